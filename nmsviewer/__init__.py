@@ -1,0 +1,7 @@
+"""Inspect non-maximum suppression: what it keeps, what it removes, and what that costs."""
+
+from nmsviewer.model import Fate, InputError, Outcome, Settings
+
+__version__ = "0.1.0"
+
+__all__ = ["Fate", "InputError", "Outcome", "Settings"]

@@ -1,0 +1,163 @@
+"""Images, candidates and ground truth, as flat arrays with offsets per image.
+
+Labels here are positions in `Classes`, so they index arrays directly. Users only see class ids.
+"""
+
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from nmsviewer.model.arrays import Array, offsets_of, rank, to_xywh
+from nmsviewer.model.source import Source
+
+
+@dataclass(frozen=True)
+class Notice:
+    """How input was read or, as a warning, why the figures may mislead."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    name: str
+    id: int | str
+    """Its `image_id` in COCO files."""
+    path: Path | None = None
+    size: tuple[int, int] | None = None
+    """Width and height, where they are known without opening the file."""
+    pixels: Array | None = None
+    """Height x width x 3 uint8, for a photo that has no file."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    ids: tuple[int, ...]
+    """Ascending."""
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """A detector's boxes, best first within each image."""
+
+    boxes: Array
+    """float32 x1 y1 x2 y2."""
+    scores: Array
+    """float32."""
+    labels: Array
+    """int32."""
+    rows: Array
+    """int32: each box's position among its image's input, which breaks ties."""
+    offsets: Array
+    """int64: image i owns `offsets[i]:offsets[i + 1]`."""
+    xywh: Array | None = None
+    """float64, for evaluation, where the input held more digits than `boxes` does."""
+
+    @classmethod
+    def ranked(
+        cls, boxes: Array, scores: Array, labels: Array, offsets: Array, xywh: Array | None = None
+    ) -> Self:
+        """Rank checked rows that are already grouped by image."""
+        scores = np.asarray(scores, np.float32)
+        rows = np.empty(len(scores), np.int32)
+        for start, end in pairwise(offsets.tolist()):
+            rows[start:end] = rank(scores[start:end])
+        order = rows + np.repeat(offsets[:-1], np.diff(offsets))
+        return cls(
+            np.asarray(boxes, np.float32).take(order, axis=0),
+            scores[order],
+            np.asarray(labels, np.int32)[order],
+            rows,
+            offsets.astype(np.int64),
+            None if xywh is None else np.asarray(xywh, np.float64).take(order, axis=0),
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The real objects, in file order within each image."""
+
+    boxes: Array
+    """float64 x1 y1 x2 y2."""
+    xywh: Array
+    """float64. Both forms are kept, since converting changes the last bit."""
+    labels: Array
+    """int32."""
+    area: Array
+    """float64: what COCO sorts into small, medium and large."""
+    crowd: Array
+    difficult: Array
+    offsets: Array
+
+    @classmethod
+    def plain(cls, boxes: Array, labels: Array, offsets: Array) -> Self:
+        """Objects with no crowds, none difficult, and the areas of their boxes."""
+        corners = np.array(boxes, np.float64).reshape(-1, 4)
+        xywh = to_xywh(corners)
+        none = np.zeros(len(corners), bool)
+        area = xywh[:, 2] * xywh[:, 3]
+        return cls(corners, xywh, np.array(labels, np.int32), area, none, none, offsets)
+
+    @property
+    def ignored(self) -> Array:
+        """Objects that need not be found, and whose boxes are not false positives."""
+        ignored: Array = self.crowd | self.difficult
+        return ignored
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    images: tuple[Photo, ...]
+    """By ascending id, which is how COCO ranks equal scores across images."""
+    classes: Classes
+    candidates: Candidates
+    truth: Truth | None = None
+    notices: tuple[Notice, ...] = ()
+    source: Source | None = None
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __repr__(self) -> str:
+        objects = "no truth" if self.truth is None else f"{len(self.truth):,} objects"
+        return f"<Dataset: {len(self):,} images, {len(self.candidates):,} candidates, {objects}>"
+
+    def part(self, first: int, end: int) -> Self:
+        """Images `first` to `end - 1` as a dataset of their own, sharing this one's arrays."""
+        return replace(
+            self,
+            images=self.images[first:end],
+            candidates=_part(self.candidates, first, end),
+            truth=None if self.truth is None else _part(self.truth, first, end),
+        )
+
+    def image(self, index: int) -> Self:
+        return self.part(index, index + 1)
+
+
+_Table = TypeVar("_Table", Candidates, Truth)
+
+
+def _part(table: _Table, first: int, end: int) -> _Table:
+    offsets = table.offsets[first : end + 1]
+    rows = slice(offsets[0], offsets[-1])
+    columns = {
+        column.name: values[rows]
+        for column in fields(table)
+        if (values := getattr(table, column.name)) is not None
+    }
+    return replace(table, **columns | {"offsets": offsets_of(np.diff(offsets))})

@@ -1,0 +1,1 @@
+"""The sample, lessons and icons that ship with nmsviewer."""
