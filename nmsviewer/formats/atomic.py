@@ -1,0 +1,109 @@
+"""Writing files so that neither a failure nor a slip of the hand loses anything."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from nmsviewer.model import Dataset, InputError
+
+
+def write_atomically(path: Path, data: bytes, inputs: Iterable[Path] = ()) -> None:
+    """Write all of `data` or leave `path` as it was. No file in or under `inputs` is replaced."""
+    write_together([(Path(path), data)], inputs)
+
+
+def write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path] = ()) -> None:
+    """Write every file beside its place first, so that a full disk changes none of them."""
+    guard = InputGuard(inputs)
+    drafts: list[tuple[Path, Path]] = []
+    try:
+        for path, data in files:
+            with writing(path):
+                guard.check(path)
+                target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
+                draft = target.with_name(f".nmsviewer-{secrets.token_hex(8)}.tmp")
+                drafts.append((draft, target))
+                _write_draft(draft, target, data)
+        for draft, target in drafts:
+            with writing(target):
+                draft.replace(target)
+    except BaseException:
+        for draft, _ in drafts:
+            with suppress(OSError, ValueError):
+                draft.unlink()
+        raise
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal into a message that names `path`."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: cannot be written: its folder does not exist") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def inputs_of(dataset: Dataset) -> list[Path]:
+    """The files and folders that `dataset` was read from."""
+    photos = [photo.path for photo in dataset.images if photo.path]
+    return [*(dataset.source.paths if dataset.source else ()), *photos]
+
+
+class InputGuard:
+    """Knows the inputs by their identity on disk, so under any other name or link too."""
+
+    def __init__(self, inputs: Iterable[Path]) -> None:
+        self._inputs = inputs
+        self._identities: set[tuple[int, int]] | None = None
+
+    def check(self, path: Path) -> None:
+        """Refuse an existing `path` that is an input or lies in an input folder."""
+        if not path.exists():
+            return
+        if self._identities is None:
+            self._identities = _reachable(self._inputs)
+        real = path.resolve()
+        if any(_identity(place) in self._identities for place in (real, *real.parents)):
+            raise InputError(
+                f"{path} is part of the input, which is never overwritten: choose another name"
+            )
+
+
+def _write_draft(draft: Path, target: Path, data: bytes) -> None:
+    replacing = target.exists()
+    if replacing and not target.is_file():
+        raise OSError("it is a folder" if target.is_dir() else "it is not an ordinary file")
+    if replacing and not os.access(target, os.W_OK):
+        raise OSError("it is read-only")
+    with draft.open("xb") as file:
+        if replacing:
+            with suppress(OSError):  # some file systems have no permissions to copy
+                shutil.copymode(target, draft)
+        file.write(data)
+        if replacing:  # the new content must be on the disk before the old is given up
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _reachable(inputs: Iterable[Path]) -> set[tuple[int, int]]:
+    """The identities of `inputs`, of their subfolders, and of all that links in them lead to."""
+    found: set[tuple[int, int]] = set()
+    waiting = [Path(path) for path in inputs]
+    while waiting:
+        path = waiting.pop()
+        with suppress(OSError):  # it is gone, or it is a file and has no entries
+            if (identity := _identity(path)) not in found:
+                found.add(identity)
+                with os.scandir(path) as entries:
+                    waiting += [Path(e) for e in entries if e.is_symlink() or e.is_dir()]
+    return found
