@@ -1,7 +1,8 @@
 """Inspect non-maximum suppression: what it keeps, what it removes, and what that costs."""
 
 from nmsviewer.model import Fate, InputError, Outcome, Settings
+from nmsviewer.suppression import suppress
 
 __version__ = "0.1.0"
 
-__all__ = ["Fate", "InputError", "Outcome", "Settings"]
+__all__ = ["Fate", "InputError", "Outcome", "Settings", "suppress"]

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 class Method:
     name: str
     title: str
-    kernel: str
-    """The module of `nmsviewer.suppression` that runs it."""
+    kernel: str | None
+    """The module of `nmsviewer.suppression.methods` that runs it, if anything is to be done."""
     reads: tuple[str, ...]
     """Which of `iou`, `overlap`, `sigma` and `beta` it depends on."""
     help: str
+    picks: bool = False
+    """It picks the best box left, again and again, so it can be shown step by step."""
     decays: bool = False
     """It lowers scores instead of removing boxes."""
     fuses: bool = False
@@ -25,18 +27,20 @@ _GAUSSIAN = ("sigma", "overlap")
 
 # fmt: off
 METHODS = {method.name: method for method in (
-    Method("none", "None", "none", (),
+    Method("none", "None", None, (),
            "No suppression: for NMS-free models, or finished detections."),
     Method("standard", "Standard", "greedy", _HARD,
-           "The best box removes every box that overlaps it by more than the NMS IoU."),
+           "The best box removes every box that overlaps it by more than the NMS IoU.",
+           picks=True),
     Method("diou", "DIoU", "greedy", (*_HARD, "beta"),
-           "Like standard, but boxes whose centres lie apart count as overlapping less."),
+           "Like standard, but boxes whose centres lie apart count as overlapping less.",
+           picks=True),
     Method("soft-linear", "Soft, linear", "soft", _HARD,
            "Past the NMS IoU, a box's score is multiplied by 1 − overlap instead of removed.",
-           decays=True, weighs=True),
+           picks=True, decays=True, weighs=True),
     Method("soft-gaussian", "Soft, Gaussian", "soft", _GAUSSIAN,
            "Every overlap multiplies a box's score by exp(−overlap² / sigma).",
-           decays=True, weighs=True),
+           picks=True, decays=True, weighs=True),
     Method("fast", "Fast", "fast", _HARD,
            "Any better box can remove a box, even one that is removed itself."),
     Method("matrix", "Matrix", "matrix", _GAUSSIAN,
@@ -44,12 +48,12 @@ METHODS = {method.name: method for method in (
            decays=True, weighs=True),
     Method("vote", "Box voting", "vote", _HARD,
            "Each survivor moves to the score-weighted mean of the boxes that it suppressed.",
-           fuses=True, weighs=True),
+           picks=True, fuses=True, weighs=True),
     Method("wbf", "Weighted fusion", "wbf", _HARD,
            "Overlapping boxes fuse into their weighted mean, with their mean score.",
            fuses=True, weighs=True),
     Method("merge", "Merge", "merge", _HARD,
            "Each survivor grows to enclose the boxes that it suppressed.",
-           fuses=True),
+           picks=True, fuses=True),
 )}
 # fmt: on

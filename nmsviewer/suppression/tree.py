@@ -1,0 +1,173 @@
+"""A tree of bounding boxes that finds the few boxes that can overlap a given one.
+
+A node has 32 lanes, each with a box and a bit that says whether it is present. In a leaf the boxes
+are candidates; above, each encloses a child. One query of a node is a few vector instructions, and
+what has left the contest costs nothing, so a pile of identical boxes is as quick as any scene.
+
+Lanes are numbered through the whole tree: lane `e` is in node `e // 32` and encloses node `e + 1`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from nmsviewer.model import Array
+from nmsviewer.suppression.compiled import inlined
+from nmsviewer.suppression.rules import Box, area, box_at
+
+LANES = 32
+
+
+class Tree(NamedTuple):
+    bounds: Array
+    """float32, nodes x 4 x lanes."""
+    present: Array
+    """uint32: a bit for each lane of a node."""
+    candidate: Array
+    """The candidate in each lane of a leaf."""
+    lane: Array
+    """The lane of each candidate."""
+    first_leaf: Array
+    """One number, which changes with the contest."""
+    pending: Array
+    """The nodes that a search has yet to visit."""
+    found: Array
+    """The candidates that the last search found."""
+
+
+def empty_tree(capacity: int, candidates: int) -> Tree:
+    """Room for `capacity` boxes at a time, out of so many candidates."""
+    leaves = capacity // LANES + 1
+    nodes, level = leaves, 1
+    while level < leaves:
+        nodes, level = nodes + level, level * LANES
+    return Tree(
+        bounds=np.zeros((nodes, 4, LANES), np.float32),
+        present=np.zeros(nodes, np.uint32),
+        candidate=np.empty(nodes * LANES, np.uint32),
+        lane=np.empty(candidates, np.uint32),
+        first_leaf=np.zeros(1, np.int64),
+        pending=np.empty(nodes, np.uint32),
+        found=np.empty(capacity, np.uint32),
+    )
+
+
+@inlined
+def seat(tree: Tree, candidates: Array) -> None:
+    """Give each candidate a lane of an empty tree. Searches are quick if neighbours sit close."""
+    first_leaf, room = 0, LANES
+    while room < len(candidates):
+        first_leaf, room = first_leaf * LANES + 1, room * LANES
+    tree.first_leaf[0] = first_leaf
+    for position in range(len(candidates)):
+        lane = first_leaf * LANES + position
+        tree.candidate[lane] = candidates[position]
+        tree.lane[candidates[position]] = lane
+
+
+@inlined
+def fill(tree: Tree, boxes: Array, candidates: Array) -> None:
+    """Seat the candidates in an empty tree and make them all present."""
+    seat(tree, candidates)
+    for start in range(0, len(candidates), LANES):
+        leaf = tree.first_leaf[0] + start // LANES
+        count = min(LANES, len(candidates) - start)
+        hull = box_at(boxes, candidates[start])
+        for column in range(count):
+            box = box_at(boxes, candidates[start + column])
+            _store(tree, leaf, column, box)
+            hull = _enclosing(hull, box)
+        tree.present[leaf] = (1 << count) - 1
+        _spread(tree, leaf, hull)
+
+
+@inlined
+def put(tree: Tree, candidate: int, box: Box) -> None:
+    """Make a seated candidate present, or move it."""
+    leaf, column = tree.lane[candidate] // LANES, tree.lane[candidate] % LANES
+    _store(tree, leaf, column, box)
+    tree.present[leaf] |= 1 << column
+    _spread(tree, leaf, box)
+
+
+@inlined
+def remove(tree: Tree, candidate: int) -> None:
+    lane = np.int64(tree.lane[candidate])
+    while lane >= 0:
+        node = lane // LANES
+        tree.present[node] &= ~(1 << lane % LANES)
+        if tree.present[node]:
+            break
+        lane = node - 1
+
+
+@inlined
+def search(tree: Tree, box: Box, least_iou: float) -> int:
+    """Write to `tree.found` all whose IoU with `box` may pass `least_iou`, and count them."""
+    if least_iou >= 1 or not area(box) > 0:
+        return 0
+    left, top, right, bottom = _core(box, least_iou)
+    bounds, first_leaf = tree.bounds, tree.first_leaf[0]
+    tree.pending[0], waiting, count = 0, 1, 0
+    while waiting:
+        waiting -= 1
+        node = tree.pending[waiting]
+        hits = np.uint32(0)
+        for column in range(LANES):  # no branches, so that it becomes vector instructions
+            across = (bounds[node, 0, column] <= right) & (bounds[node, 2, column] >= left)
+            down = (bounds[node, 1, column] <= bottom) & (bounds[node, 3, column] >= top)
+            hits = np.uint32(hits | np.uint32(across & down) << column)
+        lanes = np.int64(hits & tree.present[node])
+        while lanes:
+            lane = node * LANES + trailing_zeros(lanes)
+            lanes &= lanes - 1
+            if node < first_leaf:
+                tree.pending[waiting] = lane + 1
+                waiting += 1
+            else:
+                tree.found[count] = tree.candidate[lane]
+                count += 1
+    return count
+
+
+@inlined
+def _core(box: Box, least_iou: float) -> Box:
+    """How far into `box` another must reach from each side. Past one half, the sides cross.
+
+    An IoU above t takes more than t of the width and of the height. The margin of a thousandth is
+    far more than float32 rounding can add to an IoU, unless the areas underflow.
+    """
+    share = least_iou * 0.999 if least_iou * area(box) > 1e-30 else 0.0
+    dx, dy = share * (box[2] - box[0]), share * (box[3] - box[1])
+    return (
+        np.float32(box[0] + dx),
+        np.float32(box[1] + dy),
+        np.float32(box[2] - dx),
+        np.float32(box[3] - dy),
+    )
+
+
+@inlined
+def _spread(tree: Tree, node: int, box: Box) -> None:
+    """Make the lanes above `node` present, and large enough to enclose `box`."""
+    bounds = tree.bounds
+    while node:
+        node, column = (node - 1) // LANES, (node - 1) % LANES
+        if tree.present[node] >> column & 1:
+            lane = bounds[node, :, column]
+            box = _enclosing(box, (lane[0], lane[1], lane[2], lane[3]))
+        _store(tree, node, column, box)
+        tree.present[node] |= 1 << column
+
+
+@inlined
+def _store(tree: Tree, node: int, column: int, box: Box) -> None:
+    bounds = tree.bounds
+    bounds[node, 0, column], bounds[node, 1, column] = box[0], box[1]
+    bounds[node, 2, column], bounds[node, 3, column] = box[2], box[3]
+
+
+@inlined
+def _enclosing(a: Box, b: Box) -> Box:
+    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
