@@ -1,0 +1,1 @@
+"""Questions asked of a whole dataset: reports, sweeps, tuning, diagnosis and comparison."""

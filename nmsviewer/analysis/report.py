@@ -1,0 +1,95 @@
+"""All the figures that follow the sliders."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nmsviewer.evaluation import Curve, Evaluation, Matches
+from nmsviewer.evaluation.confusion import confusions
+from nmsviewer.evaluation.curves import class_curve, pooled_curve
+from nmsviewer.evaluation.judge import Judge, Judgement, cuts_at, uncut
+from nmsviewer.model import METHODS, Array, Dataset, Scoring, Settings
+from nmsviewer.suppression import cuts_prefix, suppress_dataset
+
+DECAY_FLOOR = 0.001
+"""Decay never reaches 0, so with no floor every box would live on to decay all its neighbours."""
+
+__all__ = ["Curve", "Report", "Reporter", "over_all_scores"]
+
+
+def over_all_scores(settings: Settings) -> Settings:
+    """The same settings with the score thresholds as low as the method allows."""
+    method = METHODS[settings.method]
+    floor = DECAY_FLOOR if method.decays else 0 if method.weighs else np.finfo(np.float32).min
+    lowest = min(float(floor), settings.score, *settings.class_score.values())
+    return replace(settings, score=lowest, class_score={})
+
+
+class _Pass:
+    """One suppression over all scores, judged."""
+
+    def __init__(self, judge: Judge, settings: Settings) -> None:
+        self.settings = settings
+        self.judgement = judge.judge(suppress_dataset(judge.dataset, settings))
+        self.evaluation = Evaluation.at(self.judgement, uncut(judge.dataset))
+        self.curve = pooled_curve(self.judgement)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    evaluation: Evaluation
+    """Of exactly the boxes that the settings keep."""
+    confusion: Array
+    _pass: _Pass
+
+    @property
+    def overall(self) -> Evaluation:
+        """With no score threshold."""
+        return self._pass.evaluation
+
+    def curve(self, label: int | None = None) -> Curve:
+        """Over all scores, at the match IoU: of one class, or of all pooled."""
+        return self._pass.curve if label is None else class_curve(self._pass.judgement, label)
+
+
+class Reporter:
+    """Remembers its last pass over all scores, so that most changes of score run no NMS.
+
+    Give each thread its own.
+    """
+
+    def __init__(self) -> None:
+        self._judge: Judge | None = None
+        self._pass: _Pass | None = None
+
+    def report(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> Report:
+        judge = self._judge_of(dataset, scoring)
+        whole = self._pass_of(judge, over_all_scores(settings))
+        judgement = whole.judgement
+        if not cuts_prefix(settings):
+            judgement = judge.judge(suppress_dataset(dataset, settings))
+        thresholds = cuts_at(dataset, settings, [settings.score])
+        return Report(
+            Evaluation.at(judgement, thresholds), _confusion(judgement, thresholds[0]), whole
+        )
+
+    def _judge_of(self, dataset: Dataset, scoring: Scoring) -> Judge:
+        judge = self._judge
+        if judge is None or judge.dataset is not dataset or judge.scoring != scoring:
+            self._pass = None
+            judge = self._judge = Judge(dataset, scoring)
+        return judge
+
+    def _pass_of(self, judge: Judge, settings: Settings) -> _Pass:
+        if self._pass is None or self._pass.settings != settings:
+            self._pass = None  # free the old one first: on a large dataset they are large
+            self._pass = _Pass(judge, settings)
+        return self._pass
+
+
+def _confusion(judgement: Judgement, thresholds: Array) -> Array:
+    """Of the boxes above their class's threshold, whose matches are those of the longer list."""
+    judge, kept, matches = judgement.judge, judgement.kept, judgement.matches
+    rows = np.flatnonzero(kept.scores > thresholds.take(kept.labels))
+    above = Matches.of(judge.truth, matches.verdict[rows], matches.object[rows])
+    return confusions(judge.dataset, kept.take(rows), above, judge.scoring)

@@ -1,0 +1,157 @@
+"""The compiled matching: best first, each box claims an object in every lane at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.evaluation.kept import Kept
+from nmsviewer.evaluation.objects import Box, Objects, find_near
+from nmsviewer.evaluation.protocols import COUNTING, Lanes, Spans
+from nmsviewer.model import Array, Dataset, task
+from nmsviewer.model.threads import map_images
+from nmsviewer.suppression.compiled import inlined, kernel
+
+
+class Claims(NamedTuple):
+    """One entry for each kept box. In a lane where it is neither a hit nor false, it is ignored."""
+
+    hit: Array
+    """The lanes in which it found an object."""
+    false: Array
+    """The lanes in which it is a false positive."""
+    object: Array
+    """The index in the truth of what it matched in lane 0, or -1."""
+    place: Array
+    """How many boxes of its image and class come before it."""
+
+
+class _Scratch(NamedTuple):
+    first: Array
+    """For each class, where its objects in the current image start."""
+    end: Array
+    seen: Array
+    """For each class, the boxes met so far in the current image."""
+    near: Array
+    """The objects that the current box overlaps enough for some lane."""
+    overlaps: Array
+    offers: Array
+    """For each of `near`, the lanes in which the box may claim it."""
+
+
+def claim(dataset: Dataset, kept: Kept, objects: Objects, lanes: Lanes) -> Claims:
+    count = len(kept.scores)
+    claims = Claims(*(np.empty(count, kind) for kind in (np.int64, np.int64, np.int32, np.int32)))
+    taken = np.zeros(len(objects.rows), np.int64)
+    most = np.diff(objects.offsets).max(initial=0)
+
+    def claim_images(first: int, end: int) -> None:
+        by_class = np.empty((3, len(dataset.classes)), np.int64)
+        near, offers = np.empty((2, most), np.int64)
+        scratch = _Scratch(by_class[0], by_class[1], by_class[2], near, np.empty(most), offers)
+        _claim_images(first, end, kept, objects, lanes, taken, scratch, claims, task.current().stop)
+
+    map_images(claim_images, dataset, "Matching")
+    task.current().check()
+    return claims
+
+
+@kernel
+def _claim_images(
+    first_image: int,
+    end_image: int,
+    kept: Kept,
+    objects: Objects,
+    lanes: Lanes,
+    taken: Array,
+    scratch: _Scratch,
+    claims: Claims,
+    stop: Array,
+) -> None:
+    first, end, seen, near, overlaps, _ = scratch
+    for image in range(first_image, end_image):
+        for label in range(len(seen)):
+            first[label] = end[label] = seen[label] = 0
+        for k in range(objects.offsets[image], objects.offsets[image + 1]):
+            label = objects.labels[k]
+            if end[label] == 0:
+                first[label] = k
+            end[label] = k + 1
+
+        for i in range(kept.offsets[image], kept.offsets[image + 1]):
+            if stop[0]:
+                return
+            label, box = kept.labels[i], _box(kept.corners, kept.xywh, i)
+            claims.place[i] = seen[label]
+            seen[label] += 1
+            entered = _accepting(lanes.places, float(claims.place[i]))
+            hit, unmatched, found = 0, entered, -1
+            if end[label] > 0:
+                least = lanes.least_overlap
+                count = find_near(objects, first[label], end[label], box, least, near, overlaps)
+                if count > 0:
+                    hit, unmatched, found = _choose(objects, lanes, taken, scratch, count, entered)
+            claims.hit[i], claims.object[i] = hit, found
+            claims.false[i] = unmatched & _accepting(lanes.areas, box[2] * box[3])
+
+
+@inlined
+def _choose(
+    objects: Objects, lanes: Lanes, taken: Array, scratch: _Scratch, count: int, unmatched: int
+) -> tuple[int, int, int]:
+    """Give a box the best free object in each lane: its hits, its unmatched lanes, its object."""
+    near, overlaps, offers = scratch.near, scratch.overlaps, scratch.offers
+    for n in range(count):
+        offers[n] = _accepting(lanes.overlaps, overlaps[n]) & ~taken[near[n]]
+    if lanes.best_only:
+        _offer_best_only(objects.rows, objects.crowd, near, overlaps, offers, count)
+
+    hit, found = 0, -1
+    for counted in (True, False):  # an object that need not be found is the last resort
+        while unmatched:
+            best, best_rank, won = -1, (-1.0, -1), 0
+            for n in range(count):
+                wanted = objects.counted[near[n]] if counted else ~objects.counted[near[n]]
+                rank = (overlaps[n], objects.rows[near[n]])  # of equals, the later object wins
+                if offers[n] & wanted & unmatched and rank > best_rank:
+                    best, best_rank, won = near[n], rank, offers[n] & wanted & unmatched
+            if best < 0:
+                break
+            unmatched &= ~won
+            if counted:
+                hit |= won
+            if not objects.reusable[best]:
+                taken[best] |= won
+            if won & COUNTING:
+                found = objects.rows[best]
+    return hit, unmatched, found
+
+
+@inlined
+def _offer_best_only(
+    rows: Array, crowd: Array, near: Array, overlaps: Array, offers: Array, count: int
+) -> None:
+    """Withdraw all but the crowds and the best-overlapping object, which is the first of equals."""
+    best, best_rank = -1, (-1.0, 0)
+    for n in range(count):
+        rank = (overlaps[n], -rows[near[n]])
+        if not crowd[near[n]] and rank > best_rank:
+            best, best_rank = n, rank
+    for n in range(count):
+        if n != best and not crowd[near[n]]:
+            offers[n] = 0
+
+
+@inlined
+def _accepting(spans: Spans, value: float) -> int:
+    lanes = 0
+    for k in range(len(spans.lanes)):
+        lanes |= spans.lanes[k] * ((spans.low[k] <= value) & (value <= spans.high[k]))
+    return lanes
+
+
+@inlined
+def _box(corners: Array, xywh: Array, i: int) -> Box:
+    if len(xywh):
+        return xywh[i, 0], xywh[i, 1], xywh[i, 2], xywh[i, 3]
+    x, y = np.float64(corners[i, 0]), np.float64(corners[i, 1])
+    return x, y, corners[i, 2] - x, corners[i, 3] - y

@@ -1,0 +1,49 @@
+"""The figures of one set of settings."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from nmsviewer.evaluation.judge import Judge, Judgement, uncut
+from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings
+from nmsviewer.suppression import suppress_dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    metrics: dict[str, Any]
+    """The counts, the ratios made from them, and the protocol's figures; None where undefined."""
+    per_class: dict[str, Array] = field(repr=False)
+    """`objects` and each of `metrics`, for each class in order of id; NaN where undefined."""
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def at(cls, judgement: Judgement, thresholds: Array) -> Self:
+        """Of the boxes above one cut."""
+        tables = judgement.tables(thresholds)
+        values = {name: of_cuts.item() for name, of_cuts in tables.overall().items()}
+        metrics = {name: None if math.isnan(value) else value for name, value in values.items()}
+        return cls(metrics, tables.by_class(0), judgement.notices(thresholds))
+
+
+def evaluate(
+    dataset: Dataset,
+    settings: Settings | None = None,
+    *,
+    protocol: str = "coco",
+    match_iou: float = 0.5,
+    eval_cap: int = 100,
+) -> Evaluation:
+    """Suppress the candidates, and judge exactly the boxes that are kept against the truth.
+
+    `protocol` is "coco", "voc" (all points) or "voc07" (11 points). A box finds an object at an
+    IoU `>=` `match_iou`, which decides the counts and VOC's AP. COCO's figures have their own
+    IoUs, and score the best `eval_cap` boxes of each image and class.
+    """
+    judge = Judge(dataset, Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap))
+    outcome = suppress_dataset(dataset, Settings() if settings is None else settings)
+    return Evaluation.at(judge.judge(outcome), uncut(dataset))
+
+
+def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
+    return Evaluation.at(Judge(dataset, scoring).judge(outcome), uncut(dataset))
