@@ -1,0 +1,162 @@
+"""Which class is which, between the truth and the candidates."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nmsviewer.formats import limits
+from nmsviewer.formats.phrases import some
+from nmsviewer.formats.sheet import Numbering, Role, Sheet
+from nmsviewer.model import Array, Classes, InputError, Notice
+
+_UNNAMED = Classes((0,), ("object",))
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The classes of one sheet."""
+
+    role: Role
+    used: list[int]
+    names: Mapping[int, str]
+    numbering: Numbering
+
+    @property
+    def labels(self) -> list[int]:
+        return sorted({*self.used, *self.names})
+
+
+def match_classes(
+    sheets: Mapping[Role, Sheet], names: Mapping[int, str]
+) -> tuple[Classes, dict[Role, Array], list[Notice]]:
+    """The dataset's classes, each sheet's labels as positions in them, and how they were paired."""
+    sides = [
+        _Side(role, _distinct(sheet.labels, role), sheet.names, sheet.numbering)
+        for role, sheet in sheets.items()
+        if sheet.labels is not None and (len(sheet) or sheet.names)
+    ]
+    unlabelled = [role for role, sheet in sheets.items() if sheet.labels is None and len(sheet)]
+    notices: list[Notice] = []
+    sides = [_named(side, sides, names, notices) for side in sides]
+    # The side with names leads, and of two the truth: its numbers become the class ids.
+    sides.sort(key=lambda side: (not side.names, side.role != "truth"))
+    table = dict(sides[0].names if sides else {})
+    ids = {side.role: {label: label for label in side.labels} for side in sides}
+    if len(sides) == 2:
+        ids[sides[1].role] = _follow(sides[1], sides[0], table, notices)
+    every = sorted({*table, *(id for mapping in ids.values() for id in mapping.values())})
+    classes = Classes(tuple(every), tuple(table.get(id) or f"class {id}" for id in every))
+
+    if unlabelled or not every:
+        used = [ids[side.role][label] for side in sides for label in side.used] or every
+        if len(set(used)) == 1:
+            classes = Classes((used[0],), (classes.names[every.index(used[0])],))
+        else:
+            if used:
+                text = f"The {unlabelled[0]} give no classes, so all classes count as one."
+                notices.append(Notice(text, warning=True))
+            classes = _UNNAMED
+        return classes, {role: np.zeros(len(s), np.int32) for role, s in sheets.items()}, notices
+    labels = {role: _positions(s.labels, ids.get(role, {}), every) for role, s in sheets.items()}
+    return classes, labels, notices
+
+
+def _distinct(labels: Array, role: Role) -> list[int]:
+    used: list[int] = np.unique(labels).tolist()
+    limits.check(len(used), limits.MAX_CLASSES, "classes", role)
+    return used
+
+
+def _positions(labels: Array | None, ids: dict[int, int], every: list[int]) -> Array:
+    if labels is None or not len(labels):
+        return np.zeros(0, np.int32)
+    own = sorted(ids)
+    positions = np.searchsorted(every, [ids[label] for label in own]).astype(np.int32)
+    if own[0] < 0 or own[-1] > limits.MAX_CLASSES:
+        return positions.take(np.searchsorted(own, labels))
+    lookup = np.zeros(own[-1] + 1, np.int32)  # many times quicker than searching
+    lookup[own] = positions
+    return lookup[labels]
+
+
+def _named(
+    side: _Side, sides: list[_Side], names: Mapping[int, str], notices: list[Notice]
+) -> _Side:
+    """Give a side that has only numbers the names of the names file, where they are meant."""
+    if side.names or not names:
+        return side
+    categories = next((other.names for other in sides if other.names), {})
+    unnamed = [label for label in side.used if label not in names]
+    if side.numbering is Numbering.IDS and (
+        (categories and unnamed) or categories.keys() >= set(side.used)
+    ):
+        return side
+    notices.append(Notice(f"The class numbers of the {side.role} are indices into the names."))
+    if unnamed:
+        text = (
+            f"The names run from {min(names)} to {max(names)}, but the {side.role} also use class "
+            f"{some(unnamed)}: the names may be another model's, or the ids shifted by one."
+        )
+        notices.append(Notice(text, warning=True))
+    return replace(side, names=names)
+
+
+def _follow(
+    side: _Side, leader: _Side, table: dict[int, str], notices: list[Notice]
+) -> dict[int, int]:
+    """The class id of each of the side's labels. Classes that the leader lacks join `table`."""
+    if side.names:
+        how = "Classes are matched by name."
+        exact = {name: id for id, name in sorted(leader.names.items(), reverse=True)}
+        loose = {_loosely(name): id for name, id in exact.items()}
+        ids = {}
+        for label in side.labels:
+            name = side.names.get(label)
+            if name == leader.names.get(label):  # two classes may share a name
+                ids[label] = label
+            elif name and _loosely(name) in loose:
+                ids[label] = exact.get(name, loose[_loosely(name)])
+    elif leader.numbering is Numbering.NAMES:
+        if len(leader.names) > 1 or len(side.used) > 1:
+            raise InputError(
+                f"The {leader.role} give classes by name ({some(leader.names.values())}) and the "
+                f"{side.role} by number ({some(side.used)}). Pass --names with a file that "
+                "lists the classes in the order of those numbers."
+            )
+        how = f"Class {side.used[0]} of the {side.role} is taken to be {some(table.values())}."
+        ids = {side.used[0]: leader.labels[0]}
+    elif leader.names and _are_indices(side, leader):
+        how = f"The class numbers of the {side.role} are indices into the categories sorted by id."
+        ids = dict(enumerate(leader.labels))
+    else:
+        how = "Classes are matched by their ids, as written."
+        ids = {label: label for label in (leader.labels if leader.names else side.used)}
+    notices.append(Notice(how))
+
+    strangers = [label for label in side.used if label not in ids]
+    taken = {*leader.labels, *ids.values()}
+    spare = (id for id in range(2**31) if id not in taken)
+    for label in strangers:
+        ids[label] = next(spare) if label in taken else label
+        taken.add(ids[label])
+        table[ids[label]] = side.names.get(label, f"class {label}")
+    if strangers:
+        listed = some(table[ids[label]] for label in strangers)
+        text = f"The {side.role} use classes that are not in the {leader.role}: {listed}."
+        notices.append(Notice(text, warning=not side.names or strangers == side.used))
+    return ids
+
+
+def _are_indices(side: _Side, leader: _Side) -> bool:
+    """What the format means, unless only the other reading fits."""
+    fit_ids = leader.names.keys() >= set(side.used)
+    fit_indices = all(0 <= label < len(leader.labels) for label in side.used)
+    if side.numbering is Numbering.INDICES:
+        return fit_indices or not fit_ids
+    return side.numbering is Numbering.EITHER and fit_indices and not fit_ids
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name.casefold())

@@ -1,0 +1,47 @@
+"""How much input is accepted, and the refusal of input that cannot be read at all."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nmsviewer.model import InputError
+
+MAX_FILE_BYTES = 4 << 30
+"""Of one file, or of all that one archive unpacks to."""
+MAX_NAMES_BYTES = 4 << 20
+MAX_FILES = 1_000_000
+MAX_BOXES = 20_000_000
+MAX_CLASSES = 100_000
+MAX_PIXELS = 200_000_000
+MAX_NESTING = 100
+MAX_EXPANSION = 200
+"""How many times its own size an archive may unpack to, once past `SMALL_ARCHIVE_BYTES`."""
+SMALL_ARCHIVE_BYTES = 64 << 20
+
+
+def check(count: int, limit: int, what: str, where: object) -> None:
+    if count > limit:
+        raise InputError(f"{where}: {count:,} {what} is over the limit of {limit:,}")
+
+
+def checked_size(path: Path, limit: int = MAX_FILE_BYTES) -> int:
+    """The size of an ordinary file: a pipe or a device could be read for ever."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path}: not a file")
+    check(status.st_size, limit, "bytes", path)
+    return status.st_size
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn what can go wrong with any file into an `InputError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
+    except MemoryError:
+        raise InputError(f"{path}: too large for the memory that is free") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested beyond the limit of {MAX_NESTING} levels") from None

@@ -1,0 +1,81 @@
+"""Files of class names: one name a line, a YOLO data.yaml, or JSON."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nmsviewer.formats import limits
+from nmsviewer.formats.text import read_text
+from nmsviewer.model import InputError
+
+_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;=]\s*|\s+)(\S.*)")
+
+
+def read_names(path: Path) -> dict[int, str]:
+    """From class number to name. A plain list counts from 0."""
+    suffix = path.suffix.lower()
+    with limits.reading(path):
+        if suffix == ".json":
+            names = _numbered(_json(path), path)
+        elif suffix in (".yaml", ".yml"):
+            names = _numbered(_yaml(path), path)
+        else:
+            names = _lines(path)
+    if not names:
+        raise InputError(f"{path}: no class names here")
+    limits.check(len(names), limits.MAX_CLASSES, "classes", path)
+    return names
+
+
+def _lines(path: Path) -> dict[int, str]:
+    lines = [line.strip() for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("# ")]
+    numbered = {int(row[1]): row[2] for line in lines if (row := _NUMBERED.fullmatch(line))}
+    # '20 mph' and '50 mph' are names; a numbered list starts at 0 or 1.
+    if lines and len(numbered) == len(lines) and min(numbered) <= 1:
+        return numbered
+    return dict(enumerate(lines))
+
+
+def _yaml(path: Path) -> Any:
+    import yaml
+
+    try:
+        # This loader builds only strings, lists and mappings, so a class called "no" stays one.
+        document = yaml.load(read_text(path, limits.MAX_NAMES_BYTES), yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+    return _under_names(document)
+
+
+def _json(path: Path) -> Any:
+    try:
+        document = msgspec.json.decode(read_text(path))
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}") from error
+    if not (isinstance(document, dict) and "categories" in document):
+        return _under_names(document)
+    try:
+        return [row["name"] for row in sorted(document["categories"], key=lambda row: row["id"])]
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: each of the categories needs an id and a name") from error
+
+
+def _under_names(document: Any) -> Any:
+    if not isinstance(document, dict):
+        return document
+    return next((value for key, value in document.items() if key.lower() == "names"), document)
+
+
+def _numbered(names: Any, path: Path) -> dict[int, str]:
+    pairs = dict(enumerate(names)) if isinstance(names, list) else names
+    if not isinstance(pairs, dict) or not all(
+        re.fullmatch(r"\d{1,9}", str(number)) and isinstance(name, str | int)
+        for number, name in pairs.items()
+    ):
+        raise InputError(f"{path}: expected `names`, as a list or as lines like `0: person`")
+    return {int(number): str(name).strip() for number, name in pairs.items()}

@@ -1,0 +1,76 @@
+"""What a reader is given."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nmsviewer.formats.album import Album
+from nmsviewer.formats.sheet import Entry, Role, Sheet, Size, stack
+from nmsviewer.formats.text import read_text
+from nmsviewer.model import Reading, Source
+
+
+@dataclass
+class Document:
+    """One file of boxes."""
+
+    path: Path
+    name: str
+    """The image that it describes, if it does not say: its path from the folder, less suffix."""
+
+    @cached_property
+    def text(self) -> str:
+        return read_text(self.path)
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self.name, file=self.path)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One side of a source, and what is known about the images so far."""
+
+    source: Source
+    role: Role
+    album: Album
+
+    @property
+    def path(self) -> Path:
+        path: Path = getattr(self.source, self.role)
+        return path
+
+    @property
+    def columns(self) -> str | None:
+        columns: str | None = getattr(self.source, f"{self.role}_columns")
+        return columns
+
+    @property
+    def units(self) -> str | None:
+        units: str | None = getattr(self.source, f"{self.role}_units")
+        return units
+
+    def size_of(self, entry: Entry) -> Size | None:
+        return entry.size or self.album.size(self.album.find(entry))
+
+    def reading(self, description: str, **options: Any) -> Reading:
+        return Reading(description, replace(self.source, **options))
+
+
+Reader = Callable[[Iterable[Document], Request], Sheet]
+
+
+def file_by_file(read: Callable[[Document, Request], Sheet]) -> Reader:
+    """For formats in which each file can be understood without the others."""
+    return lambda documents, request: stack((read(d, request) for d in documents), request.path)
+
+
+def size_from(width: object, height: object) -> Size | None:
+    """Labelling tools write 0, or nothing, for a size that they do not know."""
+    try:
+        size = round(float(str(width))), round(float(str(height)))
+    except (ValueError, OverflowError):
+        return None
+    return size if min(size) > 0 and max(size) < 2**31 else None

@@ -1,0 +1,87 @@
+"""Boxes, scores and labels as parallel lists under those keys: in .npz, JSON or memory."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from nmsviewer.formats import limits
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, whole_labels
+from nmsviewer.model import Array, InputError
+
+_KEYS = {
+    "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes"),
+    "scores": ("scores", "confidences", "confidence", "conf"),
+    "labels": ("labels", "classes", "class_ids", "class_id", "cls", "pred_classes"),
+    "crowd": ("iscrowd", "crowd"),
+    "difficult": ("difficult",),
+}
+_MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
+BOX_KEYS = _KEYS["boxes"]
+
+
+def meanings(keys: Iterable[str]) -> dict[str, str]:
+    """Of the keys that mean something here, from meaning to key."""
+    known = {key.strip().lower(): key for key in keys}
+    return {meaning: known[key] for key, meaning in reversed(_MEANINGS.items()) if key in known}
+
+
+def keyed_sheet(values: Mapping[str, Any], entry: Entry, numbering: Numbering) -> Sheet:
+    """`values` goes by meaning, and has boxes: x1 y1 x2 y2."""
+    where = f"{entry.file}: " if entry.file else ""
+    boxes = numbers_of(values["boxes"], where + "boxes")
+    if boxes.shape[-1:] != (4,) and boxes.shape != (0,):
+        raise InputError(f"{where}boxes must be N x 4 (x1 y1 x2 y2), not {boxes.shape}")
+    if boxes.ndim > 2 and len(boxes) > 1:
+        raise InputError(f"{where}boxes of shape {boxes.shape} are not one image's N x 4")
+    limits.check(boxes.size // 4, limits.MAX_BOXES, "boxes", entry.file or "boxes")
+    boxes = narrowed(boxes.reshape(-1, 4))
+    columns: dict[str, Any] = {}
+    for name in ("scores", "labels", "crowd", "difficult"):
+        if values.get(name) is None:
+            continue
+        array = (array_of if name == "labels" else numbers_of)(values[name], where + name)
+        if array.size != len(boxes) or max(array.shape, default=1) < array.size:
+            raise InputError(f"{where}{len(boxes):,} boxes, but {name} of shape {array.shape}")
+        if name == "labels":
+            columns |= _labels(array.ravel(), numbering)
+        else:
+            columns[name] = array.ravel().astype(np.float32 if name == "scores" else bool)
+    return Sheet.of_image(entry, boxes, **columns)
+
+
+def narrowed(boxes: Array) -> Array:
+    """float32 if that loses nothing, or else float64."""
+    narrow = boxes.astype(np.float32)
+    same = boxes.dtype == np.float32 or np.array_equal(narrow, boxes, equal_nan=True)
+    return narrow if same else boxes.astype(np.float64)
+
+
+def array_of(values: Any, name: str) -> Array:
+    """From an array, a list or a tensor, which may be on a GPU or of a type that numpy lacks."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array, or a list of rows of one length") from error
+
+
+def numbers_of(values: Any, name: str) -> Array:
+    array = array_of(values, name)
+    try:
+        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be numbers ({str(error)[:100]})") from error
+
+
+def _labels(labels: Array, numbering: Numbering) -> Any:
+    if labels.dtype.kind in "biuf":
+        return {"labels": whole_labels(labels), "numbering": numbering}
+    try:
+        words = [w.decode(errors="replace") if isinstance(w, bytes) else w for w in labels.tolist()]
+    except (ValueError, SystemError):  # characters that do not exist
+        words = [None] * len(labels)
+    return label_columns(words)

@@ -1,0 +1,173 @@
+"""Which column is which, in a table that does not say: one reading fits, or the user chooses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
+from nmsviewer.formats.phrases import counted
+from nmsviewer.formats.readers.base import Request
+from nmsviewer.formats.readers.table import BOX_COLUMNS, Layout, Table, parse_layout, sheet_of
+from nmsviewer.formats.rows import corners_of, looks_normalised, reversed_rows, share_outside
+from nmsviewer.formats.sheet import Form, Numbering, Sheet
+from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
+
+_SCORED = (
+    "class box score",
+    "class score box",
+    "box score class",
+    "box score",
+    "box class score",
+    "score class box",
+    "score box",
+)
+_UNSCORED = ("class box", "box class", "box")
+_SAMPLE_ROWS = 500
+_MOST_READINGS = 6
+
+
+@dataclass(frozen=True)
+class Guess:
+    order: str
+    """Such as 'class box score', without the column of images."""
+    form: Form
+    layout: Layout
+    normalised: bool
+    fits: bool
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.layout)}, {'normalised' if self.normalised else 'in pixels'}"
+
+
+def settle(
+    table: Table, request: Request, is_usual: Callable[[Guess], bool], numbering: Numbering
+) -> Sheet:
+    """Read the table as the user says, or in the only usual way that fits its numbers."""
+    option = f"--{request.role}-columns"
+    if request.columns:
+        layout = parse_layout(request.columns, option)
+        if len(table.values) and len(layout) != table.width:
+            found = counted(table.width, "column")
+            raise InputError(f"{table.place(0)}: {found}, but {option} names {len(layout)}")
+    if not len(table.values):
+        return Sheet(table.files, table.file, np.zeros((0, 4)))
+    if request.columns:
+        return with_units(sheet_of(table, layout, numbering), request)
+
+    guesses = _guesses(table.sample(_SAMPLE_ROWS), request)
+    if not guesses:
+        raise InputError(
+            f"{table.place(0)}: these {counted(table.width, 'column')} are in no known order. "
+            f'Name them, as in {option} "class score x1 y1 x2 y2", with _ to skip one.'
+        )
+    guesses.sort(key=lambda guess: not is_usual(guess))
+    fitting = [guess for guess in guesses if guess.fits]
+    best = [guess for guess in fitting if is_usual(guess)] or fitting
+    if len(best) != 1:
+        raise _ambiguous((fitting or guesses)[:_MOST_READINGS], bool(fitting), request)
+    text = f"The {request.role} are read as {best[0]}: the only "
+    text += "layout that fits." if best == fitting else f"usual layout that fits (see {option})."
+    sheet = sheet_of(table, best[0].layout, numbering)
+    return replace(sheet, normalised=best[0].normalised).noting(Notice(text))
+
+
+def with_units(sheet: Sheet, request: Request) -> Sheet:
+    """For formats that are written in pixels by some and normalised by others."""
+    if request.units or not looks_normalised(sheet.boxes):
+        return sheet
+    text = f"The {request.role} lie within 0..1, so they are read as normalised."
+    return replace(sheet, normalised=True).noting(Notice(text))
+
+
+def _ambiguous(guesses: list[Guess], fit: bool, request: Request) -> AmbiguousInput:
+    option = f"{request.role}_columns"
+    layouts = [" ".join(guess.layout) for guess in guesses]
+    cause = "more than one layout fits" if fit else "no layout clearly fits"
+    choices = " or ".join(f'"{layout}"' for layout in layouts)
+    return AmbiguousInput(
+        f"{request.path}: {cause} these numbers. Pass --{request.role}-columns {choices}",
+        [
+            request.reading(f"{request.role.capitalize()}: {guess}", **{option: layout})
+            for guess, layout in zip(guesses, layouts, strict=True)
+        ],
+    )
+
+
+def _guesses(table: Table, request: Request) -> list[Guess]:
+    """Every layout whose columns hold the right kind of cell, and whether its boxes fit."""
+    guesses = []
+    for images in ((), ("image",)):
+        for order in _SCORED + _UNSCORED:
+            before, after = (part.split() for part in order.split("box"))
+            for form, box in BOX_COLUMNS.items():
+                layout = (*images, *before, *box, *after)
+                if len(layout) == table.width and _has_kinds(table, layout):
+                    sheet = sheet_of(replace(table, words=_texts(table, layout)), layout)
+                    units = request.units or ("normalised" if looks_normalised(sheet.boxes) else "")
+                    sheet = replace(sheet, normalised=units == "normalised")
+                    fits = _values_fit(sheet) and _boxes_fit(sheet, request)
+                    fits = fits and (not images or _names_images(table, sheet, request))
+                    guesses.append(Guess(order, form, layout, sheet.normalised, fits))
+    return guesses
+
+
+def _texts(table: Table, layout: Layout) -> dict:  # type: ignore[type-arg]
+    """A stray word among the numbers is reported once the layout is settled."""
+    return {c: words for c, words in table.words.items() if layout[c] in ("image", "class")}
+
+
+def _has_kinds(table: Table, layout: Layout) -> bool:
+    for column, name in enumerate(layout):
+        values = table.values[:, column]
+        numbers = values[np.isfinite(values)]
+        wordy = column in table.words and len(numbers) * 2 <= len(values)
+        if name not in ("image", "class"):
+            if wordy:
+                return False
+        elif wordy:
+            if name == "class" and _are_file_names(table.words[column].words):
+                return False
+        elif np.count_nonzero(numbers % 1) * 10 > len(numbers):
+            return False
+    return True
+
+
+def _are_file_names(words: list[str]) -> bool:
+    return any(suffix_of(word) in IMAGE_SUFFIXES for word in words[:100])
+
+
+def _names_images(table: Table, sheet: Sheet, request: Request) -> bool:
+    """Whether the first column can be of images, where a class would do as well."""
+    if 0 in table.words and _are_file_names(table.words[0].words):
+        return True
+    return len(table.files) == 1 and sheet.labels is not None and not request.path.is_dir()
+
+
+def _values_fit(sheet: Sheet) -> bool:
+    if sheet.scores is not None and _often((sheet.scores < 0) | (sheet.scores > 1)):
+        return False
+    if sheet.labels is None or sheet.numbering is Numbering.NAMES:
+        return True
+    # Whole pixels could pass for classes, but large ones that seldom repeat are not classes.
+    scattered = len(np.unique(sheet.labels)) * 2 > len(sheet) >= 10
+    return not (scattered and np.median(sheet.labels) > 100)
+
+
+def _boxes_fit(sheet: Sheet, request: Request) -> bool:
+    sizes = np.ones((len(sheet.entries), 2))
+    if not sheet.normalised:
+        for entry in np.unique(sheet.image).tolist():
+            sizes[entry] = request.size_of(sheet.entries[entry]) or np.inf
+    backwards = reversed_rows(sheet.boxes, sheet.form)
+    outside = share_outside(corners_of(sheet.boxes, sheet.form), sizes[sheet.image])
+    # One box that sticks out may be right; many that do, or one that lies mostly outside, are not.
+    sticking_out = backwards | (outside > 0.1)
+    many = np.count_nonzero(sticking_out) >= max(3, 0.15 * len(sheet))
+    return not (many or _often(backwards | (outside > 0.5)))
+
+
+def _often(wrong: Array) -> bool:
+    """More than a few damaged rows would explain."""
+    count = np.count_nonzero(wrong)
+    return bool(count * 2 >= len(wrong) or count >= max(3, 0.1 * len(wrong)))
