@@ -12,33 +12,57 @@ from nmsviewer.model import Dataset, InputError
 
 def write_atomically(path: Path, data: bytes, inputs: Iterable[Path] = ()) -> None:
     """Write all of `data` or leave `path` as it was. No file in or under `inputs` is replaced."""
-    write_together([(Path(path), data)], inputs)
+    _write_together([(Path(path), data)], inputs)
 
 
-def write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path] = ()) -> None:
+def write_folder(
+    folder: Path, files: Iterable[tuple[str, bytes]], inputs: Iterable[Path] = ()
+) -> None:
+    """Write all the named files into `folder`, or none. Other files there stay."""
+    with _writing(folder):
+        is_new = not folder.exists()
+        if not (is_new or folder.is_dir()):
+            raise OSError("it is a file, not a folder")
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        _write_together(((folder / name, data) for name, data in files), inputs)
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def inputs_of(dataset: Dataset) -> list[Path]:
+    """The files and folders that `dataset` was read from."""
+    photos = [photo.path for photo in dataset.images if photo.path]
+    return [*(dataset.source.paths if dataset.source else ()), *photos]
+
+
+def _write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path]) -> None:
     """Write every file beside its place first, so that a full disk changes none of them."""
-    guard = InputGuard(inputs)
+    guard = _InputGuard(inputs)
     drafts: list[tuple[Path, Path]] = []
     try:
         for path, data in files:
-            with writing(path):
+            with _writing(path):
                 guard.check(path)
                 target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
                 draft = target.with_name(f".nmsviewer-{secrets.token_hex(8)}.tmp")
                 drafts.append((draft, target))
                 _write_draft(draft, target, data)
         for draft, target in drafts:
-            with writing(target):
+            with _writing(target):
                 draft.replace(target)
     except BaseException:
         for draft, _ in drafts:
-            with suppress(OSError, ValueError):
+            with suppress(OSError):
                 draft.unlink()
         raise
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def _writing(path: Path) -> Iterator[None]:
     """Turn the system's refusal into a message that names `path`."""
     try:
         yield
@@ -48,13 +72,7 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
 
 
-def inputs_of(dataset: Dataset) -> list[Path]:
-    """The files and folders that `dataset` was read from."""
-    photos = [photo.path for photo in dataset.images if photo.path]
-    return [*(dataset.source.paths if dataset.source else ()), *photos]
-
-
-class InputGuard:
+class _InputGuard:
     """Knows the inputs by their identity on disk, so under any other name or link too."""
 
     def __init__(self, inputs: Iterable[Path]) -> None:

@@ -25,6 +25,8 @@ class Head:
     """The photo lies in the middle of the network's input, not at its top left."""
     relative: bool = False
     """Boxes are offsets from their grid cells and logarithms of sizes, in strides."""
+    bgr_bytes: bool = False
+    """The network takes blue, green, red from 0 to 255, not red, green, blue from 0 to 1."""
 
 
 HEADS = {
@@ -32,8 +34,8 @@ HEADS = {
     for head in (
         Head("yolov5", "YOLOv5", 5, anchors=3),
         Head("yolov8", "YOLOv8 and its successors", 4, anchors=1),
-        Head("yolox", "YOLOX", 5, anchors=1, centred=False, relative=True),
-        Head("yolox-decoded", "YOLOX, decoded in the model", 5, anchors=1, centred=False),
+        Head("yolox", "YOLOX", 5, anchors=1, centred=False, bgr_bytes=True, relative=True),
+        Head("yolox-decoded", "decoded YOLOX", 5, anchors=1, centred=False, bgr_bytes=True),
         Head("end-to-end", "end-to-end (x1 y1 x2 y2 score class)", 4, anchors=0),
     )
 }

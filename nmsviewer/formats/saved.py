@@ -38,17 +38,13 @@ def write_document(
     if saved_kind(path) == kind:  # an earlier save is no input, even if it lies among them
         inputs = [given for given in inputs if not Path(given).is_dir()]
     document = {"format": f"nmsviewer-{kind}", "version": VERSION, **body}
-    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    # A file name that is not valid Unicode comes out as JSON's own \u escapes.
-    write_atomically(path, text.encode(errors="backslashreplace"), inputs)
+    # Plain ASCII, with escapes, survives any editor's choice of encoding.
+    write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), inputs)
 
 
 def read_document(path: Path, kind: str, keys: Collection[str] | None = None) -> dict[str, Any]:
     """The body of a document of this kind, which may hold only `keys`."""
-    with suppress(OSError):  # `read_text` says what is wrong
-        if Path(path).stat().st_size > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{path}: over {MAX_DOCUMENT_BYTES >> 20} MB, so no {kind} file")
-    text = read_text(Path(path))
+    text = read_text(Path(path), MAX_DOCUMENT_BYTES)
     with naming(path):
         body = _parse(text)
         found = body.pop("format", None) if isinstance(body, dict) else None

@@ -1,0 +1,142 @@
+"""The ways in which a deployment target falls short of a set of settings.
+
+Each rule looks at the settings and names what must change for its target, or returns None.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from nmsviewer.model import METHODS, Settings
+
+
+@dataclass(frozen=True)
+class Loss:
+    what: str
+    """Completes "The target cannot express ..."."""
+    instead: str
+    changes: Mapping[str, Any]
+    """The fields of the nearest settings that it can express."""
+
+
+Rule: TypeAlias = Callable[[Settings], Loss | None]
+
+
+def simplified(settings: Settings) -> Settings:
+    """Settings that keep the same boxes, less the values that have no effect."""
+    reads = METHODS[settings.method].reads
+    class_iou = _other_than(settings.iou, settings.class_iou) if "iou" in reads else {}
+    classes = settings.classes
+    plain = settings.method == "standard" and not class_iou
+    if plain and classes == "cross-class" and settings.cross_iou == settings.iou:
+        classes = "agnostic"
+    if settings.method == "none" or (plain and classes == "agnostic" and settings.iou == 1):
+        return replace(
+            settings,
+            method="none",
+            iou=1.0,  # which nothing exceeds: the way to ask most targets for no NMS
+            overlap="iou",
+            classes="per-class",
+            groups=(),
+            class_score=_other_than(settings.score, settings.class_score),
+            class_iou={},
+        )
+    return replace(
+        settings,
+        classes=classes,
+        groups=[group for group in settings.groups if len(group) > 1 and classes != "agnostic"],
+        class_score=_other_than(settings.score, settings.class_score),
+        class_iou=class_iou,
+    )
+
+
+def methods_but(*others: str) -> Rule:
+    def rule(settings: Settings) -> Loss | None:
+        if settings.method in ("none", "standard", *others):
+            return None
+        instead = f"it runs standard NMS at an IoU of {settings.iou:g}"
+        return Loss(f"method {settings.method}", instead, {"method": "standard"})
+
+    return rule
+
+
+def class_modes(*modes: str) -> Rule:
+    def rule(settings: Settings) -> Loss | None:
+        if settings.classes in modes:
+            return None
+        instead = "each class is suppressed alone"
+        return Loss(f"class mode {settings.classes}", instead, {"classes": "per-class"})
+
+    return rule
+
+
+def _without(field: str, what: str, instead: str) -> Rule:
+    """The rule of a target that has `field` only at its default."""
+    default = getattr(Settings(), field)
+
+    def rule(settings: Settings) -> Loss | None:
+        if getattr(settings, field) == default:
+            return None
+        return Loss(what.format(s=settings), instead.format(s=settings), {field: default})
+
+    return rule
+
+
+no_ios = _without("overlap", "overlap ios", "it measures IoU")
+no_groups = _without("groups", "class groups (groups)", "each class is suppressed alone")
+no_class_score = _without(
+    "class_score", "per-class scores (class_score)", "every class needs {s.score:g}"
+)
+no_class_iou = _without("class_iou", "per-class IoUs (class_iou)", "every class uses {s.iou:g}")
+no_best_class = _without(
+    "best_class", "best_class", "unless the model picks one, a box competes under every class"
+)
+no_top_k = _without("top_k", "top_k {s.top_k}", "there is no such cap on an image before NMS")
+no_max_det = _without("max_det", "max_det {s.max_det}", "there is no cap on an image's boxes")
+
+
+def always_best_class(settings: Settings) -> Loss | None:
+    if settings.best_class:
+        return None
+    instead = "predict keeps only the best class of each box"
+    return Loss("several classes for one box (best_class off)", instead, {"best_class": True})
+
+
+def scores_from_0_to_1(settings: Settings) -> Loss | None:
+    score = min(max(settings.score, 0.0), 1.0)
+    by_class = {k: min(max(value, 0.0), 1.0) for k, value in settings.class_score.items()}
+    if (score, by_class) == (settings.score, settings.class_score):
+        return None
+    changes = {"score": score, "class_score": by_class}
+    return Loss("a score threshold outside 0 to 1", "it takes the nearer of the two", changes)
+
+
+def one_iou_where_classes_meet(settings: Settings) -> Loss | None:
+    return _one_threshold(settings, "iou", "IoUs")
+
+
+def one_score_where_classes_meet(settings: Settings) -> Loss | None:
+    """A filter after NMS comes too late there: a box that it drops may have suppressed another."""
+    return _one_threshold(settings, "score", "scores")
+
+
+def one_score_where_classes_decay(settings: Settings) -> Loss | None:
+    return one_score_where_classes_meet(settings) if METHODS[settings.method].decays else None
+
+
+def _one_threshold(settings: Settings, field: str, plural: str) -> Loss | None:
+    """One call of a library's NMS has one threshold, for all the classes that go into it."""
+    overall, by_class = getattr(settings, field), getattr(settings, f"class_{field}")
+    mixed = [g for g in settings.groups if len({by_class.get(k, overall) for k in g}) > 1]
+    lost = set(by_class) if settings.classes == "agnostic" else set().union(*mixed)
+    if not lost:
+        return None
+    return Loss(
+        f"per-class {plural} (class_{field}) among classes that suppress each other",
+        f"those classes use {overall:g}",
+        {f"class_{field}": {k: value for k, value in by_class.items() if k not in lost}},
+    )
+
+
+def _other_than(overall: float, by_class: Mapping[int, float]) -> dict[int, float]:
+    return {k: value for k, value in by_class.items() if value != overall}
