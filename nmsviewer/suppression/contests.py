@@ -3,7 +3,7 @@
 A contest is one image or, where classes never meet, one class of one image.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,6 @@ def _find_starts(ranked: Array, groups: Array, images: Array, starts: Array) -> 
 
 
 @inlined
-def blame(ledger: Ledger, candidate: int, by: int, overlap: float) -> None:
+def blame(ledger: Ledger, candidate: int, by: int, overlap: Any) -> None:
     ledger.by[candidate] = by
     ledger.overlap[candidate] = overlap

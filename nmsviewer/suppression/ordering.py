@@ -11,7 +11,7 @@ from nmsviewer.suppression.tree import LANES
 
 
 def sorted_by(keys: Array, items: Array, key_count: int) -> Array:
-    """`items` in the order of `keys[item]`, which are below `key_count`. Equals keep their order."""
+    """`items` in the order of `keys[item]`, which are below `key_count`. It is stable."""
     ordered = np.empty(len(items), np.uint32)
     _counting_sort(
         keys.astype(np.int32, copy=False),

@@ -139,7 +139,7 @@ def _core(box: Box, least_iou: float) -> Box:
     far more than float32 rounding can add to an IoU, unless the areas underflow.
     """
     share = least_iou * 0.999 if least_iou * area(box) > 1e-30 else 0.0
-    dx, dy = share * (box[2] - box[0]), share * (box[3] - box[1])
+    dx, dy = share * (np.float64(box[2]) - box[0]), share * (np.float64(box[3]) - box[1])
     return (
         np.float32(box[0] + dx),
         np.float32(box[1] + dy),

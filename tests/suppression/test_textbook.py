@@ -1,0 +1,96 @@
+"""Every method, under every class mode, equals its textbook loop in every field."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from benchmarks.scenes import clustered
+from nmsviewer import Settings, suppress
+from nmsviewer.model import CLASS_MODES, METHODS
+from nmsviewer.suppression import contests
+from tests import reference
+from tests.suppression.awkward import awkward_cases
+
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+def assert_as_textbook(scene, settings):
+    outcome = suppress(*scene, settings)
+    kept, everyone = reference.suppress(*scene, settings)
+    expected = {
+        "keep": [box.index for box in kept],
+        "boxes": np.reshape([box.corners for box in kept], (-1, 4)),
+        "scores": [box.score for box in kept],
+        "labels": [box.label for box in kept],
+        "fate": [box.fate for box in everyone],
+        "by": [box.by for box in everyone],
+        "overlap": [box.overlap for box in everyone],
+    }
+    for name, values in expected.items():
+        assert_array_equal(getattr(outcome, name), values, f"{name} under {settings}")
+    return outcome
+
+
+@every_method
+@pytest.mark.parametrize("classes", CLASS_MODES)
+def test_awkward_scenes(method, classes):
+    for scene, settings in awkward_cases(100, method=method, classes=classes):
+        assert_as_textbook(scene, settings)
+
+
+@every_method
+def test_awkward_scenes_in_spatial_order(method, monkeypatch):
+    monkeypatch.setattr(contests, "LARGE", 0)
+    for scene, settings in awkward_cases(60, method=method):
+        assert_as_textbook(scene, settings)
+
+
+@pytest.mark.parametrize("method", ["standard", "soft-gaussian", "wbf"])
+def test_a_contest_with_a_tree_of_three_levels(method):
+    scene = clustered(contests.LARGE + 100, classes=3)
+    settings = Settings(method=method, score=0.05, classes="cross-class", cross_iou=0.3)
+    scene.scores[:] = np.maximum(scene.scores.round(2), 0.06)
+    outcome = assert_as_textbook(scene, settings)
+    assert 0 < outcome.comparisons < len(scene.scores) ** 2 / 40
+
+
+@every_method
+def test_a_large_scene_of_islands_equals_its_islands_one_by_one(method):
+    """Four levels are past the textbook loop's reach, but islands that never touch are not."""
+    islands, size = 70, 500
+    boxes, scores, _ = clustered(islands * size, side=600)
+    boxes += np.repeat(np.arange(islands, dtype=np.float32), size)[:, None] * 1000
+    settings = Settings(method=method, score=0.05, iou=0.6)
+    whole = suppress(boxes, scores, None, settings)
+    for start in range(0, len(scores), size):
+        rows = slice(start, start + size)
+        island = suppress(boxes[rows], scores[rows], None, settings)
+        own = whole.keep // size == start // size
+        assert_array_equal(whole.keep[own], island.keep + start)
+        assert_array_equal(whole.boxes[own], island.boxes)
+        assert_array_equal(whole.scores[own], island.scores)
+        assert_array_equal(whole.by[rows], np.where(island.by < 0, -1, island.by + start))
+
+
+def test_pairs_on_the_threshold():
+    """The search skips boxes that cannot pass the threshold, so its margin has to be right."""
+    random = np.random.default_rng(0)
+    for _ in range(400):
+        corner = random.uniform(-500, 500, 2)
+        whole = np.float32([*corner, *corner + random.uniform(1, 300, 2)])
+        part, side = whole.copy(), random.integers(4)
+        part[side] += (whole[side - 2] - whole[side]) * random.random()
+        pair = [whole, part], [0.9, 0.8], [0, 0]
+        value = float(suppress(*pair, Settings(iou=0)).overlap[1])
+        assert len(assert_as_textbook(pair, Settings(iou=value)).keep) == 2
+        assert len(assert_as_textbook(pair, Settings(iou=np.nextafter(value, 0))).keep) == 1
+
+
+def test_the_scenes_reach_every_fate():
+    fates = {
+        fate
+        for method in ("standard", "soft-linear", "wbf")
+        for scene, settings in awkward_cases(100, method=method, classes="per-class")
+        for fate in suppress(*scene, settings).fate.tolist()
+    }
+    assert fates == set(reference.Fate)
