@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmsviewer.analysis.figures import beside, counted, exact, figure, score_beside
+from nmsviewer.analysis.numerals import beside, counted, exact, figure, score_beside
 from nmsviewer.analysis.steps import Decay, decays_of
 from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Settings
 from nmsviewer.model.geometry import overlaps

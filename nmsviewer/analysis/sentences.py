@@ -6,7 +6,7 @@ import numpy as np
 
 from nmsviewer.analysis.diagnosis import BLAMES, FALSE_CAUSES, MISS_CAUSES, NEAR, Diagnosis
 from nmsviewer.analysis.fates import box_name, explain_box
-from nmsviewer.analysis.figures import beside, exact, figure
+from nmsviewer.analysis.numerals import beside, exact, figure
 from nmsviewer.analysis.pairs import Boxes, Reach, ious_with
 from nmsviewer.evaluation import Verdict
 from nmsviewer.evaluation.matching import truth_of

@@ -1,0 +1,110 @@
+"""The best thresholds for any choice of folds, overall or class by class."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nmsviewer.analysis.objective import Objective
+from nmsviewer.analysis.tally import Grid, tally, verdicts_by_image
+from nmsviewer.evaluation.matching import truth_of
+from nmsviewer.model import Array, Dataset, Scoring, Settings, Truth
+from nmsviewer.model.arrays import owners
+
+COMMON = 30
+"""A class needs this many objects to get thresholds of its own."""
+
+_PRICES = np.concatenate([[0], np.geomspace(0.002, 100, 160)])
+_TRIALS = 6
+
+
+class Search:
+    """Counts the grid once, fold by fold, so that leaving a fold out is only a different sum."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        current: Settings,
+        scoring: Scoring,
+        objective: Objective,
+        fold: Array,
+        per_class: bool,
+    ) -> None:
+        self._dataset, self._current, self._scoring = dataset, current, scoring
+        self._objective, self._fold, self._per_class = objective, fold, per_class
+        self._runs: dict[Settings, Array] = {}
+        self._objects = _objects_by_fold(truth_of(dataset), fold, len(dataset.classes))
+
+        # Each common class has a column of the table, and the rest share the last.
+        self._common = np.flatnonzero(per_class & (self._objects.sum(axis=0) >= COMMON))
+        column = np.full(len(dataset.classes), len(self._common))
+        column[self._common] = np.arange(len(self._common))
+        base = replace(current, class_score={}, class_iou={}) if per_class else current
+        self._grid = Grid.fine(dataset, base)
+        self._table = tally(dataset, self._grid, scoring, fold, column, "Trying thresholds")
+
+    def best(self, without: int | None = None) -> Settings:
+        """The best settings, judged on every fold but one."""
+        table, objects = _pooled(self._table, without), _pooled(self._objects, without)
+        total = int(objects.sum())
+        tp, fp = table.sum(axis=1)
+        overall = self._objective.order(tp, fp, total, self._grid.distances(self._current))[0]
+        if not self._per_class:
+            return self._grid[overall]
+
+        # The table treats classes as independent. Where they compete, or share a cap, it is only
+        # a guide, so its favourites are run until one does as it promised.
+        images = self._fold != (-1 if without is None else without)
+        trials = [self._current, self._grid[overall]]
+        plans = self._plans(table, overall, np.flatnonzero(objects[self._common] >= COMMON))
+        promised = table[:, np.arange(table.shape[1]), plans].sum(axis=2)
+        for plan in self._objective.order(promised[0], promised[1], total)[:_TRIALS]:
+            trials.append(self._settings(plans[plan], overall))
+            if (self.counts(trials[-1])[:, images].sum(axis=1) == promised[:, plan]).all():
+                break
+        tp, fp = np.transpose([self.counts(trial)[:, images].sum(axis=1) for trial in trials])
+        return trials[int(self._objective.order(tp, fp, total)[0])]
+
+    def counts(self, settings: Settings) -> Array:
+        """Hits and false positives in each image, from a real run."""
+        if settings not in self._runs:
+            self._runs[settings] = verdicts_by_image(self._dataset, settings, self._scoring)
+        return self._runs[settings]
+
+    def _plans(self, table: Array, overall: int, free: Array) -> Array:
+        """Rows of one cell for each column, in which only the `free` columns leave `overall`.
+
+        Each row puts a price, in hits, on a false positive, and every class takes the cell that
+        pays best. No other row with as few false positives has more hits, so the best F1, and
+        nearly the best at any floor, is among them.
+        """
+        reluctance = self._grid.distances(self._grid[overall])
+        width = len(self._grid.scores)
+        cells = np.argsort(reluctance, kind="stable")  # so that the nearest of equals wins
+        if self._grid.axis != "iou":  # there is no sigma for one class alone
+            cells = cells[cells // width == overall // width]
+        plans = np.full((len(_PRICES), table.shape[1]), overall)
+        for column in free:
+            tp, fp = table[:, column, cells]
+            plans[:, column] = cells[np.argmax(tp - np.outer(_PRICES, fp), axis=1)]
+        return np.unique(plans, axis=0)
+
+    def _settings(self, plan: Array, overall: int) -> Settings:
+        shared = self._grid[overall]
+        ids = self._dataset.classes.ids
+        own = {ids[label]: self._grid[plan[k]] for k, label in enumerate(self._common)}
+        return replace(
+            shared,
+            class_score={id_: its.score for id_, its in own.items() if its.score != shared.score},
+            class_iou={id_: its.iou for id_, its in own.items() if its.iou != shared.iou},
+        )
+
+
+def _pooled(by_fold: Array, without: int | None) -> Array:
+    total: Array = by_fold.sum(axis=0)
+    return total if without is None else total - by_fold[without]
+
+
+def _objects_by_fold(truth: Truth, fold: Array, classes: int) -> Array:
+    objects = np.zeros((fold.max() + 1, classes), int)
+    np.add.at(objects, (fold[owners(truth.offsets)], truth.labels), ~truth.ignored)
+    return objects
