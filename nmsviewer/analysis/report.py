@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmsviewer.evaluation import Curve, Evaluation, Matches
-from nmsviewer.evaluation.confusion import confusions
+from nmsviewer.evaluation import Curve, Evaluation
+from nmsviewer.evaluation.confusion import confusions_above
 from nmsviewer.evaluation.curves import class_curve, pooled_curve
 from nmsviewer.evaluation.judge import Judge, Judgement, cuts_at, uncut
 from nmsviewer.model import METHODS, Array, Dataset, Scoring, Settings
-from nmsviewer.suppression import cuts_prefix, suppress_dataset
+from nmsviewer.suppression import cuts_prefix
 
 DECAY_FLOOR = 0.001
 """Decay never reaches 0, so with no floor every box would live on to decay all its neighbours."""
@@ -25,31 +25,29 @@ def over_all_scores(settings: Settings) -> Settings:
     return replace(settings, score=lowest, class_score={})
 
 
-class _Pass:
-    """One suppression over all scores, judged."""
-
-    def __init__(self, judge: Judge, settings: Settings) -> None:
-        self.settings = settings
-        self.judgement = judge.judge(suppress_dataset(judge.dataset, settings))
-        self.evaluation = Evaluation.at(self.judgement, uncut(judge.dataset))
-        self.curve = pooled_curve(self.judgement)
-
-
 @dataclass(frozen=True, eq=False)
 class Report:
     evaluation: Evaluation
     """Of exactly the boxes that the settings keep."""
     confusion: Array
-    _pass: _Pass
-
-    @property
-    def overall(self) -> Evaluation:
-        """With no score threshold."""
-        return self._pass.evaluation
+    overall: Evaluation
+    """With no score threshold."""
+    _pooled: Curve
+    _all_scores: Judgement
 
     def curve(self, label: int | None = None) -> Curve:
         """Over all scores, at the match IoU: of one class, or of all pooled."""
-        return self._pass.curve if label is None else class_curve(self._pass.judgement, label)
+        return self._pooled if label is None else class_curve(self._all_scores, label)
+
+
+class _Pass:
+    """One suppression over all scores, judged."""
+
+    def __init__(self, judge: Judge, settings: Settings) -> None:
+        self.settings = settings
+        self.judgement, self.batches = judge.with_batches(settings)
+        self.evaluation = Evaluation.at(self.judgement, uncut(judge.dataset))
+        self.curve = pooled_curve(self.judgement, self.batches)
 
 
 class Reporter:
@@ -65,13 +63,14 @@ class Reporter:
     def report(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> Report:
         judge = self._judge_of(dataset, scoring)
         whole = self._pass_of(judge, over_all_scores(settings))
-        judgement = whole.judgement
-        if not cuts_prefix(settings):
-            judgement = judge.judge(suppress_dataset(dataset, settings))
+        if cuts_prefix(settings):
+            judgement, batches = whole.judgement, whole.batches
+        else:
+            judgement, batches = judge.with_batches(settings)
         thresholds = cuts_at(dataset, settings, [settings.score])
-        return Report(
-            Evaluation.at(judgement, thresholds), _confusion(judgement, thresholds[0]), whole
-        )
+        evaluation = Evaluation.at(judgement, thresholds)
+        confusion = confusions_above(judge, batches, thresholds[0])
+        return Report(evaluation, confusion, whole.evaluation, whole.curve, whole.judgement)
 
     def _judge_of(self, dataset: Dataset, scoring: Scoring) -> Judge:
         judge = self._judge
@@ -85,11 +84,3 @@ class Reporter:
             self._pass = None  # free the old one first: on a large dataset they are large
             self._pass = _Pass(judge, settings)
         return self._pass
-
-
-def _confusion(judgement: Judgement, thresholds: Array) -> Array:
-    """Of the boxes above their class's threshold, whose matches are those of the longer list."""
-    judge, kept, matches = judgement.judge, judgement.kept, judgement.matches
-    rows = np.flatnonzero(kept.scores > thresholds.take(kept.labels))
-    above = Matches.of(judge.truth, matches.verdict[rows], matches.object[rows])
-    return confusions(judge.dataset, kept.take(rows), above, judge.scoring)

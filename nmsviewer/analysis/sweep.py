@@ -8,7 +8,7 @@ import numpy as np
 
 from nmsviewer.evaluation.judge import Judge, cuts_at
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Notice, Scoring, Settings, task
-from nmsviewer.suppression import cuts_prefix, suppress_dataset
+from nmsviewer.suppression import cuts_prefix
 
 HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image")
 
@@ -119,7 +119,7 @@ def _row(
     dataset, parts, notices = judge.dataset, [], set[Notice]()
     for cuts in [scores] if cuts_prefix(settings) else [[score] for score in scores]:
         with _without_progress():
-            judgement = judge.judge(suppress_dataset(dataset, replace(settings, score=min(cuts))))
+            judgement = judge.of_settings(replace(settings, score=min(cuts)))
         thresholds = cuts_at(dataset, settings, cuts)
         tables = judgement.tables(thresholds)
         parts.append((tables if label is None else tables.only(label)).overall())

@@ -1,15 +1,22 @@
 """The compiled matching: best first, each box claims an object in every lane at once."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.objects import Box, Objects, find_near
+from nmsviewer.evaluation.objects import Box, Objects, arrange, find_near
 from nmsviewer.evaluation.protocols import COUNTING, Lanes, Spans
-from nmsviewer.model import Array, Dataset, task
-from nmsviewer.model.threads import map_images
+from nmsviewer.model import Array, Truth, task
 from nmsviewer.suppression.compiled import inlined, kernel
+
+
+class Verdict(IntEnum):
+    HIT = 0
+    FALSE = 1
+    IGNORED = 2
+    """It matched a crowd or a difficult object."""
 
 
 class Claims(NamedTuple):
@@ -19,6 +26,8 @@ class Claims(NamedTuple):
     """The lanes in which it found an object."""
     false: Array
     """The lanes in which it is a false positive."""
+    verdict: Array
+    """Its `Verdict` in lane 0."""
     object: Array
     """The index in the truth of what it matched in lane 0, or -1."""
     place: Array
@@ -36,39 +45,29 @@ class _Scratch(NamedTuple):
     overlaps: Array
     offers: Array
     """For each of `near`, the lanes in which the box may claim it."""
+    taken: Array
+    """For each object, the lanes in which a box has claimed it."""
 
 
-def claim(dataset: Dataset, kept: Kept, objects: Objects, lanes: Lanes) -> Claims:
-    count = len(kept.scores)
-    claims = Claims(*(np.empty(count, kind) for kind in (np.int64, np.int64, np.int32, np.int32)))
-    taken = np.zeros(len(objects.rows), np.int64)
-    most = np.diff(objects.offsets).max(initial=0)
-
-    def claim_images(first: int, end: int) -> None:
-        by_class = np.empty((3, len(dataset.classes)), np.int64)
-        near, offers = np.empty((2, most), np.int64)
-        scratch = _Scratch(by_class[0], by_class[1], by_class[2], near, np.empty(most), offers)
-        _claim_images(first, end, kept, objects, lanes, taken, scratch, claims, task.current().stop)
-
-    map_images(claim_images, dataset, "Matching")
+def claim(truth: Truth, kept: Kept, lanes: Lanes, pixel: float) -> Claims:
+    """Match boxes to the objects of their image and class. Each side grows by `pixel`."""
+    kinds = np.int64, np.int64, np.int8, np.int32, np.int32
+    claims = Claims(*(np.empty(len(kept.scores), kind) for kind in kinds))
+    classes = int(max(truth.labels.max(initial=0), kept.labels.max(initial=0))) + 1
+    first, end, seen = np.empty((3, classes), np.int64)
+    near, offers, taken = np.zeros((3, len(truth)), np.int64)
+    scratch = _Scratch(first, end, seen, near, np.empty(len(truth)), offers, taken)
+    _claim(kept, arrange(truth, lanes, pixel), lanes, scratch, claims, task.current().stop)
     task.current().check()
     return claims
 
 
 @kernel
-def _claim_images(
-    first_image: int,
-    end_image: int,
-    kept: Kept,
-    objects: Objects,
-    lanes: Lanes,
-    taken: Array,
-    scratch: _Scratch,
-    claims: Claims,
-    stop: Array,
+def _claim(
+    kept: Kept, objects: Objects, lanes: Lanes, scratch: _Scratch, claims: Claims, stop: Array
 ) -> None:
-    first, end, seen, near, overlaps, _ = scratch
-    for image in range(first_image, end_image):
+    first, end, seen, near, overlaps, _, _ = scratch
+    for image in range(len(kept.offsets) - 1):
         for label in range(len(seen)):
             first[label] = end[label] = seen[label] = 0
         for k in range(objects.offsets[image], objects.offsets[image + 1]):
@@ -89,17 +88,21 @@ def _claim_images(
                 least = lanes.least_overlap
                 count = find_near(objects, first[label], end[label], box, least, near, overlaps)
                 if count > 0:
-                    hit, unmatched, found = _choose(objects, lanes, taken, scratch, count, entered)
+                    hit, unmatched, found = _choose(objects, lanes, scratch, count, entered)
             claims.hit[i], claims.object[i] = hit, found
             claims.false[i] = unmatched & _accepting(lanes.areas, box[2] * box[3])
+            if hit & COUNTING:
+                claims.verdict[i] = Verdict.HIT
+            else:
+                claims.verdict[i] = Verdict.FALSE if found < 0 else Verdict.IGNORED
 
 
 @inlined
 def _choose(
-    objects: Objects, lanes: Lanes, taken: Array, scratch: _Scratch, count: int, unmatched: int
+    objects: Objects, lanes: Lanes, scratch: _Scratch, count: int, unmatched: int
 ) -> tuple[int, int, int]:
     """Give a box the best free object in each lane: its hits, its unmatched lanes, its object."""
-    near, overlaps, offers = scratch.near, scratch.overlaps, scratch.offers
+    _, _, _, near, overlaps, offers, taken = scratch
     for n in range(count):
         offers[n] = _accepting(lanes.overlaps, overlaps[n]) & ~taken[near[n]]
     if lanes.best_only:

@@ -1,15 +1,17 @@
 """Which classes are taken for which."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import claim
+from nmsviewer.evaluation.claims import Verdict, claim
+from nmsviewer.evaluation.judge import Judge, uncut
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.matching import Matches, Verdict, extra_pixel, match, truth_of
-from nmsviewer.evaluation.objects import arrange
+from nmsviewer.evaluation.matching import Batch, Matches, match
 from nmsviewer.evaluation.protocols import counting_lane
 from nmsviewer.model import Array, Dataset, Outcome, Scoring, Truth
+from nmsviewer.model.threads import map_images
 
 
 def confusion_matrix(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Array:
@@ -18,31 +20,43 @@ def confusion_matrix(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Ar
     The diagonal is `tp`. The false positives then compete, best first, for the missed objects of
     other classes. So a class's row adds up to its objects, and its column to `tp + fp`.
     """
-    return confusions(dataset, Kept.of(dataset, outcome), match(dataset, outcome, scoring), scoring)
+    judge, matches = Judge(dataset, scoring), match(dataset, outcome, scoring)
+    batch = Batch(0, judge.truth, Kept.of(dataset, outcome), matches.verdict, matches.object)
+    return confusions_above(judge, [batch], uncut(dataset)[0])
 
 
-def confusions(dataset: Dataset, kept: Kept, matches: Matches, scoring: Scoring) -> Array:
-    truth, background = truth_of(dataset), len(dataset.classes)
-    false = kept.take(np.flatnonzero(matches.verdict == Verdict.FALSE.value))
-    missed = _without_classes(truth, np.flatnonzero(matches.missed))
-    lanes = counting_lane(scoring)
-    objects = arrange(missed, lanes, extra_pixel(truth, scoring))
+def confusions_above(judge: Judge, batches: list[Batch], thresholds: Array) -> Array:
+    """The matrix of the boxes above their class's threshold."""
+    size = len(judge.dataset.classes) + 1
+
+    def cells(first: int, end: int) -> list[Array]:
+        own = (batch for batch in batches if first <= batch.first_image < end)
+        return [_cells(judge, batch.above(thresholds), size) for batch in own]
+
+    runs = map_images(cells, judge.dataset, "Evaluating")
+    every = np.concatenate([np.empty(0, np.int32), *chain.from_iterable(runs)])
+    return np.bincount(every, minlength=size * size).reshape(size, size)
+
+
+def _cells(judge: Judge, batch: Batch, size: int) -> Array:
+    """For each hit, false positive and miss, its cell of the flattened matrix."""
+    truth, background = batch.truth, size - 1
+    matches = Matches.of(truth, batch.verdict, batch.object)
+    missed = np.flatnonzero(matches.missed)
+    false = batch.kept.take(np.flatnonzero(batch.verdict == Verdict.FALSE.value))
     unlabelled = false._replace(labels=np.zeros_like(false.labels))
-    mistaken = claim(dataset, unlabelled, objects, lanes).object
+    lanes = counting_lane(judge.scoring)
+    mistaken = claim(_without_classes(truth, missed), unlabelled, lanes, judge.pixel).object
 
     boxes = np.flatnonzero(mistaken >= 0)
-    true, predicted = truth.labels[matches.missed][mistaken[boxes]], false.labels[boxes]
-    differ = true != predicted  # under VOC, a duplicate may reach a missed object of its own class
-    matrix = np.zeros((background + 1, background + 1), np.int64)
-    np.add.at(matrix, (true[differ], predicted[differ]), 1)
-
-    def count(labels: Array) -> Array:
-        return np.bincount(labels, minlength=background + 1)
-
-    matrix[:, background] = count(truth.labels[matches.missed]) - count(true[differ])
-    matrix[background] = count(false.labels) - count(predicted[differ])
-    np.fill_diagonal(matrix, count(truth.labels[matches.found_by >= 0]))
-    return matrix
+    objects = missed[mistaken[boxes]]
+    # Under VOC a duplicate may reach a missed object of its own class, which is no confusion.
+    differ = truth.labels[objects] != false.labels[boxes]
+    predicted = np.where(matches.missed, background, truth.labels)
+    predicted[objects[differ]] = false.labels[boxes[differ]]
+    of_objects = (truth.labels.astype(np.int64) * size + predicted)[~truth.ignored]
+    of_background = background * size + np.delete(false.labels, boxes[differ]).astype(np.int64)
+    return np.concatenate([of_objects, of_background])
 
 
 def _without_classes(truth: Truth, rows: Array) -> Truth:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nmsviewer.evaluation.claims import Verdict
 from nmsviewer.evaluation.judge import Judgement
-from nmsviewer.evaluation.matching import Verdict
+from nmsviewer.evaluation.matching import Batch
 from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import rank
@@ -28,14 +29,15 @@ class Curve:
         return len(self.scores)
 
 
-def pooled_curve(judgement: Judgement) -> Curve:
-    scores, objects = judgement.kept.scores, judgement.judge.counts[ANY].sum()
+def pooled_curve(judgement: Judgement, batches: list[Batch]) -> Curve:
+    scores = np.concatenate([batch.kept.scores for batch in batches])
+    verdicts = np.concatenate([batch.verdict for batch in batches])
     order = rank(scores)
-    return _curve(scores[order], judgement.matches.verdict[order], objects)
+    return _curve(scores[order], verdicts[order], judgement.judge.objects[ANY].sum())
 
 
 def class_curve(judgement: Judgement, label: int) -> Curve:
-    ranking, objects = judgement.ranking, judgement.judge.counts[ANY][label]
+    ranking, objects = judgement.ranking, judgement.judge.objects[ANY][label]
     run = slice(ranking.boxes.offsets[label], ranking.boxes.offsets[label + 1])
     return _curve(ranking.boxes.scores[run], ranking.verdicts[run], objects)
 

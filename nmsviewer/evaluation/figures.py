@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from nmsviewer.evaluation.judge import Judge, Judgement, uncut
 from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings
-from nmsviewer.suppression import suppress_dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +40,9 @@ def evaluate(
     IoUs, and score the best `eval_cap` boxes of each image and class.
     """
     judge = Judge(dataset, Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap))
-    outcome = suppress_dataset(dataset, Settings() if settings is None else settings)
-    return Evaluation.at(judge.judge(outcome), uncut(dataset))
+    judgement = judge.of_settings(Settings() if settings is None else settings)
+    return Evaluation.at(judgement, uncut(dataset))
 
 
 def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
-    return Evaluation.at(Judge(dataset, scoring).judge(outcome), uncut(dataset))
+    return Evaluation.at(Judge(dataset, scoring).of_outcome(outcome), uncut(dataset))

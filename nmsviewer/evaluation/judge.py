@@ -2,45 +2,64 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import claim
+from nmsviewer.evaluation.claims import Verdict, claim
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.matching import (
-    Matches,
-    Verdict,
-    extra_pixel,
-    is_normalised,
-    truth_of,
-    verdicts,
-)
-from nmsviewer.evaluation.objects import arrange
+from nmsviewer.evaluation.matching import Batch, extra_pixel, truth_of
 from nmsviewer.evaluation.protocols import ANY, Figure, Span, protocol_of
-from nmsviewer.evaluation.ranking import Ranking, Runs, rank_claims
+from nmsviewer.evaluation.ranking import Ranking, Runs
+from nmsviewer.evaluation.sheets import Sheet, rank_sheets
 from nmsviewer.evaluation.tables import Table, Tables
 from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings
+from nmsviewer.model.threads import map_images
+from nmsviewer.suppression import suppress_dataset
 
 
 class Judge:
-    """A dataset's truth, made ready for any number of outcomes."""
+    """A dataset's truth and the rules of scoring, for any number of outcomes."""
 
     def __init__(self, dataset: Dataset, scoring: Scoring) -> None:
         self.dataset, self.scoring = dataset, scoring
         self.truth = truth_of(dataset)
         self.protocol = protocol_of(scoring)
-        self._objects = arrange(self.truth, self.protocol.lanes, extra_pixel(self.truth, scoring))
+        self.pixel = extra_pixel(self.truth, scoring)
         areas = {ANY, *(figure.area for figure in self.protocol.figures.values())}
-        self.counts = {area: self._count_objects(area) for area in areas}
+        self.objects = {area: self._count_objects(area) for area in areas}
 
-    def judge(self, outcome: Outcome) -> "Judgement":
-        kept, lanes = Kept.of(self.dataset, outcome), self.protocol.lanes
-        claims = claim(self.dataset, kept, self._objects, lanes)
-        matches = Matches.of(self.truth, verdicts(claims), claims.object)
-        ranking = rank_claims(kept, claims, matches.verdict, lanes.total, len(self.dataset.classes))
+    def of_outcome(self, outcome: Outcome) -> "Judgement":
+        def sheet(first: int, end: int) -> Sheet:
+            return self._match(first, end, Kept.of(self.dataset, outcome, first, end))[0]
+
+        return self._rank(map_images(sheet, self.dataset, "Evaluating"))
+
+    def of_settings(self, settings: Settings) -> "Judgement":
+        def sheet(first: int, end: int) -> Sheet:
+            return self._suppress(settings, first, end)[0]
+
+        return self._rank(map_images(sheet, self.dataset, "Evaluating"))
+
+    def with_batches(self, settings: Settings) -> tuple["Judgement", list[Batch]]:
+        """`of_settings`, and the boxes themselves, which take as much memory again."""
+        runs = map_images(partial(self._suppress, settings), self.dataset, "Evaluating")
+        return self._rank([sheet for sheet, _ in runs]), [batch for _, batch in runs]
+
+    def _suppress(self, settings: Settings, first: int, end: int) -> tuple[Sheet, Batch]:
+        part = self.dataset.part(first, end)
+        return self._match(first, end, Kept.of(part, suppress_dataset(part, settings)))
+
+    def _match(self, first: int, end: int, kept: Kept) -> tuple[Sheet, Batch]:
+        truth = truth_of(self.dataset.part(first, end))
+        claims = claim(truth, kept, self.protocol.lanes, self.pixel)
+        sheet = Sheet.of(kept, claims, self.protocol, len(self.dataset.classes))
+        return sheet, Batch(first, truth, kept, claims.verdict, claims.object)
+
+    def _rank(self, sheets: list[Sheet]) -> "Judgement":
+        ranking = rank_sheets(sheets, self.dataset)
         ignored = ranking.boxes.where(ranking.verdicts == Verdict.IGNORED.value)
-        past_cap = np.flatnonzero(claims.place == (self.protocol.cap or -1))
-        return Judgement(self, kept, matches, ranking, ignored, past_cap)
+        return Judgement(self, ranking, ignored, np.max([sheet.capped for sheet in sheets], axis=0))
 
     def _count_objects(self, area: Span) -> Array:
         truth, (low, high) = self.truth, area
@@ -53,12 +72,9 @@ class Judgement:
     """Its methods take `thresholds`: float32 (cuts, classes), the score that a box must exceed."""
 
     judge: Judge
-    kept: Kept
-    matches: Matches
     ranking: Ranking
     _ignored: Runs
-    _past_cap: Array
-    """The first box that the cap leaves out, in each image and class where it binds."""
+    _capped: Array
 
     def tables(self, thresholds: Array) -> Tables:
         kept, tp, ignored = (
@@ -67,18 +83,17 @@ class Judgement:
         )
         figures = self.judge.protocol.figures
         averages = {name: self._table(figure, thresholds) for name, figure in figures.items()}
-        return Tables(self.judge.counts[ANY], kept, tp, kept - tp - ignored, averages)
+        return Tables(self.judge.objects[ANY], kept, tp, kept - tp - ignored, averages)
 
     def notices(self, thresholds: Array) -> tuple[Notice, ...]:
         """What a reader of the figures should know, at the lowest of the cuts."""
-        scoring, kept, past_cap = self.judge.scoring, self.kept, self._past_cap
-        if scoring.protocol != "coco" and is_normalised(self.judge.truth):
+        scoring = self.judge.scoring
+        if scoring.protocol != "coco" and not self.judge.pixel:
             return (Notice("The boxes are normalised, so VOC's extra pixel is not added to them."),)
-        binds = kept.scores[past_cap] > thresholds.min(axis=0)[kept.labels[past_cap]]
-        return (_cap_notice(scoring.eval_cap),) if binds.any() else ()
+        return (_cap_notice(scoring.eval_cap),) if (self._capped > thresholds).any() else ()
 
     def _table(self, figure: Figure, thresholds: Array) -> Table:
-        objects = self.judge.counts[figure.area]
+        objects = self.judge.objects[figure.area]
         found = self.ranking.hits.above(thresholds, figure.lanes)
         if figure.is_precision:
             points = self.judge.protocol.recall_points

@@ -20,18 +20,20 @@ class Kept(NamedTuple):
     offsets: Array
 
     @classmethod
-    def of(cls, dataset: Dataset, outcome: Outcome) -> Self:
-        candidates = dataset.candidates
-        corners = np.ascontiguousarray(outcome.boxes, np.float32)
+    def of(cls, dataset: Dataset, outcome: Outcome, first: int = 0, end: int | None = None) -> Self:
+        """What `outcome` keeps in the dataset's images `first:end`."""
+        offsets = np.asarray(outcome.offsets[first : None if end is None else end + 1], np.int64)
+        rows, candidates = slice(offsets[0], offsets[-1]), dataset.candidates
+        corners = np.ascontiguousarray(outcome.boxes[rows], np.float32)
         xywh = np.empty((0, 4))
         if candidates.xywh is not None:
-            xywh = candidates.xywh.take(outcome.keep, axis=0)
-            changed = corners != candidates.boxes.take(outcome.keep, axis=0)
+            xywh = candidates.xywh.take(outcome.keep[rows], axis=0)
+            changed = corners != candidates.boxes.take(outcome.keep[rows], axis=0)
             moved = np.flatnonzero(changed) // 4
             xywh[moved] = to_xywh(corners[moved])
-        scores = np.asarray(outcome.scores, np.float32)
-        labels = np.asarray(outcome.labels, np.int32)
-        return cls(corners, xywh, scores, labels, np.asarray(outcome.offsets, np.int64))
+        scores = np.asarray(outcome.scores[rows], np.float32)
+        labels = np.asarray(outcome.labels[rows], np.int32)
+        return cls(corners, xywh, scores, labels, offsets - offsets[0])
 
     def take(self, rows: Array) -> Self:
         """The boxes at `rows`, which ascend."""

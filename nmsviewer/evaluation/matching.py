@@ -1,26 +1,18 @@
 """Which box found which object."""
 
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import Claims, claim
+from nmsviewer.evaluation.claims import Verdict, claim
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.objects import arrange
-from nmsviewer.evaluation.protocols import COUNTING, counting_lane
+from nmsviewer.evaluation.protocols import counting_lane
 from nmsviewer.model import Array, Dataset, InputError, Outcome, Scoring, Truth
+from nmsviewer.model.threads import map_images
 
 _NORMALISED_REACH = 1.5
 """Normalised boxes overshoot 1 a little; boxes in pixels do not all end this near the corner."""
-
-
-class Verdict(IntEnum):
-    HIT = 0
-    FALSE = 1
-    IGNORED = 2
-    """It matched a crowd or a difficult object."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +36,35 @@ class Matches:
         return cls(verdict, matched, found_by, (found_by < 0) & ~truth.ignored)
 
 
+class Batch(NamedTuple):
+    """The matched boxes of a run of images, with that run's objects."""
+
+    first_image: int
+    truth: Truth
+    kept: Kept
+    verdict: Array
+    object: Array
+
+    def above(self, thresholds: Array) -> Self:
+        """The boxes above their class's threshold. They match as they did in the longer list."""
+        rows = np.flatnonzero(self.kept.scores > thresholds.take(self.kept.labels))
+        verdict, matched = self.verdict[rows], self.object[rows]
+        return self._replace(kept=self.kept.take(rows), verdict=verdict, object=matched)
+
+
 def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     """Match the kept boxes to the objects of their class, best score first."""
     truth, lanes = truth_of(dataset), counting_lane(scoring)
-    objects = arrange(truth, lanes, extra_pixel(truth, scoring))
-    claims = claim(dataset, Kept.of(dataset, outcome), objects, lanes)
-    return Matches.of(truth, verdicts(claims), claims.object)
+    pixel = extra_pixel(truth, scoring)
 
+    def match_images(first: int, end: int) -> tuple[Array, Array]:
+        kept = Kept.of(dataset, outcome, first, end)
+        claims = claim(truth_of(dataset.part(first, end)), kept, lanes, pixel)
+        claims.object[claims.object >= 0] += truth.offsets[first]
+        return claims.verdict, claims.object
 
-def verdicts(claims: Claims) -> Array:
-    """Each box's `Verdict` in lane 0."""
-    hit, false = (lanes.astype(np.int8) & COUNTING for lanes in (claims.hit, claims.false))
-    verdict: Array = Verdict.IGNORED.value - 2 * hit - false  # HIT is 0, and FALSE 1
-    return verdict
+    verdicts, objects = zip(*map_images(match_images, dataset, "Matching"), strict=True)
+    return Matches.of(truth, np.concatenate(verdicts), np.concatenate(objects))
 
 
 def truth_of(dataset: Dataset) -> Truth:
@@ -67,8 +75,5 @@ def truth_of(dataset: Dataset) -> Truth:
 
 def extra_pixel(truth: Truth, scoring: Scoring) -> float:
     """The devkit's pixels are inclusive, but a normalised box would grow by the whole image."""
-    return float(scoring.protocol != "coco" and not is_normalised(truth))
-
-
-def is_normalised(truth: Truth) -> bool:
-    return len(truth) > 0 and bool(truth.boxes.max() < _NORMALISED_REACH)
+    normalised = len(truth) > 0 and truth.boxes.max() < _NORMALISED_REACH
+    return 0.0 if scoring.protocol == "coco" or normalised else 1.0

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import Claims
-from nmsviewer.evaluation.kept import Kept
 from nmsviewer.model import Array
-from nmsviewer.model.arrays import offsets_of, rank
 from nmsviewer.suppression.compiled import kernel
 
 
@@ -54,60 +51,6 @@ class Ranking(NamedTuple):
         _sum_precisions(self.false_above, starts, found, objects, recall_points, scratch, sums)
         points = len(recall_points) or np.maximum(objects, 1)
         return sums / (points * len(lanes))
-
-
-def rank_claims(kept: Kept, claims: Claims, verdicts: Array, lanes: int, classes: int) -> Ranking:
-    """Equal scores rank by image, and then as they were kept."""
-    boxes, hits = np.zeros(classes, np.int64), np.zeros((lanes, classes), np.int64)
-    _count(kept.labels, claims.hit, boxes, hits)
-    ranking = Ranking(
-        Runs(np.empty(len(verdicts), np.float32), offsets_of(boxes)),
-        np.empty_like(verdicts),
-        Runs(np.empty(hits.sum(), np.float32), offsets_of(hits.ravel())),
-        np.empty(hits.sum(), np.int32),
-    )
-    next_box, next_hit = ranking.boxes.offsets.copy(), ranking.hits.offsets.copy()
-    false = np.zeros((classes, lanes), np.int64)
-    _deal(rank(kept.scores), kept, claims, verdicts, next_box, next_hit, false, ranking)
-    return ranking
-
-
-@kernel
-def _count(labels: Array, hit: Array, boxes: Array, hits: Array) -> None:
-    for i in range(len(labels)):
-        boxes[labels[i]] += 1
-        if hit[i]:
-            for lane in range(len(hits)):
-                hits[lane, labels[i]] += (hit[i] >> lane) & 1
-
-
-@kernel
-def _deal(
-    order: Array,
-    kept: Kept,
-    claims: Claims,
-    verdicts: Array,
-    next_box: Array,
-    next_hit: Array,
-    false: Array,
-    ranking: Ranking,
-) -> None:
-    """Deal the boxes in `order` to the runs of their class, counting false positives on the way."""
-    classes, lanes = false.shape
-    for i in order:
-        label, score = kept.labels[i], kept.scores[i]
-        hit_in, false_in = claims.hit[i], claims.false[i]
-        ranking.boxes.scores[next_box[label]] = score
-        ranking.verdicts[next_box[label]] = verdicts[i]
-        next_box[label] += 1
-        for lane in range(lanes):
-            false[label, lane] += (false_in >> lane) & 1
-        for lane in range(lanes if hit_in else 0):
-            if (hit_in >> lane) & 1:
-                run = lane * classes + label
-                ranking.hits.scores[next_hit[run]] = score
-                ranking.false_above[next_hit[run]] = false[label, lane]
-                next_hit[run] += 1
 
 
 @kernel
