@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nmsviewer.evaluation.figures import checked_arguments
 from nmsviewer.evaluation.judge import Judge, cuts_at
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Notice, Scoring, Settings, task
 from nmsviewer.suppression import cuts_prefix
@@ -47,7 +48,7 @@ def sweep(
     With neither, it varies the one that the method reads. The other settings stay in force,
     `class_score` and `class_iou` among them.
     """
-    settings = Settings() if settings is None else settings
+    settings = checked_arguments(dataset, settings)
     judge = Judge(dataset, Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap))
     cuts = DEFAULT_SCORES if scores is None else _checked("score", scores)
     axis, values = _chosen_axis(settings, ious, sigmas)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from nmsviewer.evaluation.judge import Judge, Judgement, uncut
-from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings
+from nmsviewer.model import Array, Dataset, InputError, Notice, Outcome, Scoring, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,19 @@ def evaluate(
     IoU `>=` `match_iou`, which decides the counts and VOC's AP. COCO's figures have their own
     IoUs, and score the best `eval_cap` boxes of each image and class.
     """
+    settings = checked_arguments(dataset, settings)
     judge = Judge(dataset, Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap))
-    judgement = judge.of_settings(Settings() if settings is None else settings)
-    return Evaluation.at(judgement, uncut(dataset))
+    return Evaluation.at(judge.of_settings(settings), uncut(dataset))
 
 
 def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
     return Evaluation.at(Judge(dataset, scoring).of_outcome(outcome), uncut(dataset))
+
+
+def checked_arguments(dataset: object, settings: object) -> Settings:
+    """The settings to use, once both arguments of a public call are of the right kind."""
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"dataset must be what load() returns, not {type(dataset).__name__}")
+    if not isinstance(settings, Settings | None):
+        raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
+    return settings or Settings()

@@ -69,9 +69,8 @@ def rank_sheets(sheets: list[Sheet], dataset: Dataset) -> Ranking:
 
     def rank_share(first: int, end: int) -> None:
         # Classes do not mix, so each run of images takes on a like share of the classes.
-        low, high = offsets.searchsorted(
-            offsets[-1] * np.array([first, end]) // (len(dataset) or 1)
-        )
+        share = offsets[-1] * np.array([first, end]) // (len(dataset) or 1)
+        low, high = offsets.searchsorted(share)
         if low < high:
             boxes = _gather(sheets, low, high)
             _deal(rank(boxes.scores), boxes, next_box, next_hit, false, ranking)
@@ -104,12 +103,8 @@ def _deal(
     """Deal the boxes in `order` to the runs of their class, counting false positives on the way."""
     classes, lanes = false.shape
     for i in order:
-        label, score, hit_in, false_in = (
-            boxes.labels[i],
-            boxes.scores[i],
-            boxes.hit[i],
-            boxes.false[i],
-        )
+        label, score = boxes.labels[i], boxes.scores[i]
+        hit_in, false_in = boxes.hit[i], boxes.false[i]
         ranking.boxes.scores[next_box[label]] = score
         ranking.verdicts[next_box[label]] = boxes.verdicts[i]
         next_box[label] += 1
