@@ -1,0 +1,1 @@
+"""The window. State flows one way: widget, `State`, worker, `State`, panels."""

@@ -1,0 +1,88 @@
+"""Menu items that are enabled and ticked according to the state."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.theme import icon
+
+Key = QKeySequence.StandardKey
+Keys = str | Key | Sequence[str | Key]
+Condition = Callable[[Snapshot], object]
+
+
+class Actions:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._enabled: dict[QAction, Condition] = {}
+        self._checked: dict[QAction, Condition] = {}
+
+    def add(
+        self,
+        menu: QMenu,
+        title: str,
+        run: Callable[[], object],
+        keys: Keys = (),
+        icon_name: str = "",
+        *,
+        when: Condition | None = None,
+    ) -> QAction:
+        action = QAction(title, menu)
+        action.triggered.connect(lambda: run())
+        action.setShortcuts(_sequences(keys))
+        if icon_name:
+            action.setIcon(icon(icon_name))
+            action.setIconVisibleInMenu(False)
+        if when:
+            self._enabled[action] = when
+        menu.addAction(action)
+        return action
+
+    def toggle(
+        self,
+        menu: QMenu,
+        title: str,
+        switch: Callable[[bool], None],
+        is_on: Condition,
+        keys: Keys,
+        icon_name: str = "",
+    ) -> QAction:
+        action = self.add(menu, title, lambda: switch(not is_on(self._state.now)), keys, icon_name)
+        action.setCheckable(True)
+        self._checked[action] = is_on
+        return action
+
+    def refresh(self, now: Snapshot) -> None:
+        for action, condition in self._enabled.items():
+            action.setEnabled(bool(condition(now)))
+        for action, condition in self._checked.items():
+            action.setChecked(bool(condition(now)))
+
+
+def refilled(menu: QMenu, fill: Callable[[QMenu], None]) -> QAction:
+    """A submenu that lists its items anew each time that it opens."""
+
+    def refill() -> None:
+        menu.clear()
+        fill(menu)
+        if menu.isEmpty():
+            menu.addAction("None").setEnabled(False)
+
+    menu.aboutToShow.connect(refill)
+    return menu.menuAction()
+
+
+def literal(text: str) -> str:
+    """In a menu, & would mark a key and a tab would start the shortcut."""
+    return text.replace("&", "&&").replace("\t", " ")
+
+
+def _sequences(keys: Keys) -> list[QKeySequence]:
+    """A key that is listed twice would be ambiguous, and do nothing."""
+    sequences: dict[str, QKeySequence] = {}
+    for key in [keys] if isinstance(keys, str | Key) else keys:
+        bound = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
+        sequences |= {sequence.toString(): sequence for sequence in bound}
+    return list(sequences.values())

@@ -1,0 +1,77 @@
+"""The Qt application and its event loop."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from nmsviewer.gui.failures import describe
+from nmsviewer.gui.memory import Memory
+from nmsviewer.gui.opening import Opened
+from nmsviewer.gui.state import Message
+from nmsviewer.gui.window import Window
+
+# A window that nobody else holds would be collected while it is open.
+_windows: list[Window] = []
+# Python hands the interpreter to a waiting thread after this long; its own 5 ms is a visible lag.
+_SWITCH_SECONDS = 0.0005
+
+
+def ensure_application() -> None:
+    if QApplication.instance() is None:
+        application = QApplication(["nmsviewer"])
+        application.setApplicationName("nmsviewer")
+        application.setStyle("Fusion")
+
+
+def open_window(opened: Opened, *, remember: bool) -> Window:
+    ensure_application()
+    window = Window(Memory(lasting=remember))
+    window.commands.opener.show(opened)
+    window.start()
+    _windows.append(window)
+    window.closed.connect(lambda: _windows.remove(window), Qt.ConnectionType.SingleShotConnection)
+    return window
+
+
+def settle(window: Window) -> None:
+    """Run the event loop until all that is shown is up to date."""
+    QApplication.processEvents()
+    while window.busy:
+        time.sleep(0.002)
+        QApplication.processEvents()
+    QApplication.processEvents()  # the layouts follow the last result
+
+
+def run(window: Window) -> None:
+    """Until the window closes. Ctrl-C closes it, and is then raised as usual."""
+    loop, interrupted = QEventLoop(), threading.Event()
+    window.closed.connect(loop.quit)
+    # Python sees a signal only while it runs, which it does not while Qt waits for events.
+    pulse = QTimer(window, interval=200)
+    pulse.timeout.connect(lambda: interrupted.is_set() and window.close())
+    pulse.start()
+    with _taking_over(window, interrupted):
+        loop.exec()
+    pulse.stop()
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def _taking_over(window: Window, interrupted: threading.Event) -> Iterator[None]:
+    hook, interval = sys.excepthook, sys.getswitchinterval()
+    handler = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    sys.excepthook = lambda _, error, __: window.state.set(message=Message(describe(error)))
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        sys.excepthook = hook
+        sys.setswitchinterval(interval)

@@ -1,0 +1,1 @@
+"""The photo and its boxes."""

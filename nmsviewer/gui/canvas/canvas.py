@@ -1,0 +1,168 @@
+"""The widget that shows the photo, and turns the mouse into zoom, pan and selection."""
+
+from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QWidget
+
+from nmsviewer.gui.canvas.boxes import paint_frame, shown_classes
+from nmsviewer.gui.canvas.highlights import paint_differences, paint_explanation
+from nmsviewer.gui.canvas.pen import Pen
+from nmsviewer.gui.canvas.picking import pile_at
+from nmsviewer.gui.canvas.viewport import Projection, Viewport
+from nmsviewer.gui.explanation import Pick
+from nmsviewer.gui.frame import Frame
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.teaching.editor import SceneEditor
+from nmsviewer.gui.teaching.silhouettes import paint_silhouettes
+from nmsviewer.gui.teaching.step_painting import paint_moment
+from nmsviewer.gui.theme import THEMES
+from nmsviewer.gui.words import summary
+
+_REACH = 3
+_PAN_KEYS = {
+    Qt.Key.Key_Left: QPointF(40, 0),
+    Qt.Key.Key_Right: QPointF(-40, 0),
+    Qt.Key.Key_Up: QPointF(0, 40),
+    Qt.Key.Key_Down: QPointF(0, -40),
+}
+
+
+class Canvas(QWidget):
+    """Shows the current settings or, if `pinned`, those pinned as A."""
+
+    def __init__(self, state: State, viewport: Viewport, *, pinned: bool = False) -> None:
+        super().__init__()
+        self.setObjectName("pinned canvas" if pinned else "canvas")
+        self.setAccessibleName("Photo with the pinned boxes" if pinned else "Photo with boxes")
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(160, 160)
+        self._state, self._viewport, self._pinned = state, viewport, pinned
+        self._editor = SceneEditor(state)
+        self._frame: Frame | None = None
+        self._background: tuple[object, QImage] = (None, QImage())
+        self._pressed_at: QPointF | None = None
+        self._panning = False
+        viewport.changed.connect(self.update)
+        state.watch(self._follow_frame, "frame", "picture")
+        looks = ("layers", "hidden", "explanation", "selected", "moment", "theme", "scene")
+        state.watch(lambda _: self.update(), *looks)
+
+    @property
+    def view(self) -> Projection:
+        return self._viewport.projection(self.size())
+
+    def _follow_frame(self, now: Snapshot) -> None:
+        """The photo and its boxes arrive apart. Never draw the boxes of another photo."""
+        photo = now.picture.photo if now.picture else None
+        frames = [] if now.frame is None else [now.frame, self._frame]
+        fitting = [f for f in frames if f and (now.scene or f.dataset.images[0] is photo)]
+        self._frame = fitting[0] if fitting else None
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            self.paint(painter, self.devicePixelRatioF())
+
+    def paint(self, painter: QPainter, ratio: float) -> None:
+        now, view = self._state.now, self.view
+        if now.picture is None:
+            painter.fillRect(self.rect(), now.theme.stage)
+            return
+        key = (now.picture, view, ratio, now.theme, now.layers.dimmed)
+        if key != self._background[0]:
+            self._background = (
+                key,
+                now.picture.render(view, ratio, now.theme, dimmed=now.layers.dimmed),
+            )
+        painter.drawImage(0, 0, self._background[1])
+        pen = Pen(painter, view, ratio)
+        if now.scene:
+            paint_silhouettes(pen, now.scene)
+        if now.moment and not self._pinned:
+            if now.scene or now.moment.dataset.images[0] is now.picture.photo:
+                paint_moment(pen, now.moment)
+        elif self._frame:
+            self._paint_boxes(pen, self._frame, now)
+        if now.picture.problem:
+            pen.heading(now.picture.problem, "#fdf0cf")
+
+    def _paint_boxes(self, pen: Pen, frame: Frame, now: Snapshot) -> None:
+        if frame.pinned:
+            frame, other = (frame.pinned, frame) if self._pinned else (frame, frame.pinned)
+            dark = THEMES["dark"]
+            name, colour = ("A", dark.second) if self._pinned else ("B", dark.accent)
+            paint_differences(pen, frame, other, shown_classes(frame, now.hidden), name, colour)
+            paint_frame(pen, frame, now.layers, now.hidden)
+            pen.heading(f"{name}   {summary(frame.settings)}", colour)
+        else:
+            paint_frame(pen, frame, now.layers, now.hidden)
+        if self._pinned:
+            return
+        if now.scene:
+            self._editor.paint(pen)
+        elif now.explanation and now.explanation.frame.dataset is frame.dataset:
+            paint_explanation(pen, now.explanation, 0.6 if now.selected else 0.3)
+
+    def _pile_at(self, position: QPointF) -> list[Pick]:
+        now, view = self._state.now, self.view
+        if self._frame is None or self._frame.dataset is not now.current or now.stepping:
+            return []
+        point, reach = view.to_image(position), _REACH / view.scale
+        return pile_at(point, reach, self._frame, now.layers, now.hidden)
+
+    def _edits(self) -> bool:
+        now = self._state.now
+        return now.scene is not None and not self._pinned and not now.stepping
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at, self._panning = event.position(), False
+        if self._edits() and event.button() == Qt.MouseButton.LeftButton:
+            self._editor.press(event.position(), self.view)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pressed_at is None or not event.buttons():
+            self._hover(event.position())
+            return
+        moved = event.position() - self._pressed_at
+        self._panning |= moved.manhattanLength() > _REACH
+        if self._panning and self._edits() and event.buttons() & Qt.MouseButton.LeftButton:
+            self._editor.drag(event.position(), self.view)
+        elif self._panning:
+            self.setCursor(Qt.CursorShape.ClosedHandCursor)
+            self._viewport.pan(moved, self.size())
+            self._pressed_at = event.position()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self._panning and event.button() == Qt.MouseButton.LeftButton:
+            pile, selected = self._pile_at(event.position()), self._state.now.selected
+            deeper = pile.index(selected) + 1 if selected in pile else 0
+            self._state.set(selected=pile[deeper % len(pile)] if pile else None)
+        self._pressed_at = None
+        self.unsetCursor()
+
+    def _hover(self, position: QPointF) -> None:
+        if self._edits():
+            self.setCursor(self._editor.cursor_at(position, self.view))
+        else:
+            self.unsetCursor()
+        if self._state.now.selected is None:
+            self._state.set(hovered=next(iter(self._pile_at(position)), None))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._state.set(hovered=None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        factor = 1.25 ** (event.angleDelta().y() / 120)
+        self._viewport.zoom_by(factor, self.view.to_image(event.position()))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        step = _PAN_KEYS.get(Qt.Key(event.key()))
+        if step is None:
+            super().keyPressEvent(event)
+        elif self._edits() and self._state.now.selected:
+            resize = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+            self._editor.nudge(-step / 8, resize=resize)
+        else:
+            self._viewport.pan(step, self.size())

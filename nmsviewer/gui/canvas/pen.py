@@ -1,0 +1,172 @@
+"""Draw boxes and labels that stay legible on any photo."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen, QRegion
+
+from nmsviewer.gui.canvas.outlines import render_outlines
+from nmsviewer.gui.canvas.viewport import Projection
+from nmsviewer.gui.theme import HALO
+from nmsviewer.model import Array
+
+# Past this many boxes in view, strokes are too slow and too fine to tell apart.
+MOST_STROKES = 250
+_MOST_LABELS = 80
+_SMALLEST_LABELLED = 14
+_OFF_SCREEN = 8
+_BADGE = 13
+
+
+@cache
+def ink(colour: str, weight: int = 1) -> tuple[int, int, int, int]:
+    parsed = QColor(colour)
+    return parsed.red(), parsed.green(), parsed.blue(), weight
+
+
+class Pen:
+    """A painter that takes boxes in image pixels, and remembers where labels are."""
+
+    def __init__(self, painter: QPainter, view: Projection, ratio: float) -> None:
+        self.painter, self.view, self._ratio = painter, view, ratio
+        self.bounds = QRect(0, 0, view.width, view.height)
+        self._taken = QRegion()
+        font = QFont(painter.font())
+        font.setPixelSize(12)
+        font.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(font)
+        self._metrics = painter.fontMetrics()
+
+    def in_view(self, boxes: Array, smallest: float = 0) -> Array:
+        """Which boxes reach into the view, and are at least `smallest` screen pixels wide."""
+        left, top, right, bottom = self.view.boxes(boxes).T
+        inside = (right >= 0) & (bottom >= 0) & (left <= self.view.width)
+        visible: Array = inside & (top <= self.view.height) & (right - left >= smallest)
+        return visible
+
+    def rects(self, boxes: Array) -> list[QRect]:
+        # Dashes along an edge that runs far off screen would take long to lay out.
+        most = [self.view.width + _OFF_SCREEN, self.view.height + _OFF_SCREEN] * 2
+        corners = np.clip(self.view.boxes(boxes), -_OFF_SCREEN, most).round().astype(int)
+        return [QRect(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners.tolist()]
+
+    def haze(self, boxes: Array, kinds: Array, labels: Array, inks: Array) -> None:
+        image = render_outlines(self.view, self._ratio, boxes, kinds, labels, inks, bold=False)
+        self.painter.drawImage(0, 0, image)
+
+    def outline(
+        self,
+        boxes: Array,
+        colours: str | Sequence[str],
+        which: Array | None = None,
+        *,
+        width: int = 2,
+        style: Qt.PenStyle = Qt.PenStyle.SolidLine,
+    ) -> None:
+        """Outline boxes in one colour, or box i in `colours[which[i]]`."""
+        boxes = np.reshape(boxes, (-1, 4))
+        palette = [colours] if isinstance(colours, str) else colours
+        which = np.zeros(len(boxes), np.int32) if which is None else which
+        visible = self.in_view(boxes)
+        if np.count_nonzero(visible) > MOST_STROKES:
+            inks = np.array([[ink(colour) for colour in palette]])
+            kinds = np.zeros(len(boxes), np.uint8)
+            image = render_outlines(
+                self.view, self._ratio, boxes, kinds, which, inks, bold=width > 1
+            )
+            self.painter.drawImage(0, 0, image)
+            return
+        boxes, which = boxes[visible], which[visible]
+        self._stroke(self.rects(boxes), HALO, width + 2 if width > 1 else 1, Qt.PenStyle.SolidLine)
+        for index in np.unique(which).tolist():
+            self._stroke(self.rects(boxes[which == index]), palette[index], width, style)
+
+    def fill(
+        self,
+        boxes: Array,
+        colour: str,
+        opacity: float,
+        pattern: Qt.BrushStyle = Qt.BrushStyle.SolidPattern,
+    ) -> None:
+        boxes = np.reshape(boxes, (-1, 4))
+        boxes = boxes[self.in_view(boxes)]
+        if len(boxes) <= MOST_STROKES:
+            tint = QColor(colour)
+            tint.setAlphaF(opacity)
+            for rect in self.rects(boxes):
+                self.painter.fillRect(rect, QBrush(tint, pattern))
+
+    def dim(self, opacity: float, but: Array | None = None) -> None:
+        region = QRegion(self.bounds)
+        for rect in [] if but is None else self.rects(but):
+            region = region.subtracted(rect)
+        self.painter.setClipRegion(region)
+        self.painter.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, opacity))
+        self.painter.setClipping(False)
+
+    def crosses(self, boxes: Array, colour: str) -> None:
+        """A cross in the bottom right corner of each box."""
+        for rect in self.rects(boxes[self.in_view(boxes, _SMALLEST_LABELLED)][:_MOST_LABELS]):
+            badge = QRect(rect.right() - _BADGE + 1, rect.bottom() - _BADGE + 1, _BADGE, _BADGE)
+            draw_cross(self.painter, badge, colour)
+
+    def worth_labelling(self, boxes: Array) -> list[int]:
+        """The first few boxes that are in view, and big enough for a label."""
+        big_enough = np.flatnonzero(self.in_view(boxes, _SMALLEST_LABELLED))
+        return list(big_enough[:_MOST_LABELS].tolist())
+
+    def label(
+        self, box: Array, text: str, colour: str, short: str | None = None, *, centred: bool = False
+    ) -> None:
+        """Put a label where no other is, or not at all. A narrow box gets the `short` text."""
+        rect = self.rects(box)[0]
+        text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 220)
+        width, height = self._metrics.horizontalAdvance(text) + 8, self._metrics.height() + 1
+        if short is not None and width > 1.4 * rect.width():
+            text, width = short, self._metrics.horizontalAdvance(short) + 8
+        if centred:
+            left = rect.center().x() - width // 2
+            tops = [rect.center().y() - height // 2 + k * (height + 1) for k in (0, 1, -1)]
+        else:
+            left = rect.left() - 1
+            tops = [rect.top() - height, rect.top(), rect.bottom() + 1, rect.bottom() + 1 - height]
+        left = max(0, min(left, self.view.width - width))
+        for top in tops if text else []:
+            chip = QRect(left, top, width, height)
+            if self.bounds.contains(chip) and not self._taken.intersects(chip):
+                self._taken = self._taken.united(chip)
+                self._chip(chip, text, QColor(colour))
+                return
+
+    def heading(self, text: str, colour: str) -> None:
+        """A line of text in the top left corner of the view."""
+        text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, self.view.width - 32)
+        chip = QRect(8, 8, self._metrics.horizontalAdvance(text) + 16, self._metrics.height() + 8)
+        self._chip(chip, text, QColor(colour))
+
+    def forget_labels(self) -> None:
+        self._taken = QRegion()
+
+    def _chip(self, chip: QRect, text: str, colour: QColor) -> None:
+        self.painter.fillRect(chip, colour)
+        brightness = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
+        self.painter.setPen(QColor("#101318" if brightness > 0.5 else "#ffffff"))
+        self.painter.drawText(chip, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
+
+    def _stroke(self, rects: list[QRect], colour: str, width: int, style: Qt.PenStyle) -> None:
+        cap, join = Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin
+        self.painter.setPen(QPen(QColor(colour), width, style, cap, join))
+        self.painter.setBrush(Qt.BrushStyle.NoBrush)
+        self.painter.drawRects(rects)
+
+
+def draw_cross(painter: QPainter, badge: QRect, colour: str) -> None:
+    painter.fillRect(badge, QColor(colour))
+    painter.setPen(QPen(QColor("white"), 1.6))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    arms = badge.toRectF().adjusted(3.5, 3.5, -3.5, -3.5)
+    painter.drawLine(arms.topLeft(), arms.bottomRight())
+    painter.drawLine(arms.topRight(), arms.bottomLeft())
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)

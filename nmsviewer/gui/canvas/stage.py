@@ -1,0 +1,36 @@
+"""The canvas and, while comparing, a second one that shares its zoom."""
+
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from nmsviewer.gui.canvas.canvas import Canvas
+from nmsviewer.gui.canvas.viewport import Viewport
+from nmsviewer.gui.state import Reveal, Snapshot, State
+
+
+class Stage(QWidget):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.viewport = Viewport(self)
+        self.canvas = Canvas(state, self.viewport)
+        pinned = Canvas(state, self.viewport, pinned=True)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(pinned, 1)
+        layout.addWidget(self.canvas, 1)
+        self._shown: object = None
+        self._revealed: Reveal | None = None
+        state.watch(lambda now: pinned.setVisible(now.pinned is not None), "pinned")
+        state.watch(self._aim, "picture", "reveal")
+
+    def _aim(self, now: Snapshot) -> None:
+        if now.picture is None:
+            return
+        shown = (now.picture.photo, now.picture.extent, now.lesson)
+        if shown != self._shown:
+            self._shown = shown
+            self.viewport.fit(now.picture.extent)
+        arrived = now.picture.photo is now.current.images[0]
+        if arrived and now.reveal and now.reveal is not self._revealed:
+            self._revealed = now.reveal
+            self.viewport.reveal(now.reveal.box, self.canvas.size())

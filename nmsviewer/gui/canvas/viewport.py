@@ -1,0 +1,86 @@
+"""Zoom and pan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Signal
+
+from nmsviewer.model import Array
+
+_MARGIN = 12
+_ZOOM_RANGE = (0.25, 2000.0)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """screen = image x scale + (dx, dy), in a view of width x height."""
+
+    scale: float
+    dx: float
+    dy: float
+    width: int
+    height: int
+
+    def boxes(self, boxes: Array) -> Array:
+        shift = (self.dx, self.dy, self.dx, self.dy)
+        screen: Array = np.asarray(boxes, np.float64).reshape(-1, 4) * self.scale + shift
+        return screen
+
+    def rect(self, rect: QRectF) -> QRectF:
+        corner = rect.topLeft() * self.scale + QPointF(self.dx, self.dy)
+        return QRectF(corner, rect.size() * self.scale)
+
+    def to_image(self, point: QPointF) -> QPointF:
+        return (point - QPointF(self.dx, self.dy)) / self.scale
+
+
+class Viewport(QObject):
+    """Zoom counts from the size that fits, so canvases that share it show the same place."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject | None) -> None:
+        super().__init__(parent)
+        self.extent = QRectF(0, 0, 1, 1)
+        self.centre = self.extent.center()
+        self.zoom = 1.0
+
+    def projection(self, size: QSize) -> Projection:
+        scale = self._fitting_scale(self.extent, size) * self.zoom
+        dx = size.width() / 2 - self.centre.x() * scale
+        dy = size.height() / 2 - self.centre.y() * scale
+        return Projection(scale, dx, dy, size.width(), size.height())
+
+    def fit(self, extent: QRectF | None = None) -> None:
+        self.extent = extent or self.extent
+        self._move(self.extent.center(), 1.0)
+
+    def pan(self, pixels: QPointF, size: QSize) -> None:
+        self._move(self.centre - pixels / self.projection(size).scale, self.zoom)
+
+    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        """The image point `about` stays where it is."""
+        about = self.centre if about is None else about
+        zoom = float(np.clip(self.zoom * factor, *_ZOOM_RANGE))
+        self._move(about + (self.centre - about) * (self.zoom / zoom), zoom)
+
+    def reveal(self, box: Array, size: QSize) -> None:
+        """Zoom until the box takes about half of the view."""
+        rect = QRectF(QPointF(*map(float, box[:2])), QPointF(*map(float, box[2:])))
+        zoom = self._fitting_scale(rect, size) / self._fitting_scale(self.extent, size) / 2
+        if zoom <= 1:
+            self.fit()
+        else:
+            self._move(rect.center(), min(zoom, _ZOOM_RANGE[1]))
+
+    def _move(self, centre: QPointF, zoom: float) -> None:
+        reach = self.extent  # the photo cannot be panned out of sight
+        x = min(max(centre.x(), reach.left()), reach.right())
+        y = min(max(centre.y(), reach.top()), reach.bottom())
+        self.centre, self.zoom = QPointF(x, y), zoom
+        self.changed.emit()
+
+    @staticmethod
+    def _fitting_scale(rect: QRectF, size: QSize) -> float:
+        width, height = (max(side - 2 * _MARGIN, 1) for side in (size.width(), size.height()))
+        return min(width / max(rect.width(), 1e-9), height / max(rect.height(), 1e-9))

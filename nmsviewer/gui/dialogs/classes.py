@@ -1,0 +1,115 @@
+"""Edit the thresholds of single classes, and the groups of classes."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QDialog, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.widgets.basics import STRETCH, Tick, button, column, label, named, row
+from nmsviewer.gui.words import threshold
+from nmsviewer.model import InputError
+
+_TITLES = ("Class", "Id", "Score", "NMS IoU", "Group")
+_FIELDS = {2: "class_score", 3: "class_iou"}
+_GROUP = 4
+_HOW = (
+    "An empty cell follows the slider. Classes with the same word under Group count as one in "
+    "suppression, and keep their labels."
+)
+
+
+class ClassesDialog(QDialog):
+    def __init__(self, parent: QWidget, state: State) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Thresholds by Class")
+        self.resize(560, 520)
+        editor = _Editor(state)
+        clear = button("Clear All", editor.clear, "Remove all groups and classes' own thresholds.")
+        self.setLayout(
+            column((editor, 1), row(clear, STRETCH, button("Close", self.close)), margin=12)
+        )
+
+
+class _Editor(Panel):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._table = QTableWidget(0, len(_TITLES))
+        self._table.setWordWrap(False)
+        self._table.setTabKeyNavigation(False)
+        named(self._table, "class thresholds", "Thresholds by class")
+        self._table.setHorizontalHeaderLabels(_TITLES)
+        self._table.verticalHeader().hide()
+        self._table.horizontalHeader().setDefaultSectionSize(76)
+        self._table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self._table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self._table.itemChanged.connect(self._edited)
+        tip = "A pedestrian found as a rider is then a hit, and is exported under one name."
+        self._merged = Tick(
+            "merge groups",
+            "Evaluate and export each group as one class",
+            tip,
+            lambda on: state.edit(merged=on),
+        )
+        self._problem = label(role="bad", wrap=True, name="class problem")
+        self.setLayout(
+            column(label(_HOW, "muted", wrap=True), (self._table, 1), self._problem, self._merged)
+        )
+        self.follow(self._list_classes, "loaded")
+        self.follow(self._show, "loaded", "settings", "merged")
+
+    def clear(self) -> None:
+        self.state.adjust(class_score={}, class_iou={}, groups=())
+
+    def _list_classes(self, now: Snapshot) -> None:
+        classes = now.loaded.classes
+        with QSignalBlocker(self._table):
+            self._table.setRowCount(len(classes))
+            for index, texts in enumerate(zip(classes.names, map(str, classes.ids), strict=True)):
+                for place in range(len(_TITLES)):
+                    item = QTableWidgetItem(texts[place] if place < len(texts) else "")
+                    if place < len(texts):
+                        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+                    self._table.setItem(index, place, item)
+
+    def _cells(self, place: int) -> dict[int, QTableWidgetItem]:
+        ids = self.state.now.loaded.classes.ids
+        return {k: item for index, k in enumerate(ids) if (item := self._table.item(index, place))}
+
+    def _typed_groups(self) -> list[tuple[int, ...]]:
+        groups: dict[str, list[int]] = {}
+        for class_id, item in self._cells(_GROUP).items():
+            if word := item.text().strip().casefold():
+                groups.setdefault(word, []).append(class_id)
+        return sorted(map(tuple, groups.values()))
+
+    def _show(self, now: Snapshot) -> None:
+        self._merged.show_value(now.merged)
+        self._problem.hide()
+        with QSignalBlocker(self._table):
+            for place, field in _FIELDS.items():
+                values = getattr(now.settings, field)
+                for class_id, item in self._cells(place).items():
+                    item.setText(threshold(values[class_id]) if class_id in values else "")
+            if self._typed_groups() != list(now.settings.groups):  # or keep the user's own words
+                numbers = {k: n for n, group in enumerate(now.settings.groups, 1) for k in group}
+                for class_id, item in self._cells(_GROUP).items():
+                    item.setText(str(numbers.get(class_id, "")))
+        self._table.viewport().update()
+
+    def _edited(self, item: QTableWidgetItem) -> None:
+        if item.column() == _GROUP:
+            self.state.adjust(groups=self._typed_groups())
+            return
+        now, field, text = self.state.now, _FIELDS[item.column()], item.text().strip()
+        class_id = now.loaded.classes.ids[item.row()]
+        values = {k: value for k, value in getattr(now.settings, field).items() if k != class_id}
+        try:
+            self.state.adjust(
+                **{field: values | ({class_id: float(text.replace(",", "."))} if text else {})}
+            )
+        except ValueError as error:
+            self._show(now)
+            self._problem.setText(
+                str(error) if isinstance(error, InputError) else f"{text!r} is not a number."
+            )
+            self._problem.show()

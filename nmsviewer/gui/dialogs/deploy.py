@@ -1,0 +1,79 @@
+"""The settings as code for a deployment target."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtGui import QFontDatabase, QGuiApplication
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
+
+from nmsviewer.formats.deploy import TARGETS, Export, export
+from nmsviewer.gui.failures import describe
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.widgets.basics import STRETCH, Choice, button, column, label, named, row
+from nmsviewer.gui.worker import Worker
+
+
+class DeployDialog(QDialog):
+    """Stays open beside the window, and follows its sliders."""
+
+    def __init__(
+        self, parent: QWidget, state: State, save: Callable[[str, str, str], None]
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export Settings as Code")
+        self.resize(780, 560)
+        self.setLayout(column(_CodePanel(state, save, self.close)))
+
+
+class _CodePanel(Panel):
+    def __init__(
+        self, state: State, save: Callable[[str, str, str], None], close: Callable[[], object]
+    ) -> None:
+        super().__init__(state)
+        self._worker, self._save = Worker(self, state, delay=60), save
+        titles = {name: target.title for name, target in TARGETS.items()}
+        self._target = Choice(
+            "target",
+            "Target",
+            "Where the settings will run.",
+            titles,
+            lambda _: self._ask(state.now),
+        )
+        self._target.setMinimumWidth(180)
+        self._code = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        named(self._code, "code", "Code")
+        self._code.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self._code.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._notes = label(wrap=True, name="export notes")
+        self._copy = button("Copy", self._to_clipboard, role="primary")
+        self._file = button("Save…", self._to_file)
+        buttons = row(STRETCH, button("Close", close), self._file, self._copy)
+        top = row(label("Target"), self._target, STRETCH)
+        self.setLayout(column(top, (self._code, 1), self._notes, buttons, margin=12, spacing=8))
+        self.follow(self._ask, "settings", "scoring", "dataset")
+
+    def _ask(self, now: Snapshot) -> None:
+        self._enable(False)
+        target = self._target.currentData()
+        # The model still emits the classes that the window may have merged.
+        work = partial(export, target, now.settings, now.loaded, now.scoring)
+        self._worker.submit(work, self._show, lambda error: self._notes.setText(describe(error)))
+
+    def _show(self, exported: Export) -> None:
+        self._code.setPlainText(exported.code)
+        self._notes.setText(
+            "\n".join(exported.notes) or "This target expresses all of the settings."
+        )
+        self._enable(True)
+
+    def _enable(self, ready: bool) -> None:
+        for widget in (self._code, self._copy, self._file):
+            widget.setEnabled(ready)
+
+    def _to_clipboard(self) -> None:
+        QGuiApplication.clipboard().setText(self._code.toPlainText())
+
+    def _to_file(self) -> None:
+        target = TARGETS[self._target.currentData()]
+        self._save(f"nms_{target.name}", target.suffix, self._code.toPlainText())

@@ -1,0 +1,108 @@
+"""When a file can be read in several ways, draw each on the photo and let the user pick."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QPixmap
+from PySide6.QtWidgets import QDialog, QGridLayout, QToolButton, QWidget
+
+from nmsviewer.formats import load_source
+from nmsviewer.gui.canvas.pen import Pen
+from nmsviewer.gui.canvas.picture import load_picture
+from nmsviewer.gui.canvas.viewport import Viewport
+from nmsviewer.gui.state import State
+from nmsviewer.gui.theme import CLASS_COLOURS, OBJECT, Theme
+from nmsviewer.gui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    holding,
+    label,
+    named,
+    row,
+    scrolling,
+)
+from nmsviewer.gui.worker import Worker, close_workers
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Reading, Source
+
+_THUMBNAIL = QSize(330, 230)
+_SHOWN = 30
+_RATIO = 2
+
+
+class ReadingsDialog(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        state: State,
+        question: AmbiguousInput,
+        chosen: Callable[[Source], None],
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Which Is Right?")
+        self._chosen, self._tiles = chosen, []
+        grid, across = QGridLayout(), 3 if len(question.readings) in (3, 5, 6) else 2
+        for index, reading in enumerate(question.readings):
+            tile = QToolButton()
+            tile.setText("Drawing…")
+            tile.setIconSize(_THUMBNAIL)
+            tile.setFixedSize(_THUMBNAIL + QSize(12, 12))
+            named(tile, "reading", reading.description)
+            tile.clicked.connect(partial(self._choose, reading.source))
+            caption = label(reading.description, "heading", wrap=True)
+            caption.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
+            grid.addLayout(column(tile, (caption, 1)), *divmod(index, across))
+            self._tiles.append(tile)
+        ask = label("Click the picture whose boxes fit", "title")
+        why = label(str(question), "muted", wrap=True)
+        cancel = row(STRETCH, button("Cancel", self.reject))
+        self.setLayout(column(ask, why, (scrolling(holding(grid)), 1), cancel, margin=12))
+        self.resize(across * 355 + 50, 450 if len(self._tiles) <= across else 680)
+        self._worker = Worker(self, state)
+        self._worker.submit(partial(_previews, question.readings, state.now.theme), self._show)
+        self.finished.connect(lambda: close_workers(self))
+
+    def _show(self, preview: tuple[int, QImage | None]) -> None:
+        tile, image = self._tiles[preview[0]], preview[1]
+        if image is None:
+            tile.setText("No preview: this leads to another question")
+        else:
+            tile.setIcon(QPixmap.fromImage(image))
+
+    def _choose(self, source: Source) -> None:
+        self.accept()
+        self._chosen(source)
+
+
+def _previews(readings: Sequence[Reading], theme: Theme) -> Iterator[tuple[int, QImage | None]]:
+    for index, reading in enumerate(readings):
+        yield index, _preview(reading.source, theme)
+
+
+def _preview(source: Source, theme: Theme) -> QImage | None:
+    try:
+        dataset = load_source(source)
+    except AmbiguousInput as further:
+        # The other file is open to question too: any reading of it will do for now.
+        return _preview(further.readings[0].source, theme) if further.readings else None
+    except InputError:
+        return None
+    table = dataset.candidates or dataset.truth or dataset.candidates
+    return _thumbnail(dataset.image(int(np.diff(table.offsets).argmax())), theme)
+
+
+def _thumbnail(dataset: Dataset, theme: Theme) -> QImage:
+    picture, viewport = load_picture(dataset), Viewport(None)
+    viewport.fit(picture.extent)
+    view, candidates = viewport.projection(_THUMBNAIL), dataset.candidates
+    image = picture.render(view, _RATIO, theme)
+    with QPainter(image) as painter:
+        pen = Pen(painter, view, _RATIO)
+        if dataset.truth is not None:
+            pen.outline(dataset.truth.boxes[:_SHOWN], OBJECT, style=Qt.PenStyle.DashLine)
+        pen.outline(candidates.boxes[:_SHOWN], CLASS_COLOURS[0])
+        for box, score in zip(candidates.boxes[:5], candidates.scores, strict=False):
+            pen.label(box, f"{score:.2f}", CLASS_COLOURS[0])
+    return image

@@ -1,0 +1,213 @@
+"""The tables: by class, COCO's twelve figures, the confusion matrix, and the variants."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
+
+from nmsviewer.analysis.variants import VariantRow, compare_variants
+from nmsviewer.gui.panels.figures import metrics_of
+from nmsviewer.gui.panels.lists import class_names
+from nmsviewer.gui.panels.panel import NO_TRUTH, Panel
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.theme import class_colour
+from nmsviewer.gui.widgets.basics import Line, button, column, label, row
+from nmsviewer.gui.widgets.matrix import ConfusionView
+from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.words import PROTOCOL_TITLES, count, counted, figure, summary, threshold
+from nmsviewer.gui.worker import Worker
+from nmsviewer.model import METHODS
+
+Cells = Iterable[list[object]]
+
+_SUMMARY = {
+    "AP": "Average precision, over match IoUs 0.50 to 0.95",
+    "AP50": "at a match IoU of 0.50",
+    "AP75": "at a match IoU of 0.75",
+    "APs": "of small objects, up to 32 × 32",
+    "APm": "of medium objects",
+    "APl": "of large objects, from 96 × 96",
+    "AR1": "Average recall, with 1 box for each image and class",
+    "AR10": "with 10 boxes",
+    "AR100": "with as many as COCO's cap",
+    "ARs": "of small objects",
+    "ARm": "of medium objects",
+    "ARl": "of large objects",
+}
+
+
+class _Sheet(Panel):
+    """A page of the dialog, which can be saved as CSV."""
+
+    table: Table | ConfusionView
+
+
+class _ByClass(_Sheet):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.table = self._table = Table("per class", "Figures by class")
+        self._table.chosen.connect(lambda chosen: state.set(label=chosen))
+        self.setLayout(column(self._table))
+        self.follow(self._fill, "figures")
+
+    def _fill(self, now: Snapshot) -> None:
+        if now.figures is None:
+            self._table.fill()
+            return
+        values = now.figures.report.evaluation.per_class
+        self._table.fill(
+            Column("class", class_names(now.figures.dataset), text=True, colour=class_colour),
+            *(
+                Column(name, values[name], count, "000,000")
+                for name in ("objects", "tp", "fp", "fn")
+            ),
+            *(
+                Column(name, values[name], figure, "0.00000")
+                for name in ("precision", "recall", "F1", "AP")
+            ),
+            Column("AP, all scores", now.figures.report.overall.per_class["AP"], figure),
+            order=np.argsort(-values["objects"], kind="stable"),
+        )
+
+
+class _Summary(_Sheet):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.table = self._table = Table("summary", "The protocol's figures", sortable=False)
+        self.setLayout(column(self._table))
+        self.follow(self._fill, "figures")
+
+    def _fill(self, now: Snapshot) -> None:
+        if now.figures is None:
+            self._table.fill()
+            return
+        report, coco = now.figures.report, now.figures.scoring.protocol == "coco"
+        meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
+        evaluations = {"kept boxes": report.evaluation, "over all scores": report.overall}
+        self._table.fill(
+            Column("meaning", np.array(list(meanings.values())), text=True),
+            Column("figure", np.array(list(meanings)), widest="AR1000", text=True),
+            *(
+                Column(
+                    title,
+                    np.array([metrics_of(one, None)[name] for name in meanings], float),
+                    figure,
+                )
+                for title, one in evaluations.items()
+            ),
+        )
+
+
+class _Confusion(_Sheet):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.table = self._view = ConfusionView()
+        hint = "Rows are real classes and columns detected ones. Classes with neither are left out."
+        self.setLayout(column(label(hint, "muted", wrap=True), (self._view, 1), margin=6))
+        self.follow(self._fill, "figures", "theme")
+
+    def _fill(self, now: Snapshot) -> None:
+        if now.figures is None:
+            self._view.fill(np.zeros((1, 1), int), (), now.theme)
+        else:
+            self._view.fill(
+                now.figures.report.confusion, now.figures.dataset.classes.names, now.theme
+            )
+
+
+class _Variants(_Sheet):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._worker = Worker(self, state, "Variants")
+        self._rows: list[VariantRow] = []
+        self.table = self._table = Table("variants", "Variants")
+        self._table.chosen.connect(lambda index: state.edit(settings=self._rows[index].settings))
+        self._start = button("Try Every Variant", self._compare, role="primary")
+        hint = "Each at its own best F1 over all images, on a coarse grid. Click a row to apply it."
+        self.setLayout(
+            column(row(self._start, (label(hint, "muted", wrap=True), 1)), self._table, margin=6)
+        )
+        state.watch(self._forget, "dataset", "scoring")
+
+    def _forget(self, now: Snapshot) -> None:
+        self._worker.drop()
+        self._rows = []
+        self._table.fill()
+        self._start.setEnabled(now.dataset.truth is not None)
+
+    def _compare(self) -> None:
+        now = self.state.now
+        self._forget(now)
+        self._worker.submit(
+            partial(compare_variants, now.dataset, now.settings, now.scoring), self._add
+        )
+
+    def _add(self, variant: VariantRow) -> None:
+        self._rows.append(variant)
+        images = len(self.state.now.dataset)
+
+        def values(get: Callable[[VariantRow], float | None]) -> np.ndarray:
+            return np.array([get(one) for one in self._rows], float)
+
+        def read(name: str) -> np.ndarray:
+            return values(
+                lambda v: (
+                    getattr(v.settings, name) if name in METHODS[v.settings.method].reads else None
+                )
+            )
+
+        def setting(value: float) -> str:
+            return "–" if np.isnan(value) else threshold(value)
+
+        self._table.fill(
+            Column(
+                "variant",
+                np.array([METHODS[v.settings.method].title for v in self._rows]),
+                text=True,
+            ),
+            Column("score", values(lambda v: v.settings.score), setting),
+            Column("NMS IoU", read("iou"), setting),
+            Column("sigma", read("sigma"), setting),
+            Column("F1", values(lambda v: v.f1), figure),
+            Column("AP", values(lambda v: v.ap), figure),
+            Column("NMS ms an image", values(lambda v: 1000 * v.seconds / images), figure),
+            Column("overlaps computed", values(lambda v: v.comparisons).astype(int), count),
+        )
+
+
+class TablesDialog(QDialog):
+    """Stays open beside the window, and follows its sliders."""
+
+    def __init__(self, parent: QWidget, state: State, save: Callable[[str, Cells], None]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Tables")
+        self.resize(860, 560)
+        self._save, self._about = save, Line(role="muted")
+        self._sheets = {
+            "By Class": _ByClass(state),
+            "AP and AR": _Summary(state),
+            "Confusion": _Confusion(state),
+            "Variants": _Variants(state),
+        }
+        self._tabs = QTabWidget()
+        self._tabs.setObjectName("tables")
+        for title, sheet in self._sheets.items():
+            self._tabs.addTab(sheet, title)
+        buttons = row(
+            (self._about, 1), button("Save as CSV…", self._save_sheet), button("Close", self.close)
+        )
+        self.setLayout(column((self._tabs, 1), buttons, margin=10))
+        state.watch(self._describe, "figures", "stale", "dataset")
+
+    def _describe(self, now: Snapshot) -> None:
+        text = NO_TRUTH if now.dataset.truth is None else "Working it out…"
+        if (figures := now.figures) and not now.stale:
+            images, protocol = counted(len(figures.dataset), "image"), figures.scoring.protocol
+            scoring = f"{PROTOCOL_TITLES[protocol]}, match IoU {threshold(now.scoring.match_iou)}"
+            text = f"{images} · {summary(figures.settings)} · {scoring}"
+        self._about.setText(text)
+
+    def _save_sheet(self) -> None:
+        title = self._tabs.tabText(self._tabs.currentIndex())
+        self._save(title.lower().replace(" ", "-"), self._sheets[title].table.cells())

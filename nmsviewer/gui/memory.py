@@ -1,0 +1,70 @@
+"""What the window remembers between runs: its layout, its theme, and the recent files."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from PySide6.QtCore import QSettings
+
+from nmsviewer.model import Source
+
+_VERSION = "v1"
+_MOST_RECENT = 10
+
+
+class _Recent(msgspec.Struct):
+    path: Path | None = None
+    source: Source | None = None
+
+
+class Memory:
+    """Unless `lasting`, it starts empty and writes nothing."""
+
+    def __init__(self, *, lasting: bool) -> None:
+        self._values: dict[str, Any] = {}
+        self._file: QSettings | None = None
+        if lasting:
+            scope = QSettings.Scope.UserScope
+            self._file = QSettings(QSettings.Format.IniFormat, scope, "nmsviewer", "nmsviewer")
+            self._file.beginGroup(_VERSION)
+            self._values = {key: self._file.value(key) for key in self._file.childKeys()}
+
+    def get(self, key: str, default: Any) -> Any:
+        value = self._values.get(key)
+        return value if isinstance(value, type(default)) else default
+
+    def put(self, key: str, value: object) -> None:
+        self._values[key] = value
+        if self._file:
+            self._file.setValue(key, value)
+
+    @property
+    def recent(self) -> list[Path | Source]:
+        try:
+            entries = msgspec.json.decode(
+                self.get("recent", "[]"), type=list[_Recent], dec_hook=lambda _, text: Path(text)
+            )
+        except (msgspec.MsgspecError, TypeError):
+            return []
+        return [found for entry in entries if (found := entry.path or entry.source)]
+
+    def add_recent(self, opened: Path | Source) -> None:
+        newest_first = list(dict.fromkeys([_absolute(opened), *self.recent]))[:_MOST_RECENT]
+        entries = [
+            _Recent(path=one) if isinstance(one, Path) else _Recent(source=one)
+            for one in newest_first
+        ]
+        try:
+            self.put("recent", msgspec.json.encode(entries, enc_hook=str).decode())
+        except UnicodeEncodeError:
+            return  # a file name that is not text cannot be listed, but it opened
+
+
+def _absolute(opened: Path | Source) -> Path | Source:
+    if isinstance(opened, Path):
+        return opened.absolute()
+    paths: dict[str, Any] = {
+        k: v.absolute() for k, v in vars(opened).items() if isinstance(v, Path)
+    }
+    return replace(opened, **paths)

@@ -1,0 +1,139 @@
+"""Under the photo: the key to the boxes or, for a box, what happened to it and what would help."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
+from PySide6.QtWidgets import QLabel, QStackedWidget
+
+from nmsviewer.analysis.remedies import Remedy, remedies
+from nmsviewer.evaluation import Verdict
+from nmsviewer.gui import theme
+from nmsviewer.gui.canvas.pen import draw_cross
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import NOTHING, Snapshot, State
+from nmsviewer.gui.widgets.basics import (
+    STRETCH,
+    Line,
+    button,
+    column,
+    holding,
+    label,
+    row,
+    scrolling,
+)
+from nmsviewer.gui.words import counted
+from nmsviewer.gui.worker import Worker
+
+_HINT = "Hover or click any box to see what happened to it. Click again to go down a pile."
+_MOST_REMEDIES = 3
+
+
+class Caption(Panel):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.setProperty("role", "strip")
+        self._counts = [label(name=name) for name in ("hits", "false positives", "missed")]
+        key = row()
+        for kind, count in enumerate(self._counts):
+            key.addLayout(row(_swatch(kind), count))
+            key.addSpacing(12)
+        key.addStretch()
+        self._key, self._hint = holding(key), Line(role="muted")
+        self._key.setMinimumWidth(1)
+        self._text = label(wrap=True, name="explanation")
+        self._text.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(holding(column(self._key, self._hint, STRETCH, spacing=5)))
+        self._pages.addWidget(scrolling(self._text))
+        self._pages.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
+        self.setLayout(column(self._pages, Remedies(state), margin=9))
+        self.follow(self._show_key, "frame")
+        self.follow(self._show_explanation, "explanation")
+
+    def _show_key(self, now: Snapshot) -> None:
+        empty = now.loaded is NOTHING
+        self._hint.setText("Drop photos, candidates and ground truth here." if empty else _HINT)
+        matches = now.frame.matches if now.frame else None
+        self._key.setVisible(matches is not None)
+        if matches:
+            hits, false, missed = self._counts
+            verdicts = np.bincount(matches.verdict, minlength=len(Verdict))
+            hits.setText(counted(verdicts[Verdict.HIT], "hit"))
+            false.setText(counted(verdicts[Verdict.FALSE], "false positive"))
+            missed.setText(f"{np.count_nonzero(matches.missed):,} missed")
+
+    def _show_explanation(self, now: Snapshot) -> None:
+        self._text.setText(now.explanation.text if now.explanation else "")
+        self._pages.setCurrentIndex(now.explanation is not None)
+
+
+class Remedies(Panel):
+    """Settings that bring the selected object back, and what they cost."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._worker = Worker(self, state, "Trying remedies", delay=50)
+        self._found: list[Remedy] = []
+        self._asked: object = None
+        self._note = label(role="muted", wrap=True, name="remedy note")
+        self._texts = [label(wrap=True, name="remedy") for _ in range(_MOST_REMEDIES)]
+        self._rows = [
+            holding(
+                row(
+                    button("Apply", partial(self._apply, i), "Use these settings."),
+                    (text, 1),
+                    spacing=9,
+                )
+            )
+            for i, text in enumerate(self._texts)
+        ]
+        self.setLayout(column(self._note, *self._rows, spacing=4))
+        self._worker.cancelled.connect(lambda: self._show([], "The search was cancelled."))
+        self.hide()
+        state.watch(self._search, "explanation", "selected")
+
+    def _search(self, now: Snapshot) -> None:
+        found, asked = now.explanation, None
+        if found and found.missed and found.pick == now.selected:
+            frame = found.frame
+            asked = (now.dataset, frame.settings, frame.scoring, now.image, found.object)
+        if asked == self._asked:
+            return
+        self._asked = asked
+        self.setVisible(asked is not None)
+        if asked is None:
+            self._worker.drop()
+        else:
+            self._show([], "Looking for settings that bring it back…")
+            self._worker.submit(partial(remedies, *asked), self._show)
+
+    def _show(self, found: list[Remedy], none: str = "No nearby setting brings it back.") -> None:
+        self._found = found[:_MOST_REMEDIES]
+        self._note.setText(none)
+        self._note.setVisible(not found)
+        for index, line in enumerate(self._rows):
+            line.setVisible(index < len(found))
+        for remedy, text in zip(self._found, self._texts, strict=False):
+            cost = f"{remedy.extra_tp:+,} hits and {remedy.extra_fp:+,} false positives"
+            text.setText(f"{remedy.description}: {cost} over all images")
+
+    def _apply(self, index: int) -> None:
+        self.state.edit(settings=self._found[index].settings)
+
+
+def _swatch(kind: int) -> QLabel:
+    """A hit, a false positive or a miss, as the canvas draws it."""
+    pixmap, box = QPixmap(52, 36), QRect(2, 2, 22, 14)
+    pixmap.setDevicePixelRatio(2)
+    pixmap.fill(QColor("#2b313c"))
+    colour = QColor((theme.CLASS_COLOURS[0], theme.FALSE_POSITIVE, theme.MISSED)[kind])
+    with QPainter(pixmap) as painter:
+        painter.setPen(QPen(colour, 2, Qt.PenStyle.DotLine if kind == 2 else Qt.PenStyle.SolidLine))
+        painter.drawRect(box)
+        if kind == 1:
+            draw_cross(painter, QRect(12, 4, 12, 12), theme.FALSE_POSITIVE)
+    swatch = QLabel()
+    swatch.setPixmap(pixmap)
+    return swatch

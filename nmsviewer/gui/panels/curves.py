@@ -1,0 +1,53 @@
+"""The PR curve, and the figures against the score threshold."""
+
+from nmsviewer.analysis.report import Report
+from nmsviewer.gui.panels.figures import ScoringRow, metrics_of
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.plots.curves import PrecisionRecallPlot, ScorePlot
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.widgets.basics import column
+
+
+class Curves(Panel):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._curve, self._by_score = PrecisionRecallPlot(), ScorePlot()
+        self.setLayout(column((self._curve, 3), (self._by_score, 2), ScoringRow(state), margin=10))
+        state.watch(self._restyle, "theme")
+        self.follow(self._draw, "figures", "label", "theme")
+        self.follow(self._fade, "stale")
+
+    def _restyle(self, now: Snapshot) -> None:
+        self._curve.set_theme(now.theme)
+        self._by_score.set_theme(now.theme)
+
+    def _fade(self, now: Snapshot) -> None:
+        for plot in (self._curve, self._by_score):
+            plot.plotItem.setOpacity(0.45 if now.stale else 1)
+
+    def _draw(self, now: Snapshot) -> None:
+        figures = now.figures
+        settings = figures.settings if figures else now.settings
+        own = (
+            None if figures is None or now.label is None else figures.dataset.classes.ids[now.label]
+        )
+        curve = figures.report.curve(now.label) if figures else None
+        score = settings.score if own is None else settings.class_score.get(own, settings.score)
+        self._curve.current.draw(
+            curve, score, _point(figures.report, now.label) if figures else None
+        )
+        self._by_score.draw(curve, score)
+        if figures and figures.pinned and figures.pinned_settings:
+            point = _point(figures.pinned, now.label)
+            self._curve.pinned.draw(
+                figures.pinned.curve(now.label), figures.pinned_settings.score, point
+            )
+        else:
+            self._curve.pinned.draw(None, 0, None)
+        self._curve.show_key(comparing=bool(figures and figures.pinned))
+
+
+def _point(report: Report, label: int | None) -> tuple[float, float] | None:
+    metrics = metrics_of(report.evaluation, label)
+    point = metrics["recall"], metrics["precision"]
+    return None if None in point else point

@@ -1,0 +1,140 @@
+"""The causes of misses and false positives, and the way to each of them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nmsviewer.analysis.diagnosis import FALSE_CAUSES, MISS_CAUSES, diagnose
+from nmsviewer.gui.explanation import Pick
+from nmsviewer.gui.panels.ceiling import CeilingPanel
+from nmsviewer.gui.panels.lists import image_column
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import Reveal, Snapshot, State
+from nmsviewer.gui.widgets.basics import Line, column, row
+from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.words import count
+from nmsviewer.gui.worker import Worker
+from nmsviewer.model import Array, Dataset, Scoring, Settings
+from nmsviewer.model.arrays import owners
+
+_CAUSES = {"object": MISS_CAUSES, "candidate": FALSE_CAUSES}
+
+
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    """The missed objects, or the false positives. The arrays run alongside each other."""
+
+    cause: Array
+    image: Array
+    row: Array
+    boxes: Array
+
+
+def _survey(
+    dataset: Dataset, settings: Settings, scoring: Scoring, label: int | None
+) -> tuple[Dataset, dict[str, _Errors]]:
+    diagnosis, truth = diagnose(dataset, settings, scoring), dataset.truth
+    assert truth is not None
+    outcome = diagnosis.outcome
+
+    def errors(cause: Array, labels: Array, offsets: Array, rows: Array, boxes: Array) -> _Errors:
+        wanted = (cause >= 0) & (True if label is None else labels == label)
+        return _Errors(cause[wanted], owners(offsets)[wanted], rows[wanted], boxes[wanted])
+
+    objects = np.arange(len(truth)) - truth.offsets[owners(truth.offsets)]
+    kept = dataset.candidates.rows[outcome.keep]
+    return dataset, {
+        "object": errors(diagnosis.miss_cause, truth.labels, truth.offsets, objects, truth.boxes),
+        "candidate": errors(
+            diagnosis.false_cause, outcome.labels, outcome.offsets, kept, outcome.boxes
+        ),
+    }
+
+
+class MissPanel(Panel):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._worker = Worker(self, state, patience=1500, delay=60)
+        self._surveyed: Dataset | None = None
+        self._errors: dict[str, _Errors] = {}
+        self._kind, self._cause = "object", list(MISS_CAUSES).index("suppressed")
+        self._causes = {
+            "object": Table("miss causes", "Missed", sortable=False),
+            "candidate": Table("false causes", "False positives", sortable=False),
+        }
+        for kind, table in self._causes.items():
+            table.fit_rows(len(MISS_CAUSES))
+            table.chosen.connect(partial(self._choose_cause, kind))
+        self._meaning = Line("cause", "heading")
+        self._images = Table("worst images", "Images with the most")
+        self._images.setMinimumHeight(110)
+        self._images.chosen.connect(self._go_to)
+        causes = row(*self._causes.values(), spacing=10)
+        self.setLayout(
+            column(
+                causes, self._meaning, (self._images, 1), CeilingPanel(state), margin=10, spacing=4
+            )
+        )
+        state.watch(self._forget, "dataset")
+        self.follow(self._ask, "scope", "settings", "scoring", "label")
+
+    def _forget(self, now: Snapshot) -> None:
+        self._worker.drop()
+        self._show((None, {}))
+
+    def _ask(self, now: Snapshot) -> None:
+        if now.scope.truth is not None:
+            work = partial(_survey, now.scope, now.settings, now.scoring, now.label)
+            self._worker.submit(work, self._show)
+
+    def _choose_cause(self, kind: str, cause: int) -> None:
+        self._kind, self._cause = kind, cause
+        self._images.mark(None)
+        self._fill()
+
+    def _show(self, survey: tuple[Dataset | None, dict[str, _Errors]]) -> None:
+        self._surveyed, self._errors = survey
+        self._fill()
+
+    def _fill(self) -> None:
+        for kind, table in self._causes.items():
+            names, meanings = np.array(list(_CAUSES[kind])), list(_CAUSES[kind].values())
+            causes = self._errors[kind].cause if self._errors else np.zeros(0, int)
+            table.fill(
+                Column(table.accessibleName(), names, _spaced, text=True, tip=meanings.__getitem__),
+                Column("", np.bincount(causes, minlength=len(names)), count, "00,000"),
+            )
+            table.mark(self._cause if kind == self._kind else None)
+        self._meaning.setText(list(_CAUSES[self._kind].values())[self._cause])
+        if self._surveyed is None:
+            self._images.fill()
+            return
+        errors = self._errors[self._kind]
+        counts = np.bincount(
+            errors.image[errors.cause == self._cause], minlength=len(self._surveyed)
+        )
+        self._images.fill(
+            image_column(self._surveyed, "Click an image to see each"),
+            Column("Objects" if self._kind == "object" else "Boxes", counts, count, "Objects"),
+            order=np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)],
+        )
+
+    def _go_to(self, image: int) -> None:
+        """To the largest such error of the image; on each further click, to the next."""
+        now, errors = self.state.now, self._errors[self._kind]
+        if self._surveyed is not now.scope:
+            return
+        here = np.flatnonzero((errors.image == image) & (errors.cause == self._cause))
+        sides = errors.boxes[here, 2:] - errors.boxes[here, :2]
+        here = here[np.argsort(-sides.prod(axis=1), kind="stable")]
+        picks = [Pick(self._kind, row) for row in errors.row[here].tolist()]
+        image = image if now.all_images else now.image
+        turn = picks.index(now.selected) + 1 if image == now.image and now.selected in picks else 0
+        turn %= len(picks)
+        reveal = Reveal(errors.boxes[here[turn]])
+        self.state.set(image=image, selected=picks[turn], reveal=reveal, stepping=False)
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")

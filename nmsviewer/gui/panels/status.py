@@ -1,0 +1,102 @@
+"""The status line: the funnel of counts, and whatever is running."""
+
+import numpy as np
+from numba.core import event
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QProgressBar, QStatusBar
+
+from nmsviewer.gui.frame import Frame
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.widgets.basics import Line, button, holding, label, row
+from nmsviewer.gui.words import counted, milliseconds
+from nmsviewer.model import Fate
+
+COMPILING = "Compiling for this computer. Only the first use takes this long…"
+_QUIET_MS = 300
+
+
+def funnel(frame: Frame) -> str:
+    fate, settings = frame.outcome.fate, frame.settings
+    stages, left = [counted(len(fate), "candidate")], len(fate)
+    for removed, in_force, words in (
+        (Fate.NOT_BEST_CLASS, settings.best_class, "of the best class"),
+        (Fate.LOW_SCORE, True, "above the score"),
+        (Fate.TOP_K, settings.top_k, "in the top k"),
+    ):
+        if in_force:
+            left -= int(np.count_nonzero(fate == removed.value))
+            stages.append(f"{left:,} {words}")
+    stages.append(f"{len(frame.outcome.keep):,} kept")
+    reused = ", reused" if frame.reused else ""
+    return f"{'  →  '.join(stages)}    |    NMS {milliseconds(frame.seconds)}{reused}"
+
+
+class StatusLine(QStatusBar):
+    compiling = Signal(int)
+
+    def __init__(self, state: State) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._state = state
+        self._funnel, self._said = Line("funnel"), Line("status", "muted")
+        self._doing, self._bar = label(name="activity"), QProgressBar(textVisible=False)
+        self._bar.setFixedWidth(110)
+        self._bar.setAccessibleName("Progress")
+        cancel = button("Cancel", self._cancel, "Stop this work.")
+        cancel.setStyleSheet("padding: 0 8px")
+        self._activity = holding(row(self._doing, self._bar, cancel))
+        self._activity.hide()
+        self.addWidget(holding(row((self._funnel, 3), (self._said, 2), self._activity)), 1)
+        self.setContentsMargins(10, 0, 6, 0)
+        self.setMinimumHeight(self.fontMetrics().height() + 12)
+
+        self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
+        self._quiet.timeout.connect(self._activity.show)
+        self._compilations = 0
+        self.compiling.connect(self._count_compilations)
+        self._listener: _CompilerListener | None = _CompilerListener(self)
+        event.register("numba:compile", self._listener)
+
+        state.watch(
+            lambda now: self._funnel.setText(funnel(now.frame) if now.frame else ""), "frame"
+        )
+        state.watch(lambda _: self._count_compilations(0), "status")
+        state.watch(self._show_activity, "activities")
+
+    def stop_listening(self) -> None:
+        if self._listener:
+            event.unregister("numba:compile", self._listener)
+            self._listener = None
+
+    def _count_compilations(self, change: int) -> None:
+        self._compilations = max(self._compilations + change, 0)
+        status = self._state.now.status
+        self._said.setText(COMPILING if self._compilations else status.text if status else "")
+
+    def _cancel(self) -> None:
+        for activity in list(self._state.now.activities.values())[-1:]:
+            activity.cancel()
+
+    def _show_activity(self, now: Snapshot) -> None:
+        if not now.activities:
+            self._quiet.stop()
+            self._activity.hide()
+            return
+        if self._activity.isHidden() and not self._quiet.isActive():
+            self._quiet.start()
+        activity = list(now.activities.values())[-1]
+        self._doing.setText(activity.text[:60])
+        self._bar.setMaximum(1000 if activity.total else 0)
+        self._bar.setValue(round(1000 * activity.done / max(activity.total, 1)))
+
+
+class _CompilerListener(event.Listener):
+    """numba calls it, on the compiling thread, only for kernels that are not in its cache."""
+
+    def __init__(self, line: StatusLine) -> None:
+        self._line = line
+
+    def on_start(self, _: object) -> None:
+        self._line.compiling.emit(1)
+
+    def on_end(self, _: object) -> None:
+        self._line.compiling.emit(-1)

@@ -1,0 +1,1 @@
+"""pyqtgraph plots that draw what they are given."""

@@ -1,0 +1,77 @@
+"""A pyqtgraph plot that follows the theme and stays where it is put."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont
+
+from nmsviewer.gui.theme import Theme
+from nmsviewer.gui.widgets.basics import named
+
+
+class Plot(pg.PlotWidget):
+    hovered = Signal(object)
+    """The point under the mouse, or None."""
+    clicked = Signal(object)
+
+    def __init__(self, name: str, title: str, x: str, y: str) -> None:
+        super().__init__(enableMenu=False)
+        named(self, name, title)
+        self.setMinimumHeight(120)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.plotItem.layout.setContentsMargins(0, 6, 8, 0)
+        self._titles = {"bottom": x, "left": y}
+        self.small_font = QFont(self.font())
+        self.small_font.setPointSizeF(self.font().pointSizeF() * 0.9)
+        for side in self._titles:
+            self.getAxis(side).enableAutoSIPrefix(False)
+            self.getAxis(side).setStyle(tickFont=self.small_font, tickLength=3, maxTickLevel=0)
+        self.scene().sigMouseMoved.connect(lambda at: self.hovered.emit(self._point(at)))
+        self.scene().sigMouseClicked.connect(self._click)
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, 200)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.setBackground(theme.window)
+        for side, title in self._titles.items():
+            self.getAxis(side).setPen(theme.line)
+            self.getAxis(side).setTextPen(theme.muted)
+            self.set_axis_title(side, title)
+
+    def set_axis_title(self, side: str, title: str) -> None:
+        self._titles[side] = title
+        self.getAxis(side).setLabel(title, color=self.theme.muted)
+
+    def add_curve(self) -> pg.PlotCurveItem:
+        curve = pg.PlotCurveItem(antialias=True, connect="finite")
+        self.addItem(curve)
+        return curve
+
+    def add_key(self, anchor: tuple[int, int]) -> pg.LabelItem:
+        """Room for a line of our own HTML in a corner. Users' text never goes in it."""
+        key = pg.LabelItem(justify="left", size=f"{self.small_font.pointSizeF():.1f}pt")
+        key.setParentItem(self.plotItem.vb)
+        key.anchor(anchor, anchor)
+        return key
+
+    def _point(self, position: QPointF) -> QPointF | None:
+        box = self.plotItem.vb
+        inside = box.sceneBoundingRect().contains(position)
+        return QPointF(box.mapSceneToView(position)) if inside else None
+
+    def _click(self, event: pg.GraphicsScene) -> None:
+        if (point := self._point(event.scenePos())) is not None:
+            self.clicked.emit(point)
+
+
+def faded(colour: str, opacity: float) -> QColor:
+    result = QColor(colour)
+    result.setAlphaF(opacity)
+    return result
+
+
+def key_entry(mark: str, text: str, colour: str) -> str:
+    return f'<span style="color: {colour}">{mark}&nbsp;{text}</span>'

@@ -1,0 +1,102 @@
+"""Keep the state's results up to date with its choices.
+
+The picture and the figures have separate workers, so the picture never waits for the dataset.
+"""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer
+
+from nmsviewer.gui.canvas.picture import Picture, load_picture
+from nmsviewer.gui.explanation import explain
+from nmsviewer.gui.frame import FigureMaker, Figures, Frame, FrameMaker
+from nmsviewer.gui.state import Message, Snapshot, State
+from nmsviewer.gui.worker import Worker
+
+_CHOICES = ("settings", "scoring", "pinned")
+_NOTICEABLE_MS = 250
+
+
+class Results(QObject):
+    def __init__(self, parent: QObject, state: State) -> None:
+        super().__init__(parent)
+        self._state = state
+        self._frames, self._figures = FrameMaker(), FigureMaker()
+        self._picture_worker = Worker(self, state, patience=150)
+        self._frame_worker = Worker(self, state, "Suppressing", patience=400)
+        self._figure_worker = Worker(self, state, patience=1500, delay=40)
+        self._explainer = Worker(self, state, patience=400)
+        self._aging = QTimer(self, singleShot=True, interval=_NOTICEABLE_MS)
+        self._aging.timeout.connect(lambda: state.set(stale=True))
+        self._refusal: Message | None = None
+        self._asked: tuple[object, ...] = ()
+
+        self._frame_worker.cancelled.connect(lambda: state.set(frame=None))
+        state.watch(self._forget, "dataset")
+        state.watch(self._update_picture, "current")
+        state.watch(self._update_frame, "current", *_CHOICES)
+        state.watch(self._update_figures, "scope", *_CHOICES)
+        state.watch(self._update_explanation, "frame", "hovered", "selected")
+
+    def _forget(self, now: Snapshot) -> None:
+        # A scene is another dataset at each move of the mouse, and must follow all the same.
+        if now.scene is None:
+            self._figure_worker.drop()
+
+    def _update_picture(self, now: Snapshot) -> None:
+        if now.scene is not None:
+            self._picture_worker.drop()
+            self._state.set(picture=Picture.blank(*now.scene.size))
+        else:
+            self._picture_worker.submit(partial(load_picture, now.current), self._show_picture)
+
+    def _show_picture(self, picture: Picture) -> None:
+        self._state.set(picture=picture)
+
+    def _update_frame(self, now: Snapshot) -> None:
+        work = partial(self._frames.frames, now.current, now.settings, now.scoring, now.pinned)
+        self._frame_worker.submit(work, self._show_frame, self._refuse)
+
+    def _show_frame(self, frame: Frame) -> None:
+        message = self._state.now.message
+        self._state.set(frame=frame, message=None if message is self._refusal else message)
+
+    def _refuse(self, error: Exception) -> None:
+        """These settings cannot run on this data. The message goes when they change."""
+        self._frame_worker.complain(error)
+        self._refusal = self._state.now.message
+        self._state.set(frame=None)
+
+    def _update_figures(self, now: Snapshot) -> None:
+        self._asked = asked = (now.scope, now.settings, now.scoring, now.pinned)
+        if now.scope.truth is None:
+            self._figure_worker.drop()
+            self._show_figures(None)
+            return
+        work = partial(self._figures.figures, *asked)
+        self._figure_worker.submit(work, self._show_figures, self._refuse_figures)
+        if not self._aging.isActive():
+            self._aging.start()
+
+    def _show_figures(self, figures: Figures | None) -> None:
+        if figures is None or figures.asked == self._asked:
+            self._aging.stop()
+            self._state.set(figures=figures, stale=False)
+        else:
+            self._aging.start()
+            self._state.set(figures=figures)
+
+    def _refuse_figures(self, error: Exception) -> None:
+        self._figure_worker.complain(error)
+        self._refusal = self._state.now.message
+        self._show_figures(None)
+
+    def _update_explanation(self, now: Snapshot) -> None:
+        pick = now.selected or now.hovered
+        if pick is None or now.frame is None or now.frame.dataset is not now.current:
+            if pick is None or now.scene is None:
+                self._explainer.drop()
+                self._state.set(explanation=None)
+        else:
+            work = partial(explain, now.frame, pick)
+            self._explainer.submit(work, lambda found: self._state.set(explanation=found))

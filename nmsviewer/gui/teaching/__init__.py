@@ -1,0 +1,1 @@
+"""The step-through, the sandbox and the lessons."""

@@ -1,0 +1,86 @@
+"""Above a scene: the lesson's text, and the way on or back."""
+
+from collections.abc import Callable
+from functools import cache
+
+from PySide6.QtCore import QObject
+
+from nmsviewer.formats.scenes import Lesson, lessons
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import NOTHING, Snapshot, State
+from nmsviewer.gui.teaching.sandbox import STARTER
+from nmsviewer.gui.widgets.basics import Line, button, column, icon_button, label, row
+from nmsviewer.model import Settings
+from nmsviewer.model.scene import Scene
+
+bundled_lessons = cache(lessons)
+
+_SANDBOX = "Drag on an empty place to draw a box. Drag a box to move it, or its edge to resize it."
+_REMEMBERED = ("image", "settings", "scoring", "merged", "project", "pinned", "layers")
+
+
+class Classroom(QObject):
+    """Goes into lessons and the sandbox, and back to the data and settings that were open."""
+
+    def __init__(self, parent: QObject, state: State, open_sample: Callable[[], None]) -> None:
+        super().__init__(parent)
+        self._state, self._open_sample = state, open_sample
+        self._outside = Snapshot()
+        self._sandbox: tuple[Scene, Settings] = STARTER, Settings()
+        state.watch(self._remember, "loaded", "scene", *_REMEMBERED)
+
+    def _remember(self, now: Snapshot) -> None:
+        if now.scene is None:
+            self._outside = now
+        elif now.lesson is None:
+            self._sandbox = now.scene, now.settings
+
+    def teach(self, lesson: Lesson) -> None:
+        self._state.open_scene(lesson.scene, lesson.settings, scoring=lesson.scoring, lesson=lesson)
+
+    def open_sandbox(self) -> None:
+        self._state.open_scene(*self._sandbox)
+
+    def leave(self) -> None:
+        outside = self._outside
+        if outside.loaded is NOTHING:
+            self._open_sample()
+        else:
+            self._state.open(
+                outside.loaded, **{name: getattr(outside, name) for name in _REMEMBERED}
+            )
+
+
+class LessonCard(Panel):
+    def __init__(self, state: State, classroom: Classroom) -> None:
+        super().__init__(state)
+        self._classroom = classroom
+        self._title = Line("lesson title", "title")
+        self._text, self._try = (
+            label(wrap=True, name="lesson text"),
+            label(role="heading", wrap=True),
+        )
+        self._previous = icon_button("left", "Previous lesson", lambda: self._turn(-1))
+        self._next = icon_button("right", "Next lesson", lambda: self._turn(1))
+        leave = button("Leave", classroom.leave, "Back to the photos and settings that were open.")
+        top = row((self._title, 1), self._previous, self._next, leave)
+        self.setLayout(column(top, self._text, self._try, margin=10, spacing=4))
+        self.follow(self._show, "lesson")
+
+    def _number(self) -> int | None:
+        lesson = self.state.now.lesson
+        return bundled_lessons().index(lesson) if lesson in bundled_lessons() else None
+
+    def _turn(self, by: int) -> None:
+        self._classroom.teach(bundled_lessons()[(self._number() or 0) + by])
+
+    def _show(self, now: Snapshot) -> None:
+        lesson, number = now.lesson, self._number()
+        title = lesson.title if lesson else "Sandbox"
+        self._title.setText(title if number is None else f"{number + 1}. {title}")
+        self._text.setText(lesson.text if lesson else _SANDBOX)
+        self._try.setText(f"Try: {lesson.try_this}" if lesson else "")
+        self._try.setVisible(lesson is not None)
+        for turn, end in ((self._previous, 0), (self._next, len(bundled_lessons()) - 1)):
+            turn.setVisible(number is not None)
+            turn.setEnabled(number != end)

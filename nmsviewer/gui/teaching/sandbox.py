@@ -1,0 +1,75 @@
+"""Under a scene: the score and class of the selected box."""
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QInputDialog
+
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.teaching.editor import change_selected, put_box, selected_box
+from nmsviewer.gui.widgets.basics import Choice, button, row
+from nmsviewer.gui.widgets.numbers import Threshold
+from nmsviewer.model.scene import Scene, SceneBox
+
+STARTER = Scene(
+    classes=("cat", "dog", "person"),
+    boxes=(SceneBox((200, 110, 460, 370), 0.9), SceneBox((330, 170, 590, 410), 0.7)),
+)
+_NEW_CLASS = -1
+
+
+def delete_selected(state: State) -> None:
+    if (index := selected_box(state.now)) is not None:
+        put_box(state, index, None)
+
+
+class SandboxBar(Panel):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.setProperty("role", "strip")
+        self._score = Threshold(
+            "box score",
+            "Score of the selected box",
+            "How sure the detector is of this box.",
+            lambda score, gesture: change_selected(state, gesture, score=score),
+        )
+        self._class = Choice(
+            "box class", "Class of the selected box", "The class of this box.", {}, self._classify
+        )
+        self._delete = button("Delete", lambda: delete_selected(state), "Delete the selected box.")
+        add = button("Add Box", self._add, "Add a box. Dragging on an empty place draws one too.")
+        self.setLayout(
+            row((self._score, 2), (self._class, 1), self._delete, add, margin=9, spacing=10)
+        )
+        self.follow(self._show, "scene", "selected")
+
+    def _show(self, now: Snapshot) -> None:
+        index = selected_box(now)
+        for control in (self._score, self._class, self._delete):
+            control.setEnabled(index is not None)
+        if now.scene:
+            self._class.offer({**dict(enumerate(now.scene.classes)), _NEW_CLASS: "New class…"})
+        if now.scene and index is not None:
+            self._score.show_value(now.scene.boxes[index].score)
+            self._class.show_value(now.scene.boxes[index].label)
+
+    def _add(self) -> None:
+        if scene := self.state.now.scene:
+            (width, height), shift = scene.size, 15 * (len(scene.boxes) % 8)
+            left, top = width // 4 + shift, height // 4 + shift
+            box = SceneBox((left, top, left + width // 4, top + height // 3), 0.8)
+            put_box(self.state, len(scene.boxes), box)
+
+    def _classify(self, label: int) -> None:
+        scene, gesture = self.state.now.scene, object()
+        if scene and label == _NEW_CLASS:
+            name = QInputDialog.getText(self, "New Class", "Name")[0].strip()
+            if not name:
+                self._show(self.state.now)
+                return
+            classes = tuple(dict.fromkeys((*scene.classes, name)))
+            self.state.edit(
+                gesture, scene=replace(scene, classes=classes), selected=self.state.now.selected
+            )
+            label = classes.index(name)
+        change_selected(self.state, gesture, label=label)

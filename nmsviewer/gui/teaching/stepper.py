@@ -1,0 +1,117 @@
+"""Under the photo while stepping: the algorithm, the queue, and the controls of a player."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from nmsviewer.analysis.steps import can_step
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state import Snapshot, State
+from nmsviewer.gui.teaching.moment import Moment, Story
+from nmsviewer.gui.teaching.step_painting import BOARD_HEIGHT, paint_board
+from nmsviewer.gui.theme import icon
+from nmsviewer.gui.widgets.basics import button, column, holding, icon_button, label, named, row
+from nmsviewer.gui.widgets.numbers import JumpingSlider
+from nmsviewer.gui.worker import Worker
+from nmsviewer.model import METHODS, Dataset, Settings
+
+_BEAT_MS = 700
+
+
+class _Board(QWidget):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self.setFixedHeight(BOARD_HEIGHT)
+        named(self, "board", "The algorithm and the queue of scores")
+        state.watch(self._follow, "moment", "theme")
+
+    def _follow(self, now: Snapshot) -> None:
+        self.setAccessibleDescription(now.moment.narration if now.moment else "")
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        now = self._state.now
+        if now.moment:
+            with QPainter(self) as painter:
+                paint_board(painter, self.rect(), now.moment, now.theme)
+
+
+class Stepper(Panel):
+    def __init__(self, state: State, save_gif: Callable[[], None]) -> None:
+        super().__init__(state)
+        self.setProperty("role", "strip")
+        self._worker = Worker(self, state, patience=400)
+        self._story: Story | None = None
+        self._position = 0
+        self._beat = QTimer(self, interval=_BEAT_MS)
+        self._beat.timeout.connect(lambda: self._go(self._position + 1, playing=True))
+        self._play = icon_button("play", "Play or pause", self._toggle)
+        self._scrub = JumpingSlider()
+        named(self._scrub, "step", "Step", "Drag to any step.")
+        self._scrub.valueChanged.connect(self._go)
+        back = icon_button("left", "Step back", lambda: self._go(self._position - 1))
+        forward = icon_button("right", "Step forward", lambda: self._go(self._position + 1))
+        gif = button("Save GIF…", save_gif, "Save these steps, as now zoomed, as an animation.")
+        self._player = holding(
+            column(_Board(state), row(back, self._play, forward, (self._scrub, 1), gif), spacing=2)
+        )
+        self._cannot = label(role="muted", wrap=True)
+        self.setLayout(column(self._player, self._cannot, margin=9))
+        state.watch(self._rewind, "stepping", "image", "lesson")
+        state.watch(self._ask, "stepping", "current", "settings", "image", "lesson")
+
+    def _rewind(self, now: Snapshot) -> None:
+        self._position = 0
+        self._set_playing(False)
+
+    def _toggle(self) -> None:
+        playing = not self._beat.isActive()
+        at_end = self._position >= self._scrub.maximum()
+        self._go(0 if playing and at_end else self._position + playing, playing=playing)
+
+    def _set_playing(self, playing: bool) -> None:
+        if not playing:
+            self._beat.stop()
+        elif not self._beat.isActive():
+            self._beat.start()
+        self._play.setIcon(icon("pause" if playing else "play"))
+
+    def _go(self, position: int, *, playing: bool = False) -> None:
+        self._position = min(max(position, 0), self._scrub.maximum())
+        self._set_playing(playing and self._position < self._scrub.maximum())
+        self._ask(self.state.now)
+
+    def _ask(self, now: Snapshot) -> None:
+        possible = can_step(now.settings)
+        self._player.setVisible(possible)
+        self._cannot.setVisible(not possible)
+        title = METHODS[now.settings.method].title
+        self._cannot.setText(
+            f"The variant {title} does not pick boxes one by one. Choose a greedy or soft one."
+        )
+        if now.stepping and possible:
+            self._worker.submit(
+                partial(self._moment, now.current, now.settings, self._position), self._show
+            )
+        else:
+            self._worker.drop()
+            self._story = None
+            self._set_playing(False)
+            self.state.set(moment=None)
+
+    def _moment(self, image: Dataset, settings: Settings, position: int) -> Moment:
+        story = self._story
+        if story is None or story.image is not image or story.settings != settings:
+            story = self._story = Story(image, settings)
+        return story.at(position)
+
+    def _show(self, moment: Moment) -> None:
+        self._position = min(self._position, moment.last)
+        with QSignalBlocker(self._scrub):
+            self._scrub.setMaximum(moment.last)
+            self._scrub.setValue(self._position)
+        self.state.set(moment=moment)

@@ -1,0 +1,73 @@
+"""Colours, icons and the style sheet."""
+
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication, QIcon
+
+_ICONS = Path(str(files("nmsviewer_resources") / "icons"))
+
+# Boxes lie on photos, so their colours do not follow the theme. Classes differ in lightness as
+# well as hue, and leave red and magenta to errors, which also have a shape of their own.
+CLASS_COLOURS = (
+    "#ffb020", "#fff04d", "#35d6a0", "#56b8ff", "#b9a2ff", "#c6f58a",
+    "#7ff0f0", "#e0b48c", "#6f8dff", "#f2f2f2", "#8fbf3a", "#ffd1c4",
+)  # fmt: skip
+FALSE_POSITIVE = "#f03b2d"
+MISSED = "#ff4fd8"
+OBJECT = "#ffffff"
+LOW_SCORE = "#aab2bf"
+HALO = "#b0000000"
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    field: str
+    stage: str
+    line: str
+    text: str
+    muted: str
+    accent: str
+    selected: str
+    second: str
+    good: str
+    bad: str
+    warning: str
+
+    def style_sheet(self) -> str:
+        template = Template((_ICONS.parent / "style.qss").read_text("utf-8"))
+        return template.substitute(asdict(self), icons=_ICONS.as_posix())
+
+
+# fmt: off
+THEMES = {
+    "light": Theme(
+        window="#f6f7f9", field="#ffffff", stage="#e3e6eb", line="#d3d8e0", text="#1c222c",
+        muted="#5d6878", accent="#1b6fd8", selected="#d7e6fb", second="#c26a00", good="#0a7d57",
+        bad="#c62b1f", warning="#fdf0cf",
+    ),
+    "dark": Theme(
+        window="#1b1f27", field="#252a34", stage="#101318", line="#363d4a", text="#e6e9ef",
+        muted="#9aa5b5", accent="#4a9bf5", selected="#26456b", second="#ffb020", good="#35d6a0",
+        bad="#ff7a6e", warning="#453a1c",
+    ),
+}
+# fmt: on
+
+
+def theme_named(name: str) -> Theme:
+    """Any other name than light or dark follows the system."""
+    light = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Light
+    return THEMES.get(name) or THEMES["light" if light else "dark"]
+
+
+def class_colour(label: int) -> str:
+    return CLASS_COLOURS[label % len(CLASS_COLOURS)]
+
+
+def icon(name: str) -> QIcon:
+    return QIcon(str(_ICONS / f"{name}.svg"))

@@ -1,0 +1,141 @@
+"""Entering numbers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QLocale, QSignalBlocker, Qt
+from PySide6.QtGui import QMouseEvent, QValidator
+from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
+
+from nmsviewer.gui.widgets.basics import STRETCH, column, label, named, row
+from nmsviewer.gui.words import threshold
+
+_STEPS = 1000
+_HANDLE = 16
+
+
+class NumberBox(QDoubleSpinBox):
+    """Takes a decimal point or a decimal comma."""
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        tip: str,
+        changed: Callable[[float], object],
+        low: float = 0,
+        high: float = 1,
+    ) -> None:
+        super().__init__(decimals=6, singleStep=0.01)
+        self.setKeyboardTracking(False)
+        named(self, name, title, tip)
+        self.setLocale(QLocale.c())
+        self.setRange(low, high)
+        self.setButtonSymbols(self.ButtonSymbols.NoButtons)
+        self.setCorrectionMode(self.CorrectionMode.CorrectToNearestValue)
+        self.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0.00000") + 18)
+        self.valueChanged.connect(changed)
+
+    def textFromValue(self, value: float) -> str:
+        return threshold(value)
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        return super().validate(text.replace(",", "."), position)
+
+    def show_value(self, value: float) -> None:
+        with QSignalBlocker(self):
+            self.setValue(value)
+
+
+class CountBox(QSpinBox):
+    """A whole number or, if `optional`, None, which is shown as "no limit" and typed as 0."""
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        tip: str,
+        changed: Callable[[Any], object],
+        *,
+        optional: bool = True,
+    ) -> None:
+        super().__init__(minimum=0 if optional else 1, maximum=10**9)
+        self.setKeyboardTracking(False)
+        named(self, name, title, tip)
+        self.setSpecialValueText("no limit" if optional else "")
+        self.setButtonSymbols(self.ButtonSymbols.NoButtons)
+        self.setCorrectionMode(self.CorrectionMode.CorrectToNearestValue)
+        self.setMinimumWidth(60)
+        self.valueChanged.connect(lambda value: changed(value or None))
+
+    def show_value(self, value: int | None) -> None:
+        with QSignalBlocker(self):
+            self.setValue(min(value or 0, self.maximum()))
+
+
+class JumpingSlider(QSlider):
+    """A click on the groove goes there, and can go on as a drag."""
+
+    def __init__(self) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.gesture: object = None
+        """The same object throughout one drag."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.gesture = object()
+        span, x = self.width() - _HANDLE, round(event.position().x()) - _HANDLE // 2
+        handle = QStyle.sliderPositionFromValue(self.minimum(), self.maximum(), self.value(), span)
+        if event.button() == Qt.MouseButton.LeftButton and abs(x - handle) > _HANDLE // 2:
+            self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), x, span))
+        super().mousePressEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        self.gesture = None
+
+
+class Threshold(QWidget):
+    """A slider with exact entry. `changed` gets the value, and the drag that it is part of."""
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        tip: str,
+        changed: Callable[[float, object], object],
+        *,
+        span: tuple[float, float] = (0, 1),
+        limits: tuple[float, float] = (0, 1),
+    ) -> None:
+        super().__init__()
+        named(self, name, title, tip)
+        self._changed, self._span = changed, span
+        self._title = label(title)
+        self._box = NumberBox(f"{name} value", title, tip, lambda v: changed(v, None), *limits)
+        self._slider = JumpingSlider()
+        self._slider.setAccessibleName(title)
+        self._slider.setRange(0, _STEPS)
+        self._slider.setSingleStep(10)
+        self._slider.setPageStep(50)
+        self._slider.valueChanged.connect(self._slid)
+        self.setLayout(column(row(self._title, STRETCH, self._box), self._slider, spacing=0))
+
+    def set_title(self, title: str) -> None:
+        self._title.setText(title)
+
+    def set_span(self, low: float, high: float) -> None:
+        """What the slider covers. The box takes anything within the limits."""
+        self._span = low, high
+        self.show_value(self._box.value())
+
+    def show_value(self, value: float) -> None:
+        low, high = self._span
+        self._box.show_value(value)
+        with QSignalBlocker(self._slider):
+            self._slider.setValue(round(min(max((value - low) / (high - low), 0), 1) * _STEPS))
+
+    def _slid(self, position: int) -> None:
+        low, high = self._span
+        value = round(low + position * (high - low) / _STEPS, 3)
+        self._changed(max(value, self._box.minimum()), self._slider.gesture)

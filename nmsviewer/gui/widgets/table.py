@@ -1,0 +1,186 @@
+"""A sortable table over columns of numpy arrays: no Python object for a row that is not in view."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from nmsviewer.gui.widgets.basics import named
+from nmsviewer.gui.words import tooltip
+from nmsviewer.model import Array
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+ROOT = QModelIndex()
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    title: str
+    values: Array
+    show: Callable[[Any], str] = str
+    widest: str = "0.000"
+    """Text as wide as the column should be. The first column takes what is left."""
+    text: bool = False
+    """It holds words, not numbers."""
+    colour: Callable[[int], str] | None = None
+    tip: Callable[[int], str] | None = None
+    ticked: Array | None = None
+
+
+class _Model(QAbstractTableModel):
+    toggled = Signal(int)
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: Sequence[Column] = ()
+        self.order: Array = np.zeros(0, int)
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
+        if orientation == Qt.Orientation.Vertical or section >= len(self.columns):
+            return None
+        if role == Role.TextAlignmentRole:
+            return _LEFT if self.columns[section].text else _RIGHT
+        return self.columns[section].title if role == Role.DisplayRole else None
+
+    def data(self, index: Index, role: int = 0) -> object:
+        column, row = self.columns[index.column()], int(self.order[index.row()])
+        if role == Role.DisplayRole:
+            return column.show(column.values[row])
+        if role == Role.TextAlignmentRole:
+            return _LEFT if column.text else _RIGHT
+        if role == Role.DecorationRole and column.colour:
+            return QColor(column.colour(row))
+        if role == Role.CheckStateRole and column.ticked is not None:
+            return Qt.CheckState.Checked if column.ticked[row] else Qt.CheckState.Unchecked
+        if role == Role.ToolTipRole and column.text:
+            return tooltip(column.tip(row) if column.tip else column.show(column.values[row]))
+        return None
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        tickable = index.isValid() and self.columns[index.column()].ticked is not None
+        return flags | Qt.ItemFlag.ItemIsUserCheckable if tickable else flags
+
+    def setData(self, index: Index, value: object, role: int = 0) -> bool:
+        self.toggled.emit(int(self.order[index.row()]))
+        return True
+
+
+class Table(QTableView):
+    """Rows are always named by their position in the columns, however they are sorted."""
+
+    chosen = Signal(int)
+    """By a click, by Enter, or by moving there with the keys."""
+
+    def __init__(self, name: str, title: str, *, sortable: bool = True) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setTabKeyNavigation(False)
+        named(self, name, title)
+        self._model = _Model(self)
+        self._marked: int | None = None
+        self.toggled = self._model.toggled
+        self.setModel(self._model)
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setMinimumHeight(60)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(1)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSectionsClickable(sortable)
+        header.setSortIndicatorShown(sortable)
+        header.setSortIndicatorClearable(True)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(self._resort)
+        self.clicked.connect(self._choose)
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        return self._model.columns
+
+    def fill(self, *columns: Column, order: Array | None = None) -> None:
+        """`order` lists the rows to show, until the user sorts them otherwise."""
+        model, rows = self._model, len(columns[0].values) if columns else 0
+        self._unsorted = np.arange(rows) if order is None else order
+        # Resetting the model would lose the scroll position at every move of a slider.
+        reshaped = (len(self._unsorted), len(columns)) != (len(model.order), len(model.columns))
+        if reshaped:
+            model.beginResetModel()
+        model.columns = columns
+        model.order = self._sorted()
+        if reshaped:
+            model.endResetModel()
+            self._size_columns()
+        self.horizontalHeader().viewport().update()
+        self.viewport().update()
+        self.mark(self._marked, scroll=False)
+
+    def mark(self, row: int | None, *, scroll: bool = True) -> None:
+        """Select a row without emitting `chosen`."""
+        self._marked = row
+        shown = [] if row is None else np.flatnonzero(self._model.order == row).tolist()
+        if not shown:
+            self.clearSelection()
+            return
+        self.setAutoScroll(scroll)
+        self.setCurrentIndex(self._model.index(shown[0], max(self.currentIndex().column(), 0)))
+        self.setAutoScroll(True)
+
+    def fit_rows(self, rows: int) -> None:
+        header = self.fontMetrics().height() + 9
+        self.setFixedHeight(header + rows * self.verticalHeader().defaultSectionSize())
+
+    def cells(self) -> Iterator[list[object]]:
+        """The header and the rows as sorted, with numbers unrounded."""
+        yield [column.title for column in self.columns]
+        for row in self._model.order:
+            yield [c.show(c.values[row]) if c.text else c.values[row].item() for c in self.columns]
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex().row()
+        super().keyPressEvent(event)
+        entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if self.currentIndex().isValid() and (entered or self.currentIndex().row() != before):
+            event.accept()
+            self._choose(self.currentIndex())
+
+    def _choose(self, index: Index) -> None:
+        self._marked = int(self._model.order[index.row()])
+        self.chosen.emit(self._marked)
+
+    def _resort(self) -> None:
+        if self.columns:
+            self.fill(*self.columns, order=self._unsorted)
+
+    def _sorted(self) -> Array:
+        header = self.horizontalHeader()
+        if not 0 <= header.sortIndicatorSection() < len(self.columns):
+            return self._unsorted
+        values = self.columns[header.sortIndicatorSection()].values[self._unsorted]
+        order = np.argsort(values, kind="stable")
+        if header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder:
+            defined = np.count_nonzero(values == values)  # NaN stays last
+            order[:defined] = order[:defined][::-1]
+        return self._unsorted[order]
+
+    def _size_columns(self) -> None:
+        header, measure = self.horizontalHeader(), self.fontMetrics().horizontalAdvance
+        for index, column in enumerate(self.columns):
+            header.resizeSection(index, max(measure(column.title), measure(column.widest)) + 18)
+        if self.columns:
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
