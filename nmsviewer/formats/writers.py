@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -108,15 +109,17 @@ def _rows(outcome: Outcome, boxes: Array) -> Iterator[tuple[int, int, float, lis
 
 
 class _Result(msgspec.Struct):
-    image_id: int | str
+    image_id: msgspec.Raw
     category_id: int
     bbox: list[float]
     score: float
 
 
 def _coco_results(dataset: Dataset, outcome: Outcome) -> bytes:
+    # Escaped to ASCII, since pycocotools reads with the system's own encoding.
+    images = [msgspec.Raw(json.dumps(photo.id)) for photo in dataset.images]
     results = (
-        _Result(dataset.images[image].id, dataset.classes.ids[label], box, score)
+        _Result(images[image], dataset.classes.ids[label], box, score)
         for image, label, score, box in _rows(outcome, _xywh(dataset, outcome))
     )
     return b"[\n" + b",\n".join(map(msgspec.json.encode, results)) + b"\n]\n"

@@ -245,6 +245,12 @@ def test_mmdetection_gets_a_test_cfg(run):
     }
 
 
+def test_torchvision_models_are_offered_only_settings_that_they_take():
+    code = export("torchvision", Settings(score=0.3, max_det=50)).code
+    assert "score_thresh=0.3, nms_thresh=0.5, detections_per_img=50" in code
+    assert "nms_thresh" not in export("torchvision", Settings(classes="agnostic")).code
+
+
 def test_ultralytics_gets_its_arguments(run, monkeypatch):
     model = SimpleNamespace(predict=lambda _, **arguments: arguments)
     monkeypatch.setitem(sys.modules, "ultralytics", SimpleNamespace(YOLO=lambda _: model))

@@ -144,6 +144,17 @@ def test_the_output_pairs_with_coco_truth_through_a_plain_load(run, tmp_path, me
     assert [notice.text for notice in dataset.notices if notice.warning] == []
 
 
+def test_labels_are_ids_unless_the_file_says_otherwise(tmp_path):
+    def best_class(**keys):
+        np.savez(tmp_path / "squares.npz", boxes=[[0, 0, 9, 9]], scores=[0.9], labels=[1], **keys)
+        dataset = load(tmp_path / "squares.npz", truth=truth_with(tmp_path, red=1, blue=2))
+        return dataset.classes.names[dataset.candidates.labels[0]]
+
+    assert (best_class(), best_class(label_kind="index")) == ("red", "blue")
+    with pytest.raises(InputError, match="label_kind must be"):
+        best_class(label_kind="name")
+
+
 def test_a_names_file_overrides_the_model_and_must_fit_it(run, tmp_path):
     (names := tmp_path / "names.txt").write_text("rouge\nbleu\n")
     assert load_source(run(metadata=NAMES, names=names).source).classes.names == ("rouge", "bleu")

@@ -1,10 +1,7 @@
 """The arguments and configuration of frameworks that run NMS themselves."""
 
-from nmsviewer.formats.deploy.text import Names, comment, lines, table, when
+from nmsviewer.formats.deploy.text import NO_CAP, Names, comment, lines, table, when
 from nmsviewer.model import Settings
-
-_NO_CAP = 30_000
-"""For caps that cannot be switched off. Ultralytics lets no more boxes than this into NMS."""
 
 
 def ultralytics(settings: Settings, names: Names) -> str:
@@ -14,7 +11,7 @@ def ultralytics(settings: Settings, names: Names) -> str:
         "conf": min([settings.score, *by_class.values()]),
         "iou": settings.iou,
         "agnostic_nms": settings.classes == "agnostic",
-        "max_det": _NO_CAP if by_class else settings.max_det or _NO_CAP,
+        "max_det": NO_CAP if by_class else settings.max_det or NO_CAP,
     }
     pairs = [f"{name}={value}" for name, value in arguments.items()]
     cap = f"[:{settings.max_det}]" if settings.max_det else ""
@@ -52,7 +49,7 @@ def mmdetection(settings: Settings, _: Names) -> str:
         "    test_cfg=dict(",
         f"        score_thr={settings.score},",
         f"        nms=dict({nms}{agnostic}),",
-        f"        max_per_img={settings.max_det or _NO_CAP},",
+        f"        max_per_img={settings.max_det or NO_CAP},",
         "    )",
         ")",
     )

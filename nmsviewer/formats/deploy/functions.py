@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from textwrap import indent
 
-from nmsviewer.formats.deploy.text import Names, lines, table, when
+from nmsviewer.formats.deploy.text import NO_CAP, Names, lines, table, when
 from nmsviewer.model import METHODS, Settings
 
 
@@ -32,7 +32,7 @@ _TORCHVISION = _Dialect(
     'first = places.scatter_reduce(0, same, places, "amin", include_self=False)\n'
     "order = order[first[same] == places]",
     prepare=None,
-    nms="nms(boxes[rows], scores[rows], {iou})",
+    nms="kept[rows[nms(boxes[rows], scores[rows], {iou})]] = True",
     batched="batched_nms",
 )
 _OPENCV = _Dialect(
@@ -45,7 +45,8 @@ _OPENCV = _Dialect(
     "order = order[np.sort(first)]",
     prepare="rects = boxes.astype(np.float64)\n"
     "rects[:, 2:] -= rects[:, :2]  # OpenCV takes x y w h",
-    nms="list(cv2.dnn.NMSBoxes(rects[rows].tolist(), scores[rows].tolist(), 0.0, {iou}))",
+    nms="picked = cv2.dnn.NMSBoxes(rects[rows].tolist(), scores[rows].tolist(), 0.0, {iou})\n"
+    "kept[rows[list(picked)]] = True",
     batched="NMSBoxesBatched",
 )
 
@@ -63,7 +64,16 @@ scores[rows[list(picked)]] = decayed"""
 
 
 def torchvision(settings: Settings, names: Names) -> str:
-    return _module(_TORCHVISION, settings, names)
+    plain = Settings(score=settings.score, iou=settings.iou, max_det=settings.max_det)
+    arguments = f"score_thresh={settings.score}, nms_thresh={settings.iou}"
+    return _module(_TORCHVISION, settings, names) + lines(
+        when(
+            settings == plain,
+            "\n",
+            "# torchvision's own detectors take these instead (an R-CNN, each with box_ in front):",
+            f"# {arguments}, detections_per_img={settings.max_det or NO_CAP}",
+        )
+    )
 
 
 def opencv(settings: Settings, names: Names) -> str:
@@ -100,16 +110,19 @@ def _body(dialect: _Dialect, settings: Settings) -> str:
     floor = "floors[order]" if settings.class_score else "SCORE"
     above_floor = f"order = order[scores[order] > {floor}]"
     if METHODS[settings.method].decays:
-        reorder = 'order = order[np.argsort(-scores[order], kind="stable")]'
-        method = lines(_WHOLE_RECTS, _each_pool(dialect, settings, _soft(settings)), reorder)
-        method += above_floor
+        method = lines(
+            _WHOLE_RECTS,
+            _each_pool(dialect, settings, _soft(settings)),
+            'order = order[np.argsort(-scores[order], kind="stable")]',
+            above_floor,
+        )
     else:
         method = lines(
             dialect.prepare,
             f"kept = {dialect.arrays}.zeros_like(scores, dtype=bool)",
-            _each_pool(dialect, settings, _hard(dialect, settings)),
+            _each_pool(dialect, settings, dialect.nms.format(iou=_iou(settings))),
+            "order = order[kept[order]]",
         )
-        method += "order = order[kept[order]]"
     return lines(
         dialect.rank,
         when(settings.best_class, "# Of identical boxes, only the best.", dialect.best_class),
@@ -121,7 +134,7 @@ def _body(dialect: _Dialect, settings: Settings) -> str:
         ),
         above_floor,
         when(settings.top_k, "order = order[:TOP_K]"),
-        when(settings.method != "none", method),
+        when(settings.method != "none", method.rstrip()),
         when(settings.max_det, "order = order[:MAX_DET]"),
         "return boxes[order], scores[order], labels[order]",
     )
@@ -147,10 +160,6 @@ def _each_pool(dialect: _Dialect, settings: Settings, step: str) -> str:
         f"    rows = order[{pools}[order] == label]",
         indent(step, "    "),
     ).rstrip()
-
-
-def _hard(dialect: _Dialect, settings: Settings) -> str:
-    return f"picked = {dialect.nms.format(iou=_iou(settings))}\nkept[rows[picked]] = True"
 
 
 def _soft(settings: Settings) -> str:

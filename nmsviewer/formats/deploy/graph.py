@@ -68,7 +68,7 @@ def onnx(settings: Settings, names: Names) -> str:
         indent(_constants(settings), "    ") + "}",
         "for name, value in constants.items():",
         "    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(value), name))",
-        'onnx.save(model, "nms.onnx")  # onnx.compose.merge_models joins it to a detector',
+        'onnx.save(model, "nms.onnx")',
     )
 
 

@@ -83,7 +83,7 @@ def _without(field: str, what: str, instead: str) -> Rule:
 
 
 no_ios = _without("overlap", "overlap ios", "it measures IoU")
-no_groups = _without("groups", "class groups (groups)", "each class is suppressed alone")
+no_groups = _without("groups", "class groups", "each class is suppressed alone")
 no_class_score = _without(
     "class_score", "per-class scores (class_score)", "every class needs {s.score:g}"
 )

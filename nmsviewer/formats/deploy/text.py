@@ -6,6 +6,9 @@ from typing import TypeAlias
 Names: TypeAlias = Mapping[int, str]
 """Class names, under the numbers that the generated code uses."""
 
+NO_CAP = 30_000
+"""For caps that cannot be switched off. Ultralytics lets no more boxes than this into NMS."""
+
 
 def lines(*parts: str | None) -> str:
     """The parts, one under another, leaving out those that are None."""

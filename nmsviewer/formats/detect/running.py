@@ -115,11 +115,11 @@ class _Run:
             skipped = counted(len(self.unreadable), "image")
             yield f"Skipped {skipped} that could not be read, such as {self.unreadable[0]}."
         if not self._names:
-            yield "The model names no classes: its indices count the truth's categories by id."
+            yield "The model names no classes: index k will be the truth's k-th category by id."
         if self._network.suppresses:
             yield "This model runs NMS itself: export it without, to get candidates from before."
         elif not self.head.anchors:
-            yield "This head picks its own boxes: inspect it with --method none."
+            yield "An end-to-end model needs no NMS: inspect it with --method none."
 
     def _check_names(self, origin: Path) -> None:
         with naming(self._network.path):
