@@ -79,9 +79,9 @@ class Quest:
         loosest = self._score_at(0 if lowest > 0 else _just_below(lowest))
         return Knob(loosest, partial(self._score, loosest))
 
-    def reaches_nms(self) -> bool:
+    def reaches_nms(self, settings: Settings) -> bool:
         """Whether a fitting candidate gets as far as the method."""
-        fates = self._run(self._settings)[0].fate[self.fitting]
+        fates = self._run(settings)[0].fate[self.fitting]
         return not np.isin(fates, (Fate.NOT_BEST_CLASS, Fate.LOW_SCORE, Fate.TOP_K)).all()
 
     def _switches(self) -> Iterable[Change]:
@@ -104,6 +104,8 @@ class Quest:
         at = partial(self._threshold, "raise", field, title)
 
         def nearest(settings: Settings) -> Change | None:
+            if not self.reaches_nms(settings):
+                return None
             for tens in (values[k : k + 10] for k in range(0, len(values), 10)):
                 if self.finds(settings, at(tens[-1])):
                     return self._first(settings, [*map(at, tens)])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nmsviewer.analysis.knobs import Change, Quest, changed
 from nmsviewer.analysis.tally import verdicts_by_image
 from nmsviewer.evaluation.matching import truth_of
-from nmsviewer.model import METHODS, Array, Dataset, Scoring, Settings, task
+from nmsviewer.model import METHODS, Dataset, Scoring, Settings, task
 
 _GENTLER = ("standard", "diou", "soft-linear", "soft-gaussian")
 
@@ -26,7 +26,7 @@ def remedies(
     """Changes that were each run and seen to find the object. Empty if it is not missed.
 
     Nearest first: one change before two, the same method before another, and then the fewest
-    false positives.
+    false positives. One with more changes is only offered if it costs fewer.
     """
     image = dataset.image(image_index)
     quest = Quest(image, settings, scoring, object_in_image)
@@ -35,20 +35,27 @@ def remedies(
         return []
     turns = [[turn] for knob in quest.knobs() if (turn := quest.turn(knob, settings))]
     plans = [*(turns or _several_turns(quest, settings)), *_other_methods(quest, dataset, settings)]
+    return _costed(dataset, settings, scoring, plans) if plans else []
 
-    def totals(done: int, of: Settings) -> Array:
-        task.report("Costing remedies", done, len(plans) + 1)
-        counts: Array = verdicts_by_image(dataset, of, scoring).sum(axis=1)
-        return counts
 
-    before, ranked = totals(0, settings), []
-    for done, plan in enumerate(plans, 1):
+def _costed(
+    dataset: Dataset, settings: Settings, scoring: Scoring, plans: list[list[Change]]
+) -> list[Remedy]:
+    before = verdicts_by_image(dataset, settings, scoring)
+    found: list[tuple[int, Remedy]] = []
+    for done, plan in enumerate(sorted(plans, key=len)):
+        task.report("Costing remedies", done, len(plans))
         new = changed(settings, plan)
-        extra_tp, extra_fp = (totals(done, new) - before).tolist()
-        words = ", and ".join(change.words for change in plan)
-        remedy = Remedy(words[0].upper() + words[1:], new, extra_fp, extra_tp)
-        ranked.append(((len(plan), new.method != settings.method, extra_fp), remedy))
-    return [remedy for _, remedy in sorted(ranked, key=lambda entry: entry[0])]
+        extra_tp, extra_fp = (verdicts_by_image(dataset, new, scoring) - before).sum(1).tolist()
+        if all(extra_fp < other.extra_fp for changes, other in found if changes < len(plan)):
+            words = ", and ".join(change.words for change in plan)
+            found += [(len(plan), Remedy(words[0].upper() + words[1:], new, extra_fp, extra_tp))]
+
+    def distance(entry: tuple[int, Remedy]) -> tuple[int, bool, int]:
+        changes, remedy = entry
+        return changes, remedy.settings.method != settings.method, remedy.extra_fp
+
+    return [remedy for _, remedy in sorted(found, key=distance)]
 
 
 def _several_turns(quest: Quest, settings: Settings) -> list[list[Change]]:
@@ -71,7 +78,7 @@ def _several_turns(quest: Quest, settings: Settings) -> list[list[Change]]:
 
 def _other_methods(quest: Quest, dataset: Dataset, settings: Settings) -> Iterator[list[Change]]:
     """Each method alone or, where it decays the box's score, with a lower threshold too."""
-    if not quest.reaches_nms():
+    if not quest.reaches_nms(settings):
         return
     negative = dataset.candidates.scores.min() < 0
     for method in (METHODS[name] for name in _GENTLER if name != settings.method):

@@ -39,15 +39,20 @@ class Search:
         column = np.full(len(dataset.classes), len(self._common))
         column[self._common] = np.arange(len(self._common))
         base = replace(current, class_score={}, class_iou={}) if per_class else current
-        self._grid = Grid.fine(dataset, base)
-        self._table = tally(dataset, self._grid, scoring, fold, column, "Trying thresholds")
+        # Most candidates score under 0.01, so they are only run if the best lies down there.
+        for deep in (False, True):
+            self._grid = Grid.fine(dataset, base, deep)
+            self._table = tally(dataset, self._grid, scoring, fold, column, "Trying thresholds")
+            table = _pooled(self._table, None)
+            best = self._best_cell(table, int(self._objects.sum()))
+            if self._grid[best].score > 0.01 and table[0, :, best].any():
+                break
 
     def best(self, without: int | None = None) -> Settings:
         """The best settings, judged on every fold but one."""
         table, objects = _pooled(self._table, without), _pooled(self._objects, without)
         total = int(objects.sum())
-        tp, fp = table.sum(axis=1)
-        overall = self._objective.order(tp, fp, total, self._grid.distances(self._current))[0]
+        overall = self._best_cell(table, total)
         if not self._per_class:
             return self._grid[overall]
 
@@ -69,6 +74,10 @@ class Search:
         if settings not in self._runs:
             self._runs[settings] = verdicts_by_image(self._dataset, settings, self._scoring)
         return self._runs[settings]
+
+    def _best_cell(self, table: Array, objects: int) -> int:
+        tp, fp = table.sum(axis=1)
+        return int(self._objective.order(tp, fp, objects, self._grid.distances(self._current))[0])
 
     def _plans(self, table: Array, overall: int, free: Array) -> Array:
         """Rows of one cell for each column, in which only the `free` columns leave `overall`.

@@ -12,6 +12,7 @@ from nmsviewer.model import METHODS, Array, Candidates, Dataset, Scoring, Settin
 from nmsviewer.model.arrays import owners
 from nmsviewer.suppression import cuts_prefix, suppress_dataset
 
+_DEEP_SCORES = (0, 0.001, 0.002, 0.003, 0.005, 0.007)
 _SIGMAS = (0.01, 0.02, *(k / 20 for k in range(1, 21)), 1.5, 2.0)
 
 
@@ -26,9 +27,9 @@ class Grid:
     scores: Array
 
     @classmethod
-    def fine(cls, dataset: Dataset, base: Settings) -> Self:
-        """Scores every 0.01, with a few below that, by IoUs every 0.05."""
-        steps = [0, 0.001, 0.002, 0.005, *(k / 100 for k in range(1, 100))]
+    def fine(cls, dataset: Dataset, base: Settings, deep: bool = False) -> Self:
+        """Scores every 0.01, and if `deep` a few below that, by IoUs every 0.05."""
+        steps = [*(_DEEP_SCORES if deep else ()), *(k / 100 for k in range(1, 100))]
         return cls._of(dataset, base, steps, [k / 20 for k in range(1, 20)], _SIGMAS)
 
     @classmethod
