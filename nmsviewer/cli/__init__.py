@@ -1,0 +1,112 @@
+"""The command line: arguments and printing.
+
+A command is a row of `COMMANDS`, and a module of that name with `add_arguments` and `run`.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from importlib import import_module
+from typing import NoReturn
+
+from nmsviewer import __version__
+from nmsviewer.cli import terminal
+from nmsviewer.model import InputError
+
+COMMANDS = {
+    "view": "open the window (the default); with nothing to open, on the sample",
+    "run": "suppress the candidates and write the kept boxes",
+    "eval": "print precision, recall, F1 and AP",
+    "sweep": "evaluate a grid of score thresholds and NMS IoUs",
+    "tune": "find the best thresholds, and how much of the gain is real",
+    "explain": "say why objects are missed, and why false positives appear",
+    "export": "print the settings as code for another stack",
+    "detect": "run an ONNX model on images, and save its candidates from before NMS",
+}
+
+BAD_INPUT = 2
+INTERRUPTED, PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+_OVERVIEW = """\
+Inspect non-maximum suppression: what it keeps, what it removes, and what that costs.
+
+commands:
+{commands}
+
+examples:
+  nmsviewer
+  nmsviewer path/to/folder
+  nmsviewer --images images --candidates candidates --truth instances.json
+  nmsviewer eval path/to/folder --method soft-gaussian --score 0.1
+
+nmsviewer COMMAND --help describes a command. The arguments below are those of view."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    terminal.accept_any_text()
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        terminal.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        terminal.discard_output()
+        return PIPE_CLOSED
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("there is not enough memory for this input")
+    except OSError as error:
+        terminal.discard_output()
+        return _refuse(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
+    return code
+
+
+def _run(words: list[str]) -> int:
+    name = _command_in(words)
+    command = import_module(f"{__name__}.{name or 'view'}")  # only one, to start quickly
+    parser = _parser(name)
+    command.add_arguments(parser)
+    try:
+        arguments = parser.parse_intermixed_args(words[1:] if name else words)
+    except SystemExit:  # it has printed the help or the version
+        return 0
+    return command.run(arguments) or 0
+
+
+def _command_in(words: list[str]) -> str | None:
+    if not words or words[0] in COMMANDS:
+        return words[0] if words else None
+    if words[0].isalpha() and not os.path.lexists(words[0]):
+        near = get_close_matches(words[0].lower(), COMMANDS, 1)
+        hint = f"did you mean {near[0]}?" if near else f"the commands are {', '.join(COMMANDS)}"
+        raise InputError(f"{words[0]} is no command, file or folder: {hint}")
+    return None
+
+
+def _parser(name: str | None) -> _Parser:
+    if name:
+        description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
+        return _Parser(f"nmsviewer {name}", description=description, allow_abbrev=False)
+    commands = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    parser = _Parser(
+        "nmsviewer",
+        "%(prog)s [COMMAND] [PATH] [options]",
+        _OVERVIEW.format(commands=commands),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"nmsviewer {__version__}")
+    return parser
+
+
+def _refuse(message: str) -> int:
+    terminal.tell(f"nmsviewer: error: {message}")
+    return BAD_INPUT

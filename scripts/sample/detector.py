@@ -91,7 +91,8 @@ def _inputs(features: Array) -> Array:
 
 def _unit(windows: Array) -> Array:
     """Boxes are refined in tenths of their window."""
-    return np.tile(windows[:, 2:] - windows[:, :2], 2) / 10
+    sides: Array = np.tile(windows[:, 2:] - windows[:, :2], 2)
+    return sides / 10
 
 
 def _examples(
@@ -130,4 +131,5 @@ def _loss_slope(outputs: Array, targets: Array) -> Array:
     count = len(CLASSES)
     near = targets[:, :count].any(axis=1, keepdims=True)
     of_boxes = near * np.clip(outputs[:, count:] - targets[:, count:], -0.25, 0.25)
-    return np.hstack([expit(outputs[:, :count]) - targets[:, :count], of_boxes]) / len(outputs)
+    slope: Array = np.hstack([expit(outputs[:, :count]) - targets[:, :count], of_boxes])
+    return slope / len(outputs)

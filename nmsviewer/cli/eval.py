@@ -1,0 +1,96 @@
+"""`nmsviewer eval`: the figures of one set of settings."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from nmsviewer.cli import options, terminal
+from nmsviewer.cli.job import Job, describe, open_job
+from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate_outcome
+from nmsviewer.formats.saved import settings_to_dict
+from nmsviewer.formats.writers import write_table
+from nmsviewer.model import Array
+from nmsviewer.suppression import suppress_dataset
+
+_AT_MATCH_IOU = ("kept", "tp", "fp", "fn", "precision", "recall", "F1", "accuracy")
+_BY_CLASS = ("objects", "kept", "tp", "fp", "fn", "precision", "recall", "F1", "AP")
+_VOC = {"voc": "VOC, all points", "voc07": "VOC, 11 points"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--per-class", action="store_true", help="add the figures of each class")
+    parser.add_argument("--confusion", action="store_true", help="add what is taken for what")
+    options.add_output(parser, "OUT.csv", "write the figures of each class", ".csv")
+    options.add_json(parser)
+    options.add_judging(parser)
+
+
+def run(arguments: Namespace) -> None:
+    job = open_job(arguments)
+    with terminal.progress():
+        outcome = suppress_dataset(job.dataset, job.settings)
+        evaluation = evaluate_outcome(job.dataset, outcome, job.scoring)
+        matrix = (
+            confusion_matrix(job.dataset, outcome, job.scoring) if arguments.confusion else None
+        )
+    terminal.notify(evaluation.notices)
+    header, classes = ("id", "class", *_BY_CLASS), _class_rows(job, evaluation)
+    if arguments.output:
+        write_table(arguments.output, header, classes, job.inputs)
+
+    if arguments.json:
+        report: dict[str, Any] = {
+            "settings": settings_to_dict(job.project.settings),
+            "scoring": asdict(job.scoring),
+            "metrics": evaluation.metrics,
+        }
+        if arguments.per_class:
+            report["per_class"] = [dict(zip(header, row, strict=True)) for row in classes]
+        if matrix is not None:
+            report["confusion"] = {
+                "ids": [*job.dataset.classes.ids, None],
+                "counts": matrix.tolist(),
+            }
+        terminal.print_json(report)
+        return
+
+    _print_figures(job, evaluation.metrics)
+    if arguments.per_class:
+        print()
+        terminal.print_table(header, [(str(row[0]), *row[1:]) for row in classes], "><")
+    if matrix is not None:
+        _print_confusions(job, matrix)
+
+
+def _print_figures(job: Job, metrics: dict[str, Any]) -> None:
+    def section(title: str, *lines: list[str]) -> None:
+        print(f"\n{title}")
+        for names in lines:
+            terminal.print_table(names, [[metrics[name] for name in names]], "")
+
+    terminal.say(describe(job))
+    section(f"At match IoU {job.scoring.match_iou:g}", list(_AT_MATCH_IOU))
+    precisions, recalls = ([n for n in metrics if n.startswith(kind)] for kind in ("AP", "AR"))
+    if job.scoring.protocol in _VOC:
+        section(_VOC[job.scoring.protocol], precisions)
+    else:
+        section("COCO, IoU 0.50 to 0.95", precisions, recalls)
+
+
+def _class_rows(job: Job, evaluation: Evaluation) -> list[list[Any]]:
+    classes = job.dataset.classes
+    columns = (evaluation.per_class[name].tolist() for name in _BY_CLASS)
+    rows = zip(classes.ids, classes.names, *columns, strict=True)
+    return [[None if value != value else value for value in row] for row in rows]
+
+
+def _print_confusions(job: Job, matrix: Array) -> None:
+    """A list, largest first, which stays readable where a matrix of 80 classes would not."""
+    names = (*job.dataset.classes.names, "(background)")
+    errors = [(matrix[true, found], true, found) for true, found in np.argwhere(matrix)]
+    errors.sort(key=lambda error: -error[0])
+    rows = [(names[true], names[found], count) for count, true, found in errors if true != found]
+    print()
+    terminal.print_table(("true class", "found as", "count"), rows, "<<")

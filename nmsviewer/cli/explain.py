@@ -1,0 +1,146 @@
+"""`nmsviewer explain`: why objects are missed, and why false positives appear."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from nmsviewer.analysis.ceiling import ceiling, neighbour_overlaps
+from nmsviewer.analysis.diagnosis import BLAMES, FALSE_CAUSES, MISS_CAUSES, diagnose
+from nmsviewer.analysis.remedies import remedies
+from nmsviewer.analysis.sentences import explain_miss
+from nmsviewer.cli import options, terminal
+from nmsviewer.cli.job import Job, describe, open_job
+from nmsviewer.formats.phrases import counted, some
+from nmsviewer.formats.saved import settings_to_dict
+from nmsviewer.model import METHODS, InputError
+
+_WORST_IMAGES = 10
+_BAR_WIDTH = 40
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    text = "also explain each miss in this image, and what would bring it back"
+    parser.add_argument("--image", metavar="NAME", help=text)
+    options.add_json(parser)
+    options.add_judging(parser)
+
+
+def run(arguments: Namespace) -> None:
+    job = open_job(arguments)
+    image = None if arguments.image is None else _find_image(job, arguments.image)
+    with terminal.progress():
+        report = _report(job)
+        if image is not None:
+            report["image"] = _misses_in(job, image)
+    if arguments.json:
+        terminal.print_json(report)
+        return
+    terminal.say(describe(job))
+    _print_causes("missed", report["misses"], MISS_CAUSES)
+    if report["misses"]["suppressed"]:
+        _print_causes("suppressed", report["blame"], BLAMES)
+    _print_causes("false positives", report["false_positives"], FALSE_CAUSES)
+    _print_worst_images(report["lost_to_nms"])
+    _print_limits(job, report)
+    if image is not None:
+        _print_misses(job.dataset.images[image].name, report["image"])
+
+
+def _find_image(job: Job, wanted: str) -> int:
+    """By its name or else, where only one image fits, by its stem or id."""
+    images = job.dataset.images
+    found = [k for k, photo in enumerate(images) if wanted == photo.name] or [
+        k
+        for k, photo in enumerate(images)
+        if wanted in (PurePath(photo.name).name, PurePath(photo.name).stem, str(photo.id))
+    ]
+    if len(found) != 1:
+        choices = some(images[k].name for k in found or range(len(images)))
+        raise InputError(f"--image {wanted} must name one image, such as {choices}")
+    return found[0]
+
+
+def _report(job: Job) -> dict[str, Any]:
+    dataset = job.dataset
+    diagnosis = diagnose(dataset, job.settings, job.scoring)
+    overlaps, lost = neighbour_overlaps(dataset, job.settings), diagnosis.lost_to_nms
+    found = int((diagnosis.matches.found_by >= 0).sum())
+    worst = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
+    return {
+        "settings": settings_to_dict(job.project.settings),
+        "scoring": asdict(job.scoring),
+        "misses": diagnosis.misses,
+        "blame": diagnosis.blames,
+        "false_positives": diagnosis.false_positives,
+        "lost_to_nms": [{"image": dataset.images[k].name, "objects": int(lost[k])} for k in worst],
+        "recall": found / len(overlaps) if len(overlaps) else None,
+        "ceiling": ceiling(dataset, job.scoring),
+        "overlaps": np.histogram(overlaps, np.arange(11) / 10)[0].tolist(),
+        "above_nms_iou": int((overlaps > job.settings.iou).sum()),
+    }
+
+
+def _misses_in(job: Job, index: int) -> list[dict[str, Any]]:
+    image = job.dataset.image(index)
+    assert image.truth is not None
+    diagnosis = diagnose(image, job.settings, job.scoring)
+    return [
+        {
+            "class": image.classes.names[image.truth.labels[k]],
+            "box": image.truth.boxes[k].tolist(),
+            "cause": list(MISS_CAUSES)[diagnosis.miss_cause[k]],
+            "explanation": explain_miss(image, job.settings, diagnosis, k),
+            "remedies": [
+                vars(remedy) | {"settings": settings_to_dict(remedy.settings)}
+                for remedy in remedies(job.dataset, job.settings, job.scoring, index, k)
+            ],
+        }
+        for k in np.flatnonzero(diagnosis.matches.missed).tolist()
+    ]
+
+
+def _print_causes(title: str, counts: dict[str, int], meanings: dict[str, str]) -> None:
+    print()
+    rows = [(f"  {name:13}", count, meanings[name]) for name, count in counts.items()]
+    terminal.print_table((title.capitalize(), f"{sum(counts.values()):6,}", ""), rows, "<><")
+
+
+def _print_worst_images(lost: list[dict[str, Any]]) -> None:
+    if lost:
+        print()
+        rows = [(f"  {row['image']}", row["objects"]) for row in lost[:_WORST_IMAGES]]
+        terminal.print_table(("Worst images", "lost to NMS"), rows)
+
+
+def _print_limits(job: Job, report: dict[str, Any]) -> None:
+    if report["ceiling"] is None:
+        return
+    print("\nEach object's largest overlap with a neighbour")
+    counts = report["overlaps"]
+    for k, count in enumerate(counts):
+        bar = "#" * -(-_BAR_WIDTH * count // max(counts))
+        print(f"  {k / 10:.1f} to {(k + 1) / 10:.1f}  {count:7,}  {bar}".rstrip())
+    if "iou" in METHODS[job.settings.method].reads:
+        crowded = counted(report["above_nms_iou"], "object")
+        print(f"  Above the NMS IoU of {job.settings.iou:g}: {crowded}")
+    print()
+    terminal.say(
+        f"Recall is {report['recall']:.4f}, and its ceiling is {report['ceiling']:.4f}: "
+        "what a perfect choice among these candidates would reach. More needs a better detector."
+    )
+
+
+def _print_misses(name: str, misses: list[dict[str, Any]]) -> None:
+    print()
+    terminal.say(f"{name}: {counted(len(misses), 'missed object')}")
+    for miss in misses:
+        print()
+        corners = " ".join(f"{value:g}" for value in miss["box"])
+        terminal.say(f"{miss['class']} at {corners}: {miss['cause']}", "  ")
+        terminal.say(miss["explanation"], "    ")
+        for remedy in miss["remedies"]:
+            cost = f"{remedy['extra_tp']:+,} tp and {remedy['extra_fp']:+,} fp over all images"
+            terminal.say(f"Remedy: {remedy['description'].rstrip('.')} ({cost})", "    ")

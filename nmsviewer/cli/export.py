@@ -1,0 +1,33 @@
+"""`nmsviewer export`: the settings as code or configuration for another stack."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from nmsviewer.cli import options, terminal
+from nmsviewer.cli.job import asked_for, idle_flags, load_job
+from nmsviewer.formats.deploy import TARGETS, export
+from nmsviewer.model import Notice
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s TARGET [PATH] [options]"
+    parser.epilog = "Input is optional: with it, the notes say what each dropped setting costs."
+    parser.add_argument(
+        "target", type=str.lower, choices=TARGETS, metavar="TARGET", help="%(choices)s"
+    )
+    options.add_input(parser, "a folder of data, a project, or saved settings")
+    options.add_settings(parser)
+    options.add_scoring(parser)
+
+
+def run(arguments: Namespace) -> None:
+    # The deployed model gives the classes unmerged, so the code must hold the groups.
+    project, dataset = replace(asked_for(arguments), merge_groups=False), None
+    if project.source.paths:
+        dataset = load_job(project, arguments, needs_truth=False).dataset
+    else:
+        terminal.notify(idle_flags(arguments, project))
+    with terminal.progress():
+        exported = export(arguments.target, project.settings, dataset, project.scoring)
+    print(exported.code.rstrip("\n"))
+    terminal.notify(Notice(note) for note in exported.notes)

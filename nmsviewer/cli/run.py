@@ -1,0 +1,27 @@
+"""`nmsviewer run`: write the kept boxes."""
+
+from argparse import ArgumentParser, Namespace
+
+from nmsviewer.cli import options, terminal
+from nmsviewer.cli.job import describe, open_job
+from nmsviewer.formats.phrases import counted
+from nmsviewer.formats.writers import write_kept
+from nmsviewer.suppression import suppress_dataset
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [PATH] [options] -o OUT"
+    text = "OUT.json for COCO results, OUT.csv for a table, or a folder for YOLO text"
+    options.add_output(parser, "OUT", text)
+    options.add_merge_groups(parser)
+    options.add_input(parser)
+    options.add_settings(parser)
+
+
+def run(arguments: Namespace) -> None:
+    job = open_job(arguments, needs_truth=False)
+    with terminal.progress():
+        outcome = suppress_dataset(job.dataset, job.settings)
+        write_kept(arguments.output, job.dataset, outcome, job.inputs)
+    terminal.say(describe(job))
+    terminal.say(f"Wrote {counted(len(outcome.keep), 'kept box')} to {arguments.output}")

@@ -1,0 +1,112 @@
+"""Results go to standard output; notices and progress go to standard error."""
+
+import io
+import json
+import os
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from numbers import Integral
+from typing import Any
+
+from nmsviewer.model import Notice
+from nmsviewer.model.task import Task
+
+_UNSAFE = ("Cc", "Cs", "Zl", "Zp")  # controls, undecodable bytes and line breaks
+_BAR = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
+
+
+def accept_any_text() -> None:
+    """Print an escape, instead of failing, for a character that the terminal's encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def flush() -> None:
+    """Meet a closed pipe or a full disk now, while it can be handled."""
+    print(end="", flush=True)
+
+
+def discard_output() -> None:
+    """Python flushes once more on exit, and would complain of a stream that has failed."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def printable(text: str) -> str:
+    """Names come from files: none may start a new line or send the terminal a command."""
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE else c for c in text)
+
+
+def tell(message: str) -> None:
+    with suppress(OSError):  # with nobody listening, the results still count
+        print(printable(message), file=sys.stderr)
+
+
+def notify(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        tell(f"{'warning' if notice.warning else 'note'}: {notice.text}")
+
+
+def say(text: str, indent: str = "") -> None:
+    """A paragraph, wrapped only where a person is reading."""
+    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    print(textwrap.fill(printable(text), width, initial_indent=indent, subsequent_indent=indent))
+
+
+def print_json(values: dict[str, Any]) -> None:
+    print(json.dumps(values, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text: str = "<") -> None:
+    """`text` has a `<` for each column of words. The others hold figures, and align right."""
+    lines = [[printable(figure(value)) for value in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = map(_padded, line, widths, text.ljust(len(widths), ">"))
+        print("  ".join(cells).rstrip())
+
+
+def figure(value: Any) -> str:
+    """A count or a ratio; a dash where it is undefined."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return "-"
+    return f"{value:,}" if isinstance(value, Integral) else f"{value:.4f}"
+
+
+def _padded(cell: str, width: int, side: str) -> str:
+    padding = " " * (width - _width(cell))
+    return cell + padding if side == "<" else padding + cell
+
+
+def _width(text: str) -> int:
+    """In columns: two for a Chinese character, none for an accent."""
+    marks = sum(unicodedata.category(c) in ("Mn", "Me", "Cf") for c in text)
+    return len(text) - marks + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show a bar on a terminal if the work inside is slow. If it ends early, stop its threads."""
+    from tqdm import tqdm
+
+    def show(what: str, done: int, total: int) -> None:
+        if what != bar.desc or done < bar.n:
+            bar.n = bar.last_print_n = 0
+        bar.desc, bar.total = what, max(total, done, 1)
+        bar.update(done - bar.n)
+
+    bar = tqdm(disable=None, delay=0.5, leave=False, miniters=0, bar_format=_BAR)
+    with bar, Task(None if bar.disable else show) as task:
+        try:
+            yield
+        finally:
+            task.cancel()
