@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from nmsviewer.analysis.ladder import climb, has_ladder
 from nmsviewer.evaluation.figures import checked_arguments
-from nmsviewer.evaluation.judge import Judge, cuts_at
+from nmsviewer.evaluation.judge import Judge, Judgement, cuts_at
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Notice, Scoring, Settings, task
 from nmsviewer.suppression import cuts_prefix
 
@@ -16,6 +18,9 @@ HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image
 DEFAULT_SCORES = (0.001, *(k / 100 for k in range(1, 100)))
 DEFAULT_IOUS = tuple(k / 20 for k in range(1, 20))
 DEFAULT_SIGMAS = tuple(k / 20 for k in range(1, 21))
+
+_CUTS_AT_ONCE = 128
+"""Each cut has tables for every class, so very many cuts are read in turns."""
 
 Row = dict[str, Array]
 """Each figure, at each score."""
@@ -54,8 +59,7 @@ def sweep(
     axis, values = _chosen_axis(settings, ious, sigmas)
 
     rows, notices = [], set()
-    for varied in _vary(settings, axis, values):
-        row, of_row = _row(judge, varied, cuts, label=None)
+    for row, of_row in _rows(judge, settings, cuts, axis, values, label=None):
         rows.append(row)
         notices.update(of_row)
     if axis and axis not in METHODS[settings.method].reads:
@@ -83,8 +87,8 @@ def sweep_rows(
 ) -> Iterator[Row]:
     """One row for each value of `sweep_axis`, as it is ready: of one class, or of all."""
     judge, cuts = Judge(dataset, scoring), _checked("score", scores)
-    for varied in _vary(settings, sweep_axis(settings)[0], list(values)):
-        yield _row(judge, varied, cuts, label)[0]
+    for row, _ in _rows(judge, settings, cuts, sweep_axis(settings)[0], list(values), label):
+        yield row
 
 
 def _chosen_axis(
@@ -105,28 +109,52 @@ def _checked(setting: str, values: Any) -> tuple[float, ...]:
     return tuple(getattr(Settings(**{setting: value}), setting) for value in listed)
 
 
-def _vary(settings: Settings, axis: str | None, values: Sequence[float]) -> Iterator[Settings]:
-    for done, value in enumerate(values):
+def _rows(
+    judge: Judge,
+    settings: Settings,
+    scores: Sequence[float],
+    axis: str | None,
+    values: Sequence[float],
+    label: int | None,
+) -> Iterator[tuple[Row, set[Notice]]]:
+    # Where a higher score only cuts the kept boxes short, one judgement serves a whole row.
+    shares = [scores] if cuts_prefix(settings) else [[score] for score in scores]
+    judgements = _judgements(judge, settings, [min(cuts) for cuts in shares], axis, values)
+    for done in range(len(values)):
         task.report("Sweeping", done, len(values))
-        change: dict[str, Any] = {axis: value} if axis else {}
-        yield replace(settings, **change)
+        with _without_progress():
+            row = _row(settings, ((next(judgements), cuts) for cuts in shares), label)
+        yield row
     task.report("Sweeping", len(values), len(values))
 
 
+def _judgements(
+    judge: Judge, settings: Settings, scores: list[float], axis: str | None, values: Sequence[float]
+) -> Iterator[Judgement]:
+    """At each of `scores`, for one value after another."""
+    if axis == "iou" and len(scores) == 1 and has_ladder(settings):
+        lowest = replace(settings, score=scores[0])
+        yield from map(judge.of_kept, climb(judge.dataset, lowest, values))
+        return
+    for value, score in product(values, scores):
+        change: dict[str, Any] = {axis: value} if axis else {}
+        yield judge.of_settings(replace(settings, score=score, **change))
+
+
 def _row(
-    judge: Judge, settings: Settings, scores: Sequence[float], label: int | None
+    settings: Settings, shares: Iterable[tuple[Judgement, Sequence[float]]], label: int | None
 ) -> tuple[Row, set[Notice]]:
-    """Where a higher score only cuts the kept boxes short, one pass serves the whole row."""
-    dataset, parts, notices = judge.dataset, [], set[Notice]()
-    for cuts in [scores] if cuts_prefix(settings) else [[score] for score in scores]:
-        with _without_progress():
-            judgement = judge.of_settings(replace(settings, score=min(cuts)))
-        thresholds = cuts_at(dataset, settings, cuts)
-        tables = judgement.tables(thresholds)
-        parts.append((tables if label is None else tables.only(label)).overall())
-        notices.update(judgement.notices(thresholds))
-    row = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return row | {"fp_per_image": row["fp"] / (len(dataset) or np.nan)}, notices
+    """Read each judgement at its share of the scores."""
+    parts, notices = [], set[Notice]()
+    for judgement, scores in shares:
+        dataset = judgement.judge.dataset
+        for start in range(0, len(scores), _CUTS_AT_ONCE):
+            thresholds = cuts_at(dataset, settings, scores[start : start + _CUTS_AT_ONCE])
+            tables = judgement.tables(thresholds)
+            part = (tables if label is None else tables.only(label)).overall()
+            parts.append(part | {"fp_per_image": part["fp"] / (len(dataset) or np.nan)})
+            notices.update(judgement.notices(thresholds))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, notices
 
 
 def _without_progress() -> task.Task:

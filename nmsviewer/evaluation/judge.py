@@ -1,6 +1,6 @@
 """Judge kept boxes once, then read the figures at any score thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,29 +29,34 @@ class Judge:
         areas = {ANY, *(figure.area for figure in self.protocol.figures.values())}
         self.objects = {area: self._count_objects(area) for area in areas}
 
-    def of_outcome(self, outcome: Outcome) -> "Judgement":
-        def sheet(first: int, end: int) -> Sheet:
-            return self._match(first, end, Kept.of(self.dataset, outcome, first, end))[0]
-
-        return self._rank(map_images(sheet, self.dataset, "Evaluating"))
-
     def of_settings(self, settings: Settings) -> "Judgement":
+        return self.of_kept(partial(self._suppress, settings))
+
+    def of_outcome(self, outcome: Outcome) -> "Judgement":
+        return self.of_kept(partial(Kept.of, self.dataset, outcome))
+
+    def of_kept(self, kept_in: Callable[[int, int], Kept]) -> "Judgement":
+        """`kept_in(first, end)` gives the boxes of a run of images, when its turn comes."""
+
         def sheet(first: int, end: int) -> Sheet:
-            return self._suppress(settings, first, end)[0]
+            return self._match(kept_in, first, end)[0]
 
         return self._rank(map_images(sheet, self.dataset, "Evaluating"))
 
     def with_batches(self, settings: Settings) -> tuple["Judgement", list[Batch]]:
         """`of_settings`, and the boxes themselves, which take as much memory again."""
-        runs = map_images(partial(self._suppress, settings), self.dataset, "Evaluating")
+        match = partial(self._match, partial(self._suppress, settings))
+        runs = map_images(match, self.dataset, "Evaluating")
         return self._rank([sheet for sheet, _ in runs]), [batch for _, batch in runs]
 
-    def _suppress(self, settings: Settings, first: int, end: int) -> tuple[Sheet, Batch]:
+    def _suppress(self, settings: Settings, first: int, end: int) -> Kept:
         part = self.dataset.part(first, end)
-        return self._match(first, end, Kept.of(part, suppress_dataset(part, settings)))
+        return Kept.of(part, suppress_dataset(part, settings))
 
-    def _match(self, first: int, end: int, kept: Kept) -> tuple[Sheet, Batch]:
-        truth = truth_of(self.dataset.part(first, end))
+    def _match(
+        self, kept_in: Callable[[int, int], Kept], first: int, end: int
+    ) -> tuple[Sheet, Batch]:
+        truth, kept = truth_of(self.dataset.part(first, end)), kept_in(first, end)
         claims = claim(truth, kept, self.protocol.lanes, self.pixel)
         sheet = Sheet.of(kept, claims, self.protocol, len(self.dataset.classes))
         return sheet, Batch(first, truth, kept, claims.verdict, claims.object)

@@ -41,9 +41,12 @@ def arrange(truth: Truth, lanes: Lanes, pixel: float) -> Objects:
     corners = truth.boxes if lanes.best_only else to_corners(truth.xywh)
     sides = corners[:, 2:] - corners[:, :2] + pixel if lanes.best_only else truth.xywh[:, 2:]
     images = owners(truth.offsets)
-    rows = np.lexsort((corners[:, 0], truth.labels, images))
-    strips = np.arange(len(rows)) // _STRIP
-    rows = rows[np.lexsort((corners[rows, 1], strips, truth.labels[rows], images))]
+    groups = images * (np.int64(1) + truth.labels.max(initial=0)) + truth.labels
+    rows = np.argsort(groups)
+    if np.diff(truth.offsets).max(initial=0) > _STRIP:  # fewer are quicker to try than to sort
+        rows = np.lexsort((corners[:, 0], groups))
+        strips = np.arange(len(rows)) // _STRIP
+        rows = rows[np.lexsort((corners[rows, 1], strips, groups[rows]))]
 
     corners, ignored, area = corners[rows], truth.ignored[rows], truth.area[rows, None]
     in_span = (lanes.areas.low <= area) & (area <= lanes.areas.high)

@@ -7,10 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nmsviewer import InputError, Settings, evaluate, sweep
+from nmsviewer.analysis.ladder import climb
 from nmsviewer.analysis.sweep import DEFAULT_SCORES, HEAT_METRICS, sweep_axis, sweep_rows
 from nmsviewer.evaluation import judge
-from nmsviewer.model import METHODS, Scoring
+from nmsviewer.evaluation.kept import Kept
+from nmsviewer.model import METHODS, OVERLAPS, Scoring
 from nmsviewer.model.task import Cancelled, Task
+from nmsviewer.suppression import suppress_dataset
 from tests.evaluation.scenes import (
     all_settings,
     awkward_dataset,
@@ -66,10 +69,39 @@ def test_the_default_grid_follows_the_method(method, axis, rows):
     assert grid.notices == ()
 
 
-def test_a_row_costs_one_suppression():
+def test_many_scores_in_any_order_stay_in_their_columns():
+    cuts = np.random.default_rng(0).random(300)
+    [kept] = sweep(DATASET, Settings(method="none"), scores=cuts).metrics["kept"]
+    assert kept.tolist() == [(DATASET.candidates.scores > cut).sum() for cut in cuts]
+
+
+def test_a_row_costs_at_most_one_suppression():
     with patch.object(judge, "suppress_dataset", wraps=judge.suppress_dataset) as suppress:
-        sweep(DATASET, ious=np.array([0.3, 0.6]))
-    assert suppress.call_count == 2
+        sweep(DATASET, Settings(method="soft-linear"), ious=np.array([0.3, 0.6]))
+        assert suppress.call_count == 2
+        sweep(DATASET, ious=[0.3, 0.6])
+        assert suppress.call_count == 2
+
+
+def assert_ladder_equals_suppression(dataset, chosen, ious):
+    for iou, kept_in in zip(ious, climb(dataset, chosen, ious), strict=True):
+        expected = Kept.of(dataset, suppress_dataset(dataset, replace(chosen, iou=iou)), 1)
+        np.testing.assert_equal(kept_in(1, len(dataset)), expected)
+
+
+@settings(max_examples=60)
+@given(seeds, all_settings(["standard", "diou"]), st.sampled_from(OVERLAPS))
+def test_the_ladder_keeps_the_boxes_of_each_iou(seed, chosen, overlap):
+    ious = [0.5, 1, 0.25, 0, 0.6, 0.5, 0.8]
+    with in_small_runs():
+        chosen = replace(chosen, overlap=overlap)
+        assert_ladder_equals_suppression(awkward_dataset(seed), chosen, ious)
+
+
+def test_a_long_ladder_on_a_dense_image():
+    dataset = awkward_dataset(4, images=2, classes=1, objects=900, side=30)
+    assert np.diff(dataset.candidates.offsets).min() > 1500
+    assert_ladder_equals_suppression(dataset, Settings(score=0), [k / 40 for k in range(41)])
 
 
 def test_notices_tell_of_an_unread_axis_and_of_the_cap():
