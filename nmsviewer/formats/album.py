@@ -23,6 +23,7 @@ class Page:
     id: int | str | None = None
     size: Size | None = None
     path: Path | None = None
+    alias: str | None = None
     roles: set[Role] = field(default_factory=set)
 
     def __str__(self) -> str:
@@ -54,6 +55,10 @@ def _numbers(image: Entry | Page) -> Iterator[Hashable]:
     return map(as_number, _tails(image))
 
 
+def _aliases(image: Entry | Page) -> Iterator[str]:
+    return _tails(Entry(image.alias) if image.alias else image)
+
+
 def _ids(image: Entry | Page) -> list[Hashable]:
     return [] if image.id is None else [as_number(str(image.id))]
 
@@ -76,6 +81,7 @@ class _Rule:
 
 _NAME = _Rule("name", _tails, _tails)
 _LOOSE = _Rule("name, ignoring case", _loose_tails, _loose_tails)
+_ALIAS = _Rule("the names inside their files", _aliases, _aliases)
 _NUMBER = _Rule("the number that is their name", _numbers, _numbers)
 _ID = _Rule("COCO id", _ids_or_numbers, _ids)
 _DIGITS = _Rule("the number that ends their name", _numbers, _last_digits)
@@ -114,6 +120,7 @@ class Album:
             page.name = page.name or entry.name
             page.size = page.size or entry.size
             page.path = page.path or entry.photo
+            page.alias = page.alias or entry.alias
             if page.id is None:
                 page.id = entry.id
             page.roles.add(role)
@@ -137,17 +144,17 @@ class Album:
         Gives the rule's description, if it is not the expected one, and each entry's page.
         """
         named = any(entry.name for entry in entries)
-        rules = (_NAME, _LOOSE, _NUMBER, _ID, _DIGITS) if named else (_ID, _NUMBER, _DIGITS)
+        rules = (_NAME, _LOOSE, _ALIAS) * named + ((_NUMBER, _ID) if named else (_ID, _NUMBER))
         best: list[int | None] = [None] * len(entries)
         chosen = rules[0]
-        for rule in rules if self.pages else ():
+        for rule in (*rules, _DIGITS) if self.pages else ():
             # Names settle it if any agree. Bare numbers may be ids or names, whichever fit more.
             if None not in best or (named and rule is not _LOOSE and best.count(None) < len(best)):
                 break
             found = self._apply(rule, entries)
             if found.count(None) < best.count(None):
                 best, chosen = found, rule
-        if best == [None] and len(self.pages) == 1 and entries[0].id is None:
+        if best == [None] and entries[0].alone and (self.single or len(self.pages) == 1):
             return f"there being one of each ({entries[0].name}, {self.pages[0]})", [0]
         return None if chosen is rules[0] else chosen.by, best
 

@@ -18,7 +18,7 @@ _UNNAMED = Classes((0,), ("object",))
 class _Side:
     """The classes of one sheet."""
 
-    role: Role
+    role: str
     used: list[int]
     names: Mapping[int, str]
     numbering: Numbering
@@ -40,12 +40,14 @@ def match_classes(
     unlabelled = [role for role, sheet in sheets.items() if sheet.labels is None and len(sheet)]
     notices: list[Notice] = []
     sides = [_named(side, sides, names, notices) for side in sides]
-    # The side with names leads, and of two the truth: its numbers become the class ids.
-    sides.sort(key=lambda side: (not side.names, side.role != "truth"))
+    # The first side's numbers become the class ids: best if they have names and mean something.
+    sides.sort(key=lambda s: (not s.names, s.numbering is Numbering.NAMES, s.role != "truth"))
+    if names and sides and sides[0].numbering is Numbering.NAMES:
+        sides.insert(0, _Side("names file", [], names, Numbering.INDICES))
     table = dict(sides[0].names if sides else {})
-    ids = {side.role: {label: label for label in side.labels} for side in sides}
-    if len(sides) == 2:
-        ids[sides[1].role] = _follow(sides[1], sides[0], table, notices)
+    ids = {side.role: {label: label for label in side.labels} for side in sides[:1]}
+    for side in sides[1:]:
+        ids[side.role] = _follow(side, replace(sides[0], names=dict(table)), table, notices)
     every = sorted({*table, *(id for mapping in ids.values() for id in mapping.values())})
     classes = Classes(tuple(every), tuple(table.get(id) or f"class {id}" for id in every))
 
@@ -55,7 +57,7 @@ def match_classes(
             classes = Classes((used[0],), (classes.names[every.index(used[0])],))
         else:
             if used:
-                text = f"The {unlabelled[0]} give no classes, so all classes count as one."
+                text = f"There are no classes in the {unlabelled[0]}, so all classes count as one."
                 notices.append(Notice(text, warning=True))
             classes = _UNNAMED
         return classes, {role: np.zeros(len(s), np.int32) for role, s in sheets.items()}, notices
@@ -96,8 +98,8 @@ def _named(
     notices.append(Notice(f"The class numbers of the {side.role} are indices into the names."))
     if unnamed:
         text = (
-            f"The names run from {min(names)} to {max(names)}, but the {side.role} also use class "
-            f"{some(unnamed)}: the names may be another model's, or the ids shifted by one."
+            f"The names run from {min(names)} to {max(names)}, but class {some(unnamed)} occurs in "
+            f"the {side.role}: the names may be another model's, or the ids shifted by one."
         )
         notices.append(Notice(text, warning=True))
     return replace(side, names=names)
@@ -121,9 +123,9 @@ def _follow(
     elif leader.numbering is Numbering.NAMES:
         if len(leader.names) > 1 or len(side.used) > 1:
             raise InputError(
-                f"The {leader.role} give classes by name ({some(leader.names.values())}) and the "
-                f"{side.role} by number ({some(side.used)}). Pass --names with a file that "
-                "lists the classes in the order of those numbers."
+                f"Classes have names in the {leader.role} ({some(leader.names.values())}) and numbers "
+                f"in the {side.role} ({some(side.used)}). Pass --names with a file "
+                "that lists the classes in the order of those numbers."
             )
         how = f"Class {side.used[0]} of the {side.role} is taken to be {some(table.values())}."
         ids = {side.used[0]: leader.labels[0]}
@@ -144,7 +146,8 @@ def _follow(
         table[ids[label]] = side.names.get(label, f"class {label}")
     if strangers:
         listed = some(table[ids[label]] for label in strangers)
-        text = f"The {side.role} use classes that are not in the {leader.role}: {listed}."
+        text = f"Some classes of the {side.role} are not in the {leader.role}: {listed}."
+        # Numbers that match nothing are a mistake; a detector may well know more names.
         notices.append(Notice(text, warning=not side.names or strangers == side.used))
     return ids
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from nmsviewer.formats.album import Album
 from nmsviewer.formats.assembly import Assembly
+from nmsviewer.formats.cautions import cautions
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.photos import pixels_of, size_of_file
 from nmsviewer.formats.readers import keyed
@@ -38,7 +39,9 @@ def from_arrays(
         dataset = assembly.dataset(_names(names))
     # How files were paired is worth saying; how arrays were is not.
     warnings = tuple(notice for notice in dataset.notices if notice.warning)
-    return replace(dataset, images=(replace(photo, id=dataset.images[0].id),), notices=warnings)
+    dataset = replace(dataset, images=(replace(photo, id=dataset.images[0].id),))
+    with np.errstate(all="ignore"):
+        return replace(dataset, notices=warnings + cautions(dataset))
 
 
 def _photo(image: Any) -> Photo:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 from nmsviewer.formats import heads, limits
 from nmsviewer.formats.album import Album
 from nmsviewer.formats.assembly import Assembly
+from nmsviewer.formats.cautions import cautions
 from nmsviewer.formats.names import read_names
-from nmsviewer.formats.readers import read_sheet
 from nmsviewer.formats.readers.base import Request
 from nmsviewer.formats.sheet import Role, Size
-from nmsviewer.model import Dataset, InputError, Source
+from nmsviewer.formats.sides import read_side
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Reading, Source
 
 _Path = str | os.PathLike[str]
 _Size = int | str | Sequence[int]
@@ -67,14 +69,38 @@ def load_source(source: Source) -> Dataset:
     # Rows that hold NaN or overflow are counted and reported, so numpy need not warn of them.
     with limits.reading(source.paths[0]), np.errstate(all="ignore"):
         names = read_names(source.names) if source.names else {}
-        assembly = Assembly(Album(source.images, source.image_size))
-        for role in _ROLES:
-            if getattr(source, role):
-                assembly.add(role, read_sheet(Request(source, role, assembly.album)))
-        dataset = assembly.dataset(names)
+        dataset = _read_sides(source).dataset(names)
         if not dataset.images:
             raise InputError(f"{source.paths[0]}: no boxes and no images here")
-        return replace(dataset, source=source)
+        return replace(dataset, source=source, notices=dataset.notices + cautions(dataset))
+
+
+def _read_sides(source: Source) -> Assembly:
+    assembly = Assembly(Album(source.images, source.image_size))
+    try:
+        if source.truth:
+            assembly.add("truth", read_side(Request(source, "truth", assembly.album)))
+    except AmbiguousInput as question:
+        raise _with_any_further(question) from None
+    if source.candidates:
+        assembly.add("candidates", read_side(Request(source, "candidates", assembly.album)))
+    return assembly
+
+
+def _with_any_further(question: AmbiguousInput) -> AmbiguousInput:
+    """If the candidates are as unclear as the truth, ask about both at once."""
+    try:
+        _read_sides(question.readings[0].source)
+    except AmbiguousInput as further:
+        readings = [
+            Reading(
+                f"{second.description}. {first.description}",
+                replace(second.source, truth_columns=first.source.truth_columns),
+            )
+            for first, second in product(question.readings, further.readings)
+        ]
+        return AmbiguousInput(f"{further}. {question}", readings)
+    return question
 
 
 def _checked(source: Source) -> Source:

@@ -75,7 +75,10 @@ def usable(sheet: Sheet, role: Role) -> Sheet:
         wild = ~(np.abs(boxes).max(axis=1) < _LARGEST)
         sheet = _without(sheet, wild, role, "a coordinate that is missing, NaN or infinite")
     backwards = reversed_rows(sheet.boxes, sheet.form)
-    sheet = _without(sheet, backwards, role, "reversed corners or a negative size")
+    cause = "reversed corners or a negative size"
+    if sheet.form == "corners" and np.count_nonzero(backwards) * 4 > len(sheet):
+        cause += f" (if the boxes are x y w h, say so with --{role}-columns)"
+    sheet = _without(sheet, backwards, role, cause)
     if sheet.labels is not None:
         sheet = _without(sheet, sheet.labels == NO_LABEL, role, "no class, or a fraction for one")
     if role == "candidates" and sheet.scores is not None:

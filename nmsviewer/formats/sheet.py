@@ -1,5 +1,6 @@
 """What every reader returns: the boxes of one side, before they meet the other side."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -17,6 +18,8 @@ Size = tuple[int, int]
 
 _ROW_DEFAULTS = {"scores": np.nan, "area": np.nan, "crowd": False, "difficult": False, "lines": 0}
 _ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
+
+_MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 NO_LABEL = np.iinfo(np.int32).min
 """In place of a class that is missing or is not a whole number."""
@@ -45,6 +48,10 @@ class Entry(NamedTuple):
     """The file that holds its boxes."""
     photo: Path | None = None
     """Its picture, where that file says."""
+    alias: str | None = None
+    """The image's name inside the file, where the file's own name differs."""
+    alone: bool = False
+    """It is the image of a file that was given by itself, whose name may mean nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +75,8 @@ class Sheet:
     lists_images: bool = True
     """Whether an image with no boxes would still have an entry."""
     notices: tuple[Notice, ...] = ()
+    remarks: Mapping[str, int] = field(default_factory=dict)
+    """Kinds of shape that were changed or left out, and how many of each."""
 
     @classmethod
     def of_image(cls, entry: Entry, boxes: Array, **columns: Any) -> Self:
@@ -80,6 +89,19 @@ class Sheet:
         columns = {name: getattr(self, name) for name in _ROW_FIELDS}
         return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
 
+    def without_blank_rows(self) -> Self:
+        """A row with an image and nothing else is how a table lists an image with no boxes."""
+        blank = np.isnan(self.boxes[:, 0])
+        if not blank.any():
+            return self
+        blank &= np.isnan(self.boxes).all(axis=1)
+        if self.labels is not None:
+            blank &= self.labels == NO_LABEL
+        if self.scores is not None:
+            blank &= np.isnan(self.scores)
+        has_more = self.labels is not None or self.scores is not None
+        return self.take(~blank) if has_more else self
+
     def noting(self, *notices: Notice) -> Self:
         return replace(self, notices=self.notices + notices)
 
@@ -90,6 +112,10 @@ class Sheet:
             return f"{entry.file}, line {self.lines[row]}"
         number = np.count_nonzero(self.image[: row + 1] == self.image[row])
         return f"{entry.file or 'the arrays'}, box {number} of image {entry.name or entry.id}"
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
 
 
 def whole_labels(values: Array) -> Array:
@@ -109,7 +135,9 @@ def label_columns(classes: Sequence[str | float | None], codes: Array | None = N
     words = [_word(value) for value in classes]
     rows = slice(None) if codes is None else codes
     try:
-        labels = whole_labels(np.array([word or "nan" for word in words], np.float64))
+        if any("_" in word for word in words):  # Python would read 1_0 as a number
+            raise ValueError
+        labels = whole_labels(np.array([np.nan if is_missing(w) else w for w in words], np.float64))
         return {"labels": labels[rows], "numbering": Numbering.EITHER}
     except ValueError:
         numbers = {word: number for number, word in enumerate(sorted(set(words) - {""}))}
@@ -135,9 +163,12 @@ def stack(sheets: Iterable[Sheet], where: object) -> Sheet:
         return parts[0]
     filled = [part for part in parts if len(part)] or parts[:1]
     for part in filled:
-        if (part.form, part.labels is None) != (filled[0].form, filled[0].labels is None):
-            files = f"{filled[0].entries[0].file} and {part.entries[0].file}"
-            raise InputError(f"{files} differ: one lacks classes, or writes its boxes another way")
+        if _manner(part) != _manner(filled[0]):
+            files = [sheet.entries[0].file for sheet in (filled[0], part) if sheet.entries]
+            raise InputError(
+                f"{' and '.join(map(str, files)) or where}: some boxes lack classes, "
+                "or have them as ids where others have indices"
+            )
     starts = np.cumsum([0] + [len(part.entries) for part in parts[:-1]], dtype=np.int32)
     image = np.concatenate([part.image for part in parts], dtype=np.int32)
     image += np.repeat(starts, [len(part) for part in parts])
@@ -147,9 +178,14 @@ def stack(sheets: Iterable[Sheet], where: object) -> Sheet:
         image=image,
         boxes=np.concatenate([part.boxes for part in filled]),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
+        remarks=sum((Counter(part.remarks) for part in parts if part.remarks), Counter[str]()),
         **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
         **_stacked_labels(filled, where),
     )
+
+
+def _manner(sheet: Sheet) -> tuple[bool, bool]:
+    return sheet.labels is None, sheet.numbering is Numbering.INDICES
 
 
 def _stacked_column(parts: list[Sheet], name: str) -> Any:
@@ -177,8 +213,8 @@ def _stacked_labels(parts: list[Sheet], where: object) -> Any:
             codes.append(np.array([words.setdefault(w, len(words)) for w in own], np.int32)[rows])
         return label_columns(list(words), np.concatenate(codes))
     names: dict[int, str] = {}
-    for part in parts:
-        for label, name in part.names.items():
+    for own_names in {id(part.names): part.names for part in parts}.values():
+        for label, name in own_names.items():
             if names.setdefault(label, name) != name:
                 raise InputError(f"{where}: class {label} is both {names[label]!r} and {name!r}")
     return {"labels": np.concatenate([labels for _, labels in labelled]), "names": names}

@@ -9,7 +9,7 @@ import numpy as np
 from nmsviewer.formats import heads, limits
 from nmsviewer.formats.phrases import some
 from nmsviewer.formats.readers import keyed, layouts
-from nmsviewer.formats.readers.base import Document, Request
+from nmsviewer.formats.readers.base import Document, Glance, Request
 from nmsviewer.formats.readers.npy_files import read_npy, read_npz
 from nmsviewer.formats.readers.table import Table
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, stack
@@ -21,12 +21,20 @@ _FEWEST_ANCHORS = 1000
 _ABOUT_LABELS = ("label_kind", "label_names")
 
 
+def glance(document: Document) -> Glance | None:
+    _, content = _content(document)
+    if isinstance(content, dict):
+        return Glance("scores" in content, one_image=True)
+    return Glance(content.shape[-1:] != (4,), one_image=True) if content.ndim > 1 else None
+
+
 def read(documents: Iterable[Document], request: Request) -> Sheet:
-    contents = (_content(document) for document in documents)
-    first = next(contents)
-    contents = chain([first], contents)  # type: ignore[assignment]
+    rest = map(_content, documents)
+    first = next(rest)
+    contents = chain([first], rest)
     if isinstance(first[1], dict):
-        return stack((_keyed(*content) for content in contents), request.path)
+        sheet = stack((_keyed(*content) for content in contents), request.path)
+        return keyed.with_form(sheet, request)
     tensors = _tensors(contents)
     if request.role == "candidates" and not request.columns and _is_head(first[1], request):
         head = request.source.head or _only_head(first[0], first[1], request)
@@ -104,17 +112,18 @@ def _only_head(entry: Entry, tensor: Array, request: Request) -> str:
 
 
 def _decoded(entry: Entry, tensor: Array, head: str, request: Request) -> Sheet:
-    size = request.size_of(entry)
-    if size is None:
-        raise InputError(
-            f"{entry.file}: undoing the letterbox needs the size of the image. "
-            "Pass --images with the photos, or --image-size WxH."
-        )
+    source, size = request.source, request.size_of(entry)
+    remedy = "Pass --images with the photos, or --image-size WxH."
     try:
-        boxes, scores, labels = heads.decode(tensor, head, size, request.source.input_size)
+        if size is None and (source.truth or source.images):
+            raise InputError(f"undoing the letterbox needs the size of the image. {remedy}")
+        frame = size or source.input_size or heads.input_size_of(tensor, head) or (1, 1)
+        boxes, scores, labels = heads.decode(tensor, head, frame, source.input_size)
     except InputError as error:
         raise InputError(f"{entry.file}: {error}") from error
-    return Sheet.of_image(entry, boxes, scores=scores, labels=labels, numbering=Numbering.INDICES)
+    sheet = Sheet.of_image(entry, boxes, scores=scores, labels=labels, numbering=Numbering.INDICES)
+    text = f"The boxes are in the pixels of the network's input, not of the photo. {remedy}"
+    return sheet if size else sheet.noting(Notice(text, warning=True))
 
 
 def _head_notice(tensor: Array, head: str, request: Request) -> Notice:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
 
 from nmsviewer.formats.album import Album
+from nmsviewer.formats.files import stem_of
 from nmsviewer.formats.sheet import Entry, Role, Sheet, Size, stack
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import Reading, Source
@@ -19,6 +20,8 @@ class Document:
     path: Path
     name: str
     """The image that it describes, if it does not say: its path from the folder, less suffix."""
+    alone: bool = False
+    """It was given by itself, and not found in a folder."""
 
     @cached_property
     def text(self) -> str:
@@ -26,7 +29,25 @@ class Document:
 
     @property
     def entry(self) -> Entry:
-        return Entry(self.name, file=self.path)
+        return Entry(self.name, file=self.path, alone=self.alone)
+
+    def entry_naming(self, image: str | None, size: Size | None) -> Entry:
+        """The name inside a file goes stale when files are renamed, so its own comes first."""
+        inside = PureWindowsPath((image or "").strip()).name
+        if stem_of(inside) == self.path.stem:
+            return self.entry._replace(name=self.name + inside[len(self.path.stem) :], size=size)
+        return self.entry._replace(size=size, alias=inside or None)
+
+
+class Glance(NamedTuple):
+    """What a quick look at a file shows."""
+
+    scored: bool
+    one_image: bool
+
+    @property
+    def role(self) -> Role:
+        return "candidates" if self.scored else "truth"
 
 
 @dataclass(frozen=True)

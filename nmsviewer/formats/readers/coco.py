@@ -9,7 +9,7 @@ import numpy as np
 
 from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.readers import json_text
-from nmsviewer.formats.readers.base import Document, Request, file_by_file, size_from
+from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, stack
 from nmsviewer.model import InputError, Notice
 
@@ -46,8 +46,13 @@ class _File(msgspec.Struct):
     categories: list[_Category] = []
 
 
-def recognises(document: Document) -> bool:
-    return json_text.is_list(document) or json_text.has_key(document, "annotations")
+def glance(document: Document) -> Glance | None:
+    if json_text.is_list(document):
+        empty = len(document.text) < 100 and "".join(document.text.split()) == "[]"
+        found = empty or json_text.has_key(document, "bbox")
+    else:
+        empty, found = False, json_text.has_key(document, "annotations")
+    return Glance(empty or json_text.has_number(document, "score"), False) if found else None
 
 
 @file_by_file

@@ -22,7 +22,11 @@ def is_list(document: Document) -> bool:
 
 def has_key(document: Document, *keys: str) -> bool:
     """A quick look, to tell formats apart."""
-    return any(f'"{key}"' in document.text for key in keys)
+    return any(re.search(rf'"{key}"\s*:', document.text) for key in keys)
+
+
+def has_number(document: Document, key: str) -> bool:
+    return bool(re.search(rf'"{key}"\s*:\s*"?[-\d]', document.text))
 
 
 def decode(document: Document, kind: type[_T]) -> _T:

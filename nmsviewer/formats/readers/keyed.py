@@ -1,11 +1,15 @@
 """Boxes, scores and labels as parallel lists under those keys: in .npz, JSON or memory."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from nmsviewer.formats import limits
+from nmsviewer.formats.readers.base import Request
+from nmsviewer.formats.readers.table import BOX_COLUMNS, parse_layout
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, whole_labels
 from nmsviewer.model import Array, InputError
 
@@ -15,6 +19,8 @@ _KEYS = {
     "labels": ("labels", "classes", "class_ids", "class_id", "cls", "pred_classes"),
     "crowd": ("iscrowd", "crowd"),
     "difficult": ("difficult",),
+    "names": ("names", "class_names"),
+    "label_kind": ("label_kind",),
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
 BOX_KEYS = _KEYS["boxes"]
@@ -47,7 +53,32 @@ def keyed_sheet(values: Mapping[str, Any], entry: Entry, numbering: Numbering) -
             columns |= _labels(array.ravel(), numbering)
         else:
             columns[name] = array.ravel().astype(np.float32 if name == "scores" else bool)
+    if columns.get("numbering") is numbering:
+        if str(values.get("label_kind")) == "index":
+            columns["numbering"] = Numbering.INDICES
+        if isinstance(names := values.get("names"), np.ndarray) and names.dtype.kind == "U":
+            columns["names"] = _names(names.tobytes(), names.dtype)
     return Sheet.of_image(entry, boxes, **columns)
+
+
+@lru_cache(maxsize=1)
+def _names(data: bytes, dtype: np.dtype[Any]) -> Mapping[int, str]:
+    """Every file of a folder holds the same names, so they share one mapping."""
+    return dict(enumerate(np.frombuffer(data, dtype).tolist()))
+
+
+def with_form(sheet: Sheet, request: Request) -> Sheet:
+    """The boxes are corners, unless the user's columns say otherwise."""
+    if not request.columns:
+        return sheet
+    option = f"--{request.role}-columns"
+    layout = parse_layout(request.columns, option)
+    box = tuple(name for name in layout if name not in ("image", "class", "score", "_"))
+    for form, columns in BOX_COLUMNS.items():
+        if box == columns:
+            return replace(sheet, form=form)
+    choices = " or ".join(f'"{" ".join(columns)}"' for columns in BOX_COLUMNS.values())
+    raise InputError(f"{request.path}: for a list of boxes, {option} is {choices}")
 
 
 def narrowed(boxes: Array) -> Array:
@@ -80,8 +111,5 @@ def numbers_of(values: Any, name: str) -> Array:
 def _labels(labels: Array, numbering: Numbering) -> Any:
     if labels.dtype.kind in "biuf":
         return {"labels": whole_labels(labels), "numbering": numbering}
-    try:
-        words = [w.decode(errors="replace") if isinstance(w, bytes) else w for w in labels.tolist()]
-    except (ValueError, SystemError):  # characters that do not exist
-        words = [None] * len(labels)
+    words = [w.decode(errors="replace") if isinstance(w, bytes) else w for w in labels.tolist()]
     return label_columns(words)

@@ -1,14 +1,22 @@
 """Which column is which, in a table that does not say: one reading fits, or the user chooses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
 from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.readers.base import Request
-from nmsviewer.formats.readers.table import BOX_COLUMNS, Layout, Table, parse_layout, sheet_of
+from nmsviewer.formats.readers.table import (
+    BOX_COLUMNS,
+    COLUMNS,
+    Layout,
+    Table,
+    parse_layout,
+    sheet_of,
+)
 from nmsviewer.formats.rows import corners_of, looks_normalised, reversed_rows, share_outside
 from nmsviewer.formats.sheet import Form, Numbering, Sheet
 from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
@@ -29,15 +37,23 @@ _MOST_READINGS = 6
 
 @dataclass(frozen=True)
 class Guess:
-    order: str
-    """Such as 'class box score', without the column of images."""
-    form: Form
     layout: Layout
+    form: Form
     normalised: bool
     fits: bool
 
+    @property
+    def columns(self) -> str:
+        """As the option takes them."""
+        return " ".join(name if name in COLUMNS else "_" for name in self.layout)
+
+    @property
+    def order(self) -> str:
+        """Such as 'class box score', without the column of images."""
+        return self.columns.replace(" ".join(BOX_COLUMNS[self.form]), "box").removeprefix("image ")
+
     def __str__(self) -> str:
-        return f"{' '.join(self.layout)}, {'normalised' if self.normalised else 'in pixels'}"
+        return f"{self.columns}, {'normalised' if self.normalised else 'in pixels'}"
 
 
 def settle(
@@ -55,19 +71,43 @@ def settle(
     if request.columns:
         return with_units(sheet_of(table, layout, numbering), request)
 
-    guesses = _guesses(table.sample(_SAMPLE_ROWS), request)
+    sample = table.sample(_SAMPLE_ROWS)
+    guesses = [_guess(sample, layout, request) for layout in _layouts(sample)]
     if not guesses:
         raise InputError(
             f"{table.place(0)}: these {counted(table.width, 'column')} are in no known order. "
             f'Name them, as in {option} "class score x1 y1 x2 y2", with _ to skip one.'
         )
-    guesses.sort(key=lambda guess: not is_usual(guess))
+    return _only_fit(table, guesses, request, is_usual, numbering)
+
+
+def choose_between(table: Table, layouts: list[Layout], request: Request) -> Sheet:
+    guesses = [_guess(table.sample(_SAMPLE_ROWS), layout, request, True) for layout in layouts]
+    return _only_fit(table, guesses, request, lambda _: True, Numbering.EITHER)
+
+
+def _only_fit(
+    table: Table,
+    guesses: list[Guess],
+    request: Request,
+    is_usual: Callable[[Guess], bool],
+    numbering: Numbering,
+) -> Sheet:
+    usual = [
+        guess
+        for guess in guesses
+        if is_usual(guess) and (request.role == "candidates" or "score" not in guess.layout)
+    ]
+    guesses.sort(key=lambda guess: guess not in usual)
     fitting = [guess for guess in guesses if guess.fits]
-    best = [guess for guess in fitting if is_usual(guess)] or fitting
+    best = [guess for guess in fitting if guess in usual] or fitting
     if len(best) != 1:
         raise _ambiguous((fitting or guesses)[:_MOST_READINGS], bool(fitting), request)
-    text = f"The {request.role} are read as {best[0]}: the only "
-    text += "layout that fits." if best == fitting else f"usual layout that fits (see {option})."
+    text = f"Read the {request.role} as {best[0]}: the only "
+    if best == fitting:
+        text += "layout that fits."
+    else:
+        text += f"usual layout that fits. For another, pass --{request.role}-columns."
     sheet = sheet_of(table, best[0].layout, numbering)
     return replace(sheet, normalised=best[0].normalised).noting(Notice(text))
 
@@ -76,13 +116,13 @@ def with_units(sheet: Sheet, request: Request) -> Sheet:
     """For formats that are written in pixels by some and normalised by others."""
     if request.units or not looks_normalised(sheet.boxes):
         return sheet
-    text = f"The {request.role} lie within 0..1, so they are read as normalised."
+    text = f"Read the {request.role} as normalised, since the boxes lie within 0..1."
     return replace(sheet, normalised=True).noting(Notice(text))
 
 
 def _ambiguous(guesses: list[Guess], fit: bool, request: Request) -> AmbiguousInput:
     option = f"{request.role}_columns"
-    layouts = [" ".join(guess.layout) for guess in guesses]
+    layouts = [guess.columns for guess in guesses]
     cause = "more than one layout fits" if fit else "no layout clearly fits"
     choices = " or ".join(f'"{layout}"' for layout in layouts)
     return AmbiguousInput(
@@ -94,34 +134,34 @@ def _ambiguous(guesses: list[Guess], fit: bool, request: Request) -> AmbiguousIn
     )
 
 
-def _guesses(table: Table, request: Request) -> list[Guess]:
-    """Every layout whose columns hold the right kind of cell, and whether its boxes fit."""
-    guesses = []
-    for images in ((), ("image",)):
-        for order in _SCORED + _UNSCORED:
-            before, after = (part.split() for part in order.split("box"))
-            for form, box in BOX_COLUMNS.items():
-                layout = (*images, *before, *box, *after)
-                if len(layout) == table.width and _has_kinds(table, layout):
-                    sheet = sheet_of(replace(table, words=_texts(table, layout)), layout)
-                    units = request.units or ("normalised" if looks_normalised(sheet.boxes) else "")
-                    sheet = replace(sheet, normalised=units == "normalised")
-                    fits = _values_fit(sheet) and _boxes_fit(sheet, request)
-                    fits = fits and (not images or _names_images(table, sheet, request))
-                    guesses.append(Guess(order, form, layout, sheet.normalised, fits))
-    return guesses
+def _layouts(table: Table) -> Iterator[Layout]:
+    """Those whose columns hold the right kind of cell."""
+    for images, order, box in product(([], ["image"]), _SCORED + _UNSCORED, BOX_COLUMNS.values()):
+        before, after = (part.split() for part in order.split("box"))
+        layout = (*images, *before, *box, *after)
+        if len(layout) == table.width and _has_kinds(table, layout):
+            yield layout
 
 
-def _texts(table: Table, layout: Layout) -> dict:  # type: ignore[type-arg]
-    """A stray word among the numbers is reported once the layout is settled."""
-    return {c: words for c, words in table.words.items() if layout[c] in ("image", "class")}
+def _guess(table: Table, layout: Layout, request: Request, named: bool = False) -> Guess:
+    """With `named`, a header has given every column but the box's."""
+    # A stray word among the numbers is reported once the layout is settled.
+    words = {c: w for c, w in table.words.items() if layout[c] in ("image", "class", "name")}
+    sheet = sheet_of(replace(table, words=words), layout)
+    normalised = request.units == "normalised" if request.units else looks_normalised(sheet.boxes)
+    fits = _boxes_fit(replace(sheet, normalised=normalised), request)
+    if not named:
+        fits &= _values_fit(sheet) and (
+            layout[0] != "image" or _names_images(table, sheet, request)
+        )
+    return Guess(layout, sheet.form, normalised, fits)
 
 
 def _has_kinds(table: Table, layout: Layout) -> bool:
     for column, name in enumerate(layout):
         values = table.values[:, column]
         numbers = values[np.isfinite(values)]
-        wordy = column in table.words and len(numbers) * 2 <= len(values)
+        wordy = table.is_words(column)
         if name not in ("image", "class"):
             if wordy:
                 return False
@@ -157,6 +197,9 @@ def _values_fit(sheet: Sheet) -> bool:
 def _boxes_fit(sheet: Sheet, request: Request) -> bool:
     sizes = np.ones((len(sheet.entries), 2))
     if not sheet.normalised:
+        # With a class taken for one of its coordinates, a normalised box passes for a tiny one.
+        if not request.units and _often((np.abs(sheet.boxes) < 1.6).sum(axis=1) == 3):
+            return False
         for entry in np.unique(sheet.image).tolist():
             sizes[entry] = request.size_of(sheet.entries[entry]) or np.inf
     backwards = reversed_rows(sheet.boxes, sheet.form)

@@ -6,6 +6,7 @@ them here refuses a false one before anything is allocated, and is quicker on ma
 
 import math
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -78,4 +79,6 @@ def _array(data: bytes, where: object) -> Array:
     if count * dtype.itemsize > len(data) - end or max(shape, default=0) >= 2**31 or len(shape) > 8:
         raise InputError(f"{where}: cut short, or its header is damaged (shape {shape})")
     array = np.frombuffer(data, dtype, count, end)
+    if dtype.kind == "U" and array.view(dtype.byteorder + "u4").max(initial=0) > sys.maxunicode:
+        raise InputError(f"{where}: its text is damaged")
     return array.reshape(shape, order="F" if header[2] == b"True" else "C")

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.formats.sheet import Entry, Form, Numbering, Sheet, label_columns, whole_labels
+from nmsviewer.formats.sheet import (
+    NO_LABEL,
+    Entry,
+    Form,
+    Numbering,
+    Sheet,
+    is_missing,
+    label_columns,
+    whole_labels,
+)
 from nmsviewer.model import Array, InputError
 
 Layout = tuple[str, ...]
@@ -54,10 +63,29 @@ class Table:
         lines = None if self.lines is None else self.lines[rows]
         return Table(self.values[rows], self.files, self.file[rows], lines, words)
 
+    def is_words(self, column: int) -> bool:
+        """Whether fewer than half of a column's cells are numbers, and some are text."""
+        numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
+        return column in self.words and bool(numbers * 2 < len(self.values))
+
+    def without_blank_columns(self) -> "Table":
+        """Spreadsheets leave them at either side."""
+        first, end = 0, self.width
+        while first < end and self._is_blank(first):
+            first += 1
+        while first < end and self._is_blank(end - 1):
+            end -= 1
+        words = {column - first: words for column, words in self.words.items()}
+        return replace(self, values=self.values[:, first:end], words=words)
+
+    def _is_blank(self, column: int) -> bool:
+        return column not in self.words and bool(np.isnan(self.values[:, column]).all())
+
     def numbers(self, column: int, meaning: str) -> Array:
         if column in self.words:
             codes, words = self.words[column]
-            wrong = (codes >= 0) & np.isnan(self.values[:, column])
+            is_text = np.array([not is_missing(word) for word in words] + [False])
+            wrong = is_text[codes] & np.isnan(self.values[:, column])
             if wrong.any():
                 row = int(wrong.argmax())
                 cell = words[codes[row]][:80]
@@ -105,7 +133,7 @@ def _box_columns(layout: Layout) -> tuple[Form, list[int]] | None:
 
 
 def sheet_of(table: Table, layout: Layout, numbering: Numbering = Numbering.EITHER) -> Sheet:
-    """Beside `COLUMNS`, a layout may have `area`, `crowd` and `difficult`."""
+    """Beside `COLUMNS`, a layout may have a class `name`, `area`, `crowd` and `difficult`."""
     box = _box_columns(layout)
     assert box is not None
     boxes = np.column_stack([table.numbers(column, layout[column]) for column in box[1]])
@@ -123,8 +151,18 @@ def sheet_of(table: Table, layout: Layout, numbering: Numbering = Numbering.EITH
             columns |= label_columns(words, codes)
         elif name == "class" and not np.isnan(table.values[:, column]).all():
             columns |= {"labels": whole_labels(table.values[:, column]), "numbering": numbering}
+    if "name" in layout and "labels" in columns:
+        columns["names"] = _names(table, columns["labels"], layout.index("name"))
     sheet = Sheet(table.files, table.file, boxes, box[0], lines=table.lines, **columns)
     return _by_image(sheet, table, layout.index("image")) if "image" in layout else sheet
+
+
+def _names(table: Table, labels: Array, column: int) -> dict[int, str]:
+    """Each class's name, from its first row. 'class 3' is our own stand-in for none."""
+    codes, words = table.texts(column)
+    used, first = np.unique(labels, return_index=True)
+    names = zip(used.tolist(), (words[code] for code in codes[first]), strict=True)
+    return {k: name for k, name in names if k != NO_LABEL and name not in ("", f"class {k}")}
 
 
 def _by_image(sheet: Sheet, table: Table, column: int) -> Sheet:

@@ -1,0 +1,137 @@
+"""Text with one box a line: YOLO and its relatives, CSV and TSV, with a header or without."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
+from nmsviewer.formats.readers import headers, layouts, splitting
+from nmsviewer.formats.readers.base import Document, Glance, Request
+from nmsviewer.formats.readers.cells import TableBuilder
+from nmsviewer.formats.readers.numerals import is_number
+from nmsviewer.formats.readers.outlines import Outlines
+from nmsviewer.formats.readers.splitting import SPACES, Rows
+from nmsviewer.formats.readers.table import Table, parse_layout, sheet_of
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet
+from nmsviewer.model import InputError, Notice
+
+_NOT_NUMERIC = re.compile(r"[^\d\s.eE+-]")
+_WIDEST_PLAIN_ROW = 6
+
+
+def glance(document: Document) -> Glance | None:
+    for row in splitting.opening_rows(document):
+        if names := headers.header_names(row):
+            return Glance(headers.has_scores(names), not headers.has_images(names))
+        if splitting.holds_box(row):
+            numbers = sum(map(is_number, row[1:]))
+            if suffix_of(row[0]) in IMAGE_SUFFIXES or document.path.suffix.lower() != ".txt":
+                return Glance(scored=len(row) > 6, one_image=len(row) < 6)
+            return Glance(scored=numbers % 2 == 1, one_image=True)
+    return None
+
+
+def read(documents: Iterable[Document], request: Request) -> Sheet:
+    reader = _Reader(request)
+    for document in documents:
+        reader.add(document)
+    return reader.sheet()
+
+
+class _Reader:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.builder = TableBuilder(request.path)
+        self.outlines = Outlines(request.role)
+        self.header: list[str] | None = None
+        self.difficult: set[tuple[int, int]] = set()
+        self.numbering = Numbering.EITHER
+        option = f"--{request.role}-columns"
+        self.given = parse_layout(request.columns, option) if request.columns else ()
+
+    def add(self, document: Document) -> None:
+        self.builder.files.append(document.entry)
+        if document.path.suffix.lower() == ".txt":
+            self.numbering = Numbering.INDICES
+        separator = splitting.separator_of(document)
+        plain = separator == SPACES and not _NOT_NUMERIC.search(document.text)
+        for number, rows in enumerate(splitting.batches(document, separator)):
+            if number == 0 and not plain:
+                rows = self._below_header(rows, document)
+            spaced = separator == SPACES or (separator == "\t" and not self.header)
+            if spaced and not (plain and max(map(len, rows.cells)) <= _WIDEST_PLAIN_ROW):
+                rows = Rows([self._tidy(*row) for row in zip(*rows, strict=True)], rows.lines)
+            self.builder.add(rows, pad=separator != SPACES)
+
+    def _below_header(self, rows: Rows, document: Document) -> Rows:
+        for position, row in enumerate(rows.cells):
+            if splitting.holds_box(row):
+                break
+            if names := headers.header_names(row[1:] if row[0] == "#" else row):
+                if (self.header or names) != names or self.builder.width not in (None, len(names)):
+                    raise InputError(f"{document.path}: its header differs from the files before")
+                self.header, self.builder.width = names, len(names)
+                return Rows(rows.cells[position + 1 :], rows.lines[position + 1 :])
+        return rows
+
+    def _tidy(self, row: list[str], line: int) -> list[str]:
+        """One cell for a class of several words, and a box for an outline."""
+        if row[-1].lower() == "difficult" and len(row) > max(5, len(self.given)):
+            self.difficult.add((len(self.builder.files) - 1, line))
+            row = row[:-1]
+        width = len(self.given or self.header or ())
+        if len(row) > (width or 5) and not row[0].startswith("#"):
+            row = self._with_whole_names(row, width)
+        return row if width or len(row) <= _WIDEST_PLAIN_ROW else self.outlines.reduced(row)
+
+    def _with_whole_names(self, row: list[str], width: int) -> list[str]:
+        words = [position for position, cell in enumerate(row[:16]) if not is_number(cell)]
+        if len(words) < 2 or not splitting.holds_box(row):
+            return row
+        if self.given[:1] == ("image",) or (not self.given and self._is_image(row[0])):
+            words = [position for position in words if position]
+        if len(words) < 2 or words[-1] - words[0] != len(words) - 1:
+            return row
+        return [*row[: words[0]], " ".join(row[words[0] : words[-1] + 1]), *row[words[-1] + 1 :]]
+
+    def _is_image(self, cell: str) -> bool:
+        if self.header:
+            return headers.has_images(self.header[:1])
+        return suffix_of(cell) in IMAGE_SUFFIXES or bool(self.request.album.find(Entry(cell)))
+
+    def sheet(self) -> Sheet:
+        table = self.builder.table()
+        if self.header and not self.given and len(table.values):
+            sheet = self._by_header(table, self.header)
+        else:
+            table = table if table.width == len(self.given) else table.without_blank_columns()
+            sheet = layouts.settle(table, self.request, _is_usual, self.numbering)
+        if self.header and not len(table.values) and headers.has_images(self.header):
+            sheet = replace(sheet, entries=[])
+        if self.difficult and table.lines is not None:
+            places = zip(table.file.tolist(), table.lines.tolist(), strict=True)
+            sheet = replace(sheet, difficult=np.array([p in self.difficult for p in places]))
+        sheet = replace(sheet, lists_images=False).without_blank_rows()
+        return sheet.noting(*self.outlines.notices(), *self.builder.notices())
+
+    def _by_header(self, table: Table, header: list[str]) -> Sheet:
+        layout = headers.layout_of(header, table)
+        sheet = layouts.with_units(sheet_of(table, layout), self.request)
+        if "x" in layout and (sheet.normalised or self.request.units == "normalised"):
+            # People who keep YOLO boxes in a table call the centres x and y too.
+            centred = tuple({"x": "cx", "y": "cy"}.get(name, name) for name in layout)
+            return layouts.choose_between(table, [centred, layout], self.request)
+        if unread := [n for n, meaning in zip(header, layout, strict=True) if n and meaning == "_"]:
+            text = f"These columns of the {self.request.role} are not read: {', '.join(unread)}."
+            sheet = sheet.noting(Notice(text))
+        return sheet
+
+
+def _is_usual(guess: layouts.Guess) -> bool:
+    """Normalised boxes are usually YOLO's; boxes in pixels usually start at the top left."""
+    if guess.normalised:
+        return guess.form == "centred" and guess.order.startswith("class")
+    orders = ("class score box", "class box score", "box score class", "box score", "class box")
+    return guess.form != "centred" and guess.order in (*orders, "box")

@@ -1,0 +1,104 @@
+"""From a file's text to rows of cells, whatever separates them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from nmsviewer.formats.readers.base import Document
+from nmsviewer.formats.readers.numerals import is_number, with_decimal_points
+from nmsviewer.model import InputError, task
+
+SPACES = " "
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_BATCH_CHARACTERS = 1 << 19
+_LINE_END = re.compile(r"\r*\n|\r")
+_OPENING_LINES = 60
+
+
+class Rows(NamedTuple):
+    cells: list[list[str]]
+    lines: list[int]
+
+
+def separator_of(document: Document) -> str:
+    """The one that finds a box on most of the opening lines."""
+    opening = document.text[:16_000]
+    present = [separator for separator in _SEPARATORS[:-1] if separator in opening]
+    if not present:
+        return SPACES
+    lines = list(islice(filter(str.strip, _LINE_END.split(opening)), _OPENING_LINES))
+
+    def boxes_found(separator: str) -> int:
+        try:
+            return sum(holds_box(row) for row in _split(lines, separator))
+        except csv.Error:
+            return 0
+
+    if present == [","] and not any(" " in line for line in lines):
+        return ","
+    return max([*present, SPACES], key=boxes_found)
+
+
+def holds_box(row: list[str]) -> bool:
+    return sum(map(is_number, row[:40])) >= 4
+
+
+def batches(document: Document, separator: str) -> Iterator[Rows]:
+    """The rows that are not blank, a few thousand at a time."""
+    text, start, line = document.text, 0, 1
+    while start < len(text):
+        if start:
+            task.report(f"Reading {document.path.name}", start, len(text))
+        end = _end_of_batch(text, start)
+        piece = text[start:end].replace("\x1a", "")  # DOS ends a file with it
+        lines = _LINE_END.split(piece) if "\r" in piece else piece.split("\n")
+        try:
+            rows = _numbered(lines, separator, line)
+        except csv.Error as error:
+            raise InputError(f"{document.path}, from line {line}: {error}") from error
+        if "," in piece and (separator != "," or '"' in piece):
+            rows = Rows(with_decimal_points(*rows, document.path), rows.lines)
+        if rows.cells:
+            yield rows
+        start, line = end, line + len(lines) - 1
+
+
+def opening_rows(document: Document) -> list[list[str]]:
+    return next(batches(document, separator_of(document)), Rows([], [])).cells[:_OPENING_LINES]
+
+
+def _end_of_batch(text: str, start: int) -> int:
+    """The end of a line, and outside any quoted cell that closes soon."""
+    ends = _LINE_END.finditer(text, start + _BATCH_CHARACTERS)
+    end = len(text)
+    for match in islice(ends, 20):
+        end = match.end()
+        if text.count('"', start, end) % 2 == 0:
+            break
+    return end
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == SPACES:
+        return [line.split() for line in lines]
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+
+def _numbered(lines: list[str], separator: str, first: int) -> Rows:
+    if separator == SPACES or not any('"' in line for line in lines):
+        blank = separator + " \t\xa0"
+        numbers = [n for n, line in enumerate(lines, first) if line.strip(blank)]
+        cut = None if separator == SPACES else separator
+        rows = [lines[n - first].split(cut) for n in numbers]
+        return Rows(rows, numbers) if all(rows) else _filled(list(zip(rows, numbers, strict=True)))
+    # Strictly, so that a stray quote cannot swallow the rows after it.
+    trimmed = (re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) for line in lines)
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    return _filled([(row, first + reader.line_num - 1) for row in reader])
+
+
+def _filled(rows: list[tuple[list[str], int]]) -> Rows:
+    kept = [(row, number) for row, number in rows if "".join(row).strip()]
+    return Rows([row for row, _ in kept], [number for _, number in kept])

@@ -1,0 +1,95 @@
+"""What lies in a folder: sets of boxes, folders of photos and files of names."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nmsviewer.formats.files import IMAGE_SUFFIXES, contents, is_names_file, stem_of, suffix_of
+from nmsviewer.formats.names import read_names
+from nmsviewer.formats.readers import glance
+from nmsviewer.formats.readers.base import Glance
+from nmsviewer.formats.sheet import Role
+from nmsviewer.formats.sides import by_suffix, glance_at
+from nmsviewer.model import InputError, task
+
+_DEEPEST = 4
+_MOST_FOLDERS = 2_000
+_FEW_FILES = 12
+_ROLE_WORDS: dict[Role, re.Pattern[str]] = {
+    "truth": re.compile(r"gts?|(ground)?truths?"),
+    "candidates": re.compile(r"dets?|detections?|preds?|predict(ions?)?|candidates?"),
+}
+
+
+@dataclass(frozen=True)
+class Find:
+    path: Path
+    stems: frozenset[str] = frozenset()
+    """Of its images, where it has a file for each."""
+
+
+@dataclass
+class Survey:
+    boxes: dict[Role, list[Find]] = field(default_factory=lambda: {"candidates": [], "truth": []})
+    photos: list[Find] = field(default_factory=list)
+    names: list[Path] = field(default_factory=list)
+
+    def add_folder(self, root: Path) -> None:
+        waiting = [root]
+        for done, folder in enumerate(waiting):
+            task.report("Looking through folders", done, len(waiting))
+            if done > _MOST_FOLDERS:
+                raise InputError(f"{root} holds over {_MOST_FOLDERS:,} folders: open one of them")
+            try:
+                files, folders = contents(folder)
+            except InputError:
+                if folder == root:
+                    raise
+                continue  # a folder that is closed to us is no part of the data
+            self._add_contents(folder, files, root)
+            if len(folder.parts) - len(root.parts) < _DEEPEST:
+                waiting += [folder / name for name in folders]
+
+    def add_boxes(self, find: Find, seen: Glance, root: Path) -> None:
+        """A telling name decides the role; failing that, whether the boxes have scores."""
+        parts = (*reversed(find.path.relative_to(root).parts), root.absolute().name)
+        role = next(filter(None, map(_role_in, parts)), seen.role)
+        if not find.stems and seen.scored != (role == "candidates"):
+            role = _role_in(find.path.name) or seen.role  # detections/instances.json is truth
+        self.boxes[role].append(find)
+
+    def add_names(self, path: Path) -> None:
+        with suppress(InputError):  # most YAML files are about something else
+            read_names(path)
+            self.names.append(path)
+
+    def _add_contents(self, folder: Path, files: list[str], root: Path) -> None:
+        if photos := [name for name in files if suffix_of(name) in IMAGE_SUFFIXES]:
+            self.photos.append(Find(folder, frozenset(map(stem_of, photos))))
+        per_image = [self._add_group(folder, group, root) for group in by_suffix(files)]
+        for name in filter(is_names_file, files):
+            # A list among the labels is read with them, and speaks for them alone.
+            if not any(per_image) or suffix_of(name) in (".yaml", ".yml"):
+                self.add_names(folder / name)
+
+    def _add_group(self, folder: Path, names: list[str], root: Path) -> bool:
+        """Files of one suffix: a set each, or together one set with a file for each image."""
+        whole = Find(folder, frozenset(stem_of(name.rpartition(".")[0]) for name in names))
+        seen = glance_at(folder, names) if len(names) > _FEW_FILES else None
+        if not (seen and seen.one_image):
+            found = {name: look for name in names if (look := glance(folder / name))}
+            roles = {_role_in(name) or look.role for name, look in found.items()}
+            if len(roles) != 1 or not all(look.one_image for look in found.values()):
+                for name, look in found.items():
+                    self.add_boxes(Find(folder / name), look, root)
+                return False
+            seen = next(iter(found.values()))
+        self.add_boxes(whole, seen, root)
+        return True
+
+
+def _role_in(name: str) -> Role | None:
+    words = re.findall(r"[a-z]+", name.lower())
+    roles = [role for role, word in _ROLE_WORDS.items() if any(map(word.fullmatch, words))]
+    return roles[0] if len(roles) == 1 else None
