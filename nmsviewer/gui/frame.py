@@ -1,5 +1,6 @@
 """What the workers compute: one image's boxes, and the figures of one image or all."""
 
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +14,9 @@ from nmsviewer.evaluation import Matches, match
 from nmsviewer.gui.canvas.outlines import warm_up
 from nmsviewer.model import METHODS, Array, Dataset, Outcome, Scoring, Settings
 from nmsviewer.suppression import cut, cuts_prefix, suppress, suppress_dataset
+
+# The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
+_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +51,9 @@ class Frame:
         return box
 
     def title_of(self, candidate: int) -> str:
-        candidates = self.dataset.candidates
-        name = self.dataset.classes.names[candidates.labels[candidate]]
-        return f"{name} {candidates.scores[candidate]:.2f}"
+        candidates, position = self.dataset.candidates, self.position_of(candidate)
+        score = candidates.scores[candidate] if position is None else self.outcome.scores[position]
+        return f"{self.dataset.classes.names[candidates.labels[candidate]]} {score:.2f}"
 
     def differs_from(self, other: "Frame") -> Array:
         """For each kept box, whether the other frame lacks it or has it elsewhere."""
@@ -87,9 +91,9 @@ class _Suppressor:
         if settings.method not in self._warm:  # loading the kernel is no part of the time shown
             suppress([[0, 0, 1, 1]] * 2, [1, 1], None, Settings(method=settings.method))
             self._warm.add(settings.method)
-        start = time.perf_counter()
+        start = _clock()
         outcome = suppress_dataset(image, settings)
-        return Frame(image, settings, scoring, outcome, time.perf_counter() - start, reused=False)
+        return Frame(image, settings, scoring, outcome, _clock() - start, reused=False)
 
 
 def _only_score(old: Settings, new: Settings) -> bool:

@@ -5,15 +5,13 @@ from PySide6.QtCore import Qt
 
 from nmsviewer.evaluation import Verdict
 from nmsviewer.gui import theme
-from nmsviewer.gui.canvas.pen import Pen, ink
+from nmsviewer.gui.canvas.pen import FEW, Pen, ink
 from nmsviewer.gui.frame import Frame
 from nmsviewer.gui.state import Layers
 from nmsviewer.model import Array, Fate
 
 _DASH, _DOT = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
 _PALETTE = (*theme.CLASS_COLOURS, theme.FALSE_POSITIVE)
-# An image with this few candidates has room to draw and label each one.
-_FEW = 24
 
 
 def shown_fates(layers: Layers) -> Array:
@@ -31,7 +29,7 @@ def paint_frame(pen: Pen, frame: Frame, layers: Layers, hidden: frozenset[int]) 
     classes, fates = shown_classes(frame, hidden), shown_fates(layers)
     fates[Fate.KEPT] = False
     candidates = frame.dataset.candidates
-    few = len(candidates) <= _FEW
+    few = len(candidates) <= FEW
     if few:
         removed = np.flatnonzero(fates[frame.outcome.fate] & classes[candidates.labels])
         which = candidates.labels[removed] % len(theme.CLASS_COLOURS)
@@ -69,7 +67,7 @@ def _paint_truth(pen: Pen, frame: Frame, classes: Array) -> Array:
     missed = shown & frame.matches.missed
     pen.outline(truth.boxes[shown & truth.ignored], theme.LOW_SCORE, width=1, style=_DOT)
     pen.outline(truth.boxes[shown & ~missed & ~truth.ignored], theme.OBJECT, width=1, style=_DASH)
-    pen.fill(truth.boxes[missed], theme.MISSED, 0.55, Qt.BrushStyle.BDiagPattern)
+    pen.fill(truth.boxes[missed], theme.MISSED, 0.45, Qt.BrushStyle.BDiagPattern)
     pen.outline(truth.boxes[missed], theme.MISSED, style=_DASH)
     return np.flatnonzero(missed)
 

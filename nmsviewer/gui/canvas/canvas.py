@@ -1,11 +1,13 @@
 """The widget that shows the photo, and turns the mouse into zoom, pan and selection."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.canvas.boxes import paint_frame, shown_classes
-from nmsviewer.gui.canvas.highlights import paint_differences, paint_explanation
+from nmsviewer.gui.canvas.boxes import paint_frame
+from nmsviewer.gui.canvas.highlights import paint_explanation, paint_side
 from nmsviewer.gui.canvas.pen import Pen
 from nmsviewer.gui.canvas.picking import pile_at
 from nmsviewer.gui.canvas.viewport import Projection, Viewport
@@ -15,8 +17,6 @@ from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.teaching.editor import SceneEditor
 from nmsviewer.gui.teaching.silhouettes import paint_silhouettes
 from nmsviewer.gui.teaching.step_painting import paint_moment
-from nmsviewer.gui.theme import THEMES
-from nmsviewer.gui.words import summary
 
 _REACH = 3
 _PAN_KEYS = {
@@ -37,7 +37,7 @@ class Canvas(QWidget):
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumSize(160, 160)
+        self.setMinimumSize(120, 100)
         self._state, self._viewport, self._pinned = state, viewport, pinned
         self._editor = SceneEditor(state)
         self._frame: Frame | None = None
@@ -89,21 +89,19 @@ class Canvas(QWidget):
             pen.heading(now.picture.problem, "#fdf0cf")
 
     def _paint_boxes(self, pen: Pen, frame: Frame, now: Snapshot) -> None:
+        explanation = None if self._pinned or now.scene else now.explanation
+        if explanation and explanation.frame.dataset is not frame.dataset:
+            explanation = None
+        alone = explanation is not None and now.selected is not None
+        layers = replace(now.layers, labels=False) if alone else now.layers
         if frame.pinned:
-            frame, other = (frame.pinned, frame) if self._pinned else (frame, frame.pinned)
-            dark = THEMES["dark"]
-            name, colour = ("A", dark.second) if self._pinned else ("B", dark.accent)
-            paint_differences(pen, frame, other, shown_classes(frame, now.hidden), name, colour)
-            paint_frame(pen, frame, now.layers, now.hidden)
-            pen.heading(f"{name}   {summary(frame.settings)}", colour)
+            paint_side(pen, frame, layers, now.hidden, "A" if self._pinned else "B")
         else:
-            paint_frame(pen, frame, now.layers, now.hidden)
-        if self._pinned:
-            return
-        if now.scene:
+            paint_frame(pen, frame, layers, now.hidden)
+        if explanation:
+            paint_explanation(pen, explanation, self._background[1] if alone else None)
+        elif self._edits():
             self._editor.paint(pen)
-        elif now.explanation and now.explanation.frame.dataset is frame.dataset:
-            paint_explanation(pen, now.explanation, 0.6 if now.selected else 0.3)
 
     def _pile_at(self, position: QPointF) -> list[Pick]:
         now, view = self._state.now, self.view

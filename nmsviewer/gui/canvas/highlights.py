@@ -2,12 +2,15 @@
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 
 from nmsviewer.gui import theme
-from nmsviewer.gui.canvas.pen import Pen
+from nmsviewer.gui.canvas.boxes import paint_frame, shown_classes
+from nmsviewer.gui.canvas.pen import FEW, Pen, ink
 from nmsviewer.gui.explanation import Explanation
 from nmsviewer.gui.frame import Frame
-from nmsviewer.gui.words import overlap_name
+from nmsviewer.gui.state import Layers
+from nmsviewer.gui.words import overlap_name, summary
 from nmsviewer.model import Array
 
 SUBJECT, CULPRIT, SHARED = "#ffffff", "#ffb020", "#56b8ff"
@@ -19,21 +22,31 @@ def intersection(a: Array, b: Array) -> Array:
     return np.concatenate([low, np.maximum(low, np.minimum(a[..., 2:], b[..., 2:]))], axis=-1)
 
 
-def paint_explanation(pen: Pen, explanation: Explanation, dimming: float) -> None:
+def paint_crowd(pen: Pen, boxes: Array, colour: str) -> None:
+    """Thin outlines: solid if there are few, and otherwise denser where they pile up."""
+    if len(boxes) <= FEW:
+        pen.outline(boxes, colour, width=1)
+    else:
+        same = np.zeros(len(boxes))
+        pen.haze(boxes, same, same, np.array([[ink(colour, 6)]]))
+
+
+def paint_explanation(pen: Pen, explanation: Explanation, photo: QImage | None) -> None:
+    """A selected box comes with the bare `photo`, and is shown alone. A hovered one is not."""
     frame, subject, culprit = explanation.frame, explanation.subject, explanation.culprit
     boxes, truth = frame.dataset.candidates.boxes, frame.dataset.truth
     real = truth.boxes[explanation.object] if truth and explanation.object >= 0 else None
     involved = [frame.box_of(candidate) for candidate in (subject, culprit) if candidate >= 0]
-    pen.dim(dimming, but=np.array(involved if real is None else [*involved, real]))
-    pen.forget_labels()
+    lit = np.array(involved if real is None else [*involved, real])
+    pen.spotlight(lit, 0.3 if photo is None else 0.5, photo)
 
-    pen.outline(boxes[explanation.victims], SHARED, width=1)
+    paint_crowd(pen, boxes[explanation.victims], SHARED)
     if real is not None:
         colour, width = (theme.MISSED, 2) if explanation.missed else (theme.OBJECT, 1)
         pen.outline(real, colour, width=width, style=_DASH)
     if culprit >= 0:
         shared = intersection(frame.box_of(subject), frame.box_of(culprit))
-        pen.fill(shared, SHARED, 0.35)
+        pen.fill(shared, SHARED, 0.22)
         pen.outline(frame.box_of(culprit), CULPRIT, width=3)
     if subject >= 0:
         pen.outline(frame.box_of(subject), SUBJECT, width=3)
@@ -42,17 +55,21 @@ def paint_explanation(pen: Pen, explanation: Explanation, dimming: float) -> Non
         pen.label(frame.box_of(culprit), f"by {frame.title_of(culprit)}", CULPRIT)
         if not np.isnan(overlap := frame.outcome.overlap[subject]):
             pen.label(shared, f"{overlap_name(frame.settings)} {overlap:.2f}", SHARED, centred=True)
-    if real is not None and explanation.missed:
-        pen.label(real, "missed", theme.MISSED)
+    if truth and real is not None and explanation.missed:
+        name = frame.dataset.classes.names[truth.labels[explanation.object]]
+        pen.label(real, f"missed {name}", theme.MISSED)
 
 
-def paint_differences(
-    pen: Pen, frame: Frame, other: Frame, classes: Array, name: str, colour: str
-) -> None:
-    """Mark the boxes that only this frame keeps. Call it before painting the frame."""
-    only_here = frame.differs_from(other) & classes[frame.outcome.labels]
-    boxes = frame.outcome.boxes[only_here]
+def paint_side(pen: Pen, both: Frame, layers: Layers, hidden: frozenset[int], name: str) -> None:
+    """Paint A or B, with a glow around the boxes that only it keeps."""
+    assert both.pinned is not None
+    frame, other = (both.pinned, both) if name == "A" else (both, both.pinned)
+    colour = theme.THEMES["dark"].second if name == "A" else theme.THEMES["dark"].accent
+    only_here = frame.differs_from(other) & shown_classes(frame, hidden)[frame.outcome.labels]
+    boxes = frame.outcome.boxes[only_here & layers.kept]
     pen.fill(boxes, colour, 0.3)
     pen.outline(boxes, colour, width=7)
+    paint_frame(pen, frame, layers, hidden)
     for box in boxes[pen.worth_labelling(boxes)]:
         pen.label(box, f"only {name}", colour, short=name, centred=True)
+    pen.heading(f"{name}   {summary(frame.settings)}", colour)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen, QRegion
+from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen, QRegion
 
 from nmsviewer.gui.canvas.outlines import render_outlines
 from nmsviewer.gui.canvas.viewport import Projection
@@ -14,6 +14,8 @@ from nmsviewer.model import Array
 
 # Past this many boxes in view, strokes are too slow and too fine to tell apart.
 MOST_STROKES = 250
+# Up to this many, there is room to draw and label even the faint ones.
+FEW = 24
 _MOST_LABELS = 80
 _SMALLEST_LABELLED = 14
 _OFF_SCREEN = 8
@@ -34,7 +36,7 @@ class Pen:
         self.bounds = QRect(0, 0, view.width, view.height)
         self._taken = QRegion()
         font = QFont(painter.font())
-        font.setPixelSize(12)
+        font.setPixelSize(11)
         font.setWeight(QFont.Weight.DemiBold)
         painter.setFont(font)
         self._metrics = painter.fontMetrics()
@@ -98,13 +100,18 @@ class Pen:
             for rect in self.rects(boxes):
                 self.painter.fillRect(rect, QBrush(tint, pattern))
 
-    def dim(self, opacity: float, but: Array | None = None) -> None:
-        region = QRegion(self.bounds)
-        for rect in [] if but is None else self.rects(but):
-            region = region.subtracted(rect)
-        self.painter.setClipRegion(region)
-        self.painter.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, opacity))
+    def spotlight(self, boxes: Array, dimming: float, photo: QImage | None) -> None:
+        """Dim all but the boxes. Given the bare `photo`, also clear what is drawn inside them."""
+        lit = QRegion()
+        for rect in self.rects(boxes):
+            lit = lit.united(rect)
+        self.painter.setClipRegion(QRegion(self.bounds).subtracted(lit))
+        self.painter.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, dimming))
+        if photo is not None:
+            self.painter.setClipRegion(lit)
+            self.painter.drawImage(0, 0, photo)
         self.painter.setClipping(False)
+        self._taken = QRegion()
 
     def crosses(self, boxes: Array, colour: str) -> None:
         """A cross in the bottom right corner of each box."""
@@ -123,7 +130,7 @@ class Pen:
         """Put a label where no other is, or not at all. A narrow box gets the `short` text."""
         rect = self.rects(box)[0]
         text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 220)
-        width, height = self._metrics.horizontalAdvance(text) + 8, self._metrics.height() + 1
+        width, height = self._metrics.horizontalAdvance(text) + 8, self._metrics.height() + 2
         if short is not None and width > 1.4 * rect.width():
             text, width = short, self._metrics.horizontalAdvance(short) + 8
         if centred:
@@ -146,9 +153,6 @@ class Pen:
         chip = QRect(8, 8, self._metrics.horizontalAdvance(text) + 16, self._metrics.height() + 8)
         self._chip(chip, text, QColor(colour))
 
-    def forget_labels(self) -> None:
-        self._taken = QRegion()
-
     def _chip(self, chip: QRect, text: str, colour: QColor) -> None:
         self.painter.fillRect(chip, colour)
         brightness = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
@@ -163,10 +167,11 @@ class Pen:
 
 
 def draw_cross(painter: QPainter, badge: QRect, colour: str) -> None:
+    painter.save()
     painter.fillRect(badge, QColor(colour))
     painter.setPen(QPen(QColor("white"), 1.6))
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     arms = badge.toRectF().adjusted(3.5, 3.5, -3.5, -3.5)
     painter.drawLine(arms.topLeft(), arms.bottomRight())
     painter.drawLine(arms.topRight(), arms.bottomLeft())
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    painter.restore()

@@ -14,7 +14,9 @@ from nmsviewer.model import Dataset, InputError, Photo
 
 # Boxes are coloured for photos, so where there is none they get a dark ground in either theme.
 _BLANK = "#2b313c"
-_VEIL = "#5e0a0c12"
+# Bright photos are darkened towards this mean, by at most this share.
+_CALM_BRIGHTNESS, _MOST_VEIL = 0.45, 0.22
+_LUMA = np.array([0.3, 0.59, 0.11]) / 255
 _SMALLEST_LEVEL = 512
 _SHOW_PIXELS_FROM = 6
 
@@ -27,6 +29,7 @@ class Picture:
     levels: tuple[QImage, ...] = ()
     """Each is half the size of the one before."""
     problem: str = ""
+    veil: float = 0.0
 
     @classmethod
     def blank(cls, width: float, height: float) -> Self:
@@ -60,7 +63,7 @@ class Picture:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
             painter.drawImage(visible, level, source)
             if dimmed:
-                painter.fillRect(visible, QColor(_VEIL))
+                painter.fillRect(visible, QColor.fromRgbF(0, 0, 0, self.veil))
         return image
 
 
@@ -80,7 +83,9 @@ def load_picture(dataset: Dataset) -> Picture:
     while min(levels[-1].width(), levels[-1].height()) > _SMALLEST_LEVEL:
         half = levels[-1].width() // 2
         levels.append(levels[-1].scaledToWidth(half, Qt.TransformationMode.SmoothTransformation))
-    return Picture(photo, QRectF(0, 0, width, height), tuple(levels))
+    brightness = float(pixels[:: height // 64 + 1, :: width // 64 + 1].mean(axis=(0, 1)) @ _LUMA)
+    veil = min(1 - _CALM_BRIGHTNESS / max(brightness, _CALM_BRIGHTNESS), _MOST_VEIL)
+    return Picture(photo, QRectF(0, 0, width, height), tuple(levels), veil=veil)
 
 
 def _extent(dataset: Dataset, size: tuple[int, int] | None) -> QRectF:

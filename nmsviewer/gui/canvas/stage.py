@@ -1,5 +1,6 @@
 """The canvas and, while comparing, a second one that shares its zoom."""
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from nmsviewer.gui.canvas.canvas import Canvas
@@ -13,7 +14,7 @@ class Stage(QWidget):
         self.viewport = Viewport(self)
         self.canvas = Canvas(state, self.viewport)
         pinned = Canvas(state, self.viewport, pinned=True)
-        layout = QHBoxLayout(self)
+        self._layout = layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         layout.addWidget(pinned, 1)
@@ -23,6 +24,16 @@ class Stage(QWidget):
         state.watch(lambda now: pinned.setVisible(now.pinned is not None), "pinned")
         state.watch(self._aim, "picture", "reveal")
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Side by side or one above the other, whichever shows the photo larger."""
+        extent = self.viewport.extent
+        wide = extent.width() * self.height() > extent.height() * self.width()
+        directions = QHBoxLayout.Direction
+        self._layout.setDirection(directions.TopToBottom if wide else directions.LeftToRight)
+
     def _aim(self, now: Snapshot) -> None:
         if now.picture is None:
             return
@@ -30,6 +41,7 @@ class Stage(QWidget):
         if shown != self._shown:
             self._shown = shown
             self.viewport.fit(now.picture.extent)
+            self._arrange()
         arrived = now.picture.photo is now.current.images[0]
         if arrived and now.reveal and now.reveal is not self._revealed:
             self._revealed = now.reveal

@@ -14,7 +14,7 @@ LAYERS = {
     "truth": ("Truth", "The real objects, dashed, and which boxes are false positives."),
     "low_score": ("Low score", "The boxes at or below the score threshold, in faint grey."),
     "labels": ("Labels", "Class and score, wherever there is room."),
-    "dimmed": ("Dim photo", "Darken the photo, so that the boxes stand out."),
+    "dimmed": ("Dim photo", "Darken a bright photo, so that the boxes stand out."),
 }
 
 

@@ -83,7 +83,7 @@ class ClassList(Panel):
                 tip=tip,
                 ticked=ticked,
             ),
-            Column("Kept", kept, count, "000"),
-            Column("Of", candidates, count, "0,000"),
+            Column("Kept", kept, count, "00"),
+            Column("Of", candidates, count, f"{candidates.max(initial=0):,}"),
             order=np.argsort(-candidates, kind="stable"),
         )

@@ -15,7 +15,7 @@ from nmsviewer.gui.widgets.basics import Line, column, row
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.gui.words import count
 from nmsviewer.gui.worker import Worker
-from nmsviewer.model import Array, Dataset, Scoring, Settings
+from nmsviewer.model import Array, Dataset, Outcome, Scoring, Settings, Truth
 from nmsviewer.model.arrays import owners
 
 _CAUSES = {"object": MISS_CAUSES, "candidate": FALSE_CAUSES}
@@ -29,6 +29,7 @@ class _Errors:
     image: Array
     row: Array
     boxes: Array
+    blame: Array
 
 
 def _survey(
@@ -38,17 +39,16 @@ def _survey(
     assert truth is not None
     outcome = diagnosis.outcome
 
-    def errors(cause: Array, labels: Array, offsets: Array, rows: Array, boxes: Array) -> _Errors:
-        wanted = (cause >= 0) & (True if label is None else labels == label)
-        return _Errors(cause[wanted], owners(offsets)[wanted], rows[wanted], boxes[wanted])
+    def errors(cause: Array, table: Truth | Outcome, rows: Array, blame: Array) -> _Errors:
+        wanted = (cause >= 0) & (True if label is None else table.labels == label)
+        columns = (cause, owners(table.offsets), rows, table.boxes, blame)
+        return _Errors(*(values[wanted] for values in columns))
 
     objects = np.arange(len(truth)) - truth.offsets[owners(truth.offsets)]
     kept = dataset.candidates.rows[outcome.keep]
     return dataset, {
-        "object": errors(diagnosis.miss_cause, truth.labels, truth.offsets, objects, truth.boxes),
-        "candidate": errors(
-            diagnosis.false_cause, outcome.labels, outcome.offsets, kept, outcome.boxes
-        ),
+        "object": errors(diagnosis.miss_cause, truth, objects, diagnosis.blame),
+        "candidate": errors(diagnosis.false_cause, outcome, kept, np.zeros(len(kept))),
     }
 
 
@@ -121,13 +121,13 @@ class MissPanel(Panel):
         )
 
     def _go_to(self, image: int) -> None:
-        """To the largest such error of the image; on each further click, to the next."""
+        """Each click goes to the next: those lost to a neighbour first, and large before small."""
         now, errors = self.state.now, self._errors[self._kind]
         if self._surveyed is not now.scope:
             return
         here = np.flatnonzero((errors.image == image) & (errors.cause == self._cause))
         sides = errors.boxes[here, 2:] - errors.boxes[here, :2]
-        here = here[np.argsort(-sides.prod(axis=1), kind="stable")]
+        here = here[np.lexsort((-sides.prod(axis=1), errors.blame[here]))]
         picks = [Pick(self._kind, row) for row in errors.row[here].tolist()]
         image = image if now.all_images else now.image
         turn = picks.index(now.selected) + 1 if image == now.image and now.selected in picks else 0

@@ -44,5 +44,6 @@ class Deferred(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         if self.layout() is None:
             content = self._build()
-            self.setLayout(column(content))
+            self.setLayout(layout := column(content))
             content.show()
+            layout.activate()

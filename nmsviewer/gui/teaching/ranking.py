@@ -40,7 +40,8 @@ class RankingPanel(Panel):
         fewer = button(
             "One Fewer", partial(self._step, -1), "Raise the score to leave out the last."
         )
-        self.setLayout(row((self._table, 1), column(more, fewer, STRETCH), margin=9))
+        again = button("Start Over", self._rewind, "Raise the score above every detection.")
+        self.setLayout(row((self._table, 1), column(more, fewer, again, STRETCH), margin=9))
         self.follow(self._ask, "frame")
 
     def _ask(self, now: Snapshot) -> None:
@@ -58,7 +59,11 @@ class RankingPanel(Panel):
         self._table.fill(
             Column("Rank", np.arange(len(rows)), verdict, text=True),
             *(
-                Column(title, np.array([getattr(one, name) for one in rows]), figure)
+                Column(
+                    title,
+                    np.array([getattr(one, name) for one in rows]),
+                    "{:.4f}".format if name.startswith("ap") else figure,
+                )
                 for name, title in _FIGURES.items()
             ),
         )
@@ -67,6 +72,9 @@ class RankingPanel(Panel):
     def _select(self, index: int) -> None:
         rows = self.state.now.current.candidates.rows
         self.state.set(selected=Pick("candidate", int(rows[self._rows[index].candidate])))
+
+    def _rewind(self) -> None:
+        self._step(-len(self.state.now.current.candidates))
 
     def _step(self, by: int) -> None:
         """Put the threshold half way between two neighbouring scores."""

@@ -5,8 +5,8 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter
 
 from nmsviewer.analysis.steps import Step
-from nmsviewer.gui.canvas.highlights import SHARED, SUBJECT, intersection
-from nmsviewer.gui.canvas.pen import Pen, ink
+from nmsviewer.gui.canvas.highlights import SHARED, SUBJECT, intersection, paint_crowd
+from nmsviewer.gui.canvas.pen import FEW, Pen, draw_cross, ink
 from nmsviewer.gui.teaching.moment import Line, Moment
 from nmsviewer.gui.theme import CLASS_COLOURS, FALSE_POSITIVE, Theme, class_colour
 from nmsviewer.gui.words import overlap_name
@@ -15,7 +15,6 @@ from nmsviewer.model import Array
 BOARD_HEIGHT = 134
 _LINE_HEIGHT = 21
 _BAR = 34
-_FEW = 24
 _MOST_OVERLAPS_NAMED = 3
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
@@ -33,7 +32,7 @@ def paint_moment(pen: Pen, moment: Moment) -> None:
         (step.after if line >= Line.REMOVE else step.scores)[waiting],
     )
     which = candidates.labels[queue] % len(CLASS_COLOURS)
-    if len(step.queue) <= _FEW:
+    if len(step.queue) <= FEW:
         pen.outline(candidates.boxes[queue], CLASS_COLOURS, which, width=1)
     else:
         inks = np.array([[ink(colour, 4) for colour in CLASS_COLOURS]])
@@ -42,7 +41,7 @@ def paint_moment(pen: Pen, moment: Moment) -> None:
     if Line.PICK <= line <= Line.REMOVE:
         _paint_pick(pen, moment, step)
     _paint_kept(pen, moment, kept, candidates.boxes[kept], moment.outcome.scores)
-    for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= _FEW else ():
+    for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= FEW else ():
         pen.label(candidates.boxes[candidate], f"{score:.2f}", "#4a5261")
 
 
@@ -67,10 +66,10 @@ def _paint_pick(pen: Pen, moment: Moment, step: Step) -> None:
     )
     touching = np.flatnonzero(step.overlaps > 0)
     if moment.line == Line.MEASURE:
-        pen.outline(boxes[touching], SHARED, width=1)
+        paint_crowd(pen, boxes[touching], SHARED)
     elif moment.line == Line.REMOVE:
-        pen.outline(boxes[(step.after < step.scores) & ~step.falls], SHARED, width=1)
-        pen.outline(boxes[step.falls], FALSE_POSITIVE, width=1 + (len(step.queue) <= _FEW))
+        paint_crowd(pen, boxes[(step.after < step.scores) & ~step.falls], SHARED)
+        paint_crowd(pen, boxes[step.falls], FALSE_POSITIVE)
     pen.fill(pick, SUBJECT, 0.15)
     pen.outline(pick, SUBJECT, width=3)
     pen.label(pick, f"pick {step.scores[0]:.2f}", SUBJECT)
@@ -137,6 +136,8 @@ def _paint_queue(painter: QPainter, area: QRect, moment: Moment, step: Step, the
         painter.setPen(QColor(theme.text))
         painter.drawText(QRectF(left, floor - after - 15, _BAR, 14), centred, f"{scores[i]:.2f}")
         measured = line in (Line.MEASURE, Line.REMOVE) and not np.isnan(step.overlaps[i])
-        note = "keep" if picked else "×" if falls else f"{step.overlaps[i]:.2f}" if measured else ""
+        note = "keep" if picked else f"{step.overlaps[i]:.2f}" if measured else ""
+        if falls:
+            draw_cross(painter, QRect(left + 10, floor - 15, 14, 14), FALSE_POSITIVE)
         painter.setPen(QColor(theme.bad if falls else theme.muted))
         painter.drawText(QRectF(left, floor + 2, _BAR, 14), centred, note)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
     QComboBox,
-    QFormLayout,
+    QGridLayout,
     QLabel,
     QLayout,
     QPushButton,
@@ -51,13 +51,14 @@ def _box(
     return layout
 
 
-def form(*fields: QWidget) -> QFormLayout:
+def form(*fields: QWidget) -> QGridLayout:
     """Each field beside its accessible name."""
-    layout = QFormLayout()
-    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-    layout.setVerticalSpacing(6)
-    for field in fields:
-        layout.addRow(field.accessibleName(), field)
+    layout = QGridLayout()
+    layout.setSpacing(6)
+    layout.setColumnStretch(1, 1)
+    for line, field in enumerate(fields):
+        layout.addWidget(label(field.accessibleName()), line, 0)
+        layout.addWidget(field, line, 1)
     return layout
 
 

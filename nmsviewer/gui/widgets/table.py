@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QSize,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
@@ -97,6 +104,7 @@ class Table(QTableView):
         self.setSelectionMode(self.SelectionMode.SingleSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setMinimumHeight(60)
+        self.setIconSize(QSize(9, 9))
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
@@ -142,7 +150,7 @@ class Table(QTableView):
         self.setAutoScroll(True)
 
     def fit_rows(self, rows: int) -> None:
-        header = self.fontMetrics().height() + 9
+        header = self.fontMetrics().height() + 14
         self.setFixedHeight(header + rows * self.verticalHeader().defaultSectionSize())
 
     def cells(self) -> Iterator[list[object]]:
@@ -181,6 +189,6 @@ class Table(QTableView):
     def _size_columns(self) -> None:
         header, measure = self.horizontalHeader(), self.fontMetrics().horizontalAdvance
         for index, column in enumerate(self.columns):
-            header.resizeSection(index, max(measure(column.title), measure(column.widest)) + 18)
+            header.resizeSection(index, max(measure(column.title), measure(column.widest)) + 14)
         if self.columns:
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
