@@ -151,8 +151,6 @@ def test_labels_are_ids_unless_the_file_says_otherwise(tmp_path):
         return dataset.classes.names[dataset.candidates.labels[0]]
 
     assert (best_class(), best_class(label_kind="index")) == ("red", "blue")
-    with pytest.raises(InputError, match="label_kind must be"):
-        best_class(label_kind="name")
 
 
 def test_a_names_file_overrides_the_model_and_must_fit_it(run, tmp_path):

@@ -149,7 +149,7 @@ class _Run:
     def _archive(self, boxes: Array, scores: Array, indices: Array) -> bytes:
         """Plain labels would be read as category ids, so the file says that these are indices."""
         self.count += len(scores)
-        names: dict[str, Any] = {"label_names": self._names} if self._names else {}
+        names: dict[str, Any] = {"names": self._names} if self._names else {}
         file = io.BytesIO()
         np.savez(file, boxes=boxes, scores=scores, labels=indices, label_kind="index", **names)
         return file.getvalue()

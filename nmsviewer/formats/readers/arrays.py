@@ -1,7 +1,6 @@
 """NumPy files: our own .npz, an N x 5 or N x 6 array, or a detector's raw head."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -18,7 +17,6 @@ from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
 _Content = tuple[Entry, dict[str, Array] | Array]
 _TABLE_WIDTHS = (4, 5, 6, 7)
 _FEWEST_ANCHORS = 1000
-_ABOUT_LABELS = ("label_kind", "label_names")
 
 
 def glance(document: Document) -> Glance | None:
@@ -50,7 +48,7 @@ def _content(document: Document) -> _Content:
 
     def choose(keys: list[str]) -> list[str]:
         if "boxes" in (known := keyed.meanings(keys)):
-            return [*known.values(), *(key for key in _ABOUT_LABELS if key in keys)]
+            return list(known.values())
         if len(keys) != 1:
             found = some(keys, 6) or "nothing"
             raise InputError(f"{document.path}: expected boxes, scores and labels, but has {found}")
@@ -59,22 +57,14 @@ def _content(document: Document) -> _Content:
     arrays = read_npz(document.path, choose)
     named = {meaning: arrays[key] for meaning, key in keyed.meanings(arrays).items()}
     if "boxes" in named and (len(named) > 1 or named["boxes"].shape[-1:] in ((4,), (0,))):
-        return document.entry, named | {key: arrays[key] for key in _ABOUT_LABELS if key in arrays}
+        return document.entry, named
     return document.entry, next(iter(arrays.values()))
 
 
 def _keyed(entry: Entry, arrays: dict[str, Array] | Array) -> Sheet:
     if not isinstance(arrays, dict):
         raise InputError(f"{entry.file}: has no boxes and scores, unlike the files before it")
-    # Labels are category ids, unless the file says that they are a model's indices.
-    kind = str(arrays.get("label_kind", "id"))
-    if kind not in ("id", "index"):
-        raise InputError(f'{entry.file}: label_kind must be "id" or "index", not {kind[:40]!r}')
-    sheet = keyed.keyed_sheet(arrays, entry, Numbering.IDS if kind == "id" else Numbering.INDICES)
-    if sheet.numbering is Numbering.INDICES and (names := arrays.get("label_names")) is not None:
-        limits.check(names.size, limits.MAX_CLASSES, "classes", entry.file)
-        return replace(sheet, names=dict(enumerate(names.astype(str).ravel().tolist())))
-    return sheet
+    return keyed.keyed_sheet(arrays, entry, Numbering.IDS)
 
 
 def _tensors(contents: Iterable[_Content]) -> Iterator[tuple[Entry, Array]]:
