@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nmsviewer import formats
 from nmsviewer.analysis.presets import PRESETS
 from nmsviewer.cli import options, terminal
 from nmsviewer.evaluation import merge_groups
+from nmsviewer.formats import discover, load_source
 from nmsviewer.formats.atomic import inputs_of
 from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.saved import Project, open_project, open_settings, saved_kind
@@ -35,7 +35,7 @@ def open_job(arguments: Namespace, *, needs_truth: bool = True) -> Job:
 
 
 def asked_for(arguments: Namespace) -> Project:
-    project = _held_by(arguments.path)
+    project = _held_by(arguments.path, options.on_top(Source(), arguments))
     return replace(
         project,
         source=options.on_top(project.source, arguments),
@@ -60,7 +60,7 @@ def load_job(project: Project, arguments: Namespace, *, needs_truth: bool) -> Jo
     if needs_truth and project.source.truth is None:
         raise InputError(f"{found_none} ground truth: pass --truth PATH")
     with terminal.progress():
-        dataset = formats.load_source(project.source)
+        dataset = load_source(project.source)
     terminal.notify([*dataset.notices, *idle_flags(arguments, project), *_absent(dataset, project)])
     saved = [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
     inputs, settings = [*inputs_of(dataset), *saved], project.settings
@@ -98,7 +98,8 @@ def describe(job: Job) -> str:
     return f"{', '.join(sizes)}; {', '.join(parts)}"
 
 
-def _held_by(path: Path | None) -> Project:
+def _held_by(path: Path | None, given: Source) -> Project:
+    """`given` settles it where a folder holds several sets."""
     nothing = Project(Source(), Settings(), Scoring())
     if path is None:
         return nothing
@@ -110,7 +111,7 @@ def _held_by(path: Path | None) -> Project:
         case "scene":
             raise InputError(f"{path} is a scene, which opens in the window: nmsviewer {path}")
     with terminal.progress():
-        return replace(nothing, source=formats.discover([path]))
+        return replace(nothing, source=discover([path], given=given))
 
 
 def _absent(dataset: Dataset, project: Project) -> Iterator[Notice]:

@@ -16,6 +16,7 @@ from nmsviewer.model import Notice
 from nmsviewer.model.task import Task
 
 _UNSAFE = ("Cc", "Cs", "Zl", "Zp")  # controls, undecodable bytes and line breaks
+_PATIENCE = 0.5  # seconds before a bar appears
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
 
 
@@ -104,7 +105,7 @@ def progress() -> Iterator[None]:
         bar.desc, bar.total = what, max(total, done, 1)
         bar.update(done - bar.n)
 
-    bar = tqdm(disable=None, delay=0.5, leave=False, miniters=0, bar_format=_BAR)
+    bar = tqdm(disable=None, delay=_PATIENCE, leave=False, miniters=0, bar_format=_BAR)
     with bar, Task(None if bar.disable else show) as task:
         try:
             yield

@@ -1,0 +1,199 @@
+import shutil
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import nmsviewer as nv
+from nmsviewer.cli import COMMANDS, values
+from nmsviewer.formats.bundled import resource
+from nmsviewer.formats.saved import Project, save_project, save_settings, settings_from_dict
+from nmsviewer.model import Scoring, Settings, Source
+
+SAVED = Settings(score=0.4, iou=0.6, class_score={1: 0.5, 2: 0.6}, best_class=True, max_det=9)
+
+
+def settings_of(cli, *arguments):
+    return settings_from_dict(cli.json("eval", *arguments)["settings"])
+
+
+@pytest.fixture
+def project(sample):
+    settings = Settings(iou=0.3, groups=[[2, 3]])
+    saved = Project(sample.source, settings, Scoring(protocol="voc"), merge_groups=True)
+    save_project(Path("project.json"), saved)
+
+
+@pytest.fixture
+def handed_over(cli, monkeypatch):
+    """What the window is given."""
+    calls = []
+
+    def view(source, settings, scoring, *, path, screenshot):
+        calls.append((source, settings, scoring, path))
+        return 0
+
+    monkeypatch.setattr("nmsviewer.gui.launch.view", view)
+    return lambda *arguments: cli(*arguments) and calls.pop()
+
+
+def test_version(cli):
+    assert cli("--version").out == f"nmsviewer {nv.__version__}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_is_listed_and_has_help(cli, command):
+    assert f"\n  {command} " in cli("--help").out
+    assert cli(command, "-h").out.startswith(f"usage: nmsviewer {command} ")
+
+
+@pytest.mark.parametrize("kind", [Source, Settings, Scoring])
+def test_every_field_is_a_flag(cli, kind):
+    words = cli("eval --help").out.replace(",", " ").split()
+    assert {f"--{field.name.replace('_', '-')}" for field in fields(kind)} <= set(words)
+
+
+def test_every_setting_arrives(cli):
+    assert settings_of(
+        cli,
+        "sample --score -1 --iou .3 --method DIoU --overlap ios --classes cross-class --beta 0.6",
+        "--cross-iou 0.8 --groups 1,2 --groups 3,4 --class-score 1=0.4,2=0.5 --class-score 3=0.6",
+        "--class-iou 4=0.1 --sigma 2 --best-class --top-k 500 --max-det 20",
+    ) == Settings(
+        score=-1, iou=0.3, method="diou", overlap="ios", classes="cross-class", beta=0.6,
+        cross_iou=0.8, groups=[[1, 2], [3, 4]], class_score={1: 0.4, 2: 0.5, 3: 0.6},
+        class_iou={4: 0.1}, sigma=2, best_class=True, top_k=500, max_det=20,
+    )  # fmt: skip
+
+
+def test_flags_go_on_top_of_saved_settings_wherever_they_stand(cli):
+    save_settings(Path("saved.json"), SAVED)
+    assert settings_of(cli, "sample --settings saved.json") == SAVED
+    assert settings_of(
+        cli,
+        "--score 0.25 --class-score 2=0.1 --settings saved.json",
+        "--no-best-class sample --max-det none",
+    ) == Settings(score=0.25, iou=0.6, class_score={1: 0.5, 2: 0.1})
+
+
+def test_a_preset_is_a_starting_point(cli):
+    settings = settings_of(cli, "sample --preset ultralytics-predict --score 0.4")
+    assert (settings.score, settings.iou, settings.max_det) == (0.4, 0.7, 300)
+
+
+def test_a_folder_means_the_files_in_it(cli):
+    assert cli.json("eval sample") == cli.json(
+        "eval --candidates sample/candidates --truth sample/truth.json"
+    )
+
+
+def test_a_flag_replaces_what_the_folder_holds(cli):
+    cli("run sample --score 0.9 -o kept.json")
+    replaced = cli.json("eval sample --candidates kept.json")["metrics"]
+    assert replaced == cli.json("eval sample --score 0.9")["metrics"]
+
+
+def test_a_flag_chooses_among_several_sets_in_a_folder(cli):
+    expected = cli.json("eval sample")
+    shutil.copytree("sample/candidates", "sample/predictions")
+    assert "Pass --candidates" in cli.refusal("eval sample")
+    assert cli.json("eval sample --candidates sample/predictions") == expected
+
+
+@pytest.mark.usefixtures("project")
+def test_a_project_gives_files_settings_and_scoring(cli):
+    flags = "sample --iou 0.3 --groups 2,3 --protocol voc"
+    assert cli.json("eval project.json --score 0.5") == cli.json(
+        "eval", flags, "--score 0.5 --merge-groups"
+    )
+    assert cli.json("eval project.json --no-merge-groups") == cli.json("eval", flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        ("--method soft-gaussian --iou 0.3", "--iou does nothing under --method soft-gaussian"),
+        ("--sigma 1", "--sigma does nothing"),
+        ("--cross-iou 0.9", "--cross-iou does nothing without"),
+        ("--merge-groups", "--merge-groups does nothing without"),
+        ("--class-score 0=0.4 --groups 1,9", "the data lacks: 0, 9. It has 1, 2, 3, 4."),
+    ],
+)
+def test_a_setting_that_changes_nothing_is_pointed_out(cli, flags, warning):
+    assert warning in cli("eval sample", flags).err
+    assert "warning" not in cli("eval sample --iou 0.3 --class-score 1=0.4").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("evl sample", "did you mean eval?"),
+        ("eval", "needs candidates: pass --candidates"),
+        ("eval sample/images", "found no candidates"),
+        ("eval --candidates sample/candidates", "needs ground truth: pass --truth"),
+        ("eval no/such", "no/such"),
+        ("eval sample --truth gone.json", "gone.json"),
+        ("eval sample --truth sample/README.md", "README.md"),
+        ("eval sample --settings sample/truth.json", "not a settings file"),
+        ("eval sample --sco 0.3", "unrecognized arguments: --sco"),
+        ("--screensh out.png", "unrecognized arguments: --screensh"),
+        ("eval sample --score 0,3", "--score: expected a number such as 0.25, not '0,3'"),
+        ("eval sample --score nan", "score must be a finite number"),
+        ("eval sample --iou 1.5", "iou must be between 0 and 1"),
+        ("eval sample --method best", "--method: invalid choice"),
+        ("eval sample --top-k 0", "top_k must be"),
+        ("eval sample --groups lemon,lime", "class ids such as 1,2"),
+        ("eval sample --groups 1,2 --groups 2,3", "must not share"),
+        ("eval sample --class-score 0.4", "such as 1=0.4"),
+        ("eval sample --image-size 0x5", "such as 640 or 640x480"),
+        ("eval sample --head yolov99", "yolov99"),
+        ("eval sample --truth=", "expected a path"),
+        ("run sample", "required: -o"),
+        ("sweep sample -o heat.gif", "expected a .csv or .png file"),
+        ("sweep sample -o no/heat.csv", "the folder of no/heat.csv does not exist"),
+        ("sweep sample --scores 0:1:1e-9", "at most 1,001 steps"),
+        ("sweep sample --scores 0:1:0", "FIRST:LAST:STEP"),
+        ("sweep sample --scores 0:nan:1", "FIRST:LAST:STEP"),
+        ("sweep sample --ious 2", "iou must be between"),
+        ("sweep sample --metric ap50 --protocol voc", "one of COCO's"),
+        ("sweep sample --class 7", "class ids are 1, 2, 3, 4"),
+        ("sweep sample --class 1 --sigmas 0.5", "does not read sigma"),
+        ("tune sample --min-precision 0.9 --min-recall 0.9", "not allowed with"),
+        ("tune sample --min-precision 90", "precision"),
+        ("explain sample --image nothing", "such as 1-citrus.jpg"),
+        ("export tensorflow", "invalid choice"),
+        ("detect gone.onnx sample/images -o out", "gone.onnx"),
+    ],
+)
+def test_bad_input_gets_one_message(cli, arguments, cause):
+    assert cause in cli.refusal(arguments)
+
+
+def test_a_scene_is_sent_to_the_window(cli):
+    assert "opens in the window" in cli.refusal("eval", resource("lessons/2-crowd.json"))
+
+
+def test_a_range_lands_on_the_numbers_that_one_would_type():
+    assert values.grid("0.1:0.7:0.1") == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
+    assert values.grid("0.5:0.59:0.05") == [0.5, 0.55]
+
+
+def test_the_window_is_told_only_what_was_given(handed_over):
+    assert handed_over() == handed_over("view") == (None, None, None, None)
+    assert handed_over("sample") == (None, None, None, Path("sample"))
+    assert handed_over("--score 0.25") == (None, Settings(), None, None)
+    assert handed_over("--images a --input-size 416 --truth-units normalized --match-iou 0.7") == (
+        Source(images=Path("a"), input_size=(416, 416), truth_units="normalised"),
+        None,
+        Scoring(match_iou=0.7),
+        None,
+    )
+
+
+@pytest.mark.usefixtures("project")
+def test_the_windows_flags_go_on_top_of_the_saved_file(handed_over):
+    _, settings, scoring, _ = handed_over("project.json --score 0.1 --match-iou 0.6")
+    assert settings == Settings(score=0.1, iou=0.3, groups=[[2, 3]])
+    assert scoring == Scoring(protocol="voc", match_iou=0.6)
+    _, settings, *_ = handed_over(resource("lessons/7-nested.json"), "--overlap ios")
+    assert settings == Settings(classes="agnostic", overlap="ios")
