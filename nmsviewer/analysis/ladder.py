@@ -5,12 +5,13 @@ candidate carries a bit for each IoU, its *rung*, which stays set while it survi
 clears another box's bit on each rung where the pick is alive itself and the overlap is too high.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from nmsviewer.evaluation.judge import KeptIn
 from nmsviewer.evaluation.kept import Kept
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, Settings, task
 from nmsviewer.model.arrays import owners
@@ -30,10 +31,8 @@ def has_ladder(settings: Settings) -> bool:
     return METHODS[settings.method].kernel == "greedy"
 
 
-def climb(
-    dataset: Dataset, settings: Settings, ious: Sequence[float]
-) -> Iterator[Callable[[int, int], Kept]]:
-    """For each of `ious`, a function that gives the boxes kept in the images `first:end`."""
+def climb(dataset: Dataset, settings: Settings, ious: Sequence[float]) -> Iterator[KeptIn]:
+    """For each of `ious`, the boxes that are kept."""
     for start in range(0, len(ious), RUNGS):
         rungs, rung_of = np.unique(ious[start : start + RUNGS], return_inverse=True)
         alive = np.concatenate(map_images(partial(_survivors, dataset, settings, rungs), dataset))

@@ -1,12 +1,13 @@
 """All the figures that follow the sliders."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from nmsviewer.evaluation import Curve, Evaluation
-from nmsviewer.evaluation.confusion import confusions_above
-from nmsviewer.evaluation.curves import class_curve, pooled_curve
+from nmsviewer.evaluation.confusion import Errors, matrix_of, mix_ups
+from nmsviewer.evaluation.curves import curve_of
 from nmsviewer.evaluation.judge import Judge, Judgement, cuts_at, uncut
 from nmsviewer.model import METHODS, Array, Dataset, Scoring, Settings
 from nmsviewer.suppression import cuts_prefix
@@ -29,15 +30,20 @@ def over_all_scores(settings: Settings) -> Settings:
 class Report:
     evaluation: Evaluation
     """Of exactly the boxes that the settings keep."""
-    confusion: Array
     overall: Evaluation
     """With no score threshold."""
+    _mix_ups: Array
     _pooled: Curve
     _all_scores: Judgement
 
+    @cached_property
+    def confusion(self) -> Array:
+        """At the settings. It grows with the square of the classes, so it is laid out on demand."""
+        return matrix_of(self._mix_ups, self.evaluation)
+
     def curve(self, label: int | None = None) -> Curve:
         """Over all scores, at the match IoU: of one class, or of all pooled."""
-        return self._pooled if label is None else class_curve(self._all_scores, label)
+        return self._pooled if label is None else curve_of(self._all_scores, label)
 
 
 class _Pass:
@@ -45,9 +51,9 @@ class _Pass:
 
     def __init__(self, judge: Judge, settings: Settings) -> None:
         self.settings = settings
-        self.judgement, self.batches = judge.with_batches(settings)
+        self.judgement, self.errors = judge.judge_noting(judge.kept_by(settings), Errors.of)
         self.evaluation = Evaluation.at(self.judgement, uncut(judge.dataset))
-        self.curve = pooled_curve(self.judgement, self.batches)
+        self.curve = curve_of(self.judgement)
 
 
 class Reporter:
@@ -64,13 +70,13 @@ class Reporter:
         judge = self._judge_of(dataset, scoring)
         whole = self._pass_of(judge, over_all_scores(settings))
         if cuts_prefix(settings):
-            judgement, batches = whole.judgement, whole.batches
+            judgement, errors = whole.judgement, whole.errors
         else:
-            judgement, batches = judge.with_batches(settings)
+            judgement, errors = judge.judge_noting(judge.kept_by(settings), Errors.of)
         thresholds = cuts_at(dataset, settings, [settings.score])
         evaluation = Evaluation.at(judgement, thresholds)
-        confusion = confusions_above(judge, batches, thresholds[0])
-        return Report(evaluation, confusion, whole.evaluation, whole.curve, whole.judgement)
+        mixed = mix_ups(judge, errors, thresholds[0])
+        return Report(evaluation, whole.evaluation, mixed, whole.curve, whole.judgement)
 
     def _judge_of(self, dataset: Dataset, scoring: Scoring) -> Judge:
         judge = self._judge

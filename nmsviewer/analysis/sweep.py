@@ -134,11 +134,11 @@ def _judgements(
     """At each of `scores`, for one value after another."""
     if axis == "iou" and len(scores) == 1 and has_ladder(settings):
         lowest = replace(settings, score=scores[0])
-        yield from map(judge.of_kept, climb(judge.dataset, lowest, values))
+        yield from map(judge.judge, climb(judge.dataset, lowest, values))
         return
     for value, score in product(values, scores):
         change: dict[str, Any] = {axis: value} if axis else {}
-        yield judge.of_settings(replace(settings, score=score, **change))
+        yield judge.judge(judge.kept_by(replace(settings, score=score, **change)))
 
 
 def _row(

@@ -2,16 +2,35 @@
 
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import Verdict, claim
+from nmsviewer.evaluation.claims import Claims, Verdict, claim
+from nmsviewer.evaluation.figures import Evaluation
 from nmsviewer.evaluation.judge import Judge, uncut
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.matching import Batch, Matches, match
 from nmsviewer.evaluation.protocols import counting_lane
 from nmsviewer.model import Array, Dataset, Outcome, Scoring, Truth
 from nmsviewer.model.threads import map_images
+
+
+class Errors(NamedTuple):
+    """Enough of a run of images to tell its false positives and misses at any score threshold."""
+
+    first_image: int
+    truth: Truth
+    found_at: Array
+    """For each object, the score of its hit, or -inf."""
+    false: Kept
+
+    @classmethod
+    def of(cls, first_image: int, truth: Truth, kept: Kept, claims: Claims) -> Self:
+        hits = np.flatnonzero(claims.verdict == Verdict.HIT.value)
+        found_at = np.full(len(truth), -np.inf, np.float32)
+        found_at[claims.object[hits]] = kept.scores[hits]
+        false = kept.take(np.flatnonzero(claims.verdict == Verdict.FALSE.value))
+        return cls(first_image, truth, found_at, false)
 
 
 def confusion_matrix(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Array:
@@ -20,43 +39,44 @@ def confusion_matrix(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Ar
     The diagonal is `tp`. The false positives then compete, best first, for the missed objects of
     other classes. So a class's row adds up to its objects, and its column to `tp + fp`.
     """
-    judge, matches = Judge(dataset, scoring), match(dataset, outcome, scoring)
-    batch = Batch(0, judge.truth, Kept.of(dataset, outcome), matches.verdict, matches.object)
-    return confusions_above(judge, [batch], uncut(dataset)[0])
+    judge, thresholds = Judge(dataset, scoring), uncut(dataset)
+    judgement, errors = judge.judge_noting(judge.kept_of(outcome), Errors.of)
+    return matrix_of(mix_ups(judge, errors, thresholds[0]), Evaluation.at(judgement, thresholds))
 
 
-def confusions_above(judge: Judge, batches: list[Batch], thresholds: Array) -> Array:
-    """The matrix of the boxes above their class's threshold."""
-    size = len(judge.dataset.classes) + 1
-
-    def cells(first: int, end: int) -> list[Array]:
-        own = (batch for batch in batches if first <= batch.first_image < end)
-        return [_cells(judge, batch.above(thresholds), size) for batch in own]
-
-    runs = map_images(cells, judge.dataset, "Evaluating")
-    every = np.concatenate([np.empty(0, np.int32), *chain.from_iterable(runs)])
-    return np.bincount(every, minlength=size * size).reshape(size, size)
+def matrix_of(mixed: Array, evaluation: Evaluation) -> Array:
+    counts, (true, predicted) = evaluation.per_class, mixed.T
+    classes = len(counts["tp"])
+    matrix = np.diag(np.append(counts["tp"], 0))
+    np.add.at(matrix, (true, predicted), 1)
+    matrix[:-1, -1] = counts["fn"] - np.bincount(true, minlength=classes)
+    matrix[-1, :-1] = counts["fp"] - np.bincount(predicted, minlength=classes)
+    return matrix
 
 
-def _cells(judge: Judge, batch: Batch, size: int) -> Array:
-    """For each hit, false positive and miss, its cell of the flattened matrix."""
-    truth, background = batch.truth, size - 1
-    matches = Matches.of(truth, batch.verdict, batch.object)
-    missed = np.flatnonzero(matches.missed)
-    false = batch.kept.take(np.flatnonzero(batch.verdict == Verdict.FALSE.value))
+def mix_ups(judge: Judge, errors: list[Errors], thresholds: Array) -> Array:
+    """Rows of a true and a predicted label, among the boxes above their class's threshold."""
+
+    def of_images(first: int, end: int) -> list[Array]:
+        runs = (run for run in errors if first <= run.first_image < end)
+        return [_mix_ups(judge, run, thresholds) for run in runs]
+
+    found = chain.from_iterable(map_images(of_images, judge.dataset, "Evaluating"))
+    return np.concatenate([np.empty((0, 2), np.int32), *found])
+
+
+def _mix_ups(judge: Judge, errors: Errors, thresholds: Array) -> Array:
+    truth, false = errors.truth, errors.false
+    missed = np.flatnonzero((errors.found_at <= thresholds[truth.labels]) & ~truth.ignored)
+    false = false.take(np.flatnonzero(false.scores > thresholds.take(false.labels)))
     unlabelled = false._replace(labels=np.zeros_like(false.labels))
     lanes = counting_lane(judge.scoring)
-    mistaken = claim(_without_classes(truth, missed), unlabelled, lanes, judge.pixel).object
+    taken = claim(_without_classes(truth, missed), unlabelled, lanes, judge.pixel).object
 
-    boxes = np.flatnonzero(mistaken >= 0)
-    objects = missed[mistaken[boxes]]
+    true, predicted = truth.labels[missed[taken[taken >= 0]]], false.labels[taken >= 0]
     # Under VOC a duplicate may reach a missed object of its own class, which is no confusion.
-    differ = truth.labels[objects] != false.labels[boxes]
-    predicted = np.where(matches.missed, background, truth.labels)
-    predicted[objects[differ]] = false.labels[boxes[differ]]
-    of_objects = (truth.labels.astype(np.int64) * size + predicted)[~truth.ignored]
-    of_background = background * size + np.delete(false.labels, boxes[differ]).astype(np.int64)
-    return np.concatenate([of_objects, of_background])
+    pairs: Array = np.column_stack([true, predicted])[true != predicted]
+    return pairs
 
 
 def _without_classes(truth: Truth, rows: Array) -> Truth:

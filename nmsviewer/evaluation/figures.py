@@ -41,11 +41,12 @@ def evaluate(
     """
     settings = checked_arguments(dataset, settings)
     judge = Judge(dataset, Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap))
-    return Evaluation.at(judge.of_settings(settings), uncut(dataset))
+    return Evaluation.at(judge.judge(judge.kept_by(settings)), uncut(dataset))
 
 
 def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
-    return Evaluation.at(Judge(dataset, scoring).of_outcome(outcome), uncut(dataset))
+    judge = Judge(dataset, scoring)
+    return Evaluation.at(judge.judge(judge.kept_of(outcome)), uncut(dataset))
 
 
 def checked_arguments(dataset: object, settings: object) -> Settings:

@@ -3,19 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from nmsviewer.evaluation.claims import Verdict, claim
+from nmsviewer.evaluation.claims import Claims, Verdict, claim
 from nmsviewer.evaluation.kept import Kept
-from nmsviewer.evaluation.matching import Batch, extra_pixel, truth_of
+from nmsviewer.evaluation.matching import extra_pixel, truth_of
 from nmsviewer.evaluation.protocols import ANY, Figure, Span, protocol_of
 from nmsviewer.evaluation.ranking import Ranking, Runs
 from nmsviewer.evaluation.sheets import Sheet, rank_sheets
 from nmsviewer.evaluation.tables import Table, Tables
-from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings
+from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings, Truth
 from nmsviewer.model.threads import map_images
 from nmsviewer.suppression import suppress_dataset
+
+KeptIn = Callable[[int, int], Kept]
+"""Gives the kept boxes of the images `first:end`, when their turn comes."""
+
+_Extra = TypeVar("_Extra")
 
 
 class Judge:
@@ -29,42 +35,35 @@ class Judge:
         areas = {ANY, *(figure.area for figure in self.protocol.figures.values())}
         self.objects = {area: self._count_objects(area) for area in areas}
 
-    def of_settings(self, settings: Settings) -> "Judgement":
-        return self.of_kept(partial(self._suppress, settings))
+    def kept_by(self, settings: Settings) -> KeptIn:
+        def kept_in(first: int, end: int) -> Kept:
+            part = self.dataset.part(first, end)
+            return Kept.of(part, suppress_dataset(part, settings))
 
-    def of_outcome(self, outcome: Outcome) -> "Judgement":
-        return self.of_kept(partial(Kept.of, self.dataset, outcome))
+        return kept_in
 
-    def of_kept(self, kept_in: Callable[[int, int], Kept]) -> "Judgement":
-        """`kept_in(first, end)` gives the boxes of a run of images, when its turn comes."""
+    def kept_of(self, outcome: Outcome) -> KeptIn:
+        return partial(Kept.of, self.dataset, outcome)
 
-        def sheet(first: int, end: int) -> Sheet:
-            return self._match(kept_in, first, end)[0]
+    def judge(self, kept_in: KeptIn) -> "Judgement":
+        return self.judge_noting(kept_in, lambda *_: None)[0]
 
-        return self._rank(map_images(sheet, self.dataset, "Evaluating"))
+    def judge_noting(
+        self, kept_in: KeptIn, note: Callable[[int, Truth, Kept, Claims], _Extra]
+    ) -> tuple["Judgement", list[_Extra]]:
+        """Also save what `note` makes of each run, given its first image, before the run goes."""
 
-    def with_batches(self, settings: Settings) -> tuple["Judgement", list[Batch]]:
-        """`of_settings`, and the boxes themselves, which take as much memory again."""
-        match = partial(self._match, partial(self._suppress, settings))
-        runs = map_images(match, self.dataset, "Evaluating")
-        return self._rank([sheet for sheet, _ in runs]), [batch for _, batch in runs]
+        def run(first: int, end: int) -> tuple[Sheet, _Extra]:
+            truth, kept = truth_of(self.dataset.part(first, end)), kept_in(first, end)
+            claims = claim(truth, kept, self.protocol.lanes, self.pixel)
+            sheet = Sheet.of(kept, claims, self.protocol, len(self.dataset.classes))
+            return sheet, note(first, truth, kept, claims)
 
-    def _suppress(self, settings: Settings, first: int, end: int) -> Kept:
-        part = self.dataset.part(first, end)
-        return Kept.of(part, suppress_dataset(part, settings))
-
-    def _match(
-        self, kept_in: Callable[[int, int], Kept], first: int, end: int
-    ) -> tuple[Sheet, Batch]:
-        truth, kept = truth_of(self.dataset.part(first, end)), kept_in(first, end)
-        claims = claim(truth, kept, self.protocol.lanes, self.pixel)
-        sheet = Sheet.of(kept, claims, self.protocol, len(self.dataset.classes))
-        return sheet, Batch(first, truth, kept, claims.verdict, claims.object)
-
-    def _rank(self, sheets: list[Sheet]) -> "Judgement":
+        sheets, notes = zip(*map_images(run, self.dataset, "Evaluating"), strict=True)
         ranking = rank_sheets(sheets, self.dataset)
         ignored = ranking.boxes.where(ranking.verdicts == Verdict.IGNORED.value)
-        return Judgement(self, ranking, ignored, np.max([sheet.capped for sheet in sheets], axis=0))
+        capped = np.max([sheet.capped for sheet in sheets], axis=0)
+        return Judgement(self, ranking, ignored, capped), list(notes)
 
     def _count_objects(self, area: Span) -> Array:
         truth, (low, high) = self.truth, area

@@ -1,7 +1,6 @@
 """Which box found which object."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,29 +27,6 @@ class Matches:
     missed: Array
     """For each object, whether it had to be found and was not."""
 
-    @classmethod
-    def of(cls, truth: Truth, verdict: Array, matched: Array) -> Self:
-        hits = np.flatnonzero(verdict == Verdict.HIT.value)
-        found_by = np.full(len(truth), -1, np.int32)
-        found_by[matched[hits]] = hits
-        return cls(verdict, matched, found_by, (found_by < 0) & ~truth.ignored)
-
-
-class Batch(NamedTuple):
-    """The matched boxes of a run of images, with that run's objects."""
-
-    first_image: int
-    truth: Truth
-    kept: Kept
-    verdict: Array
-    object: Array
-
-    def above(self, thresholds: Array) -> Self:
-        """The boxes above their class's threshold. They match as they did in the longer list."""
-        rows = np.flatnonzero(self.kept.scores > thresholds.take(self.kept.labels))
-        verdict, matched = self.verdict[rows], self.object[rows]
-        return self._replace(kept=self.kept.take(rows), verdict=verdict, object=matched)
-
 
 def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     """Match the kept boxes to the objects of their class, best score first."""
@@ -64,7 +40,11 @@ def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
         return claims.verdict, claims.object
 
     verdicts, objects = zip(*map_images(match_images, dataset, "Matching"), strict=True)
-    return Matches.of(truth, np.concatenate(verdicts), np.concatenate(objects))
+    verdict, matched = np.concatenate(verdicts), np.concatenate(objects)
+    hits = np.flatnonzero(verdict == Verdict.HIT.value)
+    found_by = np.full(len(truth), -1, np.int32)
+    found_by[matched[hits]] = hits
+    return Matches(verdict, matched, found_by, missed=(found_by < 0) & ~truth.ignored)
 
 
 def truth_of(dataset: Dataset) -> Truth:

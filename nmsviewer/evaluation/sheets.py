@@ -4,9 +4,11 @@ A run leaves only a small sheet behind, so the kept boxes of a large dataset nev
 and both steps work on pieces that fit a core's cache.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nmsviewer.evaluation.claims import Claims
 from nmsviewer.evaluation.kept import Kept
@@ -17,6 +19,8 @@ from nmsviewer.model.arrays import offsets_of, rank
 from nmsviewer.model.threads import map_images
 from nmsviewer.suppression.compiled import kernel
 from nmsviewer.suppression.ordering import sorted_by
+
+_BITS = 64
 
 
 class Judged(NamedTuple):
@@ -54,7 +58,7 @@ class Sheet(NamedTuple):
         return cls(boxes, offsets, hits, capped)
 
 
-def rank_sheets(sheets: list[Sheet], dataset: Dataset) -> Ranking:
+def rank_sheets(sheets: Sequence[Sheet], dataset: Dataset) -> Ranking:
     """Merge the sheets of all its images. Equal scores rank by image, then as they were kept."""
     offsets = np.sum([sheet.offsets for sheet in sheets], axis=0)
     hits = np.sum([sheet.hits for sheet in sheets], axis=0)
@@ -65,7 +69,7 @@ def rank_sheets(sheets: list[Sheet], dataset: Dataset) -> Ranking:
         np.empty(hits.sum(), np.int32),
     )
     next_box, next_hit = offsets.copy(), ranking.hits.offsets.copy()
-    false = np.zeros(hits.shape[::-1], np.int64)
+    false = np.zeros((len(dataset.classes), _BITS), np.int64)
 
     def rank_share(first: int, end: int) -> None:
         # Classes do not mix, so each run of images takes on a like share of the classes.
@@ -79,7 +83,7 @@ def rank_sheets(sheets: list[Sheet], dataset: Dataset) -> Ranking:
     return ranking
 
 
-def _gather(sheets: list[Sheet], low: int, high: int) -> Judged:
+def _gather(sheets: Sequence[Sheet], low: int, high: int) -> Judged:
     """The boxes of the classes `low:high`."""
     pieces = (
         [column[sheet.offsets[low] : sheet.offsets[high]] for column in sheet.boxes]
@@ -101,20 +105,18 @@ def _deal(
     order: Array, boxes: Judged, next_box: Array, next_hit: Array, false: Array, ranking: Ranking
 ) -> None:
     """Deal the boxes in `order` to the runs of their class, counting false positives on the way."""
-    classes, lanes = false.shape
     for i in order:
         label, score = boxes.labels[i], boxes.scores[i]
         hit_in, false_in = boxes.hit[i], boxes.false[i]
         ranking.boxes.scores[next_box[label]] = score
         ranking.verdicts[next_box[label]] = boxes.verdicts[i]
         next_box[label] += 1
-        for lane in range(lanes):
+        for lane in range(_BITS):  # a fixed count compiles to a few vector instructions
             false[label, lane] += (false_in >> lane) & 1
-        if not hit_in:
-            continue
-        for lane in range(lanes):
-            if (hit_in >> lane) & 1:
-                run = lane * classes + label
-                ranking.hits.scores[next_hit[run]] = score
-                ranking.false_above[next_hit[run]] = false[label, lane]
-                next_hit[run] += 1
+        while hit_in:
+            lane = trailing_zeros(hit_in)
+            hit_in &= hit_in - 1
+            run = lane * len(false) + label
+            ranking.hits.scores[next_hit[run]] = score
+            ranking.false_above[next_hit[run]] = false[label, lane]
+            next_hit[run] += 1

@@ -85,7 +85,7 @@ def test_decay_has_a_floor_unless_the_threshold_is_lower():
 
 
 def textbook_curve(dataset, label):
-    """Rows of score, precision, recall, envelope and F1, one for each box that counts."""
+    """Rows of score, precision, recall, envelope and F1, one for each score that counts."""
     outcome, truth = every_box(dataset), dataset.truth
     verdicts = match(dataset, outcome, Scoring()).verdict
     objects = sum(label in (None, own) for own in truth.labels[~truth.ignored])
@@ -96,6 +96,7 @@ def textbook_curve(dataset, label):
             precision, recall = hits / (len(rows) + 1), hits / objects
             f1 = 2 * precision * recall / (precision + recall) if hits else 0
             rows.append([float(outcome.scores[k]), precision, recall, None, f1])
+    rows = list({row[0]: row for row in rows}.values())  # no threshold parts equal scores
     best = 0
     for row in reversed(rows):
         row[3] = best = max(best, row[1])
@@ -117,12 +118,19 @@ def test_the_curve_equals_a_textbook_loop(seed, label):
 
 def test_a_long_curve_is_thinned_to_exact_points():
     dataset = generated_dataset(0, images=500, objects=10)
+    untied = dataset.candidates.scores - np.linspace(0, 0.01, len(dataset.candidates), dtype="f4")
+    dataset = replace(dataset, candidates=replace(dataset.candidates, scores=untied))
     thinned, whole = points_of(dataset, None).round(9), textbook_curve(dataset, None).round(9)
     assert MOST_POINTS / 4 < len(thinned) <= MOST_POINTS < len(whole)
     assert {*map(tuple, thinned)} <= {*map(tuple, whole)}
     assert np.array_equal(thinned[[0, -1]], whole[[0, -1]])
     assert thinned[:, 4].max() == whole[:, 4].max()
     assert 0 <= np.diff(thinned[:, 2]).min() <= np.diff(thinned[:, 2]).max() < 0.005
+
+
+def test_very_many_classes_cost_no_matrix_until_it_is_asked_for():
+    dataset = dataset_of(([[*A, 0.9, 7]], [[*A, 7]]), classes=100_000)
+    assert Reporter().report(dataset, Settings(), Scoring()).evaluation.metrics["AP"] == 1
 
 
 def test_a_class_without_objects_has_no_curve():
