@@ -18,8 +18,6 @@ from nmsviewer.gui.window import Window
 
 # A window that nobody else holds would be collected while it is open.
 _windows: list[Window] = []
-# Python hands the interpreter to a waiting thread after this long; its own 5 ms is a visible lag.
-_SWITCH_SECONDS = 0.0005
 
 
 def ensure_application() -> None:
@@ -56,7 +54,7 @@ def run(window: Window) -> None:
     pulse = QTimer(window, interval=200)
     pulse.timeout.connect(lambda: interrupted.is_set() and window.close())
     pulse.start()
-    with _taking_over(window, interrupted):
+    with responsive(), _taking_over(window, interrupted):
         loop.exec()
     pulse.stop()
     if interrupted.is_set():
@@ -64,14 +62,23 @@ def run(window: Window) -> None:
 
 
 @contextmanager
+def responsive() -> Iterator[None]:
+    """Python hands the interpreter to a waiting thread after 5 ms, which is a visible lag."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@contextmanager
 def _taking_over(window: Window, interrupted: threading.Event) -> Iterator[None]:
-    hook, interval = sys.excepthook, sys.getswitchinterval()
+    hook = sys.excepthook
     handler = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     sys.excepthook = lambda _, error, __: window.state.set(message=Message(describe(error)))
-    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
         sys.excepthook = hook
-        sys.setswitchinterval(interval)

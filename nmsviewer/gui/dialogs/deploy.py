@@ -63,7 +63,8 @@ class _CodePanel(Panel):
     def _show(self, exported: Export) -> None:
         self._code.setPlainText(exported.code)
         self._notes.setText(
-            "\n".join(exported.notes) or "This target expresses all of the settings."
+            "\n".join(f"•  {note}" for note in exported.notes)
+            or "This target expresses all of the settings."
         )
         self._enable(True)
 

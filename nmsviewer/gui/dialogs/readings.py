@@ -25,10 +25,11 @@ from nmsviewer.gui.widgets.basics import (
     scrolling,
 )
 from nmsviewer.gui.worker import Worker, close_workers
-from nmsviewer.model import AmbiguousInput, Dataset, InputError, Reading, Source
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Reading, Settings, Source
+from nmsviewer.suppression import suppress_dataset
 
 _THUMBNAIL = QSize(330, 230)
-_SHOWN = 30
+_SHOWN = 12
 _RATIO = 2
 
 
@@ -55,7 +56,7 @@ class ReadingsDialog(QDialog):
             caption.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
             grid.addLayout(column(tile, (caption, 1)), *divmod(index, across))
             self._tiles.append(tile)
-        ask = label("Click the picture whose boxes fit", "title")
+        ask = label("Click the one that is right", "title")
         why = label(str(question), "muted", wrap=True)
         cancel = row(STRETCH, button("Cancel", self.reject))
         self.setLayout(column(ask, why, (scrolling(holding(grid)), 1), cancel, margin=12))
@@ -90,19 +91,23 @@ def _preview(source: Source, theme: Theme) -> QImage | None:
     except InputError:
         return None
     table = dataset.candidates or dataset.truth or dataset.candidates
-    return _thumbnail(dataset.image(int(np.diff(table.offsets).argmax())), theme)
+    counts = np.diff(table.offsets)
+    # An image with a usual number of boxes: the fullest would be hard to read.
+    usual = np.abs(counts - np.median(counts[counts > 0])).argmin() if counts.any() else 0
+    return _thumbnail(dataset.image(int(usual)), theme)
 
 
 def _thumbnail(dataset: Dataset, theme: Theme) -> QImage:
     picture, viewport = load_picture(dataset), Viewport(None)
     viewport.fit(picture.extent)
-    view, candidates = viewport.projection(_THUMBNAIL), dataset.candidates
+    view = viewport.projection(_THUMBNAIL)
+    candidates = suppress_dataset(dataset, Settings(score=-1e30, max_det=_SHOWN))
     image = picture.render(view, _RATIO, theme)
     with QPainter(image) as painter:
         pen = Pen(painter, view, _RATIO)
         if dataset.truth is not None:
             pen.outline(dataset.truth.boxes[:_SHOWN], OBJECT, style=Qt.PenStyle.DashLine)
-        pen.outline(candidates.boxes[:_SHOWN], CLASS_COLOURS[0])
+        pen.outline(candidates.boxes, CLASS_COLOURS[0])
         for box, score in zip(candidates.boxes[:5], candidates.scores, strict=False):
             pen.label(box, f"{score:.2f}", CLASS_COLOURS[0])
     return image

@@ -23,17 +23,17 @@ Cells = Iterable[list[object]]
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
-    "AP50": "at a match IoU of 0.50",
-    "AP75": "at a match IoU of 0.75",
-    "APs": "of small objects, up to 32 × 32",
-    "APm": "of medium objects",
-    "APl": "of large objects, from 96 × 96",
+    "AP50": "Average precision, at a match IoU of 0.50",
+    "AP75": "Average precision, at a match IoU of 0.75",
+    "APs": "Average precision, of small objects, up to 32 × 32",
+    "APm": "Average precision, of medium objects",
+    "APl": "Average precision, of large objects, from 96 × 96",
     "AR1": "Average recall, with 1 box for each image and class",
-    "AR10": "with 10 boxes",
-    "AR100": "with as many as COCO's cap",
-    "ARs": "of small objects",
-    "ARm": "of medium objects",
-    "ARl": "of large objects",
+    "AR10": "Average recall, with 10 boxes",
+    "AR100": "Average recall, with as many as COCO's cap",
+    "ARs": "Average recall, of small objects",
+    "ARm": "Average recall, of medium objects",
+    "ARl": "Average recall, of large objects",
 }
 
 

@@ -1,0 +1,35 @@
+import threading
+
+import pytest
+from PySide6.QtCore import QSettings
+
+from nmsviewer.formats.bundled import sample_source
+from nmsviewer.gui.application import open_window
+from nmsviewer.gui.opening import Opened, open_source
+from tests.gui.user import User
+
+
+@pytest.fixture
+def launch(qtbot, tmp_path, monkeypatch):
+    """Opens a window on a dataset, a source or the sample, and checks that it closes cleanly."""
+    QSettings.setPath(QSettings.IniFormat, QSettings.UserScope, str(tmp_path / "config"))
+    windows = []
+
+    def launch(what=None, **changes):
+        what = sample_source() if what is None else what
+        dataset = what if hasattr(what, "classes") else open_source(what).dataset
+        windows.append(open_window(Opened(dataset, changes), remember=True))
+        user = User(windows[-1], qtbot, monkeypatch)
+        user.wait()
+        return user
+
+    yield launch
+    for window in windows:
+        window.close()
+        window.deleteLater()
+    assert not [thread for thread in threading.enumerate() if thread.name == "nmsviewer-worker"]
+
+
+@pytest.fixture
+def user(launch):
+    return launch()

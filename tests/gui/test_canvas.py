@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from nmsviewer.gui.canvas.outlines import render_outlines
+from nmsviewer.gui.canvas.viewport import Projection
+from tests.scenes import dataset_of
+
+PILE = dataset_of(
+    (
+        [[0, 0, 100, 100, 0.9, 0], [0, 0, 100, 80, 0.85, 0], [0, 0, 100, 65, 0.5, 0]],
+        [[0, 0, 100, 100, 0]],
+    )
+)
+
+
+@pytest.mark.parametrize("bold", [False, True])
+def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
+    random = np.random.default_rng(0)
+    corner = random.integers(-20, 70, (40, 2))
+    boxes = np.hstack([corner, corner + random.integers(0, 40, (40, 2))])
+    crossings, thickness = np.zeros((140, 140), int), 1 + bold
+    for x1, y1, x2, y2 in boxes + 20:
+        outline = np.zeros_like(crossings)
+        outline[y1 : y2 + 1, x1 : x2 + 1] = 1
+        outline[
+            y1 + thickness : max(y2 + 1 - thickness, 0), x1 + thickness : max(x2 + 1 - thickness, 0)
+        ] = 0
+        crossings += outline
+    crossings = crossings[20:70, 20:80]
+
+    same, inks = np.zeros(40), np.array([[[255, 0, 0, 1]]])
+    image = render_outlines(
+        Projection(1.0, 0.0, 0.0, 60, 50), 1.0, boxes, same, same, inks, bold=bold
+    )
+    opacity = np.array(image.constBits()).view(np.uint32).reshape(50, 60) >> 24
+    assert np.array_equal(opacity > 0, crossings > 0)
+    if not bold:
+        assert opacity[crossings == 2].min() > opacity[crossings == 1].max()
+
+
+def test_the_wheel_zooms_about_the_pointer_a_drag_pans_and_fit_undoes_both(user):
+    canvas = user.find("canvas")
+    fitted, at = canvas.view, QPointF(user.on_screen(300, 200))
+    turn = QWheelEvent(
+        at, at, QPoint(), QPoint(0, 360), Qt.NoButton, Qt.NoModifier, Qt.NoScrollPhase, False
+    )
+    QApplication.sendEvent(canvas, turn)
+    assert canvas.view.scale > 1.5 * fitted.scale
+    assert (user.on_screen(300, 200) - at.toPoint()).manhattanLength() <= 2
+
+    target = user.on_screen(350, 250)
+    user.drag((300, 200), (350, 250))
+    assert user.on_screen(300, 200) == target
+    assert user.now.selected is None
+    user.menu("Fit")
+    assert canvas.view == fitted
+
+
+def test_hovering_the_edge_of_a_suppressed_box_gives_the_arithmetic(launch):
+    user = launch(PILE)
+    user.hover(50, 65)
+    assert "0.50 was suppressed by class 0 0.90: IoU 0.65 > 0.50" in user.read("explanation")
+
+
+def test_clicks_go_down_a_pile_and_the_table_follows(launch):
+    user = launch(PILE)
+    user.tab("Boxes")
+    for row, words in enumerate(("0.90", "0.85 was suppressed", "0.50 was suppressed")):
+        user.click_at(50, 30)
+        assert words in user.read("explanation")
+        assert user.find("candidates").currentIndex().row() == row
+    user.click_at(50, 30)
+    assert "is found" in user.read("explanation")
+    user.menu("Deselect")
+    assert not user.sees("explanation")
+
+
+def test_a_row_of_the_sorted_table_selects_its_box(launch):
+    user = launch(PILE)
+    user.tab("Boxes")
+    user.sort_by("candidates", 2)
+    assert [row[2] for row in user.rows("candidates")] == ["0.500", "0.850", "0.900"]
+    user.click_row("candidates", 0)
+    assert "IoU 0.65" in user.read("explanation")
+
+
+def test_comparing_shows_both_sides_with_one_zoom_and_the_difference(launch):
+    user = launch(PILE)
+    user.menu("Compare")
+    user.slide("iou", 0.82)
+    assert user.read("precision change") == "-0.667"
+    assert "fp 2 (+2)" in user.read("counts")
+    assert user.now.frame.differs_from(user.now.frame.pinned).tolist() == [False, True, True]
+    user.menu("Zoom In")
+    assert user.find("pinned canvas").view.scale == pytest.approx(
+        user.find("canvas").view.scale, rel=0.01
+    )
+    user.menu("Compare")
+    assert not user.sees("pinned canvas")

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+import nmsviewer as nv
+from nmsviewer.gui import frame, theme
+from nmsviewer.model import METHODS
+from tests.scenes import dataset_of
+
+# Two people at IoU 0.6, each with a perfect box, and a false box of another class on the first.
+PAIR = dataset_of(
+    (
+        [[0, 0, 100, 200, 0.9, 0], [25, 0, 125, 200, 0.8, 0], [2, 2, 98, 190, 0.4, 1]],
+        [[0, 0, 100, 200, 0], [25, 0, 125, 200, 0]],
+    )
+)
+
+
+def test_the_iou_slider_moves_the_boxes_the_figures_and_the_curve(launch):
+    user = launch(PAIR)
+    assert (user.read("recall"), user.read("AP")) == ("0.500", "0.505")
+    assert user.count_pixels(theme.MISSED) > 0
+    curve = user.pixels("pr curve")
+
+    user.slide("iou", 0.7)
+    assert (user.read("recall"), user.read("AP")) == ("1.000", "1.000")
+    assert user.count_pixels(theme.MISSED) == 0
+    assert "3 kept" in user.read("funnel")
+    assert not np.array_equal(user.pixels("pr curve"), curve)
+
+
+def test_the_picture_follows_during_a_drag_which_undoes_as_one_step(user):
+    slider, kept = user.slider("score"), []
+    QTest.mousePress(slider, Qt.LeftButton, pos=QPoint(20, slider.height() // 2))
+    for x in (60, 195, 205):
+        QTest.mouseMove(slider, QPoint(x, slider.height() // 2))
+        user.wait()
+        kept.append(len(user.now.frame.outcome.keep))
+    QTest.mouseRelease(slider, Qt.LeftButton)
+    assert kept[0] > kept[1] > kept[2]
+
+    dragged = user.now.settings
+    user.menu("Undo")
+    assert user.now.settings == nv.Settings()
+    assert not user.action("Undo").isEnabled()
+    user.menu("Redo")
+    assert user.now.settings == dragged
+
+
+@pytest.mark.parametrize("typed", ["0.001", "0,001"])
+def test_a_threshold_can_be_typed_exactly(user, typed):
+    user.type("score value", typed)
+    assert user.now.settings.score == 0.001
+    assert user.find("score value").text() == "0.001"
+
+
+def test_the_score_slider_runs_no_nms_where_a_prefix_suffices(user, monkeypatch):
+    user.slide("score", 0.1)
+    monkeypatch.setattr(frame, "suppress_dataset", lambda *_: pytest.fail("NMS ran again"))
+    for score in (0.9, 0.02):
+        user.slide("score", score)
+        candidates = user.now.current.candidates
+        expected = nv.suppress(
+            candidates.boxes, candidates.scores, candidates.labels, user.now.settings
+        )
+        assert np.array_equal(user.now.frame.outcome.fate, expected.fate)
+
+
+def test_each_variant_shows_what_evaluate_gives_and_only_its_own_controls(user):
+    for method in METHODS.values():
+        user.choose("method", method.title)
+        expected = nv.evaluate(user.now.dataset, nv.Settings(method=method.name)).metrics
+        assert user.read("AP") == f"{expected['AP']:.3f}"
+        for name in ("iou", "sigma", "beta"):
+            assert (user.sees(name) and user.find(name).isEnabled()) == (name in method.reads)
+
+
+def test_classes_compete_when_the_menu_says_so(launch):
+    user = launch(PAIR)
+    assert user.read("false positives") == "1 false positive"
+    assert user.count_pixels(theme.FALSE_POSITIVE) > 0
+    user.choose("classes", "Cross-class")
+    assert user.count_pixels(theme.FALSE_POSITIVE) == 0
+    user.slide("cross_iou", 0.95)
+    assert user.read("false positives") == "1 false positive"
+
+
+def test_figures_for_one_image_one_class_and_another_protocol(user):
+    user.menu("Next Image")
+    user.choose("scope", "This image")
+    user.choose("figures class", "lime")
+    user.choose("protocol", "VOC")
+    user.type("match_iou", "0.8")
+    dataset = user.now.dataset
+    per_class = nv.evaluate(dataset.image(1), protocol="voc", match_iou=0.8).per_class
+    assert user.read("AP") == f"{per_class['AP'][dataset.classes.names.index('lime')]:.3f}"
+
+
+def test_a_preset_shows_what_it_sets_out_of_sight_and_reset_clears_it(user):
+    user.menu("Ultralytics predict")
+    assert "at most 300 boxes" in user.read("more in force")
+    user.press("more")
+    user.type("max_det", "3")
+    assert "3 kept" in user.read("funnel")
+    user.menu("Reset Settings")
+    assert user.now.settings == nv.Settings()
+
+
+def test_hiding_a_class_or_a_layer_removes_its_boxes(launch):
+    user = launch(PAIR)
+    user.tab("Classes")
+    assert user.rows("class list") == [["class 0", "1", "2"], ["class 1", "1", "1"]]
+    user.click_row("class list", 1, x=10)
+    assert user.count_pixels(theme.FALSE_POSITIVE) == 0
+    assert user.count_pixels(theme.class_colour(0)) > 0
+    for layer in ("kept", "suppressed", "truth"):
+        user.press(f"show {layer}")
+    assert user.count_pixels(theme.class_colour(0)) == user.count_pixels(theme.MISSED) == 0
+
+
+def test_thresholds_and_groups_by_class(launch):
+    user = launch(PAIR)
+    user.menu("Thresholds by Class")
+    table = user.find("class thresholds")
+    table.item(0, 3).setText("0,7")
+    table.item(0, 4).setText("People")
+    table.item(1, 4).setText("people")
+    user.wait()
+    assert user.now.settings == nv.Settings(class_iou={0: 0.7}, groups=[[0, 1]])
+    assert user.read("counts").split() == ["tp", "2", "·", "fp", "0", "·", "fn", "0"]
+
+    table.item(1, 2).setText("high")
+    assert "not a number" in user.read("class problem")
+    user.press("merge groups")
+    assert user.find("figures class").itemText(1) == "class 0 + class 1"
+
+
+def test_it_works_without_ground_truth(launch):
+    user = launch(replace(PAIR, truth=None))
+    assert not user.sees("AP")
+    assert [row[3] for row in user.rows("candidates")] == ["kept", "suppressed", "kept"]
+
+
+def test_settings_that_cannot_run_give_a_message_that_goes_with_them(launch):
+    user = launch(
+        dataset_of(([[0, 0, 9, 9, -1, 0], [0, 0, 9, 9, 3, 0]], [])), settings=nv.Settings(score=-2)
+    )
+    user.choose("method", "Soft, linear")
+    assert "negative" in user.read("message")
+    user.choose("method", "Standard")
+    assert not user.sees("message")
+    assert "1 kept" in user.read("funnel")

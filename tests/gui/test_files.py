@@ -1,0 +1,180 @@
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel, QMenu
+
+import nmsviewer as nv
+from nmsviewer.formats import from_arrays
+from nmsviewer.formats.bundled import sample_source
+from nmsviewer.gui import opening
+from nmsviewer.gui.pictures import png
+from nmsviewer.model import Source, task
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(sample_source().truth.parent, tmp_path / "data")
+
+
+def source_in(folder):
+    return Source(
+        candidates=folder / "candidates", truth=folder / "truth.json", images=folder / "images"
+    )
+
+
+def submenu(user, title):
+    menu = next(m for m in user.window.findChildren(QMenu) if m.title().replace("&", "") == title)
+    menu.aboutToShow.emit()
+    return menu.actions()
+
+
+def test_images_candidates_and_truth_open_one_after_another(user, folder):
+    for part, kind, path in (
+        ("Images", 1, "images"),
+        ("Candidates", 1, "candidates"),
+        ("Ground Truth", 0, "truth.json"),
+    ):
+        user.answer(folder / path)
+        submenu(user, f"Open {part}")[kind].trigger()
+        user.wait()
+        assert user.sees("AP") == (part == "Ground Truth")
+    assert user.now.loaded.source == source_in(folder)
+
+
+def test_dropped_truth_joins_dropped_candidates(user, folder):
+    expected = user.read("AP")
+    user.drop(folder / "candidates")
+    assert not user.sees("AP")
+    user.drop(folder / "truth.json")
+    assert user.read("AP") == expected
+
+
+def test_a_bad_file_is_named_and_what_was_open_stays(launch, folder):
+    user = launch(source_in(folder))
+    before = user.now.dataset, user.read("funnel")
+    (folder / "cut.json").write_text('{"images": [')
+    user.menu("Open Files", folder / "cut.json")
+    assert "cut.json" in user.read("message")
+    assert (user.now.dataset, user.read("funnel")) == before
+
+
+def test_an_unexpected_error_is_shown_and_the_work_is_kept(user, folder, monkeypatch):
+    user.slide("iou", 0.6)
+    monkeypatch.setattr(opening, "load_source", lambda _: 1 / 0)
+    user.drop(folder)
+    assert "ZeroDivisionError" in user.read("message")
+    assert user.now.frame.settings.iou == 0.6
+
+
+def test_a_long_load_shows_progress_and_can_be_cancelled(user, folder, monkeypatch, qtbot):
+    def endless(_):
+        while True:
+            task.report("Reading", 1, 2)
+
+    monkeypatch.setattr(opening, "load_source", endless)
+    before = user.now.dataset
+    user.window.commands.opener.open(folder)
+    qtbot.waitUntil(lambda: user.sees("cancel"))
+    assert "reading" in user.read("activity")
+    user.press("cancel")
+    assert user.now.dataset is before
+    assert not user.sees("cancel")
+
+
+def test_a_photo_that_vanished_leaves_its_boxes(launch, folder):
+    user = launch(source_in(folder))
+    user.now.dataset.images[1].path.unlink()
+    user.menu("Next Image")
+    assert user.now.dataset.images[1].name in user.now.picture.problem
+    assert user.count_pixels("#ffb020") > 0
+
+
+def test_an_ambiguous_file_is_drawn_each_way_to_pick_from(user, tmp_path):
+    Image.new("RGB", (400, 400)).save(tmp_path / "a.png")
+    (tmp_path / "a.txt").write_text("cat 0.9 10 20 100 120\ncat 0.8 30 40 150 160\n")
+    user.drop(tmp_path / "a.png", tmp_path / "a.txt")
+    tiles = user.dialog.findChildren(type(user.find("reading")), "reading")
+    drawn = {png(tile.icon().pixmap(330).toImage()) for tile in tiles}
+    assert len(drawn) == len(tiles) > 1
+    next(tile for tile in tiles if "class score x y w h" in tile.accessibleName()).click()
+    user.wait()
+    assert user.now.dataset.candidates.boxes[0].tolist() == [10, 20, 110, 140]
+
+
+def test_the_options_form_settles_how_a_file_is_read(user, tmp_path):
+    (tmp_path / "a.txt").write_text("0.9 0.5 0.5 0.2 0.4\n")
+    user.menu("Open with Options")
+    fields = user.dialog.findChildren(type(user.find("truth's columns")))
+    typed = {"candidates": str(tmp_path / "a.txt"), "candidates' columns": "score cx cy w h"}
+    for field in fields:
+        field.setText(typed.get(field.objectName(), ""))
+    user.find("image size").setText("200 x 100")
+    user.press("open")
+    assert user.now.dataset.candidates.boxes.tolist() == [[80, 30, 120, 70]]
+
+
+def test_a_project_comes_back_from_the_recent_files_of_a_new_window(launch, folder):
+    user = launch(source_in(folder))
+    user.slide("iou", 0.62)
+    user.choose("protocol", "VOC")
+    user.click_row("images", 2)
+    user.menu("Save Project", folder / "work")
+    user.menu("Dark")
+    shown = user.read("AP")
+    user.window.close()
+
+    user = launch()
+    submenu(user, "Open Recent")[0].trigger()
+    user.wait()
+    assert (user.now.settings.iou, user.now.image, user.read("AP")) == (0.62, 2, shown)
+    assert user.window.windowTitle().startswith("work.json")
+
+
+def test_saved_settings_open_onto_other_data(user, tmp_path):
+    user.choose("method", "DIoU")
+    user.menu("Save Settings", tmp_path / "settings.json")
+    user.menu("Reset Settings")
+    user.drop(tmp_path / "settings.json")
+    assert user.find("method").currentText() == "DIoU"
+
+
+def test_kept_boxes_are_exported_but_never_over_an_input(launch, folder):
+    user = launch(source_in(folder))
+    truth = (folder / "truth.json").read_bytes()
+    user.menu("Kept Boxes as COCO", folder / "truth.json")
+    assert "truth.json" in user.read("message")
+    assert (folder / "truth.json").read_bytes() == truth
+    user.menu("Kept Boxes as COCO", folder / "kept.json")
+    kept = json.loads((folder / "kept.json").read_text())
+    assert len(kept) == nv.evaluate(user.now.dataset).metrics["kept"]
+
+
+def test_the_picture_and_the_plots_are_saved_as_png_and_svg(user, tmp_path):
+    user.menu("Picture", tmp_path / "picture.svg")
+    texts = [element.text or "" for element in ElementTree.parse(tmp_path / "picture.svg").iter()]
+    assert any("orange 0.9" in text for text in texts)
+    for name in ("curve.png", "curve.svg"):
+        user.answer(tmp_path / name)
+        submenu(user, "Plot")[0].trigger()
+        user.wait()
+    assert "Recall" in (tmp_path / "curve.svg").read_text()
+    accent = list(bytes.fromhex(user.now.theme.accent[1:]))
+    assert (np.array(Image.open(tmp_path / "curve.png").convert("RGB")) == accent).all(axis=2).any()
+
+
+def test_a_class_name_is_never_taken_for_markup(launch):
+    name, box = "<b>x</b>", [0, 0, 50, 50]
+    user = launch(
+        from_arrays(None, [box, box], [0.9, 0.8], [0, 0], truth=[[*box, 0]], names=[name])
+    )
+    user.click_at(25, 25)
+    assert name in user.read("explanation")
+    for label in user.window.findChildren(QLabel):
+        assert name not in label.text() or label.textFormat() == Qt.PlainText
+    user.tab("Classes")
+    assert "&lt;b&gt;x" in user.find("class list").model().index(0, 0).data(Qt.ToolTipRole)

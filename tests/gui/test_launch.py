@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import nmsviewer as nv
+from tests.gui.user import User
+
+
+def run(*arguments, **environment):
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    plain = {name: value for name, value in os.environ.items() if name not in screens}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, env=plain | environment, capture_output=True, text=True, timeout=200
+    )
+
+
+def test_show_returns_a_live_window_on_arrays(qtbot, monkeypatch):
+    boxes = [[10, 10, 60, 60], [12, 12, 62, 62]]
+    window = nv.show(
+        np.zeros((80, 90, 3), np.uint8), boxes, [0.9, 0.8], truth=boxes[:1], block=False
+    )
+    qtbot.addWidget(window)
+    user = User(window, qtbot, monkeypatch)
+    user.wait()
+    assert user.read("precision") == "1.000"
+    user.slide("iou", 0.95)
+    assert user.read("precision") == "0.500"
+
+
+def test_a_screenshot_needs_no_display(tmp_path):
+    done = run("-m", "nmsviewer", "--screenshot", tmp_path / "window.png")
+    assert (done.returncode, done.stderr) == (0, "")
+    pixels = np.array(Image.open(tmp_path / "window.png").convert("RGB"))
+    assert (pixels == [0x35, 0xD6, 0xA0]).all(axis=2).sum() > 1000  # the limes' boxes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_with_no_display_it_says_what_to_do():
+    done = run("-m", "nmsviewer")
+    assert done.returncode == 2
+    assert "no display" in done.stderr
+    assert "--screenshot" in done.stderr
+
+
+def test_importing_the_package_loads_no_qt():
+    done = run("-c", "import sys, nmsviewer; print([m for m in sys.modules if 'PySide' in m])")
+    assert done.stdout.strip() == "[]"

@@ -1,0 +1,154 @@
+"""A seeded walk over the real controls. For a longer one, set WALK_ACTIONS."""
+
+import os
+import random
+
+import numpy as np
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QSlider,
+    QTableView,
+    QTabWidget,
+)
+
+import nmsviewer as nv
+from nmsviewer.formats.bundled import sample_source
+from nmsviewer.gui.panels.figures import metrics_of
+from nmsviewer.gui.words import figure
+from nmsviewer.suppression import suppress_dataset
+
+ACTIONS = int(os.environ.get("WALK_ACTIONS", 250))
+COMMANDS = [
+    *("Next Image", "Previous Image", "Undo", "Redo", "Reset Settings", "Compare", "Step Through"),
+    *("Tables", "Settings as Code", "Thresholds by Class", "Zoom In", "Fit", "Deselect"),
+    *("Open the Sample", "Sandbox", "2 ", "8 ", "Delete Box", "Ultralytics predict", "Low score"),
+]
+
+
+class Walker:
+    def __init__(self, user, seed, bad_file):
+        self.user, self.random, self.bad_file = user, random.Random(seed), bad_file
+
+    def any(self, kind):
+        widgets = self.user.window.findChildren(kind)
+        return self.random.choice([w for w in widgets if w.isVisible() and w.isEnabled()] or [None])
+
+    def point_in(self, widget):
+        return QPoint(self.random.randrange(widget.width()), self.random.randrange(widget.height()))
+
+    def slide(self):
+        slider = self.any(QSlider)
+        slider.setValue(
+            self.random.choice(
+                [0, slider.maximum(), *[self.random.randint(0, slider.maximum())] * 4]
+            )
+        )
+
+    def choose(self):
+        box = self.any(QComboBox)
+        asks_for_a_name = box.objectName() == "box class"
+        box.setCurrentIndex(self.random.randrange(box.count() - asks_for_a_name))
+
+    def press(self):
+        button = self.any(QAbstractButton)
+        opens_a_menu = getattr(button, "defaultAction", lambda: None)() is not None
+        if not opens_a_menu and button.objectName() != "qt_toolbar_ext_button":
+            button.click()
+
+    def command(self):
+        self.user.action(self.random.choice(COMMANDS)).trigger()
+
+    def turn_tab(self):
+        tabs = self.any(QTabWidget)
+        bar = tabs.tabBar()
+        QTest.mouseClick(
+            bar, Qt.LeftButton, pos=bar.tabRect(self.random.randrange(tabs.count())).center()
+        )
+
+    def click_table(self):
+        table = self.any(QTableView)
+        part = self.random.choice([table, table, table.horizontalHeader()]).viewport()
+        if part.width() and part.height():
+            QTest.mouseClick(part, Qt.LeftButton, pos=self.point_in(part))
+
+    def use_canvas(self):
+        canvas = self.user.find("canvas")
+        start = self.point_in(canvas)
+        end = self.random.choice([start, self.point_in(canvas)])
+        QTest.mousePress(canvas, Qt.LeftButton, pos=start)
+        QTest.mouseMove(canvas, end)
+        QTest.mouseRelease(canvas, Qt.LeftButton, pos=end)
+
+    def open(self):
+        sample = sample_source()
+        paths = [
+            sample.candidates,
+            sample.truth,
+            sample.truth.parent,
+            sample.truth.parent,
+            self.bad_file,
+        ]
+        self.user.window.commands.opener.add([self.random.choice(paths)])
+
+    def step(self):
+        moves = [
+            self.slide,
+            self.choose,
+            self.press,
+            self.command,
+            self.turn_tab,
+            self.click_table,
+            self.use_canvas,
+        ]
+        self.random.choice(moves * 4 + [self.open])()
+        QTest.qWait(self.random.choice([0, 0, 1, 5]))
+
+
+def check_settled(user):
+    user.wait()
+    now = user.now
+    if now.frame is None:  # its computation was cancelled
+        return
+    assert np.array_equal(now.frame.outcome.keep, suppress_dataset(now.current, now.settings).keep)
+    if now.dataset.truth is not None:
+        expected = metrics_of(nv.evaluate(now.scope, now.settings, **vars(now.scoring)), now.label)
+        assert [user.read(name) for name in ("F1", "AP")] == [
+            figure(expected["F1"]),
+            figure(expected["AP"]),
+        ]
+        assert not now.stale
+
+
+def test_a_random_walk_ends_up_showing_what_evaluate_gives(user, tmp_path):
+    (tmp_path / "bad.json").write_text("{")
+    user.answer(None)
+    unexpected = []
+    user.window.state.watch(
+        lambda now: (
+            now.message and "unexpected" in now.message.text and unexpected.append(now.message)
+        ),
+        "message",
+    )
+    walker = Walker(user, int(os.environ.get("WALK_SEED", 0)), tmp_path / "bad.json")
+    for action in range(1, ACTIONS + 1):
+        walker.step()
+        if action % 25 == 0:
+            check_settled(user)
+            assert not unexpected
+
+
+def test_closing_in_the_middle_of_a_sweep_leaves_nothing_running(user):
+    user.choose("method", "Weighted fusion")
+    user.find("details").setCurrentIndex(1)
+    user.find("tune").click()
+    user.action("Tables").trigger()
+    assert user.window.busy
+    user.window.close()
+    QApplication.processEvents()
+    assert not user.window.busy
+    assert not any(dialog.isVisible() for dialog in user.window.findChildren(QDialog))

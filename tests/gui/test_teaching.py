@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+import nmsviewer as nv
+from nmsviewer.formats.scenes import lessons
+from nmsviewer.gui.teaching.moment import Line
+
+
+@pytest.mark.parametrize("variant", ["Standard", "Soft, Gaussian"])
+def test_stepping_goes_through_the_five_lines_and_ends_at_the_result(user, variant):
+    user.choose("method", variant)
+    user.menu("Step Through")
+    lines, pictures = [], []
+    for _ in range(6):
+        lines.append(user.now.moment.line)
+        pictures.append(user.pixels().tobytes())
+        user.press("step forward")
+    assert lines == [*Line, Line.PICK]
+    assert len(set(pictures)) == 6
+    user.press("step back")
+    assert user.pixels().tobytes() == pictures[-1]
+
+    QTest.keyClick(user.find("step"), Qt.Key_End)
+    user.wait()
+    assert np.array_equal(user.now.moment.step.kept, user.now.frame.outcome.keep)
+
+
+def test_play_advances_until_paused(user, qtbot):
+    user.menu("Step Through")
+    user.press("play or pause")
+    qtbot.waitUntil(lambda: user.now.moment.position >= 2)
+    user.press("play or pause")
+    paused = user.now.moment.position
+    qtbot.wait(800)
+    assert user.now.moment.position == paused
+
+
+def test_the_gif_has_a_frame_for_each_step(user, tmp_path):
+    user.menu("5 ")
+    user.menu("Step Through")
+    user.answer(tmp_path / "steps.gif")
+    user.press("save gif")
+    with Image.open(tmp_path / "steps.gif") as gif:
+        assert gif.n_frames == user.now.moment.last + 1 == 9
+
+
+def test_boxes_can_be_drawn_moved_resized_rescored_and_saved(user, tmp_path):
+    user.menu("Sandbox")
+    user.drag((620, 50), (720, 150))
+    user.drag((670, 100), (670, 300))
+    user.drag((720, 350), (760, 400))
+    user.slide("box score", 0.6)
+    user.choose("box class", "dog")
+    drawn = user.now.scene.boxes[2]
+    assert drawn.box == pytest.approx((620, 250, 760, 400), abs=2)
+    assert (drawn.score, drawn.label) == (0.6, 1)
+
+    assert "3 kept" in user.read("funnel")
+    user.drag((540, 380), (420, 330))
+    assert "2 kept" in user.read("funnel")
+    user.menu("Undo")
+    assert "3 kept" in user.read("funnel")
+
+    scene = user.now.scene
+    user.menu("Save Scene", tmp_path / "scene.json")
+    user.press("leave")
+    user.drop(tmp_path / "scene.json")
+    assert user.now.scene == scene
+    user.click_at(700, 300)
+    user.menu("Delete Box")
+    assert user.now.scene.boxes == scene.boxes[:2]
+
+
+def test_every_lesson_opens_and_leaving_restores_the_work(user):
+    user.slide("iou", 0.33)
+    user.menu("Next Image")
+    user.menu("1 ")
+    for lesson in lessons():
+        assert lesson.title in user.read("lesson title")
+        assert user.now.frame.settings == lesson.settings
+        user.press("next lesson")
+    user.press("leave")
+    assert (user.now.settings, user.read("place")) == (nv.Settings(iou=0.33), "Image 2 of 6")
+
+
+def test_the_ranked_list_grows_a_detection_at_a_time(user):
+    user.menu("8 ")
+    user.press("start over")
+    for length in range(1, 11):
+        user.press("next detection")
+        assert len(user.rows("ranking")) == length
+    assert user.rows("ranking")[-1][-2:] == ["0.7532", "0.7286"]

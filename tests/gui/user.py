@@ -1,0 +1,144 @@
+"""Works the window through its widgets, as a person would."""
+
+import numpy as np
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent, QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QSlider, QTabWidget, QWidget
+
+LEFT = Qt.LeftButton
+
+
+class User:
+    def __init__(self, window, qtbot, monkeypatch):
+        self.window, self._qtbot, self._monkeypatch = window, qtbot, monkeypatch
+
+    @property
+    def now(self):
+        return self.window.state.now
+
+    def wait(self):
+        QApplication.processEvents()
+        while self.window.busy:
+            self._qtbot.waitUntil(lambda: not self.window.busy, timeout=120_000)
+            QApplication.processEvents()
+
+    def find(self, name):
+        found = [w for w in self.window.findChildren(QWidget, name) if w.isVisible()]
+        assert found, f"no {name!r} is in sight"
+        return found[0]
+
+    def sees(self, name):
+        return any(widget.isVisible() for widget in self.window.findChildren(QWidget, name))
+
+    def read(self, name):
+        return self.find(name).text()
+
+    def press(self, name):
+        widget = self.find(name)
+        QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
+        self.wait()
+
+    def slider(self, name):
+        return self.find(name).findChild(QSlider)
+
+    def slide(self, name, value):
+        self.slider(name).setValue(round(1000 * value))
+        self.wait()
+
+    def type(self, name, text):
+        box = self.find(name)
+        box.selectAll()
+        QTest.keyClicks(box, text)
+        QTest.keyClick(box, Qt.Key_Return)
+        self.wait()
+
+    def choose(self, name, title):
+        box = self.find(name)
+        assert box.findText(title) >= 0
+        box.setCurrentText(title)
+        self.wait()
+
+    def tab(self, title):
+        for tabs in self.window.findChildren(QTabWidget):
+            for index in range(tabs.count()):
+                if tabs.tabText(index) == title:
+                    QTest.mouseClick(tabs.tabBar(), LEFT, pos=tabs.tabBar().tabRect(index).center())
+                    return self.wait()
+        raise AssertionError(f"no tab {title!r}")
+
+    def action(self, title):
+        actions = self.window.findChildren(QAction)
+        return next(a for a in actions if a.text().replace("&", "").startswith(title))
+
+    def menu(self, title, file=None):
+        """`file` is what to answer if it asks for one."""
+        self.answer(file)
+        action = self.action(title)
+        assert action.isEnabled()
+        action.trigger()
+        self.wait()
+
+    def answer(self, file):
+        name = str(file or "")
+        self._monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (name, ""))
+        self._monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (name, ""))
+        self._monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([name], ""))
+        self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: name)
+
+    @property
+    def dialog(self):
+        return [dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible()][-1]
+
+    def rows(self, name):
+        model = self.find(name).model()
+        columns = range(model.columnCount())
+        return [[model.index(r, c).data() for c in columns] for r in range(model.rowCount())]
+
+    def click_row(self, name, row, x=None):
+        table = self.find(name)
+        table.scrollTo(table.model().index(row, 0))
+        centre = table.visualRect(table.model().index(row, 0)).center()
+        QTest.mouseClick(table.viewport(), LEFT, pos=QPoint(x or centre.x(), centre.y()))
+        self.wait()
+
+    def sort_by(self, name, column):
+        header = self.find(name).horizontalHeader()
+        x = header.sectionViewportPosition(column) + header.sectionSize(column) // 2
+        QTest.mouseClick(header.viewport(), LEFT, pos=QPoint(x, 8))
+
+    def on_screen(self, x, y):
+        return QPoint(*self.find("canvas").view.boxes([x, y, x, y])[0, :2].round().astype(int))
+
+    def click_at(self, x, y):
+        QTest.mouseClick(self.find("canvas"), LEFT, pos=self.on_screen(x, y))
+        self.wait()
+
+    def hover(self, x, y):
+        QTest.mouseMove(
+            self.window.windowHandle(), self.find("canvas").mapTo(self.window, self.on_screen(x, y))
+        )
+        self.wait()
+
+    def drag(self, start, end):
+        canvas, start, end = self.find("canvas"), self.on_screen(*start), self.on_screen(*end)
+        QTest.mousePress(canvas, LEFT, pos=start)
+        for point in ((start + end) / 2, end):
+            QTest.mouseMove(canvas, point)
+        QTest.mouseRelease(canvas, LEFT, pos=end)
+        self.wait()
+
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        rest = Qt.CopyAction, data, LEFT, Qt.NoModifier
+        QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(400, 300), *rest))
+        QApplication.sendEvent(self.window, QDropEvent(QPointF(400, 300), *rest))
+        self.wait()
+
+    def pixels(self, name="canvas"):
+        image = self.find(name).grab().toImage().convertToFormat(QImage.Format_RGBX8888)
+        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
+
+    def count_pixels(self, colour, name="canvas"):
+        return int((self.pixels(name) == list(bytes.fromhex(colour[1:]))).all(axis=2).sum())
