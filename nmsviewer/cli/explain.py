@@ -140,7 +140,8 @@ def _print_misses(name: str, misses: list[dict[str, Any]]) -> None:
         print()
         corners = " ".join(f"{value:g}" for value in miss["box"])
         terminal.say(f"{miss['class']} at {corners}: {miss['cause']}", "  ")
-        terminal.say(miss["explanation"], "    ")
+        for line in miss["explanation"].split("\n"):
+            terminal.say(line, "    ")
         for remedy in miss["remedies"]:
             cost = f"{remedy['extra_tp']:+,} tp and {remedy['extra_fp']:+,} fp over all images"
             terminal.say(f"Remedy: {remedy['description'].rstrip('.')} ({cost})", "    ")

@@ -57,8 +57,10 @@ def notify(notices: Iterable[Notice]) -> None:
 
 def say(text: str, indent: str = "") -> None:
     """A paragraph, wrapped only where a person is reading."""
-    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
-    print(textwrap.fill(printable(text), width, initial_indent=indent, subsequent_indent=indent))
+    columns = min(max(shutil.get_terminal_size().columns, 40), 100)
+    width = columns - len(indent) if sys.stdout.isatty() else sys.maxsize
+    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+    print(*(indent + line for line in lines), sep="\n")
 
 
 def print_json(values: dict[str, Any]) -> None:
