@@ -1,5 +1,6 @@
 """What tuning gains on images that had no say in it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ FEWEST_IMAGES = 20
 """With fewer images that hold an object, an interval over images would not mean what it says."""
 
 _RESAMPLES = 2000
+_WIDENING = math.sqrt(1 + FOLDS / (FOLDS - 1))
+"""Nadeau and Bengio's correction. Resampling takes the folds' thresholds as given, though they
+were tuned on each other's images, and alone it gives too narrow an interval."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ def cross_validate(
 
     random = np.random.default_rng(0)
     gains = gain(np.transpose([resampled() for _ in range(_RESAMPLES)]))
-    low, high = np.quantile(gains, [0.025, 0.975]).tolist()
     totals = counts.sum(axis=1)
+    centre = float(gain(totals))
+    low, high = (centre + _WIDENING * (np.quantile(gains, [0.025, 0.975]) - centre)).tolist()
     held = rate(objective.held or objective.target, totals[0], totals[1], totals[4])
-    return HeldOut(float(gain(totals)), (low, high), float(held))
+    return HeldOut(centre, (low, high), float(held))

@@ -15,6 +15,10 @@ from nmsviewer.model.arrays import to_xywh
 from nmsviewer.suppression.compiled import inlined, kernel
 
 _BATCH = 1 << 16
+_FEW = 8
+"""So few objects are quicker to try one by one."""
+_CELLS = 8
+"""The grid has at least this many cells for each object, and under four times as many."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ def close_pairs(boxes: Boxes, objects: Boxes, reach: Reach) -> Iterator[Pairs]:
     if not object_bounds[-1]:
         return
     object_rows, object_xywh = objects.read(0, object_bounds[-1], reach.pixel)
-    head, following = np.empty(2 * len(object_rows), np.intp), np.empty_like(object_rows)
-    grid = _Grid(object_xywh, object_bounds, head, following)
+    head = np.empty(4 * _CELLS * np.diff(object_bounds).max(), np.int32)
+    grid = _Grid(object_xywh, object_bounds, head, np.empty(len(object_rows), np.int32))
     first, total = 0, int(box_bounds[-1])
     while first < total:
         task.current().check()
@@ -159,7 +163,7 @@ def _find(boxes: Array, bounds: Array, grid: _Grid, least: float, pairs: Pairs) 
 def _file(grid: _Grid, first: int, end: int) -> tuple[int, float, float]:
     """Returns the cells on a side, the cells in a pixel, and the longest side of any object."""
     side = 1
-    while side * side * 2 < end - first:
+    while end - first > _FEW and side * side < _CELLS * (end - first):
         side *= 2
     log_size = largest = 0.0
     for k in range(first, end):

@@ -83,8 +83,8 @@ class Search:
         """Rows of one cell for each column, in which only the `free` columns leave `overall`.
 
         Each row puts a price, in hits, on a false positive, and every class takes the cell that
-        pays best. No other row with as few false positives has more hits, so the best F1, and
-        nearly the best at any floor, is among them.
+        pays best. No other row with as few false positives has more hits, so the best F1, or the
+        best at a floor, is at or close to one of them.
         """
         reluctance = self._grid.distances(self._grid[overall])
         width = len(self._grid.scores)

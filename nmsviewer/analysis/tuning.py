@@ -128,7 +128,7 @@ def _evidence(
 
 def _too_few(images: int) -> str:
     return (
-        f"There are too few images to tell a gain from luck: cross-validation takes "
+        "There are too few images to tell a gain from luck: cross-validation takes "
         f"{FEWEST_IMAGES} that hold an object, and this set has {images}."
     )
 

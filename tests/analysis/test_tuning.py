@@ -107,6 +107,22 @@ def test_fitting_noise_is_not_called_a_gain():
     assert tuning == tune(dataset, Settings(score=0.3), Scoring(), per_class=True)
 
 
+def test_the_interval_mostly_holds_the_true_gain():
+    """With these scores, the F1 of any threshold on endless images is known."""
+
+    def true_f1(score):
+        hits, false = np.clip([(1 - score) / 0.7, (0.7 - score) / 0.7], 0, 1)
+        return 2 * hits / (hits + false + 1)
+
+    held = 0
+    for seed in range(40):
+        dataset = scored(100, ((0.3, 1), (0, 0.7)), seed=seed)
+        tuning = tune(dataset, Settings(method="none", score=0.3), Scoring())
+        low, high = tuning.interval
+        held += low <= true_f1(tuning.settings.score) - true_f1(0.3) <= high
+    assert held >= 36
+
+
 def test_a_small_gain_is_said_to_be_within_noise():
     tuning = tune(scored(40, ((0.3, 1), (0, 0.7))), Settings(score=0.35), Scoring())
     assert tuning.metrics["F1"] > tuning.before["F1"]
