@@ -23,7 +23,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and na
 @pytest.fixture
 def odd_names():
     truth = json.loads(Path("sample/truth.json").read_text())
-    names = ["橙子", "e\u0301clair", "two\nlines", "\x1b[2Jred"]
+    names = ["橙子", "q\u0301uince", "two\nlines", "\x1b[2Jred"]
     for category, name in zip(truth["categories"], names, strict=True):
         category["name"] = name
     Path("sample/truth.json").write_text(json.dumps(truth))
