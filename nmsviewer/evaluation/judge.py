@@ -21,7 +21,7 @@ from nmsviewer.suppression import suppress_dataset
 KeptIn = Callable[[int, int], Kept]
 """Gives the kept boxes of the images `first:end`, when their turn comes."""
 
-_Extra = TypeVar("_Extra")
+_Note = TypeVar("_Note")
 
 
 class Judge:
@@ -49,11 +49,14 @@ class Judge:
         return self.judge_noting(kept_in, lambda *_: None)[0]
 
     def judge_noting(
-        self, kept_in: KeptIn, note: Callable[[int, Truth, Kept, Claims], _Extra]
-    ) -> tuple["Judgement", list[_Extra]]:
-        """Also save what `note` makes of each run, given its first image, before the run goes."""
+        self, kept_in: KeptIn, note: Callable[[int, Truth, Kept, Claims], _Note]
+    ) -> tuple["Judgement", list[_Note]]:
+        """The boxes of each run of images are dropped once matched; `note` can save some first.
 
-        def run(first: int, end: int) -> tuple[Sheet, _Extra]:
+        It is given the run's first image, objects, boxes and claims.
+        """
+
+        def run(first: int, end: int) -> tuple[Sheet, _Note]:
             truth, kept = truth_of(self.dataset.part(first, end)), kept_in(first, end)
             claims = claim(truth, kept, self.protocol.lanes, self.pixel)
             sheet = Sheet.of(kept, claims, self.protocol, len(self.dataset.classes))

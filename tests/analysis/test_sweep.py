@@ -12,6 +12,7 @@ from nmsviewer.analysis.sweep import DEFAULT_SCORES, HEAT_METRICS, sweep_axis, s
 from nmsviewer.evaluation import judge
 from nmsviewer.evaluation.kept import Kept
 from nmsviewer.model import METHODS, OVERLAPS, Scoring
+from nmsviewer.model.arrays import to_xywh
 from nmsviewer.model.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
 from tests.evaluation.scenes import (
@@ -101,6 +102,8 @@ def test_the_ladder_keeps_the_boxes_of_each_iou(seed, chosen, overlap):
 def test_a_long_ladder_on_a_dense_image():
     dataset = awkward_dataset(4, images=2, classes=1, objects=900, side=30)
     assert np.diff(dataset.candidates.offsets).min() > 1500
+    more_digits = replace(dataset.candidates, xywh=to_xywh(dataset.candidates.boxes) + 1e-9)
+    dataset = replace(dataset, candidates=more_digits)
     assert_ladder_equals_suppression(dataset, Settings(score=0), [k / 40 for k in range(41)])
 
 
