@@ -94,7 +94,7 @@ class _Object:
         iou, least = self._iou(candidate, as_given), self._diagnosis.scoring.match_iou
         if iou >= self._reach.least:
             return f"match IoU {beside(max(iou, least), least)} ≥ {exact(least)}"
-        return f"match IoU {beside(iou, least)} < {exact(least)}"
+        return f"match IoU {beside(iou, least)} < {exact(least)}" if iou else "no overlap"
 
     def nearest(self) -> str:
         ious = ious_with(Boxes.of(self._image.candidates), self._truth, self._index, self._reach)
