@@ -1,11 +1,9 @@
 """Inspect non-maximum suppression: what it keeps, what it removes, and what that costs."""
 
-from nmsviewer.analysis.sweep import sweep
-from nmsviewer.evaluation import evaluate
-from nmsviewer.formats import load
-from nmsviewer.gui.launch import show
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from nmsviewer.model import Fate, InputError, Outcome, Settings
-from nmsviewer.suppression import suppress
 
 __version__ = "0.1.0"
 
@@ -20,3 +18,29 @@ __all__ = [
     "suppress",
     "sweep",
 ]
+
+# Imported on first use, so that nobody waits for numba, or for readers, that they do not need.
+_HOMES = {
+    "evaluate": "evaluation",
+    "load": "formats",
+    "show": "gui.launch",
+    "suppress": "suppression",
+    "sweep": "analysis.sweep",
+}
+
+if TYPE_CHECKING:
+    from nmsviewer.analysis.sweep import sweep
+    from nmsviewer.evaluation import evaluate
+    from nmsviewer.formats import load
+    from nmsviewer.gui.launch import show
+    from nmsviewer.suppression import suppress
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

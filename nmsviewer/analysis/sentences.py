@@ -36,7 +36,11 @@ def explain_miss(image: Dataset, settings: Settings, diagnosis: Diagnosis, real:
     if cause == "no_candidate":
         return f"This {it.name} has no candidate that fits it. {it.nearest()}"
     if cause == "taken":
-        return f"This {it.name} lost its box to a neighbour. {it.taken()}"
+        sentence = f"This {it.name} lost its box to a neighbour. {it.taken()}"
+        if (spare := it.removed_spare()) is None:
+            return sentence
+        fate = explain_box(image, settings, outcome, spare)
+        return f"{sentence} Another candidate fits it ({it.fit(spare, as_given=True)}), but {fate}"
     if cause == "wrong_class":
         return f"This {it.name} was taken for another class. {it.mislabelled()}"
 
@@ -113,6 +117,14 @@ class _Object:
             f"{box_name(self._image, self._candidate)} fits it ({self.fit(self._candidate)}), but "
             f"a box counts for one object only, and it overlaps another by {figure(theirs)}."
         )
+
+    def removed_spare(self) -> int | None:
+        """Of the candidates of its class that fit it and that NMS removed, the best-fitting."""
+        candidates = self._image.candidates
+        ious = ious_with(Boxes.of(candidates), self._truth, self._index, self._reach)
+        own = candidates.labels == self._truth.labels[self._index]
+        spare = own & (ious >= self._reach.least) & (self._outcome.by >= 0)
+        return int(np.where(spare, ious, -1).argmax()) if spare.any() else None
 
     def mislabelled(self) -> str:
         candidates = self._image.candidates

@@ -22,7 +22,7 @@ from nmsviewer.gui.panels.layers import LAYERS, show_layer
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.saver import Saver
 from nmsviewer.gui.state import Snapshot, State
-from nmsviewer.gui.teaching.lesson_card import Classroom, bundled_lessons
+from nmsviewer.gui.teaching.lesson_card import Classroom
 from nmsviewer.gui.teaching.sandbox import delete_selected
 from nmsviewer.gui.theme import icon, theme_named
 from nmsviewer.gui.widgets.basics import label
@@ -95,6 +95,7 @@ class Commands(QObject):
         )
         self._add(menu, "Save Se&ttings…", saver.save_settings)
         self._export = export = menu.addMenu(icon("export"), "&Export")
+        export.menuAction().setIconVisibleInMenu(False)
         deploy = partial(DeployDialog, self._window, self._state, saver.save_text)
         self._add(export, "Settings as &Code…", partial(self._raise, "deploy", deploy), "Ctrl+E")
         export.addSeparator()
@@ -206,9 +207,13 @@ class Commands(QObject):
         self._lessons = self._menu_for_button("Lessons", "learn")
         sandbox = self._add(menu, "Sand&box", self.classroom.open_sandbox)
         menu.addSeparator()
-        for number, lesson in enumerate(bundled_lessons(), 1):
+        for number, lesson in enumerate(self.classroom.lessons, 1):
             title = f"&{number}  {literal(lesson.title)}"
             self._lessons.addAction(self._add(menu, title, partial(self.classroom.teach, lesson)))
+        if problem := self.classroom.problem:
+            self._lessons.addAction(
+                self._add(menu, "A Lesson Is Faulty…", partial(self._tell, "Lessons", problem))
+            )
         self._lessons.addSeparator()
         self._lessons.addAction(sandbox)
 

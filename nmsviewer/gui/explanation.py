@@ -40,33 +40,25 @@ def explain(frame: Frame, pick: Pick) -> Explanation | None:
     if candidate is None:
         return None
     outcome, real = frame.outcome, -1
-    text = explain_box(frame.dataset, frame.settings, outcome, candidate)
+    text, *decays = explain_box(frame.dataset, frame.settings, outcome, candidate).split("\n")
     position = frame.position_of(candidate)
     if position is not None and frame.matches:
         text += " " + explain_verdict(frame.dataset, frame.diagnosis, position)
         real = int(frame.matches.object[position])
+    text = "\n".join([text, *decays])
     victims = np.flatnonzero(outcome.by == candidate)
     return Explanation(frame, pick, text, candidate, int(outcome.by[candidate]), real, victims)
 
 
 def _explain_object(frame: Frame, pick: Pick) -> Explanation | None:
-    truth, matches, real = frame.dataset.truth, frame.matches, pick.row
-    if truth is None or matches is None or real >= len(truth):
+    matches, real = frame.matches, pick.row
+    if matches is None or real >= len(matches.missed):
         return None
-    name = frame.dataset.classes.names[truth.labels[real]]
-    subject = culprit = -1
-    if matches.missed[real]:
-        diagnosis = frame.diagnosis
-        text = explain_miss(frame.dataset, frame.settings, diagnosis, real)
-        subject, culprit = int(diagnosis.candidate[real]), int(diagnosis.culprit[real])
-    elif truth.ignored[real]:
-        kind = "a crowd region" if truth.crowd[real] else "marked difficult"
-        text = f"This {name} is {kind}: it need not be found, and boxes on it are not counted."
-    else:
-        position = matches.found_by[real]
-        subject = int(frame.outcome.keep[position])
-        text = f"This {name} is found, by the box that scores {frame.outcome.scores[position]:.2f}."
-    nobody = np.zeros(0, int)
+    diagnosis, missed = frame.diagnosis, bool(matches.missed[real])
+    text = explain_miss(frame.dataset, frame.settings, diagnosis, real)
+    position = matches.found_by[real]
+    subject = frame.outcome.keep[position] if position >= 0 else diagnosis.candidate[real]
+    culprit = -1 if diagnosis.culprit[real] == subject else diagnosis.culprit[real]
     return Explanation(
-        frame, pick, text, subject, culprit, real, nobody, bool(matches.missed[real])
+        frame, pick, text, int(subject), int(culprit), real, np.zeros(0, int), missed
     )

@@ -1,6 +1,7 @@
 """The ways into the window. Qt is imported only once it is known to be able to start."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,7 +95,7 @@ def view(
 
 
 def save_heat_map(
-    path: Path, sweep: Sweep, metric: str, settings: Settings, inputs: Any = ()
+    path: Path, sweep: Sweep, metric: str, settings: Settings, inputs: Iterable[Path]
 ) -> None:
     _prepare(needs_screen=False)
     from nmsviewer.gui import application, pictures

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nmsviewer import formats
-from nmsviewer.formats import load_source
+from nmsviewer.formats import discover, load_source
 from nmsviewer.formats.bundled import sample_source
 from nmsviewer.formats.saved import open_project, open_settings, saved_kind
 from nmsviewer.formats.scenes import is_lesson, open_lesson, open_scene
@@ -38,14 +37,15 @@ def open_paths(
         return _scene(paths[0])
     if kind == "settings":
         return Opened(changes={"settings": open_settings(paths[0])})
-    return open_source(_overridden(_joined(formats.discover(paths), base), overrides))
+    found = discover(paths, given=overrides)
+    return open_source(with_parts(base, found) if base and _completes(found, base) else found)
 
 
-def _joined(found: Source, base: Source | None) -> Source:
-    """Truth dropped on candidates joins them. Anything that holds a whole set starts afresh."""
-    parts = [part for part in (found.candidates, found.truth, found.images) if part]
-    replaces_photos = found.images and base and base.images
-    return found if base is None or len(parts) > 1 or replaces_photos else with_parts(base, found)
+def _completes(found: Source, base: Source) -> bool:
+    """Truth dropped on candidates joins them. A whole set, or other photos, start afresh."""
+    whole_set = found.candidates and (found.truth or found.images)
+    other_photos = found.images and base.images and found.images.resolve() != base.images.resolve()
+    return not (whole_set or other_photos)
 
 
 def with_parts(base: Source, parts: Source) -> Source:

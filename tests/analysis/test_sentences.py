@@ -178,3 +178,11 @@ def test_every_inequality_shown_is_true(method, mode, protocol):
     assert claims
     assert all(SIGNS[sign](Decimal(left), Decimal(right)) for left, sign, right in claims)
     assert not re.search(r"fits it \(match IoU [\d.]+ <|\bnan\b", text)
+
+
+def test_an_object_whose_box_was_taken_also_names_its_suppressed_candidate():
+    near, far = [0, 0, 100, 200], [25, 0, 125, 200]
+    image = dataset_of(([[*near, 0.9, 0], [*far, 0.85, 0]], [[*near, 0], [*far, 0]]))
+    text = explain_miss(image, Settings(), diagnose(image, Settings(), Scoring()), 1)
+    assert "lost its box to a neighbour" in text
+    assert "class 0 0.85 was suppressed by class 0 0.90: IoU 0.60 > 0.50" in text

@@ -57,10 +57,12 @@ def test_three_clicks_lead_to_a_lost_pedestrian_and_bring_them_back(launch, data
     user.tab("Misses")
     user.click_row("worst images", 0)
     assert re.search("lost to NMS.*suppressed by person", user.read("explanation"))
-    promised = int(re.search(r"\+([\d,]+) false", user.read("remedy"))[1].replace(",", ""))
+    promised = int(
+        re.search(r"false positives \+([\d,]+)", user.read("remedy"))[1].replace(",", "")
+    )
     before = user.now.figures.report.evaluation.metrics["fp"]
     user.press("apply")
-    assert "is found" in user.read("explanation")
+    assert "was found" in user.read("explanation")
     assert user.now.figures.report.evaluation.metrics["fp"] == before + promised
 
 

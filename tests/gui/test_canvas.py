@@ -73,7 +73,7 @@ def test_clicks_go_down_a_pile_and_the_table_follows(launch):
         assert words in user.read("explanation")
         assert user.find("candidates").currentIndex().row() == row
     user.click_at(50, 30)
-    assert "is found" in user.read("explanation")
+    assert "was found" in user.read("explanation")
     user.menu("Deselect")
     assert not user.sees("explanation")
 

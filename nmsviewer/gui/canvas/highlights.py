@@ -67,9 +67,11 @@ def paint_side(pen: Pen, both: Frame, layers: Layers, hidden: frozenset[int], na
     colour = theme.THEMES["dark"].second if name == "A" else theme.THEMES["dark"].accent
     only_here = frame.differs_from(other) & shown_classes(frame, hidden)[frame.outcome.labels]
     boxes = frame.outcome.boxes[only_here & layers.kept]
+    heading = f"{name}   {summary(frame.settings)}"
+    pen.heading(heading, colour)  # first to keep labels away from it, and last to lie on top
     pen.fill(boxes, colour, 0.3)
     pen.outline(boxes, colour, width=7)
     paint_frame(pen, frame, layers, hidden)
     for box in boxes[pen.worth_labelling(boxes)]:
         pen.label(box, f"only {name}", colour, short=name, centred=True)
-    pen.heading(f"{name}   {summary(frame.settings)}", colour)
+    pen.heading(heading, colour)

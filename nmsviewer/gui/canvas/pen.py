@@ -152,6 +152,7 @@ class Pen:
         text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, self.view.width - 32)
         chip = QRect(8, 8, self._metrics.horizontalAdvance(text) + 16, self._metrics.height() + 8)
         self._chip(chip, text, QColor(colour))
+        self._taken = self._taken.united(chip)
 
     def _chip(self, chip: QRect, text: str, colour: QColor) -> None:
         self.painter.fillRect(chip, colour)

@@ -116,8 +116,8 @@ class Remedies(Panel):
         for index, line in enumerate(self._rows):
             line.setVisible(index < len(found))
         for remedy, text in zip(self._found, self._texts, strict=False):
-            cost = f"{remedy.extra_tp:+,} hits and {remedy.extra_fp:+,} false positives"
-            text.setText(f"{remedy.description}: {cost} over all images")
+            cost = f"hits {remedy.extra_tp:+,}, false positives {remedy.extra_fp:+,}"
+            text.setText(f"{remedy.description}. Over all images: {cost}")
 
     def _apply(self, index: int) -> None:
         self.state.edit(settings=self._found[index].settings)

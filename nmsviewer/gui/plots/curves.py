@@ -23,7 +23,7 @@ class _PrecisionRecall:
 
     def __init__(self, plot: Plot) -> None:
         self._beyond, self._raw, self._interpolated = (plot.add_curve() for _ in range(3))
-        self._point = pg.ScatterPlotItem(size=10, pxMode=True)
+        self._point = pg.ScatterPlotItem(size=10, pxMode=True, useCache=False, antialias=True)
         plot.addItem(self._point)
 
     def paint_in(self, colour: str, theme: Theme, symbol: str) -> None:

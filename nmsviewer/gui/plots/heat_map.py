@@ -28,7 +28,7 @@ class HeatMap(Plot):
     def __init__(self) -> None:
         super().__init__("heat map", "Heat map", "Score threshold", "NMS IoU")
         self._image = pg.ImageItem(axisOrder="row-major")
-        self._marks = pg.ScatterPlotItem(pxMode=True)
+        self._marks = pg.ScatterPlotItem(pxMode=True, useCache=False, antialias=True)
         self.addItem(self._image)
         self.addItem(self._marks)
         self._bar = pg.ColorBarItem(

@@ -20,7 +20,7 @@ class Plot(pg.PlotWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        self.plotItem.layout.setContentsMargins(0, 6, 8, 0)
+        self.plotItem.layout.setContentsMargins(3, 6, 8, 2)
         self._titles = {"bottom": x, "left": y}
         self.small_font = QFont(self.font())
         self.small_font.setPointSizeF(self.font().pointSizeF() * 0.9)

@@ -6,6 +6,7 @@ from PIL import Image
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QImage, QPainter
 
+from nmsviewer.gui.canvas.highlights import SHARED
 from nmsviewer.gui.canvas.pen import Pen
 from nmsviewer.gui.canvas.picture import Picture
 from nmsviewer.gui.canvas.viewport import Projection
@@ -62,6 +63,8 @@ def _palette(samples: list[Image.Image], theme: Theme) -> Image.Image:
         *CLASS_COLOURS,
         FALSE_POSITIVE,
         theme.text,
+        theme.bad,
+        SHARED,
         theme.muted,
         theme.window,
         theme.selected,

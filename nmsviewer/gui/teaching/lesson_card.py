@@ -1,7 +1,6 @@
 """Above a scene: the lesson's text, and the way on or back."""
 
 from collections.abc import Callable
-from functools import cache
 
 from PySide6.QtCore import QObject
 
@@ -10,10 +9,8 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import NOTHING, Snapshot, State
 from nmsviewer.gui.teaching.sandbox import STARTER
 from nmsviewer.gui.widgets.basics import Line, button, column, icon_button, label, row
-from nmsviewer.model import Settings
+from nmsviewer.model import InputError, Settings
 from nmsviewer.model.scene import Scene
-
-bundled_lessons = cache(lessons)
 
 _SANDBOX = "Drag on an empty place to draw a box. Drag a box to move it, or its edge to resize it."
 _REMEMBERED = ("image", "settings", "scoring", "merged", "project", "pinned", "layers")
@@ -26,6 +23,12 @@ class Classroom(QObject):
         super().__init__(parent)
         self._state, self._open_sample = state, open_sample
         self._outside = Snapshot()
+        self.lessons: list[Lesson] = []
+        self.problem = ""
+        try:
+            self.lessons = lessons()
+        except InputError as error:  # a teacher's own lesson must not keep the window shut
+            self.problem = str(error)
         self._sandbox: tuple[Scene, Settings] = STARTER, Settings()
         state.watch(self._remember, "loaded", "scene", *_REMEMBERED)
 
@@ -69,10 +72,10 @@ class LessonCard(Panel):
 
     def _number(self) -> int | None:
         lesson = self.state.now.lesson
-        return bundled_lessons().index(lesson) if lesson in bundled_lessons() else None
+        return self._classroom.lessons.index(lesson) if lesson in self._classroom.lessons else None
 
     def _turn(self, by: int) -> None:
-        self._classroom.teach(bundled_lessons()[(self._number() or 0) + by])
+        self._classroom.teach(self._classroom.lessons[(self._number() or 0) + by])
 
     def _show(self, now: Snapshot) -> None:
         lesson, number = now.lesson, self._number()
@@ -81,6 +84,6 @@ class LessonCard(Panel):
         self._text.setText(lesson.text if lesson else _SANDBOX)
         self._try.setText(f"Try: {lesson.try_this}" if lesson else "")
         self._try.setVisible(lesson is not None)
-        for turn, end in ((self._previous, 0), (self._next, len(bundled_lessons()) - 1)):
+        for turn, end in ((self._previous, 0), (self._next, len(self._classroom.lessons) - 1)):
             turn.setVisible(number is not None)
             turn.setEnabled(number != end)

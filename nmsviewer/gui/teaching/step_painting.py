@@ -88,6 +88,7 @@ def paint_board(painter: QPainter, rect: QRect, moment: Moment, theme: Theme) ->
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     font = QFont(painter.font())
     font.setPixelSize(13)
+    font.setWeight(QFont.Weight.Normal)
     painter.setFont(font)
     lines = [f"{number}   {text}" for number, text in enumerate(moment.algorithm, 1)]
     width = max(map(painter.fontMetrics().horizontalAdvance, lines)) + 16

@@ -1,0 +1,154 @@
+"""The window: from a slider to the painted frame, its memory, and its start."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+import numpy as np
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QPointF, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtWidgets import QSlider, QWidget
+
+from benchmarks.harness import DATA, Row, coco, require, timed
+from benchmarks.scenes import clustered
+from nmsviewer import Settings
+from nmsviewer.formats import from_arrays
+from nmsviewer.gui import application
+from nmsviewer.gui.canvas.canvas import Canvas
+from nmsviewer.gui.canvas.stage import Stage
+from nmsviewer.gui.opening import Opened
+from nmsviewer.gui.window import Window
+from nmsviewer.model import Dataset
+
+_MOVES = 60
+_SAMPLE_DRAWN = """
+import os
+from nmsviewer.formats.bundled import sample_source
+from nmsviewer.gui import application, launch
+application.run = lambda window: (application.settle(window), window.grab(), os._exit(0))
+from nmsviewer.cli import main
+main([])
+"""
+
+
+def run() -> Iterator[Row]:
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
+    yield _start()
+    yield from _one_image(20_000, side=3000, goal=1)
+    yield from _one_image(200_000, side=7072, goal=3)
+    if DATA.is_dir():
+        yield from _whole_dataset()
+
+
+def _start() -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def python(code: str) -> Callable[[], object]:
+            environment = os.environ | {"XDG_CONFIG_HOME": folder}
+            return lambda: subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+
+        ours, imports = python(_SAMPLE_DRAWN), python("import PySide6.QtWidgets, pyqtgraph, numba")
+        ours()
+        work, beside = (
+            "Warm start, until the sample and its figures are drawn",
+            "importing PySide6, pyqtgraph and numba",
+        )
+        return Row(work, timed(ours, 8), beside, timed(imports, 4), goal=0.5)
+
+
+def _one_image(count: int, side: int, goal: float) -> Iterator[Row]:
+    scene = clustered(count, side=side)
+    photo = np.random.default_rng(0).integers(0, 255, (side, side, 3), np.uint8)
+    window = _open(from_arrays(photo, scene.boxes, scene.scores), Settings(score=0))
+    canvas, stage = _child(window, Canvas, "canvas"), _child(window, Stage)
+    peer = "`QPainter.drawRects`", _draw_rects(canvas, scene.boxes)
+    what = f"{count:,} boxes on {side * side / 1e6:.0f} megapixels"
+    yield Row(f"IoU slider to painted frame, {what}", _drag(window, "iou"), *peer, goal)
+
+    factors = cycle([1.25] * 8 + [0.8] * 8)
+
+    def zoom_and_pan() -> float:
+        start = time.perf_counter()
+        stage.viewport.zoom_by(next(factors))
+        stage.viewport.pan(QPointF(3, 2), canvas.size())
+        canvas.repaint()
+        return time.perf_counter() - start
+
+    yield Row(f"Zoom and pan, {what}", statistics.median(zoom_and_pan() for _ in range(48)), *peer)
+    window.close()
+
+
+def _whole_dataset() -> Iterator[Row]:
+    settings, everything = Settings(score=0.001, iou=0.65), coco(24)
+    fullest = int(np.diff(everything.candidates.offsets).argmax())
+    times = []
+    for dataset, image in ((everything.image(fullest), 0), (everything, fullest)):
+        window = _open(dataset, settings, image=image)
+        times.append(_drag(window, "iou"))
+        window.close()
+    yield Row(
+        f"IoU slider to painted frame, {len(everything):,} images open",
+        times[1],
+        "one image open",
+        times[0],
+    )
+
+
+def _open(dataset: Dataset, settings: Settings, image: int = 0) -> Window:
+    window = application.open_window(
+        Opened(dataset, {"settings": settings, "image": image}), remember=False
+    )
+    application.settle(window)
+    return window
+
+
+def _child(parent: QWidget, kind: type, name: str = "") -> QWidget:
+    child = parent.findChild(kind, name) if name else parent.findChild(kind)
+    require(child, f"the window has no {name or kind}")
+    return child
+
+
+class _PaintWatch(QObject):
+    """Ends an event loop once the canvas has painted a frame of the current settings."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self.loop, self._state = QEventLoop(), window.state
+        _child(window, Canvas, "canvas").installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        now = self._state.now
+        if event.type() == QEvent.Type.Paint and now.frame and now.frame.settings == now.settings:
+            self.loop.quit()  # takes effect when this paint, and its flush, are over
+        return False
+
+
+def _drag(window: Window, name: str) -> float:
+    """The median time of a move, each made as soon as the last is on screen."""
+    slider, watch, times = _child(_child(window, QWidget, name), QSlider), _PaintWatch(window), []
+    with application.responsive():
+        for move in range(_MOVES):
+            start = time.perf_counter()
+            slider.setValue(400 + 7 * (move % 30))
+            watch.loop.exec()
+            times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def _draw_rects(canvas: Canvas, boxes: np.ndarray) -> float:
+    corners = canvas.view.boxes(boxes).tolist()
+    rects = [QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
+    image = QImage(canvas.size(), QImage.Format.Format_RGB32)
+
+    def draw() -> None:
+        with QPainter(image) as painter:
+            painter.setPen(QPen(QColor("orange"), 1))
+            painter.drawRects(rects)
+
+    return timed(draw)

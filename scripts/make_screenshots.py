@@ -1,0 +1,83 @@
+"""Make screenshots/ again, from the running window and the bundled data."""
+
+import os
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton, QTableView, QTabWidget
+
+from nmsviewer import Settings
+from nmsviewer.formats.bundled import sample_source
+from nmsviewer.formats.scenes import lessons
+from nmsviewer.gui import application
+from nmsviewer.gui.canvas.viewport import Viewport
+from nmsviewer.gui.explanation import Pick
+from nmsviewer.gui.opening import open_source
+from nmsviewer.gui.teaching.animation import animate
+from nmsviewer.gui.teaching.moment import Story
+from nmsviewer.gui.theme import THEMES
+from nmsviewer.gui.window import Window
+
+FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
+
+
+def sample(theme: str = "dark", tab: str = "Curves", **changes: object) -> Window:
+    window = application.open_window(open_source(sample_source()), remember=False)
+    window.state.set(theme=THEMES[theme], **changes)
+    tabs = window.findChild(QTabWidget, "details")
+    tabs.setCurrentIndex([tabs.tabText(i) for i in range(tabs.count())].index(tab))
+    application.settle(window)
+    return window
+
+
+def save(window: Window, name: str) -> None:
+    application.settle(window)
+    window.grab().save(str(FOLDER / name))
+    window.close()
+
+
+def miss() -> Window:
+    window = sample(tab="Misses")
+    images = window.findChild(QTableView, "worst images")
+    first = images.visualRect(images.model().index(0, 0))
+    QTest.mouseClick(images.viewport(), Qt.MouseButton.LeftButton, pos=first.center())
+    return window
+
+
+def tuning() -> Window:
+    window = sample("light", "Tune", image=3)
+    window.findChild(QPushButton, "tune").click()
+    return window
+
+
+def lesson() -> Window:
+    window = sample("light")
+    window.commands.classroom.teach(lessons()[5])
+    window.state.set(selected=Pick("candidate", 0))
+    return window
+
+
+def steps() -> bytes:
+    window = sample(image=1)
+    now, viewport = window.state.now, Viewport(None)
+    window.close()
+    viewport.fit(now.picture.extent)
+    view = viewport.projection(QSize(720, 470))
+    return animate(Story(now.current, now.settings), now.picture, None, view, now.theme)
+
+
+def main() -> None:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    os.environ["QT_LOGGING_RULES"] = "default.warning=false"
+    FOLDER.mkdir(exist_ok=True)
+    save(sample(), "sample.png")
+    save(miss(), "miss.png")
+    save(tuning(), "tuning.png")
+    save(sample(image=1, pinned=Settings(), settings=Settings(method="soft-linear")), "compare.png")
+    save(lesson(), "lesson.png")
+    (FOLDER / "steps.gif").write_bytes(steps())
+
+
+if __name__ == "__main__":
+    main()
