@@ -15,6 +15,7 @@ from nmsviewer.gui.worker import Worker
 
 _CHOICES = ("settings", "scoring", "pinned")
 _NOTICEABLE_MS = 250
+_LISTING_MS = 120
 
 
 class Results(QObject):
@@ -28,6 +29,8 @@ class Results(QObject):
         self._explainer = Worker(self, state, patience=400)
         self._aging = QTimer(self, singleShot=True, interval=_NOTICEABLE_MS)
         self._aging.timeout.connect(lambda: state.set(stale=True))
+        self._listing = QTimer(self, singleShot=True, interval=_LISTING_MS)
+        self._listing.timeout.connect(lambda: state.set(listed=state.now.frame))
         self._refusal: Message | None = None
         self._asked: tuple[object, ...] = ()
 
@@ -37,6 +40,17 @@ class Results(QObject):
         state.watch(self._update_frame, "current", *_CHOICES)
         state.watch(self._update_figures, "scope", *_CHOICES)
         state.watch(self._update_explanation, "frame", "hovered", "selected")
+        state.watch(self._update_listed, "frame")
+
+    @property
+    def busy(self) -> bool:
+        return self._listing.isActive()
+
+    def _update_listed(self, now: Snapshot) -> None:
+        if not (now.frame and now.listed and now.frame.dataset is now.listed.dataset):
+            self._state.set(listed=now.frame)
+        elif not self._listing.isActive():
+            self._listing.start()
 
     def _forget(self, now: Snapshot) -> None:
         # A scene is another dataset at each move of the mouse, and must follow all the same.

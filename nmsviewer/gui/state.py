@@ -94,6 +94,8 @@ class Snapshot:
     # What the workers found
     picture: Picture | None = None
     frame: Frame | None = None
+    listed: Frame | None = None
+    """`frame`, changing less often: tables take longer to repaint than the picture."""
     figures: Figures | None = None
     stale: bool = False
     """The figures are out of date, and have been for long enough to notice."""

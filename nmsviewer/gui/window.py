@@ -81,7 +81,8 @@ class Window(QMainWindow):
     @property
     def busy(self) -> bool:
         """False once all that is shown is up to date."""
-        return any(worker.busy for worker in self.findChildren(Worker))
+        workers, results = self.findChildren(Worker), self.findChildren(Results)
+        return any(worker.busy for worker in workers) or any(one.busy for one in results)
 
     def reset_layout(self) -> None:
         self.setWindowState(Qt.WindowState.WindowNoState)

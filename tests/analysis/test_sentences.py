@@ -19,6 +19,7 @@ from tests.analysis.misses import (
     awkward_settings,
     people,
 )
+from tests.scenes import dataset_of
 
 PAIR = [[*HERE, 0.9, 0], [*BESIDE, 0.85, 0]]
 WITH_DOG = [[*HERE, 0.9, 1], [*BESIDE, 0.85, 0]]

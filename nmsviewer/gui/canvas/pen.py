@@ -16,16 +16,25 @@ from nmsviewer.model import Array
 MOST_STROKES = 250
 # Up to this many, there is room to draw and label even the faint ones.
 FEW = 24
-_MOST_LABELS = 80
+_MOST_LABELS = 60
 _SMALLEST_LABELLED = 14
 _OFF_SCREEN = 8
 _BADGE = 13
+_WIDEST_LABEL = 220
+_ONE_CENTRED_LINE = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine
 
 
 @cache
 def ink(colour: str, weight: int = 1) -> tuple[int, int, int, int]:
     parsed = QColor(colour)
     return parsed.red(), parsed.green(), parsed.blue(), weight
+
+
+@cache
+def _chip_colours(colour: str) -> tuple[QColor, QColor]:
+    red, green, blue, _ = ink(colour)
+    is_light = 0.3 * red + 0.59 * green + 0.11 * blue > 128
+    return QColor(colour), QColor("#101318" if is_light else "white")
 
 
 class Pen:
@@ -40,6 +49,7 @@ class Pen:
         font.setWeight(QFont.Weight.DemiBold)
         painter.setFont(font)
         self._metrics = painter.fontMetrics()
+        self._line_height = self._metrics.height() + 2
 
     def in_view(self, boxes: Array, smallest: float = 0) -> Array:
         """Which boxes reach into the view, and are at least `smallest` screen pixels wide."""
@@ -128,37 +138,46 @@ class Pen:
         self, box: Array, text: str, colour: str, short: str | None = None, *, centred: bool = False
     ) -> None:
         """Put a label where no other is, or not at all. A narrow box gets the `short` text."""
-        rect = self.rects(box)[0]
-        text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 220)
-        width, height = self._metrics.horizontalAdvance(text) + 8, self._metrics.height() + 2
-        if short is not None and width > 1.4 * rect.width():
-            text, width = short, self._metrics.horizontalAdvance(short) + 8
+        x1, y1, x2, y2 = self._corners(box)
+        height = self._line_height
+        text, width = self._fitted(text, _WIDEST_LABEL)
+        if short is not None and width > 1.4 * (x2 - x1):
+            text, width = self._fitted(short, _WIDEST_LABEL)
         if centred:
-            left = rect.center().x() - width // 2
-            tops = [rect.center().y() - height // 2 + k * (height + 1) for k in (0, 1, -1)]
+            left, middle = (x1 + x2 - width) // 2, (y1 + y2 - height) // 2
+            tops = [middle, middle + height + 1, middle - height - 1]
         else:
-            left = rect.left() - 1
-            tops = [rect.top() - height, rect.top(), rect.bottom() + 1, rect.bottom() + 1 - height]
+            left, tops = x1 - 1, [y1 - height, y1, y2, y2 - height]
         left = max(0, min(left, self.view.width - width))
         for top in tops if text else []:
             chip = QRect(left, top, width, height)
-            if self.bounds.contains(chip) and not self._taken.intersects(chip):
-                self._taken = self._taken.united(chip)
-                self._chip(chip, text, QColor(colour))
+            if 0 <= top <= self.view.height - height and not self._taken.intersects(chip):
+                self._chip(chip, text, colour)
                 return
 
     def heading(self, text: str, colour: str) -> None:
         """A line of text in the top left corner of the view."""
-        text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, self.view.width - 32)
-        chip = QRect(8, 8, self._metrics.horizontalAdvance(text) + 16, self._metrics.height() + 8)
-        self._chip(chip, text, QColor(colour))
-        self._taken = self._taken.united(chip)
+        text, width = self._fitted(text, self.view.width - 32)
+        self._chip(QRect(8, 8, width + 8, self._line_height + 6), text, colour)
 
-    def _chip(self, chip: QRect, text: str, colour: QColor) -> None:
-        self.painter.fillRect(chip, colour)
-        brightness = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
-        self.painter.setPen(QColor("#101318" if brightness > 0.5 else "#ffffff"))
-        self.painter.drawText(chip, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
+    def _corners(self, box: Array) -> list[int]:
+        view, most = self.view, max(self.view.width, self.view.height) + _OFF_SCREEN
+        shifted = zip(box.tolist(), (view.dx, view.dy) * 2, strict=True)
+        return [round(min(max(v * view.scale + d, -_OFF_SCREEN), most)) for v, d in shifted]
+
+    def _fitted(self, text: str, most: int) -> tuple[str, int]:
+        """The text, shortened if need be, and the width of its chip."""
+        width = self._metrics.horizontalAdvance(text)
+        if width > most:
+            text, width = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, most), most
+        return text, width + 8
+
+    def _chip(self, chip: QRect, text: str, colour: str) -> None:
+        self._taken = self._taken.united(chip)
+        paper, letters = _chip_colours(colour)
+        self.painter.fillRect(chip, paper)
+        self.painter.setPen(letters)
+        self.painter.drawText(chip, _ONE_CENTRED_LINE, text)
 
     def _stroke(self, rects: list[QRect], colour: str, width: int, style: Qt.PenStyle) -> None:
         cap, join = Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin

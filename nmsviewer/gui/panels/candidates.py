@@ -17,28 +17,28 @@ class CandidateTable(Panel):
         self.table = Table("candidates", "Candidates")
         self.table.chosen.connect(self._select)
         self.setLayout(column(self.table, margin=4))
-        self.follow(self._fill, "frame")
+        self.follow(self._fill, "listed")
         self.follow(self._mark, "selected")
 
     def _select(self, candidate: int) -> None:
-        if frame := self.state.now.frame:
+        if frame := self.state.now.listed:
             self.state.set(
                 selected=Pick("candidate", int(frame.dataset.candidates.rows[candidate]))
             )
 
     def _mark(self, now: Snapshot, *, scroll: bool = True) -> None:
-        frame, pick = now.frame, now.selected
+        frame, pick = now.listed, now.selected
         picked = (
             frame.candidate_at(pick.row) if frame and pick and pick.kind == "candidate" else None
         )
         self.table.mark(picked, scroll=scroll)
 
     def _fill(self, now: Snapshot) -> None:
-        if now.frame is None:
+        if now.listed is None:
             self.table.fill()
             return
-        candidates, outcome = now.frame.dataset.candidates, now.frame.outcome
-        names, labels = now.frame.dataset.classes.names, candidates.labels
+        candidates, outcome = now.listed.dataset.candidates, now.listed.outcome
+        names, labels = now.listed.dataset.classes.names, candidates.labels
         by = np.where(outcome.by >= 0, candidates.rows[outcome.by], -1)
         self.table.fill(
             Column(

@@ -55,18 +55,18 @@ class ClassList(Panel):
         self.setLayout(
             column(self._table, row(everything, button("Hide All", self._hide), STRETCH))
         )
-        self.follow(self._fill, "frame", "hidden")
+        self.follow(self._fill, "listed", "hidden")
 
     def _hide(self) -> None:
         self.state.set(hidden=frozenset(range(len(self.state.now.dataset.classes))))
 
     def _fill(self, now: Snapshot) -> None:
-        if now.frame is None:
+        if now.listed is None:
             self._table.fill()
             return
-        dataset, ticked = now.frame.dataset, shown_classes(now.frame, now.hidden)
+        dataset, ticked = now.listed.dataset, shown_classes(now.listed, now.hidden)
         candidates = np.bincount(dataset.candidates.labels, minlength=len(dataset.classes))
-        kept = np.bincount(now.frame.outcome.labels, minlength=len(dataset.classes))
+        kept = np.bincount(now.listed.outcome.labels, minlength=len(dataset.classes))
 
         def tip(label: int) -> str:
             name, class_id = dataset.classes.names[label], dataset.classes.ids[label]

@@ -23,6 +23,9 @@ from nmsviewer.model import Array
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 ROOT = QModelIndex()
+_UNUSED_ROLES = frozenset({Role.FontRole, Role.ForegroundRole, Role.BackgroundRole})
+_PLAIN = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+_TICKABLE = _PLAIN | Qt.ItemFlag.ItemIsUserCheckable
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -63,6 +66,8 @@ class _Model(QAbstractTableModel):
         return self.columns[section].title if role == Role.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> object:
+        if role in _UNUSED_ROLES:  # Qt asks for seven roles of every cell at every repaint
+            return None
         column, row = self.columns[index.column()], int(self.order[index.row()])
         if role == Role.DisplayRole:
             return column.show(column.values[row])
@@ -77,9 +82,8 @@ class _Model(QAbstractTableModel):
         return None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
         tickable = index.isValid() and self.columns[index.column()].ticked is not None
-        return flags | Qt.ItemFlag.ItemIsUserCheckable if tickable else flags
+        return _TICKABLE if tickable else _PLAIN
 
     def setData(self, index: Index, value: object, role: int = 0) -> bool:
         self.toggled.emit(int(self.order[index.row()]))
