@@ -52,12 +52,12 @@ class Trace:
             raise InputError(f"{settings.method} does not pick boxes one by one, so has no steps")
         self.outcome = suppress_dataset(image, settings)
         self._candidates = image.candidates
-        self._settings = settings
+        self._uncapped = replace(settings, max_det=None)
         self._rules = dataset_rules(image, settings)
         self._decays = METHODS[settings.method].decays
         self._picked = self.outcome
         if settings.max_det:
-            self._picked = suppress_dataset(image, replace(settings, max_det=None))
+            self._picked = suppress_dataset(image, self._uncapped)
 
     def __len__(self) -> int:
         return len(self._picked.keep)
@@ -88,7 +88,7 @@ class Trace:
         """Run the kernel up to this pick: a log of every decay could grow with n²."""
         picks, rows = self._picked.keep, self._candidates.rows
         until = float(self._picked.scores[index]), int(rows[picks[index]])
-        ledger, _ = judge(self._candidates, self._settings, self._rules, until=until)
+        ledger, _ = judge(self._candidates, self._uncapped, self._rules, until=until)
         waiting = ledger.fate == Fate.KEPT
         waiting[picks[:index]] = False
         queue = np.flatnonzero(waiting)

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
@@ -64,9 +64,12 @@ def _balanced_runs(dataset: Dataset) -> list[tuple[int, int]]:
 
 def _on_pool(jobs: Sequence[Callable[[], _Result]]) -> Iterator[_Result]:
     caller = task.current()
-    futures = [_pool().submit(_as_part_of, caller, job) for job in jobs]
+    futures: list[Future[_Result]] = []
     try:
+        futures.extend(_pool().submit(_as_part_of, caller, job) for job in jobs)
         for future in futures:
+            while not future.done():
+                wait([future], timeout=0.1)  # an endless wait can miss Ctrl-C
             yield future.result()
     except KeyboardInterrupt:
         caller.cancel()

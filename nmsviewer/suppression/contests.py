@@ -3,19 +3,16 @@
 A contest is one image or, where classes never meet, one class of one image.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.model import Array, Candidates, Fate, task
-from nmsviewer.model.arrays import owners
-from nmsviewer.suppression.compiled import inlined, kernel
-from nmsviewer.suppression.ordering import sorted_by, spatial_order
+from nmsviewer.model import Array, Candidates, task
+from nmsviewer.suppression.compiled import kernel
+from nmsviewer.suppression.ordering import Runs, best_first, standing
 from nmsviewer.suppression.rules import Rules
-from nmsviewer.suppression.tree import LANES, Tree, empty_tree
-
-LARGE = 32 * LANES
-"""Up to this size, visiting every leaf of a contest's tree is quicker than sorting it."""
+from nmsviewer.suppression.seating import seat_by_place
+from nmsviewer.suppression.tree import Tree, empty_tree
 
 
 class Contests(NamedTuple):
@@ -34,53 +31,41 @@ class Contests(NamedTuple):
     """A loop that can run long returns once `stop[0]` is set."""
 
 
-class Ledger(NamedTuple):
-    """What a method writes, for each candidate."""
-
-    fate: Array
-    by: Array
-    overlap: Array
-    scores: Array
-    """A copy to change, if the method's row says that it decays or fuses."""
-    boxes: Array
-    """A copy to change, if the method's row says that it fuses."""
-
-
-def contests_of(candidates: Candidates, fate: Array, rules: Rules) -> tuple[Contests, Tree]:
+def contests_of(
+    candidates: Candidates, fate: Array, rules: Rules, order: Array | None = None
+) -> tuple[Contests, Tree]:
     """The contests among the candidates still marked as kept, and a tree with room for any one."""
-    ranked = np.flatnonzero(fate == Fate.KEPT.value).astype(np.uint32)
+    ranked, starts = admitted = standing(best_first(candidates, order), fate)
     if rules.apart and len(rules.group) > 1:
-        groups = rules.group.take(candidates.labels)
-        ranked = sorted_by(groups, ranked, len(rules.group))
-    else:
-        groups = np.zeros(len(candidates), np.int32)
-    starts = np.empty(len(ranked) + 1, np.int64)
-    starts = starts[: _find_starts(ranked, groups, owners(candidates.offsets), starts)]
-    sizes = starts[1:] - starts[:-1]
-
+        ranked, starts = np.empty_like(ranked), np.empty(len(ranked) + 1, np.int64)
+        cursors = np.empty(len(rules.group), np.int64)
+        count = _split(admitted, candidates.labels, rules.group, cursors, Runs(ranked, starts))
+        starts = starts[: count + 1]
     seated = ranked.copy()
-    for contest in np.flatnonzero(sizes > LARGE):
-        members = seated[starts[contest] : starts[contest + 1]]
-        members[:] = members.take(spatial_order(candidates.boxes.take(members, axis=0)))
-
+    seat_by_place(candidates.boxes, seated, starts)
     columns = candidates.boxes, candidates.scores, candidates.labels, candidates.rows
+    largest = int((starts[1:] - starts[:-1]).max(initial=0))
     contests = Contests(*columns, ranked, seated, starts, task.current().stop)
-    return contests, empty_tree(int(sizes.max(initial=0)), len(candidates))
+    return contests, empty_tree(largest, len(candidates))
 
 
 @kernel
-def _find_starts(ranked: Array, groups: Array, images: Array, starts: Array) -> int:
-    count, group, image = 0, -1, -1
-    for position in range(len(ranked)):
-        candidate = ranked[position]
-        starts[count] = position
-        count += (groups[candidate] != group) | (images[candidate] != image)
-        group, image = groups[candidate], images[candidate]
-    starts[count] = len(ranked)
-    return count + 1
-
-
-@inlined
-def blame(ledger: Ledger, candidate: int, by: int, overlap: Any) -> None:
-    ledger.by[candidate] = by
-    ledger.overlap[candidate] = overlap
+def _split(images: Runs, labels: Array, group: Array, cursors: Array, contests: Runs) -> int:
+    """Sort each image by group, and count the groups that are not empty."""
+    count = position = 0
+    for image in range(len(images.starts) - 1):
+        members = images.members[images.starts[image] : images.starts[image + 1]]
+        cursors[:] = 0
+        for candidate in members:
+            cursors[group[labels[candidate]]] += 1
+        for key in range(len(cursors)):
+            size, cursors[key] = cursors[key], position
+            contests.starts[count] = position
+            count += size > 0
+            position += size
+        for candidate in members:
+            key = group[labels[candidate]]
+            contests.members[cursors[key]] = candidate
+            cursors[key] += 1
+    contests.starts[count] = position
+    return count

@@ -73,7 +73,7 @@ def _column(name: str, values: Any, count: int) -> Array:
 
 def _finite(name: str, values: Array) -> Array:
     with np.errstate(over="ignore"):
-        narrow = np.ascontiguousarray(values, np.float32)
+        narrow = np.require(values, np.float32, ["C", "A", "W"])  # others would compile anew
     if not np.isfinite(narrow).all():
         row = np.argwhere(~np.isfinite(narrow))[0, 0]
         raise InputError(f"{name}[{row}] is {values[row]}, but must be finite in float32")

@@ -20,9 +20,10 @@ from nmsviewer.model import (
 from nmsviewer.model.arrays import offsets_of, owners, rank
 from nmsviewer.model.threads import interruptibly, map_images
 from nmsviewer.suppression.admission import admit
-from nmsviewer.suppression.contests import Ledger, contests_of
+from nmsviewer.suppression.contests import contests_of
 from nmsviewer.suppression.inputs import checked_arrays, label_positions
-from nmsviewer.suppression.ordering import sorted_by
+from nmsviewer.suppression.ledger import Ledger, open_ledger
+from nmsviewer.suppression.ordering import Runs, best_first, capped, sorted_by, standing
 from nmsviewer.suppression.rules import Rules, rules_of
 
 
@@ -35,29 +36,19 @@ def suppress(
     may be a list, an array or a tensor. A box needs a score `>` the threshold and is suppressed at
     an overlap `>` the threshold, both in float32. Equal scores rank by input order.
     """
+    if isinstance(labels, Settings):
+        raise InputError("the third argument is labels: pass the settings as settings=...")
     if settings is None:
         settings = Settings()
     elif not isinstance(settings, Settings):
         raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
     boxes, scores, ids = checked_arrays(boxes, scores, labels)
     class_ids, positions = label_positions(ids)
-    order = rank(scores)
-    columns = boxes.take(order, axis=0), scores.take(order), positions.take(order)
-    candidates = Candidates(*columns, order, np.array([0, len(order)], np.int64))
-    rules = rules_of(settings, class_ids)
-    ranked = interruptibly(lambda: _suppress(candidates, settings, rules), len(order))
-
-    place = np.empty(len(order), np.intp)
-    place[order] = np.arange(len(order))
-    keep = order.take(ranked.keep).astype(np.int64)
-    return replace(
-        ranked,
-        keep=keep,
-        labels=ids.take(keep),
-        fate=ranked.fate.take(place),
-        by=np.append(order, np.int32(-1)).take(ranked.by).take(place),  # -1 stays -1
-        overlap=ranked.overlap.take(place),
-    )
+    rows = np.arange(len(scores), dtype=np.int32)
+    unranked = Candidates(boxes, scores, positions, rows, np.array([0, len(rows)], np.int64))
+    rules, order = rules_of(settings, class_ids), rank(scores).view(np.uint32)
+    _, outcome = interruptibly(lambda: judge(unranked, settings, rules, order), len(rows))
+    return replace(outcome, labels=ids.take(outcome.keep))
 
 
 def suppress_dataset(dataset: Dataset, settings: Settings) -> Outcome:
@@ -65,7 +56,7 @@ def suppress_dataset(dataset: Dataset, settings: Settings) -> Outcome:
     rules = dataset_rules(dataset, settings)
 
     def run(first: int, end: int) -> Outcome:
-        part = _suppress(dataset.part(first, end).candidates, settings, rules)
+        _, part = judge(dataset.part(first, end).candidates, settings, rules)
         if start := int(dataset.candidates.offsets[first]):
             part.keep[:] += start
             part.by[:] += (part.by >= 0) * np.int32(start)
@@ -87,54 +78,53 @@ def dataset_rules(dataset: Dataset, settings: Settings) -> Rules:
 
 
 def judge(
-    candidates: Candidates, settings: Settings, rules: Rules, **options: Any
-) -> tuple[Ledger, int]:
-    """Admit the candidates and run the method with its `options`. Also counts the overlaps."""
-    method = METHODS[settings.method]
-    if method.weighs and (lowest := candidates.scores.min(initial=0)) < 0:
-        raise InputError(
-            f"{method.name} multiplies by scores, so they cannot be negative, but one is "
-            f"{lowest:g}. If they are logits, apply a sigmoid first"
-        )
-    ledger = Ledger(
-        fate=admit(candidates, settings, rules),
-        by=np.full(len(candidates), -1, np.int32),
-        overlap=np.full(len(candidates), np.nan, np.float32),
-        scores=candidates.scores.copy() if method.decays or method.fuses else candidates.scores,
-        boxes=candidates.boxes.copy() if method.fuses else candidates.boxes,
-    )
-    if method.kernel is None:
-        return ledger, 0
-    module = import_module(f"nmsviewer.suppression.methods.{method.kernel}")
-    contests, tree = contests_of(candidates, ledger.fate, rules)
-    comparisons = module.run(contests, tree, rules, ledger, **options)
-    task.current().check()
-    return ledger, comparisons
+    candidates: Candidates,
+    settings: Settings,
+    rules: Rules,
+    order: Array | None = None,
+    **options: Any,
+) -> tuple[Ledger, Outcome]:
+    """Suppress some images on this thread, passing `options` to the method.
 
-
-def _suppress(candidates: Candidates, settings: Settings, rules: Rules) -> Outcome:
+    `order` ranks candidates that are not best first, which is quicker than moving them.
+    """
     method = METHODS[settings.method]
-    ledger, comparisons = judge(candidates, settings, rules)
-    keep = np.flatnonzero(ledger.fate == Fate.KEPT.value)
+    ledger = open_ledger(candidates, method, admit(candidates, settings, rules, order))
+    comparisons = 0
+    if method.kernel:
+        contests, tree = contests_of(candidates, ledger.fate, rules, order)
+        module = import_module(f"nmsviewer.suppression.methods.{method.kernel}")
+        module.run(contests, tree, rules, ledger, **options)
+        task.current().check()
+        comparisons = int(tree.comparisons[0])
+
     if method.decays or method.fuses:
-        low = ledger.scores[keep] <= rules.score[candidates.labels[keep]]
-        ledger.fate[keep[low]] = Fate.DECAYED
-        keep = keep[~low]
-    offsets = keep.searchsorted(candidates.offsets)
-    if method.decays or method.fuses:
-        keep = _ranked_again(keep, offsets, ledger.scores, candidates.rows)
+        kept = _ranked_again(candidates, rules, ledger)
+    else:
+        kept = standing(best_first(candidates, order), ledger.fate)
     if settings.max_det:
-        over = np.arange(len(keep)) - offsets[owners(offsets)] >= settings.max_det
-        ledger.fate[keep[over]] = Fate.MAX_DET
-        keep, offsets = keep[~over], offsets_of(np.diff(offsets).clip(max=settings.max_det))
+        kept = capped(kept, settings.max_det, ledger.fate, Fate.MAX_DET)
+    keep = kept.members.astype(np.int64)
+    return ledger, Outcome(
+        keep=keep,
+        boxes=ledger.boxes.take(keep, axis=0),
+        scores=ledger.scores.take(keep),
+        labels=candidates.labels.take(keep),
+        fate=ledger.fate,
+        by=ledger.by,
+        overlap=ledger.overlap,
+        offsets=kept.starts,
+        comparisons=comparisons,
+    )
 
-    kept = ledger.boxes.take(keep, axis=0), ledger.scores.take(keep), candidates.labels.take(keep)
-    return Outcome(keep, *kept, ledger.fate, ledger.by, ledger.overlap, offsets, comparisons)
 
-
-def _ranked_again(keep: Array, offsets: Array, scores: Array, rows: Array) -> Array:
-    """By image, then new score, then input order: three stable sorts, the last key first."""
-    order = sorted_by(rows[keep], np.arange(len(keep)), int(rows.max(initial=0)) + 1)
-    order = order[rank(scores[keep[order]])]
-    ranked: Array = keep[sorted_by(owners(offsets), order, len(offsets))]
-    return ranked
+def _ranked_again(candidates: Candidates, rules: Rules, ledger: Ledger) -> Runs:
+    """Those whose new scores still pass, by image, then score, then input order."""
+    low = ledger.scores <= rules.score.take(candidates.labels)
+    ledger.fate[low & (ledger.fate == Fate.KEPT.value)] = Fate.DECAYED
+    members, starts = standing(best_first(candidates, None), ledger.fate)
+    # Three stable sorts, the last key first.
+    rows = candidates.rows.take(members)
+    order = sorted_by(rows, np.arange(len(rows)), int(rows.max(initial=0)) + 1)
+    order = order.take(rank(ledger.scores.take(members.take(order))))
+    return Runs(members.take(sorted_by(owners(starts), order, len(starts))), starts)

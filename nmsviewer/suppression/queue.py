@@ -59,7 +59,7 @@ def front(queue: Array, tree: Tree) -> Any:
 
 
 @inlined
-def _highest(queue: Array, node: int) -> Any:
+def _highest(queue: Array, node: Any) -> Any:
     lanes, best = queue[node * LANES :], GONE
     for column in range(LANES):
         best = max(best, lanes[column])

@@ -31,7 +31,7 @@ class Rules(NamedTuple):
     beta: float
     """0 unless the distance between centres counts."""
     least_iou: float
-    """No pair with this IoU or less affects each other."""
+    """No pair with this IoU or less needs a closer look. Under IoS, any that touch do."""
 
 
 def rules_of(settings: Settings, class_ids: Array) -> Rules:
@@ -98,16 +98,18 @@ def area(box: Box) -> Any:
 
 
 @inlined
+def intersection(a: Box, b: Box) -> Any:
+    width = max(np.float32(0), min(a[2], b[2]) - max(a[0], b[0]))
+    height = max(np.float32(0), min(a[3], b[3]) - max(a[1], b[1]))
+    return width * height
+
+
+@inlined
 def overlap(rules: Rules, a: Box, b: Box) -> Any:
     """The value to compare with a threshold: torchvision's float32 steps, in the same order."""
-    zero = np.float32(0)
-    width = max(zero, min(a[2], b[2]) - max(a[0], b[0]))
-    height = max(zero, min(a[3], b[3]) - max(a[1], b[1]))
-    shared = width * height
+    shared = intersection(a, b)
     value = shared / (min(area(a), area(b)) if rules.ios else area(a) + area(b) - shared)
-    if rules.beta:
-        value -= _distance_penalty(a, b, rules.beta)
-    return value
+    return value - _distance_penalty(a, b, rules.beta) if rules.beta else value
 
 
 @inlined

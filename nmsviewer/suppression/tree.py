@@ -1,20 +1,22 @@
-"""A tree of bounding boxes that finds the few boxes that can overlap a given one.
+"""A tree of bounding boxes that finds the few boxes of a contest that overlap a given one.
 
 A node has 32 lanes, each with a box and a bit that says whether it is present. In a leaf the boxes
-are candidates; above, each encloses a child. One query of a node is a few vector instructions, and
-what has left the contest costs nothing, so a pile of identical boxes is as quick as any scene.
+are candidates; above, each encloses a child. A node is tested by a loop with no branches, which
+becomes a few vector instructions. A box that has left costs nothing more, so a pile of identical
+boxes is as quick as any scene.
 
 Lanes are numbered through the whole tree: lane `e` is in node `e // 32` and encloses node `e + 1`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from nmsviewer.model import Array
 from nmsviewer.suppression.compiled import inlined
-from nmsviewer.suppression.rules import Box, area, box_at
+from nmsviewer.suppression.rules import Box, area, box_at, intersection
 
 LANES = 32
 
@@ -30,10 +32,12 @@ class Tree(NamedTuple):
     """The lane of each candidate."""
     first_leaf: Array
     """One number, which changes with the contest."""
-    pending: Array
-    """The nodes that a search has yet to visit."""
     found: Array
-    """The candidates that the last search found."""
+    """What the last search found."""
+    touched: Array
+    """Room for a search to note nodes and their lanes."""
+    comparisons: Array
+    """One number: how many overlaps the searches have computed."""
 
 
 def empty_tree(capacity: int, candidates: int) -> Tree:
@@ -48,8 +52,9 @@ def empty_tree(capacity: int, candidates: int) -> Tree:
         candidate=np.empty(nodes * LANES, np.uint32),
         lane=np.empty(candidates, np.uint32),
         first_leaf=np.zeros(1, np.int64),
-        pending=np.empty(nodes, np.uint32),
         found=np.empty(capacity, np.uint32),
+        touched=np.empty((leaves, 2), np.uint32),
+        comparisons=np.zeros(1, np.int64),
     )
 
 
@@ -104,30 +109,43 @@ def remove(tree: Tree, candidate: int) -> None:
 
 @inlined
 def search(tree: Tree, box: Box, least_iou: float) -> int:
-    """Write to `tree.found` all whose IoU with `box` may pass `least_iou`, and count them."""
+    """Write to `tree.found` all whose IoU with `box` may pass `least_iou`, and count them.
+
+    At 0 that is all that touch it.
+    """
     if least_iou >= 1 or not area(box) > 0:
         return 0
-    left, top, right, bottom = _core(box, least_iou)
-    bounds, first_leaf = tree.bounds, tree.first_leaf[0]
-    tree.pending[0], waiting, count = 0, 1, 0
-    while waiting:
-        waiting -= 1
-        node = tree.pending[waiting]
-        hits = np.uint32(0)
-        for column in range(LANES):  # no branches, so that it becomes vector instructions
-            across = (bounds[node, 0, column] <= right) & (bounds[node, 2, column] >= left)
-            down = (bounds[node, 1, column] <= bottom) & (bounds[node, 3, column] >= top)
-            hits = np.uint32(hits | np.uint32(across & down) << column)
-        lanes = np.int64(hits & tree.present[node])
+    core = _core(box, least_iou)
+    # Level by level, `found` holds the nodes to visit, until the leaves replace them by candidates.
+    tree.found[0], count, at_leaves = 0, 1, False
+    while count and not at_leaves:
+        at_leaves = tree.found[0] >= tree.first_leaf[0]
+        touched = 0
+        for position in range(count):  # no branch waits on a result, so tests run side by side
+            node = tree.found[position]
+            lanes = tree.present[node]
+            if at_leaves:
+                tree.comparisons[0] += _bit_count(lanes)
+            if at_leaves and least_iou:
+                lanes &= _overlapping(tree, node, box, np.float32(least_iou))
+            else:
+                lanes &= _reaching(tree, node, core)
+            tree.touched[touched, 0], tree.touched[touched, 1] = node, lanes
+            touched += lanes != 0
+        count = _list_lanes(tree, touched, at_leaves)
+    return count
+
+
+@inlined
+def _list_lanes(tree: Tree, touched: int, at_leaves: bool) -> int:
+    count = 0
+    for position in range(touched):
+        node, lanes = tree.touched[position, 0], np.int64(tree.touched[position, 1])
         while lanes:
             lane = node * LANES + trailing_zeros(lanes)
             lanes &= lanes - 1
-            if node < first_leaf:
-                tree.pending[waiting] = lane + 1
-                waiting += 1
-            else:
-                tree.found[count] = tree.candidate[lane]
-                count += 1
+            tree.found[count] = tree.candidate[lane] if at_leaves else lane + 1
+            count += 1
     return count
 
 
@@ -140,23 +158,47 @@ def _core(box: Box, least_iou: float) -> Box:
     """
     share = least_iou * 0.999 if least_iou * area(box) > 1e-30 else 0.0
     dx, dy = share * (np.float64(box[2]) - box[0]), share * (np.float64(box[3]) - box[1])
-    return (
-        np.float32(box[0] + dx),
-        np.float32(box[1] + dy),
-        np.float32(box[2] - dx),
-        np.float32(box[3] - dy),
-    )
+    left, top = np.float32(box[0] + dx), np.float32(box[1] + dy)
+    return left, top, np.float32(box[2] - dx), np.float32(box[3] - dy)
+
+
+@inlined
+def _reaching(tree: Tree, node: int, core: Box) -> Any:
+    left, top, right, bottom = core
+    lanes = np.uint32(0)
+    for column in range(LANES):
+        x1, y1, x2, y2 = _load(tree, node, column)
+        reaches = (x1 <= right) & (x2 >= left) & (y1 <= bottom) & (y2 >= top)
+        lanes = np.uint32(lanes | np.uint32(reaches) << column)
+    return lanes
+
+
+@inlined
+def _overlapping(tree: Tree, leaf: int, box: Box, least_iou: Any) -> Any:
+    """It compares with `>=`, since narrowing `least_iou` to float32 may have rounded it up."""
+    lanes = np.uint32(0)
+    for column in range(LANES):
+        other = _load(tree, leaf, column)
+        shared = intersection(box, other)
+        passes = shared / (area(box) + area(other) - shared) >= least_iou
+        lanes = np.uint32(lanes | np.uint32(passes) << column)
+    return lanes
+
+
+@inlined
+def _load(tree: Tree, node: int, column: int) -> Box:
+    bounds = tree.bounds
+    x1, y1 = bounds[node, 0, column], bounds[node, 1, column]
+    return x1, y1, bounds[node, 2, column], bounds[node, 3, column]
 
 
 @inlined
 def _spread(tree: Tree, node: int, box: Box) -> None:
     """Make the lanes above `node` present, and large enough to enclose `box`."""
-    bounds = tree.bounds
     while node:
         node, column = (node - 1) // LANES, (node - 1) % LANES
         if tree.present[node] >> column & 1:
-            lane = bounds[node, :, column]
-            box = _enclosing(box, (lane[0], lane[1], lane[2], lane[3]))
+            box = _enclosing(box, _load(tree, node, column))
         _store(tree, node, column, box)
         tree.present[node] |= 1 << column
 
@@ -171,3 +213,10 @@ def _store(tree: Tree, node: int, column: int, box: Box) -> None:
 @inlined
 def _enclosing(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
+
+
+def _type_bit_count(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+_bit_count = intrinsic(_type_bit_count)  # numba has no int.bit_count

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nmsviewer import Settings
-from nmsviewer.model import METHODS
+from nmsviewer.model import METHODS, Candidates, Classes, Dataset, Photo
+from nmsviewer.model.arrays import offsets_of
 
 CLASS_IDS = [0, 1, 2, 7]
 FRACTIONS = [0, 0.05, 0.25, 0.3, 0.5, 0.5, 0.6, 0.75, 0.95, 1]
@@ -58,3 +59,14 @@ def awkward_cases(count, **fixed):
         settings = awkward_settings(random, **fixed)
         size = seed if seed < 3 else random.integers(3, pick(random, [12, 30, 71]))
         yield awkward_scene(random, size, settings.method), settings
+
+
+def awkward_dataset(scenes):
+    """A dataset whose class ids differ from its labels."""
+    boxes, scores, ids = (np.concatenate(column) for column in zip(*scenes, strict=True))
+    offsets = offsets_of([len(scene[1]) for scene in scenes])
+    return Dataset(
+        tuple(Photo(f"image-{i}", i) for i in range(len(scenes))),
+        Classes(tuple(CLASS_IDS), tuple(map(str, CLASS_IDS))),
+        Candidates.ranked(boxes, scores, np.searchsorted(CLASS_IDS, ids), offsets),
+    )

@@ -2,21 +2,21 @@
 
 from nmsviewer.model import Fate
 from nmsviewer.suppression.compiled import kernel
-from nmsviewer.suppression.contests import Contests, Ledger, blame
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger, blame
 from nmsviewer.suppression.rules import Rules, box_at, overlap, threshold
 from nmsviewer.suppression.tree import Tree, fill, remove, search
 
 
-def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
-    return eliminate(contests, tree, rules, ledger, False)
+def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> None:
+    eliminate(contests, tree, rules, ledger, False)
 
 
 @kernel
 def eliminate(
     contests: Contests, tree: Tree, rules: Rules, ledger: Ledger, fallen_suppress: bool
-) -> int:
+) -> None:
     boxes, labels = contests.boxes, contests.labels
-    comparisons = 0
     for contest in range(len(contests.starts) - 1):
         start, end = contests.starts[contest], contests.starts[contest + 1]
         fill(tree, boxes, contests.seated[start:end])
@@ -24,14 +24,12 @@ def eliminate(
             if ledger.fate[pick] != Fate.KEPT and not fallen_suppress:
                 continue
             if contests.stop[0]:
-                return comparisons
+                return
             remove(tree, pick)
             box = box_at(boxes, pick)
             for other in tree.found[: search(tree, box, rules.least_iou)]:
-                comparisons += 1
                 value = overlap(rules, box, box_at(boxes, other))
                 if value > threshold(rules, labels[pick], labels[other]):
                     ledger.fate[other] = Fate.SUPPRESSED
                     blame(ledger, other, pick, value)
                     remove(tree, other)
-    return comparisons

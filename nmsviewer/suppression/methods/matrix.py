@@ -8,36 +8,34 @@ import numpy as np
 
 from nmsviewer.model import Array
 from nmsviewer.suppression.compiled import kernel
-from nmsviewer.suppression.contests import Contests, Ledger, blame
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger, blame
 from nmsviewer.suppression.rules import Rules, box_at, overlap, threshold
 from nmsviewer.suppression.tree import Tree, fill, remove, search
 
 
-def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
+def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> None:
     cover, damage = np.zeros((2, len(contests.scores)))
-    comparisons = _assess(contests, tree, rules, ledger, cover, damage)
+    _assess(contests, tree, rules, ledger, cover, damage)
     with np.errstate(over="ignore"):
         ledger.scores[:] *= np.exp(-damage / rules.sigma).astype(np.float32)
-    return comparisons
 
 
 @kernel
 def _assess(
     contests: Contests, tree: Tree, rules: Rules, ledger: Ledger, cover: Array, damage: Array
-) -> int:
+) -> None:
     """`cover` is the square of each box's largest overlap with a better one."""
     boxes, labels = contests.boxes, contests.labels
-    comparisons = 0
     for contest in range(len(contests.starts) - 1):
         start, end = contests.starts[contest], contests.starts[contest + 1]
         fill(tree, boxes, contests.seated[start:end])
         for pick in contests.ranked[start:end]:
             if contests.stop[0]:
-                return comparisons
+                return
             remove(tree, pick)
             box = box_at(boxes, pick)
             for other in tree.found[: search(tree, box, rules.least_iou)]:
-                comparisons += 1
                 value = overlap(rules, box, box_at(boxes, other))
                 if value > threshold(rules, labels[pick], labels[other]):
                     square = np.float64(value) ** 2
@@ -45,4 +43,3 @@ def _assess(
                     if square - cover[pick] > damage[other]:
                         damage[other] = square - cover[pick]
                         blame(ledger, other, pick, value)
-    return comparisons

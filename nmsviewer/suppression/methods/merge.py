@@ -3,17 +3,17 @@
 import numpy as np
 
 from nmsviewer.model import Fate
-from nmsviewer.suppression.contests import Contests, Ledger
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger
 from nmsviewer.suppression.methods import greedy
 from nmsviewer.suppression.rules import Rules
 from nmsviewer.suppression.tree import Tree
 
 
-def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
-    comparisons = greedy.run(contests, tree, rules, ledger)
+def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> None:
+    greedy.run(contests, tree, rules, ledger)
     fallen = np.flatnonzero(ledger.by >= 0)
     ledger.fate[fallen] = Fate.FUSED
     survivors = ledger.by[fallen]
     for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
         outermost.at(ledger.boxes[:, side], survivors, contests.boxes[fallen, side])
-    return comparisons

@@ -4,7 +4,8 @@ import numpy as np
 
 from nmsviewer.model import Array, Fate
 from nmsviewer.suppression.compiled import kernel
-from nmsviewer.suppression.contests import Contests, Ledger, blame
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger, blame
 from nmsviewer.suppression.queue import GONE, demote, empty_queue, enqueue, front, priority_of
 from nmsviewer.suppression.rules import Rules, box_at, decay, overlap, threshold
 from nmsviewer.suppression.tree import Tree, fill, remove, search
@@ -16,10 +17,10 @@ def run(
     rules: Rules,
     ledger: Ledger,
     until: tuple[float, int] = (-1.0, 0),
-) -> int:
+) -> None:
     """`until` is the final score and the row of a pick: from that one on, picks decay nothing."""
     worst_loss = np.zeros(len(contests.scores), np.float32)
-    return _soften(contests, tree, rules, ledger, empty_queue(tree), worst_loss, until)
+    _soften(contests, tree, rules, ledger, empty_queue(tree), worst_loss, until)
 
 
 @kernel
@@ -31,9 +32,8 @@ def _soften(
     queue: Array,
     worst_loss: Array,
     until: tuple[float, int],
-) -> int:
+) -> None:
     boxes, labels, rows, scores = contests.boxes, contests.labels, contests.rows, ledger.scores
-    comparisons = 0
     for contest in range(len(contests.starts) - 1):
         start, end = contests.starts[contest], contests.starts[contest + 1]
         fill(tree, boxes, contests.seated[start:end])
@@ -41,7 +41,7 @@ def _soften(
             enqueue(queue, tree, candidate, priority_of(scores[candidate], rows[candidate]))
         while True:
             if contests.stop[0]:
-                return comparisons
+                return
             pick = front(queue, tree)
             if pick < 0:
                 break
@@ -51,7 +51,6 @@ def _soften(
                 continue
             box = box_at(boxes, pick)
             for other in tree.found[: search(tree, box, rules.least_iou)]:
-                comparisons += 1
                 value = overlap(rules, box, box_at(boxes, other))
                 if not value > threshold(rules, labels[pick], labels[other]):
                     continue
@@ -65,4 +64,3 @@ def _soften(
                 if falls:
                     ledger.fate[other] = Fate.DECAYED
                     remove(tree, other)
-    return comparisons

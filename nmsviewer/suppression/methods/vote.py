@@ -3,14 +3,15 @@
 import numpy as np
 
 from nmsviewer.model import Fate
-from nmsviewer.suppression.contests import Contests, Ledger
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger
 from nmsviewer.suppression.methods import greedy
 from nmsviewer.suppression.rules import Rules
 from nmsviewer.suppression.tree import Tree
 
 
-def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
-    comparisons = greedy.run(contests, tree, rules, ledger)
+def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> None:
+    greedy.run(contests, tree, rules, ledger)
     fallen = ledger.by >= 0
     ledger.fate[fallen] = Fate.FUSED
     survivor = np.where(fallen, ledger.by, np.arange(len(fallen)))
@@ -20,4 +21,3 @@ def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
     for side in range(4):
         sums = np.bincount(survivor, weights * contests.boxes[:, side])
         ledger.boxes[moving, side] = sums[moving] / totals[moving]
-    return comparisons

@@ -7,7 +7,8 @@ import numpy as np
 
 from nmsviewer.model import Array, Fate
 from nmsviewer.suppression.compiled import inlined, kernel
-from nmsviewer.suppression.contests import Contests, Ledger, blame
+from nmsviewer.suppression.contests import Contests
+from nmsviewer.suppression.ledger import Ledger, blame
 from nmsviewer.suppression.rules import Rules, box_at, overlap, threshold
 from nmsviewer.suppression.tree import Tree, put, remove, search, seat
 
@@ -15,26 +16,24 @@ _WEIGHT, _MEMBERS = 4, 5
 """The columns of `sums` that follow the four weighted coordinates."""
 
 
-def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> int:
-    return _fuse(contests, tree, rules, ledger, np.zeros((len(contests.scores), 6)))
+def run(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger) -> None:
+    _fuse(contests, tree, rules, ledger, np.zeros((len(contests.scores), 6)))
 
 
 @kernel
-def _fuse(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger, sums: Array) -> int:
+def _fuse(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger, sums: Array) -> None:
     labels = contests.labels
-    comparisons = 0
     for contest in range(len(contests.starts) - 1):
         start, end = contests.starts[contest], contests.starts[contest + 1]
         seat(tree, contests.seated[start:end])
         for candidate in contests.ranked[start:end]:
             if contests.stop[0]:
-                return comparisons
+                return
             box = box_at(contests.boxes, candidate)
             leader, best = candidate, np.float32(0)
             for other in tree.found[: search(tree, box, rules.least_iou)]:
-                comparisons += 1
                 value = overlap(rules, box_at(ledger.boxes, other), box)
-                closer = value > best or (value == best and other < leader)
+                closer = value > best or (value == best and _outranks(contests, other, leader))
                 if closer and value > threshold(rules, labels[other], labels[candidate]):
                     leader, best = other, value
             if leader != candidate:
@@ -44,7 +43,12 @@ def _fuse(contests: Contests, tree: Tree, rules: Rules, ledger: Ledger, sums: Ar
             put(tree, leader, box_at(ledger.boxes, leader))
         for candidate in contests.seated[start:end]:
             remove(tree, candidate)
-    return comparisons
+
+
+@inlined
+def _outranks(contests: Contests, a: int, b: int) -> bool:
+    scores, rows = contests.scores, contests.rows
+    return bool(scores[a] > scores[b] or (scores[a] == scores[b] and rows[a] < rows[b]))
 
 
 @inlined
