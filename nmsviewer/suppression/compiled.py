@@ -1,6 +1,7 @@
 """How the loops of this package are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,8 +14,11 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: _Function) -> _Function:
-    """A loop that Python calls."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    """A loop that Python calls. It releases the GIL, and is cached on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so compile on every start
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def inlined(function: _Function) -> _Function:

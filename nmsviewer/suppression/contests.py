@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.model import Array, Candidates, task
+from nmsviewer.suppression import seating
 from nmsviewer.suppression.compiled import kernel
 from nmsviewer.suppression.ordering import Runs, best_first, standing
 from nmsviewer.suppression.rules import Rules
-from nmsviewer.suppression.seating import seat_by_place
 from nmsviewer.suppression.tree import Tree, empty_tree
 
 
@@ -35,18 +35,26 @@ def contests_of(
     candidates: Candidates, fate: Array, rules: Rules, order: Array | None = None
 ) -> tuple[Contests, Tree]:
     """The contests among the candidates still marked as kept, and a tree with room for any one."""
-    ranked, starts = admitted = standing(best_first(candidates, order), fate)
-    if rules.apart and len(rules.group) > 1:
-        ranked, starts = np.empty_like(ranked), np.empty(len(ranked) + 1, np.int64)
-        cursors = np.empty(len(rules.group), np.int64)
-        count = _split(admitted, candidates.labels, rules.group, cursors, Runs(ranked, starts))
-        starts = starts[: count + 1]
-    seated = ranked.copy()
-    seat_by_place(candidates.boxes, seated, starts)
-    columns = candidates.boxes, candidates.scores, candidates.labels, candidates.rows
+    ranked, starts = _entrants(candidates, fate, rules, order)
     largest = int((starts[1:] - starts[:-1]).max(initial=0))
+    seated = ranked
+    if largest > seating.CROWD:
+        # Starting from the order in memory spares a cache miss for each box.
+        seated = _entrants(candidates, fate, rules, None).members
+        seating.seat_by_place(candidates.boxes, seated, starts)
+    columns = candidates.boxes, candidates.scores, candidates.labels, candidates.rows
     contests = Contests(*columns, ranked, seated, starts, task.current().stop)
     return contests, empty_tree(largest, len(candidates))
+
+
+def _entrants(candidates: Candidates, fate: Array, rules: Rules, order: Array | None) -> Runs:
+    images = standing(best_first(candidates, order), fate)
+    if not rules.apart or len(rules.group) < 2:
+        return images
+    members, starts = np.empty_like(images.members), np.empty(len(images.members) + 1, np.int64)
+    cursors = np.empty(len(rules.group), np.int64)
+    count = _split(images, candidates.labels, rules.group, cursors, Runs(members, starts))
+    return Runs(members, starts[: count + 1])
 
 
 @kernel

@@ -8,6 +8,7 @@ from benchmarks.scenes import clustered
 from nmsviewer import Settings, suppress
 from nmsviewer.model import CLASS_MODES, METHODS
 from nmsviewer.suppression import seating
+from nmsviewer.suppression.tree import LANES
 from tests import reference
 from tests.suppression.awkward import awkward_cases
 
@@ -72,18 +73,24 @@ def test_a_large_scene_of_islands_equals_its_islands_one_by_one(method):
         assert_array_equal(whole.by[rows], np.where(island.by < 0, -1, island.by + start))
 
 
-def test_pairs_on_the_threshold():
-    """The search skips boxes that cannot pass the threshold, so its margin has to be right."""
+@pytest.mark.parametrize("scale", [1, 1e-24])
+def test_pairs_on_the_threshold(scale):
+    """The search skips nodes that cannot pass the threshold, so its margin has to be right.
+
+    Empty boxes fill the first leaf, which leaves the second box of the pair alone in another.
+    """
     random = np.random.default_rng(0)
-    for _ in range(400):
-        corner = random.uniform(-500, 500, 2)
-        whole = np.float32([*corner, *corner + random.uniform(1, 300, 2)])
+    scores = np.linspace(1, 0.5, LANES + 1)
+    for _ in range(300):
+        corner = random.uniform(-200, 100, 2)
+        whole = np.float32(scale * np.array([*corner, *corner + random.uniform(100, 300, 2)]))
         part, side = whole.copy(), random.integers(4)
-        part[side] += (whole[side - 2] - whole[side]) * random.random()
-        pair = [whole, part], [0.9, 0.8], [0, 0]
-        value = float(suppress(*pair, Settings(iou=0)).overlap[1])
-        assert len(assert_as_textbook(pair, Settings(iou=value)).keep) == 2
-        assert len(assert_as_textbook(pair, Settings(iou=np.nextafter(value, 0))).keep) == 1
+        part[side] += (whole[side - 2] - whole[side]) * random.uniform(0, 0.8)
+        pair = (reference.Box(0, tuple(box), 1, 0) for box in (whole, part))
+        value = float(reference.overlap(*pair, Settings()))
+        boxes = [whole, *np.zeros((LANES - 1, 4)), part]
+        for iou, by in ((value, -1), (np.nextafter(value, 0), 0)):
+            assert suppress(boxes, scores, None, Settings(iou=iou)).by[-1] == by
 
 
 def test_the_scenes_reach_every_fate():
