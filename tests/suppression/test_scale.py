@@ -12,6 +12,12 @@ from nmsviewer.model import METHODS, task
 COUNT = 40_000
 
 
+def shuffled(scene):
+    """Generated neighbours are consecutive, which would do the seating's work for it."""
+    order = np.random.default_rng(0).permutation(COUNT)
+    return [column[order] for column in scene]
+
+
 def two_distant_halves(count):
     scene = scenes.clustered(count)
     scene.boxes[::2] += 1e7
@@ -27,7 +33,7 @@ def one_row(count):
 def many_huge(count):
     """The huge ones rank last, so they are present for every pick."""
     scene = scenes.disjoint(count)
-    scene.boxes[scene.scores < 0.02] = [0, 0, 1e4, 1e4]
+    scene.boxes[scene.scores < 0.02, 2:] += 1e4
     return scene
 
 
@@ -47,14 +53,14 @@ def many_huge(count):
     ],
 )
 def test_the_work_is_linear(method, scene, iou):
-    outcome = suppress(*scene(COUNT), Settings(method=method, score=0, iou=iou))
+    outcome = suppress(*shuffled(scene(COUNT)), Settings(method=method, score=0, iou=iou))
     assert outcome.comparisons < 200 * COUNT  # all pairs would be 20,000 for each box
 
 
 def test_huge_boxes_do_not_spread_over_the_leaves_of_small_ones():
     scene = many_huge(COUNT)
     huge = np.count_nonzero(scene.scores < 0.02)
-    assert suppress(*scene, Settings(score=0)).comparisons < (200 + huge) * COUNT
+    assert suppress(*shuffled(scene), Settings(score=0)).comparisons < (200 + huge) * COUNT
 
 
 @pytest.mark.parametrize("method", [name for name, row in METHODS.items() if row.kernel])
