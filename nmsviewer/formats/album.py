@@ -11,7 +11,7 @@ import numpy as np
 
 from nmsviewer.formats.files import IMAGE_SUFFIXES, files_under, stem_of
 from nmsviewer.formats.photos import size_of_file
-from nmsviewer.formats.sheet import Entry, Role, Size
+from nmsviewer.formats.sheet import Entry, Role, Size, tidy_name
 from nmsviewer.model import Array, InputError, Notice
 
 
@@ -31,7 +31,7 @@ class Page:
 
 
 def _title(image: Entry | Page) -> str:
-    return (image.name or str(image.id)).replace("\\", "/")
+    return tidy_name(image.name or str(image.id)).replace("\\", "/")
 
 
 def _tails(image: Entry | Page) -> Iterator[str]:

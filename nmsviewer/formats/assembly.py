@@ -57,11 +57,11 @@ class Assembly:
             sheet = sheet.take(places[pages][sheet.image] >= 0)
         sheet = rows.usable(rows.in_pixels(sheet, pages, self.album, role), role)
         owner = places[pages][sheet.image]
-        offsets = offsets_of(np.bincount(owner, minlength=count))
         if (owner[1:] < owner[:-1]).any():
-            sheet = sheet.take(np.argsort(owner, kind="stable"))
+            order = np.argsort(owner, kind="stable")
+            sheet, owner = sheet.take(order), owner[order]
         self._sheets[role] = sheet
-        return offsets
+        return np.searchsorted(owner, np.arange(count + 1, dtype=np.int32)).astype(np.int64)
 
     def _chosen_pages(self) -> list[Page]:
         """The images that belong in the dataset. Says what does not pair up."""
@@ -71,27 +71,23 @@ class Assembly:
         if self.album.single and pages[0].roles:
             self._say(pages[1:], "beside the one photo given: left out", warning=False)
             pages = pages[:1]
-        truth, candidates = self._sheets.get("truth"), self._sheets.get("candidates")
-        left_out = [page for page in pages if not page.roles]
-        if truth is not None and candidates is not None:
-            left_out += self._unpaired(pages, truth, candidates)
-        boxed = [page for page in pages if page.roles]
         bare = [page for page in pages if not page.roles]
-        if bare and not any(page.path for page in boxed):
+        left_out = set(self._unpaired(pages))
+        if bare and not any(page.path for page in pages if page.roles):
             self._say(bare, "among the photos, and none matches any boxes")
-            left_out = [page for page in left_out if page.roles]
-        elif all(not sheet.lists_images for sheet in self._sheets.values()):
-            left_out = [page for page in left_out if page.roles]  # these photos are just empty
-        else:
+        elif any(sheet.lists_images for sheet in self._sheets.values()):  # or they are just empty
             self._say(bare, "with a photo and nothing else: left out", warning=False)
-        dropped = set(left_out)
-        chosen = [page for page in pages if page not in dropped]
+            left_out.update(bare)
+        chosen = [page for page in pages if page not in left_out]
         if any(page.path for page in pages):
             self._say([page for page in chosen if not page.path], "with no matching photo")
         return chosen
 
-    def _unpaired(self, pages: list[Page], truth: Sheet, candidates: Sheet) -> list[Page]:
+    def _unpaired(self, pages: list[Page]) -> list[Page]:
         """Warn of images that only one side has, and give those that cannot be judged."""
+        if len(self._sheets) < 2:
+            return []
+        truth, candidates = self._sheets["truth"], self._sheets["candidates"]
         unlabelled = [page for page in pages if page.roles == {"candidates"}]
         unseen = [page for page in pages if page.roles == {"truth"}]
         paired = sum(len(page.roles) == 2 for page in pages)
@@ -121,6 +117,8 @@ class Assembly:
         ids = [as_number(stem_of(str(page))) if page.id is None else page.id for page in pages]
         if len(set(ids)) < len(ids):  # a name that is a number clashes with another image's id
             ids = [str(page) if page.id is None else page.id for page in pages]
+        if len(set(ids)) < len(ids):  # two files number their images alike
+            ids = [str(page) for page in pages]
         positions = {page: position for position, page in enumerate(self.album.pages)}
         default = self.album.default_size
         photos = {

@@ -1,7 +1,8 @@
 """Which class is which, between the truth and the candidates."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from nmsviewer.formats.phrases import some
 from nmsviewer.formats.sheet import Numbering, Role, Sheet
 from nmsviewer.model import Array, Classes, InputError, Notice
 
+_COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _UNNAMED = Classes((0,), ("object",))
 
 
@@ -51,6 +53,7 @@ def match_classes(
     every = sorted({*table, *(id for mapping in ids.values() for id in mapping.values())})
     classes = Classes(tuple(every), tuple(table.get(id) or f"class {id}" for id in every))
 
+    notices += _look_alikes(classes)
     if unlabelled or not every:
         used = [ids[side.role][label] for side in sides for label in side.used] or every
         if len(set(used)) == 1:
@@ -66,7 +69,8 @@ def match_classes(
 
 
 def _distinct(labels: Array, role: Role) -> list[int]:
-    used: list[int] = np.unique(labels).tolist()
+    pieces = [np.unique(piece) for piece in np.array_split(labels, len(labels) // 2**18 + 1)]
+    used: list[int] = np.unique(np.concatenate(pieces)).tolist()
     limits.check(len(used), limits.MAX_CLASSES, "classes", role)
     return used
 
@@ -91,9 +95,21 @@ def _named(
         return side
     categories = next((other.names for other in sides if other.names), {})
     unnamed = [label for label in side.used if label not in names]
-    if side.numbering is Numbering.IDS and (
-        (categories and unnamed) or categories.keys() >= set(side.used)
-    ):
+    # Ids stay as written wherever they can, unless the names are themselves listed by id.
+    as_written = categories.keys() >= set(side.used) and (bool(unnamed) or min(names) == 0)
+    has_ids = side.numbering is Numbering.IDS and bool(categories)
+    if unnamed and not (has_ids and as_written) and (other := _other_numbering(side, names)):
+        how, ids = other
+        text = (
+            f"Class {some(unnamed)} of the {side.role} is not among the names, so all its class "
+            f"numbers are taken to be {how}."
+        )
+        notices.append(Notice(text, warning=True))
+        return replace(
+            side, names=dict(zip(ids, map(names.__getitem__, sorted(names)), strict=True))
+        )
+    if has_ids and (unnamed or as_written):
+        notices.append(Notice(f"The names are not applied to the category ids of the {side.role}."))
         return side
     notices.append(Notice(f"The class numbers of the {side.role} are indices into the names."))
     if unnamed:
@@ -103,6 +119,17 @@ def _named(
         )
         notices.append(Notice(text, warning=True))
     return replace(side, names=names)
+
+
+def _other_numbering(side: _Side, names: Mapping[int, str]) -> tuple[str, Sequence[int]] | None:
+    """The usual way to number these names that fits the side's labels, if only one does."""
+    ways: dict[str, Sequence[int]] = {"indices from 0": range(len(names))}
+    if side.numbering is not Numbering.INDICES:
+        ways["shifted by one, counting from 1"] = range(1, len(names) + 1)
+    if len(names) == len(_COCO_IDS):
+        ways["COCO's category ids"] = _COCO_IDS
+    fitting = [(how, ids) for how, ids in ways.items() if set(ids) >= set(side.used)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _follow(
@@ -123,8 +150,8 @@ def _follow(
     elif leader.numbering is Numbering.NAMES:
         if len(leader.names) > 1 or len(side.used) > 1:
             raise InputError(
-                f"Classes have names in the {leader.role} ({some(leader.names.values())}) and numbers "
-                f"in the {side.role} ({some(side.used)}). Pass --names with a file "
+                f"Classes have names in the {leader.role} ({some(leader.names.values())}) and "
+                f"numbers in the {side.role} ({some(side.used)}). Pass --names with a file "
                 "that lists the classes in the order of those numbers."
             )
         how = f"Class {side.used[0]} of the {side.role} is taken to be {some(table.values())}."
@@ -161,5 +188,15 @@ def _are_indices(side: _Side, leader: _Side) -> bool:
     return side.numbering is Numbering.EITHER and fit_indices and not fit_ids
 
 
+def _look_alikes(classes: Classes) -> list[Notice]:
+    """'A' and 'a' may well be two classes; 'Cat', 'cat' and 'cat.' are seldom meant to be."""
+    spellings: dict[str, set[str]] = {}
+    for name in classes.names:
+        spellings.setdefault(_loosely(name).rstrip(".,;\0"), set()).add(name)
+    alike = [sorted(names) for key, names in spellings.items() if len(names) > 1 and len(key) > 1]
+    pairs = some(" and ".join(map(repr, names)) for names in alike)
+    return [Notice(f"Classes that look alike are counted apart: {pairs}.", True)] if alike else []
+
+
 def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

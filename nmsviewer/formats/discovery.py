@@ -11,7 +11,7 @@ from nmsviewer.formats.names import read_names
 from nmsviewer.formats.pairing import PARTS, pairings
 from nmsviewer.formats.phrases import some
 from nmsviewer.formats.readers import BOX_SUFFIXES, glance
-from nmsviewer.formats.survey import Find, Survey
+from nmsviewer.formats.survey import FEW_FILES, Find, Survey
 from nmsviewer.model import AmbiguousInput, InputError, Reading, Source
 
 _OPTIONS = {
@@ -71,20 +71,20 @@ def _add_files(survey: Survey, files: list[Path]) -> None:
         kind = "photo" if suffix_of(path.name) in IMAGE_SUFFIXES else suffix_of(path.name)
         groups.setdefault((path.parent, kind), []).append(path)
     for (folder, kind), group in groups.items():
-        whole = Find(folder, frozenset(stem_of(path.stem) for path in group))
+        stems = frozenset(stem_of(path.stem) for path in group)
+        whole = Find(folder, stems) if len(group) > 1 else Find(group[0])
         if kind == "photo":
-            survey.photos.append(whole if len(group) > 1 else Find(group[0]))
+            survey.photos.append(whole)
             continue
-        seen = {path: look for path in group[:12] if (look := glance(path))}
+        seen = {path: look for path in group[:FEW_FILES] if (look := glance(path))}
+        looks = list(set(seen.values()))
         if not seen:  # let the reader say what is wrong with it
-            survey.boxes["candidates"].append(whole if len(group) > 1 else Find(group[0]))
-        elif (
-            len(group) > 1 and len(set(seen.values())) == 1 and next(iter(seen.values())).one_image
-        ):
-            survey.add_boxes(whole, next(iter(seen.values())), folder)
+            survey.boxes["candidates"].append(whole)
+        elif len(looks) == 1 and looks[0].one_image:
+            survey.add_boxes(whole, looks[0])
         else:
             for path, look in seen.items():
-                survey.add_boxes(Find(path), look, folder)
+                survey.add_boxes(Find(path), look)
 
 
 def _add_companions(survey: Survey, path: Path) -> None:
@@ -92,7 +92,7 @@ def _add_companions(survey: Survey, path: Path) -> None:
     if suffix_of(path.name) in IMAGE_SUFFIXES and path.is_file():
         for beside in (path.with_suffix(suffix) for suffix in BOX_SUFFIXES):
             if beside.is_file() and (look := glance(beside)):
-                survey.add_boxes(Find(beside), look, path.parent)
+                survey.add_boxes(Find(beside), look)
     labels = (path if path.is_dir() else path.parent).absolute()
     for depth, folder in enumerate((labels, labels.parent)):
         twin = folder.parent / "images" / (labels.name if depth else "")
@@ -118,15 +118,15 @@ def _onto(base: Source, parts: dict[str, Path | None], fixed: dict[str, Any]) ->
 
 
 def _ambiguous(sources: list[Source], paths: list[Path]) -> AmbiguousInput:
-    choices = {part: list(dict.fromkeys(getattr(s, part) for s in sources)) for part in PARTS}
+    choices = {part: sorted({getattr(s, part) for s in sources} - {None}) for part in PARTS}
     open_parts = [part for part in PARTS if len(choices[part]) > 1]
     root = paths[0] if paths[0].is_dir() else paths[0].parent
 
-    def short(path: Path) -> Path:
-        return path.relative_to(root) if path.is_relative_to(root) else path
+    def short(path: Path | None) -> Path | None:
+        return path.relative_to(root) if path and path.is_relative_to(root) else path
 
     def description(source: Source) -> str:
-        return ", ".join(f"{part}: {short(getattr(source, part))}" for part in open_parts)
+        return ", ".join(f"{part}: {short(getattr(source, part)) or 'none'}" for part in open_parts)
 
     options = "; and ".join(f"--{part} with one of {some(choices[part], 8)}" for part in open_parts)
     return AmbiguousInput(

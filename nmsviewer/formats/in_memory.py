@@ -28,6 +28,8 @@ def from_arrays(
     last, a pair (boxes, labels), or a mapping with `boxes` and `labels`. `names` is a list, a
     mapping from class id to name, or the path of a names file.
     """
+    if scores is None:
+        raise InputError("scores must be numbers, one for each box, not None")
     photo = _photo(image)
     entry = Entry(photo.name, size=photo.size)
     assembly = Assembly(Album(None))

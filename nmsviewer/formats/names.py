@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from nmsviewer.formats import limits
+from nmsviewer.formats.readers import json_text
+from nmsviewer.formats.readers.base import Document
+from nmsviewer.formats.sheet import tidy_name
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import InputError
 
@@ -30,7 +31,7 @@ def read_names(path: Path) -> dict[int, str]:
 
 
 def _lines(path: Path) -> dict[int, str]:
-    lines = [line.strip() for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
+    lines = [tidy_name(line) for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
     numbered = {int(row[1]): row[2] for line in lines if (row := _NUMBERED.fullmatch(line))}
     # '20 mph' and '50 mph' are names; a numbered list starts at 0 or 1.
@@ -42,21 +43,17 @@ def _lines(path: Path) -> dict[int, str]:
 def _yaml(path: Path) -> Any:
     import yaml
 
+    text = read_text(path, limits.MAX_NAMES_BYTES).replace("\xa0", " ").replace("\t", "  ")
     try:
         # This loader builds only strings, lists and mappings, so a class called "no" stays one.
-        document = yaml.load(read_text(path, limits.MAX_NAMES_BYTES), yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        document = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     return _under_names(document)
 
 
 def _json(path: Path) -> Any:
-    try:
-        document = msgspec.json.decode(read_text(path))
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: {error}") from error
+    document = json_text.decode(Document(path, path.stem), object)
     if not (isinstance(document, dict) and "categories" in document):
         return _under_names(document)
     try:
@@ -78,4 +75,4 @@ def _numbered(names: Any, path: Path) -> dict[int, str]:
         for number, name in pairs.items()
     ):
         raise InputError(f"{path}: expected `names`, as a list or as lines like `0: person`")
-    return {int(number): str(name).strip() for number, name in pairs.items()}
+    return {int(number): tidy_name(str(name)) for number, name in pairs.items()}

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,10 +18,6 @@ from nmsviewer.model import Array, InputError, Photo
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 _QUARTER_TURNS = (5, 6, 7, 8)
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-
-# Pillow's own guard starts at 89 megapixels, which is below the limit here.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
 
 
 def read_photo(photo: Photo) -> Array | None:
@@ -74,10 +71,10 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         limits.checked_size(path)
         try:
             file = _embedded(path) if path.suffix.lower() == ".json" else path
-            with Image.open(file, formats=_FORMATS) as image:
+            with _open(file) as image:
                 limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels", path)
                 yield image
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError:
             raise InputError(f"{path}: over the limit of {limits.MAX_PIXELS:,} pixels") from None
         except UnidentifiedImageError:
             raise InputError(f"{path}: not a JPEG, PNG, WebP, BMP or TIFF image") from None
@@ -85,6 +82,14 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             raise
         except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
             raise InputError(f"{path}: a damaged image ({error})") from error
+
+
+def _open(file: Path | io.BytesIO) -> Image.Image:
+    """Pillow's own guard starts at 89 megapixels, below the limit here, and warns at first."""
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(file, formats=_FORMATS)
 
 
 def _embedded(path: Path) -> io.BytesIO:

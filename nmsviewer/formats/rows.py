@@ -1,6 +1,7 @@
 """From a sheet's rows as written to usable boxes in pixels."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from nmsviewer.formats.album import Album
 from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.sheet import NO_LABEL, Form, Role, Sheet
 from nmsviewer.model import Array, Candidates, InputError, Notice, Truth, task
-from nmsviewer.model.arrays import to_corners, to_xywh
+from nmsviewer.model.arrays import rank, to_corners, to_xywh
 
 _LARGEST = float(np.finfo(np.float32).max) / 2
 
@@ -65,49 +66,58 @@ def in_pixels(sheet: Sheet, pages: Array, album: Album, role: Role) -> Sheet:
             "Pass --images with the photos, or --image-size WxH."
         )
     scaled = replace(sheet, boxes=sheet.boxes * np.tile(sizes, 2)[sheet.image], normalised=False)
-    return _without(scaled, unknown, role, "normalised, in an image of unknown size")
+    return _without(scaled, {"normalised, in an image of unknown size": unknown}, role)
 
 
 def usable(sheet: Sheet, role: Role) -> Sheet:
     """Leave out the rows that cannot be used, and say how many and where."""
-    boxes = sheet.boxes
-    if len(sheet) and not (boxes.min() > -_LARGEST and boxes.max() < _LARGEST):
-        wild = ~(np.abs(boxes).max(axis=1) < _LARGEST)
-        sheet = _without(sheet, wild, role, "a coordinate that is missing, NaN or infinite")
+    if not len(sheet):
+        return sheet.noting(Notice(f"There are no boxes in the {role}.", warning=True))
+    faults = {}
+    if not (sheet.boxes.min() > -_LARGEST and sheet.boxes.max() < _LARGEST):
+        largest = np.abs(sheet.boxes).max(axis=1)
+        faults["a coordinate that is missing, NaN or infinite"] = ~(largest < _LARGEST)
     backwards = reversed_rows(sheet.boxes, sheet.form)
     cause = "reversed corners or a negative size"
     if sheet.form == "corners" and np.count_nonzero(backwards) * 4 > len(sheet):
         cause += f" (if the boxes are x y w h, say so with --{role}-columns)"
-    sheet = _without(sheet, backwards, role, cause)
+    faults[cause] = backwards
     if sheet.labels is not None:
-        sheet = _without(sheet, sheet.labels == NO_LABEL, role, "no class, or a fraction for one")
+        faults["no class, or a fraction for one"] = sheet.labels == NO_LABEL
     if role == "candidates" and sheet.scores is not None:
-        unscored = ~(np.abs(sheet.scores) < _LARGEST)
-        sheet = _without(sheet, unscored, role, "a score that is missing, NaN or infinite")
-    elif role == "candidates" and len(sheet):
+        faults["a score that is missing, NaN or infinite"] = ~np.isfinite(sheet.scores)
+    elif role == "candidates":
         text = "The candidates have no scores, so each scores 1 and they rank in file order."
         sheet = sheet.noting(Notice(text, warning=True))
-    return sheet
+    return _without(sheet, faults, role)
 
 
-def _without(sheet: Sheet, unusable: Array, role: Role, cause: str) -> Sheet:
-    if not unusable.any():
-        return sheet
-    text = (
-        f"Left out {counted(int(unusable.sum()), 'unusable row')} of the {role}: {cause}. "
-        f"The first is in {sheet.place(int(unusable.argmax()))}."
-    )
-    return sheet.take(~unusable).noting(Notice(text, warning=True))
+def _without(sheet: Sheet, faults: dict[str, Array], role: Role) -> Sheet:
+    """A row with several faults counts under the first."""
+    sound = np.ones(len(sheet), bool)
+    for cause, faulty in faults.items():
+        if len(rows := np.flatnonzero(faulty & sound)):
+            sound[rows] = False
+            text = f"Left out {counted(len(rows), 'unusable row')} of the {role}: {cause}. "
+            sheet = sheet.noting(Notice(f"{text}The first is in {sheet.place(rows[0])}.", True))
+    return sheet if sound.all() else sheet.take(sound)
 
 
 def as_candidates(sheet: Sheet, offsets: Array) -> Candidates:
-    """The sheet's rows are grouped by image, and its labels are positions."""
+    """The sheet's rows are grouped by image, and its labels are positions. It is used up."""
     assert sheet.labels is not None
-    scores = np.ones(len(sheet), np.float32) if sheet.scores is None else sheet.scores
-    exact = sheet.boxes.dtype == np.float32 and sheet.form == "corners"
-    corners = np.asarray(corners_of(sheet.boxes, sheet.form), np.float32)
-    xywh = None if exact else _xywh_of(sheet.boxes, sheet.form)
-    return Candidates.ranked(corners, scores, sheet.labels, offsets, xywh)
+    boxes, labels = np.ascontiguousarray(sheet.boxes), sheet.labels
+    scores = np.asarray(np.ones(len(sheet)) if sheet.scores is None else sheet.scores, np.float32)
+    rows = np.empty(len(sheet), np.int32)
+    # As `Candidates.ranked` does, but in place: a copy of every column would double the memory.
+    for start, end in pairwise(offsets.tolist()):
+        rows[start:end] = order = rank(scores[start:end])
+        for column in (boxes, scores, labels):
+            column[start:end] = column[start:end].take(order, axis=0)
+    exact = boxes.dtype == np.float32 and sheet.form == "corners"
+    corners = np.asarray(corners_of(boxes, sheet.form), np.float32)
+    xywh = None if exact else _xywh_of(boxes, sheet.form)
+    return Candidates(corners, scores, labels, rows, offsets, xywh)
 
 
 def as_truth(sheet: Sheet, offsets: Array) -> Truth:

@@ -1,5 +1,6 @@
 """What every reader returns: the boxes of one side, before they meet the other side."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ Size = tuple[int, int]
 _ROW_DEFAULTS = {"scores": np.nan, "area": np.nan, "crowd": False, "difficult": False, "lines": 0}
 _ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
 
+_BLOCK_ROWS = 200_000
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 NO_LABEL = np.iinfo(np.int32).min
@@ -114,17 +116,20 @@ class Sheet:
         return f"{entry.file or 'the arrays'}, box {number} of image {entry.name or entry.id}"
 
 
+def tidy_name(name: str) -> str:
+    """macOS stores an accent as a character of its own, and copied text has no-break spaces."""
+    return unicodedata.normalize("NFC", name.strip().replace("\xa0", " "))
+
+
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
 def whole_labels(values: Array) -> Array:
     """Class numbers as int32, with `NO_LABEL` for any that is not one."""
-    if np.can_cast(values.dtype, np.int32):
-        return values.astype(np.int32)
-    numbers = values.astype(np.float64)
-    whole = (np.abs(numbers) < 2**31) & (numbers == np.floor(numbers))
-    return np.where(whole, numbers, NO_LABEL).astype(np.int32)
+    labels = values.astype(np.int32)
+    labels[labels != values] = NO_LABEL
+    return labels
 
 
 def label_columns(classes: Sequence[str | float | None], codes: Array | None = None) -> Any:
@@ -149,16 +154,26 @@ def label_columns(classes: Sequence[str | float | None], codes: Array | None = N
 def _word(value: str | float | None) -> str:
     if value is None or value != value:
         return ""
-    return value.strip() if isinstance(value, str) else str(value).removesuffix(".0")
+    return tidy_name(value) if isinstance(value, str) else str(value).removesuffix(".0")
 
 
 def stack(sheets: Iterable[Sheet], where: object) -> Sheet:
     """The sheets of one side's files, as one. There must be at least one."""
-    parts, count = [], 0
+    blocks: list[Sheet] = []
+    parts: list[Sheet] = []
+    count = joined = 0
     for sheet in sheets:
         parts.append(sheet)
         count += len(sheet)
         limits.check(count, limits.MAX_BOXES, "boxes", where)
+        # The memory of thousands of small arrays is reused, but never given back: join them early.
+        if count - joined > _BLOCK_ROWS:
+            blocks.append(_joined(parts, where))
+            parts, joined = [], count
+    return _joined(blocks + parts, where)
+
+
+def _joined(parts: list[Sheet], where: object) -> Sheet:
     if len(parts) == 1:
         return parts[0]
     filled = [part for part in parts if len(part)] or parts[:1]

@@ -15,10 +15,11 @@ from nmsviewer.model import InputError, task
 
 _DEEPEST = 4
 _MOST_FOLDERS = 2_000
-_FEW_FILES = 12
+FEW_FILES = 12
+"""Up to this many are each looked at; more are taken to be alike."""
 _ROLE_WORDS: dict[Role, re.Pattern[str]] = {
-    "truth": re.compile(r"gts?|(ground)?truths?"),
-    "candidates": re.compile(r"dets?|detections?|preds?|predict(ions?)?|candidates?"),
+    "truth": re.compile(r"(gts?|(ground.?)?truths?)(?![a-z])"),
+    "candidates": re.compile(r"(dets?|detections|preds?|predict(ions)?|candidates)(?![a-z])"),
 }
 
 
@@ -47,49 +48,46 @@ class Survey:
                 if folder == root:
                     raise
                 continue  # a folder that is closed to us is no part of the data
-            self._add_contents(folder, files, root)
+            self._add_contents(folder, files)
             if len(folder.parts) - len(root.parts) < _DEEPEST:
                 waiting += [folder / name for name in folders]
 
-    def add_boxes(self, find: Find, seen: Glance, root: Path) -> None:
+    def add_boxes(self, find: Find, seen: Glance) -> None:
         """A telling name decides the role; failing that, whether the boxes have scores."""
-        parts = (*reversed(find.path.relative_to(root).parts), root.absolute().name)
-        role = next(filter(None, map(_role_in, parts)), seen.role)
-        if not find.stems and seen.scored != (role == "candidates"):
-            role = _role_in(find.path.name) or seen.role  # detections/instances.json is truth
-        self.boxes[role].append(find)
+        path = find.path.absolute()
+        above = path.parent.name if path.name == "labels" else ""  # runs/detect/predict/labels
+        self.boxes[_role_in(path.name) or _role_in(above) or seen.role].append(find)
 
     def add_names(self, path: Path) -> None:
         with suppress(InputError):  # most YAML files are about something else
             read_names(path)
             self.names.append(path)
 
-    def _add_contents(self, folder: Path, files: list[str], root: Path) -> None:
+    def _add_contents(self, folder: Path, files: list[str]) -> None:
         if photos := [name for name in files if suffix_of(name) in IMAGE_SUFFIXES]:
             self.photos.append(Find(folder, frozenset(map(stem_of, photos))))
-        per_image = [self._add_group(folder, group, root) for group in by_suffix(files)]
+        per_image = [self._add_group(folder, group) for group in by_suffix(files)]
         for name in filter(is_names_file, files):
             # A list among the labels is read with them, and speaks for them alone.
             if not any(per_image) or suffix_of(name) in (".yaml", ".yml"):
                 self.add_names(folder / name)
 
-    def _add_group(self, folder: Path, names: list[str], root: Path) -> bool:
+    def _add_group(self, folder: Path, names: list[str]) -> bool:
         """Files of one suffix: a set each, or together one set with a file for each image."""
         whole = Find(folder, frozenset(stem_of(name.rpartition(".")[0]) for name in names))
-        seen = glance_at(folder, names) if len(names) > _FEW_FILES else None
+        seen = glance_at(folder, names) if len(names) > FEW_FILES else None
         if not (seen and seen.one_image):
             found = {name: look for name in names if (look := glance(folder / name))}
             roles = {_role_in(name) or look.role for name, look in found.items()}
             if len(roles) != 1 or not all(look.one_image for look in found.values()):
                 for name, look in found.items():
-                    self.add_boxes(Find(folder / name), look, root)
+                    self.add_boxes(Find(folder / name), look)
                 return False
             seen = next(iter(found.values()))
-        self.add_boxes(whole, seen, root)
+        self.add_boxes(whole, seen)
         return True
 
 
 def _role_in(name: str) -> Role | None:
-    words = re.findall(r"[a-z]+", name.lower())
-    roles = [role for role, word in _ROLE_WORDS.items() if any(map(word.fullmatch, words))]
-    return roles[0] if len(roles) == 1 else None
+    """Only the first word tells: `helmet-detections` may well be a whole project."""
+    return next((role for role, words in _ROLE_WORDS.items() if words.match(name.lower())), None)

@@ -23,7 +23,10 @@ def glance(document: Document) -> Glance | None:
     _, content = _content(document)
     if isinstance(content, dict):
         return Glance("scores" in content, one_image=True)
-    return Glance(content.shape[-1:] != (4,), one_image=True) if content.ndim > 1 else None
+    if content.ndim < 2 or content.dtype.kind not in "iuf" or not content.size:
+        return None
+    ends_in_class = content.shape[-1] == 5 and not (content[..., 4] % 1).any()
+    return Glance(content.shape[-1] != 4 and not ends_in_class, one_image=True)
 
 
 def read(documents: Iterable[Document], request: Request) -> Sheet:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 
@@ -10,12 +9,11 @@ from nmsviewer.formats import limits
 from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
 from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.readers.numerals import is_number, number
-from nmsviewer.formats.readers.splitting import Rows
+from nmsviewer.formats.readers.splitting import SPACES, Batch, Rows
 from nmsviewer.formats.readers.table import Table, Words
 from nmsviewer.formats.sheet import Entry
 from nmsviewer.model import Array, InputError, Notice
 
-_BATCH_ROWS = 10_000
 _NAME_LIKE = re.compile(r"\n(?:0\d|\d{16})")
 """As numbers, the images 000139 and 20240101120000123 would lose digits."""
 
@@ -34,24 +32,51 @@ class TableBuilder:
         self._blocks: list[tuple[Array, Array, Array, dict[int, Array]]] = []
         self._words: dict[int, dict[str, int]] = {}
 
+    def add_regular(self, batch: Batch) -> bool:
+        """Add a batch through numpy's parser, if it is as regular as the rows before it.
+
+        That parser is many times quicker, and refuses whatever needs a closer look.
+        """
+        self._convert()
+        lines = batch.text.rstrip().split("\n")
+        if not (self._blocks and lines[0]) or '"' in batch.text or "#" in batch.text:
+            return False
+        columns = range(self.width or 0)
+        kinds = [(f"f{c}", object if self._words.get(c) else np.float64) for c in columns]
+        delimiter = None if batch.separator == SPACES else batch.separator
+        try:
+            parsed = np.loadtxt(lines, kinds, comments=None, delimiter=delimiter, ndmin=1)
+        except ValueError:
+            return False
+        worded = [name for name, kind in kinds if kind is object]
+        if len(parsed) != len(lines) or len(kinds) - len(worded) < 4:
+            return False
+        values, codes = np.empty((len(lines), len(kinds))), {}
+        for column, (name, _) in enumerate(kinds):
+            if name in worded:
+                values[:, column], codes[column] = self._coded(parsed[name].tolist(), column)
+            else:
+                values[:, column] = parsed[name]
+        owners = np.full(len(lines), len(self.files) - 1, np.int32)
+        numbers = np.arange(batch.first_line, batch.first_line + len(lines), dtype=np.int32)
+        self._blocks.append((values, owners, numbers, codes))
+        self._count_in(len(lines))
+        return True
+
     def add(self, rows: Rows, pad: bool) -> None:
         """Rows of the last of `files`. With `pad`, blank cells at their ends are optional."""
         cells, lines = rows
-        if set(map(len, cells)) != {self.width}:
+        if set(map(len, cells)) != {self.width} or any(row[0][:1] == "#" for row in cells):
             fitted = [(self._fitted(row, line, pad), line) for row, line in zip(*rows, strict=True)]
             cells = [row for row, _ in fitted if row]
             lines = [line for row, line in fitted if row]
         self._waiting += cells
         self._lines += lines
         self._owners += [len(self.files) - 1] * len(cells)
-        self._count += len(cells)
-        limits.check(self._count, limits.MAX_BOXES, "boxes", self.where)
-        if len(self._waiting) >= _BATCH_ROWS:
-            self._convert()
+        self._count_in(len(cells))
 
     def skip(self, row: list[str], line: int, file: int = -1, harmless: bool = False) -> None:
-        if not row[0].lstrip().startswith("#"):
-            self._skipped.append((f"{self.files[file].file}, line {line}", harmless))
+        self._skipped.append((f"{self.files[file].file}, line {line}", harmless))
 
     def table(self) -> Table:
         self._convert()
@@ -80,14 +105,19 @@ class TableBuilder:
         text += "." if len(self._skipped) == 1 else " and others."
         return [Notice(text, warning=not all(harmless for _, harmless in self._skipped))]
 
+    def _count_in(self, rows: int) -> None:
+        self._count += rows
+        limits.check(self._count, limits.MAX_BOXES, "boxes", self.where)
+
     def _fitted(self, row: list[str], line: int, pad: bool) -> list[str]:
         """The row at the table's width; nothing for a title, a comment or a total."""
-        if len(row) == self.width:
+        comment = row[0].startswith("#")
+        if len(row) == self.width and not comment:
             return row
         numbers = sum(map(is_number, row))
         opening = not self._count and self.width is None
-        if row[0].startswith("#") or (numbers < 2 + opening and not _names_image(row)):
-            self.skip(row, line, harmless=opening and not is_number(row[0]))
+        if comment or (numbers < 2 + opening and not _names_image(row)):
+            self.skip(row, line, harmless=comment or (opening and not is_number(row[0])))
             return []
         place = f"{self.files[-1].file}, line {line}"
         if self.width is None:
@@ -105,7 +135,7 @@ class TableBuilder:
         rows, self._waiting = self._waiting, []
         values = np.empty((len(rows), len(rows[0])))
         codes = {}
-        for column, cells in enumerate(zip_longest(*rows)):
+        for column, cells in enumerate(zip(*rows, strict=True)):
             values[:, column], found = self._column(cells, column)
             if found is not None:
                 codes[column] = found
@@ -130,6 +160,9 @@ class TableBuilder:
                 return np.fromiter(map(float, cells), np.float64, len(cells)), None
             except ValueError:
                 pass
+        return self._coded(cells, column)
+
+    def _coded(self, cells: Sequence[str], column: int) -> tuple[Array, Array]:
         vocabulary = self._words.setdefault(column, {})
         distinct = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
         values, codes = np.full(len(distinct), np.nan), np.full(len(distinct), -1, np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
-from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, stack
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, stack, tidy_name
 from nmsviewer.model import InputError, Notice
 
 _Number = float | None
@@ -24,8 +24,8 @@ class _Annotation(msgspec.Struct, gc=False):
     score: _Number | msgspec.UnsetType = msgspec.UNSET
     id: float | str | None = None
     area: _Number = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -37,7 +37,7 @@ class _Image(msgspec.Struct, gc=False):
 
 class _Category(msgspec.Struct):
     id: int
-    name: str | int = ""
+    name: str | int | None = None
 
 
 class _File(msgspec.Struct):
@@ -68,7 +68,11 @@ def read(document: Document, request: Request) -> Sheet:
         return sheet
     if not all(abs(category.id) < 2**31 for category in file.categories):
         raise InputError(f"{document.path}: category ids must be below {2**31:,}")
-    return replace(sheet, names={c.id: str(c.name).strip() for c in file.categories})
+    return replace(sheet, names={c.id: _name(c) for c in file.categories})
+
+
+def _name(category: _Category) -> str:
+    return tidy_name("" if category.name is None else str(category.name)) or f"class {category.id}"
 
 
 def _sheet(

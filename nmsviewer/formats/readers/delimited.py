@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nmsviewer.formats.readers.table import Table, parse_layout, sheet_of
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet
 from nmsviewer.model import InputError, Notice
 
-_NOT_NUMERIC = re.compile(r"[^\d\s.eE+-]")
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _WIDEST_PLAIN_ROW = 6
 
 
@@ -26,10 +27,11 @@ def glance(document: Document) -> Glance | None:
         if names := headers.header_names(row):
             return Glance(headers.has_scores(names), not headers.has_images(names))
         if splitting.holds_box(row):
-            numbers = sum(map(is_number, row[1:]))
-            if suffix_of(row[0]) in IMAGE_SUFFIXES or document.path.suffix.lower() != ".txt":
-                return Glance(scored=len(row) > 6, one_image=len(row) < 6)
-            return Glance(scored=numbers % 2 == 1, one_image=True)
+            is_table = document.path.suffix.lower() != ".txt" and len(row) > _WIDEST_PLAIN_ROW
+            if is_table or suffix_of(row[0]) in IMAGE_SUFFIXES:
+                return Glance(scored=len(row) > _WIDEST_PLAIN_ROW, one_image=False)
+            # After the class come pairs of coordinates, and perhaps a score.
+            return Glance(scored=sum(map(is_number, row[1:])) % 2 == 1, one_image=True)
     return None
 
 
@@ -45,6 +47,7 @@ class _Reader:
         self.request = request
         self.builder = TableBuilder(request.path)
         self.outlines = Outlines(request.role)
+        self.find = cache(request.album.find)
         self.header: list[str] | None = None
         self.difficult: set[tuple[int, int]] = set()
         self.numbering = Numbering.EITHER
@@ -55,15 +58,17 @@ class _Reader:
         self.builder.files.append(document.entry)
         if document.path.suffix.lower() == ".txt":
             self.numbering = Numbering.INDICES
-        separator = splitting.separator_of(document)
-        plain = separator == SPACES and not _NOT_NUMERIC.search(document.text)
-        for number, rows in enumerate(splitting.batches(document, separator)):
-            if number == 0 and not plain:
+        for batch in splitting.batches(document):
+            if self.builder.add_regular(batch):
+                continue
+            rows = batch.rows()
+            if batch.first_line == 1:
                 rows = self._below_header(rows, document)
-            spaced = separator == SPACES or (separator == "\t" and not self.header)
-            if spaced and not (plain and max(map(len, rows.cells)) <= _WIDEST_PLAIN_ROW):
+            if rows.cells and self._is_total(rows.cells[-1]):
+                self.builder.skip(rows.cells.pop(), rows.lines.pop(), harmless=True)
+            if batch.separator == SPACES or (batch.separator == "\t" and not self.header):
                 rows = Rows([self._tidy(*row) for row in zip(*rows, strict=True)], rows.lines)
-            self.builder.add(rows, pad=separator != SPACES)
+            self.builder.add(rows, pad=batch.separator != SPACES)
 
     def _below_header(self, rows: Rows, document: Document) -> Rows:
         for position, row in enumerate(rows.cells):
@@ -76,6 +81,11 @@ class _Reader:
                 return Rows(rows.cells[position + 1 :], rows.lines[position + 1 :])
         return rows
 
+    def _is_total(self, row: list[str]) -> bool:
+        """A spreadsheet's last row of sums. 'total' is also a class, on receipts."""
+        is_class = all(map(str.strip, row)) and not headers.has_images((self.header or [])[:1])
+        return bool(_TOTAL.fullmatch(row[0].strip())) and not is_class
+
     def _tidy(self, row: list[str], line: int) -> list[str]:
         """One cell for a class of several words, and a box for an outline."""
         if row[-1].lower() == "difficult" and len(row) > max(5, len(self.given)):
@@ -83,10 +93,10 @@ class _Reader:
             row = row[:-1]
         width = len(self.given or self.header or ())
         if len(row) > (width or 5) and not row[0].startswith("#"):
-            row = self._with_whole_names(row, width)
+            row = self._with_whole_names(row)
         return row if width or len(row) <= _WIDEST_PLAIN_ROW else self.outlines.reduced(row)
 
-    def _with_whole_names(self, row: list[str], width: int) -> list[str]:
+    def _with_whole_names(self, row: list[str]) -> list[str]:
         words = [position for position, cell in enumerate(row[:16]) if not is_number(cell)]
         if len(words) < 2 or not splitting.holds_box(row):
             return row
@@ -99,7 +109,7 @@ class _Reader:
     def _is_image(self, cell: str) -> bool:
         if self.header:
             return headers.has_images(self.header[:1])
-        return suffix_of(cell) in IMAGE_SUFFIXES or bool(self.request.album.find(Entry(cell)))
+        return suffix_of(cell) in IMAGE_SUFFIXES or bool(self.find(Entry(cell)))
 
     def sheet(self) -> Sheet:
         table = self.builder.table()

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
+from nmsviewer.formats import limits
 from nmsviewer.formats.readers.base import Document
 from nmsviewer.model import InputError, task
 
@@ -13,6 +15,7 @@ _T = TypeVar("_T")
 
 _NOT_FINITE = re.compile(r"(?<=[\[,:\s])(?:NaN|-?Infinity)(?=\s*[,\]}])")
 _BETWEEN_OBJECTS = re.compile(r"\}\s*(,)\s*\{")
+_NOT_MARKS = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 _BATCH_CHARACTERS = 1 << 20
 
 
@@ -30,8 +33,11 @@ def has_number(document: Document, key: str) -> bool:
 
 
 def decode(document: Document, kind: type[_T]) -> _T:
+    if not document.text or document.text.isspace():
+        raise InputError(f"{document.path}: the file is empty")
     try:
-        return _decode(document.text, kind)
+        with limits.reading(document.path):
+            return _decode(document.text, kind)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{document.path}: {_with_line(str(error), document.text)}") from error
 
@@ -61,7 +67,21 @@ def decode_batches(document: Document, kind: Any) -> Iterator[list[Any]]:
 def _decode(text: str, kind: type[_T]) -> _T:
     if "NaN" in text or "Infinity" in text:  # not JSON, but Python writes them
         text = _NOT_FINITE.sub("null", text)
-    return msgspec.json.decode(text, type=kind, strict=False)
+    data = text.encode()
+    if _depth(data) > limits.MAX_NESTING:
+        raise RecursionError
+    return msgspec.json.decode(data, type=kind, strict=False)
+
+
+def _depth(data: bytes) -> int:
+    """How deep the brackets outside strings go."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(data.translate(None, _NOT_MARKS).replace(b'""', b""), np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
+    opening = (brackets == ord("[")) | (brackets == ord("{"))
+    return int(np.cumsum(opening * np.int8(2) - np.int8(1), dtype=np.int32).max(initial=0))
 
 
 def _with_line(message: str, text: str) -> str:

@@ -101,15 +101,28 @@ def _only_fit(
     guesses.sort(key=lambda guess: guess not in usual)
     fitting = [guess for guess in guesses if guess.fits]
     best = [guess for guess in fitting if guess in usual] or fitting
+    ranked = [guess for guess in best if _is_ranked(table, guess)] if len(best) > 1 else []
+    best = ranked or best
     if len(best) != 1:
         raise _ambiguous((fitting or guesses)[:_MOST_READINGS], bool(fitting), request)
     text = f"Read the {request.role} as {best[0]}: the only "
-    if best == fitting:
+    if ranked:
+        text += "layout that fits with the scores in descending order."
+    elif best == fitting:
         text += "layout that fits."
     else:
         text += f"usual layout that fits. For another, pass --{request.role}-columns."
     sheet = sheet_of(table, best[0].layout, numbering)
     return replace(sheet, normalised=best[0].normalised).noting(Notice(text))
+
+
+def _is_ranked(table: Table, guess: Guess) -> bool:
+    """Most detectors write an image's boxes best first, and no coordinate falls like that."""
+    if "score" not in guess.layout:
+        return False
+    scores = table.values[: 4 * _SAMPLE_ROWS, guess.layout.index("score")]
+    steps = np.diff(scores)[np.diff(table.file[: len(scores)]) == 0]
+    return bool(np.count_nonzero(steps < 0) >= 12 and not (steps > 0).any())
 
 
 def with_units(sheet: Sheet, request: Request) -> Sheet:
@@ -181,7 +194,10 @@ def _names_images(table: Table, sheet: Sheet, request: Request) -> bool:
     """Whether the first column can be of images, where a class would do as well."""
     if 0 in table.words and _are_file_names(table.words[0].words):
         return True
-    return len(table.files) == 1 and sheet.labels is not None and not request.path.is_dir()
+    if len(table.files) > 1 or request.path.is_dir():
+        return False
+    complete = sheet.labels is not None and (sheet.scores is not None or request.role == "truth")
+    return complete or (0 in table.words and request.album.find(sheet.entries[0]) is not None)
 
 
 def _values_fit(sheet: Sheet) -> bool:

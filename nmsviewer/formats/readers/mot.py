@@ -49,8 +49,9 @@ def read(documents: Iterable[Document], request: Request) -> Sheet:
 def _sequence(document: Document, request: Request) -> Sheet:
     builder = TableBuilder(document.path)
     builder.files.append(document.entry)
-    for rows in splitting.batches(document, splitting.separator_of(document)):
-        builder.add(rows, pad=False)
+    for batch in splitting.batches(document):
+        if not builder.add_regular(batch):
+            builder.add(batch.rows(), pad=False)
     table = builder.table().without_blank_columns()
     if not len(table.values):
         return Sheet([], table.file, np.zeros((0, 4)), "xywh")

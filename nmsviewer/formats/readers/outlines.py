@@ -24,9 +24,9 @@ class Outlines:
             return row
         if len(values) < 6 or not _are_normalised(values[:5]):
             return row
-        if self.role == "candidates" and len(values) == 6 and row[-1].isdecimal():
-            self._tracked += 1
-            return row[:-1]
+        if self.role == "candidates" and len(values) == 6:  # a triangle would also have a score
+            self._tracked += row[-1].isdecimal()
+            return row[:-1] if row[-1].isdecimal() else row
         if _is_pose(values):
             self._poses += 1
             return row[:5]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from nmsviewer.formats.readers.base import Document
@@ -20,6 +21,23 @@ _OPENING_LINES = 60
 class Rows(NamedTuple):
     cells: list[list[str]]
     lines: list[int]
+
+
+class Batch(NamedTuple):
+    text: str
+    separator: str
+    first_line: int
+    path: Path
+
+    def rows(self) -> Rows:
+        """Those that are not blank, their numbers with decimal points."""
+        try:
+            rows = _numbered(self.text.split("\n"), self.separator, self.first_line)
+        except csv.Error as error:
+            raise InputError(f"{self.path}: a quotation mark is out of place ({error})") from error
+        if "," in self.text and (self.separator != "," or '"' in self.text):
+            return Rows(with_decimal_points(*rows, self.path), rows.lines)
+        return rows
 
 
 def separator_of(document: Document) -> str:
@@ -45,33 +63,29 @@ def holds_box(row: list[str]) -> bool:
     return sum(map(is_number, row[:40])) >= 4
 
 
-def batches(document: Document, separator: str) -> Iterator[Rows]:
-    """The rows that are not blank, a few thousand at a time."""
-    text, start, line = document.text, 0, 1
+def batches(document: Document) -> Iterator[Batch]:
+    """A file's lines, a few thousand at a time."""
+    separator = separator_of(document)
+    text, start, first = document.text, 0, 1
     while start < len(text):
         if start:
             task.report(f"Reading {document.path.name}", start, len(text))
         end = _end_of_batch(text, start)
         piece = text[start:end].replace("\x1a", "")  # DOS ends a file with it
-        lines = _LINE_END.split(piece) if "\r" in piece else piece.split("\n")
-        try:
-            rows = _numbered(lines, separator, line)
-        except csv.Error as error:
-            raise InputError(f"{document.path}, from line {line}: {error}") from error
-        if "," in piece and (separator != "," or '"' in piece):
-            rows = Rows(with_decimal_points(*rows, document.path), rows.lines)
-        if rows.cells:
-            yield rows
-        start, line = end, line + len(lines) - 1
+        if "\r" in piece:
+            piece = _LINE_END.sub("\n", piece)
+        yield Batch(piece, separator, first, document.path)
+        start, first = end, first + piece.count("\n")
 
 
 def opening_rows(document: Document) -> list[list[str]]:
-    return next(batches(document, separator_of(document)), Rows([], [])).cells[:_OPENING_LINES]
+    opening = _LINE_END.sub("\n", document.text[: _end_of_batch(document.text, 0, 16_000)])
+    return Batch(opening, separator_of(document), 1, document.path).rows().cells[:_OPENING_LINES]
 
 
-def _end_of_batch(text: str, start: int) -> int:
+def _end_of_batch(text: str, start: int, length: int = _BATCH_CHARACTERS) -> int:
     """The end of a line, and outside any quoted cell that closes soon."""
-    ends = _LINE_END.finditer(text, start + _BATCH_CHARACTERS)
+    ends = _LINE_END.finditer(text, start + length)
     end = len(text)
     for match in islice(ends, 20):
         end = match.end()
