@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,7 +19,7 @@ def kernel(function: _Function) -> _Function:
     """A loop that Python calls. It releases the GIL, and is cached on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written to, so compile on every start
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 
@@ -25,3 +27,18 @@ def inlined(function: _Function) -> _Function:
     """A part of a kernel. Only compiled code can call it."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(_Function, numba.njit(**options)(function))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """What `cache=True` gives, but quick to start, and with no error on a full disk."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first set up its whole compiler, which takes half a second.
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)

@@ -25,6 +25,8 @@ def best_first(candidates: Candidates, order: Array | None) -> Runs:
 
 def standing(runs: Runs, fate: Array) -> Runs:
     """Only the members that are still marked as kept."""
+    if not fate.any():
+        return runs
     members, starts = np.empty_like(runs.members), np.zeros(len(runs.starts), np.int64)
     _list_standing(runs, fate, members, starts)
     return Runs(members[: starts[-1]], starts)
