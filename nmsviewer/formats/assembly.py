@@ -1,6 +1,6 @@
 """Photos, truth and candidates become one Dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -101,11 +101,16 @@ class Assembly:
         # Most detectors write nothing for an image in which they found nothing.
         expected = not candidates.lists_images and len(unseen) * 10 <= paired
         self._say(unseen, "with truth but no candidates: any objects are missed", not expected)
-        if truth.lists_images and paired:
-            self._say(unlabelled, "with candidates but no entry in the truth: left out")
-            return unlabelled
-        self._say(unlabelled, "with candidates but no truth: all their boxes are false positives")
-        return []
+        # In YOLO's labels and in tables, an image with no objects goes unmentioned.
+        photographed = any(page.path for page in pages)
+        empty: list[Page] = []
+        unknown: list[Page] = []
+        for page in unlabelled:
+            unmentioned = not truth.lists_images and (page.path or not photographed)
+            (empty if unmentioned or not paired else unknown).append(page)
+        self._say(empty, "with candidates but no truth: all their boxes are false positives")
+        self._say(unknown, "with candidates but no entry in the truth: left out")
+        return unknown
 
     def _say(self, pages: list[Page], what: str, warning: bool = True) -> None:
         if pages:
@@ -114,11 +119,7 @@ class Assembly:
 
     def _photos(self, pages: list[Page]) -> dict[int, Photo]:
         """By position in the album, in the order of their ids."""
-        ids = [as_number(stem_of(str(page))) if page.id is None else page.id for page in pages]
-        if len(set(ids)) < len(ids):  # a name that is a number clashes with another image's id
-            ids = [str(page) if page.id is None else page.id for page in pages]
-        if len(set(ids)) < len(ids):  # two files number their images alike
-            ids = [str(page) for page in pages]
+        ids = _distinct_ids(pages)
         positions = {page: position for position, page in enumerate(self.album.pages)}
         default = self.album.default_size
         photos = {
@@ -128,3 +129,16 @@ class Assembly:
             for page, id in zip(pages, ids, strict=True)
         }
         return dict(sorted(photos.items(), key=lambda p: (isinstance(p[1].id, str), p[1].id)))
+
+
+def _distinct_ids(pages: list[Page]) -> Sequence[int | str]:
+    """The files' own ids, or else stems, as Ultralytics has it. Whole names if those clash."""
+    names = [str(page) for page in pages]
+    stems = [as_number(stem_of(name.replace("\\", "/").rpartition("/")[2])) for name in names]
+    for spare in (stems, names):
+        ids = [
+            name if page.id is None else page.id for page, name in zip(pages, spare, strict=True)
+        ]
+        if len(set(ids)) == len(ids):
+            return ids
+    return names

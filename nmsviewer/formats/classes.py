@@ -173,7 +173,7 @@ def _follow(
         table[ids[label]] = side.names.get(label, f"class {label}")
     if strangers:
         listed = some(table[ids[label]] for label in strangers)
-        text = f"Some classes of the {side.role} are not in the {leader.role}: {listed}."
+        text = f"Some classes of the {side.role} are not in the {leader.role} ({listed})."
         # Numbers that match nothing are a mistake; a detector may well know more names.
         notices.append(Notice(text, warning=not side.names or strangers == side.used))
     return ids

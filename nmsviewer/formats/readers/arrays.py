@@ -47,7 +47,9 @@ def read(documents: Iterable[Document], request: Request) -> Sheet:
 def _content(document: Document) -> _Content:
     """Arrays by their meaning, or the file's only array."""
     if document.path.suffix.lower() == ".npy":
-        return document.entry, read_npy(document.path)
+        array = read_npy(document.path)
+        limits.check(max(array.shape, default=0), limits.MAX_BOXES, "rows", document.path)
+        return document.entry, array
 
     def choose(keys: list[str]) -> list[str]:
         if "boxes" in (known := keyed.meanings(keys)):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from nmsviewer.formats import limits
 from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
@@ -57,6 +58,7 @@ def glance(document: Document) -> Glance | None:
 
 @file_by_file
 def read(document: Document, request: Request) -> Sheet:
+    limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
     if json_text.is_list(document):
         batches = json_text.decode_batches(document, _Annotation)
         return _sheet(batches, [], document, request)
@@ -147,9 +149,9 @@ def _surprises(file: _File, sheet: Sheet) -> Iterator[Notice]:
         )
     if file.images and (unlisted := sheet.entries[len(file.images) :]):
         listed = some(entry.id for entry in unlisted)
-        yield Notice(f"The truth has objects in images that it does not list: {listed}.", True)
+        yield Notice(f"The truth has objects in images that it does not list ({listed}).", True)
     if file.categories and sheet.labels is not None and sheet.numbering is Numbering.IDS:
         unknown = set(sheet.labels.tolist()) - {category.id for category in file.categories}
         if unknown:
             listed = some(sorted(unknown))
-            yield Notice(f"The truth uses categories that it does not list: {listed}.", True)
+            yield Notice(f"The truth uses categories that it does not list ({listed}).", True)

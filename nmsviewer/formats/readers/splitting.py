@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from nmsviewer.formats import limits
 from nmsviewer.formats.readers.base import Document
 from nmsviewer.formats.readers.numerals import is_number, with_decimal_points
 from nmsviewer.model import InputError, task
@@ -65,8 +66,10 @@ def holds_box(row: list[str]) -> bool:
 
 def batches(document: Document) -> Iterator[Batch]:
     """A file's lines, a few thousand at a time."""
-    separator = separator_of(document)
     text, start, first = document.text, 0, 1
+    if (lines := text.count("\n") - text.count("\n\n")) > limits.MAX_BOXES + _OPENING_LINES:
+        limits.check(lines, limits.MAX_BOXES, "lines", document.path)  # before parsing them all
+    separator = separator_of(document)
     while start < len(text):
         if start:
             task.report(f"Reading {document.path.name}", start, len(text))

@@ -93,6 +93,16 @@ def test_candidates_without_truth_are_left_out_or_false_as_the_format_implies(wr
     assert nv.evaluate(yolo).metrics["fp"] == 1 and "false positives (2)" in warned(yolo)
 
 
+def test_beside_photos_yolo_labels_judge_only_those(write):
+    truth = write("t/1.txt", "1 0.05 0.05 0.1 0.1").parent
+    for id in (1, 2):
+        photos = write(f"p/val/000{id}.jpg", (100, 100)).parents[1]
+    candidates = write("r.json", results(*((id, 1, A, 0.9) for id in (1, 2, 3))))
+    dataset = nv.load(candidates, truth, photos)
+    assert [photo.id for photo in dataset.images] == [1, 2]
+    assert "false positives (val/0002.jpg)" in warned(dataset) and "left out (3)" in warned(dataset)
+
+
 def test_photos_that_match_nothing_are_warned_of(write):
     photos = write("p/a.jpg", (20, 20)).parent
     assert "none matches any boxes" in warned(
@@ -127,7 +137,7 @@ def test_a_names_file_makes_classes_match_by_name(write):
     assert class_found(write, write("1.txt", "2 0.9 50 50 9 9"), names=names)[0] == "cat"
     assert class_found(write, write("1.npz", found(0)), names=names)[0] == "dog"
     name, notices = class_found(write, write("1.txt", "1 0.9 50 50 9 9"), names=names)
-    assert name == "bird" and "not in the truth: bird" in notices
+    assert name == "bird" and "not in the truth (bird)" in notices
 
 
 @pytest.mark.parametrize("names", ["cat\ndog", "1: cat\n2: dog"])

@@ -146,6 +146,11 @@ def test_normalised_x_and_y_in_a_header_may_be_centres(write):
     )
 
 
+def test_yolo_text_with_decimal_commas(write):
+    dataset = nv.load(None, write("a.txt", "0 0,5 0,500 0,2 0,4\r\n"), image_size=100)
+    assert rows_of(dataset, "truth")["a"] == [("class 0", 40, 30, 60, 70)]
+
+
 def test_normalised_boxes_need_a_size(write):
     path = write("a.txt", "0 0.5 0.5 0.2 0.4")
     with pytest.raises(nv.InputError, match=r"--images.*--image-size"):
