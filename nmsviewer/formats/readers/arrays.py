@@ -1,5 +1,6 @@
 """NumPy files: our own .npz, an N x 5 or N x 6 array, or a detector's raw head."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -48,7 +49,7 @@ def _content(document: Document) -> _Content:
     """Arrays by their meaning, or the file's only array."""
     if document.path.suffix.lower() == ".npy":
         array = read_npy(document.path)
-        limits.check(max(array.shape, default=0), limits.MAX_BOXES, "rows", document.path)
+        limits.check(math.prod(array.shape[:-1]), limits.MAX_BOXES, "rows", document.path)
         return document.entry, array
 
     def choose(keys: list[str]) -> list[str]:

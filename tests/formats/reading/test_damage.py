@@ -173,7 +173,7 @@ def test_too_large_a_file(write):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_too_many_boxes(write, monkeypatch, writer):
     monkeypatch.setattr(limits, "MAX_BOXES", 2)
-    with pytest.raises(nv.InputError, match=r"3 (boxes|rows) is over the limit of 2"):
+    with pytest.raises(nv.InputError, match="3 boxes is over the limit of 2"):
         nv.load(writer(write, "c", True))
 
 
