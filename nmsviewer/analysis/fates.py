@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmsviewer.analysis.numerals import beside, counted, exact, figure, score_beside
+from nmsviewer.analysis.numerals import beside, exact, figure, score_beside
 from nmsviewer.analysis.steps import Decay, decays_of
 from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Settings
 from nmsviewer.model.geometry import overlaps
+from nmsviewer.model.phrases import counted
 from nmsviewer.suppression.pipeline import dataset_rules
 
 _MOST_DECAYS = 30
@@ -53,7 +54,7 @@ class _Box:
         position = np.flatnonzero(self.outcome.keep == self.index)[0]
         method, victims = METHODS[self.settings.method], self.outcome.by == self.index
         count = int(victims.sum())
-        others = counted(count, "box", "boxes") if count else "no box"
+        others = counted(count, "box") if count else "no box"
         sentences = [f"{self._name} was kept"]
         if method.decays:
             decays = self._decays()
@@ -114,7 +115,7 @@ class _Box:
         members = self.outcome.by == self.index
         mean = np.append(self.image.candidates.scores[members], self._score).mean(dtype=float)
         return (
-            f"{self._name} absorbed {counted(int(members.sum()), 'box', 'boxes')}, "
+            f"{self._name} absorbed {counted(int(members.sum()), 'box')}, "
             f"and their mean score is too low: {self._against_score(mean)}."
         )
 

@@ -29,10 +29,6 @@ def score_beside(score: float, threshold: float) -> str:
     return exact(threshold) if tied else beside(float(score), threshold)
 
 
-def counted(count: int, one: str, several: str = "") -> str:
-    return f"{count:,} {one if count == 1 else several or one + 's'}"
-
-
 def _side(value: float, threshold: float) -> int:
     return (value > threshold) - (value < threshold)
 

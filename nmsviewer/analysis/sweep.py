@@ -122,7 +122,7 @@ def _rows(
     judgements = _judgements(judge, settings, [min(cuts) for cuts in shares], axis, values)
     for done in range(len(values)):
         task.report("Sweeping", done, len(values))
-        with _without_progress():
+        with task.quietly():
             row = _row(settings, ((next(judgements), cuts) for cuts in shares), label)
         yield row
     task.report("Sweeping", len(values), len(values))
@@ -155,10 +155,3 @@ def _row(
             parts.append(part | {"fp_per_image": part["fp"] / (len(dataset) or np.nan)})
             notices.update(judgement.notices(thresholds))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, notices
-
-
-def _without_progress() -> task.Task:
-    """The current task, still cancellable. Progress is counted in rows, not within each pass."""
-    quiet = task.Task()
-    quiet.stop = task.current().stop
-    return quiet

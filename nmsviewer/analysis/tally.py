@@ -104,25 +104,18 @@ def tally(
         dataset = _contenders(dataset, grid[first])
         for row in range(len(grid.values)):
             task.report(what, first * len(grid.values) + row, len(firsts) * len(grid.values))
-            with quietly():
+            with task.quietly():
                 counts[..., row, first:] = count(dataset, grid[row * width + first])[..., first:]
     return counts.reshape(*shape, len(grid))
 
 
 def verdicts_by_image(dataset: Dataset, settings: Settings, scoring: Scoring) -> Array:
     """Hits and false positives under one set of settings, as (2, images)."""
-    with quietly():
+    with task.quietly():
         outcome = suppress_dataset(dataset, settings)
         verdict = match(dataset, outcome, scoring).verdict
     image, kinds = owners(outcome.offsets), (Verdict.HIT, Verdict.FALSE)
     return np.array([np.bincount(image[verdict == kind], minlength=len(dataset)) for kind in kinds])
-
-
-def quietly() -> task.Task:
-    """The current task without its progress, for one run among many."""
-    quiet = task.Task()
-    quiet.stop = task.current().stop
-    return quiet
 
 
 def _contenders(dataset: Dataset, settings: Settings) -> Dataset:

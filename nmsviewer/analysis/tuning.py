@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nmsviewer.analysis.gain import FEWEST_IMAGES, HeldOut, cross_validate, folds_of
-from nmsviewer.analysis.numerals import beside, counted, exact
+from nmsviewer.analysis.numerals import beside, exact
 from nmsviewer.analysis.objective import Objective, objects_to_find
 from nmsviewer.analysis.search import COMMON, Search
-from nmsviewer.analysis.tally import quietly
 from nmsviewer.evaluation import evaluate_outcome
-from nmsviewer.model import METHODS, Dataset, Scoring, Settings
+from nmsviewer.model import METHODS, Dataset, Scoring, Settings, task
+from nmsviewer.model.phrases import counted
 from nmsviewer.suppression import suppress_dataset
 
 Metrics: TypeAlias = dict[str, Any]
@@ -77,7 +77,7 @@ def tune(
 
 
 def _metrics(dataset: Dataset, settings: Settings, scoring: Scoring) -> Metrics:
-    with quietly():
+    with task.quietly():
         return evaluate_outcome(dataset, suppress_dataset(dataset, settings), scoring).metrics
 
 

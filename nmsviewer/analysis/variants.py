@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmsviewer.analysis.objective import Objective, objects_to_find
-from nmsviewer.analysis.tally import Grid, quietly, tally
+from nmsviewer.analysis.tally import Grid, tally
 from nmsviewer.evaluation import evaluate_outcome
-from nmsviewer.model import METHODS, Dataset, Scoring, Settings
+from nmsviewer.model import METHODS, Dataset, Scoring, Settings, task
 from nmsviewer.suppression import suppress_dataset
 
 
@@ -41,7 +41,7 @@ def compare_variants(
         counts = tally(dataset, grid, scoring, one_fold, one_column, f"Trying {method.title}")
         tp, fp = counts[0, :, 0]
         best = grid[Objective().order(tp, fp, objects, grid.distances(settings))[0]]
-        with quietly():
+        with task.quietly():
             row = _measured(dataset, best, scoring)
         yield row
 

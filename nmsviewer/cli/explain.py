@@ -13,9 +13,9 @@ from nmsviewer.analysis.remedies import remedies
 from nmsviewer.analysis.sentences import explain_miss
 from nmsviewer.cli import options, terminal
 from nmsviewer.cli.job import Job, describe, open_job
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.saved import settings_to_dict
 from nmsviewer.model import METHODS, InputError
+from nmsviewer.model.phrases import counted, some
 
 _WORST_IMAGES = 10
 _BAR_WIDTH = 40

@@ -10,9 +10,9 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.evaluation import merge_groups
 from nmsviewer.formats import discover, load_source
 from nmsviewer.formats.atomic import inputs_of
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.saved import Project, open_project, open_settings, saved_kind
 from nmsviewer.model import METHODS, Dataset, InputError, Notice, Scoring, Settings, Source
+from nmsviewer.model.phrases import counted, some
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from nmsviewer.analysis.sweep import (
 )
 from nmsviewer.cli import options, terminal, values
 from nmsviewer.cli.job import Job, open_job
-from nmsviewer.formats.phrases import some
 from nmsviewer.formats.writers import write_table
 from nmsviewer.gui.launch import save_heat_map
 from nmsviewer.model import InputError
+from nmsviewer.model.phrases import some
 
 _COLUMNS = 10
 _AXES = {"iou": "NMS IoU", "sigma": "sigma", None: ""}

@@ -9,10 +9,10 @@ from nmsviewer.formats import rows
 from nmsviewer.formats.album import Album, Page, as_number
 from nmsviewer.formats.classes import match_classes
 from nmsviewer.formats.files import stem_of
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.sheet import Role, Sheet
 from nmsviewer.model import Array, Dataset, Notice, Photo
 from nmsviewer.model.arrays import offsets_of
+from nmsviewer.model.phrases import counted, some
 
 
 class Assembly:

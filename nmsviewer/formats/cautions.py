@@ -9,10 +9,10 @@ from contextlib import suppress
 import numpy as np
 
 from nmsviewer.formats.photos import photo_size, size_of_file
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.rows import looks_normalised, share_outside
 from nmsviewer.model import Array, Dataset, InputError, Notice
 from nmsviewer.model.geometry import overlaps
+from nmsviewer.model.phrases import counted
 
 _SAMPLE_IMAGES = 40
 _BEST_BOXES = 100

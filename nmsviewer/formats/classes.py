@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmsviewer.formats import limits
-from nmsviewer.formats.phrases import some
 from nmsviewer.formats.sheet import Numbering, Role, Sheet
 from nmsviewer.model import Array, Classes, InputError, Notice
+from nmsviewer.model.phrases import some
 
 _COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _UNNAMED = Classes((0,), ("object",))

@@ -9,10 +9,10 @@ from nmsviewer.formats import limits
 from nmsviewer.formats.files import IMAGE_SUFFIXES, contents, is_names_file, stem_of, suffix_of
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.pairing import PARTS, pairings
-from nmsviewer.formats.phrases import some
 from nmsviewer.formats.readers import BOX_SUFFIXES, glance
 from nmsviewer.formats.survey import FEW_FILES, Find, Survey
 from nmsviewer.model import AmbiguousInput, InputError, Reading, Source
+from nmsviewer.model.phrases import some
 
 _OPTIONS = {
     "candidates": ("candidates_columns", "candidates_units", "head", "input_size"),

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from nmsviewer.formats.album import Album
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.sheet import NO_LABEL, Form, Role, Sheet
 from nmsviewer.model import Array, Candidates, InputError, Notice, Truth, task
 from nmsviewer.model.arrays import rank, to_corners, to_xywh
+from nmsviewer.model.phrases import counted
 
 _LARGEST = float(np.finfo(np.float32).max) / 2
 

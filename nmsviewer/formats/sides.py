@@ -7,11 +7,11 @@ from pathlib import Path
 from nmsviewer.formats import limits
 from nmsviewer.formats.files import contents, files_under, is_names_file, may_hold_boxes, suffix_of
 from nmsviewer.formats.names import read_names
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.readers import BOX_SUFFIXES, format_of, glance
 from nmsviewer.formats.readers.base import Document, Glance, Request
 from nmsviewer.formats.sheet import Numbering, Sheet
 from nmsviewer.model import InputError, Notice, task
+from nmsviewer.model.phrases import counted, some
 
 _MOST_GLANCES = 20
 

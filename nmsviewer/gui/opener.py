@@ -15,9 +15,9 @@ from nmsviewer.gui.dialogs.readings import ReadingsDialog
 from nmsviewer.gui.memory import Memory
 from nmsviewer.gui.opening import Opened, open_paths, open_source, with_parts
 from nmsviewer.gui.state import Message, State
-from nmsviewer.gui.words import counted
 from nmsviewer.gui.worker import Worker
 from nmsviewer.model import AmbiguousInput, Dataset, Source
+from nmsviewer.model.phrases import counted
 
 PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
 

@@ -27,10 +27,6 @@ def count(value: float) -> str:
     return f"{int(value):,}"
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def threshold(value: float) -> str:
     """At least two decimals, and up to six where the value has them."""
     whole, decimals = f"{value:.6f}".split(".")

@@ -42,6 +42,13 @@ def current() -> Task:
     return _current.get() or Task()
 
 
+def quietly() -> Task:
+    """The current task without its progress, for a step that is itself counted as progress."""
+    quiet = Task()
+    quiet.stop = current().stop
+    return quiet
+
+
 def report(what: str, done: int, total: int) -> None:
     """Tell whoever is watching how far `what` has come. Raises `Cancelled` if they gave up."""
     task = current()

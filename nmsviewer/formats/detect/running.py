@@ -17,10 +17,10 @@ from nmsviewer.formats.files import IMAGE_SUFFIXES, files_under
 from nmsviewer.formats.heads import SCORE_FLOOR, class_count, decode
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.photos import read_photo
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.saved import naming
 from nmsviewer.formats.writers import file_stems
 from nmsviewer.model import Array, InputError, Photo, Settings, Source, task
+from nmsviewer.model.phrases import counted, some
 from nmsviewer.suppression import suppress
 
 _TIMED_NMS = Settings()

@@ -7,13 +7,13 @@ from itertools import chain
 import numpy as np
 
 from nmsviewer.formats import heads, limits
-from nmsviewer.formats.phrases import some
 from nmsviewer.formats.readers import keyed, layouts
 from nmsviewer.formats.readers.base import Document, Glance, Request
 from nmsviewer.formats.readers.npy_files import read_npy, read_npz
 from nmsviewer.formats.readers.table import Table
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, stack
 from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
+from nmsviewer.model.phrases import some
 
 _Content = tuple[Entry, dict[str, Array] | Array]
 _TABLE_WIDTHS = (4, 5, 6, 7)

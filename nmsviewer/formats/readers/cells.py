@@ -7,12 +7,12 @@ import numpy as np
 
 from nmsviewer.formats import limits
 from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.readers.numerals import is_number, number
 from nmsviewer.formats.readers.splitting import SPACES, Batch, Rows
 from nmsviewer.formats.readers.table import Table, Words
 from nmsviewer.formats.sheet import Entry
 from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.phrases import counted
 
 _NAME_LIKE = re.compile(r"\n(?:0\d|\d{16})")
 """As numbers, the images 000139 and 20240101120000123 would lose digits."""

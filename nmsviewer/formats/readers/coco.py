@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 
 from nmsviewer.formats import limits
-from nmsviewer.formats.phrases import counted, some
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, stack, tidy_name
 from nmsviewer.model import InputError, Notice
+from nmsviewer.model.phrases import counted, some
 
 _Number = float | None
 

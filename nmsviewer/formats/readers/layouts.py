@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.readers.base import Request
 from nmsviewer.formats.readers.table import (
     BOX_COLUMNS,
@@ -20,6 +19,7 @@ from nmsviewer.formats.readers.table import (
 from nmsviewer.formats.rows import corners_of, looks_normalised, reversed_rows, share_outside
 from nmsviewer.formats.sheet import Form, Numbering, Sheet
 from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
+from nmsviewer.model.phrases import counted
 
 _SCORED = (
     "class box score",

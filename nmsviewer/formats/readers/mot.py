@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.readers import splitting
 from nmsviewer.formats.readers.base import Document, Glance, Request, size_from
 from nmsviewer.formats.readers.cells import TableBuilder
@@ -16,6 +15,7 @@ from nmsviewer.formats.readers.table import Table, sheet_of
 from nmsviewer.formats.sheet import Entry, Sheet, Size, stack
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import InputError, Notice
+from nmsviewer.model.phrases import counted
 
 _LAYOUT = ("_", "_", "x", "y", "w", "h", "score")
 _OWN_NAMES = {"candidates": "det", "truth": "gt"}

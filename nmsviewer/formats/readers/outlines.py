@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nmsviewer.formats.phrases import counted
 from nmsviewer.formats.sheet import Role
 from nmsviewer.model import Array, Notice
+from nmsviewer.model.phrases import counted
 
 _ORIENTED_BOX = 9
 

@@ -4,8 +4,8 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from nmsviewer.formats.bundled import sample_source
 from nmsviewer.gui.widgets.basics import STRETCH, button, column, named, row
-from nmsviewer.gui.words import counted
 from nmsviewer.model import Dataset
+from nmsviewer.model.phrases import counted
 
 SAMPLE_CREDIT = (
     "The sample's photo is by the US Department of Agriculture, and in the public domain. Its "
@@ -40,7 +40,7 @@ def about_data(dataset: Dataset) -> str:
         counted(len(dataset), "image"),
         counted(len(dataset.candidates), "candidate"),
         "no ground truth" if dataset.truth is None else counted(len(dataset.truth), "object"),
-        counted(len(dataset.classes), "class", "classes"),
+        counted(len(dataset.classes), "class"),
     ]
     options = vars(dataset.source) if dataset.source else {}
     files = [f"{name.replace('_', ' ')}: {value}" for name, value in options.items() if value]

@@ -15,9 +15,10 @@ from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.widgets.basics import Line, button, column, label, row
 from nmsviewer.gui.widgets.matrix import ConfusionView
 from nmsviewer.gui.widgets.table import Column, Table
-from nmsviewer.gui.words import PROTOCOL_TITLES, count, counted, figure, summary, threshold
+from nmsviewer.gui.words import PROTOCOL_TITLES, count, figure, summary, threshold
 from nmsviewer.gui.worker import Worker
 from nmsviewer.model import METHODS
+from nmsviewer.model.phrases import counted
 
 Cells = Iterable[list[object]]
 

@@ -23,8 +23,8 @@ from nmsviewer.gui.widgets.basics import (
     row,
     scrolling,
 )
-from nmsviewer.gui.words import counted
 from nmsviewer.gui.worker import Worker
+from nmsviewer.model.phrases import counted
 
 _HINT = "Hover or click any box to see what happened to it. Click again to go down a pile."
 _MOST_REMEDIES = 3

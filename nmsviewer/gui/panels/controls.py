@@ -12,8 +12,9 @@ from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets.basics import Choice, Tick, button, column, form, holding, label, named
 from nmsviewer.gui.widgets.numbers import CountBox, Threshold
-from nmsviewer.gui.words import CLASS_MODE_TITLES, counted, overlap_name, tooltip
+from nmsviewer.gui.words import CLASS_MODE_TITLES, overlap_name, tooltip
 from nmsviewer.model import METHODS, Settings
+from nmsviewer.model.phrases import counted
 
 _ANY, _POSITIVE = (-1e12, 1e12), (0.001, 1e6)
 _TIPS = {
@@ -141,7 +142,7 @@ def _out_of_sight(settings: Settings) -> str:
         settings.best_class and "best class only",
         settings.top_k and f"top {settings.top_k:,}",
         settings.max_det and f"at most {settings.max_det:,} boxes",
-        own and f"own thresholds for {counted(own, 'class', 'classes')}",
+        own and f"own thresholds for {counted(own, 'class')}",
         settings.groups and counted(len(settings.groups), "group"),
     ]
     text = ", ".join(str(part) for part in parts if part)

@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar
 from nmsviewer.gui.frame import Frame
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.widgets.basics import Line, button, holding, label, row
-from nmsviewer.gui.words import counted, milliseconds
+from nmsviewer.gui.words import milliseconds
 from nmsviewer.model import Fate
+from nmsviewer.model.phrases import counted
 
 COMPILING = "Compiling for this computer. Only the first use takes this long…"
 _QUIET_MS = 300

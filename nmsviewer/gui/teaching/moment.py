@@ -6,8 +6,9 @@ from enum import IntEnum
 import numpy as np
 
 from nmsviewer.analysis.steps import Step, Trace
-from nmsviewer.gui.words import counted, overlap_name, threshold
+from nmsviewer.gui.words import overlap_name, threshold
 from nmsviewer.model import METHODS, Dataset, Fate, Outcome, Settings
+from nmsviewer.model.phrases import counted
 
 
 class Line(IntEnum):
@@ -60,23 +61,23 @@ class Moment:
             return self._ending()
         falls = int(np.count_nonzero(step.falls))
         if self.line == Line.SORT:
-            return f"{counted(len(step.queue), 'box', 'boxes')} in the queue, best first."
+            return f"{counted(len(step.queue), 'box')} in the queue, best first."
         if self.line == Line.PICK:
             name = self.dataset.classes.names[self.dataset.candidates.labels[step.pick]]
             return f"Pick {len(step.kept):,}: {name} {step.scores[0]:.2f} is the best that is left."
         if self.line == Line.MEASURE:
             touching = int(np.count_nonzero(step.overlaps > 0))
-            return f"It overlaps {counted(touching, 'box', 'boxes')} that it can suppress."
+            return f"It overlaps {counted(touching, 'box')} that it can suppress."
         if self.line == Line.REPEAT:
-            return f"{counted(len(step.queue) - 1 - falls, 'box', 'boxes')} left in the queue."
+            return f"{counted(len(step.queue) - 1 - falls, 'box')} left in the queue."
         if METHODS[self.settings.method].decays:
-            decayed = counted(int(np.count_nonzero(step.after < step.scores)), "box", "boxes")
+            decayed = counted(int(np.count_nonzero(step.after < step.scores)), "box")
             return f"It lowers the scores of {decayed}, {falls:,} of them past the threshold."
-        return f"It removes {counted(falls, 'box', 'boxes')}."
+        return f"It removes {counted(falls, 'box')}."
 
     def _ending(self) -> str:
         capped = int(np.count_nonzero(self.outcome.fate == Fate.MAX_DET))
-        ending = f"The queue is empty: {counted(len(self.outcome.keep), 'box', 'boxes')} kept"
+        ending = f"The queue is empty: {counted(len(self.outcome.keep), 'box')} kept"
         return f"{ending}, and {capped:,} more cut by the cap." if capped else f"{ending}."
 
 
