@@ -95,7 +95,8 @@ def _choice(objective: Objective, best: Settings, before: Metrics, after: Metric
 
 def _class_thresholds(best: Settings, per_class: bool) -> Iterator[str]:
     count = len({*best.class_score, *best.class_iou})
-    own = counted(count, "class has thresholds of its", "classes have thresholds of their")
+    have = "has thresholds of its" if count == 1 else "have thresholds of their"
+    own = f"{counted(count, 'class')} {have}"
     if per_class:
         yield f"{own} own." if count else "No class gains from thresholds of its own."
         yield f"A class with fewer than {COMMON} objects is not tuned apart."
