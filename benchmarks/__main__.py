@@ -8,7 +8,7 @@ from importlib import import_module
 from benchmarks.harness import DATA, Row
 from nmsviewer.model.threads import CORES
 
-NAMES = ("suppression", "scaling", "evaluation", "window")
+NAMES = ("suppression", "scaling", "evaluation", "window", "memory")
 """Modules of this package, each with a `run()` that yields rows."""
 
 
@@ -23,7 +23,7 @@ def main() -> int:
 
     print(f"{platform.system()} {platform.machine()}, {CORES} cores, ", end="")
     print(f"Python {platform.python_version()}\n")
-    print("| Work | Time | Beside | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")
+    print("| Work | Ours | Beside | Its | Ratio | Goal |\n|---|--:|---|--:|--:|--:|")
     missed = False
     for name in names:
         try:
@@ -37,12 +37,14 @@ def main() -> int:
 
 def _line(row: Row) -> str:
     goal = "" if row.goal is None else f"{row.goal:.3g}" + " (missed)" * row.missed
-    times = _duration(row.seconds), row.beside, _duration(row.beside_seconds)
+    times = _amount(row.cost, row.unit), row.beside, _amount(row.beside_cost, row.unit)
     return f"| {' | '.join((row.work, *times, f'{row.ratio:.3g}', goal))} |"
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+def _amount(cost: float, unit: str) -> str:
+    if unit != "s":
+        return f"{cost:,.0f} {unit}"
+    return f"{cost:.3g} s" if cost >= 0.9995 else f"{cost * 1000:.3g} ms"
 
 
 if __name__ == "__main__":

@@ -20,18 +20,19 @@ _Table = TypeVar("_Table", Candidates, Truth)
 
 @dataclass(frozen=True)
 class Row:
-    """Our time for some work, beside another time from the same run."""
+    """What some work costs us, beside another cost from the same run."""
 
     work: str
-    seconds: float
+    cost: float
     beside: str
-    beside_seconds: float
+    beside_cost: float
     goal: float | None = None
     """The least `ratio` that is aimed for: 10 is ten times as fast, 0.5 at most twice as slow."""
+    unit: str = "s"
 
     @property
     def ratio(self) -> float:
-        return self.beside_seconds / self.seconds
+        return self.beside_cost / self.cost
 
     @property
     def missed(self) -> bool:

@@ -1,0 +1,68 @@
+"""The memory of the whole process, window included, on 4,944 images. Linux only."""
+
+import multiprocessing
+import os
+import random
+import re
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from benchmarks.harness import DATA, Row, coco
+
+_MOVES = 2000
+_WARM_UP = 400
+
+
+def run() -> Iterator[Row]:
+    if not DATA.is_dir() or sys.platform != "linux":
+        return
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        early, late, peak = fresh.submit(_use_the_window).result()
+    yield Row(
+        "Peak memory: 4,944 images, every tab, a sweep and a tuning", peak, "1 GB", 1000, 1, "MB"
+    )
+    work = f"Memory after {_MOVES:,} more slider moves and image changes"
+    yield Row(work, late, f"after the first {_WARM_UP}", early, 0.9, "MB")
+
+
+def _use_the_window() -> tuple[float, float, float]:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    os.environ["QT_LOGGING_RULES"] = "default.warning=false"
+    from PySide6.QtTest import QTest
+    from PySide6.QtWidgets import QPushButton, QSlider, QTabWidget, QWidget
+
+    from nmsviewer.gui import application
+    from nmsviewer.gui.opening import Opened
+
+    dataset, chance = coco(24), random.Random(0)
+    window = application.open_window(Opened(dataset), remember=False)
+    sliders = [window.findChild(QWidget, name).findChild(QSlider) for name in ("score", "iou")]
+    tabs = window.findChild(QTabWidget, "details")
+
+    def move(times: int) -> float:
+        for _ in range(times):
+            if chance.random() < 0.3:
+                window.state.set(image=chance.randrange(len(dataset)))
+            else:
+                chance.choice(sliders).setValue(chance.randint(1, 950))
+            QTest.qWait(15)
+        for slider, usual in zip(sliders, (250, 500), strict=True):
+            slider.setValue(usual)
+        application.settle(window)
+        return _megabytes("VmRSS")
+
+    for tab in (1, 2, 3, 0):
+        tabs.setCurrentIndex(tab)
+        application.settle(window)
+    window.findChild(QPushButton, "tune").click()
+    application.settle(window)
+    early, late = move(_WARM_UP), move(_MOVES)
+    window.close()
+    return early, late, _megabytes("VmHWM")
+
+
+def _megabytes(field: str) -> float:
+    kibibytes = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return int(kibibytes) * 1024 / 1e6
