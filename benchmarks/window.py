@@ -26,12 +26,18 @@ from nmsviewer.gui.window import Window
 from nmsviewer.model import Dataset
 
 _MOVES = 60
+_OBJECT_SIZE = 75
 _IMPORTS = "import os, PySide6.QtWidgets, pyqtgraph, numba; os._exit(0)"
 _SAMPLE_DRAWN = """
 import os
 from nmsviewer.cli import main
-from nmsviewer.gui import application
-application.run = lambda window: (application.settle(window), os._exit(0))
+from nmsviewer.gui import display
+
+def quit_once_drawn(needs_screen):
+    from nmsviewer.gui import application
+    application.run = lambda window: (application.settle(window), os._exit(0))
+
+display.check_display = quit_once_drawn
 main([])
 """
 
@@ -40,8 +46,10 @@ def run() -> Iterator[Row]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
     yield _start()
-    yield from _one_image(20_000, side=3000, goal=1)
-    yield from _one_image(200_000, side=7072, goal=3)
+    # What `drawRects` costs depends on how large the boxes are on screen, so try two sizes.
+    for count, side, goal in ((20_000, 3000, 1), (200_000, 7072, 3)):
+        yield from _one_image(count, side, share=0.1, goal=goal)
+        yield from _one_image(count, side, share=0.02, goal=None)
     if DATA.is_dir():
         yield from _whole_dataset()
 
@@ -63,13 +71,16 @@ def _start() -> Row:
         return Row(work, timed(ours, 8), beside, timed(imports, 4), goal=0.5)
 
 
-def _one_image(count: int, side: int, goal: float) -> Iterator[Row]:
-    scene = clustered(count, side=side)
+def _one_image(count: int, side: int, share: float, goal: float | None) -> Iterator[Row]:
+    """On a square photo of `side` pixels, an average object is `share` of it wide."""
+    span = _OBJECT_SIZE / share
+    scene = clustered(count, side=span)
+    scene.boxes[:] *= side / span
     photo = np.random.default_rng(0).integers(0, 255, (side, side, 3), np.uint8)
     window = _open(from_arrays(photo, scene.boxes, scene.scores), Settings(score=0))
     canvas, stage = _child(window, Canvas, "canvas"), _child(window, Stage)
     peer = "`QPainter.drawRects`", _draw_rects(canvas, scene.boxes)
-    what = f"{count:,} boxes on {side * side / 1e6:.0f} megapixels"
+    what = f"{count:,} boxes, each {share:.0%} as wide as a {side**2 / 1e6:.0f} MP photo"
     yield Row(f"IoU slider to painted frame, {what}", _drag(window, "iou"), *peer, goal)
 
     factors = cycle([1.25] * 8 + [0.8] * 8)

@@ -1,5 +1,6 @@
 """`nmsviewer view`: hand the arguments over to the window."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """What no flag speaks of is passed as None, which leaves it to PATH."""
+    # Importing Qt and numba makes no garbage, but looking for some is a tenth of the start.
+    gc.set_threshold(20_000)
     from nmsviewer.gui.launch import view
 
     source = settings = scoring = None

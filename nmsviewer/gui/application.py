@@ -1,5 +1,6 @@
 """The Qt application and its event loop."""
 
+import ctypes
 import signal
 import sys
 import threading
@@ -15,16 +16,25 @@ from nmsviewer.gui.memory import Memory
 from nmsviewer.gui.opening import Opened
 from nmsviewer.gui.state import Message
 from nmsviewer.gui.window import Window
+from nmsviewer.model.threads import giving_way
 
 # A window that nobody else holds would be collected while it is open.
 _windows: list[Window] = []
+_M_ARENA_MAX = -8
 
 
 def ensure_application() -> None:
     if QApplication.instance() is None:
+        _share_one_heap()
         application = QApplication(["nmsviewer"])
         application.setApplicationName("nmsviewer")
         application.setStyle("Fusion")
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each would keep the most it ever needed."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def open_window(opened: Opened, *, remember: bool) -> Window:
@@ -67,7 +77,8 @@ def responsive() -> Iterator[None]:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0002)
     try:
-        yield
+        with giving_way():
+            yield
     finally:
         sys.setswitchinterval(interval)
 

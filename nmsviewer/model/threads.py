@@ -1,9 +1,11 @@
 """Spreading a dataset's images over the cores. Compiled loops release the GIL, so threads do."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
@@ -22,6 +24,21 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 _Result = TypeVar("_Result")
 _in_pool = ContextVar("in_pool", default=False)
+_giving_way = threading.Event()
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Meanwhile, work goes to threads of low priority, so a window gets a core when it wants one.
+
+    Only Linux needs it, and only there does `os.nice` apply to a single thread.
+    """
+    if sys.platform == "linux":
+        _giving_way.set()
+    try:
+        yield
+    finally:
+        _giving_way.clear()
 
 
 def map_images(
@@ -66,7 +83,8 @@ def _on_pool(jobs: Sequence[Callable[[], _Result]]) -> Iterator[_Result]:
     caller = task.current()
     futures: list[Future[_Result]] = []
     try:
-        futures.extend(_pool().submit(_as_part_of, caller, job) for job in jobs)
+        pool = _pool(_giving_way.is_set())
+        futures.extend(pool.submit(_as_part_of, caller, job) for job in jobs)
         for future in futures:
             while not future.done():
                 wait([future], timeout=0.1)  # an endless wait can miss Ctrl-C
@@ -88,8 +106,13 @@ def _as_part_of(caller: task.Task, job: Callable[[], _Result]) -> _Result:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, thread_name_prefix="nmsviewer-pool")
+def _pool(low_priority: bool) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, "nmsviewer-pool", _lower_priority if low_priority else None)
+
+
+def _lower_priority() -> None:
+    with suppress(OSError):  # a sandbox may forbid it
+        os.nice(10)
 
 
 if hasattr(os, "register_at_fork"):
