@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,7 +32,12 @@ def inlined(function: _Function) -> _Function:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """What `cache=True` gives, but quick to start, and with no error on a full disk."""
+    """What `cache=True` gives, but quick to start, never stale, and silent on a full disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba only watches the kernel's own file, not the parts that it inlines from others.
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _shared_parts_changed()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first set up its whole compiler, which takes half a second.
@@ -42,3 +49,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+@cache
+def _shared_parts_changed() -> float:
+    package = Path(__file__).parents[1]
+    layers = ("model", "suppression", "evaluation")
+    return max(
+        path.stat().st_mtime for layer in layers for path in package.glob(f"{layer}/**/*.py")
+    )
