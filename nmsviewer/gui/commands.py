@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from nmsviewer.analysis.presets import PRESETS
 from nmsviewer.gui.actions import Actions, Key, literal, refilled
 from nmsviewer.gui.canvas.stage import Stage
-from nmsviewer.gui.dialogs.about import MOUSE, SAMPLE_CREDIT, TextDialog, about_data
+from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
 from nmsviewer.gui.dialogs.classes import ClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
 from nmsviewer.gui.dialogs.tables import TablesDialog
@@ -23,11 +22,14 @@ from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.saver import Saver
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.teaching.lesson_card import Classroom
-from nmsviewer.gui.teaching.sandbox import delete_selected
+from nmsviewer.gui.teaching.sandbox import delete_selected, may_discard_sandbox
 from nmsviewer.gui.theme import icon, theme_named
-from nmsviewer.gui.widgets.basics import label
+from nmsviewer.gui.toolbar import Toolbar
 from nmsviewer.gui.words import tooltip
 from nmsviewer.model import Scoring, Settings, Source
+
+_DECIDING = ("current", "settings", "scoring", "merged", "layers", "pinned", "stepping", "selected")
+"""The fields that decide which commands are enabled and ticked."""
 
 
 class Commands(QObject):
@@ -42,7 +44,7 @@ class Commands(QObject):
         super().__init__(window)
         self._window, self._state, self._memory, self._stage = window, state, memory, stage
         self.opener, self.saver = Opener(window, state, memory), Saver(window, state, memory)
-        self.classroom = Classroom(self, state, self.opener.open_sample)
+        self.classroom = Classroom(state, self.opener.open_sample)
         self._dialogs: dict[str, QDialog] = {}
         self._actions = Actions(state)
         self._add, self._toggle = self._actions.add, self._actions.toggle
@@ -52,18 +54,7 @@ class Commands(QObject):
         self._learn_menu(self._menu("&Learn"))
         self._help_menu(self._menu("&Help"))
         self._toolbar()
-        fields = (
-            "current",
-            "settings",
-            "scoring",
-            "merged",
-            "scene",
-            "layers",
-            "pinned",
-            "stepping",
-            "selected",
-        )
-        state.watch(self._refresh, *fields)
+        state.watch(self._refresh, *_DECIDING)
 
     def edit_classes(self) -> None:
         self._raise("classes", partial(ClassesDialog, self._window, self._state))
@@ -105,9 +96,8 @@ class Commands(QObject):
         self._add(export, "&Picture…", partial(saver.save_picture, self._stage.canvas))
         refilled(export.addMenu("P&lot"), self._list_plots)
         menu.addSeparator()
-        self._add(menu, "&Quit", self._window.close, [Key.Quit, "Ctrl+Q"]).setMenuRole(
-            QAction.MenuRole.QuitRole
-        )
+        leave = self._add(menu, "&Quit", self._quit, [Key.Quit, "Ctrl+Q"])
+        leave.setMenuRole(QAction.MenuRole.QuitRole)
 
     def _part_menu(self, parent: QMenu, part: str) -> QAction:
         menu = parent.addMenu(f"Open &{PARTS[part]}")
@@ -221,58 +211,26 @@ class Commands(QObject):
         self._add(
             menu, "&Mouse and Keys", partial(self._tell, "Mouse and Keys", MOUSE), Key.HelpContents
         )
-        about = (
-            "nmsviewer {}\nAn inspector for non-maximum suppression. MIT licence.\n\n"
-            + SAMPLE_CREDIT
-        )
-        action = self._add(
-            menu,
-            "&About nmsviewer",
-            lambda: self._tell("About", about.format(version("nmsviewer"))),
-        )
-        action.setMenuRole(QAction.MenuRole.AboutRole)
+        about = self._add(menu, "&About nmsviewer", lambda: self._tell("About", about_program()))
+        about.setMenuRole(QAction.MenuRole.AboutRole)
 
     def _toolbar(self) -> None:
-        bar = self._window.addToolBar("Tools")
-        bar.setMovable(False)
-        bar.toggleViewAction().setVisible(False)
-        bar.setIconSize(QSize(17, 17))
-        bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._place = label(name="place")
-        gaps = [QWidget(), QWidget()]
-        for gap in gaps:
-            gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        for item in (
-            self._open,
-            self._lessons,
-            gaps[0],
-            self._previous,
-            self._place,
-            self._next,
-            self._fit,
-            gaps[1],
-            self._steps,
-            self._compare,
-            self._tables,
-            self._export,
-        ):
-            if not isinstance(item, QMenu | QAction):
-                bar.addWidget(item)
-                continue
-            action = item.menuAction() if isinstance(item, QMenu) else item
-            bar.addAction(action)
-            button = bar.widgetForAction(action)
-            assert isinstance(button, QToolButton)
-            button.setAccessibleName(action.iconText())
-            button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-            if item in (self._previous, self._next):
-                button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+        self._window.addToolBar(bar := Toolbar(self._state))
+        bar.add_buttons(self._open, self._lessons)
+        bar.add_gap()
+        bar.add_pager(self._previous, self._next)
+        bar.add_buttons(self._fit)
+        bar.add_gap()
+        bar.add_buttons(self._steps, self._compare, self._tables, self._export)
 
     def _refresh(self, now: Snapshot) -> None:
         self._actions.refresh(now)
-        self._place.setText(f"Image {now.image + 1:,} of {len(now.dataset):,}")
         self._save.setText("&Save Scene…" if now.scene else "&Save Project")
         self._save_as.setVisible(now.scene is None)
+
+    def _quit(self) -> None:
+        if may_discard_sandbox(self._window, self._state.now):
+            self._window.close()
 
     def _turn(self, by: int) -> None:
         self._state.set(image=self._state.now.image + by)

@@ -1,6 +1,6 @@
 """What there is to say, and to light up, about one box."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Pick:
     kind: str
     """Either `candidate` or `object`."""
     row: int
+    pinned: bool = False
+    """While comparing, it was picked in A."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,15 @@ class Explanation:
 
 def explain(frame: Frame, pick: Pick) -> Explanation | None:
     """None if the frame has no such box."""
-    if pick.kind == "object":
-        return _explain_object(frame, pick)
+    side = frame.pinned if pick.pinned else frame
+    explain_kind = _explain_object if pick.kind == "object" else _explain_candidate
+    found = explain_kind(side, pick) if side else None
+    if found and frame.pinned:
+        return replace(found, text=f"{'A' if pick.pinned else 'B'}: {found.text}")
+    return found
+
+
+def _explain_candidate(frame: Frame, pick: Pick) -> Explanation | None:
     candidate = frame.candidate_at(pick.row)
     if candidate is None:
         return None

@@ -134,10 +134,6 @@ class Figures:
     report: Report
     pinned: Report | None
 
-    @property
-    def asked(self) -> tuple[object, ...]:
-        return self.dataset, self.settings, self.scoring, self.pinned_settings
-
 
 class FigureMaker:
     def __init__(self) -> None:

@@ -15,6 +15,7 @@ from nmsviewer.gui.dialogs.readings import ReadingsDialog
 from nmsviewer.gui.memory import Memory
 from nmsviewer.gui.opening import Opened, open_paths, open_source, with_parts
 from nmsviewer.gui.state import Message, State
+from nmsviewer.gui.teaching.sandbox import may_discard_sandbox
 from nmsviewer.gui.worker import Worker
 from nmsviewer.model import AmbiguousInput, Dataset, Source
 from nmsviewer.model.phrases import counted
@@ -33,6 +34,8 @@ class Opener(QObject):
         super().__init__(window)
         self._window, self._state, self._memory = window, state, memory
         self._worker = Worker(self, state, "Opening")
+        # These outlive their dialogs, so that closing one never waits for its work.
+        self._previewer, self._detector = Worker(self, state), Worker(self, state, "Model")
 
     @property
     def _base(self) -> Source | None:
@@ -73,10 +76,12 @@ class Opener(QObject):
         present(InputsDialog(self._window, self._base or Source(), self.open))
 
     def ask_for_model(self) -> None:
-        present(DetectDialog(self._window, self._state, self._base or Source(), self.open))
+        present(DetectDialog(self._window, self._detector, self._base or Source(), self.open))
 
     def show(self, opened: Opened) -> None:
         changes = dict(opened.changes)
+        if "saved_scene" in changes and not may_discard_sandbox(self._window, self._state.now):
+            return
         if opened.dataset is not None:
             self._state.open(opened.dataset, **_greeting(opened.dataset) | changes)
         elif "scene" in changes:
@@ -88,7 +93,8 @@ class Opener(QObject):
 
     def refuse(self, error: Exception) -> None:
         if isinstance(error, AmbiguousInput) and error.readings:
-            present(ReadingsDialog(self._window, self._state, error, self.open))
+            theme = self._state.now.theme
+            present(ReadingsDialog(self._window, self._previewer, theme, error, self.open))
         else:
             self._worker.complain(error)
 

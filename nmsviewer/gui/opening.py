@@ -83,7 +83,9 @@ def _project(path: Path, overrides: Source | None) -> Opened:
 def _scene(path: Path) -> Opened:
     if not is_lesson(path):
         scene, settings = open_scene(path)
-        return Opened(changes={"scene": scene, "settings": settings}, recent=path)
+        return Opened(
+            changes={"scene": scene, "saved_scene": scene, "settings": settings}, recent=path
+        )
     lesson = open_lesson(path)
     changes = {"scene": lesson.scene, "settings": lesson.settings, "scoring": lesson.scoring}
     return Opened(changes=changes | {"lesson": lesson}, recent=path)

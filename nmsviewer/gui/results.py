@@ -14,7 +14,7 @@ from nmsviewer.gui.state import Message, Snapshot, State
 from nmsviewer.gui.worker import Worker
 
 _CHOICES = ("settings", "scoring", "pinned")
-_NOTICEABLE_MS = 250
+_CANCELLED = Message("Cancelled. Change a setting to try again.", error=False)
 _LISTING_MS = 120
 
 
@@ -27,14 +27,12 @@ class Results(QObject):
         self._frame_worker = Worker(self, state, "Suppressing", patience=400)
         self._figure_worker = Worker(self, state, patience=1500, delay=40)
         self._explainer = Worker(self, state, patience=400)
-        self._aging = QTimer(self, singleShot=True, interval=_NOTICEABLE_MS)
-        self._aging.timeout.connect(lambda: state.set(stale=True))
         self._listing = QTimer(self, singleShot=True, interval=_LISTING_MS)
         self._listing.timeout.connect(lambda: state.set(listed=state.now.frame))
         self._refusal: Message | None = None
-        self._asked: tuple[object, ...] = ()
 
-        self._frame_worker.cancelled.connect(lambda: state.set(frame=None))
+        self._frame_worker.cancelled.connect(self._give_up)
+        self._figure_worker.stale.connect(lambda stale: state.set(stale=stale))
         state.watch(self._forget, "dataset")
         state.watch(self._update_picture, "current")
         state.watch(self._update_frame, "current", *_CHOICES)
@@ -54,8 +52,14 @@ class Results(QObject):
 
     def _forget(self, now: Snapshot) -> None:
         # A scene is another dataset at each move of the mouse, and must follow all the same.
-        if now.scene is None:
+        if now.scene is None or now.figures is None:
             self._figure_worker.drop()
+
+    def _give_up(self) -> None:
+        """What is too slow for one image is too slow for all."""
+        self._figure_worker.drop()
+        self._refusal = _CANCELLED
+        self._state.set(frame=None, figures=None, message=_CANCELLED)
 
     def _update_picture(self, now: Snapshot) -> None:
         if now.scene is not None:
@@ -82,23 +86,15 @@ class Results(QObject):
         self._state.set(frame=None)
 
     def _update_figures(self, now: Snapshot) -> None:
-        self._asked = asked = (now.scope, now.settings, now.scoring, now.pinned)
         if now.scope.truth is None:
             self._figure_worker.drop()
             self._show_figures(None)
-            return
-        work = partial(self._figures.figures, *asked)
-        self._figure_worker.submit(work, self._show_figures, self._refuse_figures)
-        if not self._aging.isActive():
-            self._aging.start()
+        else:
+            work = partial(self._figures.figures, now.scope, now.settings, now.scoring, now.pinned)
+            self._figure_worker.submit(work, self._show_figures, self._refuse_figures)
 
     def _show_figures(self, figures: Figures | None) -> None:
-        if figures is None or figures.asked == self._asked:
-            self._aging.stop()
-            self._state.set(figures=figures, stale=False)
-        else:
-            self._aging.start()
-            self._state.set(figures=figures)
+        self._state.set(figures=figures)
 
     def _refuse_figures(self, error: Exception) -> None:
         self._figure_worker.complain(error)

@@ -41,7 +41,9 @@ class Saver(QObject):
         now = self._state.now
         if now.scene:
             if path := self._ask("Save Scene", "scene", _JSON):
-                self._write(path, partial(save_scene, path, now.scene, now.settings), recent=True)
+                saved = None if now.lesson else partial(self._state.set, saved_scene=now.scene)
+                write = partial(save_scene, path, now.scene, now.settings)
+                self._write(path, write, saved, recent=True)
         elif now.loaded.source and (path := self._ask("Save Project", "project", _JSON)):
             self._save_project(path)
 
@@ -144,6 +146,8 @@ class Saver(QObject):
             if then:
                 then()
 
+        message = self._state.now.message  # what was said of an earlier save is no longer true
+        self._state.set(status=None, message=None if message and message.error else message)
         # One save must not supersede another, so each takes a worker that is free.
         free = [worker for worker in self.findChildren(Worker) if not worker.busy]
         (free[0] if free else Worker(self, self._state, "Saving", essential=True)).submit(

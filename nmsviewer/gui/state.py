@@ -25,6 +25,7 @@ NOTHING = Dataset(
 )
 
 _UNDOABLE = ("settings", "scoring", "merged", "scene")
+_SET_BY_SCENES = ("settings", "scoring", "merged", "pinned", "layers")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class Snapshot:
     scene: Scene | None = None
     lesson: Lesson | None = None
     image: int = 0
+    sandbox: tuple[Scene, Settings] | None = None
+    """The last scene that was no lesson. It waits while other things are open."""
+    saved_scene: Scene | None = None
+    """The sandbox as it is on disk."""
 
     # Derived from it
     dataset: Dataset = NOTHING
@@ -121,6 +126,8 @@ class State:
         self._undone: list[dict[str, Any]] = []
         self._done: list[dict[str, Any]] = []
         self._gesture: object = None
+        self.outside = self.now
+        """What was open before the scenes."""
 
     def watch(self, watcher: Watcher, *fields: str) -> None:
         """Call `watcher` now, and whenever one of the fields changes."""
@@ -137,7 +144,11 @@ class State:
                 watcher(self.now)
 
     def open(self, loaded: Dataset, **changes: Any) -> None:
-        """Start afresh on other data."""
+        """Start afresh on other data. A scene's settings stay behind with it."""
+        if "scene" not in changes:
+            outside, self.outside = self.outside, Snapshot()
+            if self.now.scene:
+                changes = {name: getattr(outside, name) for name in _SET_BY_SCENES} | changes
         self._done.clear()
         self._undone.clear()
         self._gesture = None
@@ -147,6 +158,8 @@ class State:
         self.set(**fresh | {"loaded": loaded, "image": 0, "hidden": frozenset()} | changes)
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
+        if self.now.scene is None:
+            self.outside = self.now
         plain = {
             "pinned": None,
             "merged": False,
@@ -210,6 +223,10 @@ def _consequences(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     if dataset is not old.dataset or new.image != old.image:
         follows["current"] = dataset.image(new.image)
         follows |= dict.fromkeys(("hovered", "selected", "reveal"))
+    if old.pinned and not new.pinned:
+        follows |= dict.fromkeys(("hovered", "selected"))
+    if new.scene and not new.lesson:
+        follows["sandbox"] = new.scene, new.settings
     follows["scope"] = dataset if new.all_images else follows.get("current", old.current)
     return follows
 

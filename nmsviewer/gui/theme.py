@@ -70,4 +70,8 @@ def class_colour(label: int) -> str:
 
 
 def icon(name: str) -> QIcon:
-    return QIcon(str(_ICONS / f"{name}.svg"))
+    found = QIcon(str(_ICONS / f"{name}.svg"))
+    # Qt would lighten a disabled icon, which makes it stand out on a dark ground.
+    if (faint := _ICONS / f"{name}-disabled.svg").exists():
+        found.addFile(str(faint), mode=QIcon.Mode.Disabled)
+    return found

@@ -35,10 +35,10 @@ from nmsviewer.gui.results import Results
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.teaching.lesson_card import LessonCard
 from nmsviewer.gui.teaching.ranking import RankingPanel
-from nmsviewer.gui.teaching.sandbox import SandboxBar
+from nmsviewer.gui.teaching.sandbox import SandboxBar, may_discard_sandbox
 from nmsviewer.gui.teaching.stepper import Stepper
 from nmsviewer.gui.theme import icon, theme_named
-from nmsviewer.gui.widgets.basics import column, holding, scrolling
+from nmsviewer.gui.widgets.basics import column, holding, roomy, scrolling
 from nmsviewer.gui.worker import Worker, close_workers
 
 _SIZE = (1366, 730)
@@ -87,7 +87,8 @@ class Window(QMainWindow):
     def reset_layout(self) -> None:
         self.setWindowState(Qt.WindowState.WindowNoState)
         self.resize(*_SIZE)
-        self._splitter.setSizes([_LEFT, _SIZE[0] - _LEFT - _RIGHT, _RIGHT])
+        left, right = roomy(_LEFT), roomy(_RIGHT)
+        self._splitter.setSizes([left, _SIZE[0] - left - right, right])
 
     def _left(self) -> QWidget:
         state = self.state
@@ -99,7 +100,7 @@ class Window(QMainWindow):
         side = scrolling(
             holding(column(controls, LayerSwitches(state), (lists, 1), margin=10, spacing=10))
         )
-        side.setMinimumWidth(_LEFT)
+        side.setMinimumWidth(roomy(_LEFT))
         return side
 
     def _middle(self) -> QWidget:
@@ -109,29 +110,23 @@ class Window(QMainWindow):
         def ranks(now: Snapshot) -> bool:
             return bool(now.lesson and now.lesson.show == "ranking")
 
-        def when(shown: Callable[[Snapshot], object], build: Callable[[], QWidget]) -> QWidget:
+        def plain(now: Snapshot) -> bool:
+            return not ranks(now) and not now.stepping
+
+        def when(shown: Callable[[Snapshot], object], build: Callable[[], QWidget]) -> None:
             part = Deferred(build)
-            part.setParent(middle)  # or showing it would open a window of its own
+            layout.addWidget(part)  # first, or showing it would open a window of its own
             state.watch(
                 lambda now: part.setVisible(bool(shown(now))), "scene", "lesson", "stepping"
             )
-            return part
 
-        middle = QWidget()
-        layout = column(
-            Banner(state),
-            when(lambda now: now.scene, partial(LessonCard, state, commands.classroom)),
-            (self._stage, 1),
-            when(lambda now: now.stepping, partial(Stepper, state, save_gif)),
-            when(lambda now: ranks(now) and not now.stepping, partial(RankingPanel, state)),
-            when(lambda now: not ranks(now) and not now.stepping, partial(Caption, state)),
-            when(
-                lambda now: now.scene and not ranks(now) and not now.stepping,
-                partial(SandboxBar, state),
-            ),
-            spacing=0,
-        )
-        middle.setLayout(layout)
+        middle = holding(layout := column(Banner(state), spacing=0))
+        when(lambda now: now.scene, partial(LessonCard, state, commands.classroom))
+        layout.addWidget(self._stage, 1)
+        when(lambda now: now.stepping, partial(Stepper, state, save_gif))
+        when(lambda now: ranks(now) and not now.stepping, partial(RankingPanel, state))
+        when(plain, partial(Caption, state))
+        when(lambda now: now.scene and plain(now), partial(SandboxBar, state))
         return middle
 
     def _right(self) -> QWidget:
@@ -144,7 +139,7 @@ class Window(QMainWindow):
         }
         tabs = _tabs("details", pages)
         side = holding(column(FigureTiles(state), (tabs, 1), spacing=0))
-        side.setMinimumWidth(_RIGHT - 30)
+        side.setMinimumWidth(roomy(_RIGHT - 30))
 
         def offer_tabs(now: Snapshot) -> None:
             """All but the last need ground truth."""
@@ -185,6 +180,10 @@ class Window(QMainWindow):
             menu.popup(event.globalPos())
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        by_the_user = event.spontaneous()  # Ctrl-C and scripts are not asked
+        if by_the_user and not may_discard_sandbox(self, self.state.now):
+            event.ignore()
+            return
         self._memory.put("geometry", self.saveGeometry())
         self._memory.put("splitter", self._splitter.saveState())
         self.hide()

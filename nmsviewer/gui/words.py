@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 
 from nmsviewer.model import METHODS, Fate, Settings
 
@@ -17,6 +18,31 @@ FATE_TITLES = {
     Fate.FUSED: "fused",
     Fate.MAX_DET: "past the cap",
 }
+OPTIONS_FORM = "File > Open with Options"
+# What the window calls the command line's options, which messages name.
+_CONTROLS = {
+    "--method none": "the variant None",
+    "--eval-cap": "“COCO's cap”, under More",
+}
+_INPUT_FIELDS = {
+    "images": "Images",
+    "names": "Class names",
+    "candidates-columns": "Candidates' columns",
+    "truth-columns": "Truth's columns",
+    "head": "Head",
+    "input-size": "Input size",
+    "image-size": "Image size",
+}
+_INPUT_FLAG = re.compile(rf"(?<!\S)--({'|'.join(_INPUT_FIELDS)})\b")
+
+
+def without_flags(text: str, where: str = "") -> str:
+    """`where` is added if the text names a field for input."""
+    for flag, control in _CONTROLS.items():
+        text = text.replace(flag, control)
+    text = text.replace("Pass --", "Fill in --").replace("pass --", "fill in --")
+    text, fields = _INPUT_FLAG.subn(lambda flag: f"“{_INPUT_FIELDS[flag[1]]}”", text)
+    return f"{text} ({where})" if fields and where else text
 
 
 def figure(value: float | None) -> str:

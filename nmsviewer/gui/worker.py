@@ -14,6 +14,7 @@ from nmsviewer.gui.state import Activity, Message, State
 from nmsviewer.model.task import Cancelled, Task
 
 _PROGRESS_SECONDS = 0.05
+_NOTICEABLE_MS = 250
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Worker(QObject):
 
     cancelled = Signal()
     progressed = Signal(object, object)
+    stale = Signal(bool)
+    """What was last delivered is out of date, and has been for long enough to notice."""
     _posted = Signal(object)
 
     def __init__(
@@ -59,6 +62,8 @@ class Worker(QObject):
         self._patience.timeout.connect(self._abandon_running)
         self._delay = QTimer(self, singleShot=True, interval=delay)
         self._delay.timeout.connect(self._start)
+        self._aging = QTimer(self, singleShot=True, interval=_NOTICEABLE_MS)
+        self._aging.timeout.connect(lambda: self.stale.emit(True))
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -75,6 +80,8 @@ class Worker(QObject):
         if self._closed:
             return
         self._waiting = _Job(work, then, otherwise or self.complain)
+        if not self._aging.isActive():
+            self._aging.start()
         if not self._running:
             self._schedule()
         elif not self._patience.interval():
@@ -89,6 +96,7 @@ class Worker(QObject):
         """Forget all work: nothing more is delivered."""
         self._waiting = None
         self._abandon_running()
+        self._catch_up()
 
     def cancel(self) -> None:
         self.drop()
@@ -107,6 +115,17 @@ class Worker(QObject):
     def _abandon_running(self) -> None:
         if self._running:
             self._running.task.cancel()
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            self._aging.start()
+        else:
+            self._aging.stop()
+            self.stale.emit(False)
+
+    def _deliver(self, callback: Callable[[Any], None], result: object) -> None:
+        callback(result)
+        self._catch_up()
 
     def _schedule(self) -> None:
         if not self._delay.interval():
@@ -129,11 +148,11 @@ class Worker(QObject):
                 result = job.work()
                 for item in result if isinstance(result, Generator) else [result]:
                     job.task.check()
-                    self._post(job, job.then, item)
+                    self._post(job, self._deliver, job.then, item)
         except Cancelled:
             pass
         except Exception as error:
-            self._post(job, job.otherwise, error)
+            self._post(job, self._deliver, job.otherwise, error)
         finally:
             job.task.on_progress = None
             self._posted.emit(self._finish)

@@ -6,6 +6,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
+from nmsviewer.formats import from_arrays
 from nmsviewer.model import METHODS, Source
 
 
@@ -98,3 +99,12 @@ def test_exported_code_follows_the_settings(user):
     assert "0.437" in QGuiApplication.clipboard().text()
     user.choose("method", "Weighted fusion")
     assert "cannot express" in user.read("export notes")
+
+
+def test_thousands_of_classes_get_a_sentence_instead_of_a_matrix(launch):
+    box, names = [0, 0, 9, 9], [f"class {i}" for i in range(5000)]
+    user = launch(from_arrays(None, [box], [0.9], [0], truth=[[*box, 0]], names=names))
+    user.menu("Tables")
+    user.tab("Confusion")
+    assert "up to 2,000" in user.read("confusion hint")
+    assert "confusion" not in vars(user.now.figures.report)

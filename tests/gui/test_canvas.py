@@ -4,6 +4,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from nmsviewer.gui.canvas.highlights import SUBJECT
 from nmsviewer.gui.canvas.outlines import render_outlines
 from nmsviewer.gui.canvas.viewport import Projection
 from tests.scenes import dataset_of
@@ -100,3 +101,23 @@ def test_comparing_shows_both_sides_with_one_zoom_and_the_difference(launch):
     )
     user.menu("Compare")
     assert not user.sees("pinned canvas")
+
+
+def test_each_side_of_a_comparison_explains_its_own_boxes(launch):
+    user = launch(PILE)
+    user.menu("Compare")
+    user.slide("iou", 0.82)
+    user.click_at(50, 80)
+    assert user.read("explanation").startswith("B: class 0 0.85 was kept")
+    unlit = user.count_pixels(SUBJECT, "pinned canvas")
+    user.click_at(50, 80, "pinned canvas")
+    assert user.read("explanation").startswith("A: class 0 0.85 was suppressed")
+    assert user.count_pixels(SUBJECT, "pinned canvas") > unlit
+    user.menu("Compare")
+    assert user.now.selected is None
+
+
+def test_without_a_photo_one_stray_box_does_not_shrink_the_rest(launch):
+    boxes = [[10 * i, 0, 10 * i + 50, 50, 0.9, 0] for i in range(20)]
+    user = launch(dataset_of(([*boxes, [1e7, 1e7, 1e7 + 9, 1e7 + 9, 0.9, 0]], [])))
+    assert 240 <= user.now.picture.extent.width() < 300

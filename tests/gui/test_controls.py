@@ -153,3 +153,14 @@ def test_settings_that_cannot_run_give_a_message_that_goes_with_them(launch):
     user.choose("method", "Standard")
     assert not user.sees("message")
     assert "1 kept" in user.read("funnel")
+
+
+@pytest.mark.parametrize("command", ["Reset Settings", "Ultralytics val"])
+def test_merged_classes_part_when_their_group_goes_and_undo_merges_them(launch, command):
+    user = launch(PAIR, settings=nv.Settings(groups=[[0, 1]]), merged=True)
+    user.choose("figures class", "class 0 + class 1")
+    user.menu(command)
+    assert user.find("figures class").count() == 3
+    assert user.read("F1") == f"{nv.evaluate(PAIR, user.now.settings).metrics['F1']:.3f}"
+    user.menu("Undo")
+    assert user.now.dataset.classes.names == ("class 0 + class 1",)

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -100,6 +102,7 @@ def test_an_ambiguous_file_is_drawn_each_way_to_pick_from(user, tmp_path):
     user.drop(tmp_path / "a.png", tmp_path / "a.txt")
     tiles = user.dialog.findChildren(type(user.find("reading")), "reading")
     drawn = {png(tile.icon().pixmap(330).toImage()) for tile in tiles}
+    assert not any("--" in label.text() for label in user.dialog.findChildren(QLabel))
     assert len(drawn) == len(tiles) > 1
     next(tile for tile in tiles if "class score x y w h" in tile.accessibleName()).click()
     user.wait()
@@ -178,3 +181,38 @@ def test_a_class_name_is_never_taken_for_markup(launch):
         assert name not in label.text() or label.textFormat() == Qt.PlainText
     user.tab("Classes")
     assert "&lt;b&gt;x" in user.find("class list").model().index(0, 0).data(Qt.ToolTipRole)
+
+
+def test_a_full_disk_is_reported_until_a_save_succeeds(user, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = tmp_path / "settings.json"
+    user.menu("Save Settings", path)
+    before = path.read_bytes()
+    user.slide("iou", 0.6)
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", full)
+        user.menu("Save Settings", path)
+    assert "No space left" in user.read("message")
+    assert (user.read("status"), path.read_bytes()) == ("", before)
+    user.menu("Save Settings", path)
+    assert not user.sees("message")
+
+
+def test_messages_name_the_windows_controls_and_advice_goes_once_taken(user, tmp_path):
+    user.choose("method", "None")
+    assert "“COCO's cap”, under More" in user.read("figures notice")
+
+    np.savez(
+        tmp_path / "a.npz",
+        boxes=[[20 * i, 0, 20 * i + 9, 9] for i in range(12)],
+        scores=[0.9] * 12,
+    )
+    user.drop(tmp_path / "a.npz")
+    assert not user.sees("message")
+    user.choose("method", "Standard")
+    assert user.read("message").endswith("with the variant None.")
+
+    user.menu("Kept Boxes as YOLO", tmp_path / "kept")
+    assert user.read("message").endswith("“Image size” (File > Open with Options)")

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox
 
 import nmsviewer as nv
 from nmsviewer.formats.scenes import lessons
@@ -93,3 +94,32 @@ def test_the_ranked_list_grows_a_detection_at_a_time(user):
         user.press("next detection")
         assert len(user.rows("ranking")) == length
     assert user.rows("ranking")[-1][-2:] == ["0.7532", "0.7286"]
+
+
+def test_a_lessons_settings_do_not_follow_to_data_that_is_opened_from_it(user):
+    user.slide("iou", 0.33)
+    user.menu("8 ")
+    user.menu("Open the Sample")
+    assert (user.now.settings, user.now.scoring.protocol) == (nv.Settings(iou=0.33), "coco")
+
+
+def test_the_arrow_keys_step_at_once(user):
+    user.menu("Step Through")
+    user.key(Qt.Key_Right, Qt.Key_Right)
+    assert user.now.moment.position == 2
+
+
+def test_an_unsaved_sandbox_is_not_lost_without_a_question(user, tmp_path):
+    asked = user.reply(QMessageBox.Cancel)
+    user.menu("Sandbox")
+    user.menu("Save Scene", tmp_path / "scene.json")
+    user.press("add box")
+    user.press("leave")
+    user.drop(tmp_path / "scene.json")
+    user.menu("Quit")
+    user.menu("Sandbox")
+    assert (len(asked), len(user.now.scene.boxes), user.window.isVisible()) == (2, 3, True)
+
+    user.menu("Save Scene", tmp_path / "scene.json")
+    user.menu("Quit")
+    assert (len(asked), user.window.isVisible()) == (2, False)

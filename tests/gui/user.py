@@ -4,7 +4,15 @@ import numpy as np
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QSlider, QTabWidget, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QFileDialog,
+    QMessageBox,
+    QSlider,
+    QTabWidget,
+    QWidget,
+)
 
 LEFT = Qt.LeftButton
 
@@ -86,6 +94,17 @@ class User:
         self._monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([name], ""))
         self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: name)
 
+    def reply(self, button):
+        """To any question from now on. Returns a list that collects the questions."""
+        asked = []
+        self._monkeypatch.setattr(QMessageBox, "question", lambda *a: asked.append(a[2]) or button)
+        return asked
+
+    def key(self, *keys):
+        for key in keys:
+            QTest.keyClick(self.window.focusWidget(), key)
+            self.wait()
+
     @property
     def dialog(self):
         return [dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible()][-1]
@@ -110,8 +129,8 @@ class User:
     def on_screen(self, x, y):
         return QPoint(*self.find("canvas").view.boxes([x, y, x, y])[0, :2].round().astype(int))
 
-    def click_at(self, x, y):
-        QTest.mouseClick(self.find("canvas"), LEFT, pos=self.on_screen(x, y))
+    def click_at(self, x, y, name="canvas"):
+        QTest.mouseClick(self.find(name), LEFT, pos=self.on_screen(x, y))
         self.wait()
 
     def hover(self, x, y):

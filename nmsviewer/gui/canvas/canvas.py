@@ -89,8 +89,11 @@ class Canvas(QWidget):
             pen.heading(now.picture.problem, "#fdf0cf")
 
     def _paint_boxes(self, pen: Pen, frame: Frame, now: Snapshot) -> None:
-        explanation = None if self._pinned or now.scene else now.explanation
-        if explanation and explanation.frame.dataset is not frame.dataset:
+        explanation = None if now.scene else now.explanation
+        if explanation and (
+            explanation.frame.dataset is not frame.dataset
+            or explanation.pick.pinned != self._pinned
+        ):
             explanation = None
         alone = explanation is not None and now.selected is not None
         layers = replace(now.layers, labels=False) if alone else now.layers
@@ -105,10 +108,11 @@ class Canvas(QWidget):
 
     def _pile_at(self, position: QPointF) -> list[Pick]:
         now, view = self._state.now, self.view
-        if self._frame is None or self._frame.dataset is not now.current or now.stepping:
+        frame = self._frame.pinned if self._frame and self._pinned else self._frame
+        if frame is None or frame.dataset is not now.current or now.stepping:
             return []
-        point, reach = view.to_image(position), _REACH / view.scale
-        return pile_at(point, reach, self._frame, now.layers, now.hidden)
+        pile = pile_at(view.to_image(position), _REACH / view.scale, frame, now.layers, now.hidden)
+        return [replace(pick, pinned=True) for pick in pile] if self._pinned else pile
 
     def _edits(self) -> bool:
         now = self._state.now

@@ -19,6 +19,7 @@ _CALM_BRIGHTNESS, _MOST_VEIL = 0.45, 0.22
 _LUMA = np.array([0.3, 0.59, 0.11]) / 255
 _SMALLEST_LEVEL = 512
 _SHOW_PIXELS_FROM = 6
+_STRAY = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,9 @@ def _extent(dataset: Dataset, size: tuple[int, int] | None) -> QRectF:
     corners = np.concatenate(boxes, dtype=float).reshape(-1, 2)
     if not len(corners):
         return QRectF(0, 0, 640, 480)
+    distances = np.abs(corners - np.median(corners, axis=0)).max(axis=1)
+    # One stray box must not shrink all the others to a dot.
+    corners = corners[distances <= _STRAY * np.quantile(distances, 0.9, method="lower")]
     low, size_of_boxes = corners.min(axis=0), np.ptp(corners, axis=0)
     margin = 0.05 * size_of_boxes.max() or 1.0
     return QRectF(*(low - margin), *(size_of_boxes + 2 * margin))

@@ -22,6 +22,7 @@ class Stage(QWidget):
         self._shown: object = None
         self._revealed: Reveal | None = None
         state.watch(lambda now: pinned.setVisible(now.pinned is not None), "pinned")
+        state.watch(lambda now: None if now.stepping else self.canvas.setFocus(), "stepping")
         state.watch(self._aim, "picture", "reveal")
 
     def resizeEvent(self, event: QResizeEvent) -> None:

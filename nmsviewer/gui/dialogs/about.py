@@ -1,13 +1,16 @@
 """Plain text in a box: about the data, and about the program."""
 
+from importlib.metadata import version
+
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from nmsviewer.formats.bundled import sample_source
-from nmsviewer.gui.widgets.basics import STRETCH, button, column, named, row
+from nmsviewer.gui.widgets.basics import STRETCH, button, column, named, roomy, row
+from nmsviewer.gui.words import OPTIONS_FORM, without_flags
 from nmsviewer.model import Dataset
 from nmsviewer.model.phrases import counted
 
-SAMPLE_CREDIT = (
+_SAMPLE_CREDIT = (
     "The sample's photo is by the US Department of Agriculture, and in the public domain. Its "
     "slices are model-labelled, and the other scenes are generated from them."
 )
@@ -22,6 +25,9 @@ In the sandbox and the lessons
   Drag an empty place: draw a box.  Drag a box: move it.  Drag its edge: resize it.
   Arrow keys: move the selected box; with Shift, resize it.  Middle button: pan.
 
+Without a mouse
+  Select a box in the Boxes tab, and a missed object in the Misses tab.
+
 The menus show every other key."""
 
 
@@ -29,10 +35,15 @@ class TextDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, text: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.resize(640, 340)
+        self.resize(roomy(640), roomy(340))
         page = QPlainTextEdit(readOnly=True, plainText=text, tabChangesFocus=True)
         named(page, "text", title)
         self.setLayout(column(page, row(STRETCH, button("Close", self.accept)), margin=12))
+
+
+def about_program() -> str:
+    what = "An inspector for non-maximum suppression. MIT licence."
+    return f"nmsviewer {version('nmsviewer')}\n{what}\n\n{_SAMPLE_CREDIT}"
 
 
 def about_data(dataset: Dataset) -> str:
@@ -44,6 +55,9 @@ def about_data(dataset: Dataset) -> str:
     ]
     options = vars(dataset.source) if dataset.source else {}
     files = [f"{name.replace('_', ' ')}: {value}" for name, value in options.items() if value]
-    notes = [f"Warning: {n.text}" if n.warning else n.text for n in dataset.notices]
-    credit = SAMPLE_CREDIT if dataset.source == sample_source() else ""
+    notes = [
+        ("Warning: " if notice.warning else "") + without_flags(notice.text, OPTIONS_FORM)
+        for notice in dataset.notices
+    ]
+    credit = _SAMPLE_CREDIT if dataset.source == sample_source() else ""
     return "\n\n".join(filter(None, [", ".join(counts), "\n".join(files), *notes, credit]))

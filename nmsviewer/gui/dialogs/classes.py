@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDialog, QHeaderView, QTableWidget, QTableWidgetIt
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Snapshot, State
-from nmsviewer.gui.widgets.basics import STRETCH, Tick, button, column, label, named, row
+from nmsviewer.gui.widgets.basics import STRETCH, Tick, button, column, label, named, roomy, row
 from nmsviewer.gui.words import threshold
 from nmsviewer.model import InputError
 
@@ -22,7 +22,7 @@ class ClassesDialog(QDialog):
     def __init__(self, parent: QWidget, state: State) -> None:
         super().__init__(parent)
         self.setWindowTitle("Thresholds by Class")
-        self.resize(560, 520)
+        self.resize(roomy(560), 520)
         editor = _Editor(state)
         clear = button("Clear All", editor.clear, "Remove all groups and classes' own thresholds.")
         self.setLayout(
@@ -39,7 +39,7 @@ class _Editor(Panel):
         named(self._table, "class thresholds", "Thresholds by class")
         self._table.setHorizontalHeaderLabels(_TITLES)
         self._table.verticalHeader().hide()
-        self._table.horizontalHeader().setDefaultSectionSize(76)
+        self._table.horizontalHeader().setDefaultSectionSize(roomy(76))
         self._table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self._table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._table.itemChanged.connect(self._edited)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from nmsviewer.formats.deploy import TARGETS, Export, export
 from nmsviewer.gui.failures import describe
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state import Snapshot, State
-from nmsviewer.gui.widgets.basics import STRETCH, Choice, button, column, label, named, row
+from nmsviewer.gui.state import Message, Snapshot, State
+from nmsviewer.gui.widgets.basics import STRETCH, Choice, button, column, label, named, roomy, row
 from nmsviewer.gui.worker import Worker
 
 
@@ -22,7 +22,7 @@ class DeployDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export Settings as Code")
-        self.resize(780, 560)
+        self.resize(roomy(780), 560)
         self.setLayout(column(_CodePanel(state, save, self.close)))
 
 
@@ -74,6 +74,7 @@ class _CodePanel(Panel):
 
     def _to_clipboard(self) -> None:
         QGuiApplication.clipboard().setText(self._code.toPlainText())
+        self.state.set(status=Message("The code is on the clipboard", error=False))
 
     def _to_file(self) -> None:
         target = TARGETS[self._target.currentData()]

@@ -4,51 +4,49 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
 from nmsviewer.formats.detect import Detection, detect
 from nmsviewer.gui.dialogs.inputs import head_choice
 from nmsviewer.gui.failures import describe
-from nmsviewer.gui.state import State
-from nmsviewer.gui.widgets.basics import STRETCH, button, column, form, label, row, set_role
+from nmsviewer.gui.widgets.basics import STRETCH, button, column, form, label, roomy, row, set_role
 from nmsviewer.gui.widgets.fields import PathField, SizeField
-from nmsviewer.gui.worker import Worker, close_workers
+from nmsviewer.gui.words import without_flags
+from nmsviewer.gui.worker import Worker
 from nmsviewer.model import InputError, Source
 
 
 class DetectDialog(QDialog):
     def __init__(
-        self, parent: QWidget, state: State, base: Source, done: Callable[[Source], None]
+        self, parent: QWidget, worker: Worker, base: Source, done: Callable[[Source], None]
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Detect with a Model")
-        self.setMinimumWidth(620)
-        self._base, self._done = base, done
+        self.setMinimumWidth(roomy(680))
+        self._worker, self._base, self._done = worker, base, done
         self._model = PathField(
             "Model", None, "a YOLOv5, YOLOv8-family or YOLOX export (.onnx)", folder=False
         )
         self._images = PathField("Images", base.images)
         self._output = PathField("Save candidates in", None, "a new or empty folder", file=False)
         self._names = PathField("Class names", None, "if the model has none", folder=False)
-        self._head, self._size = (
-            head_choice(None),
-            SizeField("Input size", None, "if the model does not fix it"),
-        )
-        self._bar, self._report = (
-            QProgressBar(textVisible=False),
-            label(wrap=True, name="detection"),
-        )
+        self._head = head_choice(None)
+        self._size = SizeField("Input size", None, "if the model does not fix it")
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setAccessibleName("Progress")
+        self._report = label(wrap=True, name="detection")
+        self._report.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._start = button("Detect", self._detect, role="primary")
-        self._close = button("Close", self.reject)
+        self._close = button("Close", self._stop_or_close)
         self._start.setDefault(True)
         fields = form(self._model, self._images, self._output, self._names, self._head, self._size)
         buttons = row(STRETCH, self._close, self._start)
         self.setLayout(
             column(fields, self._bar, self._report, STRETCH, buttons, margin=14, spacing=10)
         )
-        self._worker = Worker(self, state, "Detecting")
-        self._worker.progressed.connect(self._show_progress)
-        self.finished.connect(lambda: close_workers(self))
+        worker.progressed.connect(self._show_progress)
+        self.finished.connect(worker.drop)
         self._say("", running=False)
 
     def _detect(self) -> None:
@@ -69,12 +67,20 @@ class DetectDialog(QDialog):
             partial(detect, model, images, output, **options), self._finish, self._fail
         )
 
+    def _stop_or_close(self) -> None:
+        if self._start.isEnabled():
+            self.reject()
+        else:
+            self._worker.drop()
+            self._say("Cancelled.", running=False)
+
     def _show_progress(self, done: int, total: int) -> None:
         self._bar.setMaximum(total)
         self._bar.setValue(done)
 
     def _finish(self, detection: Detection) -> None:
         self._say(detection.summary, running=False)
+        self._close.setDefault(True)
         found, base = detection.source, self._base
         if found.images == base.images:  # the ground truth that is open belongs to these images
             found = replace(
@@ -90,7 +96,7 @@ class DetectDialog(QDialog):
         self._say(describe(error), running=False, role="bad")
 
     def _say(self, text: str, *, running: bool, role: str = "") -> None:
-        self._report.setText(text)
+        self._report.setText(without_flags(text))
         set_role(self._report, role)
         self._bar.setVisible(running)
         self._start.setEnabled(not running)

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QDialog, QWidget
 
 from nmsviewer.formats.heads import HEADS
-from nmsviewer.gui.widgets.basics import STRETCH, Choice, button, column, form, label, row
+from nmsviewer.gui.widgets.basics import Choice, button, column, form, label, roomy, row
 from nmsviewer.gui.widgets.fields import PathField, SizeField, text_field
 from nmsviewer.model import InputError, Source
 
@@ -28,7 +28,7 @@ class InputsDialog(QDialog):
     def __init__(self, parent: QWidget, source: Source, chosen: Callable[[Source], None]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Open with Options")
-        self.setMinimumWidth(620)
+        self.setMinimumWidth(roomy(620))
         self._chosen = chosen
         self._paths = {
             "images": PathField("Images", source.images, "optional"),
@@ -52,9 +52,7 @@ class InputsDialog(QDialog):
             "head": head_choice(source.head),
         }
         self._sizes = {
-            "input_size": SizeField(
-                "Network input size", source.input_size, "for a raw head, such as 640"
-            ),
+            "input_size": SizeField("Input size", source.input_size, "for a raw head, such as 640"),
             "image_size": SizeField(
                 "Image size", source.image_size, "without images, such as 1920 x 1080"
             ),
@@ -65,7 +63,7 @@ class InputsDialog(QDialog):
         only_if = label("Only where the files leave it open", "heading")
         go = button("Open", self._open, role="primary")
         go.setDefault(True)
-        buttons = row((self._problem, 1), STRETCH, button("Cancel", self.reject), go)
+        buttons = row((self._problem, 1), button("Cancel", self.reject), go)
         self.setLayout(column(files, only_if, options, buttons, margin=14, spacing=12))
 
     def _open(self) -> None:

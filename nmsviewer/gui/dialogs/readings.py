@@ -12,7 +12,6 @@ from nmsviewer.formats import load_source
 from nmsviewer.gui.canvas.pen import Pen
 from nmsviewer.gui.canvas.picture import load_picture
 from nmsviewer.gui.canvas.viewport import Viewport
-from nmsviewer.gui.state import State
 from nmsviewer.gui.theme import CLASS_COLOURS, OBJECT, Theme
 from nmsviewer.gui.widgets.basics import (
     STRETCH,
@@ -24,7 +23,7 @@ from nmsviewer.gui.widgets.basics import (
     row,
     scrolling,
 )
-from nmsviewer.gui.worker import Worker, close_workers
+from nmsviewer.gui.worker import Worker
 from nmsviewer.model import AmbiguousInput, Dataset, InputError, Reading, Settings, Source
 from nmsviewer.suppression import suppress_dataset
 
@@ -37,7 +36,8 @@ class ReadingsDialog(QDialog):
     def __init__(
         self,
         parent: QWidget,
-        state: State,
+        worker: Worker,
+        theme: Theme,
         question: AmbiguousInput,
         chosen: Callable[[Source], None],
     ) -> None:
@@ -57,13 +57,12 @@ class ReadingsDialog(QDialog):
             grid.addLayout(column(tile, (caption, 1)), *divmod(index, across))
             self._tiles.append(tile)
         ask = label("Click the one that is right", "title")
-        why = label(str(question), "muted", wrap=True)
+        why = label(str(question).partition(" Pass --")[0], "muted", wrap=True)
         cancel = row(STRETCH, button("Cancel", self.reject))
         self.setLayout(column(ask, why, (scrolling(holding(grid)), 1), cancel, margin=12))
         self.resize(across * 355 + 50, 450 if len(self._tiles) <= across else 680)
-        self._worker = Worker(self, state)
-        self._worker.submit(partial(_previews, question.readings, state.now.theme), self._show)
-        self.finished.connect(lambda: close_workers(self))
+        worker.submit(partial(_previews, question.readings, theme), self._show)
+        self.finished.connect(worker.drop)
 
     def _show(self, preview: tuple[int, QImage | None]) -> None:
         tile, image = self._tiles[preview[0]], preview[1]

@@ -7,12 +7,12 @@ import numpy as np
 from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
 
 from nmsviewer.analysis.variants import VariantRow, compare_variants
-from nmsviewer.gui.panels.figures import metrics_of
+from nmsviewer.gui.panels.figures import metrics_of, why_no_figures
 from nmsviewer.gui.panels.lists import class_names
-from nmsviewer.gui.panels.panel import NO_TRUTH, Panel
+from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.theme import class_colour
-from nmsviewer.gui.widgets.basics import Line, button, column, label, row
+from nmsviewer.gui.widgets.basics import Line, button, column, fade, label, roomy, row
 from nmsviewer.gui.widgets.matrix import ConfusionView
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.gui.words import PROTOCOL_TITLES, count, figure, summary, threshold
@@ -22,6 +22,8 @@ from nmsviewer.model.phrases import counted
 
 Cells = Iterable[list[object]]
 
+_MOST_CONFUSED = 2_000
+"""The matrix grows with the square of the classes, and is laid out as the sliders move."""
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
     "AP50": "Average precision, at a match IoU of 0.50",
@@ -104,17 +106,21 @@ class _Confusion(_Sheet):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.table = self._view = ConfusionView()
-        hint = "Rows are real classes and columns detected ones. Classes with neither are left out."
-        self.setLayout(column(label(hint, "muted", wrap=True), (self._view, 1), margin=6))
+        self._hint = label(role="muted", wrap=True, name="confusion hint")
+        self.setLayout(column(self._hint, (self._view, 1), margin=6))
         self.follow(self._fill, "figures", "theme")
 
     def _fill(self, now: Snapshot) -> None:
-        if now.figures is None:
+        figures, too_many = now.figures, len(now.dataset.classes) > _MOST_CONFUSED
+        self._hint.setText(
+            f"The matrix is drawn for up to {_MOST_CONFUSED:,} classes."
+            if too_many
+            else "Rows are real classes and columns detected ones. Unused classes are left out."
+        )
+        if figures is None or too_many:
             self._view.fill(np.zeros((1, 1), int), (), now.theme)
         else:
-            self._view.fill(
-                now.figures.report.confusion, now.figures.dataset.classes.names, now.theme
-            )
+            self._view.fill(figures.report.confusion, figures.dataset.classes.names, now.theme)
 
 
 class _Variants(_Sheet):
@@ -183,7 +189,7 @@ class TablesDialog(QDialog):
     def __init__(self, parent: QWidget, state: State, save: Callable[[str, Cells], None]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Tables")
-        self.resize(860, 560)
+        self.resize(roomy(860), 560)
         self._save, self._about = save, Line(role="muted")
         self._sheets = {
             "By Class": _ByClass(state),
@@ -193,6 +199,7 @@ class TablesDialog(QDialog):
         }
         self._tabs = QTabWidget()
         self._tabs.setObjectName("tables")
+        self._tabs.tabBar().setAccessibleName("Tables")
         for title, sheet in self._sheets.items():
             self._tabs.addTab(sheet, title)
         buttons = row(
@@ -202,7 +209,9 @@ class TablesDialog(QDialog):
         state.watch(self._describe, "figures", "stale", "dataset")
 
     def _describe(self, now: Snapshot) -> None:
-        text = NO_TRUTH if now.dataset.truth is None else "Working it out…"
+        for sheet in self._sheets.values():
+            fade(sheet.table, now.stale and not isinstance(sheet, _Variants))
+        text = why_no_figures(now)
         if (figures := now.figures) and not now.stale:
             images, protocol = counted(len(figures.dataset), "image"), figures.scoring.protocol
             scoring = f"{PROTOCOL_TITLES[protocol]}, match IoU {threshold(now.scoring.match_iou)}"

@@ -2,9 +2,11 @@
 
 from PySide6.QtCore import Qt
 
+from nmsviewer.formats.cautions import ALREADY_SUPPRESSED
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.widgets.basics import icon_button, label, row, set_role
+from nmsviewer.gui.words import OPTIONS_FORM, without_flags
 
 _LONGEST = 700
 
@@ -18,10 +20,12 @@ class Banner(Panel):
         layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
         layout.setContentsMargins(12, 6, 6, 6)
         self.setLayout(layout)
-        state.watch(self._show, "message")
+        state.watch(self._show, "message", "settings")
 
     def _show(self, now: Snapshot) -> None:
-        text = now.message.text if now.message else ""
+        lines = now.message.text.splitlines() if now.message else []
+        heeded = ALREADY_SUPPRESSED if now.settings.method == "none" else None
+        text = "\n".join(without_flags(line, OPTIONS_FORM) for line in lines if line != heeded)
         self._text.setText(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
         set_role(self, "error" if now.message and now.message.error else "warning")
         self.setVisible(bool(text))

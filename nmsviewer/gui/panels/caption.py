@@ -12,7 +12,7 @@ from nmsviewer.evaluation import Verdict
 from nmsviewer.gui import theme
 from nmsviewer.gui.canvas.pen import draw_cross
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state import NOTHING, Snapshot, State
+from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.widgets.basics import (
     STRETCH,
     Line,
@@ -26,7 +26,8 @@ from nmsviewer.gui.widgets.basics import (
 from nmsviewer.gui.worker import Worker
 from nmsviewer.model.phrases import counted
 
-_HINT = "Hover or click any box to see what happened to it. Click again to go down a pile."
+_HINT = "Hover or click a box to see its fate. Click again to go down a pile."
+_NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _MOST_REMEDIES = 3
 
 
@@ -53,8 +54,7 @@ class Caption(Panel):
         self.follow(self._show_explanation, "explanation")
 
     def _show_key(self, now: Snapshot) -> None:
-        empty = now.loaded is NOTHING
-        self._hint.setText("Drop photos, candidates and ground truth here." if empty else _HINT)
+        self._hint.setText(_HINT if len(now.loaded.candidates) or now.scene else _NO_BOXES)
         matches = now.frame.matches if now.frame else None
         self._key.setVisible(matches is not None)
         if matches:

@@ -38,6 +38,7 @@ class CeilingPanel(Panel):
         state.watch(self._forget, "dataset")
         self.follow(self._ask, "scope", "settings", "scoring")
         self.follow(self._draw, "figures", "settings", "theme")
+        self.follow(lambda now: self._line.setEnabled(not now.stale), "stale")
 
     def _forget(self, now: Snapshot) -> None:
         self._worker.drop()

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Evaluation
 from nmsviewer.gui.frame import Figures
-from nmsviewer.gui.panels.panel import NO_TRUTH, Panel
+from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Snapshot, State
 from nmsviewer.gui.widgets.basics import Choice, Line, column, holding, label, row, set_role
 from nmsviewer.gui.widgets.numbers import NumberBox
-from nmsviewer.gui.words import PROTOCOL_TITLES, figure, tooltip
+from nmsviewer.gui.words import PROTOCOL_TITLES, figure, tooltip, without_flags
 
+_NO_TRUTH = "Figures need ground truth. Drop it here, or use File > Open Ground Truth."
 _TILES = {
     "precision": ("Precision", "Of the kept boxes, the share that are hits."),
     "recall": ("Recall", "Of the real objects, the share that are found."),
@@ -30,6 +31,12 @@ def metrics_of(evaluation: Evaluation, label: int | None) -> Mapping[str, Any]:
         return evaluation.metrics
     values = {name: of_class[label].item() for name, of_class in evaluation.per_class.items()}
     return {name: None if np.isnan(value) else value for name, value in values.items()}
+
+
+def why_no_figures(now: Snapshot) -> str:
+    if now.dataset.truth is None:
+        return _NO_TRUTH
+    return "Working it out…" if now.stale else ""
 
 
 class FigureTiles(Panel):
@@ -64,7 +71,7 @@ class FigureTiles(Panel):
         self._overall.setToolTip(tooltip("With no score threshold, as papers report it."))
         self._notice = label(role="bad", wrap=True, name="figures notice")
         self._figures = holding(column(grid, self._counts, self._overall, self._notice, spacing=2))
-        self._empty = label(NO_TRUTH, "muted", wrap=True)
+        self._empty = label(_NO_TRUTH, "muted", wrap=True)
         layout = column(row(self._scope, self._class), self._figures, self._empty, spacing=8)
         layout.setContentsMargins(10, 10, 10, 4)
         self.setLayout(layout)
@@ -91,9 +98,9 @@ class FigureTiles(Panel):
             self._show_change(self._changes[name], metrics.get(name), pinned.get(name))
             self._changes[name].setVisible(bool(pinned))
         self._counts.setText(_counts(metrics, pinned) if figures else "")
-        self._overall.setText(_overall(figures, now.label) if figures else "Working it out…")
+        self._overall.setText(_overall(figures, now.label) if figures else why_no_figures(now))
         notices = figures.report.evaluation.notices if figures else ()
-        self._notice.setText(" ".join(notice.text for notice in notices if notice.warning))
+        self._notice.setText(without_flags(" ".join(one.text for one in notices if one.warning)))
         self._notice.setVisible(bool(self._notice.text()))
 
     @staticmethod

@@ -11,7 +11,7 @@ from nmsviewer.gui.panels.ceiling import CeilingPanel
 from nmsviewer.gui.panels.lists import image_column
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Reveal, Snapshot, State
-from nmsviewer.gui.widgets.basics import Line, column, row
+from nmsviewer.gui.widgets.basics import Line, column, fade, row
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.gui.words import count
 from nmsviewer.gui.worker import Worker
@@ -76,8 +76,13 @@ class MissPanel(Panel):
                 causes, self._meaning, (self._images, 1), CeilingPanel(state), margin=10, spacing=4
             )
         )
+        self._worker.stale.connect(self._fade)
         state.watch(self._forget, "dataset")
         self.follow(self._ask, "scope", "settings", "scoring", "label")
+
+    def _fade(self, stale: bool) -> None:
+        for table in (*self._causes.values(), self._images):
+            fade(table, stale)
 
     def _forget(self, now: Snapshot) -> None:
         self._worker.drop()

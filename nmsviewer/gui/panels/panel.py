@@ -1,14 +1,14 @@
 """What all panels share."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from nmsviewer.gui.state import Snapshot, State, Watcher
 from nmsviewer.gui.widgets.basics import column
-
-NO_TRUTH = "This needs ground truth. Add it with File > Open Ground Truth, or drop it here."
 
 
 class Panel(QFrame):
@@ -47,3 +47,18 @@ class Deferred(QWidget):
             self.setLayout(layout := column(content))
             content.show()
             layout.activate()
+            self._take_turn_at_tab()
+
+    def _take_turn_at_tab(self) -> None:
+        """Qt puts what is built late at the end of the tab order, wherever it stands."""
+        stops = [
+            child
+            for child in self.findChildren(QWidget)
+            if child.focusPolicy() & Qt.FocusPolicy.TabFocus
+            and child.window() is self.window()
+            and child.focusProxy() is None
+        ]
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or it could not be followed
+        for first, second in pairwise([self, *stops]):
+            self.setTabOrder(first, second)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -2,56 +2,40 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject
-
 from nmsviewer.formats.scenes import Lesson, lessons
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import NOTHING, Snapshot, State
 from nmsviewer.gui.teaching.sandbox import STARTER
 from nmsviewer.gui.widgets.basics import Line, button, column, icon_button, label, row
 from nmsviewer.model import InputError, Settings
-from nmsviewer.model.scene import Scene
 
 _SANDBOX = "Drag on an empty place to draw a box. Drag a box to move it, or its edge to resize it."
-_REMEMBERED = ("image", "settings", "scoring", "merged", "project", "pinned", "layers")
 
 
-class Classroom(QObject):
+class Classroom:
     """Goes into lessons and the sandbox, and back to the data and settings that were open."""
 
-    def __init__(self, parent: QObject, state: State, open_sample: Callable[[], None]) -> None:
-        super().__init__(parent)
+    def __init__(self, state: State, open_sample: Callable[[], None]) -> None:
         self._state, self._open_sample = state, open_sample
-        self._outside = Snapshot()
         self.lessons: list[Lesson] = []
         self.problem = ""
         try:
             self.lessons = lessons()
         except InputError as error:  # a teacher's own lesson must not keep the window shut
             self.problem = str(error)
-        self._sandbox: tuple[Scene, Settings] = STARTER, Settings()
-        state.watch(self._remember, "loaded", "scene", *_REMEMBERED)
-
-    def _remember(self, now: Snapshot) -> None:
-        if now.scene is None:
-            self._outside = now
-        elif now.lesson is None:
-            self._sandbox = now.scene, now.settings
 
     def teach(self, lesson: Lesson) -> None:
         self._state.open_scene(lesson.scene, lesson.settings, scoring=lesson.scoring, lesson=lesson)
 
     def open_sandbox(self) -> None:
-        self._state.open_scene(*self._sandbox)
+        self._state.open_scene(*self._state.now.sandbox or (STARTER, Settings()))
 
     def leave(self) -> None:
-        outside = self._outside
+        outside = self._state.outside
         if outside.loaded is NOTHING:
             self._open_sample()
         else:
-            self._state.open(
-                outside.loaded, **{name: getattr(outside, name) for name in _REMEMBERED}
-            )
+            self._state.open(outside.loaded, image=outside.image, project=outside.project)
 
 
 class LessonCard(Panel):

@@ -28,7 +28,7 @@ class RankingPanel(Panel):
         self.setProperty("role", "strip")
         self._worker = Worker(self, state, patience=400)
         self._table = Table("ranking", "The ranked list", sortable=False)
-        self._table.fit_rows(6)
+        self._table.fit_rows(5)
         self._table.chosen.connect(self._select)
         self._rows: list[Row] = []
         more = button(
@@ -41,11 +41,12 @@ class RankingPanel(Panel):
             "One Fewer", partial(self._step, -1), "Raise the score to leave out the last."
         )
         again = button("Start Over", self._rewind, "Raise the score above every detection.")
-        self.setLayout(row((self._table, 1), column(more, fewer, again, STRETCH), margin=9))
+        self.setLayout(column(self._table, row(again, fewer, more, STRETCH), margin=9))
         self.follow(self._ask, "frame")
 
     def _ask(self, now: Snapshot) -> None:
-        if frame := now.frame:
+        frame = now.frame  # at first, of the data that was open before the lesson
+        if frame and frame.matches and frame.dataset.classes == now.dataset.classes:
             self._worker.submit(
                 partial(ranked_list, frame.dataset, frame.outcome, frame.scoring), self._fill
             )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import Snapshot, State
@@ -23,18 +23,27 @@ def delete_selected(state: State) -> None:
         put_box(state, index, None)
 
 
+def may_discard_sandbox(parent: QWidget, now: Snapshot) -> bool:
+    """Asks, if it has boxes that are not saved."""
+    if now.sandbox is None or now.sandbox[0] in (STARTER, now.saved_scene):
+        return True
+    question = "The sandbox has changes that are not saved. Discard them?"
+    discard, cancel = QMessageBox.StandardButton.Discard, QMessageBox.StandardButton.Cancel
+    return QMessageBox.question(parent, "Sandbox", question, discard | cancel, cancel) == discard
+
+
 class SandboxBar(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
         self._score = Threshold(
             "box score",
-            "Score of the selected box",
+            "Box's score",
             "How sure the detector is of this box.",
             lambda score, gesture: change_selected(state, gesture, score=score),
         )
         self._class = Choice(
-            "box class", "Class of the selected box", "The class of this box.", {}, self._classify
+            "box class", "Box's class", "The class of this box.", {}, self._classify
         )
         self._delete = button("Delete", lambda: delete_selected(state), "Delete the selected box.")
         add = button("Add Box", self._add, "Add a box. Dragging on an empty place draws one too.")

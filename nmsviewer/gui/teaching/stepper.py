@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, QTimer
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.analysis.steps import can_step
@@ -63,6 +63,9 @@ class Stepper(Panel):
         self.setLayout(column(self._player, self._cannot, margin=9))
         state.watch(self._rewind, "stepping", "image", "lesson")
         state.watch(self._ask, "stepping", "current", "settings", "image", "lesson")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._scrub.setFocus()  # so that the arrow keys step
 
     def _rewind(self, now: Snapshot) -> None:
         self._position = 0

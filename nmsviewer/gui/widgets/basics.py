@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetricsF, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QCheckBox,
     QComboBox,
@@ -21,8 +22,15 @@ from PySide6.QtWidgets import (
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.words import tooltip
 
+_SMALL_DIGIT = 7.7
 STRETCH = None
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+
+
+def roomy(pixels: int) -> int:
+    """A length that suits a small font, grown for a larger one as far as a laptop has room."""
+    digit = QFontMetricsF(QApplication.font()).horizontalAdvance("0")
+    return round(pixels * min(max(digit / _SMALL_DIGIT, 1), 1.25))
 
 
 def row(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
@@ -89,6 +97,12 @@ def set_role(widget: QWidget, role: str) -> None:
     if widget.property("role") != role:
         widget.setProperty("role", role)
         widget.style().polish(widget)
+
+
+def fade(widget: QWidget, stale: bool) -> None:
+    """Grey, like a disabled widget, but it keeps the focus and can still be scrolled."""
+    set_role(widget, "stale" if stale else "")
+    widget.update()
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False, name: str = "") -> QLabel:

@@ -1,0 +1,51 @@
+from threading import Event
+
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QLineEdit
+
+from nmsviewer.formats.detect.network import Network
+from tests.formats.test_detect import NAMES, tiny_model
+
+
+@pytest.fixture
+def form(user, tmp_path):
+    """The dialog, filled in for a photo of a red square."""
+    photo = Image.new("RGB", (128, 128))
+    photo.paste((255, 0, 0), (32, 0, 64, 32))
+    photo.save(tmp_path / "square.png")
+    tiny_model(tmp_path / "tiny.onnx", "yolov8", NAMES)
+    user.menu("Detect with a Model")
+    typed = {"model": "tiny.onnx", "images": "square.png", "save candidates in": "out"}
+    for field, name in typed.items():
+        user.dialog.findChild(QLineEdit, field).setText(str(tmp_path / name))
+    return user.dialog
+
+
+def test_what_a_model_finds_is_opened(user, form):
+    user.press("detect")
+    assert "forward pass" in user.read("detection")
+    assert user.now.frame.outcome.boxes.tolist() == [[32, 0, 64, 32]]
+    assert user.now.frame.title_of(0) == "red 0.90"
+
+
+@pytest.mark.parametrize("closing", [False, True])
+def test_cancelling_does_not_wait_for_the_model(user, form, tmp_path, monkeypatch, closing):
+    entered, released, forward = Event(), Event(), Network.forward
+
+    def slow(*arguments):
+        entered.set()
+        released.wait(20)
+        return forward(*arguments)
+
+    monkeypatch.setattr(Network, "forward", slow)
+    before = user.now.dataset
+    user.find("detect").click()
+    assert entered.wait(20)
+    form.reject() if closing else user.find("close").click()
+    assert form.isVisible() != closing
+    assert user.window.busy
+    released.set()
+    user.wait()
+    assert user.now.dataset is before
+    assert not (tmp_path / "out").exists()

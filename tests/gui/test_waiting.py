@@ -1,0 +1,60 @@
+"""What the window shows while work is slow."""
+
+from threading import Event
+
+import pytest
+
+from nmsviewer.gui import frame
+from nmsviewer.gui.panels import misses
+from nmsviewer.model import task
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Makes functions wait until the event that it returns is set, or they are cancelled."""
+    released = Event()
+
+    def hold(owner, name):
+        function = getattr(owner, name)
+
+        def held(*arguments):
+            while not released.wait(0.005):
+                task.current().check()
+            return function(*arguments)
+
+        monkeypatch.setattr(owner, name, held)
+        return released
+
+    return hold
+
+
+def test_figures_causes_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):
+    user.tab("Misses")
+    user.menu("Tables")
+
+    def grey():
+        tables = (user.find(name) for name in ("miss causes", "worst images", "per class"))
+        return {not user.find("F1").isEnabled(), *(t.property("role") == "stale" for t in tables)}
+
+    hold(misses, "diagnose")
+    released = hold(frame.Reporter, "report")
+    user.slider("iou").setValue(700)
+    qtbot.waitUntil(lambda: grey() == {True})
+    released.set()
+    user.wait()
+    assert grey() == {False}
+
+
+def test_cancelling_the_picture_stops_the_figures_too(user, hold, qtbot):
+    hold(frame, "suppress_dataset")
+    released = hold(frame.Reporter, "report")
+    user.slider("iou").setValue(700)
+    qtbot.waitUntil(lambda: user.sees("cancel"))
+    user.find("cancel").click()
+    qtbot.waitUntil(lambda: not user.window.busy)
+    assert (user.read("F1"), user.read("overall")) == ("–", "")
+    assert "Cancelled" in user.read("message")
+    released.set()
+    user.slide("iou", 0.6)
+    assert user.read("F1") != "–"
+    assert not user.sees("message")
