@@ -5,8 +5,7 @@ from pathlib import Path
 from nmsviewer.formats import limits
 from nmsviewer.model import InputError
 
-# What Windows and Excel write. Among all encodings, a short file's accents are read as anything.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb2312"]
+_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
 
 
 def read_text(path: Path, limit: int = limits.MAX_FILE_BYTES) -> str:
@@ -15,7 +14,15 @@ def read_text(path: Path, limit: int = limits.MAX_FILE_BYTES) -> str:
 
     with limits.reading(path):
         limits.checked_size(path, limit)
-        match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-        if match is None:
+        # Judging how natural a sample looks misleads on numbers with a few names among them, even
+        # in valid UTF-8. With an empty sample, the first of these encodings that decodes it wins.
+        match = charset_normalizer.from_bytes(
+            path.read_bytes(),
+            steps=1,
+            chunk_size=0,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None or "\0" in str(match):
             raise InputError(f"{path}: not text, or in an unusual encoding: save it as UTF-8")
         return str(match)

@@ -114,6 +114,7 @@ def test_a_project_among_its_inputs_is_saved_again_but_replaces_none(tmp_path):
 def test_a_file_saved_by_a_windows_editor_opens(tmp_path, encoding):
     document = json.loads((FIXTURES / "project-v1.json").read_text())
     text = json.dumps(document, indent="\t", ensure_ascii=False, sort_keys=True)
+    text = "\ufeff" * (encoding == "utf-16-be") + text  # Python alone leaves the mark out
     (path := tmp_path / "p.json").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert saved_kind(path) == "project"
     assert open_project(path) == project_in(tmp_path)
