@@ -10,6 +10,7 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.evaluation import merge_groups
 from nmsviewer.formats import discover, load_source
 from nmsviewer.formats.atomic import inputs_of
+from nmsviewer.formats.cautions import ALREADY_SUPPRESSED
 from nmsviewer.formats.saved import Project, open_project, open_settings, saved_kind
 from nmsviewer.model import METHODS, Dataset, InputError, Notice, Scoring, Settings, Source
 from nmsviewer.model.phrases import counted, some
@@ -61,7 +62,9 @@ def load_job(project: Project, arguments: Namespace, *, needs_truth: bool) -> Jo
         raise InputError(f"{found_none} ground truth: pass --truth PATH")
     with terminal.progress():
         dataset = load_source(project.source)
-    terminal.notify([*dataset.notices, *idle_flags(arguments, project), *_absent(dataset, project)])
+    heeded = ALREADY_SUPPRESSED if project.settings.method == "none" else None
+    notices = [notice for notice in dataset.notices if notice.text != heeded]
+    terminal.notify([*notices, *idle_flags(arguments, project), *_absent(dataset, project)])
     saved = [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
     inputs, settings = [*inputs_of(dataset), *saved], project.settings
     if project.merge_groups:

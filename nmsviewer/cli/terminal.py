@@ -22,6 +22,7 @@ _BAR = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
 
 def accept_any_text() -> None:
     """Print an escape, instead of failing, for a character that the terminal's encoding lacks."""
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # if closed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -1,11 +1,12 @@
 """The text of an argument, as a value. Ranges are checked by whatever takes the value."""
 
-import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
+
+from nmsviewer.formats.loading import parse_size
 
 MAX_STEPS = 1001
 
@@ -64,12 +65,9 @@ def class_values(text: str) -> list[tuple[int, float]]:
         return [(int(class_id), float(value)) for class_id, value in pairs]
 
 
-def size(text: str) -> tuple[int, int]:
+def size(text: str) -> tuple[int, int] | None:
     with _expecting("a size in pixels such as 640 or 640x480", text):
-        sides = [int(side) for side in re.split("[xX×]", text, maxsplit=1)]
-        if min(sides) < 1:
-            raise ValueError
-        return sides[0], sides[-1]
+        return parse_size(text, "size")
 
 
 def grid(text: str) -> list[float]:

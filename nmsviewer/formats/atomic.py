@@ -9,6 +9,8 @@ from pathlib import Path
 
 from nmsviewer.model import Dataset, InputError
 
+_NEVER_READ = (".py", ".svg", ".gif")
+
 
 def write_atomically(path: Path, data: bytes, inputs: Iterable[Path] = ()) -> None:
     """Write all of `data` or leave `path` as it was. No file in or under `inputs` is replaced."""
@@ -37,6 +39,11 @@ def inputs_of(dataset: Dataset) -> list[Path]:
     """The files and folders that `dataset` was read from."""
     photos = [photo.path for photo in dataset.images if photo.path]
     return [*(dataset.source.paths if dataset.source else ()), *photos]
+
+
+def without_folders(inputs: Iterable[Path]) -> list[Path]:
+    """For replacing an earlier output of ours, which is no input even if it lies among them."""
+    return [path for path in inputs if not Path(path).is_dir()]
 
 
 def _write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path]) -> None:
@@ -86,7 +93,8 @@ class _InputGuard:
         if self._identities is None:
             self._identities = _reachable(self._inputs)
         real = path.resolve()
-        if any(_identity(place) in self._identities for place in (real, *real.parents)):
+        places = [real] if real.suffix.lower() in _NEVER_READ else [real, *real.parents]
+        if any(_identity(place) in self._identities for place in places):
             raise InputError(
                 f"{path} is part of the input, which is never overwritten: choose another name"
             )

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from nmsviewer.formats.agreement import disagreements
 from nmsviewer.formats.photos import photo_size, size_of_file
 from nmsviewer.formats.rows import looks_normalised, share_outside
 from nmsviewer.model import Array, Dataset, InputError, Notice
@@ -16,9 +17,16 @@ from nmsviewer.model.phrases import counted
 
 _SAMPLE_IMAGES = 40
 _BEST_BOXES = 100
+_FAINT = 0.05
 _TWIN_IOU = 0.75
 """Detectors give each object boxes that overlap by more than this, and no usual NMS leaves any."""
 _USUAL_CAPS = (100, 200, 300, 500, 1000, 30_000)
+
+ALREADY_SUPPRESSED = (
+    "The candidates look already suppressed: hardly any two of a class overlap by more than "
+    f"{_TWIN_IOU}. NMS cannot bring back what is gone, so save the boxes from before it, or score "
+    "these as they are with --method none."
+)
 
 
 def cautions(dataset: Dataset) -> tuple[Notice, ...]:
@@ -28,7 +36,7 @@ def cautions(dataset: Dataset) -> tuple[Notice, ...]:
     sample = [dataset.image(i) for i in filled[:: len(filled) // _SAMPLE_IMAGES + 1].tolist()]
     texts = [*_suppressed(sample), *_capped(dataset), *_misplaced(sample), *_resized(sample)]
     if dataset.truth and dataset.candidates:
-        texts += _mismatched(sample)
+        texts += disagreements(sample)
     return tuple(Notice(text, warning=True) for text in texts)
 
 
@@ -40,11 +48,7 @@ def _suppressed(sample: list[Dataset]) -> Iterator[str]:
         closest += rivals.max(axis=0, initial=0).tolist()
     # A few twins prove nothing: clipping to the image after NMS makes some.
     if len(closest) >= 10 and np.mean(np.array(closest) > _TWIN_IOU) < 0.02:
-        yield (
-            "The candidates look already suppressed: hardly any two of a class overlap by more "
-            f"than {_TWIN_IOU}. NMS cannot bring back what is gone, so save the boxes from before "
-            "it, or score these as they are with --method none."
-        )
+        yield ALREADY_SUPPRESSED
 
 
 def _capped(dataset: Dataset) -> Iterator[str]:
@@ -63,13 +67,12 @@ def _misplaced(sample: list[Dataset]) -> Iterator[str]:
     sizes = [_size(image) for image in sample]
     for role in ("candidates", "truth"):
         tables = [
-            (image, table.boxes, size)
+            (image, _confident(image) if role == "candidates" else table.boxes, size)
             for image, size in zip(sample, sizes, strict=True)
             if (table := getattr(image, role)) and size
         ]
         outside = [np.count_nonzero(share_outside(b, np.array(s)) > 0.8) for _, b, s in tables]
         total = sum(len(boxes) for _, boxes, _ in tables)
-        # Raw heads put a few boxes in the letterbox's padding.
         if sum(outside) > 0.02 * total:
             image, _, (width, height) = tables[int(np.argmax(outside))]
             yield (
@@ -82,6 +85,12 @@ def _misplaced(sample: list[Dataset]) -> Iterator[str]:
                 f"The boxes of the {role} all lie within a pixel of the corner. If they are "
                 f"normalised, pass --{role}-units normalised."
             )
+
+
+def _confident(image: Dataset) -> Array:
+    """Without the faint boxes, which a raw head also puts in the letterbox's padding."""
+    scores = image.candidates.scores
+    return image.candidates.boxes[scores >= min(scores[0], _FAINT)]
 
 
 def _size(image: Dataset) -> tuple[int, int] | None:
@@ -99,47 +108,3 @@ def _resized(sample: list[Dataset]) -> Iterator[str]:
                     f"{photo.size[0]} x {photo.size[1]}. Was it resized, or turned by its EXIF tag?"
                 )
                 return
-
-
-def _mismatched(sample: list[Dataset]) -> Iterator[str]:
-    """Compares each object's class with that of the best box on it."""
-    pairs = [_classes_on_objects(image) for image in sample]
-    real, found = (np.concatenate(side) for side in zip(*pairs, strict=True))
-    if not len(real):
-        if sum(len(image.truth or ()) for image in sample) >= 10:
-            yield (
-                "Among the images checked, no candidate covers any object. Check that both have "
-                "the same units and order of columns, and are of the same images."
-            )
-        return
-    classes = sample[0].classes
-    ids = np.array(classes.ids)
-    real, found = ids[real], ids[found]
-    named = [
-        id for id, name in zip(classes.ids, classes.names, strict=True) if name != f"class {id}"
-    ]
-    as_indices = np.array([named[k] if 0 <= k < len(named) else -1 for k in found.tolist()])
-    theories = {
-        "shifted by one: they are 1 higher than the truth's": found - 1,
-        "shifted by one: they are 1 lower than the truth's": found + 1,
-        "like indices into the truth's categories, not ids": as_indices,
-    }
-    agreed = np.count_nonzero(real == found)
-    theory = max(theories, key=lambda theory: np.count_nonzero(real == theories[theory]))
-    mended = np.count_nonzero(real == theories[theory])
-    remedy = "Pass --names with the detector's classes, in a list or as lines like `1: cat`."
-    if mended > 2 * agreed and mended * 2 >= len(real):
-        yield f"The class ids of the candidates look {theory}. {remedy}"
-    elif len(real) >= 20 and agreed * 2 < len(real) - agreed:
-        yield (
-            f"Only {agreed} of {len(real)} objects checked have the class of the best box on them: "
-            f"the classes may be numbered differently. {remedy}"
-        )
-
-
-def _classes_on_objects(image: Dataset) -> tuple[Array, Array]:
-    assert image.truth is not None
-    objects = np.flatnonzero(~image.truth.ignored)[:_BEST_BOXES]
-    covers = overlaps(image.truth.boxes[objects], image.candidates.boxes[: 3 * _BEST_BOXES]) >= 0.5
-    covered = covers.any(axis=1)
-    return image.truth.labels[objects[covered]], image.candidates.labels[covers[covered].argmax(1)]

@@ -139,14 +139,14 @@ def _follow(
     if side.names:
         how = "Classes are matched by name."
         exact = {name: id for id, name in sorted(leader.names.items(), reverse=True)}
-        loose = {_loosely(name): id for name, id in exact.items()}
+        loose = {loosely(name): id for name, id in exact.items()}
         ids = {}
         for label in side.labels:
             name = side.names.get(label)
             if name == leader.names.get(label):  # two classes may share a name
                 ids[label] = label
-            elif name and _loosely(name) in loose:
-                ids[label] = exact.get(name, loose[_loosely(name)])
+            elif name and loosely(name) in loose:
+                ids[label] = exact.get(name, loose[loosely(name)])
     elif leader.numbering is Numbering.NAMES:
         if len(leader.names) > 1 or len(side.used) > 1:
             raise InputError(
@@ -192,11 +192,11 @@ def _look_alikes(classes: Classes) -> list[Notice]:
     """'A' and 'a' may well be two classes; 'Cat', 'cat' and 'cat.' are seldom meant to be."""
     spellings: dict[str, set[str]] = {}
     for name in classes.names:
-        spellings.setdefault(_loosely(name).rstrip(".,;\0"), set()).add(name)
+        spellings.setdefault(loosely(name).rstrip(".,;\0"), set()).add(name)
     alike = [sorted(names) for key, names in spellings.items() if len(names) > 1 and len(key) > 1]
     pairs = some(" and ".join(map(repr, names)) for names in alike)
     return [Notice(f"Classes that look alike are counted apart: {pairs}.", True)] if alike else []
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from nmsviewer.formats import limits
-from nmsviewer.formats.files import IMAGE_SUFFIXES, contents, is_names_file, stem_of, suffix_of
+from nmsviewer.formats.files import (
+    IMAGE_SUFFIXES,
+    contents,
+    is_names_file,
+    is_photo,
+    is_yaml,
+    stem_of,
+    suffix_of,
+)
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.pairing import PARTS, pairings
 from nmsviewer.formats.readers import BOX_SUFFIXES, glance
@@ -49,7 +57,7 @@ def _survey(paths: list[Path], nearby: bool) -> Survey:
         path.stat()
         if path.is_dir():
             survey.add_folder(path)
-        elif suffix_of(path.name) in (".yaml", ".yml") and nearby and len(paths) == 1:
+        elif is_yaml(path.name) and nearby and len(paths) == 1:
             read_names(path)
             survey.add_folder(path.parent)  # a data.yaml stands for its dataset
             survey.names = [path]
@@ -68,7 +76,7 @@ def _add_files(survey: Survey, files: list[Path]) -> None:
     """Several photos, or several files of one image each, stand for their folder."""
     groups: dict[tuple[Path, str], list[Path]] = {}
     for path in files:
-        kind = "photo" if suffix_of(path.name) in IMAGE_SUFFIXES else suffix_of(path.name)
+        kind = "photo" if is_photo(path.name) else suffix_of(path.name)
         groups.setdefault((path.parent, kind), []).append(path)
     for (folder, kind), group in groups.items():
         stems = frozenset(stem_of(path.stem) for path in group)
@@ -89,7 +97,7 @@ def _add_files(survey: Survey, files: list[Path]) -> None:
 
 def _add_companions(survey: Survey, path: Path) -> None:
     """What usually goes with one path: a photo's boxes, and the photos and names of labels."""
-    if suffix_of(path.name) in IMAGE_SUFFIXES and path.is_file():
+    if is_photo(path.name) and path.is_file():
         for beside in (path.with_suffix(suffix) for suffix in BOX_SUFFIXES):
             if beside.is_file() and (look := glance(beside)):
                 survey.add_boxes(Find(beside), look)
@@ -106,7 +114,7 @@ def _add_companions(survey: Survey, path: Path) -> None:
         inside = any("labels" in find.path.parts for find in survey.boxes["truth"])
         for folder in labels.parents[:2] if inside else ():
             for name in contents(folder)[0]:
-                if suffix_of(name) in (".yaml", ".yml"):
+                if is_yaml(name):
                     survey.add_names(folder / name)
 
 

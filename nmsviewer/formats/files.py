@@ -11,7 +11,8 @@ from nmsviewer.model import task
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 
 _NAMES_FILE = re.compile(r"(_?classes|names|labels|class_?names)\.txt|.*\.(names|ya?ml)", re.I)
-_NOT_BOXES = re.compile(r"(readme|licen[cs]e|copying|notice|requirements)\b.*", re.I)
+_NOT_BOXES = re.compile(r"(readme(\.\w+)?|licen[cs]e|copying|notice|requirements)\.txt", re.I)
+_KEPT = ("kept.csv", "kept.json")
 
 
 def suffix_of(name: str) -> str:
@@ -21,15 +22,28 @@ def suffix_of(name: str) -> str:
 
 def stem_of(name: str) -> str:
     """An image's name without its suffix. Any other dot is part of the name."""
-    return name.rpartition(".")[0] if suffix_of(name) in IMAGE_SUFFIXES else name
+    return name.rpartition(".")[0] if is_photo(name) else name
 
 
 def is_names_file(name: str) -> bool:
     return bool(_NAMES_FILE.fullmatch(name))
 
 
+def is_kept_file(name: str) -> bool:
+    """The usual name of our own output, which is read only when it is asked for by itself."""
+    return name.lower() in _KEPT
+
+
 def may_hold_boxes(name: str) -> bool:
-    return not (is_names_file(name) or _NOT_BOXES.fullmatch(name))
+    return not (is_names_file(name) or is_kept_file(name) or _NOT_BOXES.fullmatch(name))
+
+
+def is_photo(name: str) -> bool:
+    return suffix_of(name) in IMAGE_SUFFIXES
+
+
+def is_yaml(name: str) -> bool:
+    return suffix_of(name) in (".yaml", ".yml")
 
 
 def contents(folder: Path) -> tuple[list[str], list[str]]:

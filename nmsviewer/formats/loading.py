@@ -56,9 +56,9 @@ def load(
             truth_columns=truth_columns,
             candidates_units=candidates_units,
             truth_units=truth_units,
-            image_size=_size(image_size, "image_size"),
+            image_size=parse_size(image_size, "image_size"),
             head=head,
-            input_size=_size(input_size, "input_size"),
+            input_size=parse_size(input_size, "input_size"),
         )
     )
 
@@ -117,7 +117,7 @@ def _checked(source: Source) -> Source:
             raise InputError(f'{role}_columns must be text, such as "class x1 y1 x2 y2"')
         options[f"{role}_units"] = units and units.replace("z", "s")
     for name in ("image_size", "input_size"):
-        options[name] = _size(getattr(source, name), name)
+        options[name] = parse_size(getattr(source, name), name)
     return replace(source, **options)
 
 
@@ -129,11 +129,12 @@ def _path(path: _Path | None, name: str) -> Path | None:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
 
 
-def _size(size: _Size | None, name: str) -> Size | None:
+def parse_size(size: _Size | None, name: str) -> Size | None:
     if size is None:
         return None
     text = "x".join(map(str, size)) if isinstance(size, tuple | list | np.ndarray) else str(size)
-    sides = re.fullmatch(r"([1-9]\d{0,8})(?:\s*[xX×,]\s*([1-9]\d{0,8}))?", text.strip())
+    side = r"([1-9]\d{0,8})(?:\.0)?"
+    sides = re.fullmatch(rf"{side}(?:\s*[xX×,]\s*{side})?", text.strip())
     if not sides:
         raise InputError(f"{name} must be a width and a height, such as 640x480, not {size!r}")
     return int(sides[1]), int(sides[2] or sides[1])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nmsviewer.formats import limits
+from nmsviewer.formats.files import is_yaml
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document
 from nmsviewer.formats.sheet import tidy_name
@@ -16,11 +17,10 @@ _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;=]\s*|\s+)(\S.*)")
 
 def read_names(path: Path) -> dict[int, str]:
     """From class number to name. A plain list counts from 0."""
-    suffix = path.suffix.lower()
     with limits.reading(path):
-        if suffix == ".json":
+        if path.suffix.lower() == ".json":
             names = _numbered(_json(path), path)
-        elif suffix in (".yaml", ".yml"):
+        elif is_yaml(path.name):
             names = _numbered(_yaml(path), path)
         else:
             names = _lines(path)
@@ -34,8 +34,9 @@ def _lines(path: Path) -> dict[int, str]:
     lines = [tidy_name(line) for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
     numbered = {int(row[1]): row[2] for line in lines if (row := _NUMBERED.fullmatch(line))}
-    # '20 mph' and '50 mph' are names; a numbered list starts at 0 or 1.
-    if lines and len(numbered) == len(lines) and min(numbered) <= 1:
+    # '20 mph' and '1 peso' are names: a numbered list starts at 0 or 1, and its words differ.
+    varied = len(set(numbered.values())) * 2 > len(lines)
+    if varied and len(numbered) == len(lines) and min(numbered) <= 1:
         return numbered
     return dict(enumerate(lines))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from nmsviewer.formats.atomic import write_atomically
+from nmsviewer.formats.atomic import without_folders, write_atomically
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import InputError, Scoring, Settings, Source
 
@@ -35,8 +35,8 @@ class Project:
 def write_document(
     path: Path, kind: str, body: Mapping[str, Any], inputs: Iterable[Path] = ()
 ) -> None:
-    if saved_kind(path) == kind:  # an earlier save is no input, even if it lies among them
-        inputs = [given for given in inputs if not Path(given).is_dir()]
+    if saved_kind(path) == kind:
+        inputs = without_folders(inputs)
     document = {"format": f"nmsviewer-{kind}", "version": VERSION, **body}
     # Plain ASCII, with escapes, survives any editor's choice of encoding.
     write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), inputs)

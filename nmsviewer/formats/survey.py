@@ -5,7 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nmsviewer.formats.files import IMAGE_SUFFIXES, contents, is_names_file, stem_of, suffix_of
+from nmsviewer.formats.files import (
+    contents,
+    is_names_file,
+    is_photo,
+    is_yaml,
+    stem_of,
+)
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.readers import glance
 from nmsviewer.formats.readers.base import Glance
@@ -64,12 +70,12 @@ class Survey:
             self.names.append(path)
 
     def _add_contents(self, folder: Path, files: list[str]) -> None:
-        if photos := [name for name in files if suffix_of(name) in IMAGE_SUFFIXES]:
+        if photos := list(filter(is_photo, files)):
             self.photos.append(Find(folder, frozenset(map(stem_of, photos))))
         per_image = [self._add_group(folder, group) for group in by_suffix(files)]
         for name in filter(is_names_file, files):
             # A list among the labels is read with them, and speaks for them alone.
-            if not any(per_image) or suffix_of(name) in (".yaml", ".yml"):
+            if not any(per_image) or is_yaml(name):
                 self.add_names(folder / name)
 
     def _add_group(self, folder: Path, names: list[str]) -> bool:

@@ -4,13 +4,15 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from nmsviewer.formats.atomic import inputs_of, write_atomically, write_folder
-from nmsviewer.formats.files import stem_of
+from nmsviewer.formats.atomic import inputs_of, without_folders, write_atomically, write_folder
+from nmsviewer.formats.files import is_kept_file, stem_of
+from nmsviewer.formats.indices import class_indices
 from nmsviewer.formats.photos import photo_size
 from nmsviewer.model import Array, Dataset, InputError, Outcome, Photo, task
 from nmsviewer.model.arrays import owners, to_xywh
@@ -24,6 +26,8 @@ def write_kept(path: Path, dataset: Dataset, outcome: Outcome, inputs: Iterable[
     """`.json` is COCO results, `.csv` a table, and anything else a folder of YOLO text."""
     path, inputs = Path(path), [*inputs_of(dataset), *inputs]
     suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix and is_kept_file(path.resolve().name):
+        inputs = without_folders(inputs)
     if suffix == ".json":
         write_atomically(path, _coco_results(dataset, outcome), inputs)
     elif suffix == ".csv":
@@ -52,14 +56,10 @@ def write_table(
     text = buffer.getvalue()
     # Excel needs a byte order mark to see UTF-8, but other programs trip on one.
     encoding = "utf-8" if text.isascii() else "utf-8-sig"
-    write_atomically(path, text.encode(encoding, "backslashreplace"), inputs)
-
-
-def class_indices(dataset: Dataset) -> list[int]:
-    """A model's index for each class: its place in a list of named classes, or else its id."""
-    ids, names = dataset.classes.ids, dataset.classes.names
-    named = any(name != f"class {id}" for id, name in zip(ids, names, strict=True))
-    return list(range(len(ids)) if named else ids)
+    data = text.encode(encoding, "backslashreplace")
+    if tuple(header) != _CSV_HEADER and _starts_with(path, data[: data.index(b"\n") + 1]):
+        inputs = without_folders(inputs)  # an earlier table of the same figures
+    write_atomically(path, data, inputs)
 
 
 def file_stems(photos: Sequence[Photo]) -> list[str]:
@@ -75,6 +75,14 @@ def file_stems(photos: Sequence[Photo]) -> list[str]:
         if (other := first.setdefault(stem.casefold(), photo)) is not photo:
             raise InputError(f"images {other.name} and {photo.name} would share a file: rename one")
     return stems
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(len(start)) == start
+    return False
 
 
 def _cell(value: object) -> object:

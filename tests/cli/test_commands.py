@@ -237,3 +237,32 @@ def test_no_input_is_overwritten(cli, command, output):
     before = Path(output).read_bytes()
     assert "never overwritten" in cli.refusal(command, "-o", output)
     assert Path(output).read_bytes() == before
+
+
+@pytest.mark.parametrize("folder", ["sample", "sample/candidates", "sample/images"])
+def test_results_can_be_written_among_the_data_again_and_again(cli, folder):
+    before = cli("eval sample")
+    for _ in range(2):
+        cli("run sample -o", f"{folder}/kept.csv")
+        cli("run sample -o", f"{folder}/kept.json")
+        cli("eval sample --per-class -o", f"{folder}/classes.csv")
+        cli("sweep sample --scores 0.5 --ious 0.5 -o", f"{folder}/grid.csv")
+    assert cli("eval sample") == before
+    kept = f"{folder}/kept.csv"
+    assert "never overwritten" in cli.refusal("run --candidates", kept, "-o", kept)
+
+
+def test_finished_detections_need_no_warning_under_method_none(cli):
+    cli("run sample -o kept.json")
+    command = "eval --candidates kept.json --truth sample/truth.json"
+    assert "already suppressed" in cli(command).err
+    assert "already suppressed" not in cli(command, "--method none").err
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_closed_stream_spoils_nothing(cli, monkeypatch, stream):
+    with monkeypatch.context() as closed:
+        closed.setattr(f"sys.{stream}", None)
+        result = cli("eval sample")
+    assert "note:" not in result.out
+    assert ("F1" in result.out) == (stream == "stderr")

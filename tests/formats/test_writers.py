@@ -126,3 +126,20 @@ def test_what_is_written_opens_again_with_the_same_figures(tmp_path, data, outpu
     again = load(write(tmp_path / output, dataset), truth)
     expected = evaluate(dataset, Settings()).metrics
     assert evaluate(again, Settings(method="none", score=0)).metrics == pytest.approx(expected)
+
+
+def test_yolo_text_keeps_the_models_own_class_numbers(tmp_path):
+    categories = [{"id": id, "name": name} for id, name in enumerate(["pets", "cat", "dog"])]
+    images = [{"id": 1, "file_name": "a.jpg", "width": 100, "height": 100}]
+    truth = {"images": images, "categories": categories, "annotations": []}
+    (tmp_path / "truth.json").write_text(json.dumps(truth))
+    (tmp_path / "data.yaml").write_text("names: [dog, cat]")
+    (tmp_path / "a.txt").write_text(rows := "0 0.5 0.5 0.5 0.5 0.9\n1 0.5 0.5 0.25 0.25 0.8\n")
+    dataset = load(
+        tmp_path / "a.txt",
+        tmp_path / "truth.json",
+        names=tmp_path / "data.yaml",
+        candidates_columns="class cx cy w h score",
+    )
+    write_kept(tmp_path / "out", dataset, suppress_dataset(dataset, Settings()))
+    assert (tmp_path / "out/a.txt").read_text() == rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from nmsviewer.evaluation import evaluate_outcome
 from nmsviewer.formats.deploy.losses import Loss, simplified
 from nmsviewer.formats.deploy.targets import TARGETS, Target
-from nmsviewer.formats.writers import class_indices
+from nmsviewer.formats.indices import class_indices
 from nmsviewer.model import Dataset, InputError, Scoring, Settings, task
 from nmsviewer.suppression import suppress_dataset
 
@@ -105,7 +105,7 @@ def _numbered(
         remarks.append(f"{counts}. With no data loaded, class ids are taken to be those indices.")
     if moved := [k for k in used if index.get(k, k) != k]:
         remarks.append(
-            f"{counts}, so classes are numbered by their place among the data's {len(index)} "
+            f"{counts}, so classes are numbered by their place in the list of classes "
             f"(id {moved[0]} is {index[moved[0]]}): check that against the model's class list."
         )
     if absent := [str(k) for k in used if k not in index]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nmsviewer.formats import limits
-from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
+from nmsviewer.formats.files import is_photo
 from nmsviewer.formats.readers.numerals import is_number, number
 from nmsviewer.formats.readers.splitting import SPACES, Batch, Rows
 from nmsviewer.formats.readers.table import Table, Words
@@ -185,4 +185,4 @@ def _unescaped(word: str) -> str:
 
 def _names_image(row: list[str]) -> bool:
     """An image's name before blank cells says that it has no boxes."""
-    return len(row) > 4 and any(suffix_of(cell.strip()) in IMAGE_SUFFIXES for cell in row[:2])
+    return len(row) > 4 and any(is_photo(cell.strip()) for cell in row[:2])

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
+from nmsviewer.formats.files import is_photo
 from nmsviewer.formats.readers import headers, layouts, splitting
 from nmsviewer.formats.readers.base import Document, Glance, Request
 from nmsviewer.formats.readers.cells import TableBuilder
@@ -23,16 +23,26 @@ _WIDEST_PLAIN_ROW = 6
 
 
 def glance(document: Document) -> Glance | None:
+    above: list[str] = []
     for row in splitting.opening_rows(document):
         if names := headers.header_names(row):
             return Glance(headers.has_scores(names), not headers.has_images(names))
         if splitting.holds_box(row):
+            if _heads(above, row) and not any(map(is_photo, row)):
+                return None  # a table of something else, such as a training log or a sweep
             is_table = document.path.suffix.lower() != ".txt" and len(row) > _WIDEST_PLAIN_ROW
-            if is_table or suffix_of(row[0]) in IMAGE_SUFFIXES:
+            if is_table or is_photo(row[0]):
                 return Glance(scored=len(row) > _WIDEST_PLAIN_ROW, one_image=False)
             # After the class come pairs of coordinates, and perhaps a score.
             return Glance(scored=sum(map(is_number, row[1:])) % 2 == 1, one_image=True)
+        above = row
     return None
+
+
+def _heads(above: list[str], row: list[str]) -> bool:
+    """Whether `above` has a word for each column of `row`, as a title would not."""
+    words = [cell for cell in above if cell.strip() and not is_number(cell)]
+    return len(above) == len(row) <= len(words) + 1 and not above[0].startswith("#")
 
 
 def read(documents: Iterable[Document], request: Request) -> Sheet:
@@ -109,7 +119,7 @@ class _Reader:
     def _is_image(self, cell: str) -> bool:
         if self.header:
             return headers.has_images(self.header[:1])
-        return suffix_of(cell) in IMAGE_SUFFIXES or bool(self.find(Entry(cell)))
+        return is_photo(cell) or bool(self.find(Entry(cell)))
 
     def sheet(self) -> Sheet:
         table = self.builder.table()

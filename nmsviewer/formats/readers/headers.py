@@ -3,7 +3,7 @@
 import re
 
 from nmsviewer.formats.readers.numerals import is_number
-from nmsviewer.formats.readers.table import Layout, Table, form_of
+from nmsviewer.formats.readers.table import BOX_COLUMNS, Layout, Table, box_columns
 from nmsviewer.model import InputError
 
 _NAMES = {
@@ -27,7 +27,9 @@ _NAMES = {
     "difficult": "difficult",
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
+_COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
 _PREFERENCE = list(_MEANINGS)
+_AFFIXES = re.compile(r"^(bbox|box|bb)(?=.)|(px|pixels|norm|normali[sz]ed)$")
 _FROM_ZERO = {"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}
 
 
@@ -35,10 +37,15 @@ def header_names(row: list[str]) -> list[str] | None:
     """The row's cells as bare names, if they name the columns of a box."""
     if sum(map(is_number, row[:40])) > 1:
         return None
-    names = [_bare(cell) for cell in row]
+    written = [_plain(cell) for cell in row]
+    names = [_AFFIXES.sub("", name) for name in written]
+    # Beside bbox_width, a mere width is the image's.
+    qualified = {name for name, full in zip(names, written, strict=True) if name != full}
+    qualified &= {"width", "height"}
+    names = [f"image{n}" if w in qualified else n for n, w in zip(names, written, strict=True)]
     if "x0" in names:
         names = [_FROM_ZERO.get(name, name) for name in names]
-    return names if form_of(tuple(_MEANINGS.get(name, "_") for name in names)) else None
+    return names if box_columns(tuple(_MEANINGS.get(name, "_") for name in names)) else None
 
 
 def has_scores(names: list[str]) -> bool:
@@ -52,6 +59,9 @@ def has_images(names: list[str]) -> bool:
 def layout_of(names: list[str], table: Table) -> Layout:
     """One column for each meaning. Beside a column of class numbers, one of words is `name`."""
     layout = ["_"] * len(names)
+    photos = [column for column in range(len(names)) if table.names_photos(column)]
+    if len(photos) == 1 and not has_images(names):  # whatever its heading
+        names = ["image" if column in photos else name for column, name in enumerate(names)]
     known = [column for column, name in enumerate(names) if name in _MEANINGS]
     for column in sorted(known, key=lambda column: _PREFERENCE.index(names[column])):
         meaning = _MEANINGS[names[column]]
@@ -66,11 +76,14 @@ def layout_of(names: list[str], table: Table) -> Layout:
             elif table.is_words(first) and not table.is_words(column):
                 layout[first], layout[column] = "name", "class"
     # Beside corners, a width and a height are the image's or are redundant.
-    spare = {"corners": "x y cx cy w h", "xywh": "cx cy x2 y2", "centred": "x y x1 y1 x2 y2"}
-    unused = spare[form_of(tuple(layout)) or "corners"].split()
-    return tuple("_" if meaning in unused else meaning for meaning in layout)
+    _, box = box_columns(tuple(layout)) or (None, [])
+    return tuple(
+        "_" if meaning in _COORDINATES and column not in box else meaning
+        for column, meaning in enumerate(layout)
+    )
 
 
-def _bare(cell: str) -> str:
+def _plain(cell: str) -> str:
+    """'Pred. score (%)' gives 'score'."""
     name = re.sub(r"[^a-z0-9]", "", re.sub(r"\(.*\)|\[.*\]", "", cell[:80].lower()))
-    return re.sub(r"^(bbox|box|bb)(?=.)|(px|pixels|norm|normali[sz]ed)$", "", name)
+    return re.sub(r"^(predicted|prediction|pred|detection)(?=.)", "", name)

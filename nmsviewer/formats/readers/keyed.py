@@ -11,7 +11,7 @@ from nmsviewer.formats import limits
 from nmsviewer.formats.readers.base import Request
 from nmsviewer.formats.readers.table import BOX_COLUMNS, parse_layout
 from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, whole_labels
-from nmsviewer.model import Array, InputError
+from nmsviewer.model import Array, InputError, Notice
 
 _KEYS = {
     "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes"),
@@ -24,6 +24,8 @@ _KEYS = {
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
 BOX_KEYS = _KEYS["boxes"]
+_LABEL_KINDS = {"id": Numbering.IDS, "index": Numbering.INDICES}
+_NAMES_UNREAD = Notice('The `names` beside the boxes are read only with label_kind="index".')
 
 
 def meanings(keys: Iterable[str]) -> dict[str, str]:
@@ -54,11 +56,24 @@ def keyed_sheet(values: Mapping[str, Any], entry: Entry, numbering: Numbering) -
         else:
             columns[name] = array.ravel().astype(np.float32 if name == "scores" else bool)
     if columns.get("numbering") is numbering:
-        if str(values.get("label_kind")) == "index":
-            columns["numbering"] = Numbering.INDICES
-        if isinstance(names := values.get("names"), np.ndarray) and names.dtype.kind == "U":
-            columns["names"] = _names(names.tobytes(), names.dtype)
+        columns |= _meaning_of_labels(values, where)
     return Sheet.of_image(entry, boxes, **columns)
+
+
+def _meaning_of_labels(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Only indices have their `names` read: beside ids, those may count from 1 or go by box."""
+    kind = " ".join(array_of(values.get("label_kind", []), where).astype(str).flat).lower()
+    if kind and kind not in _LABEL_KINDS:
+        raise InputError(f'{where}label_kind must be "index" or "id", not {kind[:80]!r}')
+    meaning: dict[str, Any] = {"numbering": _LABEL_KINDS[kind]} if kind else {}
+    if values.get("names") is None:
+        return meaning
+    if kind != "index":
+        return meaning | {"notices": (_NAMES_UNREAD,)}
+    names = array_of(values["names"], where + "names")
+    if names.ndim != 1 or names.dtype.kind != "U":
+        raise InputError(f"{where}names must be a list of text, one for each class")
+    return meaning | {"names": _names(names.tobytes(), names.dtype)}
 
 
 @lru_cache(maxsize=1)
@@ -96,7 +111,7 @@ def array_of(values: Any, name: str) -> Array:
             values = values.float()
     try:
         return np.asarray(values)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array, or a list of rows of one length") from error
 
 

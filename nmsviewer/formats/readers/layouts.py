@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 
-from nmsviewer.formats.files import IMAGE_SUFFIXES, suffix_of
 from nmsviewer.formats.readers.base import Request
 from nmsviewer.formats.readers.table import (
     BOX_COLUMNS,
@@ -40,7 +39,9 @@ class Guess:
     layout: Layout
     form: Form
     normalised: bool
-    fits: bool
+    boxes_fit: bool
+    rest_fits: bool
+    """The scores, classes and images."""
 
     @property
     def columns(self) -> str:
@@ -98,13 +99,13 @@ def _only_fit(
         for guess in guesses
         if is_usual(guess) and (request.role == "candidates" or "score" not in guess.layout)
     ]
-    guesses.sort(key=lambda guess: guess not in usual)
-    fitting = [guess for guess in guesses if guess.fits]
+    fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
     best = [guess for guess in fitting if guess in usual] or fitting
     ranked = [guess for guess in best if _is_ranked(table, guess)] if len(best) > 1 else []
     best = ranked or best
     if len(best) != 1:
-        raise _ambiguous((fitting or guesses)[:_MOST_READINGS], bool(fitting), request)
+        likely = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
+        raise _ambiguous(_worth_offering(likely, usual), bool(fitting), request)
     text = f"Read the {request.role} as {best[0]}: the only "
     if ranked:
         text += "layout that fits with the scores in descending order."
@@ -114,6 +115,14 @@ def _only_fit(
         text += f"usual layout that fits. For another, pass --{request.role}-columns."
     sheet = sheet_of(table, best[0].layout, numbering)
     return replace(sheet, normalised=best[0].normalised).noting(Notice(text))
+
+
+def _worth_offering(guesses: list[Guess], usual: list[Guess]) -> list[Guess]:
+    """The usual ones, then the same columns with another form of box. If none is usual, any."""
+    first = [guess for guess in guesses if guess in usual]
+    orders = {guess.order for guess in first}
+    others = [guess for guess in guesses if guess not in first and guess.order in orders]
+    return (first + others or guesses)[:_MOST_READINGS]
 
 
 def _is_ranked(table: Table, guess: Guess) -> bool:
@@ -162,12 +171,11 @@ def _guess(table: Table, layout: Layout, request: Request, named: bool = False) 
     words = {c: w for c, w in table.words.items() if layout[c] in ("image", "class", "name")}
     sheet = sheet_of(replace(table, words=words), layout)
     normalised = request.units == "normalised" if request.units else looks_normalised(sheet.boxes)
-    fits = _boxes_fit(replace(sheet, normalised=normalised), request)
-    if not named:
-        fits &= _values_fit(sheet) and (
-            layout[0] != "image" or _names_images(table, sheet, request)
-        )
-    return Guess(layout, sheet.form, normalised, fits)
+    boxes_fit = _boxes_fit(replace(sheet, normalised=normalised), request)
+    rest_fits = named or (
+        _values_fit(sheet) and (layout[0] != "image" or _names_images(table, sheet, request))
+    )
+    return Guess(layout, sheet.form, normalised, boxes_fit, rest_fits)
 
 
 def _has_kinds(table: Table, layout: Layout) -> bool:
@@ -179,25 +187,24 @@ def _has_kinds(table: Table, layout: Layout) -> bool:
             if wordy:
                 return False
         elif wordy:
-            if name == "class" and _are_file_names(table.words[column].words):
+            if name == "class" and table.names_photos(column):
                 return False
         elif np.count_nonzero(numbers % 1) * 10 > len(numbers):
             return False
     return True
 
 
-def _are_file_names(words: list[str]) -> bool:
-    return any(suffix_of(word) in IMAGE_SUFFIXES for word in words[:100])
-
-
 def _names_images(table: Table, sheet: Sheet, request: Request) -> bool:
     """Whether the first column can be of images, where a class would do as well."""
-    if 0 in table.words and _are_file_names(table.words[0].words):
+    if table.names_photos(0):
         return True
     if len(table.files) > 1 or request.path.is_dir():
         return False
-    complete = sheet.labels is not None and (sheet.scores is not None or request.role == "truth")
-    return complete or (0 in table.words and request.album.find(sheet.entries[0]) is not None)
+    if 0 in table.words and request.album.find(sheet.entries[0]):
+        return True
+    if request.album.find(table.files[0]._replace(alone=False)):  # it is named after one image
+        return False
+    return sheet.labels is not None and (sheet.scores is not None or request.role == "truth")
 
 
 def _values_fit(sheet: Sheet) -> bool:

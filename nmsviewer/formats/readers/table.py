@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nmsviewer.formats.files import is_photo
 from nmsviewer.formats.sheet import (
     NO_LABEL,
     Entry,
@@ -68,6 +69,9 @@ class Table:
         numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
         return column in self.words and bool(numbers * 2 < len(self.values))
 
+    def names_photos(self, column: int) -> bool:
+        return column in self.words and any(map(is_photo, self.words[column].words[:100]))
+
     def without_blank_columns(self) -> "Table":
         """Spreadsheets leave them at either side."""
         first, end = 0, self.width
@@ -110,22 +114,18 @@ def parse_layout(text: str, option: str) -> Layout:
     if unknown := [name for name in layout if name not in COLUMNS]:
         raise InputError(f"{option}: {unknown[0]!r} is not one of {' '.join(COLUMNS)}")
     boxes = [name for name in named if name not in ("image", "class", "score")]
-    if len(set(named)) < len(named) or len(boxes) != 4 or form_of(layout) is None:
+    if len(set(named)) < len(named) or len(boxes) != 4 or box_columns(layout) is None:
         choices = ", ".join(" ".join(names) for names in BOX_COLUMNS.values())
         raise InputError(f"{option} {text!r} must name each column once, with one of: {choices}")
     return layout
 
 
-def form_of(layout: Layout) -> Form | None:
-    box = _box_columns(layout)
-    return box[0] if box else None
-
-
-def _box_columns(layout: Layout) -> tuple[Form, list[int]] | None:
+def box_columns(layout: Layout) -> tuple[Form, list[int]] | None:
+    """The form of the box, and the positions of its four columns."""
     positions = {name: column for column, name in enumerate(layout)}
     for name, alias in (("x", "x1"), ("y", "y1")):  # two names for the top left
         if name in positions or alias in positions:
-            positions[name] = positions[alias] = positions.get(name, positions.get(alias, 0))
+            positions[name] = positions[alias] = positions.get(alias, positions.get(name, 0))
     for form, names in BOX_COLUMNS.items():
         if all(name in positions for name in names):
             return form, [positions[name] for name in names]
@@ -134,7 +134,7 @@ def _box_columns(layout: Layout) -> tuple[Form, list[int]] | None:
 
 def sheet_of(table: Table, layout: Layout, numbering: Numbering = Numbering.EITHER) -> Sheet:
     """Beside `COLUMNS`, a layout may have a class `name`, `area`, `crowd` and `difficult`."""
-    box = _box_columns(layout)
+    box = box_columns(layout)
     assert box is not None
     boxes = np.column_stack([table.numbers(column, layout[column]) for column in box[1]])
     columns: dict[str, Any] = {}

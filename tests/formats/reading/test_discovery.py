@@ -131,3 +131,18 @@ def test_a_sequence_keeps_to_its_own_photos(data):
         None,
         None,
     ]
+
+
+def test_a_label_may_be_named_like_a_licence(write):
+    stems = ["license-plate-1", "notice board", "readme_2"]
+    for stem in stems:
+        write(f"labels/{stem}.txt", LABEL)
+    write("labels/README.roboflow.txt", "Exported on 1 2 2024 at 3 15")
+    dataset = nv.load(None, write("labels/LICENSE.txt", "MIT").parent, image_size=100)
+    assert [photo.name for photo in dataset.images] == stems
+
+
+def test_a_training_log_is_not_a_set_of_boxes(write, tmp_path):
+    candidates = write("runs/predict/labels/a.txt", "0 0.5 0.5 0.2 0.2 0.9").parent
+    write("runs/train/results.csv", "epoch,time,box,cls,dfl,P,R,lr\n1,9.5,1.2,3.1,1.1,.4,.3,.01")
+    assert discover([tmp_path]).candidates == candidates

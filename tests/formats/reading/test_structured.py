@@ -184,3 +184,20 @@ def test_files_of_names(write, name, text):
     dataset = nv.load(None, labels, names=write(name, text), image_size=9)
     assert dataset.classes.names == ("no", "20 mph")
     assert dataset.truth.labels.tolist() == [1]
+
+
+ONE_BOX = {"boxes": [[0, 0, 9, 9]], "scores": [0.9], "labels": [1]}
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.json"])
+def test_names_are_a_list_of_classes_only_beside_indices(write, name):
+    beside_ids = nv.load(write(name, ONE_BOX | {"names": ["cat", "dog"]}))
+    assert beside_ids.classes.names == ("class 1",)
+    assert "label_kind" in said(beside_ids)
+    indexed = nv.load(write(name, ONE_BOX | {"names": ["cat", "dog"], "label_kind": "Index"}))
+    assert rows_of(indexed, "candidates")["a"][0][0] == "dog"
+
+
+def test_an_unknown_label_kind_is_refused(write):
+    with pytest.raises(nv.InputError, match=r"a\.npz: label_kind must be .* not 'indices'"):
+        nv.load(write("a.npz", ONE_BOX | {"label_kind": "indices"}))

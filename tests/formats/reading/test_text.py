@@ -17,6 +17,10 @@ ROWS = {
 CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",").replace(",jpg", ".jpg")
 SPELLINGS = {
     "clean": CLEAN,
+    "any heading over photos": CLEAN.replace("image", "picture"),
+    "name over photos": CLEAN.replace("image", "name"),
+    "predicted": CLEAN.replace("class,score", "pred_class,Predicted score"),
+    "x y x2 y2": CLEAN.replace("x1,y1", "x,y"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "bom": CLEAN.encode("utf-8-sig"),
@@ -196,3 +200,32 @@ def test_mot_truth_ignores_look_alikes_and_lists_empty_frames(write):
     assert dataset.truth.crowd.tolist() == [False, True, False]
     assert dataset.candidates.scores.tolist() == [-0.5, 37.5]
     assert "1 image with candidates but no entry in the truth" in warned(dataset)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "width,height,bbox_x,bbox_y,bbox_width,bbox_height\n640,480,10,20,30,40",
+        "x,y,x1,y1,x2,y2\n25,40,10,20,40,60",
+    ],
+)
+def test_the_box_is_found_among_other_sizes_and_places(write, text):
+    assert nv.load(None, write("a.csv", text)).truth.boxes.tolist() == [[10, 20, 40, 60]]
+
+
+def test_only_sensible_readings_are_offered(write):
+    with pytest.raises(AmbiguousInput) as question:
+        nv.load(write("a.txt", "cat 0.9 10 20 100 120"), images=write("a.png", (200, 200)))
+    offered = [reading.source.candidates_columns for reading in question.value.readings]
+    assert offered == [f"class score {box}" for box in ("x1 y1 x2 y2", "x y w h", "cx cy w h")]
+
+
+def test_percentages_are_offered_as_scores(write):
+    with pytest.raises(AmbiguousInput, match='-columns "class score x1 y1 x2 y2"'):
+        nv.load(write("a.txt", "cat 95.5 10 20 60 70"), image_size=70)
+
+
+def test_names_may_start_with_a_number(write):
+    names = write("names.txt", "1 peso\n5 peso\n10 peso\n")
+    dataset = nv.load(None, write("a.txt", "1 0.5 0.5 0.2 0.4"), names=names, image_size=(9.0, 9.0))
+    assert rows_of(dataset, "truth")["a"][0][0] == "5 peso"

@@ -96,3 +96,20 @@ def test_no_scores_and_classes_that_look_alike(write):
     assert dataset.candidates.scores.tolist() == [1] * 4
     assert "no scores" in warned(dataset)
     assert "counted apart: 'Cat' and 'cat'." in warned(dataset)
+
+
+def test_faint_boxes_in_the_padding_are_usual(write):
+    boxes = [[0, 0, 9, 9], [0, -50, 90, -10]]
+    faint = write("a.npz", {"boxes": boxes, "scores": [0.9, 0.01]})
+    assert not warned(nv.load(faint, image_size=100))
+    sure = write("a.npz", {"boxes": boxes, "scores": [0.9, 0.8]})
+    assert "far outside" in warned(nv.load(sure, image_size=100))
+
+
+@pytest.mark.parametrize("role", ["candidates", "truth"])
+def test_centres_taken_for_corners(write, role):
+    header = "image,x,y,width,height,confidence\n"
+    right = write("right.csv", header + "a,10,10,20,40,1")
+    sides = {"candidates": right, "truth": right, role: write("c.csv", header + "a,20,30,20,40,1")}
+    assert f"--{role}-columns with cx and cy" in warned(nv.load(**sides))
+    assert not warned(nv.load(**sides, **{f"{role}_columns": "image cx cy w h score"}))
