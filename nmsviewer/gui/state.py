@@ -223,8 +223,10 @@ def _consequences(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     if dataset is not old.dataset or new.image != old.image:
         follows["current"] = dataset.image(new.image)
         follows |= dict.fromkeys(("hovered", "selected", "reveal"))
-    if old.pinned and not new.pinned:
-        follows |= dict.fromkeys(("hovered", "selected"))
+    elif bool(new.pinned) != bool(old.pinned):
+        # What is selected goes to A, where it and its remedies stay as B changes.
+        follows["hovered"] = None
+        follows["selected"] = new.selected and replace(new.selected, pinned=bool(new.pinned))
     if new.scene and not new.lesson:
         follows["sandbox"] = new.scene, new.settings
     follows["scope"] = dataset if new.all_images else follows.get("current", old.current)

@@ -108,3 +108,13 @@ def test_thousands_of_classes_get_a_sentence_instead_of_a_matrix(launch):
     user.tab("Confusion")
     assert "up to 2,000" in user.read("confusion hint")
     assert "confusion" not in vars(user.now.figures.report)
+
+
+def test_while_comparing_remedies_stay_to_be_tried_in_turn(user):
+    user.tab("Misses")
+    user.click_row("worst images", 0)
+    offered = user.read("remedy")
+    user.menu("Compare")
+    user.press("apply")
+    assert user.now.settings != user.now.pinned
+    assert user.read("remedy") == offered

@@ -114,7 +114,7 @@ def test_each_side_of_a_comparison_explains_its_own_boxes(launch):
     assert user.read("explanation").startswith("A: class 0 0.85 was suppressed")
     assert user.count_pixels(SUBJECT, "pinned canvas") > unlit
     user.menu("Compare")
-    assert user.now.selected is None
+    assert user.read("explanation").startswith("class 0 0.85 was kept")
 
 
 def test_without_a_photo_one_stray_box_does_not_shrink_the_rest(launch):

@@ -164,3 +164,8 @@ def test_merged_classes_part_when_their_group_goes_and_undo_merges_them(launch, 
     assert user.read("F1") == f"{nv.evaluate(PAIR, user.now.settings).metrics['F1']:.3f}"
     user.menu("Undo")
     assert user.now.dataset.classes.names == ("class 0 + class 1",)
+
+
+def test_the_list_starts_scrolled_to_the_image_on_show(launch):
+    images = launch(dataset_of(*[([[0, 0, 9, 9, 0.9, 0]], [])] * 99), image=70).find("images")
+    assert images.viewport().rect().contains(images.visualRect(images.model().index(70, 0)))

@@ -45,6 +45,7 @@ class Deferred(QWidget):
         if self.layout() is None:
             content = self._build()
             self.setLayout(layout := column(content))
+            content.resize(self.size())  # a list scrolls to its row as it is shown
             content.show()
             layout.activate()
             self._take_turn_at_tab()
