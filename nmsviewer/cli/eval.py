@@ -1,15 +1,13 @@
 """`nmsviewer eval`: the figures of one set of settings."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import Job, describe, open_job
+from nmsviewer.cli.job import Job, describe, open_job, print_report
 from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate_outcome
-from nmsviewer.formats.saved import settings_to_dict
 from nmsviewer.formats.writers import write_table
 from nmsviewer.model import Array
 from nmsviewer.suppression import suppress_dataset
@@ -41,11 +39,7 @@ def run(arguments: Namespace) -> None:
         write_table(arguments.output, header, classes, job.inputs)
 
     if arguments.json:
-        report: dict[str, Any] = {
-            "settings": settings_to_dict(job.project.settings),
-            "scoring": asdict(job.scoring),
-            "metrics": evaluation.metrics,
-        }
+        report: dict[str, Any] = {"metrics": evaluation.metrics}
         if arguments.per_class:
             report["per_class"] = [dict(zip(header, row, strict=True)) for row in classes]
         if matrix is not None:
@@ -53,7 +47,7 @@ def run(arguments: Namespace) -> None:
                 "ids": [*job.dataset.classes.ids, None],
                 "counts": matrix.tolist(),
             }
-        terminal.print_json(report)
+        print_report(job, job.project.settings, report)
         return
 
     _print_figures(job, evaluation.metrics)

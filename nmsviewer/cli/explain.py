@@ -1,7 +1,6 @@
 """`nmsviewer explain`: why objects are missed, and why false positives appear."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any
 
@@ -12,7 +11,7 @@ from nmsviewer.analysis.diagnosis import BLAMES, FALSE_CAUSES, MISS_CAUSES, diag
 from nmsviewer.analysis.remedies import remedies
 from nmsviewer.analysis.sentences import explain_miss
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import Job, describe, open_job
+from nmsviewer.cli.job import Job, describe, open_job, print_report
 from nmsviewer.formats.saved import settings_to_dict
 from nmsviewer.model import METHODS, InputError
 from nmsviewer.model.phrases import counted, some
@@ -36,7 +35,7 @@ def run(arguments: Namespace) -> None:
         if image is not None:
             report["image"] = _misses_in(job, image)
     if arguments.json:
-        terminal.print_json(report)
+        print_report(job, job.project.settings, report)
         return
     terminal.say(describe(job))
     _print_causes("missed", report["misses"], MISS_CAUSES)
@@ -70,8 +69,6 @@ def _report(job: Job) -> dict[str, Any]:
     found = int((diagnosis.matches.found_by >= 0).sum())
     worst = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
     return {
-        "settings": settings_to_dict(job.project.settings),
-        "scoring": asdict(job.scoring),
         "misses": diagnosis.misses,
         "blame": diagnosis.blames,
         "false_positives": diagnosis.false_positives,

@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from nmsviewer.analysis.presets import PRESETS
 from nmsviewer.cli import options, terminal
@@ -11,7 +12,13 @@ from nmsviewer.evaluation import merge_groups
 from nmsviewer.formats import discover, load_source
 from nmsviewer.formats.atomic import inputs_of
 from nmsviewer.formats.cautions import ALREADY_SUPPRESSED
-from nmsviewer.formats.saved import Project, open_project, open_settings, saved_kind
+from nmsviewer.formats.saved import (
+    Project,
+    open_project,
+    open_settings,
+    saved_kind,
+    settings_to_dict,
+)
 from nmsviewer.model import METHODS, Dataset, InputError, Notice, Scoring, Settings, Source
 from nmsviewer.model.phrases import counted, some
 
@@ -99,6 +106,12 @@ def describe(job: Job) -> str:
         parts.append(f"{counted(own, 'class')} with own thresholds")
     sizes = counted(len(dataset), "image"), counted(len(dataset.candidates), "candidate")
     return f"{', '.join(sizes)}; {', '.join(parts)}"
+
+
+def print_report(job: Job, settings: Settings, report: dict[str, Any]) -> None:
+    """What every command's JSON starts with, and then `report`."""
+    start = {"settings": settings_to_dict(settings), "scoring": asdict(job.scoring)}
+    terminal.print_json(start | report)
 
 
 def _held_by(path: Path | None, given: Source) -> Project:

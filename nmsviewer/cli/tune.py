@@ -1,12 +1,12 @@
 """`nmsviewer tune`: the best thresholds, with the evidence for them."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from nmsviewer.analysis.tuning import Tuning, tune
 from nmsviewer.analysis.variants import VariantRow, compare_variants
 from nmsviewer.cli import options, terminal, values
-from nmsviewer.cli.job import Job, describe, open_job
+from nmsviewer.cli.job import Job, describe, open_job, print_report
 from nmsviewer.formats.saved import save_settings, settings_to_dict
 from nmsviewer.model import METHODS, Settings
 
@@ -58,12 +58,7 @@ def _with_groups(settings: Settings, job: Job) -> Settings:
 
 
 def _print_json(job: Job, tuning: Tuning, variants: list[VariantRow]) -> None:
-    report = {
-        "settings": settings_to_dict(_with_groups(tuning.settings, job)),
-        "scoring": asdict(job.scoring),
-        "metrics": tuning.metrics,
-        **{name: getattr(tuning, name) for name in _EVIDENCE},
-    }
+    report = {name: getattr(tuning, name) for name in ("metrics", *_EVIDENCE)}
     if variants:
         report["variants"] = [
             {"settings": settings_to_dict(_with_groups(row.settings, job)), "F1": row.f1}
@@ -72,7 +67,7 @@ def _print_json(job: Job, tuning: Tuning, variants: list[VariantRow]) -> None:
         ]
     if not tuning.met:
         terminal.tell(f"warning: {tuning.summary}")
-    terminal.print_json(report)
+    print_report(job, _with_groups(tuning.settings, job), report)
 
 
 def _print_tuning(job: Job, tuning: Tuning) -> None:

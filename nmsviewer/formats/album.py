@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nmsviewer.formats.files import IMAGE_SUFFIXES, files_under, stem_of
+from nmsviewer.formats.files import photos_under, stem_of
 from nmsviewer.formats.photos import size_of_file
 from nmsviewer.formats.sheet import Entry, Role, Size, tidy_name
 from nmsviewer.model import Array, InputError, Notice
+
+GIVE_SIZE = "Pass --images with the photos, or --image-size WxH."
 
 
 @dataclass(eq=False)
@@ -99,10 +101,7 @@ class Album:
         if photos and self.single:
             self.pages = [Page(photos.name, size=size_of_file(photos), path=photos)]
         elif photos:
-            names = files_under(photos, IMAGE_SUFFIXES)
-            if not names:
-                raise InputError(f"{photos}: no JPEG, PNG, WebP, BMP or TIFF images here")
-            self.pages = [Page(name, path=photos / name) for name in names]
+            self.pages = [Page(name, path=photos / name) for name in photos_under(photos)]
 
     def add(self, entries: Sequence[Entry], role: Role) -> Array:
         """The page of each entry. An entry that matches none gets a new one."""

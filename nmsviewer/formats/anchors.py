@@ -1,14 +1,11 @@
 """The grid behind a YOLO head's rows, which gives away the size of the network's input."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
+from nmsviewer.formats.sheet import Size
 from nmsviewer.model import Array
-
-Size: TypeAlias = tuple[int, int]
-"""Width and height."""
 
 _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
 """The strides of the usual models, and of their P6 and P2 variants."""

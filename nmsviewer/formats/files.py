@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from nmsviewer.formats import limits
-from nmsviewer.model import task
+from nmsviewer.model import InputError, task
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 
@@ -72,3 +72,9 @@ def files_under(root: Path, suffixes: Collection[str]) -> list[str]:
             waiting += [f"{prefix}{name}/" for name in folders]
             limits.check(len(found), limits.MAX_FILES, "files", root)
     return sorted(found)
+
+
+def photos_under(root: Path) -> list[str]:
+    if not (names := files_under(root, IMAGE_SUFFIXES)):
+        raise InputError(f"{root}: no JPEG, PNG, WebP, BMP or TIFF images here")
+    return names

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from nmsviewer.formats.anchors import Grid, Size, find_grid
+from nmsviewer.formats.anchors import Grid, find_grid
+from nmsviewer.formats.sheet import Size
 from nmsviewer.model import Array, InputError
 
 SCORE_FLOOR = 0.001

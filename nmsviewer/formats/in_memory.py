@@ -12,6 +12,7 @@ from PIL import Image
 from nmsviewer.formats.album import Album
 from nmsviewer.formats.assembly import Assembly
 from nmsviewer.formats.cautions import cautions
+from nmsviewer.formats.limits import naming
 from nmsviewer.formats.names import read_names
 from nmsviewer.formats.photos import pixels_of, size_of_file
 from nmsviewer.formats.readers import keyed
@@ -19,6 +20,7 @@ from nmsviewer.formats.sheet import Entry, Numbering, Sheet
 from nmsviewer.model import Dataset, InputError, Photo
 
 
+@np.errstate(all="ignore")  # unusable rows are counted and reported
 def from_arrays(
     image: Any, boxes: Any, scores: Any, labels: Any = None, *, truth: Any = None, names: Any = None
 ) -> Dataset:
@@ -33,17 +35,15 @@ def from_arrays(
     photo = _photo(image)
     entry = Entry(photo.name, size=photo.size)
     assembly = Assembly(Album(None))
-    with np.errstate(all="ignore"):
-        if truth is not None:
-            assembly.add("truth", _truth(truth, entry))
-        values = {"boxes": boxes, "scores": scores, "labels": labels}
-        assembly.add("candidates", keyed.keyed_sheet(values, entry, Numbering.INDICES))
-        dataset = assembly.dataset(_names(names))
+    if truth is not None:
+        assembly.add("truth", _truth(truth, entry))
+    values = {"boxes": boxes, "scores": scores, "labels": labels}
+    assembly.add("candidates", keyed.keyed_sheet(values, entry, Numbering.INDICES))
+    dataset = assembly.dataset(_names(names))
     # How files were paired is worth saying; how arrays were is not.
     warnings = tuple(notice for notice in dataset.notices if notice.warning)
     dataset = replace(dataset, images=(replace(photo, id=dataset.images[0].id),))
-    with np.errstate(all="ignore"):
-        return replace(dataset, notices=warnings + cautions(dataset))
+    return replace(dataset, notices=warnings + cautions(dataset))
 
 
 def _photo(image: Any) -> Photo:
@@ -66,10 +66,8 @@ def _truth(truth: Any, entry: Entry) -> Sheet:
         values = {"boxes": rows[:, :4], "labels": rows[:, 4]} if labelled else {"boxes": rows}
     if "boxes" not in values:
         raise InputError("truth: a mapping needs the key 'boxes'")
-    try:
+    with naming("truth"):
         return keyed.keyed_sheet(values, entry, Numbering.INDICES)
-    except InputError as error:
-        raise InputError(f"truth: {error}") from error
 
 
 def _is_pair(truth: Any) -> bool:

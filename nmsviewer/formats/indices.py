@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from nmsviewer.formats.classes import loosely
-from nmsviewer.formats.names import read_names
+from nmsviewer.formats.names import names_in_order
 from nmsviewer.model import Dataset
 
 
@@ -21,7 +21,7 @@ def _places_in_file(dataset: Dataset) -> list[int] | None:
     """The truth may have another order, or more classes: Roboflow adds a category 0."""
     if not (dataset.source and dataset.source.names):
         return None
-    listed = [loosely(name) for _, name in sorted(read_names(dataset.source.names).items())]
+    listed = [loosely(name) for name in names_in_order(dataset.source.names)]
     places = {name: place for place, name in enumerate(listed)}
     names = [loosely(name) for name in dataset.classes.names]
     detected = {names[label] for label in np.unique(dataset.candidates.labels)}

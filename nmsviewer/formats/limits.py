@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from nmsviewer.model import InputError
 
 MAX_FILE_BYTES = 4 << 30
@@ -46,3 +48,12 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(f"{path}: too large for the memory that is free") from None
     except RecursionError:
         raise InputError(f"{path}: nested beyond the limit of {MAX_NESTING} levels") from None
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Put the file's name before any complaint about its content."""
+    try:
+        yield
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {error}") from error

@@ -30,6 +30,11 @@ def read_names(path: Path) -> dict[int, str]:
     return names
 
 
+def names_in_order(path: Path) -> list[str]:
+    """As a model counts them, whatever number the file starts from."""
+    return [name for _, name in sorted(read_names(path).items())]
+
+
 def _lines(path: Path) -> dict[int, str]:
     lines = [tidy_name(line) for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nmsviewer.formats.album import Album
+from nmsviewer.formats.album import GIVE_SIZE, Album
 from nmsviewer.formats.sheet import NO_LABEL, Form, Role, Sheet
 from nmsviewer.model import Array, Candidates, InputError, Notice, Truth, task
 from nmsviewer.model.arrays import rank, to_corners, to_xywh
@@ -63,7 +63,7 @@ def in_pixels(sheet: Sheet, pages: Array, album: Album, role: Role) -> Sheet:
     if unknown.all():
         raise InputError(
             f"{sheet.place(0)}: the boxes are normalised, and the size of their image is unknown. "
-            "Pass --images with the photos, or --image-size WxH."
+            + GIVE_SIZE
         )
     scaled = replace(sheet, boxes=sheet.boxes * np.tile(sizes, 2)[sheet.image], normalised=False)
     return _without(scaled, {"normalised, in an image of unknown size": unknown}, role)

@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from nmsviewer.formats.atomic import without_folders, write_atomically
+from nmsviewer.formats.limits import naming
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import InputError, Scoring, Settings, Source
 
@@ -53,15 +54,6 @@ def read_document(path: Path, kind: str, keys: Collection[str] | None = None) ->
             raise InputError(f'not a {kind} file: it needs "format": "nmsviewer-{kind}"{instead}')
         _check_version(body.pop("version", None))
         return _known(body, body if keys is None else keys, f"a {kind} file")
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
-    try:
-        yield
-    except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def saved_kind(path: Path) -> str | None:

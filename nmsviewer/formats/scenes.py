@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from nmsviewer.formats.bundled import resource
+from nmsviewer.formats.limits import naming
 from nmsviewer.formats.saved import (
-    naming,
     read_document,
     scoring_from_dict,
     settings_from_dict,

@@ -14,6 +14,7 @@ from nmsviewer.formats.atomic import inputs_of, without_folders, write_atomicall
 from nmsviewer.formats.files import is_kept_file, stem_of
 from nmsviewer.formats.indices import class_indices
 from nmsviewer.formats.photos import photo_size
+from nmsviewer.formats.readers.headers import header_names
 from nmsviewer.model import Array, Dataset, InputError, Outcome, Photo, task
 from nmsviewer.model.arrays import owners, to_xywh
 
@@ -57,7 +58,8 @@ def write_table(
     # Excel needs a byte order mark to see UTF-8, but other programs trip on one.
     encoding = "utf-8" if text.isascii() else "utf-8-sig"
     data = text.encode(encoding, "backslashreplace")
-    if tuple(header) != _CSV_HEADER and _starts_with(path, data[: data.index(b"\n") + 1]):
+    holds_boxes = header_names([*map(str, header)])
+    if not holds_boxes and _starts_with(path, data[: data.index(b"\n") + 1]):
         inputs = without_folders(inputs)  # an earlier table of the same figures
     write_atomically(path, data, inputs)
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from nmsviewer.formats.anchors import Size
 from nmsviewer.formats.heads import HEADS, Head, Letterbox, class_count, fitting_heads, head_named
+from nmsviewer.formats.sheet import Size
 from nmsviewer.model import Array, InputError
 
 MAX_INPUT_SIDE = 8192

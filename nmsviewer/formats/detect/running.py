@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from nmsviewer.formats.anchors import Size
 from nmsviewer.formats.atomic import write_folder
 from nmsviewer.formats.detect.flops import count_flops
 from nmsviewer.formats.detect.network import Network
 from nmsviewer.formats.detect.speed import Stopwatch, speed_report
-from nmsviewer.formats.files import IMAGE_SUFFIXES, files_under
+from nmsviewer.formats.files import photos_under
 from nmsviewer.formats.heads import SCORE_FLOOR, class_count, decode
-from nmsviewer.formats.names import read_names
+from nmsviewer.formats.limits import naming
+from nmsviewer.formats.names import names_in_order
 from nmsviewer.formats.photos import read_photo
-from nmsviewer.formats.saved import naming
+from nmsviewer.formats.sheet import Size
 from nmsviewer.formats.writers import file_stems
 from nmsviewer.model import Array, InputError, Photo, Settings, Source, task
 from nmsviewer.model.phrases import counted, some
@@ -75,9 +75,7 @@ def detect(
 def _photos_in(images: Path) -> list[Photo]:
     if images.is_file():
         return [Photo(images.name, 0, images)]
-    if not (found := files_under(images, IMAGE_SUFFIXES)):
-        raise InputError(f"{images}: no JPEG, PNG, WebP, BMP or TIFF images here")
-    return [Photo(name, number, images / name) for number, name in enumerate(found)]
+    return [Photo(name, number, images / name) for number, name in enumerate(photos_under(images))]
 
 
 class _Run:
@@ -86,7 +84,7 @@ class _Run:
     def __init__(self, network: Network, head: str | None, names: Path | None) -> None:
         self._network = network
         self.head = network.find_head(head)
-        self._names = [n for _, n in sorted(read_names(names).items())] if names else network.names
+        self._names = names_in_order(names) if names else network.names
         self._check_names(names or network.path)
         self.stopwatch = Stopwatch()
         self.count = 0

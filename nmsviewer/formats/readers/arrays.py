@@ -7,11 +7,14 @@ from itertools import chain
 import numpy as np
 
 from nmsviewer.formats import heads, limits
+from nmsviewer.formats.album import GIVE_SIZE
 from nmsviewer.formats.readers import keyed, layouts
 from nmsviewer.formats.readers.base import Document, Glance, Request
+from nmsviewer.formats.readers.guesses import Guess
 from nmsviewer.formats.readers.npy_files import read_npy, read_npz
+from nmsviewer.formats.readers.stacking import stack
 from nmsviewer.formats.readers.table import Table
-from nmsviewer.formats.sheet import Entry, Numbering, Sheet, stack
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet
 from nmsviewer.model import AmbiguousInput, Array, InputError, Notice
 from nmsviewer.model.phrases import some
 
@@ -109,16 +112,13 @@ def _only_head(entry: Entry, tensor: Array, request: Request) -> str:
 
 def _decoded(entry: Entry, tensor: Array, head: str, request: Request) -> Sheet:
     source, size = request.source, request.size_of(entry)
-    remedy = "Pass --images with the photos, or --image-size WxH."
-    try:
+    with limits.naming(entry.file):
         if size is None and (source.truth or source.images):
-            raise InputError(f"undoing the letterbox needs the size of the image. {remedy}")
+            raise InputError(f"undoing the letterbox needs the size of the image. {GIVE_SIZE}")
         frame = size or source.input_size or heads.input_size_of(tensor, head) or (1, 1)
         boxes, scores, labels = heads.decode(tensor, head, frame, source.input_size)
-    except InputError as error:
-        raise InputError(f"{entry.file}: {error}") from error
     sheet = Sheet.of_image(entry, boxes, scores=scores, labels=labels, numbering=Numbering.INDICES)
-    text = f"The boxes are in the pixels of the network's input, not of the photo. {remedy}"
+    text = f"The boxes are in the pixels of the network's input, not of the photo. {GIVE_SIZE}"
     return sheet if size else sheet.noting(Notice(text, warning=True))
 
 
@@ -150,6 +150,6 @@ def _table(tensors: Iterable[tuple[Entry, Array]], request: Request) -> Table:
     return Table(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
 
 
-def _is_usual(guess: layouts.Guess) -> bool:
+def _is_usual(guess: Guess) -> bool:
     usual = ("box score class", "box score", "box class", "box")
     return guess.form == "corners" and guess.order in usual and "image" not in guess.layout

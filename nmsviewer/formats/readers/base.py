@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from nmsviewer.formats.album import Album
 from nmsviewer.formats.files import stem_of
-from nmsviewer.formats.sheet import Entry, Role, Sheet, Size, stack
+from nmsviewer.formats.readers.stacking import stack
+from nmsviewer.formats.sheet import Entry, Role, Sheet, Size
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import Reading, Source
 

@@ -10,7 +10,8 @@ import numpy as np
 from nmsviewer.formats import limits
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
-from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, stack, tidy_name
+from nmsviewer.formats.readers.stacking import stack
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet, label_columns, tidy_name
 from nmsviewer.model import InputError, Notice
 from nmsviewer.model.phrases import counted, some
 

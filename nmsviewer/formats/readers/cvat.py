@@ -7,7 +7,8 @@ import numpy as np
 
 from nmsviewer.formats.readers import xml_tree
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
-from nmsviewer.formats.readers.shapes import Shapes, bounds
+from nmsviewer.formats.readers.numerals import is_set
+from nmsviewer.formats.readers.shapes import OUTLINES, Shapes, bounds
 from nmsviewer.formats.sheet import Entry, Sheet
 from nmsviewer.model import Array, InputError
 
@@ -39,7 +40,7 @@ def read(document: Document, request: Request) -> Sheet:
             name = "frame_" + shape.get("frame", "").strip().zfill(6)
             if frames.setdefault(name, len(shapes.entries)) == len(shapes.entries):
                 shapes.entries.append(Entry(name, size=size, file=document.path))
-            if not xml_tree.is_set(shape.get("outside")):
+            if not is_set(shape.get("outside")):
                 _add(shapes, shape, track.get("label"), frames[name], document)
     return shapes.sheet()
 
@@ -72,12 +73,12 @@ def _add(shapes: Shapes, shape: Element, label: str | None, image: int, document
         shapes.remarks["points, lines and other shapes with no area, which are left out"] += 1
         return
     if shape.tag != "box" or turn > 0:
-        shapes.remarks["outlines, which became the boxes around them"] += 1
+        shapes.remarks[OUTLINES] += 1
 
     extras = {item.get("name", "").lower(): item.text for item in shape.iterfind("attribute")}
     written = next((extras[name] for name in _SCORES if extras.get(name)), None)
     score = xml_tree.number_in(written, f"a score {where}", document) if written else None
-    difficult, crowd = (xml_tree.is_set(extras.get(name)) for name in ("difficult", "iscrowd"))
+    difficult, crowd = (is_set(extras.get(name)) for name in ("difficult", "iscrowd"))
     shapes.add(label, corners, score, difficult=difficult, crowd=crowd, image=image)
 
 

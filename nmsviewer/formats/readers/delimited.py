@@ -11,6 +11,7 @@ from nmsviewer.formats.files import is_photo
 from nmsviewer.formats.readers import headers, layouts, splitting
 from nmsviewer.formats.readers.base import Document, Glance, Request
 from nmsviewer.formats.readers.cells import TableBuilder
+from nmsviewer.formats.readers.guesses import Guess
 from nmsviewer.formats.readers.numerals import is_number
 from nmsviewer.formats.readers.outlines import Outlines
 from nmsviewer.formats.readers.splitting import SPACES, Rows
@@ -149,7 +150,7 @@ class _Reader:
         return sheet
 
 
-def _is_usual(guess: layouts.Guess) -> bool:
+def _is_usual(guess: Guess) -> bool:
     """Normalised boxes are usually YOLO's; boxes in pixels usually start at the top left."""
     if guess.normalised:
         return guess.form == "centred" and guess.order.startswith("class")

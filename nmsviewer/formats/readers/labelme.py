@@ -9,7 +9,7 @@ import numpy as np
 
 from nmsviewer.formats.readers import json_text
 from nmsviewer.formats.readers.base import Document, Glance, Request, file_by_file, size_from
-from nmsviewer.formats.readers.shapes import Shapes, bounds
+from nmsviewer.formats.readers.shapes import OUTLINES, Shapes, bounds
 from nmsviewer.formats.sheet import Sheet
 
 
@@ -51,7 +51,7 @@ def read(document: Document, request: Request) -> Sheet:
             shapes.remarks["points and lines, which are left out"] += 1
             continue
         if kind != "rectangle":
-            shapes.remarks["outlines, which became the boxes around them"] += 1
+            shapes.remarks[OUTLINES] += 1
         elif len(points) == 2 and (points[1] < points[0]).any():
             shapes.remarks["rectangles drawn from another corner, now put in order"] += 1
         difficult = bool(shape.difficult or (shape.flags or {}).get("difficult"))

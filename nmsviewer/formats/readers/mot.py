@@ -11,8 +11,9 @@ from nmsviewer.formats.readers import splitting
 from nmsviewer.formats.readers.base import Document, Glance, Request, size_from
 from nmsviewer.formats.readers.cells import TableBuilder
 from nmsviewer.formats.readers.numerals import number
+from nmsviewer.formats.readers.stacking import stack
 from nmsviewer.formats.readers.table import Table, sheet_of
-from nmsviewer.formats.sheet import Entry, Sheet, Size, stack
+from nmsviewer.formats.sheet import Entry, Sheet, Size
 from nmsviewer.formats.text import read_text
 from nmsviewer.model import InputError, Notice
 from nmsviewer.model.phrases import counted

@@ -33,6 +33,18 @@ def is_number(cell: str) -> bool:
     return number(cell) is not None
 
 
+def is_set(cell: str | None) -> bool:
+    """For flags such as `difficult`."""
+    return (cell or "").strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def unclear_comma(place: object, cell: str) -> InputError:
+    return InputError(
+        f"{place}: the comma in {cell} may mark decimals or thousands. "
+        "Write the numbers with a decimal point and no thousands separator."
+    )
+
+
 def with_decimal_points(rows: list[list[str]], lines: list[int], where: object) -> list[list[str]]:
     """Rewrite decimal commas and thousands separators. The other cells tell which 1,234 has."""
     cells = {cell: cell.strip() for row in rows for cell in row if "," in cell or "." in cell}
@@ -49,10 +61,7 @@ def with_decimal_points(rows: list[list[str]], lines: list[int], where: object) 
             for cell in row
             if cell in doubtful
         )
-        raise InputError(
-            f"{where}, line {line}: the comma in {cell.strip()} may mark decimals or thousands. "
-            "Write the numbers with a decimal point and no thousands separator."
-        )
+        raise unclear_comma(f"{where}, line {line}", cell.strip())
     plain = {cell: cell.replace(",", "") for cell in grouped}
     if uses_commas:
         continental = decimal if uses_points else decimal | dotted

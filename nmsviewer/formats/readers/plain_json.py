@@ -6,7 +6,8 @@ from typing import Any
 
 from nmsviewer.formats.readers import json_text, keyed, layouts
 from nmsviewer.formats.readers.base import Document, Glance, Request, size_from
-from nmsviewer.formats.sheet import Entry, Numbering, Sheet, stack
+from nmsviewer.formats.readers.stacking import stack
+from nmsviewer.formats.sheet import Entry, Numbering, Sheet
 from nmsviewer.model import InputError
 
 _BOXES = re.compile(rf'"\s*(?:{"|".join(keyed.BOX_KEYS)})\s*"\s*:\s*\[', re.IGNORECASE)

@@ -9,6 +9,8 @@ import numpy as np
 from nmsviewer.formats.sheet import Entry, Sheet, label_columns
 from nmsviewer.model import Array
 
+OUTLINES = "outlines, which became the boxes around them"
+
 
 @dataclass
 class Shapes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.formats.files import is_photo
+from nmsviewer.formats.readers.numerals import is_set
 from nmsviewer.formats.sheet import (
     NO_LABEL,
     Entry,
@@ -145,7 +146,7 @@ def sheet_of(table: Table, layout: Layout, numbering: Numbering = Numbering.EITH
             columns["area"] = table.numbers(column, name).copy()
         elif name in ("crowd", "difficult"):
             codes, words = table.texts(column)
-            columns[name] = np.isin([word.lower() for word in words], ("1", "true", "yes"))[codes]
+            columns[name] = np.array([is_set(word) for word in words], bool)[codes]
         elif name == "class" and column in table.words:
             codes, words = table.texts(column)
             columns |= label_columns(words, codes)

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from nmsviewer.formats.readers import xml_tree
 from nmsviewer.formats.readers.base import Document, Glance, Request, size_from
+from nmsviewer.formats.readers.numerals import is_set
 from nmsviewer.formats.readers.shapes import Shapes
-from nmsviewer.formats.sheet import Sheet, stack
+from nmsviewer.formats.readers.stacking import stack
+from nmsviewer.formats.sheet import Sheet
 from nmsviewer.model import InputError, Notice
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -42,6 +44,6 @@ def _sheet(document: Document) -> Sheet:
         ]
         written = item.findtext("score") or item.findtext("confidence")
         score = xml_tree.number_in(written, f"the score of object {count}", document)
-        difficult = xml_tree.is_set(item.findtext("difficult"))
+        difficult = is_set(item.findtext("difficult"))
         shapes.add(item.findtext("name"), corners, score if written else None, difficult=difficult)
     return shapes.sheet()

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from nmsviewer.formats import limits
 from nmsviewer.formats.readers.base import Document
-from nmsviewer.formats.readers.numerals import number
+from nmsviewer.formats.readers.numerals import number, unclear_comma
 from nmsviewer.model import InputError, task
 
 
@@ -59,15 +59,8 @@ def number_in(text: str | None, what: str, document: Document) -> float:
     """NaN if it is absent or blank."""
     text = (text or "").strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise InputError(
-            f"{document.path}: the comma in {what}, {text}, may mark decimals or thousands. "
-            "Write the numbers with a decimal point and no thousands separator."
-        )
+        raise unclear_comma(document.path, f"{what}, {text},")
     value = number(text.replace(",", "." if "." not in text else "") or "nan")
     if value is None:
         raise InputError(f"{document.path}: {what} is {text[:80]!r}, not a number")
     return value
-
-
-def is_set(text: str | None) -> bool:
-    return (text or "").strip().lower() in ("1", "1.0", "true", "yes")

@@ -71,7 +71,7 @@ def test_the_files_own_widths_are_kept(write):
 
 
 def test_many_files_and_rows_keep_their_images(write, monkeypatch):
-    monkeypatch.setattr("nmsviewer.formats.sheet._BLOCK_ROWS", 5)
+    monkeypatch.setattr("nmsviewer.formats.readers.stacking._BLOCK_ROWS", 5)
     for image in range(12):
         boxes = np.tile([image, 0, 50, 50], (image % 4, 1))
         labels = [f"kind {image}"] * len(boxes)
