@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -81,14 +82,15 @@ def _balanced_runs(dataset: Dataset) -> list[tuple[int, int]]:
 
 def _on_pool(jobs: Sequence[Callable[[], _Result]]) -> Iterator[_Result]:
     caller = task.current()
-    futures: list[Future[_Result]] = []
+    futures: deque[Future[_Result]] = deque()
     try:
         pool = _pool(_giving_way.is_set())
         futures.extend(pool.submit(_as_part_of, caller, job) for job in jobs)
-        for future in futures:
-            while not future.done():
-                wait([future], timeout=0.1)  # an endless wait can miss Ctrl-C
-            yield future.result()
+        while futures:
+            while not futures[0].done():
+                wait([futures[0]], timeout=0.1)  # an endless wait can miss Ctrl-C
+            # Held here, a future that raises would keep all results alive through its traceback.
+            yield futures.popleft().result()
     except KeyboardInterrupt:
         caller.cancel()
         raise

@@ -1,8 +1,12 @@
+import gc
 import signal
 import threading
 import time
+import weakref
+from contextlib import suppress
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from nmsviewer.model import task, threads
@@ -54,6 +58,26 @@ def test_cancelling_from_a_run_stops_those_that_wait(many_runs):
     with task.Task(), pytest.raises(task.Cancelled):
         map_images(cancel, DATASET)
     assert 0 < len(started) <= threads.CORES
+
+
+def test_cancelled_work_frees_its_results_without_the_cycle_collector(many_runs):
+    results = []
+
+    def stop_late(first, end):
+        if end == len(DATASET):
+            raise task.Cancelled
+        result = np.zeros(1)
+        results.append(weakref.ref(result))
+        return result
+
+    gc.disable()
+    try:
+        with suppress(task.Cancelled):
+            map_images(stop_late, DATASET)
+        # Not none, since a thread of the pool may still hold its last.
+        assert sum(result() is not None for result in results) < len(results) / 2
+    finally:
+        gc.enable()
 
 
 def test_an_error_in_a_run_reaches_the_caller(many_runs):
