@@ -17,6 +17,8 @@ from nmsviewer.suppression import cut, cuts_prefix, suppress, suppress_dataset
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+_REHEARSAL = [[0, 0, 1, 1]] * 3, [1, 1, 0], [0, 1, 1]
+"""Boxes, scores and labels. A second class and a low score each call for a kernel of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,8 @@ class _Suppressor:
         return Frame(image, settings, scoring, outcome, last.seconds, reused=True)
 
     def _run(self, image: Dataset, settings: Settings, scoring: Scoring) -> Frame:
-        if settings.method not in self._warm:  # loading the kernel is no part of the time shown
-            suppress([[0, 0, 1, 1]] * 2, [1, 1], None, Settings(method=settings.method))
+        if settings.method not in self._warm:  # loading kernels is no part of the time shown
+            suppress(*_REHEARSAL, Settings(method=settings.method))
             self._warm.add(settings.method)
         start = _clock()
         outcome = suppress_dataset(image, settings)
