@@ -14,7 +14,7 @@ _ICONS = Path(str(files("nmsviewer_resources") / "icons"))
 # well as hue, and leave red and magenta to errors, which also have a shape of their own.
 CLASS_COLOURS = (
     "#ffb020", "#fff04d", "#35d6a0", "#56b8ff", "#b9a2ff", "#c6f58a",
-    "#7ff0f0", "#e0b48c", "#6f8dff", "#f2f2f2", "#8fbf3a", "#ffd1c4",
+    "#7ff0f0", "#e0b48c", "#6f8dff", "#22a3ad", "#8fbf3a", "#ffd1c4",
 )  # fmt: skip
 FALSE_POSITIVE = "#f03b2d"
 MISSED = "#ff4fd8"

@@ -7,7 +7,7 @@ from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent,
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.canvas.boxes import paint_frame
-from nmsviewer.gui.canvas.highlights import paint_explanation, paint_side
+from nmsviewer.gui.canvas.highlights import name_side, paint_explanation, paint_side
 from nmsviewer.gui.canvas.pen import Pen
 from nmsviewer.gui.canvas.picking import pile_at
 from nmsviewer.gui.canvas.viewport import Projection, Viewport
@@ -97,14 +97,17 @@ class Canvas(QWidget):
             explanation = None
         alone = explanation is not None and now.selected is not None
         layers = replace(now.layers, labels=False) if alone else now.layers
+        side = "A" if self._pinned else "B"
         if frame.pinned:
-            paint_side(pen, frame, layers, now.hidden, "A" if self._pinned else "B")
+            paint_side(pen, frame, layers, now.hidden, side)
         else:
             paint_frame(pen, frame, layers, now.hidden)
         if explanation:
             paint_explanation(pen, explanation, self._background[1] if alone else None)
         elif self._edits():
             self._editor.paint(pen)
+        if frame.pinned:
+            name_side(pen, frame, side)
 
     def _pile_at(self, position: QPointF) -> list[Pick]:
         now, view = self._state.now, self.view

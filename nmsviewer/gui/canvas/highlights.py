@@ -14,6 +14,7 @@ from nmsviewer.gui.words import overlap_name, summary
 from nmsviewer.model import Array
 
 SUBJECT, CULPRIT, SHARED = "#ffffff", "#ffb020", "#56b8ff"
+_SIDES = {"A": theme.THEMES["dark"].second, "B": theme.THEMES["dark"].accent}
 _DASH = Qt.PenStyle.DashLine
 
 
@@ -64,14 +65,17 @@ def paint_side(pen: Pen, both: Frame, layers: Layers, hidden: frozenset[int], na
     """Paint A or B, with a glow around the boxes that only it keeps."""
     assert both.pinned is not None
     frame, other = (both.pinned, both) if name == "A" else (both, both.pinned)
-    colour = theme.THEMES["dark"].second if name == "A" else theme.THEMES["dark"].accent
+    colour = _SIDES[name]
     only_here = frame.differs_from(other) & shown_classes(frame, hidden)[frame.outcome.labels]
     boxes = frame.outcome.boxes[only_here & layers.kept]
-    heading = f"{name}   {summary(frame.settings)}"
-    pen.heading(heading, colour)  # first to keep labels away from it, and last to lie on top
+    name_side(pen, both, name)  # keeps labels away; the caller paints it again, on top
     pen.fill(boxes, colour, 0.3)
     pen.outline(boxes, colour, width=7)
     paint_frame(pen, frame, layers, hidden)
     for box in boxes[pen.worth_labelling(boxes)]:
         pen.label(box, f"only {name}", colour, short=name, centred=True)
-    pen.heading(heading, colour)
+
+
+def name_side(pen: Pen, both: Frame, name: str) -> None:
+    frame = both.pinned if both.pinned and name == "A" else both
+    pen.heading(f"{name}   {summary(frame.settings)}", _SIDES[name])

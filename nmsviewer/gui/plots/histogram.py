@@ -15,9 +15,7 @@ class OverlapHistogram(Plot):
         title = "Overlaps between real objects"
         super().__init__("overlaps", title, "Overlap with the nearest real object", "Objects")
         self._bars = pg.BarGraphItem(x0=_EDGES[:-1], width=0.045, height=0, pen=pg.mkPen(None))
-        self._threshold = pg.InfiniteLine(
-            label="NMS IoU", labelOpts={"position": 0.85, "anchors": [(0, 0.5)] * 2}
-        )
+        self._threshold = pg.InfiniteLine(label="NMS IoU", labelOpts={"position": 0.85})
         self.addItem(self._bars)
         self.addItem(self._threshold)
         self.setXRange(0, 1, padding=0.02)
@@ -32,6 +30,8 @@ class OverlapHistogram(Plot):
         self.setYRange(0, 1.1 * highest, padding=0)
         self.getAxis("left").setTicks([[(0, "0"), (highest, f"{highest:,}")]])
         self._threshold.setVisible(threshold is not None)
+        # To the right, where the bars are low, unless there is no room.
+        self._threshold.label.anchors = [(int(limit > 0.7), 0.5)] * 2
         self._threshold.setValue(limit)
         self._threshold.setPen(self.theme.text)
         self._threshold.label.setColor(self.theme.text)
