@@ -3,6 +3,9 @@
 An outline is a filled box minus a smaller one, and a filled box is four corners in a table of
 differences. One running sum then gives each pixel the ink of all the outlines that cross it, which
 shows density where lines drawn over each other would be a smear.
+
+Two channels share an int64, which halves the additions. A difference may borrow from the upper
+half, but each finished sum is positive and fits its own.
 """
 
 import numpy as np
@@ -10,10 +13,11 @@ from PySide6.QtGui import QImage
 
 from nmsviewer.gui.canvas.viewport import Projection
 from nmsviewer.model import Array
-from nmsviewer.suppression.compiled import kernel
+from nmsviewer.suppression.compiled import inlined, kernel
 
 # Each further thousand outlines in view makes one count for less, so that piles do not saturate.
 _OUTLINES_PER_DIMMING = 1000
+_LOWER = 0xFFFFFFFF
 
 
 def render_outlines(
@@ -28,15 +32,15 @@ def render_outlines(
 ) -> QImage:
     """`inks[kind, label]` is red, green, blue and a weight, which is 0 to leave a box out."""
     width, height = round(view.width * ratio), round(view.height * ratio)
-    differences = np.zeros((height + 1, width + 1, 4), np.int32)
-    weighted = inks.astype(np.int32)
+    differences = np.zeros((height + 1, width + 1, 2), np.int64)
+    weighted = inks.astype(np.int64)
     weighted[..., :3] *= weighted[..., 3:]
     drawn = _add_outlines(
         differences,
         np.require(boxes, np.float32, ("C", "W")),
         np.require(kinds, np.uint8, ("C", "W")),
         np.require(labels, np.int32, ("C", "W")),
-        weighted,
+        weighted[..., ::2] << 32 | weighted[..., 1::2],
         (view.scale * ratio, view.dx * ratio, view.dy * ratio),
         round(ratio * (2 if bold else 1)),
     )
@@ -44,8 +48,8 @@ def render_outlines(
     image.setDevicePixelRatio(ratio)
     pixels = np.frombuffer(image.bits(), np.uint32).reshape(height, width)
     most, half_way = (1.0, 0.0) if bold else (0.8, 3 + drawn / _OUTLINES_PER_DIMMING)
-    columns = np.zeros(4 * (width + 1), np.int32)
-    _sum_into_pixels(differences.reshape(height + 1, -1), columns, pixels, most, half_way)
+    columns, sums = np.zeros(2 * (width + 1), np.int64), np.empty((2, width), np.int64)
+    _sum_into_pixels(differences.reshape(height + 1, -1), columns, sums, pixels, most, half_way)
     return image
 
 
@@ -70,8 +74,8 @@ def _add_outlines(
     scale, dx, dy = transform
     drawn = 0
     for i in range(len(boxes)):
-        kind, label = kinds[i], labels[i]
-        if inks[kind, label, 3] == 0:
+        red_green, blue_weight = inks[kinds[i], labels[i], 0], inks[kinds[i], labels[i], 1]
+        if blue_weight == 0:
             continue
         left, right = boxes[i, 0] * scale + dx, boxes[i, 2] * scale + dx + 1
         top, bottom = boxes[i, 1] * scale + dy, boxes[i, 3] * scale + dy + 1
@@ -82,33 +86,37 @@ def _add_outlines(
             x1, x2 = int(min(max(left + inset, 0), width)), int(min(max(right - inset, 0), width))
             y1, y2 = int(min(max(top + inset, 0), height)), int(min(max(bottom - inset, 0), height))
             if x1 < x2 and y1 < y2:
-                for channel in range(4):
-                    ink = sign * inks[kind, label, channel]
-                    differences[y1, x1, channel] += ink
-                    differences[y1, x2, channel] -= ink
-                    differences[y2, x1, channel] -= ink
-                    differences[y2, x2, channel] += ink
+                _add(differences, x1, y1, sign * red_green, sign * blue_weight)
+                _add(differences, x2, y1, -sign * red_green, -sign * blue_weight)
+                _add(differences, x1, y2, -sign * red_green, -sign * blue_weight)
+                _add(differences, x2, y2, sign * red_green, sign * blue_weight)
     return drawn
+
+
+@inlined
+def _add(differences: Array, x: int, y: int, red_green: int, blue_weight: int) -> None:
+    differences[np.uint32(y), np.uint32(x), 0] += red_green
+    differences[np.uint32(y), np.uint32(x), 1] += blue_weight
 
 
 @kernel
 def _sum_into_pixels(
-    differences: Array, columns: Array, pixels: Array, most: float, half_way: float
+    differences: Array, columns: Array, sums: Array, pixels: Array, most: float, half_way: float
 ) -> None:
     """Opacity tends to `most`, and reaches half of it at a weight of `half_way`."""
     height, width = pixels.shape
     for y in range(height):
         for k in range(len(columns)):
             columns[k] += differences[y, k]
-        red = green = blue = weight = 0
+        red_green = blue_weight = 0
         for x in range(width):
-            red += columns[4 * x]
-            green += columns[4 * x + 1]
-            blue += columns[4 * x + 2]
-            weight += columns[4 * x + 3]
-            pixel = 0
-            if weight > 0:
-                share = most / (weight + half_way)
-                pixel = int(255 * weight * share) << 24 | int(red * share) << 16
-                pixel |= int(green * share) << 8 | int(blue * share)
-            pixels[y, x] = pixel
+            red_green += columns[2 * x]
+            blue_weight += columns[2 * x + 1]
+            sums[0, x], sums[1, x] = red_green, blue_weight
+        for x in range(width):  # apart from the running sum, this loop is vectorised
+            red, green = np.float32(sums[0, x] >> 32), np.float32(sums[0, x] & _LOWER)
+            blue, weight = np.float32(sums[1, x] >> 32), np.float32(sums[1, x] & _LOWER)
+            share = np.float32(most) / (max(weight, np.float32(1)) + np.float32(half_way))
+            alpha = np.float32(255) * weight
+            pixel = np.int32(alpha * share) << 24 | np.int32(red * share) << 16
+            pixels[y, x] = pixel | np.int32(green * share) << 8 | np.int32(blue * share)
