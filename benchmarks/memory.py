@@ -13,6 +13,8 @@ from benchmarks.harness import DATA, Row, coco
 
 _MOVES = 2000
 _WARM_UP = 400
+_REST_MS = 3000
+"""The window returns free memory to the system once it is left alone."""
 
 
 def run() -> Iterator[Row]:
@@ -23,7 +25,7 @@ def run() -> Iterator[Row]:
     yield Row(
         "Peak memory: 4,944 images, every tab, a sweep and a tuning", peak, "1 GB", 1000, 1, "MB"
     )
-    work = f"Memory after {_MOVES:,} more slider moves and image changes"
+    work = f"Memory at rest after {_MOVES:,} more slider moves and image changes"
     yield Row(work, late, f"after the first {_WARM_UP}", early, 0.9, "MB")
 
 
@@ -51,6 +53,7 @@ def _use_the_window() -> tuple[float, float, float]:
         for slider, usual in zip(sliders, (250, 500), strict=True):
             slider.setValue(usual)
         application.settle(window)
+        QTest.qWait(_REST_MS)
         return _megabytes("VmRSS")
 
     for tab in (1, 2, 3, 0):

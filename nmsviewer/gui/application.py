@@ -1,6 +1,5 @@
 """The Qt application and its event loop."""
 
-import ctypes
 import signal
 import sys
 import threading
@@ -12,6 +11,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from nmsviewer.gui.failures import describe
+from nmsviewer.gui.heap import share_one_heap
 from nmsviewer.gui.memory import Memory
 from nmsviewer.gui.opening import Opened
 from nmsviewer.gui.state import Message
@@ -20,21 +20,14 @@ from nmsviewer.model.threads import giving_way
 
 # A window that nobody else holds would be collected while it is open.
 _windows: list[Window] = []
-_M_ARENA_MAX = -8
 
 
 def ensure_application() -> None:
     if QApplication.instance() is None:
-        _share_one_heap()
+        share_one_heap()
         application = QApplication(["nmsviewer"])
         application.setApplicationName("nmsviewer")
         application.setStyle("Fusion")
-
-
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, and each would keep the most it ever needed."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def open_window(opened: Opened, *, remember: bool) -> Window:

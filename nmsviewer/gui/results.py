@@ -10,12 +10,14 @@ from PySide6.QtCore import QObject, QTimer
 from nmsviewer.gui.canvas.picture import Picture, load_picture
 from nmsviewer.gui.explanation import explain
 from nmsviewer.gui.frame import FigureMaker, Figures, Frame, FrameMaker
+from nmsviewer.gui.heap import return_free_memory
 from nmsviewer.gui.state import Message, Snapshot, State
 from nmsviewer.gui.worker import Worker
 
 _CHOICES = ("settings", "scoring", "pinned")
 _CANCELLED = Message("Cancelled. Change a setting to try again.", error=False)
 _LISTING_MS = 120
+_REST_MS = 2000
 
 
 class Results(QObject):
@@ -29,6 +31,8 @@ class Results(QObject):
         self._explainer = Worker(self, state, patience=400)
         self._listing = QTimer(self, singleShot=True, interval=_LISTING_MS)
         self._listing.timeout.connect(lambda: state.set(listed=state.now.frame))
+        resting = QTimer(self, singleShot=True, interval=_REST_MS)
+        resting.timeout.connect(return_free_memory)
         self._refusal: Message | None = None
 
         self._frame_worker.cancelled.connect(self._give_up)
@@ -39,6 +43,7 @@ class Results(QObject):
         state.watch(self._update_figures, "scope", *_CHOICES)
         state.watch(self._update_explanation, "frame", "hovered", "selected")
         state.watch(self._update_listed, "frame")
+        state.watch(lambda _: resting.start(), "frame", "figures", "activities")
 
     @property
     def busy(self) -> bool:
