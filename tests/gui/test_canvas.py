@@ -42,6 +42,16 @@ def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
         assert opacity[crossings == 2].min() > opacity[crossings == 1].max()
 
 
+def test_a_deep_pile_of_outlines_has_the_weighted_mean_of_their_colours():
+    boxes, labels = np.tile([2, 2, 8, 8], (200_000, 1)), np.arange(200_000) % 2
+    inks = np.array([[[240, 40, 0, 3], [0, 200, 255, 1]]])
+    image = render_outlines(
+        Projection(1.0, 0.0, 0.0, 12, 12), 1.0, boxes, 0 * labels, labels, inks, bold=True
+    )
+    assert image.pixelColor(8, 5).getRgb() == pytest.approx((180, 80, 64, 255), abs=1)
+    assert image.pixelColor(5, 5).alpha() == image.pixelColor(10, 5).alpha() == 0
+
+
 def test_the_wheel_zooms_about_the_pointer_a_drag_pans_and_fit_undoes_both(user):
     canvas = user.find("canvas")
     fitted, at = canvas.view, QPointF(user.on_screen(300, 200))
