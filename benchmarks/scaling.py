@@ -1,5 +1,6 @@
 """Suppression beside itself: at ten times the usual size, and on awkward scenes. Needs no peers."""
 
+import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,13 +20,11 @@ NO_CLIFF = 0.1
 
 
 def run() -> Iterator[Row]:
+    yield from _tenfold(_boxes, USUAL, "boxes")
+    yield from _tenfold(_images, 5_000, "images of 100 boxes")
+
     scene = scenes.clustered(USUAL)
     usual = _scene_time(scene, STANDARD)
-    large = _scene_time(scenes.clustered(10 * USUAL), STANDARD)
-    yield Row(f"{10 * USUAL:,} boxes", large, f"10 × {USUAL:,} boxes", 10 * usual, IN_STEP)
-    many, few = _images_time(50_000), _images_time(5_000)
-    yield Row("50,000 images of 100 boxes", many, "10 × 5,000 images", 10 * few, IN_STEP)
-
     awkward = {
         "all identical": (scenes.identical(USUAL), STANDARD),
         "none overlapping": (scenes.disjoint(USUAL), STANDARD),
@@ -53,9 +52,29 @@ def _scene_time(scene: scenes.Scene, settings: Settings) -> float:
     return _warm(partial(suppress, *scene, settings))
 
 
-def _images_time(images: int) -> float:
-    dataset = scenes.clustered(100 * images, classes=80, side=600).dataset(images)
-    return _warm(partial(suppress_dataset, dataset, STANDARD))
+def _tenfold(prepare: Callable[[int], Callable[[], object]], size: int, what: str) -> Iterator[Row]:
+    small, large = prepare(size), prepare(10 * size)
+    work, beside = f"{10 * size:,} {what}", f"10 × {size:,}"
+    yield Row(work, _warm(large), beside, 10 * _warm(small), IN_STEP)
+    yield Row(f"{work}, memory", _megabytes(large), beside, 10 * _megabytes(small), IN_STEP, "MB")
+
+
+def _boxes(count: int) -> Callable[[], object]:
+    return partial(suppress, *scenes.clustered(count), STANDARD)
+
+
+def _images(count: int) -> Callable[[], object]:
+    dataset = scenes.clustered(100 * count, classes=80, side=600).dataset(count)
+    return partial(suppress_dataset, dataset, STANDARD)
+
+
+def _megabytes(work: Callable[[], object]) -> float:
+    """The most that `work` holds at once. Kernels allocate nothing, so Python sees it all."""
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def _warm(work: Callable[[], object]) -> float:
