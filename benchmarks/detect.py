@@ -33,10 +33,10 @@ def run() -> Iterator[Row]:
         def theirs() -> list:
             return YOLO(model, task="detect").predict(images, device="cpu")
 
-        saved = np.load(min(ours().iterdir()))
+        saved = np.load(max(ours().iterdir()))
         settings = Settings(score=0.25, iou=0.7, best_class=True, max_det=300)
         kept = suppress(saved["boxes"], saved["scores"], saved["labels"], settings).scores
-        expected = theirs()[0].boxes.conf.numpy()
+        expected = theirs()[-1].boxes.conf.numpy()
         require(len(kept) == len(expected) > 0, "the number of boxes")
         require(np.allclose(kept, expected, atol=1e-3), "the scores")
         # In turns, so that a busy spell slows both.

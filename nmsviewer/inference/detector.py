@@ -51,6 +51,10 @@ class Detector(ABC):
     def predict(self, pixels: Array, stopwatch: Stopwatch) -> Prediction:
         """Return the candidates in height x width x 3 uint8 RGB pixels."""
 
+    def on_half_the_cores(self) -> "Detector | None":
+        """Return this model for two threads to run at once, if that is quicker than in turn."""
+        return None
+
     def flops(self) -> int | None:
         """Return the arithmetic of one forward pass, if it can be counted."""
         return None

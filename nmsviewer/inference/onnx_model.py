@@ -3,9 +3,10 @@
 import ast
 import json
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from nmsviewer.inference.network import Network
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.known_heads import joined, known_outputs
 from nmsviewer.model import Advice, Array, InputError, Option
+from nmsviewer.runtime.threads import CORES
 
 NMS_INSIDE = "nmsviewer_nms"
 """The key in the metadata of a model that we have given an NMS."""
@@ -78,6 +80,14 @@ class OnnxModel(Network):
         gain = min(edge / side for edge, side in zip(self._edges, sorted(image_size), strict=True))
         width, height = (max(1, int(side * gain + 1e-6)) for side in image_size)
         return width, height
+
+    def on_half_the_cores(self) -> Self | None:
+        # The threads of one pass wait for each other after every layer.
+        if self.device != "CPU" or CORES < 2:
+            return None
+        half = copy(self)
+        half._session = _open_session(self.path, CORES // 2)
+        return half
 
     def flops(self) -> int | None:
         if self._edges:
@@ -156,12 +166,13 @@ def _hugging_face_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return stated, {}
 
 
-def _open_session(path: Path) -> Any:
+def _open_session(path: Path, threads: int = 0) -> Any:
     purpose = "Running an ONNX model needs the onnx extra"
     onnxruntime = library("onnxruntime", purpose, "onnx onnxruntime")
     if not path.is_file():
         raise InputError(f"{path}: no such model file")
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads  # 0 is one for each core
     options.log_severity_level = 4  # a failure is raised, and need not be printed as well
     # Between passes its threads would spin, on the cores that read the next image.
     options.add_session_config_entry("session.force_spinning_stop", "1")

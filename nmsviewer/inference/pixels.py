@@ -1,7 +1,5 @@
 """Pixels as models are trained on them: read and resized as OpenCV does."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -34,18 +32,6 @@ def read_pixels(info: ImageInfo) -> Array:
     return pixels
 
 
-def read_ahead(infos: Iterable[ImageInfo]) -> Iterator[Future[Array]]:
-    """Yield each image's `read_pixels`, while the next is already being read."""
-    with ThreadPoolExecutor(1) as reader:
-        waiting = None
-        for info in infos:
-            ready, waiting = waiting, reader.submit(read_pixels, info)
-            if ready:
-                yield ready
-        if waiting:
-            yield waiting
-
-
 def prepare(pixels: Array, how: Preprocessing, size: Size, channels: int = 3) -> Array:
     """Return an image as a network's input: 1 x channels x height x width, float32."""
     box = how.letterbox((pixels.shape[1], pixels.shape[0]), size)
@@ -56,13 +42,13 @@ def prepare(pixels: Array, how: Preprocessing, size: Size, channels: int = 3) ->
         scaled = np.asarray(Image.fromarray(pixels).resize(box.size, Image.Resampling.BILINEAR))
     else:
         scaled = resize(pixels, box.size)
-    planes = np.full((channels, size[1], size[0]), _PADDING, np.float32)
+    planes = np.full((channels, size[1], size[0]), _PADDING, np.uint8)
     ordered = scaled[..., ::-1] if how.bgr else scaled
     planes[:, top : top + height, left : left + width] = ordered.transpose(2, 0, 1)
-    for plane, mean, std in zip(planes, how.mean, how.std, strict=False):
-        plane -= mean
-        plane /= std
-    return planes[None]
+    mean, std = np.array([how.mean, how.std], np.float32)[:, :channels, None, None]
+    batch: Array = planes[None] - mean
+    batch /= std
+    return batch
 
 
 def describe_input(how: Preprocessing, channels: int = 3) -> str:

@@ -1,7 +1,7 @@
 """Running a model over images, and saving one file of candidates for each."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from nmsviewer.inference.detector import Detector, Overrides, Prediction, real_n
 from nmsviewer.inference.function_model import Function
 from nmsviewer.inference.kinds import PathLike, open_model
 from nmsviewer.inference.output_folder import OutputFolder
-from nmsviewer.inference.pixels import read_ahead, read_pixels
+from nmsviewer.inference.pixels import read_pixels
 from nmsviewer.inference.speed import Stopwatch, speed_report
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP, Tiling
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
@@ -26,11 +26,14 @@ from nmsviewer.model import Advice, Array, ImageInfo, InputError, Notice, Option
 from nmsviewer.model.rotated import is_rotated
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
+from nmsviewer.runtime.threads import work_ahead
 from nmsviewer.suppression import suppress as run_nms
 
 Names = PathLike | Sequence[str] | Mapping[int, str]
 
 _TIMED_NMS = Settings()
+_TIMED_IMAGES = 6
+"""These run one at a time, as in a deployed model. The rest may run two at a time, untimed."""
 _NO_NAMES = Notice(
     "The model names no classes: index k will be the truth's k-th category by id.",
     code="no_class_names",
@@ -138,21 +141,11 @@ class _Run:
         run_nms([[0, 0, 1, 1]], [1.0], [0], _TIMED_NMS)  # loads the kernels before they are timed
         if not self._repeats_earlier_run():
             self._folder.disown(self._files)
-        readings = zip(self._files, read_ahead(self._files.values()), strict=True)
-        for done, (file, reading) in enumerate(readings):
-            task.report("Detecting", done, len(self._files))
-            try:
-                pixels = reading.result()
-            except InputError as error:  # one damaged image should not cost the whole run
-                self._unreadable[file] = error
-                continue
-            if self._folder.is_done(file, pixels):
-                self._kept += 1
-                continue
-            prediction = self._predict(pixels)
-            self._folder.save(file, pixels, prediction)
-            self._candidates += len(prediction.scores)
-            self._written += 1
+        pending = self._pending()
+        for file, pixels in pending:
+            self._save(file, pixels, self._predict(pixels))
+            if self._written == _TIMED_IMAGES and (half := self._half_detector()):
+                self._two_at_a_time(half, pending)
         if len(self._unreadable) == len(self._files):
             raise next(iter(self._unreadable.values()))
         self._folder.disown(self._unreadable)
@@ -182,6 +175,36 @@ class _Run:
         if others := sorted(found - self._files.keys()):
             cause = f"{self._folder.path} also holds files of another run: {join_first(others)}."
             yield Notice(cause, warning=True, code="other_files")
+
+    def _pending(self) -> Iterator[tuple[str, Array]]:
+        """Yield the file and the pixels of each image that is not done yet."""
+        readings = work_ahead(lambda file: read_pixels(self._files[file]), self._files)
+        for done, (file, reading) in enumerate(readings):
+            task.report("Detecting", done, len(self._files))
+            try:
+                pixels = reading.result()
+            except InputError as error:  # one damaged image should not cost the whole run
+                self._unreadable[file] = error
+                continue
+            if self._folder.is_done(file, pixels):
+                self._kept += 1
+            else:
+                yield file, pixels
+
+    def _half_detector(self) -> Detector | None:
+        """A few images would not repay its loading, and tiled ones are too large to queue."""
+        left = len(self._files) - self._written - self._kept
+        return None if self._tiling or left < _TIMED_IMAGES else self._detector.on_half_the_cores()
+
+    def _two_at_a_time(self, detector: Detector, images: Iterable[tuple[str, Array]]) -> None:
+        predictions = work_ahead(lambda image: detector.predict(image[1], Stopwatch()), images, 2)
+        for (file, pixels), prediction in predictions:
+            self._save(file, pixels, prediction.result())
+
+    def _save(self, file: str, pixels: Array, prediction: Prediction) -> None:
+        self._folder.save(file, pixels, prediction)
+        self._candidates += len(prediction.scores)
+        self._written += 1
 
     def _repeats_earlier_run(self) -> bool:
         """Run one finished image again: weights can change where no stamp sees them."""

@@ -1,10 +1,10 @@
-"""Spreading a dataset's images over the cores. Compiled loops release the GIL, so threads do."""
+"""Spreading images over the cores. Compiled loops release the GIL, so threads do."""
 
 import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -23,6 +23,7 @@ CHUNK = 100_000
 """Boxes in a chunk: few enough to stay in a core's cache, and to report progress often."""
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _in_pool = ContextVar("in_pool", default=False)
 _low_priority = threading.Event()
@@ -67,6 +68,19 @@ def run_interruptibly(work: Callable[[], _Result], boxes: int) -> _Result:
         return work()
     [result] = _on_pool([work])
     return result
+
+
+def work_ahead(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int = 1
+) -> Iterator[tuple[_Item, Future[_Result]]]:
+    """Yield each item with its result to come, in order, while `threads` work on the next."""
+    started: deque[tuple[_Item, Future[_Result]]] = deque()
+    with ThreadPoolExecutor(threads, "nmsviewer-ahead") as pool:
+        for item in items:
+            started.append((item, pool.submit(function, item)))
+            if len(started) > threads:
+                yield started.popleft()
+        yield from started
 
 
 def _balanced_chunks(dataset: Dataset) -> list[tuple[int, int]]:

@@ -221,6 +221,27 @@ def test_progress_is_reported_and_a_cancelled_run_keeps_what_is_done(run, tmp_pa
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["empty.npz"]
 
 
+@pytest.mark.parametrize("cancel_at", [None, 15])
+def test_photos_that_run_two_at_a_time_each_get_their_own_boxes(run, images, tmp_path, cancel_at):
+    squares = {f"{k:02}": [64 * (k % 4), 64 * (k // 4 % 2)] for k in range(24)}
+    for name, (x, y) in squares.items():
+        photo = Image.new("RGB", (256, 128))
+        photo.paste((255, 0, 0), (x, y, x + 64, y + 64))
+        photo.save(images / f"{name}.png")
+    (images / "12.png").write_text("not a picture")
+    del squares["12"]
+    if cancel_at:
+        task = Task(lambda what, done, total: done == cancel_at and task.cancel())
+        with task, pytest.raises(Cancelled):
+            run(metadata=NAMES)
+        assert 6 < len(list((tmp_path / "out").iterdir())) < cancel_at
+
+    assert codes(run(metadata=NAMES)) == ["unreadable_images"]
+    for name, (x, y) in squares.items():
+        saved = np.load(tmp_path / "out" / f"{name}.npz")
+        assert saved["boxes"][saved["scores"] > 0.5].tolist() == [[x, y, x + 64, y + 64]]
+
+
 def test_damaged_photos_and_other_files_are_reported(run, images, tmp_path):
     run()
     (images / "empty.png").write_text("not a picture")
