@@ -53,11 +53,34 @@ def _around_gaussians(corners: Array, reach: float, boxes: Array) -> None:
 
 
 @inlined
-def near(tree: SpatialIndex, boxes: Array, corners: Array | None, one: int, least: float) -> int:
+def near(
+    params: KernelParams,
+    tree: SpatialIndex,
+    boxes: Array,
+    corners: Array | None,
+    one: int,
+    least: float,
+) -> int:
     """Write to `tree.found` all whose IoU with `one` may pass `least`, and count them."""
-    if corners is not None:
-        least = 0.0  # the IoU of two hulls is no bound on that of the boxes in them
-    return search(tree, box_at(boxes, one), least)
+    if corners is None:
+        return search(tree, box_at(boxes, one), least)
+    # The IoU of two hulls is no bound on that of the boxes in them, but their intersection is.
+    touching = search(tree, box_at(boxes, one), 0.0)
+    if params.probiou:
+        return touching
+    count, box, own_area = 0, box_at(boxes, one), quadrilateral_area(corners[one])
+    for other in tree.found[:touching]:  # with no branch, waits for memory run side by side
+        area = quadrilateral_area(corners[other])
+        most = min(own_area, area, intersection(box, box_at(boxes, other)))
+        tree.found[count] = other
+        count += most > _least_shared(least, own_area, area)
+    return count
+
+
+@inlined
+def _least_shared(iou: float, area_a: float, area_b: float) -> float:
+    """Return the intersection that this IoU takes, less some room for rounding."""
+    return 0.999 * iou / (1 + iou) * (area_a + area_b)
 
 
 @inlined
@@ -70,10 +93,8 @@ def overlap_of(
     if params.probiou:
         return np.float32(probiou(corners[a], corners[b]))
     area_a, area_b = quadrilateral_area(corners[a]), quadrilateral_area(corners[b])
-    smaller = min(area_a, area_b)
-    needed = 0.999 * least / (1 + least) * (area_a + area_b)  # with room for rounding
-    in_hulls = intersection(box_at(boxes, a), box_at(boxes, b))
-    if min(smaller, in_hulls) <= needed or most_shared(corners[a], corners[b]) <= needed:
+    smaller, needed = min(area_a, area_b), _least_shared(least, area_a, area_b)
+    if smaller <= needed or most_shared(corners[a], corners[b]) <= needed:
         return np.float32(0)
     shared = min(shared_area(corners[a], corners[b]), smaller)
     return np.float32(shared / (smaller if params.ios else area_a + area_b - shared))

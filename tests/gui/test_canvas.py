@@ -5,7 +5,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from nmsviewer.gui.canvas.highlights import SUBJECT
-from nmsviewer.gui.render.density import render_outlines
+from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.viewport import Projection
 from tests.scenes import dataset_of
 
@@ -33,7 +33,7 @@ def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
     crossings = crossings[20:70, 20:80]
 
     same, rgbas = np.zeros(40), np.array([[[255, 0, 0, 1]]])
-    image = render_outlines(
+    image = Density().render(
         Projection(1.0, 0.0, 0.0, 60, 50), 1.0, boxes, same, same, rgbas, bold=bold
     )
     opacity = np.array(image.constBits()).view(np.uint32).reshape(50, 60) >> 24
@@ -42,10 +42,39 @@ def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
         assert opacity[crossings == 2].min() > opacity[crossings == 1].max()
 
 
+@pytest.mark.parametrize("shape", [(4,), (4, 2)])
+def test_outlines_redone_for_other_fates_are_those_rendered_afresh(qapp, shape):
+    random, density = np.random.default_rng(0), Density()
+    boxes, labels = np.sort(random.uniform(-20, 90, (3000, *shape))), random.integers(0, 2, 3000)
+    rgbas = random.integers(1, 4, (3, 2, 4)) * [80, 80, 80, 1]
+    rgbas[0] = 0
+    for frame in range(12):
+        view = Projection(1.0, frame // 4, 0.0, 60, 50)
+        rgbas[1, 0, 0] = 10 * (frame // 3)
+        given = view, 1.0, boxes, random.integers(0, 2 + frame % 2, 3000), labels, rgbas
+        assert density.render(*given, bold=False) == Density().render(*given, bold=False)
+
+
+def test_the_table_on_screen_keeps_up_with_the_slider(launch):
+    user = launch(PILE)
+    user.tab("Boxes")
+    table, seen = user.find("candidates").viewport(), []
+    corner = table.mapTo(user.window, QPoint())
+    for iou in (0.5, 0.7, 0.9):
+        user.slide("iou", iou)
+        QApplication.processEvents()
+        # The screen has only what was repainted, where `grab` paints everything anew.
+        screen = user.window.screen().grabWindow(user.window.winId()).toImage()
+        seen.append(screen.copy(table.rect().translated(corner)))
+        table.repaint()
+        assert screen == user.window.screen().grabWindow(user.window.winId()).toImage()
+    assert seen[0] != seen[1] != seen[2]
+
+
 def test_a_deep_pile_of_outlines_has_the_weighted_mean_of_their_colours():
     boxes, labels = np.tile([2, 2, 8, 8], (200_000, 1)), np.arange(200_000) % 2
     rgbas = np.array([[[240, 40, 0, 3], [0, 200, 255, 1]]])
-    image = render_outlines(
+    image = Density().render(
         Projection(1.0, 0.0, 0.0, 12, 12), 1.0, boxes, 0 * labels, labels, rgbas, bold=True
     )
     assert image.pixelColor(8, 5).getRgb() == pytest.approx((180, 80, 64, 255), abs=1)

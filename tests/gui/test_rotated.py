@@ -12,7 +12,7 @@ from shapely import Point, Polygon
 
 from nmsviewer import Settings, load
 from nmsviewer.gui.canvas.evidence import evidence_for
-from nmsviewer.gui.render.density import render_outlines
+from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.shapes import area_of, depth, shared_polygon
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.selection import Selection
@@ -51,7 +51,7 @@ def test_intersections_and_depths_are_shapelys():
 def test_accumulated_outlines_lie_on_the_sides_and_leave_no_gap(qapp):
     view, none = Projection(1.0, 0.0, 0.0, 60, 50), np.zeros(1)
     for corners in random_corners(12):
-        image = render_outlines(
+        image = Density().render(
             view, 1, corners[None], none, none, np.full((1, 1, 4), 9), bold=False
         )
         lit = np.frombuffer(image.constBits(), np.uint32).reshape(50, 60) > 0

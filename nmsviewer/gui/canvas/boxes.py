@@ -134,7 +134,8 @@ def _paint_removed(
         rgbas[Fate.LOW_SCORE] = rgba(theme.LOW_SCORE, 1)
         rgbas[~fates] = rgbas[:, ~classes] = 0
         painter.qt.setOpacity(0.4 if crowded else 1)
-        painter.density(shapes(candidates), result.outcome.fate, candidates.labels, rgbas)
+        fate = result.outcome.fate
+        painter.density(shapes(candidates), fate, candidates.labels, rgbas, recurring=True)
         painter.qt.setOpacity(1)
     return np.zeros(0, int)
 

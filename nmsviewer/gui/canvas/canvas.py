@@ -14,6 +14,7 @@ from nmsviewer.gui.canvas.formulas import paint_formulas
 from nmsviewer.gui.canvas.highlights import TILE_EDGE, name_side, paint_side
 from nmsviewer.gui.canvas.silhouettes import paint_silhouettes
 from nmsviewer.gui.canvas.step_painting import paint_step
+from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
 from nmsviewer.gui.state.results import ImageResult
@@ -51,6 +52,7 @@ class Canvas(QWidget):
         self._result: ImageResult | None = None
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
         self._rendered: tuple[object, QImage] = (None, QImage())
+        self._density = Density()
         self._pressed_at: QPointF | None = None
         self._panning = False
         viewport.changed.connect(self.update)
@@ -100,7 +102,8 @@ class Canvas(QWidget):
         if key != self._rendered[0]:
             self._rendered = key, now.background.render(view, ratio, now.theme, now.layers.dimmed)
         qt.drawImage(0, 0, self._rendered[1])
-        painter = BoxPainter(qt, view, ratio, large=now.scene is not None, light=now.light_ground)
+        large, light = now.scene is not None, now.light_ground
+        painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
             paint_silhouettes(painter, now.scene)
         if now.step_view and not self._pinned:

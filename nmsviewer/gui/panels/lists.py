@@ -48,9 +48,10 @@ class ImageList(Panel):
         boxes = now.dataset.candidates if truth is None else truth
         counted = _chosen(boxes.labels, now) & (True if truth is None else ~truth.ignored)
         counts = np.bincount(image_of_row(boxes.offsets)[counted], minlength=len(now.dataset))
+        widest = format_count(counts.max(initial=0))
         self._table.fill(
             image_column(now.dataset),
-            Column("Boxes" if truth is None else "Objects", counts, format_count),
+            Column("Boxes" if truth is None else "Objects", counts, format_count, widest),
             order=np.array(now.image_order) if now.image_order else None,
         )
 

@@ -9,7 +9,7 @@ Two channels share an int64, which halves the additions. A difference may borrow
 half, but each finished sum is positive and fits its own.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from PySide6.QtGui import QImage
@@ -24,46 +24,49 @@ _OUTLINES_PER_DIMMING = 1000
 _LOWER = 0xFFFFFFFF
 
 
-def render_outlines(
-    view: Projection,
-    ratio: float,
-    boxes: Array,
-    kinds: Array,
-    labels: Array,
-    rgbas: Array,
-    *,
-    bold: bool,
-) -> QImage:
-    """Return the outlines of N shapes, as a transparent image the size of the view.
+class Density:
+    """Renders outlines. Given the same boxes again, it redoes only those of another kind."""
 
-    `rgbas[kind, label]` is red, green, blue and a weight, which is 0 to leave a box out.
-    """
-    width, height = round(view.width * ratio), round(view.height * ratio)
-    differences = np.zeros((height + 1, width + 1, 2), np.int64)
-    weighted = rgbas.astype(np.int64)
-    weighted[..., :3] *= weighted[..., 3:]
-    if rotated := has_corners(boxes):
-        # Going down the screen keeps the pixels that are added to in the cache.
-        rows = np.clip(boxes[:, 0, 1] * view.scale + view.dy, 0, view.height).astype(np.uint16)
-        order = np.argsort(rows, kind="stable")
-        boxes, kinds, labels = (column.take(order, axis=0) for column in (boxes, kinds, labels))
-    drawn = (_add_polygons if rotated else _add_outlines)(
-        differences,
-        np.require(boxes, np.float64 if rotated else np.float32, ("C", "W")),
-        np.require(kinds, np.uint8, ("C", "W")),
-        np.require(labels, np.int32, ("C", "W")),
-        weighted[..., ::2] << 32 | weighted[..., 1::2],
-        (view.scale * ratio, view.dx * ratio, view.dy * ratio),
-        round(ratio * (2 if bold else 1)),
-    )
-    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
-    image.setDevicePixelRatio(ratio)
-    pixels = np.frombuffer(image.bits(), np.uint32).reshape(height, width)
-    most, half_way = (1.0, 0.0) if bold else (0.8, 3 + drawn / _OUTLINES_PER_DIMMING)
-    columns, sums = np.zeros(2 * (width + 1), np.int64), np.empty((2, width), np.int64)
-    table = differences.reshape(height + 1, -1)
-    _sum_into_pixels(table, rotated, columns, sums, pixels, most, half_way)
-    return image
+    def __init__(self) -> None:
+        self._table = self._boxes = self._labels = self._kinds = np.zeros(0)
+        self._look: object = None
+        self._in_view = 0
+
+    def render(
+        self,
+        view: Projection,
+        ratio: float,
+        boxes: Array,
+        kinds: Array,
+        labels: Array,
+        rgbas: Array,
+        *,
+        bold: bool,
+    ) -> QImage:
+        """Return the outlines of N shapes, as a transparent image the size of the view.
+
+        `rgbas[kind, label]` is red, green, blue and a weight, which is 0 to leave a box out.
+        """
+        width, height = round(view.width * ratio), round(view.height * ratio)
+        look, colours = (view, ratio, bold, rgbas.tobytes()), _packed(rgbas)
+        add = partial(_add_shapes, view=view, ratio=ratio, bold=bold)
+        if boxes is self._boxes and labels is self._labels and look == self._look:
+            changed = np.flatnonzero(kinds != self._kinds)
+            redo = partial(add, self._table, boxes[changed], labels[changed])
+            self._in_view += redo(kinds[changed], colours) - redo(self._kinds[changed], -colours)
+        else:
+            self._table = np.zeros((height + 1, width + 1, 2), np.int64)
+            self._in_view = add(self._table, boxes, labels, kinds, colours)
+        self._boxes, self._labels, self._kinds, self._look = boxes, labels, kinds, look
+
+        image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+        image.setDevicePixelRatio(ratio)
+        pixels = np.frombuffer(image.bits(), np.uint32).reshape(height, width)
+        most, half_way = (1.0, 0.0) if bold else (0.8, 3 + self._in_view / _OUTLINES_PER_DIMMING)
+        columns, sums = np.zeros(2 * (width + 1), np.int64), np.empty((2, width), np.int64)
+        table = self._table.reshape(height + 1, -1)
+        _sum_into_pixels(table, has_corners(boxes), columns, sums, pixels, most, half_way)
+        return image
 
 
 @cache
@@ -72,7 +75,43 @@ def warm_up(*, rotated: bool) -> None:
     none = np.zeros(0)
     view = Projection(1.0, 0.0, 0.0, 1, 1)
     boxes = np.zeros((0, 4, 2) if rotated else (0, 4))
-    render_outlines(view, 1.0, boxes, none, none, np.zeros((1, 1, 4)), bold=False)
+    Density().render(view, 1.0, boxes, none, none, np.zeros((1, 1, 4)), bold=False)
+
+
+def _packed(rgbas: Array) -> Array:
+    """Return red with green and blue with the weight, the colours multiplied by it."""
+    weighted = rgbas.astype(np.int64)
+    weighted[..., :3] *= weighted[..., 3:]
+    packed: Array = weighted[..., ::2] << 32 | weighted[..., 1::2]
+    return packed
+
+
+def _add_shapes(
+    table: Array,
+    boxes: Array,
+    labels: Array,
+    kinds: Array,
+    colours: Array,
+    *,
+    view: Projection,
+    ratio: float,
+    bold: bool,
+) -> int:
+    """Add outlines to the table, and return how many are in view."""
+    if rotated := has_corners(boxes):
+        # Going down the screen keeps the pixels that are added to in the cache.
+        rows = np.clip(boxes[:, 0, 1] * view.scale + view.dy, 0, view.height).astype(np.uint16)
+        order = np.argsort(rows, kind="stable")
+        boxes, kinds, labels = (column.take(order, axis=0) for column in (boxes, kinds, labels))
+    return (_add_polygons if rotated else _add_outlines)(
+        table,
+        np.require(boxes, np.float64 if rotated else np.float32, ("C", "W")),
+        np.require(kinds, np.uint8, ("C", "W")),
+        np.require(labels, np.int32, ("C", "W")),
+        colours,
+        (view.scale * ratio, view.dx * ratio, view.dy * ratio),
+        round(ratio * (2 if bold else 1)),
+    )
 
 
 @kernel

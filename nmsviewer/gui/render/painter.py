@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QLine, QLineF, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF, QRegion
 
-from nmsviewer.gui.render.density import render_outlines
+from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.shapes import as_rows, has_corners, polygon_of, upright
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.theme import HALO, faded, on_light
@@ -47,6 +47,7 @@ class BoxPainter:
     """Paints boxes, upright or rotated `shapes` in image pixels, and keeps their labels apart.
 
     `large` lines and text are for a scene, and `light` says that the ground is light.
+    `density` may be handed on from frame to frame, and then spares most of their work.
     """
 
     def __init__(
@@ -57,10 +58,12 @@ class BoxPainter:
         *,
         large: bool = False,
         light: bool = False,
+        density: Density | None = None,
     ) -> None:
         self.qt, self.view, self._ratio = painter, view, ratio
         self.large, self.light = large, light
         self.bounds = QRect(0, 0, view.width, view.height)
+        self._density = density or Density()
         self._taken = QRegion()
         self._kept_clear: Array | None = None
         set_font(painter, font_size := 15 if large else 11, bold=True)
@@ -105,10 +108,21 @@ class BoxPainter:
         self.qt.restore()
 
     def density(
-        self, boxes: Array, kinds: Array, labels: Array, rgbas: Array, *, bold: bool = False
+        self,
+        boxes: Array,
+        kinds: Array,
+        labels: Array,
+        rgbas: Array,
+        *,
+        bold: bool = False,
+        recurring: bool = False,
     ) -> None:
-        """Draw many outlines at once, box i in `rgbas[kinds[i], labels[i]]`: RGB and a weight."""
-        image = render_outlines(self.view, self._ratio, boxes, kinds, labels, rgbas, bold=bold)
+        """Draw many outlines at once, box i in `rgbas[kinds[i], labels[i]]`: RGB and a weight.
+
+        `recurring` says that the next frame will draw the same boxes.
+        """
+        density = self._density if recurring else Density()
+        image = density.render(self.view, self._ratio, boxes, kinds, labels, rgbas, bold=bold)
         self.qt.drawImage(0, 0, image)
 
     def outline(

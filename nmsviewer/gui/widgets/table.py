@@ -45,6 +45,11 @@ class Column:
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
 
+    def look(self, row: int) -> object:
+        """Return all that a row's cell shows."""
+        ticked = None if self.ticked is None else self.ticked[row]
+        return self.show(self.values[row]), self.text, self.colour and self.colour(row), ticked
+
 
 class _Model(QAbstractTableModel):
     toggled = Signal(int)
@@ -104,6 +109,7 @@ class Table(QTableView):
         ui.named(self, name, title)
         self._model = _Model(self)
         self._marked: int | None = None
+        self._in_view: dict[tuple[int, int], object] = {}
         self.toggled = self._model.toggled
         self.setModel(self._model)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
@@ -138,17 +144,17 @@ class Table(QTableView):
         self._unsorted = np.arange(rows) if order is None else order
         # Resetting the model would lose the scroll position at every move of a slider.
         reshaped = (len(self._unsorted), len(columns)) != (len(model.order), len(model.columns))
-        renamed = [one.title for one in columns] != [one.title for one in model.columns]
+        old, new = ([(one.title, one.widest) for one in own] for own in (model.columns, columns))
         if reshaped:
             model.beginResetModel()
         model.columns = columns
         model.order = self._sorted()
         if reshaped:
             model.endResetModel()
-        if reshaped or renamed:
+        if reshaped or old != new:
             self._size_columns()
         self.horizontalHeader().viewport().update()
-        self.viewport().update()
+        self._repaint_changed_cells()
         self.mark(self._marked, scroll=False)
 
     def mark(self, row: int | None, *, scroll: bool = True) -> None:
@@ -180,6 +186,17 @@ class Table(QTableView):
         if self.currentIndex().isValid() and (entered or self.currentIndex().row() != before):
             event.accept()
             self._choose(self.currentIndex())
+
+    def _repaint_changed_cells(self) -> None:
+        """To repaint every cell would cost more than a frame of the canvas."""
+        model, top = self._model, max(self.rowAt(0), 0)
+        height = self.viewport().height() // self.verticalHeader().defaultSectionSize() + 2
+        before, self._in_view = self._in_view, {}
+        for position, row in enumerate(model.order[top : top + height].tolist(), top):
+            for index, column in enumerate(model.columns):
+                self._in_view[position, index] = look = column.look(row)
+                if look != before.get((position, index)):
+                    self.update(model.index(position, index))
 
     def _choose(self, index: Index) -> None:
         self._marked = int(self._model.order[index.row()])

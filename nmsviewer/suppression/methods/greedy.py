@@ -30,7 +30,7 @@ def _suppress(nms: NmsState, removed_boxes_suppress: bool) -> None:
             if batches.stop[0]:
                 return
             remove(tree, pick)
-            for other in tree.found[: near(tree, boxes, corners, pick, params.least_iou)]:
+            for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
                 value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
                 if value > threshold(params, labels[pick], labels[other]):
                     buffers.fate[other] = Fate.SUPPRESSED
@@ -64,7 +64,7 @@ def suppress_multi_iou(
             label = labels[pick]
             lowest = min(ious[trailing_zeros(kept_at[pick])], params.least_iou)
             least = 0.0 if params.ios else lowest
-            for other in tree.found[: near(tree, boxes, corners, pick, least)]:
+            for other in tree.found[: near(params, tree, boxes, corners, pick, least)]:
                 value, tested = (
                     overlap_of(params, boxes, corners, pick, other, least),
                     labels[other],

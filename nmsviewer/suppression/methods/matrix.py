@@ -32,7 +32,7 @@ def _find_penalties(nms: NmsState, compensation: Array, penalty: Array) -> None:
             if batches.stop[0]:
                 return
             remove(tree, pick)
-            for other in tree.found[: near(tree, boxes, corners, pick, params.least_iou)]:
+            for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
                 value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
                 if value > threshold(params, labels[pick], labels[other]):
                     square = np.float64(value) ** 2

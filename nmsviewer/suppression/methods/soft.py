@@ -47,7 +47,7 @@ def _soft_nms(nms: NmsState, sigma: float, queue: Array, largest_drop: Array) ->
             _demote(queue, tree, pick, _EMPTY)
             if batches.paused[pick]:
                 continue
-            for other in tree.found[: near(tree, boxes, corners, pick, params.least_iou)]:
+            for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
                 value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
                 if not value > threshold(params, labels[pick], labels[other]):
                     continue
