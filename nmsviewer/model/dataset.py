@@ -10,13 +10,16 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from nmsviewer.model.arrays import Array, argsort_descending
+from nmsviewer.model.arrays import Array, argsort_descending, image_of_row
 from nmsviewer.model.boxes import xyxy_to_xywh
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.outcome import Outcome
 from nmsviewer.model.rotated import to_corners
 from nmsviewer.model.source import Source
+
+_RANKED_AT_ONCE = 1 << 14
+"""Rows, of whole images: a sort for each small image would be mostly overhead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +112,14 @@ def rank_in_place(offsets: Array, scores: Array, *columns: Array | None) -> Arra
     """Sort each image's rows by float32 score, best first. Return their former positions in it."""
     rows = np.empty(len(scores), np.int32)
     present = [column for column in (scores, *columns) if column is not None]
-    for start, end in pairwise(offsets.tolist()):
-        rows[start:end] = order = argsort_descending(scores[start:end])
+    edges = np.unique(offsets)  # of the images that have rows
+    blocks = np.searchsorted(edges, range(0, len(scores), _RANKED_AT_ONCE))
+    for first, last in pairwise(np.union1d(blocks, len(edges) - 1).astype(int).tolist()):
+        start, end, own = edges[first], edges[last], edges[first : last + 1] - edges[first]
+        order = argsort_descending(scores[start:end])
+        image = image_of_row(own).astype(np.uint16)  # which numpy sorts in linear time
+        order = order[np.argsort(image[order], kind="stable")]
+        rows[start:end] = order - own[image]
         for column in present:
             column[start:end] = column[start:end].take(order, axis=0)
     return rows

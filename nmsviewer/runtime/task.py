@@ -56,7 +56,7 @@ def without_progress() -> Task:
 
 def report(what: str, done: int, total: int) -> None:
     """Tell whoever is watching how far `what` has come. Raises `Cancelled` if they gave up."""
-    task = current()
-    task.check()
-    if task.on_progress:
-        task.on_progress(what, done, total)
+    if task := _current.get():
+        task.check()
+        if task.on_progress:
+            task.on_progress(what, done, total)

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import struct
 import sys
 import zipfile
 import zlib
@@ -28,6 +29,8 @@ _HEADER = re.compile(
     rb"\s*'shape':\s*\(([\d,\sL]{0,200})\)"
 )
 _READ_WHOLE_BYTES = 1 << 20
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""What comes before a zip member's name and extra field, with the lengths of those two."""
 _LONGEST_HEADER = 10_000
 """As in `np.load`."""
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
@@ -144,21 +147,28 @@ def _read_npz(path: Path, choose: Callable[[list[str]], list[str]]) -> dict[str,
     """Return the arrays that `choose` picks from the archive's keys. The rest stay unread."""
     size = limits.checked_size(path)
     # zipfile seeks and reads a dozen times, which is most of the time that a small file takes.
-    file = io.BytesIO(path.read_bytes()) if size < _READ_WHOLE_BYTES else path
+    whole = path.read_bytes() if size < _READ_WHOLE_BYTES else b""
     try:
-        with zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(io.BytesIO(whole) if whole else path) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
             keys = choose(list(members))
             _check_expansion([members[key] for key in keys], size, path)
-            arrays = {}
-            for key in keys:
-                with archive.open(members[key]) as member:
-                    arrays[key] = _array(member.read(members[key].file_size), f"{path}, {key}")
-            return arrays
+            return {k: _array(_unpack(archive, members[k], whole), f"{path}, {k}") for k in keys}
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{path}: not an .npz file, or a damaged one ({error})") from error
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: bytes) -> bytes:
+    """Return a member's bytes. One that is not compressed is a slice of the `whole` archive."""
+    start = member.header_offset + _LOCAL_HEADER.size
+    if member.compress_type == zipfile.ZIP_STORED and _LOCAL_HEADER.size <= start < len(whole):
+        start += sum(_LOCAL_HEADER.unpack_from(whole, member.header_offset))
+        if zlib.crc32(data := whole[start : start + member.file_size]) == member.CRC:
+            return data
+    with archive.open(member) as file:
+        return file.read(member.file_size)
 
 
 def _check_expansion(members: list[zipfile.ZipInfo], size: int, path: Path) -> None:
