@@ -14,6 +14,7 @@ from nmsviewer.gui.errors.findings import MISS, Choices, Findings
 from nmsviewer.gui.errors.items import GONE, Change, Item, Outline
 from nmsviewer.gui.errors.marking import mark_for
 from nmsviewer.gui.errors.painting import draw_badge, draw_box, draw_crop
+from nmsviewer.gui.panels.remedies import RemedyList
 from nmsviewer.gui.state.results import ImageRunner
 from nmsviewer.gui.state.selection import Selection, explain
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -24,8 +25,6 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Dataset
 
 _PICTURE = 280, 184
-_MOST_REMEDIES = 3
-_NO_REMEDY = "No setting that suits its cause brings it back."
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
 _MARK_BUTTONS = {"wrong_label": "Label Is Wrong", "unlabelled": "Is Unlabelled"}
 
@@ -84,62 +83,11 @@ class _Picture(QWidget):
         )
 
 
-class _Remedies(QWidget):
-    """The settings that bring a missed object back or mend a tile seam, and what they cost."""
-
-    applied = Signal()
-
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state, self._offered = state, list[Remedy]()
-        self._worker = Worker(self, state, "Trying remedies", delay=150)
-        self._worker.cancelled.connect(lambda: self._show([], "The search was cancelled."))
-        self._note = ui.label(role="muted", wrap=True, name="error remedy note")
-        self._texts = [ui.label(wrap=True, name="error remedy") for _ in range(_MOST_REMEDIES)]
-        self._rows, self._buttons = [], []
-        for index, text in enumerate(self._texts):
-            apply = ui.button("apply", "Apply", partial(self._apply, index), "Use these settings.")
-            self._buttons.append(apply)
-            self._rows.append(ui.holding(ui.column(text, ui.row(apply, ui.STRETCH), spacing=3)))
-        self.setLayout(ui.column(self._note, *self._rows))
-
-    def search(self, findings: Findings | None, item: Item | None) -> None:
-        self._worker.drop()
-        self._show([], "")
-        if findings and item and item.change not in GONE:
-            asked = findings.dataset, *findings.choices, item.image, item.row
-            if item.kind == MISS:
-                self._show([], "Looking for settings that bring it back…")
-                self._worker.submit(partial(remedies, *asked), self._show)
-            elif item.cause.name == "tile_seam":
-                show = partial(self._show, none=_NO_SEAM_REMEDY)
-                self._worker.submit(partial(seam_remedies, *asked), show)
-
-    def _show(self, offered: list[Remedy], none: str = _NO_REMEDY) -> None:
-        worthwhile = [one for one in offered if one.worthwhile][:_MOST_REMEDIES]
-        self._offered = worthwhile or sorted(offered, key=lambda one: one.extra_fp)[:1]
-        self._note.setText(none)
-        self._note.setVisible(not offered)
-        for index, line in enumerate(self._rows):
-            line.setVisible(index < len(self._offered))
-        scope = "all images" + (" and classes" if len(self._state.now.dataset.classes) > 1 else "")
-        for remedy, text, button in zip(self._offered, self._texts, self._buttons, strict=False):
-            cost = f"TP {remedy.extra_tp:+,}, FP {remedy.extra_fp:+,}"
-            verdict = "" if remedy.worthwhile else "Not worth its cost. "
-            text.setText(f"{verdict}{remedy.description}. Over {scope}: {cost}")
-            button.setText("Apply" if remedy.worthwhile else "Apply Anyway")
-            ui.set_role(text, "" if remedy.worthwhile else "muted")
-
-    def _apply(self, index: int) -> None:
-        remedy = self._offered[index]
-        self.applied.emit()
-        self._state.edit(
-            settings=remedy.settings, scoring=remedy.scoring or self._state.now.scoring
-        )
-
-
 class Detail(QWidget):
     """Shows one item, and marks it."""
+
+    remedied = Signal()
+    """Comes just before a remedy changes the settings."""
 
     def __init__(self, state: State, open_in_photo: Callable[[], None]) -> None:
         super().__init__()
@@ -147,8 +95,9 @@ class Detail(QWidget):
         self._item: Item | None = None
         self._findings: Findings | None = None
         self._explainer = Worker(self, state)
-        self._picture, self._remedies = _Picture(state), _Remedies(state)
-        self.remedied = self._remedies.applied
+        self._picture = _Picture(state)
+        self._remedies = RemedyList(state, "error remedy", delay=150, narrow=True)
+        self._remedies.chosen.connect(self._apply)
         self._place = ui.ElidedLabel("error image", "muted")
         self._why = ui.label(wrap=True, name="error explanation")
         tip = "Put this error down to the ground truth (M). Its file is never changed."
@@ -178,7 +127,7 @@ class Detail(QWidget):
     def _show_item(self, findings: Findings | None, item: Item | None) -> None:
         self._findings, self._item = findings, item
         self._picture.show_item(item)
-        self._remedies.search(findings, item)
+        self._find_remedies(findings, item)
         self._place.setText(_place(item) if item else "")
         self._open.setVisible(item is not None)
         self._show_mark(self._state.now)
@@ -188,6 +137,20 @@ class Detail(QWidget):
             self._explainer.submit(work, lambda why: self._why.setText(_lead(item) + why))
         else:
             self._explainer.drop()
+
+    def _find_remedies(self, findings: Findings | None, item: Item | None) -> None:
+        self._remedies.clear()
+        if findings and item and item.change not in GONE:
+            asked = findings.dataset, *findings.choices, item.image, item.row
+            if item.kind == MISS:
+                self._remedies.search(lambda: _best(remedies(*asked)))
+            elif item.cause.name == "tile_seam":
+                self._remedies.search(lambda: _best(seam_remedies(*asked)), "", _NO_SEAM_REMEDY)
+
+    def _apply(self, remedy: Remedy) -> None:
+        self.remedied.emit()
+        scoring = remedy.scoring or self._state.now.scoring
+        self._state.edit(settings=remedy.settings, scoring=scoring)
 
     def _explain(self, image: Dataset, choices: Choices, selection: Selection) -> str:
         *_, result = self._runner.run(image, *choices, None)
@@ -200,6 +163,12 @@ class Detail(QWidget):
         if mark:
             self._mark.setText(f"{_MARK_BUTTONS[mark.kind]} (M)")
             self._mark.setChecked(mark in now.marks)
+
+
+def _best(offered: list[Remedy]) -> list[Remedy]:
+    """Return the remedies that are worth their cost, or else the one with the fewest FPs."""
+    worthwhile = [one for one in offered if one.worthwhile]
+    return worthwhile or sorted(offered, key=lambda one: one.extra_fp)[:1]
 
 
 def _lead(item: Item) -> str:

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QStackedWidget
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.gui.canvas.key import Key
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.panels.remedies import RemedyList
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
 
@@ -20,10 +20,8 @@ _FIRST_HINT = (
     "NMS keeps the best box of each pile and suppresses the rest. Drag NMS IoU, or click a box."
 )
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
-_MOST_REMEDIES = 3
-_NO_REMEDY = "No setting that suits its cause brings it back."
 _PAUSE = "Pause on a miss to see what brings it back."
-_MARGIN, _SPACING = 9, 4
+_MARGIN = 9
 
 
 class Caption(Panel):
@@ -38,7 +36,7 @@ class Caption(Panel):
         self._pages = QStackedWidget()
         self._pages.addWidget(ui.holding(ui.column(self._key, self._hint, ui.STRETCH, spacing=5)))
         self._pages.addWidget(ui.scrolling(self._text))
-        self.setLayout(ui.column(self._pages, Remedies(state), margin=_MARGIN))
+        self.setLayout(ui.column(self._pages, _Remedies(state), margin=_MARGIN))
         self.follow(
             self._show_key, "result", "current", "layers", "class_filter", "theme", "presenting"
         )
@@ -66,27 +64,17 @@ class Caption(Panel):
         self._pages.setCurrentIndex(now.explanation is not None)
 
 
-class Remedies(Panel):
-    """Offers the settings that bring the selected object back, and what they cost."""
+class _Remedies(RemedyList):
+    """Offers the settings that bring the selected object back."""
 
     def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._worker = Worker(self, state, "Trying remedies", delay=50)
-        self._offered: list[Remedy] = []
+        super().__init__(state, "remedy", delay=50)
         self._asked: object = None
-        self._note = ui.label(role="muted", wrap=True, name="remedy note")
-        self._texts = [ui.label(wrap=True, name="remedy") for _ in range(_MOST_REMEDIES)]
-        self._rows, self._buttons = [], []
-        for index, text in enumerate(self._texts):
-            apply = ui.button("apply", "Apply", partial(self._apply, index), "Use these settings.")
-            self._buttons.append(apply)
-            self._rows.append(ui.holding(ui.row(apply, (text, 1), spacing=9)))
-        self.setLayout(ui.column(self._note, *self._rows, spacing=_SPACING))
-        self._worker.cancelled.connect(lambda: self._show([], "The search was cancelled."))
+        self.chosen.connect(self._apply)
         self.hide()
-        state.watch(self._search, "explanation", "selected", "track", "playing")
+        state.watch(self._follow, "explanation", "selected", "track", "playing")
 
-    def _search(self, now: Snapshot) -> None:
+    def _follow(self, now: Snapshot) -> None:
         about, asked = now.explanation, None
         if about and about.missed and about.selection == now.selected and not now.between_frames:
             result = about.result
@@ -94,33 +82,16 @@ class Remedies(Panel):
             asked = (dataset, result.settings, result.scoring, now.image, about.object)
         # From a followed object's first miss on, or the image would change size with each frame.
         keeps_room = now.track is not None and (asked is not None or not self.isHidden())
-        row = max(self._buttons[0].sizeHint().height(), 2 * self._note.fontMetrics().lineSpacing())
-        self.setMinimumHeight(_MOST_REMEDIES * (row + _SPACING) if keeps_room else 0)
+        self.setMinimumHeight(self.full_height() if keeps_room else 0)
         self.setVisible(asked is not None or keeps_room)
         if asked is None:
-            self._asked = None
-            self._worker.drop()
-            self._show([], _PAUSE if now.playing else "")
+            self.clear(_PAUSE if now.playing else "")
         elif asked != self._asked:
-            self._asked = asked
-            self._show([], "Looking for settings that bring it back…")
-            self._worker.submit(partial(remedies, *asked), self._show)
+            self.search(partial(remedies, *asked))
+        self._asked = asked
 
-    def _show(self, offered: list[Remedy], none: str = _NO_REMEDY) -> None:
-        self._offered = offered[:_MOST_REMEDIES]
-        self._note.setText(none)
-        self._note.setVisible(not offered)
-        for index, line in enumerate(self._rows):
-            line.setVisible(index < len(offered))
-        for remedy, text, button in zip(self._offered, self._texts, self._buttons, strict=False):
-            verdict = "" if remedy.worthwhile else "Not worth its cost. "
-            cost = f"TP {remedy.extra_tp:+,}, FP {remedy.extra_fp:+,}"
-            text.setText(f"{verdict}{remedy.description}. Over all images: {cost}")
-            ui.set_role(text, "" if remedy.worthwhile else "muted")
-            button.setText("Apply" if remedy.worthwhile else "Apply Anyway")
-
-    def _apply(self, index: int) -> None:
-        remedy, now = self._offered[index], self.state.now
+    def _apply(self, remedy: Remedy) -> None:
+        now = self._state.now
         of_another_model = now.models and now.selected and now.selected.pinned
         settings = {"pinned" if of_another_model else "settings": remedy.settings}
-        self.state.edit(**settings, scoring=remedy.scoring or now.scoring)
+        self._state.edit(**settings, scoring=remedy.scoring or now.scoring)
