@@ -9,7 +9,8 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.cli.job import Job, open_job
 from nmsviewer.gui.app.launch import save_heat_map
 from nmsviewer.io.writers import write_table
-from nmsviewer.model import PARAMETERS, Advice, InputError, Option
+from nmsviewer.model import Advice, InputError, Notice, Option, Settings
+from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import join_first
 from nmsviewer.tuning.sweep import HEAT_METRICS, LOWER_IS_BETTER, Sweep, sweep_class
 
@@ -56,13 +57,17 @@ def run(arguments: Namespace) -> None:
     ids, only = job.dataset.classes.ids, arguments.only
     if only is not None and not (found := job.dataset.classes.find(only)):
         raise InputError(f"--class {only}: the data's class ids are {join_first(ids, 12)}")
+    if only is not None and found[-1] not in (job.settings.only_classes or ids):
+        advice = Advice("Add it to {}.", Option("only_classes"))
+        cause = f"Class {only} is not among the classes that count."
+        terminal.notify([Notice(cause, warning=True, code="no_effect", advice=advice)])
     axes = {name: getattr(arguments, name) for name in ("scores", "ious", "sigmas")}
     with terminal.progress():
         label = None if only is None else ids.index(found[-1])
         grid = sweep_class(job.dataset, job.settings, job.scoring, label, **axes)
     terminal.notify(grid.notices)
     if output is None:
-        _print_grid(grid, metric)
+        _print_grid(grid, metric, job.settings)
     elif output.suffix.lower() == ".png":
         save_heat_map(output, grid, metric, job.settings, job.inputs)
     else:
@@ -79,12 +84,12 @@ def _write_metrics(path: Path, grid: Sweep, job: Job) -> None:
     write_table(path, list(columns), rows, job.inputs)
 
 
-def _print_grid(grid: Sweep, metric: str) -> None:
+def _print_grid(grid: Sweep, metric: str, settings: Settings) -> None:
     stride = -(-len(grid.scores) // _COLUMNS)
     part = f" (one in {stride}; -o writes them all)" if stride > 1 else ""
     terminal.say(f"{metric} by score threshold{part}")
     header = [
-        PARAMETERS[grid.axis].title if grid.axis else "",
+        parameter_title(grid.axis, settings) if grid.axis else "",
         *(f"{score:g}" for score in grid.scores[::stride]),
     ]
     labels = [f"{value:g}" if grid.axis else "" for value in grid.values]

@@ -7,7 +7,7 @@ from typing import Any
 from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import METHODS, PARAMETERS, Fate, InputError, Notice, Scoring, Settings
 from nmsviewer.model.messages import Option
-from nmsviewer.model.settings import OVERLAPS
+from nmsviewer.model.settings import OVERLAPS, parameter_title
 from nmsviewer.model.text import join_first
 
 FATE_TITLES = {
@@ -73,10 +73,8 @@ CHOICES: dict[str, dict[Any, str]] = {
 
 def title_of(name: str, settings: Settings | None = None) -> str:
     """Return the label of an option's control. With `settings`, NMS IoU names their overlap."""
-    if name == "iou" and settings:
-        return f"NMS {settings.overlap_name}"
     if name in PARAMETERS:
-        return PARAMETERS[name].title
+        return parameter_title(name, settings) if settings else PARAMETERS[name].title
     return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 

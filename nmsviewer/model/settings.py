@@ -290,3 +290,8 @@ PRESETS = {
     "MMDetection Faster R-CNN": Settings(score=0.05, iou=0.5, max_det=100),
     "SAHI": Settings(score=0.25, tile_iou=0.7, method="merge", overlap="ios", iou=0.5),
 }
+
+
+def parameter_title(name: str, settings: Settings) -> str:
+    """Return the title of one of `PARAMETERS`. The NMS IoU's names the overlap in force."""
+    return f"NMS {settings.overlap_name}" if name == "iou" else PARAMETERS[name].title

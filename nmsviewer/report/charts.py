@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.model import PARAMETERS, Array, Settings
+from nmsviewer.model import Array, Settings
+from nmsviewer.model.settings import parameter_title
 from nmsviewer.report.html import svg_points
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER, Sweep
 
@@ -75,7 +76,9 @@ def _ticks(low: float, high: float) -> list[float]:
 class HeatMap:
     """One metric of a sweep, in cells of equal size. The colours run over `span`."""
 
-    def __init__(self, sweep: Sweep, metric: str, meets: Array | None, span: Point) -> None:
+    def __init__(
+        self, sweep: Sweep, settings: Settings, metric: str, meets: Array | None, span: Point
+    ) -> None:
         self._sweep, cells = sweep, sweep.metrics[metric]
         self.rows, self.columns = cells.shape
         self.metric, self.low, self.high = metric, *span
@@ -88,7 +91,7 @@ class HeatMap:
         self.outside = "" if meets is None else _area(~meets)
         self.border = "" if meets is None else "".join(_border(meets))
         self.x = Axis("Score threshold", _cell_ticks(sweep.scores, 0, WIDTH))
-        title = PARAMETERS[sweep.axis].title if sweep.axis else ""
+        title = parameter_title(sweep.axis, settings) if sweep.axis else ""
         self.y = Axis(title, _cell_ticks(sweep.values, HEIGHT, 0) if sweep.axis else [])
 
     def best(self, base: Settings) -> Settings:

@@ -9,9 +9,10 @@ import numpy as np
 
 from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.io.common.atomic import inputs_of, write_atomically
-from nmsviewer.model import METHODS, PARAMETERS, Array, Fate, Goal, Notice, Settings
+from nmsviewer.model import METHODS, Array, Fate, Goal, Notice, Settings
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.outcome import PREFILTERED
+from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import format_threshold, join_first, pluralize
 from nmsviewer.report import charts
 from nmsviewer.report.analysis import Request, Result, Scored, analyse
@@ -122,7 +123,7 @@ def _settings_rows(result: Result, request: Request) -> Iterator[tuple[str, str]
 
     yield "Variant", METHODS[settings.method].title
     for name, value in settings.parameters.items():
-        yield PARAMETERS[name].title, format_threshold(value)
+        yield parameter_title(name, settings), format_threshold(value)
     if METHODS[settings.method].run:
         yield "Overlap", settings.plain_overlap_name
         yield "Classes", settings.classes
@@ -184,7 +185,7 @@ def _heat_maps(
     cells = [of.sweep.metrics[metric] for _, of in scored]
     for result, of in scored:
         span = min(map(np.nanmin, cells)), max(map(np.nanmax, cells))
-        heat = charts.HeatMap(of.sweep, metric, of.meets, span)
+        heat = charts.HeatMap(of.sweep, result.settings, metric, of.meets, span)
         yield result, heat, result.settings if goal else heat.best(result.settings)
 
 

@@ -115,6 +115,11 @@ def test_a_sweep_of_one_class(cli):
     cli("sweep sample --scores 0.3 --ious 0.6 --class 2 -o lemon.csv")
     lemon = cli.json("eval sample --score 0.3 --iou 0.6 --per-class")["per_class"][1]
     assert float(read_csv("lemon.csv")[0]["F1"]) == pytest.approx(lemon["F1"])
+    assert "not among the classes that count" in cli("sweep sample --class 2 --only-classes 1").err
+
+
+def test_a_sweep_names_the_overlap_that_it_varies(cli):
+    assert "NMS IoS" in cli("sweep sample --scores 0.3 --ious 0.6 --overlap ios").out
 
 
 def test_the_best_cell_is_given_as_flags_that_reach_it(cli):

@@ -40,7 +40,7 @@ def render_heat_map(sweep: Sweep, metric: str, settings: Settings, suffix: str) 
     """Return a sweep's heat map as a PNG or SVG file, with `settings` marked."""
     theme, plot = THEMES["light"], HeatMap()
     plot.set_theme(theme)
-    plot.set_grid(sweep.scores, sweep.axis, sweep.values)
+    plot.set_grid(sweep.scores, sweep.axis, sweep.values, settings)
     plot.draw(metric, sweep.metrics[metric])
     plot.mark_current(settings.score, getattr(settings, sweep.axis or "iou"))
     best = f": best {plot.describe(plot.best)} (★)" if plot.best else ""

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.text import format_metric, format_threshold, short_title, title_of
 from nmsviewer.gui.theme import Theme
-from nmsviewer.model import Array
+from nmsviewer.model import Array, Settings
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER
 
 METRIC_TITLES = {
@@ -59,12 +59,12 @@ class HeatMap(Plot):
         for side in ("left", "right", "top", "bottom"):
             self._bar.getAxis(side).setPen(theme.line)
 
-    def set_grid(self, scores: Array, axis: str | None, values: Array) -> None:
+    def set_grid(self, scores: Array, axis: str | None, values: Array, settings: Settings) -> None:
         """Start a blank map, with a column for each score and a row for each value of `axis`."""
         self._scores, self._axis, self._values = scores, axis, values
         self._cells = np.full((len(values), len(scores)), np.nan)
         self.setRange(xRange=(0, len(scores)), yRange=(0, len(values)), padding=0)
-        self.set_axis_title("left", title_of(axis) if axis else "")
+        self.set_axis_title("left", title_of(axis, settings) if axis else "")
         self.getAxis("bottom").setTicks([_ticks(scores)])
         self.getAxis("left").setTicks([_ticks(values) if axis else []])
 

@@ -124,7 +124,7 @@ class HeatPanel(Panel):
         axis, values = sweep_axis(now.settings)
         self._rows, self._values = [], np.array(values)
         self._scores = scores = np.array(score_grid(now.loaded))
-        self._map.set_grid(scores, axis, self._values)
+        self._map.set_grid(scores, axis, self._values, now.settings)
         self._start_bounds()
         self._draw()
         self._resume.hide()
