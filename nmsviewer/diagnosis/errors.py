@@ -122,6 +122,10 @@ def error_table(dataset: Dataset, errors: Errors) -> tuple[list[str], list[tuple
         **{f"other_{c}": v for c, v in zip(_CORNERS, _numbers(errors.other_box.T, 4), strict=True)},
         "confused_with": names[errors.confused_with],
     }
+    if dataset.candidates.is_rotated or require_truth(dataset).corners is not None:
+        for prefix, corners in (("corner", errors.corners), ("other_corner", errors.other_corners)):
+            titles = (f"{prefix}{k}_{axis}" for k in range(1, 5) for axis in "xy")
+            columns |= zip(titles, _numbers(corners.reshape(-1, 8).T, 3), strict=True)
     return [*columns], [*zip(*(column.tolist() for column in columns.values()), strict=True)]
 
 

@@ -8,7 +8,7 @@ from nmsviewer.diagnosis.agreement import matrix_agreement
 from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.errors import error_table, list_errors
 from nmsviewer.evaluation import confusion_matrix
-from nmsviewer.io import load
+from nmsviewer.io import from_arrays, load
 from nmsviewer.model import METHODS, Scoring, Settings
 from tests.diagnosis.misses import AWAY, BESIDE, HERE, awkward_dataset, harder, people
 
@@ -31,6 +31,14 @@ def test_a_row_holds_both_boxes_and_the_position_in_the_input():
         ["FP", "wrong_class", "dog", *BESIDE, 0.75, 0.25, "person", *HERE, "person"],
         ["FP", "background", "person", *AWAY, 0.5, *[None] * 7],
     ]
+
+
+def test_a_rotated_row_ends_in_the_corners_of_both_boxes():
+    ship, found = [[50, 0], [90, 40], [80, 50], [40, 10]], [[51, 0], [91, 40], [81, 50], [41, 10]]
+    image = from_arrays(None, [found], [0.1], truth=([ship], [0]))
+    header, [row] = error_table(image, errors_of(image, score=0.5))
+    assert header[-16:-13] == ["corner1_x", "corner1_y", "corner2_x"]
+    assert list(row[-16:]) == np.ravel([ship, found]).tolist()
 
 
 @pytest.mark.parametrize(
