@@ -179,6 +179,14 @@ def test_merged_classes_part_when_their_group_goes_and_undo_merges_them(launch, 
     assert user.now.dataset.classes.names == ("class 0 + class 1",)
 
 
+def test_undoing_a_merge_gives_a_its_own_groups_back(launch):
+    user = launch(PAIR, settings=nv.Settings(groups=[[0, 1]]), pinned=nv.Settings())
+    user.window.state.edit(merged=True)
+    assert user.now.pinned.groups == user.now.settings.groups
+    user.menu("Undo")
+    assert user.now.pinned == nv.Settings() and user.now.settings.groups
+
+
 def test_the_list_starts_scrolled_to_the_image_on_show(launch):
     images = launch(dataset_of(*[([[0, 0, 9, 9, 0.9, 0]], [])] * 99), image=70).find("images")
     assert images.viewport().rect().contains(images.visualRect(images.model().index(70, 0)))
