@@ -42,6 +42,16 @@ def test_metrics_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):
     assert grey() == {False}
 
 
+def test_work_that_keeps_up_with_a_drag_is_no_wait(user, hold, qtbot):
+    released, busy = hold(results, "suppress_dataset"), []
+    user.window.state.watch(lambda now: busy.append(bool(now.activities)), "activities")
+    user.slider("iou").setValue(700)
+    user.slider("iou").setValue(710)
+    released.set()
+    user.wait()
+    assert busy == [False, True, False, True, False]  # each gap puts off the Cancel button
+
+
 def test_cancelling_the_canvas_stops_the_metrics_too(user, hold, qtbot):
     hold(results, "suppress_dataset")
     released = hold(results.MetricsCache, "report")

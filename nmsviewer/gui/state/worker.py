@@ -176,12 +176,13 @@ class Worker(QObject):
             self._send(self._finish)
 
     def _finish(self) -> None:
+        was_abandoned = self._running and self._running.task.stop[0]
         self._running = None
         self._grace.stop()
+        if not (self._waiting and was_abandoned):  # a drag that keeps delivering is no long wait
+            self._show("", 0, 0)
         if self._waiting:
             self._schedule()
-        else:
-            self._show("", 0, 0)
 
     def _report(self, job: _Job, what: str, done: int, total: int) -> None:
         if self._title and time.monotonic() - job.reported_at > _PROGRESS_SECONDS:
