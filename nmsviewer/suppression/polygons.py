@@ -98,14 +98,18 @@ def gaussian(corners: Array) -> tuple[float, float, float, float, float]:
 
 @inlined
 def probiou(a: Array, b: Array) -> float:
-    """Return one less the Hellinger distance between the Gaussians of two boxes."""
+    """Return one less the Hellinger distance between the Gaussians of two boxes.
+
+    Where they are too thin for float64 to hold the determinants, it is 1 if they are equal, else 0.
+    """
     (ax, ay, axx, ayy, axy), (bx, by, bxx, byy, bxy) = gaussian(a), gaussian(b)
     dx, dy, xx, yy, xy = ax - bx, ay - by, axx + bxx, ayy + byy, axy + bxy
     spread = xx * yy - xy * xy
     apart = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (4 * spread)
     own = math.sqrt(max(axx * ayy - axy * axy, 0.0) * max(bxx * byy - bxy * bxy, 0.0))
     if not (spread > 0 and polygon_area(a) * polygon_area(b) > _ROUNDING * (xx + yy) ** 2):
-        return 0.0
+        same = (ax, ay, axx, ayy, axy) == (bx, by, bxx, byy, bxy)
+        return 1.0 if same and polygon_area(a) == polygon_area(b) > 0 else 0.0
     value = 1 - math.sqrt(max(1 - math.exp(-apart) * math.sqrt(4 * own / spread), 0.0))
     return value if value > LEAST_PROBIOU else 0.0
 

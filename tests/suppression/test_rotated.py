@@ -83,6 +83,13 @@ def test_boxes_that_only_touch_never_suppress_and_identical_ones_always_do():
         assert pair_overlap(box, [50, 50, 30, 0, angle], "probiou") == 0
 
 
+@pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4, 2])
+def test_identical_boxes_have_a_probiou_of_1_however_thin(angle):
+    thin, thinner, line = ([50, 50, 1e4, height, angle] for height in (1e-4, 1e-6, 0))
+    assert pair_overlap(thin, thin, "probiou") == pair_overlap(thinner, thinner, "probiou") == 1
+    assert pair_overlap(thin, thinner, "probiou") == pair_overlap(line, line, "probiou") == 0
+
+
 def test_a_large_batch_is_searched_through_the_tree():
     random = np.random.default_rng(3)
     boxes, scores = rotated_boxes(random, 1300, side=500), random.uniform(0.3, 1, 1300)
