@@ -10,7 +10,7 @@ import numpy as np
 from nmsviewer.evaluation.gt_index import GtIndex, find_overlapping, make_index
 from nmsviewer.evaluation.kept import KeptBoxes
 from nmsviewer.evaluation.matching import extra_pixel, require_truth
-from nmsviewer.evaluation.protocols import default_config
+from nmsviewer.evaluation.protocols import MAX_IOU, default_config
 from nmsviewer.model import Array, Candidates, Dataset, Outcome, Scoring, Truth
 from nmsviewer.model.boxes import clip_boxes, xywh_to_xyxy, xyxy_to_xywh
 from nmsviewer.model.dataset import corners_at
@@ -133,7 +133,7 @@ def lacks_counterpart(outcome: Outcome, other: Outcome, min_iou: float) -> Array
     """Return, for each kept box, whether `other` has none of its class at `min_iou` or more."""
     own, theirs = (Boxes(of.boxes, None, of.offsets, None, of.corners) for of in (outcome, other))
     lacks = np.ones(len(outcome.keep), bool)
-    for box, counterpart, _ in close_pairs(own, theirs, MatchCriterion(min_iou)):
+    for box, counterpart, _ in close_pairs(own, theirs, MatchCriterion(min(min_iou, MAX_IOU))):
         lacks[box[outcome.labels[box] == other.labels[counterpart]]] = False
     return lacks
 

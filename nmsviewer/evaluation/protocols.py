@@ -17,6 +17,8 @@ from nmsviewer.model import Array, Scoring
 
 DEFAULT_CONFIG = 1
 """The bit mask of config 0, which matches at the user's IoU."""
+MAX_IOU = 1 - 1e-10
+"""pycocotools' limit on the match IoU, so that a box matches its own copy despite rounding."""
 
 Span = tuple[float, float]
 """A lowest and a highest value, both included."""
@@ -116,9 +118,8 @@ def default_config(scoring: Scoring) -> MatchConfigs:
 
 def _pack(configs: Sequence[_Config], devkit: bool) -> MatchConfigs:
     # At an IoU of 0, pycocotools matches boxes that do not touch, and the devkit does not.
-    # At 1, rounding must not part a box from its own copy.
     lowest = math.ulp(0) if devkit else 0
-    ious = [min(max(config.iou, lowest), 1 - 1e-10) for config in configs]
+    ious = [min(max(config.iou, lowest), MAX_IOU) for config in configs]
     return MatchConfigs(
         overlaps=_spans([(iou, math.inf) for iou in ious]),
         areas=_spans([config.area for config in configs]),

@@ -1,9 +1,17 @@
 import numpy as np
 import pytest
 
-from nmsviewer.evaluation.overlaps import TOUCHING, Boxes, MatchCriterion, close_pairs
+import nmsviewer as nv
+from nmsviewer.evaluation.overlaps import (
+    TOUCHING,
+    Boxes,
+    MatchCriterion,
+    close_pairs,
+    lacks_counterpart,
+)
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.runtime.task import Cancelled, Task
+from tests.polygons import rotated_boxes
 
 
 def scattered(random, count, spread):
@@ -53,3 +61,8 @@ def test_a_pile_comes_in_batches_and_can_be_cancelled():
     with Task() as task, pytest.raises(Cancelled):
         for _ in close_pairs(pile, pile, TOUCHING):
             task.cancel()
+
+
+def test_a_rotated_box_is_its_own_counterpart_at_an_iou_of_1():
+    kept = nv.suppress(rotated_boxes(np.random.default_rng(0), 50), np.ones(50))
+    assert not lacks_counterpart(kept, kept, 1.0).any()
