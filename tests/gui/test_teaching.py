@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -94,6 +96,26 @@ def test_the_ranked_list_grows_a_detection_at_a_time(user):
         user.press("next detection")
         assert len(user.rows("ranking")) == length
     assert user.rows("ranking")[-1][-2:] == ["0.7532", "0.7286"]
+
+
+def test_the_ranked_list_grows_between_scores_that_are_close(user):
+    user.menu("10 ")
+    scene = user.now.scene
+    boxes = (replace(box, score=0.9 + k / 10_000) for k, box in enumerate(scene.boxes))
+    user.window.state.edit(scene=replace(scene, boxes=tuple(boxes)))
+    user.press("start over")
+    for length in range(11):
+        assert len(user.rows("ranking")) == length
+        user.press("next detection")
+
+
+def test_the_ranked_list_empties_when_the_last_object_is_deleted(user):
+    user.menu("10 ")
+    user.press("next detection")
+    assert user.rows("ranking")
+    user.window.state.edit(scene=replace(user.now.scene, objects=()))
+    user.wait()
+    assert not user.rows("ranking")
 
 
 def test_the_rows_of_the_ranked_list_grow_with_the_text_while_presenting(user):

@@ -47,7 +47,7 @@ class RankingPanel(Panel):
 
     def _ask(self, now: Snapshot) -> None:
         result = now.result  # at first, of the data that was open before the lesson
-        if result and result.matches and result.dataset.classes == now.dataset.classes:
+        if result and result.dataset.classes == now.dataset.classes:
             work = partial(ranked_list, result.dataset, result.outcome, result.scoring)
             self._worker.submit(work, self._fill)
 
@@ -77,10 +77,11 @@ class RankingPanel(Panel):
         self._step(-len(self.state.now.current.candidates))
 
     def _step(self, by: int) -> None:
-        """Put the threshold half way between two neighbouring scores."""
+        """Move the threshold past `by` scores: half way to the next, or onto it if it is close."""
         now = self.state.now
         scores = np.unique(now.current.candidates.scores)[::-1]
         above = np.count_nonzero(scores > np.float32(now.settings.score))
         taken = np.clip(above + by, 0, len(scores))
-        bounds = [1.0, *scores.tolist(), 0.0]
-        self.state.adjust(score=round((bounds[taken] + bounds[taken + 1]) / 2, 3))
+        high, low = [1.0, *scores.tolist(), 0.0][taken : taken + 2]
+        middle = round((high + low) / 2, 3)
+        self.state.adjust(score=middle if low <= np.float32(middle) < high else low)
