@@ -7,11 +7,21 @@ import shapely
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+import nmsviewer as nv
+from nmsviewer.evaluation import prepare
 from nmsviewer.gui.canvas.pairs import pair_of
+from nmsviewer.gui.teaching.drawing_svg import draw_svg
 from nmsviewer.gui.theme import THEMES
-from nmsviewer.io.scenes import lessons
+from nmsviewer.io.scenes import NEED_OBJECTS, lessons
+from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 
 DRAWN = {lesson.show: lesson for lesson in reversed(lessons()) if lesson.show != "boxes"}
+LEFT, RIGHT = (0, 0, 90, 90), (200, 0, 290, 90)
+PETS = Scene(
+    classes=("cat", "dog", "tie"),
+    boxes=(SceneBox(RIGHT, 0.9, 1),),
+    objects=(SceneObject(LEFT, 0), SceneObject(RIGHT, 1)),
+)
 
 
 def open_drawing(user, show):
@@ -23,6 +33,13 @@ def open_drawing(user, show):
 
 def formulas(user):
     return user.find("drawing").accessibleDescription()
+
+
+def picture_of(show, scene, only_classes=(), **scoring):
+    lesson, settings = DRAWN[show], nv.Settings(only_classes=only_classes)
+    scoring = replace(lesson.scoring, **scoring)
+    lesson = replace(lesson, scene=scene, settings=settings, scoring=scoring, select=None)
+    return draw_svg(prepare(scene.dataset(), settings)[0], lesson)
 
 
 def test_each_drawing_is_on_show_at_once_in_either_theme(user):
@@ -86,3 +103,29 @@ def test_rotated_pairs_have_the_areas_of_their_polygons(user):
     areas = [float(pair_of(result, other, 0).overlap.shared) for other in others]
     assert areas == pytest.approx(shapely.area(shapely.intersection(polygons[0], polygons[1:])))
     assert min(areas) == 0 < max(areas)
+
+
+@pytest.mark.parametrize(("scores", "eval_cap"), [((0.9, 0.9), 100), ((0.8, 0.9), 1)])
+def test_the_ten_curves_give_cocos_ap_with_equal_scores_and_under_a_cap(user, scores, eval_cap):
+    boxes = tuple(map(SceneBox, (LEFT, RIGHT), scores))
+    scene = Scene(boxes=boxes, objects=(SceneObject(LEFT),))
+    expected = nv.evaluate(scene.dataset(), eval_cap=eval_cap).metrics["AP"]
+    assert picture_of("map", scene, eval_cap=eval_cap).description.endswith(f"= {expected:.3f}")
+
+
+def test_the_area_leaves_out_the_objects_of_classes_that_do_not_count(user):
+    assert "(1) / 1 = 1.0000" in picture_of("ranking", PETS, [1]).description
+
+
+def test_the_costs_name_only_the_objects_that_count(user):
+    svg = picture_of("one-to-one", PETS, [1]).svg
+    assert "dog 1" in svg and "cat 1" not in svg
+
+
+def test_nothing_is_matched_and_drawn_if_no_object_counts(user):
+    for show in NEED_OBJECTS:
+        assert picture_of(show, PETS, [2]) is None, show
+    lesson = replace(DRAWN["one-to-one"], scene=PETS, settings=nv.Settings(only_classes=[2]))
+    user.window.commands.navigator.open_lesson(lesson)
+    user.wait()
+    assert user.now.message is None and not formulas(user)

@@ -7,8 +7,10 @@ import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPolygonF
 
-from nmsviewer.evaluation.curves import pr_curve, ranked_list
+from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.evaluation.evaluator import Evaluator
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.teaching.sheet import Axes, Drawing, Formula, Given, Sheet, grid
 from nmsviewer.gui.theme import TRUE_POSITIVE, faded
@@ -45,7 +47,7 @@ class Area(Drawing):
 
     def __init__(self, given: Given) -> None:
         super().__init__(given)
-        result, objects = given.result, len(given.scene.objects)
+        result, objects = given.result, len(require_truth(given.result.dataset))
         self.rows = ranked_list(result.dataset, result.outcome, result.scoring)
         self.recall = np.array([row.recall for row in self.rows])
         self.precision = np.array([row.precision for row in self.rows])
@@ -94,18 +96,22 @@ class Area(Drawing):
         sheet.formulas(self.formulas())
 
 
-def coco_curve(result: ImageResult, match_iou: float) -> Array:
-    """Return the envelope at COCO's 101 levels of recall, as a mean over the classes."""
-    evaluator = Evaluator(
-        result.dataset, replace(result.scoring, protocol="coco", match_iou=match_iou)
-    )
-    accumulated = evaluator.accumulate(evaluator.kept_of(result.outcome))
-    curves = (pr_curve(accumulated, label) for label in np.unique(evaluator.truth.labels).tolist())
-    levels = evaluator.protocol.recall_points
-    mean: Array = np.mean(
-        [envelope_at(levels, one.recall, one.precision) for one in curves], axis=0
-    )
-    return mean
+def _coco_curves(result: ImageResult) -> dict[float, Array]:
+    """Return for each match IoU the precision at COCO's 101 recalls, as a mean over the classes."""
+    evaluator = Evaluator(result.dataset, replace(result.scoring, protocol="coco"))
+    ranking = evaluator.accumulate(evaluator.kept_of(result.outcome)).ranking
+    protocol, objects = evaluator.protocol, evaluator.objects[ANY]
+    fps_above = np.split(ranking.fps_above, ranking.tps.offsets[1:-1])
+
+    def curve(config: int, label: int) -> Array:
+        fps = fps_above[config * len(objects) + label]
+        tps = np.arange(1, len(fps) + 1)
+        return envelope_at(protocol.recall_points, tps / objects[label], tps / (tps + fps))
+
+    return {
+        iou: np.mean([curve(config, label) for label in np.flatnonzero(objects).tolist()], axis=0)
+        for iou, config in zip(MATCH_IOUS, protocol.metrics["AP"].configs, strict=True)
+    }
 
 
 class TenCurves(Drawing):
@@ -113,7 +119,7 @@ class TenCurves(Drawing):
 
     def __init__(self, given: Given) -> None:
         super().__init__(given)
-        self.curves = {iou: coco_curve(given.result, iou) for iou in MATCH_IOUS}
+        self.curves = _coco_curves(given.result)
         self.aps = np.array([curve.mean() for curve in self.curves.values()])
 
     def formulas(self) -> list[Formula]:

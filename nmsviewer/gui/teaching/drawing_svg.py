@@ -21,7 +21,7 @@ _EMPTY_GROUP = re.compile(r"<g [^>]*>\s*</g>")
 
 def draw_svg(image: Dataset, lesson: Lesson) -> Picture | None:
     """Return a lesson's drawing, or None if it has nothing to show. `image` is its dataset."""
-    if lesson.show not in DRAWINGS or (lesson.show in NEED_OBJECTS and not lesson.scene.objects):
+    if lesson.show not in DRAWINGS or (lesson.show in NEED_OBJECTS and not image.truth):
         return None
     result = run(image, lesson.settings, lesson.scoring)
     subject = None if lesson.select is None else result.candidate_at(lesson.select)

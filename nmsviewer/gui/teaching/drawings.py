@@ -77,7 +77,7 @@ class DrawingPanel(Panel):
             return
         if result.dataset is not now.current:  # of the lesson before, or of a drag that went on
             return
-        if lesson.show in NEED_OBJECTS and result.matches is None:
+        if lesson.show in NEED_OBJECTS and not (result.matches and result.dataset.truth):
             self._worker.drop()
             self._show(None)
             return

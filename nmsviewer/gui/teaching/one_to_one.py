@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
+from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.canvas.pairs import measure
 from nmsviewer.gui.teaching.sheet import (
     RIGHT,
@@ -55,8 +56,8 @@ class OneToOne(Drawing):
     def __init__(self, given: Given) -> None:
         super().__init__(given)
         result, plain = given.result, Settings()
-        found, truth = result.dataset.candidates, result.dataset.truth
-        assert truth is not None
+        found, truth = result.dataset.candidates, require_truth(result.dataset)
+        self.objects = [result.dataset.classes.names[label] for label in truth.labels]
         ious = np.array([measure(box, found.boxes, plain).plain for box in truth.boxes])
         self.costs = 2 - ious - found.scores * (truth.labels[:, None] == found.labels)
         self.matched = assign(self.costs)
@@ -84,12 +85,8 @@ class OneToOne(Drawing):
 
     def _paint_costs(self, sheet: Sheet, area: QRectF) -> None:
         scores, theme = self.given.result.dataset.candidates.scores, sheet.theme
-        scene, table = self.given.scene, sheet.inset(area, 5, 0, 0, 0)
-        names = [
-            "score",
-            *(f"{scene.classes[gt.label]} {k}" for k, gt in enumerate(scene.objects, 1)),
-        ]
-        cells = grid(table, len(names), max(len(scores), 1), 1)
+        names = ["score", *(f"{name} {k}" for k, name in enumerate(self.objects, 1))]
+        cells = grid(sheet.inset(area, 5, 0, 0, 0), len(names), max(len(scores), 1), 1)
         for name, (cell, *_) in zip(names, cells, strict=True):
             heading = QRectF(area.left(), cell.top(), 4.6 * sheet.em, cell.height())
             sheet.text(heading, name, theme.muted, RIGHT, size=SMALL)
