@@ -27,7 +27,7 @@ class Batches(NamedTuple):
 
     boxes: Array
     corners: Array | None
-    """The two make the `Shapes`."""
+    """`boxes` and `corners` are as in `Shapes`."""
     scores: Array
     labels: Array
     rows: Array
@@ -128,7 +128,7 @@ def _batched(
 
 @kernel
 def _split(images: Groups, labels: Array, group: Array, cursors: Array, batches: Groups) -> int:
-    """Sort each image by group, and count the groups that are not empty."""
+    """Write a batch for each group of classes in each image, and return how many there are."""
     count = position = 0
     for image in range(len(images.starts) - 1):
         members = images.members[images.starts[image] : images.starts[image + 1]]

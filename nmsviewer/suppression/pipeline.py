@@ -132,7 +132,7 @@ def run_nms(
 
 
 def _ranked_again(candidates: Candidates, params: KernelParams, buffers: OutcomeBuffers) -> Groups:
-    """Return those whose new scores still pass, by image, then score, then input order."""
+    """Mark new scores that fail as `DECAYED`. Return the rest by image, score and input order."""
     low = buffers.scores <= params.score.take(candidates.labels)
     buffers.fate[low & (buffers.fate == Fate.KEPT.value)] = Fate.DECAYED
     members, starts = still_kept(best_first(candidates, None), buffers.fate)

@@ -66,14 +66,14 @@ def _mean_distance(first: float, last: float) -> float:
 
 @inlined
 def most_shared(a: Array, b: Array) -> Any:
-    """Return a quick bound on the area that two boxes share, from their shadows along a's sides."""
+    """Return an upper bound on the area two boxes share, by projecting both along a's sides."""
     ux, uy, vx, vy = a[1, 0] - a[0, 0], a[1, 1] - a[0, 1], a[2, 0] - a[1, 0], a[2, 1] - a[1, 1]
     skew = abs(ux * vy - uy * vx)
-    return _shared_shadow(a, b, ux, uy) * _shared_shadow(a, b, vx, vy) / skew if skew else math.inf
+    return _shared_extent(a, b, ux, uy) * _shared_extent(a, b, vx, vy) / skew if skew else math.inf
 
 
 @inlined
-def _shared_shadow(a: Array, b: Array, dx: float, dy: float) -> Any:
+def _shared_extent(a: Array, b: Array, dx: float, dy: float) -> Any:
     a_low = b_low = math.inf
     a_high = b_high = -math.inf
     for k in range(4):

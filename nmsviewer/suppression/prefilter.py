@@ -37,7 +37,7 @@ def prefilter(
 def apply_top_k(
     candidates: Candidates, settings: Settings, fate: Array, order: Array | None = None
 ) -> None:
-    """Mark in `fate` the candidates past `top_k`. Where there is a tile stage, it comes first."""
+    """Mark in `fate` the candidates past `top_k`. Call it after any NMS within tiles."""
     if settings.top_k:
         capped(still_kept(best_first(candidates, order), fate), settings.top_k, fate, Fate.TOP_K)
 
@@ -46,7 +46,10 @@ def apply_top_k(
 def _mark_repeats(
     images: Groups, bits: Array, corners: Array | None, table: Array, fate: Array
 ) -> None:
-    """`table` is a hash table of the boxes seen. Entries of earlier images count as free."""
+    """Mark as `NOT_BEST_CLASS` each candidate that has the same box as a better one.
+
+    `table` is a hash table of the boxes seen. Entries of earlier images count as free.
+    """
     mask = len(table) - 1
     for image in range(len(images.starts) - 1):
         start, end = images.starts[image], images.starts[image + 1]
@@ -66,7 +69,7 @@ def _mark_repeats(
 
 @inlined
 def _same_corners(corners: Array | None, a: int, b: int) -> bool:
-    """A rotated box shares its hull with its mirror image."""
+    """Return whether the corners agree too: a rotated box and its mirror image share a hull."""
     same = True
     if corners is not None:
         for k in range(4):

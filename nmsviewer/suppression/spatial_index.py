@@ -182,7 +182,7 @@ def _reaching(tree: SpatialIndex, node: int, core: Xyxy) -> Any:
 
 @inlined
 def _overlapping(tree: SpatialIndex, leaf: int, box: Xyxy, least_iou: Any) -> Any:
-    """It compares with `>=`, since narrowing `least_iou` to float32 may have rounded it up."""
+    """Return a bit for each slot with an IoU `>= least_iou`, which float32 may have rounded up."""
     slots = np.uint32(0)
     for column in range(NODE_SIZE):
         other = _load(tree, leaf, column)
@@ -244,7 +244,10 @@ def _large_lists(members: Array, starts: Array) -> list[Array]:
 
 @kernel
 def _assign_cells(boxes: Array, members: Array, cells: Array) -> int:
-    """Outsize boxes share the last cell, or each would widen a leaf of small ones."""
+    """Write each member's cell of a grid to `cells`, and return the number of cells.
+
+    Outsize boxes share the last cell, or each would widen a leaf of small ones.
+    """
     left, top, width, height, mean_size = _extent(boxes, members[:: len(members) // _SAMPLE + 1])
     leaves = len(members) / NODE_SIZE
     side = max(math.sqrt(width * height / leaves), max(width, height) / leaves, 1e-300)

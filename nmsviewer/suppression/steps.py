@@ -76,7 +76,8 @@ class Trace:
         return Step(pick, picks[: index + 1], queue, scores, overlaps, after, removes)
 
     def _removing(self, index: int) -> tuple[Array, Array, Array, Array]:
-        """Picks come in rank order, so a box waits until its turn or that of its suppressor."""
+        """Return a step's `queue`, `scores`, `after` and `removes`, if no score decays."""
+        # Picks come in rank order, so a box waits until its turn or that of its suppressor.
         fate, by, pick = self._picked.fate, self._picked.by, self._picked.keep[index]
         leaves_at = np.where(fate == Fate.KEPT, np.arange(len(fate)), by)
         queue = np.flatnonzero((leaves_at >= pick) & ~self._picked.in_tile)
@@ -84,7 +85,7 @@ class Trace:
         return queue, scores, scores, by[queue] == pick
 
     def _decaying(self, index: int) -> tuple[Array, Array, Array, Array]:
-        """Run the method up to this pick and through it: a log of all decays could grow with n²."""
+        """Like `_removing`, by running the method twice: a log of all decays could grow with n²."""
         picks, paused = self._picked.keep, np.ones(len(self._candidates), bool)
         paused[picks[:index]] = False
         before, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)

@@ -65,10 +65,8 @@ def suppress_multi_iou(
             lowest = min(ious[trailing_zeros(kept_at[pick])], params.least_iou)
             least = 0.0 if params.ios else lowest
             for other in tree.found[: near(params, tree, boxes, corners, pick, least)]:
-                value, tested = (
-                    overlap_of(params, boxes, corners, pick, other, least),
-                    labels[other],
-                )
+                value = overlap_of(params, boxes, corners, pick, other, least)
+                tested = labels[other]
                 if varies[tested] and params.group[tested] == params.group[label]:
                     exceeded = 0
                     for k in range(len(ious)):

@@ -72,7 +72,7 @@ def _decay(value: Any, sigma: float) -> Any:
 
 @inlined
 def _priority(score: Any, row: int) -> Any:
-    """Higher for a higher score, then for an earlier row. Floats from 0 sort as their bits."""
+    """Return a key that ranks by score, then by earlier row. Floats from 0 sort as their bits."""
     return (np.int64(np.float32(score + np.float32(0)).view(np.int32)) << 32) - row
 
 
