@@ -1,10 +1,12 @@
 """The count error: how far each image's number of boxes is from its number of objects."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from nmsviewer.evaluation.kept import KeptBoxes
+from nmsviewer.evaluation.match_kernel import MatchBits, MatchStatus
 from nmsviewer.model import Array, Truth
 from nmsviewer.runtime.jit import kernel
 
@@ -15,18 +17,17 @@ class CountedBoxes(NamedTuple):
     scores: Array
     labels: Array
     offsets: Array
-    counts: Array
+    counted: Array
     """Whether each box is a TP or an FP, and not ignored."""
     gt_labels: Array
     gt_offsets: Array
-    gt_counts: Array
+    gt_counted: Array
 
     @classmethod
-    def of(
-        cls, scores: Array, labels: Array, offsets: Array, counts: Array, truth: Truth
-    ) -> "CountedBoxes":
-        """Return the boxes with the objects of `truth` that have to be found."""
-        return cls(scores, labels, offsets, counts, truth.labels, truth.offsets, ~truth.ignored)
+    def of(cls, kept: KeptBoxes, bits: MatchBits, truth: Truth) -> Self:
+        """Return what counting needs of a matched chunk."""
+        boxes = kept.scores, kept.labels, kept.offsets, bits.status != MatchStatus.IGNORED.value
+        return cls(*boxes, truth.labels, truth.offsets, ~truth.ignored)
 
 
 def count_errors(chunks: Sequence[CountedBoxes], thresholds: Array, column: Array) -> Array:
@@ -52,12 +53,12 @@ def _add_errors(
             score, label = boxes.scores[i], boxes.labels[i]
             if score <= lowest:
                 break
-            if boxes.counts[i] and column[label] >= 0:
+            if boxes.counted[i] and column[label] >= 0:
                 row, limits = net[column[label]], thresholds[label]
                 for level in range(levels):
                     row[level] += score > limits[level]
         for k in range(boxes.gt_offsets[image], boxes.gt_offsets[image + 1]):
-            if boxes.gt_counts[k] and column[boxes.gt_labels[k]] >= 0:
+            if boxes.gt_counted[k] and column[boxes.gt_labels[k]] >= 0:
                 row = net[column[boxes.gt_labels[k]]]
                 for level in range(levels):
                     row[level] -= 1

@@ -47,7 +47,7 @@ def pr_curve(accumulated: Accumulated, label: int | None = None) -> Curve:
 
 
 def _curve(scores: Array, tps: Array, objects: int) -> Curve:
-    """Both `scores`, of the TPs and FPs, and `tps`, of the TPs alone, ascend."""
+    """Return the curve, from the ascending `scores` of TPs and FPs, and `tps` of the TPs alone."""
 
     def counts(levels: Array) -> tuple[Array, Array]:
         return len(tps) - tps.searchsorted(levels), len(scores) - scores.searchsorted(levels)

@@ -76,8 +76,7 @@ class Evaluator:
             )
             bits = match_all(truth, kept, self.protocol.configs, self.pixel)
             chunk = ChunkMatches.of(kept, bits, self.protocol, len(self.dataset.classes))
-            counts = bits.status != MatchStatus.IGNORED.value
-            counted = CountedBoxes.of(kept.scores, kept.labels, kept.offsets, counts, truth)
+            counted = CountedBoxes.of(kept, bits, truth)
             return chunk, counted, note(first, truth, kept, bits)
 
         matched = map_images(match_chunk, self.dataset, "Evaluating")

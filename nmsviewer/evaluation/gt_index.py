@@ -2,7 +2,7 @@
 
 The index knows only upright hulls. It files each group of objects in a grid, by their top left
 corners. The grid wraps around, so its size depends on their number, however far apart they lie.
-Only `exact_overlap` knows the shape of a box, and only `_window` relies on a box filling its hull.
+Only areas and `exact_overlap` use a box's shape, and only `_window` needs it to fill its hull.
 A box's `polygon` is None unless it and the objects are rotated, as in `suppression.shapes`.
 """
 
@@ -151,7 +151,7 @@ def _fill_grids(index: GtIndex, starts: Array) -> None:
             size = max(hulls[k, 2] - hulls[k, 0], hulls[k, 3] - hulls[k, 1], 1e-9) + index.pixel
             log_size += math.log(size)
             longest = longest if index.crowd[k] else max(longest, size)
-        scale = math.exp(-log_size / (end - first))  # a geometric mean shrugs off one giant
+        scale = math.exp(-log_size / (end - first))  # a geometric mean is robust to one huge box
         index.grids[first, 0], index.grids[first, 1], index.grids[first, 2] = side, scale, longest
         heads = index.heads[first * _CELLS :]
         heads[: side**2 + 1] = -1
@@ -167,7 +167,7 @@ def _window(
 ) -> tuple[int, int]:
     """Return the steps, along one axis, at which an object can start and reach an IoU of `least`.
 
-    Two upright boxes overlap no more than their shadows on an axis do, which gives both bounds.
+    Two upright boxes overlap no more than their extents on an axis do, which gives both bounds.
     With a `least` near 0, the window holds every hull that touches.
     """
     least *= 0.999  # room for rounding

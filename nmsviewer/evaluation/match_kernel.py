@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.gt_index import (
-    GtIndex,
-    Xywh,
-    exact_area,
-    find_overlapping,
-    make_index,
-)
+from nmsviewer.evaluation.gt_index import GtIndex, Xywh, exact_area, find_overlapping, make_index
 from nmsviewer.evaluation.kept import KeptBoxes
 from nmsviewer.evaluation.protocols import DEFAULT_CONFIG, MatchConfigs, Spans
 from nmsviewer.model import Array, Truth
@@ -53,7 +47,7 @@ class _Objects(NamedTuple):
     rows: Array
     """Each one's index in the truth."""
     labels: Array
-    reusable: Array
+    ignored: Array
     """Crowds and difficult objects, which any number of boxes can match."""
     counted: Array
     """The configs in which each has to be found."""
@@ -180,7 +174,7 @@ def _choose(
             unmatched &= ~won
             if counted:
                 tp |= won
-            if not objects.reusable[best]:
+            if not objects.ignored[best]:
                 taken[best] |= won
             if won & DEFAULT_CONFIG:
                 matched = objects.rows[best]

@@ -43,9 +43,8 @@ class Boxes:
     def kept(cls, dataset: Dataset, outcome: Outcome) -> Self:
         """Return the boxes that `outcome` keeps."""
         kept = KeptBoxes.of(dataset, outcome)
-        return cls(
-            kept.xyxy, kept.xywh if len(kept.xywh) else None, kept.offsets, None, kept.corners
-        )
+        xywh = kept.xywh if len(kept.xywh) else None
+        return cls(kept.xyxy, xywh, kept.offsets, corners=kept.corners)
 
     def bounds(self) -> Array:
         """Return where each image starts among the chosen rows."""

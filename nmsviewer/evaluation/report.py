@@ -43,7 +43,7 @@ class MetricsReport:
         return matrix_of(self._confused_pairs, self.evaluation)
 
     def curve(self, label: int | None = None) -> Curve:
-        """Return the PR curve of one class or all pooled: over all scores, but for `merge`."""
+        """Return the PR curve of one class or all. Only under `merge` does the score cut it off."""
         return self._pooled if label is None else pr_curve(self._of_curves, label)
 
 
