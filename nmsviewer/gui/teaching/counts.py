@@ -175,12 +175,8 @@ class Thresholds(Drawing):
 
     def _paint_map(self, sheet: Sheet, area: QRectF) -> tuple[float, float]:
         """Paint the heat map, and return the thresholds under the pointer or else in force."""
-        cells, theme, em, shown = (
-            grid(area, len(LEVELS), len(LEVELS), 1),
-            sheet.theme,
-            sheet.em,
-            self.in_force,
-        )
+        cells = grid(area, len(LEVELS), len(LEVELS), 1)
+        theme, em, shown = sheet.theme, sheet.em, self.in_force
         for row, iou in zip(cells, reversed(LEVELS), strict=True):
             sheet.text_at(QPointF(area.left() - em, row[0].center().y()), str(iou), theme.muted)
             for cell, score in zip(row, LEVELS, strict=True):

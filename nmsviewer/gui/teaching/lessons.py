@@ -1,4 +1,4 @@
-"""Learn: the way in and out, the list of lessons, and a lesson's heading and words."""
+"""Learn: opening and leaving it, the list of lessons, and a lesson's heading and words."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -133,7 +133,7 @@ class LessonList(Panel):
 
 
 class LessonHeading(Panel):
-    """Shows the title above a scene, with the way on or back."""
+    """Shows the title above a scene, with buttons to turn, step through or edit the lesson."""
 
     def __init__(
         self, state: State, navigator: LessonNavigator, edit_copy: Callable[[], None]

@@ -1,4 +1,4 @@
-"""Scenes with photos: one from a file behind the boxes, or a cut of an image with its own."""
+"""Putting a photo behind a scene, and cropping an image and its boxes into a scene."""
 
 from dataclasses import replace
 

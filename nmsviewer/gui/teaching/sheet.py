@@ -79,7 +79,7 @@ def format_ratio(value: float | None) -> str:
     return "undefined" if value is None or np.isnan(value) else f"{value:.3f}"
 
 
-def grid(area: QRectF, rows: int, columns: int, gap: float = 0) -> list[list[QRectF]]:
+def grid(area: QRectF, rows: int, columns: int, gap: float) -> list[list[QRectF]]:
     """Return an area cut into equal cells, row by row."""
     across, down = (area.width() + gap) / columns, (area.height() + gap) / rows
     first = QRectF(area.left(), area.top(), across - gap, down - gap)
@@ -104,7 +104,7 @@ class Sheet:
         self.free.setTop(strip.bottom())
         return strip
 
-    def take_all_but(self, ems: float, most: float = np.inf) -> QRectF:
+    def take_all_but(self, ems: float, most: float) -> QRectF:
         """Return the rest of the sheet, up to `most` ems of it, leaving `ems` at the bottom."""
         return self.take(min(max(self.free.height() / self.em - ems, 1), most))
 

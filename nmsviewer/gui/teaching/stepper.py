@@ -50,7 +50,7 @@ class Stepper(Panel):
         super().__init__(state)
         self.setProperty("role", "strip")
         self._worker = Worker(self, state, grace_ms=400)
-        self._story: StepSequence | None = None
+        self._sequence: StepSequence | None = None
         self._timer = QTimer(self, interval=_STEP_MS)
         self._timer.timeout.connect(lambda: self._go(state.now.step + 1, playing=True))
         self._play = ui.icon_button("play or pause", "Play or pause", "play", self._toggle)
@@ -105,14 +105,14 @@ class Stepper(Panel):
             self._worker.submit(work, self._show)
         else:
             self._worker.drop()
-            self._story = None
+            self._sequence = None
             self._set_playing(False)
             self.state.set(step_view=None)
 
     def _view_at(self, image: Dataset, settings: Settings, position: int) -> StepView:
-        sequence = self._story
+        sequence = self._sequence
         if sequence is None or sequence.image is not image or sequence.settings != settings:
-            sequence = self._story = StepSequence(image, settings)
+            sequence = self._sequence = StepSequence(image, settings)
         return sequence.at(position)
 
     def _show(self, step_view: StepView) -> None:
