@@ -5,7 +5,7 @@ from nmsviewer.evaluation.curves import Curve
 from nmsviewer.evaluation.match_kernel import MatchStatus
 from nmsviewer.evaluation.matching import Matches, match
 from nmsviewer.evaluation.metrics import Evaluation, evaluate, evaluate_outcome
-from nmsviewer.evaluation.prepare import prepare
+from nmsviewer.evaluation.prepare import merge_groups, prepare
 
 __all__ = [
     "Curve",
@@ -16,5 +16,6 @@ __all__ = [
     "evaluate",
     "evaluate_outcome",
     "match",
+    "merge_groups",
     "prepare",
 ]
