@@ -85,7 +85,8 @@ def open_pair(arguments: Namespace) -> list[Job]:
     of_b, of_a = (_load(one, arguments, needs_truth=True) for one in (b, a))
     terminal.notify(_by_side(_unfollowed(of_a.notices, a), _unfollowed(of_b.notices, b)))
     terminal.notify(idle_flags(arguments, b, of_b.classes))
-    of_a, of_b = align(of_a, of_b)
+    told, (of_a, of_b) = of_b.notices, align(of_a, of_b)
+    terminal.notify(notice for notice in of_b.notices if notice not in told)
     terminal.notify(_by_side(_settings_notices(a, of_a), _settings_notices(b, of_b)))
     jobs = [_job(a, of_a, arguments), _job(b, of_b, arguments)]
     inputs = [*jobs[0].inputs, *jobs[1].inputs, *filter(None, [arguments.against_settings])]

@@ -6,10 +6,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from nmsviewer.model import Array, Candidates, Classes, Dataset, InputError, Truth
+from nmsviewer.model import Array, Candidates, Classes, Dataset, InputError, Notice, Truth
 from nmsviewer.model.arrays import image_of_row
 
 _Table = TypeVar("_Table", bound=Candidates | Truth)
+_MATCHED_BY_HULLS = Notice(
+    "Only one of the two models has rotated boxes. So that their figures compare, both are matched "
+    "by the upright boxes around the candidates and the objects.",
+    warning=True,
+    code="matched_upright",
+)
 
 
 def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
@@ -49,6 +55,8 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
             code="different_truth",
         )
     truth = b.truth if a.truth is None or b.truth is None else _with_ignored_of(a.truth, b.truth)
+    if truth is not None and a.matches_polygons != b.matches_polygons:
+        truth, b = replace(truth, corners=None), replace(b, notices=(*b.notices, _MATCHED_BY_HULLS))
     return replace(a, truth=truth), replace(b, truth=truth)
 
 

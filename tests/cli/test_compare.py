@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import nmsviewer as nv
@@ -50,6 +51,20 @@ def test_each_side_keeps_its_own_tiles():
     tiled = nv.load([one | {"tiles": [[0, 0, 9, 9], [0, 0, 20, 20]], "tile": [0]}], [one])
     a, b = align(tiled, nv.load([one], [one]))
     assert len(a.images[0].tiles) == 2 and b.images[0].tiles is None
+
+
+def test_a_rotated_model_and_an_upright_one_are_matched_alike(cli, tmp_path):
+    # The two share a hull, but a fifth of their area.
+    ship, across = "0 20 20 0 100 80 80 100", "80 0 100 20 20 100 0 80"
+    for folder in ("labelTxt", "rotated", "upright"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "labelTxt" / "a.txt").write_text(f"{ship} ship 0\n")
+    corners = np.array(across.split(), float).reshape(1, 4, 2)
+    for folder, boxes in (("rotated", corners), ("upright", [[0, 0, 100, 100]])):
+        np.savez(tmp_path / folder / "a.npz", boxes=boxes, scores=[0.9], labels=["ship"])
+    for b, a in (("rotated", "upright"), ("upright", "rotated")):
+        done = cli(f"compare --truth labelTxt --candidates {b} --against {a}")
+        assert "are level in F1, 1.000" in done.out and "both are matched" in done.err
 
 
 def test_a_tie_has_no_leader(cli):

@@ -25,7 +25,7 @@ class Models:
             raise InputError(cause, code="no_common_image")
         aligned_a, aligned_b = align(a, b)
         of_a = [replace(one, cause=f"A: {one.cause}") for one in a.notices if one not in b.notices]
-        return cls(aligned_a, replace(aligned_b, notices=(*b.notices, *of_a)), a, b)
+        return cls(aligned_a, replace(aligned_b, notices=(*aligned_b.notices, *of_a)), a, b)
 
     @classmethod
     def load(cls, against: Source, b: Dataset) -> Self:
