@@ -15,6 +15,7 @@ from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.shapes import area_of, depth, shared_polygon
 from nmsviewer.gui.render.viewport import Projection
+from nmsviewer.gui.state.models import Models
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.io import from_arrays
 from nmsviewer.model.rotated import hulls, to_corners
@@ -229,3 +230,21 @@ def test_nms_within_tiles_is_greyed_out_with_the_reason(launch):
     user = launch(load([{"boxes": SHIPS, "scores": [0.6, 0.8, 0.9], **tiles}]))
     assert user.sees("in tiles") and not user.find("in tiles").isEnabled()
     assert "rotated" in user.find("in tiles").toolTip()
+
+
+@pytest.mark.parametrize("method_of_a", ["standard", "wbf"])
+def test_a_rotated_a_is_not_given_a_variant_that_it_refuses(launch, method_of_a):
+    upright = from_arrays(
+        np.zeros((200, 200, 3), np.uint8),
+        hulls(CORNERS),
+        [0.6, 0.8, 0.9],
+        truth=(SHIPS[1:], [0, 0]),
+    )
+    models, pinned = Models.of(harbour(), upright), Settings(method=method_of_a)
+    user = launch(models.b, models=models, settings=Settings(method="vote"), pinned=pinned)
+    assert not user.find("copy to a").isEnabled()
+    expected = "A: Weighted fusion" if method_of_a == "wbf" else "Only one of the two models"
+    assert user.read("message").startswith(expected)
+    user.choose("method", "Fast")
+    user.press("copy to a")
+    assert user.now.result.pinned.settings.method == "fast"

@@ -11,6 +11,8 @@ from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import summary
 from nmsviewer.gui.widgets import ui
+from nmsviewer.model import Dataset, InputError, Settings
+from nmsviewer.suppression.inputs import check_shapes
 
 OTHER_MODEL = {
     "detect": "&Run a Model…",
@@ -18,6 +20,7 @@ OTHER_MODEL = {
     "file": "&File of Candidates…",
 }
 """The ways to give A another model."""
+_COPY = "Give A the settings of B."
 
 
 def model_button(ask: Callable[[str], None]) -> QPushButton:
@@ -41,7 +44,7 @@ class Sides(Panel):
         self._other = model_button(ask)
         tip = "Exchange the sides. The controls always change B."
         buttons = self._other, ui.button("swap", "Swap", swap, tip)
-        self._copy = ui.button("copy to a", "B → A", self._copy_to_a, "Give A the settings of B.")
+        self._copy = ui.button("copy to a", "B → A", self._copy_to_a, _COPY)
         pairs = zip(self._letters, self._lines, strict=True)
         lines = ui.column(*(ui.row(letter, (line, 1)) for letter, line in pairs), spacing=0)
         self.setLayout(ui.row((lines, 1), *buttons, self._copy, margin=6))
@@ -63,4 +66,14 @@ class Sides(Panel):
             if letter.styleSheet() != (sheet := f"color: {colour}"):
                 letter.setStyleSheet(sheet)
         self._other.setVisible(now.loaded.source is not None)
-        self._copy.setEnabled(now.pinned != now.settings)
+        suits_a = _suits(now.pinned_dataset, now.settings)
+        self._copy.setEnabled(suits_a and now.pinned != now.settings)
+        self._copy.setToolTip(_COPY if suits_a else "B's settings need upright boxes, unlike A's.")
+
+
+def _suits(dataset: Dataset, settings: Settings) -> bool:
+    try:
+        check_shapes(dataset.candidates, settings)
+    except InputError:
+        return False
+    return True

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.evaluation.report import MetricsCache, MetricsReport, without_score_threshold
 from nmsviewer.gui.render.density import warm_up
 from nmsviewer.gui.render.shapes import shapes
-from nmsviewer.model import METHODS, Array, Dataset, Outcome, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
 from nmsviewer.suppression import can_raise_score, raise_score, suppress, suppress_dataset
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
@@ -137,10 +138,21 @@ class ImageRunner:
             self._first = False
             yield result
         of_a = pinned_image or image
-        other = _matched(self._pinned.result(of_a, pinned, scoring)) if pinned else None
+        with _for_a():
+            other = _matched(self._pinned.result(of_a, pinned, scoring)) if pinned else None
         if other and of_a is not image:
             result, other = _beside(result, other.outcome), _beside(other, result.outcome)
         yield replace(_matched(result), pinned=other)
+
+
+@contextmanager
+def _for_a() -> Iterator[None]:
+    """Say that a refusal is A's. Its own advice would name the controls, which change B."""
+    try:
+        yield
+    except InputError as error:
+        cause = f"A: {error.cause}. Press Swap to change its settings, or B → A to replace them."
+        raise InputError(cause, code=error.code) from error
 
 
 def _beside(result: ImageResult, other: Outcome) -> ImageResult:
@@ -185,5 +197,7 @@ class MetricsRunner:
         report = self._current.report(dataset, settings, scoring)
         if pinned is None:
             self._pinned = MetricsCache()
-        other = self._pinned.report(pinned_dataset or dataset, pinned, scoring) if pinned else None
+        of_a = pinned_dataset or dataset
+        with _for_a():
+            other = self._pinned.report(of_a, pinned, scoring) if pinned else None
         return MetricsResult(dataset, settings, scoring, pinned, report, other)
