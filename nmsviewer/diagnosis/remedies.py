@@ -15,6 +15,7 @@ from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.evaluation.overlaps import Boxes, MatchCriterion, ious_with
 from nmsviewer.model import METHODS, PARAMETERS, Dataset, Scoring, Settings
 from nmsviewer.model.outcome import PREFILTERED
+from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_run
@@ -23,6 +24,7 @@ from nmsviewer.tuning.grid_counts import counts_by_image
 _STEPS = 1000
 """Thresholds are offered in thousandths, which the controls can show."""
 _MOST_TRIES = 40
+_BY_ANOTHER = ", which keeps another candidate that fits it"
 MOST_FP_FOR_A_TP = 3
 """A remedy that costs more false positives than this for each TP gained is not worthwhile."""
 
@@ -74,7 +76,11 @@ class RemedySearch:
         """Return the settings that can be loosened, by the cause that they mend."""
         settings = self._settings
         rows = [PARAMETERS[name] for name in settings.parameters]
-        scans = [self._scan(row.name, row.noun, row.span[1]) for row in rows if row.loosens]
+        scans = [
+            self._scan(row.name, parameter_noun(row.name, settings), row.span[1])
+            for row in rows
+            if row.loosens
+        ]
         if settings.tile_iou is not None:
             scans.append(self._scan("tile_iou", "the NMS IoU within tiles", 1))
         caps = ("top_k", "before", self._top_k), ("max_det", "after", self._max_det)
@@ -216,7 +222,8 @@ def remedies_of_each(
     """Yield the `remedies` of some objects of one image, which share the runs that they need."""
     image, clipped = dataset.image(image_index), replace(scoring, clip=True)
     runs, clipped_runs = ImageRuns(image, scoring), ImageRuns(image, clipped)
-    causes, off_frame = diagnose(image, settings, scoring).miss_cause, runs_off_frame(image)
+    diagnosis = diagnose(image, settings, scoring)
+    causes, off_frame = diagnosis.miss_cause, runs_off_frame(image)
     counts = cache(lambda *under: counts_by_image(dataset, *under).sum(axis=1))
 
     def remedy(description: str, new: Settings, new_scoring: Scoring | None = None) -> Remedy:
@@ -234,7 +241,12 @@ def remedies_of_each(
             found.append(remedy("Clip boxes and ground truth to the image", settings, clipped))
         if len(search.fitting):
             plans = _plans(search, dataset, settings, [*MISS_CAUSES][causes[gt]])
-            found += _costed(settings, plans, remedy)
+            for one in _costed(settings, plans, remedy):
+                # Or a threshold below the overlap that the explanation gives would seem wrong.
+                only_iou = replace(one.settings, iou=settings.iou) == settings
+                finder = runs.outcome(one.settings).keep[runs.found_by(one.settings)[gt]]
+                other = only_iou and finder != diagnosis.candidate[gt]
+                found.append(replace(one, description=one.description + _BY_ANOTHER * bool(other)))
         yield sorted(found, key=lambda one: not one.worthwhile)
 
 

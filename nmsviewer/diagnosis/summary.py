@@ -11,7 +11,8 @@ from nmsviewer.diagnosis.gains import Gains, gains_by_cause
 from nmsviewer.diagnosis.seam_remedies import seam_changes
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.model import PARAMETERS, Advice, Dataset, Notice, Option, Scoring, Settings
+from nmsviewer.model import Advice, Dataset, Notice, Option, Scoring, Settings
+from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid
@@ -114,6 +115,8 @@ def _shares(misses: dict[str, int], objects: int, fp: int) -> str:
         return f"{found}, with {fp:,} FP"
     counts = {share: sum(misses[cause] for cause in causes) for share, causes in SHARES.items()}
     *parts, last = [f"{n:,} {share}" for k, (share, n) in enumerate(counts.items()) if n or k < 3]
+    if misses["capped"]:
+        parts[0] += f" ({misses['capped']:,} of them to a cap on the number of boxes)"
     missed = f"{fn:,} of {pluralize(objects, 'object')} {'is' if fn == 1 else 'are'} missed"
     return f"{missed}: {', '.join(parts)} and {last}"
 
@@ -140,7 +143,7 @@ def _trials(
         steps += [(axis, value) for value in grid.values[nearest_first].tolist()]
     for name, value in steps:
         if value != (now := getattr(grid.base, name)):
-            title = f"{'Raise' if value > now else 'Lower'} {PARAMETERS[name].noun}"
+            title = f"{'Raise' if value > now else 'Lower'} {parameter_noun(name, settings)}"
             change: dict[str, Any] = {name: value}
             if label is not None and (own := getattr(settings, f"class_{name}", None)) is not None:
                 title += f" for {dataset.classes.names[label]}"

@@ -295,3 +295,8 @@ PRESETS = {
 def parameter_title(name: str, settings: Settings) -> str:
     """Return the title of one of `PARAMETERS`. The NMS IoU's names the overlap in force."""
     return f"NMS {settings.overlap_name}" if name == "iou" else PARAMETERS[name].title
+
+
+def parameter_noun(name: str, settings: Settings) -> str:
+    """Like `parameter_title`, but for the middle of a sentence."""
+    return f"the {parameter_title(name, settings)}" if name == "iou" else PARAMETERS[name].noun

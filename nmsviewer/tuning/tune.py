@@ -8,7 +8,8 @@ import numpy as np
 
 from nmsviewer.evaluation import Evaluation, evaluate, prepare
 from nmsviewer.evaluation.metrics import unlabelled_classes
-from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Goal, Notice, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
+from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_compared, format_threshold, join_first, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.bootstrap import MIN_IMAGES, has_enough_units, resampling_units
@@ -150,7 +151,7 @@ def _choice(goal: Goal, best: Settings, before: Evaluation, after: Evaluation) -
         for name in filter(None, (goal.held, goal.target))
     ]
     varied = filter(None, ("score", METHODS[best.method].axis))
-    cell = [f"{PARAMETERS[name].noun} at {format_threshold(vars(best)[name])}" for name in varied]
+    cell = [f"{parameter_noun(k, best)} at {format_threshold(vars(best)[k])}" for k in varied]
     if best.class_score:
         cell[0] = "score thresholds by class"
     return f"With {' and '.join(cell)}, {' and '.join(moves)} on these images."

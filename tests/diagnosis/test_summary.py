@@ -20,6 +20,7 @@ def test_the_sentence_shares_out_the_misses_and_says_what_to_try():
         "1 of 2 objects is missed: 1 lost to NMS, 0 to the score threshold and 0 to the detector; "
         "for a better F1, first raise the NMS IoU to 0.70 (TP +1, FP +0, F1 0.667 to 1.000)."
     )
+    assert "1 lost to NMS (1 of them to a cap" in explained("max_det").summary
 
 
 @pytest.mark.parametrize(
