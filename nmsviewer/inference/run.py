@@ -166,11 +166,14 @@ class _Run:
         yield f"NMS was timed at a score of {_TIMED_NMS.score} and an IoU of {_TIMED_NMS.iou}."
 
     def notices(self) -> Iterator[Notice]:
-        """Yield a warning of the images left out, and one of files that are not this run's."""
+        """Yield warnings of images left out, of an empty result, and of another run's files."""
         if errors := list(self._unreadable.values()):
             skipped = pluralize(len(errors), "image")
             cause = f"Skipped {skipped} that could not be read, such as {errors[0].cause}."
             yield Notice(cause, warning=True, code="unreadable_images")
+        if self._written and not (self._candidates or self._kept):
+            cause = "The model gave no candidate in any image. Is it trained, and for such images?"
+            yield Notice(cause, warning=True, code="no_candidates")
         found = {path.name for path in self._folder.path.glob("*.npz")}
         if others := sorted(found - self._files.keys()):
             cause = f"{self._folder.path} also holds files of another run: {join_first(others)}."

@@ -1,9 +1,12 @@
 import sys
+from functools import partial
 from threading import Event
 
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QSpinBox
 
 from nmsviewer.inference.onnx_model import OnnxModel
@@ -65,8 +68,8 @@ def test_a_checkpoint_is_loaded_only_after_a_yes(user, form, tmp_path, monkeypat
     assert ("pip install ultralytics" in user.read("detection")) == (answer == QMessageBox.Yes)
 
 
-@pytest.mark.parametrize("closing", [False, True])
-def test_cancelling_does_not_wait_for_the_model(user, form, tmp_path, monkeypatch, closing):
+@pytest.mark.parametrize("way", ["button", "escape", "closing"])
+def test_cancelling_does_not_wait_for_the_model(user, form, tmp_path, monkeypatch, way):
     entered, released, forward = Event(), Event(), OnnxModel.forward
 
     def slow(*arguments):
@@ -78,8 +81,9 @@ def test_cancelling_does_not_wait_for_the_model(user, form, tmp_path, monkeypatc
     before = user.now.dataset
     user.find("detect").click()
     assert entered.wait(20)
-    form.reject() if closing else user.find("close").click()
-    assert form.isVisible() != closing
+    escape = partial(QTest.keyClick, form, Qt.Key_Escape)
+    {"button": user.find("close").click, "escape": escape, "closing": form.close}[way]()
+    assert form.isVisible() == (way != "closing")
     assert user.window.busy
     released.set()
     user.wait()

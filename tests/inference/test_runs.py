@@ -136,6 +136,11 @@ def test_impossible_tiles_are_refused(tmp_path, options):
     assert error.value.advice
 
 
+def test_a_model_that_finds_nothing_gets_a_warning(folders):
+    notices = detect(lambda pixels: ([], [], []), *folders).notices
+    assert [notice.code for notice in notices if notice.warning] == ["no_candidates"]
+
+
 def test_options_without_effect_get_a_warning(folders):
     notices = detect(Brightest(), *folders, tile_overlap=0.5, input_size=64).notices
     assert [notice.code for notice in notices if notice.warning] == ["no_effect"] * 2

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDoubleSpinBox, QMessageBox, QProgressBar, QSpinBox, QWidget
 
 from nmsviewer.gui.dialogs.inputs import choice_field
@@ -76,6 +76,12 @@ class DetectDialog(ui.Dialog):
         worker.progressed.connect(self._show_progress)
         self.finished.connect(worker.drop)
         self._say("", running=False)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Cancel):  # Esc keeps the form, as Cancel does
+            self._stop_or_close()
+        else:
+            super().keyPressEvent(event)
 
     def _suggest_output(self) -> None:
         model, images = self._model.path, self._images.path
