@@ -150,6 +150,8 @@ def summary(settings: Settings) -> str:
     parts = [method.title]
     for name in ("score", *method.parameters):
         parts.append(f"{short_title(name, settings)} {format_threshold(getattr(settings, name))}")
+    if settings.tile_iou is not None:
+        parts.append(f"in tiles {format_threshold(settings.tile_iou)}")
     if settings.classes != "per-class":
         parts.append(settings.classes)
     return " · ".join(parts)

@@ -249,7 +249,8 @@ class CanvasPair(QWidget):
             return
         info = now.background.info
         is_frame = info is not None and info.frame is not None  # the next frame keeps the zoom
-        shown = (now.loaded.source if is_frame else info, now.background.extent, now.lesson)
+        image = (info and info.path) or info  # the sides of a comparison each have their own info
+        shown = (now.loaded.source if is_frame else image, now.background.extent, now.lesson)
         if shown != self._shown:
             self._shown = shown
             self.viewport.fit(_extent_of(now.lesson.scene) if now.lesson else now.background.extent)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
 
 from nmsviewer.gui.errors.items import Cause, Items, Kind
@@ -66,7 +66,9 @@ class Card(QAbstractButton):
             rest = inner.adjusted(used, 0, 0, 0)
             fits = self.fontMetrics().horizontalAdvance(self._title) < rest.width()
             _write(painter, rest, self._title, self.font() if fits else small, theme.text)
-            _write(painter, inner.adjusted(0, line + 1, 0, 0), self.note, small, theme.muted)
+            fits = QFontMetrics(small).horizontalAdvance(self.note) < inner.width()
+            note = self.note if fits else self.note.replace("recall", "R")
+            _write(painter, inner.adjusted(0, line + 1, 0, 0), note, small, theme.muted)
 
 
 def _smaller(font: QFont) -> QFont:

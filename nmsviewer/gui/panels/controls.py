@@ -200,8 +200,10 @@ def _out_of_sight(now: Snapshot) -> str:
         if k in settings.only_classes
     ]
     own = len({*settings.class_score, *settings.class_iou})
+    hides_overlap = settings.overlap != "iou" and not now.current.candidates.is_rotated
     parts = [
         only and f"only {join_first(only, 3)}",
+        hides_overlap and f"overlap by {settings.plain_overlap_name}",
         settings.best_class and "best class only",
         settings.top_k and f"top {settings.top_k:,}",
         settings.max_det and f"at most {settings.max_det:,} boxes",

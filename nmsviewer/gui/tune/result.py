@@ -59,7 +59,11 @@ class TuningResult(QWidget):
     def _fill_table(self, before: Snapshot, tunings: Mapping[str, Tuning]) -> None:
         names = [*dict.fromkeys(k for one in tunings.values() for k in one.settings.parameters)]
         metrics = _METRICS | (_COUNTS if tunings["B"].goal.count else {})
-        titles = [*(title_of(name, before.settings) for name in names), *metrics.values()]
+        named = [{title_of(name, one.settings) for one in tunings.values()} for name in names]
+        titles = [
+            *(own.pop() if len(own) == 1 else "NMS overlap" for own in named),
+            *metrics.values(),
+        ]
 
         def column(title: str, settings: Settings, values: Mapping[str, Any]) -> Column:
             thresholds = (format_threshold(settings.parameters.get(k, np.nan)) for k in names)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, QLocale, QSignalBlocker, Qt
-from PySide6.QtGui import QMouseEvent, QValidator
+from PySide6.QtCore import QEvent, QLocale, QObject, QSignalBlocker, Qt
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QValidator
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
 
 from nmsviewer.gui.text import format_threshold
@@ -13,9 +13,18 @@ _STEPS = 1000
 _HANDLE = 16
 
 
+class _LeaveExportKey(QObject):
+    """On X11 a text field takes Ctrl+E for End, and the menu's command would never get it."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        is_asked = event.type() == QEvent.Type.ShortcutOverride
+        return is_asked and isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_E
+
+
 def _set_up(box: QSpinBox | QDoubleSpinBox, name: str, title: str, tip: str) -> None:
     """Make a box plain to look at, and silent until its number is typed in full."""
     ui.named(box, name, title, tip)
+    box.installEventFilter(_LeaveExportKey(box))
     box.setKeyboardTracking(False)
     box.setButtonSymbols(box.ButtonSymbols.NoButtons)
     box.setCorrectionMode(box.CorrectionMode.CorrectToNearestValue)
