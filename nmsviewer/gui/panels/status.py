@@ -29,12 +29,13 @@ def funnel(now: Snapshot) -> str:
         chosen = result.dataset.candidates.labels == now.class_filter
         fate, in_tile = fate[chosen], in_tile[chosen]
     stages, left = [pluralize(len(fate), "candidate")], len(fate)
+    past_top_k = fate == Fate.TOP_K.value  # presets have one that hardly ever binds
     for removed, in_force, words in (
         (fate == Fate.NOT_BEST_CLASS.value, settings.best_class, "of the best class"),
         (fate == Fate.FILTERED.value, settings.only_classes, "that count"),
         (fate == Fate.LOW_SCORE.value, True, "above the score"),
         (in_tile, has_tile_stage(result.dataset.candidates, settings), "after NMS in tiles"),
-        (fate == Fate.TOP_K.value, settings.top_k, "in the top k"),
+        (past_top_k, past_top_k.any(), "in the top k"),
     ):
         if in_force:
             left -= int(np.count_nonzero(removed))

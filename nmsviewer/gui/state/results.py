@@ -20,8 +20,8 @@ from nmsviewer.suppression import can_raise_score, raise_score, suppress, suppre
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
-_WARM_UP = [[0, 0, 1, 1]] * 3, [1, 1, 0], [0, 1, 1]
-"""Boxes, scores and labels. A second class and a low score each call for a kernel of their own."""
+_WARM_UP = [1, 1, 0], [0, 1, 1]
+"""Scores and labels. A second class and a low score each call for a kernel of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class _Suppressor:
 
     def __init__(self) -> None:
         self._last: ImageResult | None = None
-        self._warm: set[str] = set()
+        self._warm: set[object] = set()
 
     def result(self, image: Dataset, settings: Settings, scoring: Scoring) -> ImageResult:
         last = self._last
@@ -102,9 +102,11 @@ class _Suppressor:
         return ImageResult(image, settings, scoring, outcome, last.seconds, reused=True)
 
     def _run(self, image: Dataset, settings: Settings, scoring: Scoring) -> ImageResult:
-        if settings.method not in self._warm:  # loading kernels is no part of the time shown
-            suppress(*_WARM_UP, Settings(method=settings.method))
-            self._warm.add(settings.method)
+        kernels = settings.method, settings.overlap, image.candidates.is_rotated
+        if kernels not in self._warm:  # loading them is no part of the time shown
+            boxes = [[0, 0, 1, 1] + [0] * image.candidates.is_rotated] * 3
+            suppress(boxes, *_WARM_UP, Settings(method=settings.method, overlap=settings.overlap))
+            self._warm.add(kernels)
         start = _clock()
         outcome = suppress_dataset(image, settings)
         return ImageResult(image, settings, scoring, outcome, _clock() - start, reused=False)
