@@ -1,6 +1,6 @@
 """Lists of candidates: thinning them out, and sorting them by a small key in linear time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from nmsviewer.model.arrays import (
     descending_keys,
     image_of_row,
 )
-from nmsviewer.runtime.jit import kernel
+from nmsviewer.runtime.jit import inlined, kernel
 
 _RADIX_BITS = 11
+_RADIX = 1 << _RADIX_BITS
 
 
 class Groups(NamedTuple):
@@ -74,13 +75,42 @@ def ranked(scores: Array) -> Array:
 
     On some processors, such as AMD's Zen 4, numpy's own sort takes several times as long.
     """
-    radix = 1 << _RADIX_BITS
-    if len(scores) < radix:
+    if len(scores) < _RADIX:
         return argsort_descending(scores).view(np.uint32)
-    keys, order = descending_keys(scores), np.arange(len(scores), dtype=np.uint32)
-    for shift in range(0, 32, _RADIX_BITS):
-        order = sorted_by(keys >> shift & radix - 1, order, radix)
+    order, cursors = np.empty(len(scores), np.uint32), np.zeros((3, _RADIX), np.uint32)
+    _radix_sort(descending_keys(scores), cursors, np.empty((2, len(scores)), np.int64), order)
     return order
+
+
+@kernel
+def _radix_sort(keys: Array, cursors: Array, buffers: Array, order: Array) -> None:
+    """Sort by three digits, the lowest first. A key moves with its position, as one integer."""
+    for key in keys:
+        for place in range(3):
+            cursors[place, _digit(key, place)] += 1
+    for place in range(3):
+        start = 0
+        for digit in range(_RADIX):
+            cursors[place, digit], start = start, start + cursors[place, digit]
+    for position in range(len(keys)):
+        buffers[0, _advance(cursors, keys[position], 0)] = np.int64(keys[position]) << 32 | position
+    for item in buffers[0]:
+        buffers[1, _advance(cursors, item >> 32, 1)] = item
+    for item in buffers[1]:
+        order[_advance(cursors, item >> 32, 2)] = item
+
+
+@inlined
+def _digit(key: Any, place: int) -> Any:
+    return np.uint32(np.uint32(key) >> place * _RADIX_BITS & _RADIX - 1)
+
+
+@inlined
+def _advance(cursors: Array, key: Any, place: int) -> Any:
+    """Return where the next key with this digit goes."""
+    position = cursors[place, _digit(key, place)]
+    cursors[place, _digit(key, place)] = position + 1
+    return position
 
 
 @kernel
