@@ -13,18 +13,22 @@ from nmsviewer import Settings, suppress
 from nmsviewer.inference import detect
 from nmsviewer.io.common.files import sample_source
 
-IMAGES = 32
 ROUNDS = 9
 
 
 def run() -> Iterator[Row]:
+    # Loading the model weighs on the shorter run.
+    yield from map(_beside_ultralytics, (32, 128))
+
+
+def _beside_ultralytics(count: int) -> Row:
     """Each side loads the model, reads the photos and suppresses. Ours also saves its files."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
         from ultralytics import YOLO
 
-        model, images = _seeded_model(folder), _photos(folder)
+        model, images = _seeded_model(folder), _photos(folder, count)
 
         def ours() -> Path:
             detect(model, images, output := Path(mkdtemp(dir=folder)))
@@ -39,15 +43,15 @@ def run() -> Iterator[Row]:
         expected = theirs()[-1].boxes.conf.numpy()
         require(len(kept) == len(expected) > 0, "the number of boxes")
         require(np.allclose(kept, expected, atol=1e-3), "the scores")
-        # In turns, so that a busy spell slows both.
-        times = np.min([(timed(ours), timed(theirs)) for _ in range(ROUNDS)], axis=0)
-        yield Row(f"detect: YOLOv8n, {IMAGES} photos", times[0], "Ultralytics", times[1], goal=1)
+        # In turns, so that a busy spell slows both. The quickest would be a quiet spell's luck.
+        times = np.median([(timed(ours), timed(theirs)) for _ in range(ROUNDS)], axis=0)
+        return Row(f"detect: YOLOv8n, {count} photos", times[0], "Ultralytics", times[1], goal=1)
 
 
-def _photos(folder: Path) -> Path:
+def _photos(folder: Path, count: int) -> Path:
     (images := folder / "images").mkdir()
     sample = sorted(Path(sample_source().images).iterdir())
-    for number in range(IMAGES):
+    for number in range(count):
         photo = sample[number % len(sample)]
         shutil.copy(photo, images / f"{number:03}{photo.suffix}")
     return images
