@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# Compiling leaves millions of objects, which the collector would otherwise keep going through.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",

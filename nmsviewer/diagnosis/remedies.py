@@ -24,7 +24,7 @@ from nmsviewer.tuning.grid_counts import counts_by_image
 _STEPS = 1000
 """Thresholds are offered in thousandths, which the controls can show."""
 _MOST_TRIES = 40
-_BY_ANOTHER = ", which keeps another candidate that fits it"
+_BY_ANOTHER = ", to keep another candidate"
 MOST_FP_FOR_A_TP = 3
 """A remedy that costs more false positives than this for each TP gained is not worthwhile."""
 

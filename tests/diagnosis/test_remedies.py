@@ -165,7 +165,7 @@ def test_a_remedy_says_when_it_keeps_another_candidate_than_the_one_explained():
     # The neighbour's box overlaps the better candidate by 2/3, and the worse by 3/7.
     boxes = [[x, 0, x + 100, 100, score, 0] for x, score in ((40, 0.9), (20, 0.8), (0, 0.7))]
     image = people(boxes, [[0, 0, 100, 100, 0], [40, 0, 140, 100, 0]])
-    expected = "Raise the NMS IoU to 0.429, which keeps another candidate that fits it"
+    expected = "Raise the NMS IoU to 0.429, to keep another candidate"
     assert expected in offered(image, Settings(iou=0.3))
     assert "Raise the NMS IoS to 0.601" in " ".join(
         offered(image, Settings(iou=0.3, overlap="ios"))

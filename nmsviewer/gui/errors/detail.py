@@ -24,7 +24,7 @@ from nmsviewer.gui.theme import BLANK
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Dataset
 
-_PICTURE = 280, 184
+_PICTURE = 280, 160
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
 _MARK_BUTTONS = {"wrong_label": "Label Is Wrong", "unlabelled": "Is Unlabelled"}
 
