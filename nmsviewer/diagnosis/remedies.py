@@ -24,7 +24,6 @@ from nmsviewer.tuning.grid_counts import counts_by_image
 _STEPS = 1000
 """Thresholds are offered in thousandths, which the controls can show."""
 _MOST_TRIES = 40
-_BY_ANOTHER = ", to keep another candidate"
 MOST_FP_FOR_A_TP = 3
 """A remedy that costs more false positives than this for each TP gained is not worthwhile."""
 
@@ -65,6 +64,12 @@ class RemedySearch:
     def finds(self, settings: Settings, *changes: Change) -> bool:
         """Return whether the object is found under the changed settings."""
         return self._finder(changed(settings, changes)) >= 0
+
+    def keeps_another(self, settings: Settings, candidate: int) -> bool:
+        """Return whether only the NMS IoU changed, and a box but `candidate` finds the object."""
+        if replace(settings, iou=self._settings.iou) != self._settings:
+            return False
+        return bool(self._runs.outcome(settings).keep[self._finder(settings)] != candidate)
 
     def loosen(self, adjustment: Adjustment, settings: Settings) -> Change | None:
         """Return the least change of one setting that finds the object, if any does."""
@@ -243,10 +248,9 @@ def remedies_of_each(
             plans = _plans(search, dataset, settings, [*MISS_CAUSES][causes[gt]])
             for one in _costed(settings, plans, remedy):
                 # Or a threshold below the overlap that the explanation gives would seem wrong.
-                only_iou = replace(one.settings, iou=settings.iou) == settings
-                finder = runs.outcome(one.settings).keep[runs.found_by(one.settings)[gt]]
-                other = only_iou and finder != diagnosis.candidate[gt]
-                found.append(replace(one, description=one.description + _BY_ANOTHER * bool(other)))
+                if search.keeps_another(one.settings, diagnosis.candidate[gt]):
+                    one = replace(one, description=f"{one.description}, to keep another candidate")
+                found.append(one)
         yield sorted(found, key=lambda one: not one.worthwhile)
 
 

@@ -195,7 +195,8 @@ class _Run:
                 yield file, pixels
 
     def _half_detector(self) -> Detector | None:
-        """A few images would not repay its loading, and tiled ones are too large to queue."""
+        """Return the model to run two at a time, or None where that would not pay."""
+        # A few images would not repay its loading, and tiled ones are too large to queue.
         left = len(self._files) - self._written - self._kept
         return None if self._tiling or left < _TIMED_IMAGES else self._detector.on_half_the_cores()
 

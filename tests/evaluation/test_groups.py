@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmsviewer import Settings, evaluate
-from nmsviewer.evaluation.prepare import merge_groups
+from nmsviewer.evaluation import merge_groups
 from nmsviewer.model import Classes
 from nmsviewer.suppression import suppress_dataset
 from tests.scenes import dataset_of, generated_dataset

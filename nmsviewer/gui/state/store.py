@@ -132,9 +132,10 @@ class State:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
-        shared = _shared_with_a(replace(self.now, **changes))
-        if shared and self.now.pinned and shared["pinned"].groups != self.now.pinned.groups:
-            changes |= shared  # so that Undo gives A its own groups back
+        if pinned := self.now.pinned:
+            shared = _shared_with_a(replace(self.now, **changes))
+            if shared and shared["pinned"].groups != pinned.groups:
+                changes |= shared  # so that Undo gives A its own groups back
         if gesture is None or gesture is not self.gesture:
             self._done.append(self._undoable(changes))
         self.gesture = gesture

@@ -45,7 +45,7 @@ class Column:
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
 
-    def look(self, row: int) -> object:
+    def contents(self, row: int) -> object:
         """Return all that a row's cell shows."""
         ticked = None if self.ticked is None else self.ticked[row]
         return self.show(self.values[row]), self.text, self.colour and self.colour(row), ticked
@@ -188,14 +188,14 @@ class Table(QTableView):
             self._choose(self.currentIndex())
 
     def _repaint_changed_cells(self) -> None:
-        """To repaint every cell would cost more than a frame of the canvas."""
+        """Repaint the cells in view that changed: all would cost more than a canvas frame."""
         model, top = self._model, max(self.rowAt(0), 0)
         height = self.viewport().height() // self.verticalHeader().defaultSectionSize() + 2
         before, self._in_view = self._in_view, {}
         for position, row in enumerate(model.order[top : top + height].tolist(), top):
             for index, column in enumerate(model.columns):
-                self._in_view[position, index] = look = column.look(row)
-                if look != before.get((position, index)):
+                self._in_view[position, index] = contents = column.contents(row)
+                if contents != before.get((position, index)):
                     self.update(model.index(position, index))
 
     def _choose(self, index: Index) -> None:
