@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, require, terminal
+from nmsviewer.cli.goals import add_goal, requested_goal
 from nmsviewer.cli.job import (
     Job,
     describe_coverage,
     describe_thresholds,
     open_pair,
     print_report,
-    requested_goal,
 )
 from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.io.project import settings_to_dict
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH] --against PATH [options]"
     options.add_against(parser)
-    options.add_goal(parser, "give each model its own best thresholds; a goal implies it")
+    add_goal(parser, "give each model its own best thresholds; a goal implies it")
     require.add_require(parser, '"F1>=-0.01", on B minus A')
     options.add_json(parser)
     options.add_evaluation(parser)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmsviewer.cli import options, require, terminal
 from nmsviewer.cli.job import Job, describe, open_job, print_report
-from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate_outcome
+from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate
 from nmsviewer.evaluation.confusion import confusion_cells
 from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.io.writers import write_table
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
     job = open_job(arguments)
     with terminal.progress():
         outcome = suppress_dataset(job.dataset, job.settings)
-        evaluation = evaluate_outcome(job.dataset, outcome, job.scoring)
+        evaluation = evaluate(job.dataset, job.settings, **vars(job.scoring))
         judged = job.dataset, outcome, job.scoring
         cells = confusion_cells(*judged) if arguments.confusion and not arguments.json else None
         matrix = confusion_matrix(*judged) if arguments.confusion and arguments.json else None
@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
     checked = require.check(arguments.require, values)
     header, classes = ("id", "class", *_BY_CLASS), _class_rows(job, evaluation)
     if arguments.output:
-        write_table(arguments.output, header, classes, job.inputs)
+        write_table(arguments.output, header, classes, job.guard)
 
     if arguments.json:
         report: dict[str, Any] = {"metrics": evaluation.metrics}

@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
     # The job has already warned of absent classes.
     terminal.notify(notice for notice in explanation.notices if notice.code != "absent_class")
     if arguments.output:
-        write_table(arguments.output, *error_table(job.dataset, errors), job.inputs)
+        write_table(arguments.output, *error_table(job.dataset, errors), job.guard)
     if arguments.json:
         print_report(job, job.project.settings, report)
         return

@@ -10,8 +10,8 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.evaluation import prepare
 from nmsviewer.evaluation.align import align
 from nmsviewer.io import load_source
-from nmsviewer.io.common.atomic import inputs_of
-from nmsviewer.io.open import Contents, open_paths, open_saved
+from nmsviewer.io.common.atomic import Guard, inputs_of
+from nmsviewer.io.open import Contents, open_paths
 from nmsviewer.io.project import Project, open_settings, settings_to_dict
 from nmsviewer.model import (
     METHODS,
@@ -20,7 +20,6 @@ from nmsviewer.model import (
     AmbiguousInput,
     Classes,
     Dataset,
-    Goal,
     InputError,
     Notice,
     Option,
@@ -41,8 +40,8 @@ class Job:
     """Those to run on `dataset`: without their groups, if these have been merged."""
     project: Project
     """As it was asked for, but with classes as ids."""
-    inputs: list[Path]
-    """All that was read, and so may not be written."""
+    guard: Guard
+    """Protects all that was read from being written over."""
     loaded: Dataset
     """With all its classes, and none merged."""
     rival: Path | None = None
@@ -75,7 +74,11 @@ def open_pair(arguments: Namespace) -> list[Job]:
         raise InputError("there is nothing to compare with", code="missing_input", advice=advice)
     model, settings = b.against or (None, None)
     model = replace(b.source, candidates=arguments.against) if arguments.against else model
-    settings = open_settings(arguments.against_settings) if arguments.against_settings else settings
+    settings = (
+        open_settings(arguments.against_settings).settings
+        if arguments.against_settings
+        else settings
+    )
     a = replace(b, source=b.source.with_model(model or b.source))
     if settings:
         # Both sides must be scored on the same classes, or their metrics would not compare.
@@ -89,9 +92,11 @@ def open_pair(arguments: Namespace) -> list[Job]:
     terminal.notify(notice for notice in of_b.notices if notice not in told)
     terminal.notify(_by_side(_settings_notices(a, of_a), _settings_notices(b, of_b)))
     jobs = [_job(a, of_a, arguments), _job(b, of_b, arguments)]
-    inputs = [*jobs[0].inputs, *jobs[1].inputs, *filter(None, [arguments.against_settings])]
+    guard = jobs[0].guard.including(
+        [*jobs[1].guard.inputs, *filter(None, [arguments.against_settings])]
+    )
     rivals = b.source.candidates, a.source.candidates
-    return [replace(job, inputs=inputs, rival=r) for job, r in zip(jobs, rivals, strict=True)]
+    return [replace(job, guard=guard, rival=r) for job, r in zip(jobs, rivals, strict=True)]
 
 
 def _by_side(of_a: Sequence[Notice], of_b: Sequence[Notice]) -> Iterator[Notice]:
@@ -99,23 +104,6 @@ def _by_side(of_a: Sequence[Notice], of_b: Sequence[Notice]) -> Iterator[Notice]
     for letter, own, other in (("A", of_a, of_b), ("B", of_b, of_a)):
         yield from (replace(n, cause=f"{letter}: {n.cause}") for n in own if n not in other)
     yield from (notice for notice in of_b if notice in of_a)
-
-
-def requested_goal(arguments: Namespace) -> Goal | None:
-    """Return the goal of the flags, or with --tune alone the saved one; None for no tuning."""
-    flags = options.given(arguments, Goal)
-    if flags:
-        return Goal(**flags)
-    return saved_goal(arguments) if "tune" in arguments else None
-
-
-def saved_goal(arguments: Namespace) -> Goal:
-    """Return the goal that PATH holds if it is a project, or else the best F1."""
-    saved = open_saved(arguments.path) if arguments.path else None
-    goal = (saved and saved.goal) or Goal()
-    if goal != Goal():
-        terminal.tell(f"note: The goal is the project's: {goal}.")
-    return goal
 
 
 def requested_project(arguments: Namespace) -> Project:
@@ -149,7 +137,7 @@ def _open_path(path: Path, given: Source, against: Path | None) -> Contents:
 def chosen_settings(arguments: Namespace, base: Settings) -> Settings:
     """Return `base`, or else --settings or --preset, with the flags on top."""
     if arguments.settings:
-        base = open_settings(arguments.settings)
+        base = open_settings(arguments.settings).settings
     elif arguments.preset:
         base = PRESETS[options.PRESET_NAMES[arguments.preset]]
     return options.with_flags(base, arguments)
@@ -189,8 +177,9 @@ def _settings_notices(project: Project, dataset: Dataset) -> tuple[Notice, ...]:
 def _job(project: Project, dataset: Dataset, arguments: Namespace) -> Job:
     settings, _ = project.settings.resolved(dataset.classes)
     saved = [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
-    project, inputs = replace(project, settings=settings), [*inputs_of(dataset), *saved]
-    return Job(*prepare(dataset, settings, project.merge_groups)[:2], project, inputs, dataset)
+    project = replace(project, settings=settings)
+    guard = Guard([*inputs_of(dataset), *saved], getattr(arguments, "overwrite", False))
+    return Job(*prepare(dataset, settings, project.merge_groups)[:2], project, guard, dataset)
 
 
 def idle_flags(arguments: Namespace, project: Project, classes: Classes) -> Iterator[Notice]:

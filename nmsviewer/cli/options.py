@@ -26,7 +26,7 @@ from nmsviewer.model import (
     Settings,
     Source,
 )
-from nmsviewer.model.settings import PRESETS
+from nmsviewer.model.settings import AP_OVER, PRESETS
 
 MAX_STEPS = 1001
 
@@ -105,6 +105,15 @@ def class_values(text: str) -> list[tuple[int | str, float]]:
         return [(class_key(k), float(v)) for k, v in zip(pairs[::2], pairs[1::2], strict=True)]
 
 
+def class_map(text: str) -> list[tuple[str, str]]:
+    """Parse `person=pedestrian,van=car`. A pair that has a comma goes in double quotes."""
+    with _expecting("pairs of classes such as person=pedestrian,van=car", text):
+        pairs = [pair.split("=") for pair in next(csv.reader([text], skipinitialspace=True), [""])]
+        if not pairs or not all(name.strip() for pair in pairs for name in pair):
+            raise ValueError
+        return [(old.strip(), new.strip()) for old, new in pairs]
+
+
 def size(text: str) -> tuple[int, int] | None:
     """Parse `640` or `640x480`."""
     with _expecting("a size in pixels such as 640 or 640x480", text):
@@ -138,6 +147,8 @@ def with_flags(base: _Values, arguments: Namespace) -> _Values:
     changes = given(arguments, type(base))
     for name in changes.keys() & {"class_score", "class_iou"}:
         changes[name] = getattr(base, name) | dict(changes[name])
+    if "class_map" in changes:
+        changes["class_map"] = tuple(changes["class_map"])
     return replace(base, **changes)
 
 
@@ -172,6 +183,19 @@ def add_input(parser: ArgumentParser, path_help: str = "a folder of data, or a p
     units("--truth-units", help="the same for the truth")
     flag("--image-size", type=size, metavar="WxH", help="stands in for absent images")
     add_head(flag)
+    flag(
+        "--class-map",
+        type=class_map,
+        action="extend",
+        metavar="OLD=NEW,...",
+        help="rename classes on both sides as they are loaded, such as person=pedestrian,van=car",
+    )
+    flag(
+        "--unlabelled",
+        type=str.lower,
+        choices=("skip", "empty"),
+        help="whether an image with no label file or row is left out, or has no objects",
+    )
 
 
 def add_head(flag: Any) -> None:
@@ -253,14 +277,22 @@ def add_scoring(parser: ArgumentParser) -> None:
     )
     flag(
         "--eval-cap",
-        type=whole,
+        type=cap,
         metavar="N",
-        help=f"COCO's most boxes for an image and class (default {Scoring.eval_cap})",
+        help="COCO's most boxes for an image and class, or none (default 100, but none where an "
+        "image has over 50 objects of one class)",
+    )
+    flag(
+        "--ap-over",
+        type=str.lower,
+        choices=AP_OVER,
+        help="AP and AR over all scores, as papers report them (default), or over the kept boxes",
     )
     flag(
         "--clip",
         action=BooleanOptionalAction,
-        help="clip the boxes and the truth to the image before matching",
+        help="clip the boxes and the truth to the image before matching (default: where the truth "
+        "runs off its images)",
     )
 
 
@@ -282,22 +314,6 @@ def add_evaluation(parser: ArgumentParser) -> None:
     add_scoring(parser)
 
 
-def add_goal(parser: ArgumentParser, tune_help: str | None = None) -> None:
-    """Add a flag for each field of `Goal` and, where tuning is optional, --tune."""
-    group = parser.add_argument_group("goal of tuning (by default, the best F1)")
-    flag = partial(group.add_argument, default=SUPPRESS)
-    if tune_help:
-        flag("--tune", action="store_true", help=tune_help)
-    floor = partial(group.add_mutually_exclusive_group().add_argument, default=SUPPRESS)
-    for held, raised in (("precision", "recall"), ("recall", "precision")):
-        floor(f"--min-{held}", type=number, metavar="X", help=f"the best {raised} at this {held}")
-    flag("--count", action="store_true", help="the least count error in an image, on average")
-    flag("--each-class", action="store_true", help="hold the floor for every class")
-    text = "hold the floor on new images with this probability, such as 0.95"
-    flag("--confidence", type=number, metavar="X", help=text)
-    flag("--per-class", action="store_true", help="give common classes their own thresholds")
-
-
 def add_against(parser: ArgumentParser) -> None:
     """Add the flags of a second model."""
     flag = partial(parser.add_argument_group("a second model").add_argument, type=path)
@@ -315,6 +331,8 @@ def add_output(parser: ArgumentParser, metavar: str, text: str, *suffixes: str) 
     kind = output_file(*suffixes) if suffixes else path
     flag = parser.add_argument
     flag("-o", "--output", type=kind, metavar=metavar, required=not suffixes, help=text)
+    text = "replace what is there even if it is not an earlier output of this kind"
+    flag("--overwrite", action="store_true", help=text)
 
 
 def _units(text: str) -> str:

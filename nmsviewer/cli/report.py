@@ -4,8 +4,10 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import chosen_settings, open_job, open_pair, requested_goal, saved_goal
+from nmsviewer.cli.goals import add_goal, requested_goal, saved_goal
+from nmsviewer.cli.job import chosen_settings, open_job, open_pair
 from nmsviewer.gui.app.launch import save_lesson_page
+from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.open import Contents, open_saved
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import Advice, Goal, InputError, Option, Source
@@ -20,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     text = "the page to write"
     parser.add_argument("-o", "--output", type=html, metavar="OUT.html", required=True, help=text)
     options.add_against(parser)
-    options.add_goal(parser, "report on the best thresholds; a goal implies it")
+    add_goal(parser, "report on the best thresholds; a goal implies it")
     options.add_evaluation(parser)
 
 
@@ -49,9 +51,8 @@ def _write_lesson(arguments: Namespace) -> None:
         lesson, settings=settings, scoring=options.with_flags(lesson.scoring, arguments)
     )
     with terminal.progress():
-        save_lesson_page(
-            arguments.output, lesson, [*filter(None, (arguments.path, arguments.settings))]
-        )
+        guard = Guard([*filter(None, (arguments.path, arguments.settings))], arguments.overwrite)
+        save_lesson_page(arguments.output, lesson, guard)
 
 
 def _write_report(arguments: Namespace, saved: Contents) -> None:
@@ -71,7 +72,7 @@ def _write_report(arguments: Namespace, saved: Contents) -> None:
         goal=goal,
     )
     with terminal.progress():
-        written = write_report(arguments.output, request, jobs[-1].inputs)
+        written = write_report(arguments.output, request, jobs[-1].guard)
     told = {notice.code for job in jobs for notice in job.loaded.notices} | {"absent_class"}
     terminal.notify(notice for notice in written.notices if notice.code not in told)
     for sentence in written.verdict:

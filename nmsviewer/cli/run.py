@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
     job = open_job(arguments, needs_truth=False)
     with terminal.progress():
         outcome = suppress_dataset(job.dataset, job.settings)
-        write_kept(arguments.output, job.dataset, outcome, job.inputs)
+        write_kept(arguments.output, job.dataset, outcome, job.guard)
     if arguments.output.is_dir() and not is_for_dota(arguments.output):
         terminal.notify(yolo_warnings(job.dataset.classes, outcome))
     terminal.say(describe(job))

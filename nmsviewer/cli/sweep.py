@@ -69,7 +69,7 @@ def run(arguments: Namespace) -> None:
     if output is None:
         _print_grid(grid, metric, job.settings)
     elif output.suffix.lower() == ".png":
-        save_heat_map(output, grid, metric, job.settings, job.inputs)
+        save_heat_map(output, grid, metric, job.settings, job.guard)
     else:
         _write_metrics(output, grid, job)
     _print_best(grid, metric)
@@ -81,7 +81,7 @@ def _write_metrics(path: Path, grid: Sweep, job: Job) -> None:
     scores, steps = np.meshgrid(grid.scores, grid.values)
     columns = ({grid.axis: steps} if grid.axis else {}) | {"score": scores} | grid.metrics
     rows = zip(*(column.ravel().tolist() for column in columns.values()), strict=True)
-    write_table(path, list(columns), rows, job.inputs)
+    write_table(path, list(columns), rows, job.guard)
 
 
 def _print_grid(grid: Sweep, metric: str, settings: Settings) -> None:

@@ -3,16 +3,15 @@
 from argparse import ArgumentParser, Namespace
 
 from nmsviewer.cli import options, terminal
+from nmsviewer.cli.goals import add_goal, requested_goal, saved_goal
 from nmsviewer.cli.job import (
     Job,
     describe,
     describe_thresholds,
     open_job,
     print_report,
-    requested_goal,
-    saved_goal,
 )
-from nmsviewer.io.project import save_settings, settings_to_dict
+from nmsviewer.io.project import SavedSettings, save_settings, settings_to_dict
 from nmsviewer.tuning.compare_methods import MethodResult, compare_methods
 from nmsviewer.tuning.tune import Tuning, tune
 
@@ -22,7 +21,7 @@ _EVIDENCE = ("before", "objective", "met", "gain", "interval", "within_noise", "
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
-    options.add_goal(parser)
+    add_goal(parser)
     flag = parser.add_argument
     flag("--variants", action="store_true", help="add every method, each at its own best F1")
     options.add_output(
@@ -42,7 +41,8 @@ def run(arguments: Namespace) -> None:
     terminal.notify(notice for notice in tuning.notices if notice.code == "unlabelled_classes")
     if output := arguments.output:
         saved = job.with_groups(tuning.settings).with_records(job.loaded.classes)
-        save_settings(output, saved, job.inputs)
+        tuned_for = goal, job.scoring, job.project.source.class_map
+        save_settings(output, SavedSettings(saved, *tuned_for), job.guard)
         terminal.tell(f"Wrote {output}")
     if arguments.json:
         _print_json(job, tuning, variants)

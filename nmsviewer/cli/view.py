@@ -54,5 +54,6 @@ def run(arguments: Namespace) -> int:
         screenshot=arguments.screenshot,
         workspace=arguments.workspace,
         against=arguments.against,
-        against_settings=arguments.against_settings and open_settings(arguments.against_settings),
+        against_settings=arguments.against_settings
+        and open_settings(arguments.against_settings).settings,
     )

@@ -12,7 +12,7 @@ from nmsviewer.deploy.targets import MODEL_CHECKS
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.inference.network import Network
 from nmsviewer.inference.pixels import describe_input
-from nmsviewer.io.common.atomic import inputs_of, write_atomically
+from nmsviewer.io.common.atomic import Guard, inputs_of, write_atomically
 from nmsviewer.io.common.images import list_images
 from nmsviewer.io.loading.numbering import COCO_IDS
 from nmsviewer.io.writers import GIVE_MODEL_NAMES
@@ -75,7 +75,7 @@ def export_model(
     checked = check(
         network, exported, by_index, infos, comparable, fitted.settings, numbering.numbers
     )
-    write_atomically(output, file, [model, *(inputs_of(dataset) if dataset else ())])
+    write_atomically(output, file, Guard([model, *(inputs_of(dataset) if dataset else ())]))
 
     assumed = numbering.notices
     if checked and checked.confirms_classes:

@@ -8,6 +8,7 @@ from nmsviewer.diagnosis.gains import Gains
 from nmsviewer.diagnosis.summary import Suggestion, summarise
 from nmsviewer.evaluation import prepare
 from nmsviewer.model import Dataset, Notice, Scoring, Settings
+from nmsviewer.model.settings import EvalCap
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +37,18 @@ def explain(
     *,
     protocol: str = "coco",
     match_iou: float = 0.5,
-    eval_cap: int = 100,
-    clip: bool = False,
+    eval_cap: EvalCap = "auto",
+    clip: bool | None = None,
+    ap_over: str = "all",
 ) -> Explanation:
     """Suppress the candidates, and return the causes of the misses and false positives.
 
     The keyword arguments are those of `evaluate`.
     """
     dataset, settings, notices = prepare(dataset, settings)
-    scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
+    scoring = Scoring(
+        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
+    )
     diagnosis = diagnose(dataset, settings, scoring)
     summary = summarise(dataset, settings, scoring, diagnosis)
     return Explanation(

@@ -18,6 +18,7 @@ from nmsviewer.evaluation.match_kernel import MatchBits, MatchStatus, match_all
 from nmsviewer.evaluation.matching import as_scored, extra_pixel, object_areas, require_truth
 from nmsviewer.evaluation.protocols import ANY, MetricSpec, Span, protocol_of
 from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings, Truth
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.runtime.threads import map_images
 from nmsviewer.suppression import suppress_dataset
@@ -32,6 +33,7 @@ class Evaluator:
     """A dataset's truth and the rules of scoring, for any number of outcomes."""
 
     def __init__(self, dataset: Dataset, scoring: Scoring) -> None:
+        scoring = scoring_for(dataset, scoring)
         self.dataset, self.scoring = dataset, scoring
         self.truth = require_truth(dataset)
         self.protocol = protocol_of(scoring)

@@ -10,6 +10,7 @@ from nmsviewer.evaluation.protocols import default_config
 from nmsviewer.model import Array, Dataset, InputError, Outcome, Scoring, Truth
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.boxes import clip_boxes
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.rotated import clip_corners, polygon_area
 from nmsviewer.runtime.threads import map_images
 
@@ -33,6 +34,7 @@ class Matches:
 
 def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     """Match the kept boxes to the objects of their class, best score first."""
+    scoring = scoring_for(dataset, scoring)
     truth, configs = require_truth(dataset), default_config(scoring)
     pixel = extra_pixel(truth, scoring)
 

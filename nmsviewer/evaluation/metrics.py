@@ -6,10 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, no_threshold
+from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, no_threshold, score_thresholds
 from nmsviewer.evaluation.prepare import GROUP_JOINER, prepare
-from nmsviewer.model import Advice, Array, Dataset, Notice, Option, Outcome, Scoring, Settings
+from nmsviewer.model import (
+    METHODS,
+    Advice,
+    Array,
+    Dataset,
+    Notice,
+    Option,
+    Outcome,
+    Scoring,
+    Settings,
+)
+from nmsviewer.model.settings import EvalCap
 from nmsviewer.model.text import join_first
+from nmsviewer.suppression import can_raise_score
+
+DECAY_FLOOR = 0.001
+"""Decay never reaches 0, so with no floor every box would live on to decay all its neighbours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +45,15 @@ class Evaluation:
         metrics = {name: None if math.isnan(value) else value for name, value in values.items()}
         return cls(metrics, tables.by_class(0), accumulated.notices(thresholds))
 
+    def with_averages_of(self, other: Self) -> Self:
+        """Return these counts and ratios with the AP and AR of `other`."""
+        names = [name for name in self.metrics if name.startswith(("AP", "AR"))]
+        return replace(
+            self,
+            metrics=self.metrics | {name: other.metrics[name] for name in names},
+            per_class=self.per_class | {name: other.per_class[name] for name in names},
+        )
+
 
 def evaluate(
     dataset: Dataset,
@@ -37,25 +61,51 @@ def evaluate(
     *,
     protocol: str = "coco",
     match_iou: float = 0.5,
-    eval_cap: int = 100,
-    clip: bool = False,
+    eval_cap: EvalCap = "auto",
+    clip: bool | None = None,
+    ap_over: str = "all",
 ) -> Evaluation:
-    """Suppress the candidates, and return the metrics of exactly the boxes that are kept.
+    """Suppress the candidates, and return the counts of the kept boxes, and AP and AR.
 
     `protocol` is "coco", "voc" (all points) or "voc07" (11 points). A box finds an object at an
     IoU `>=` `match_iou`, which decides the counts and VOC's AP. COCO's metrics have their own
     IoUs, and score the best `eval_cap` boxes of each image and class. With `clip`, boxes and
-    objects are clipped to their image first.
+    objects are clipped to their image first. By default both follow the data. AP and AR are over
+    all scores, or with `ap_over="kept"` over the boxes above the score thresholds.
     """
     dataset, settings, notices = prepare(dataset, settings)
-    scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
+    scoring = Scoring(
+        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
+    )
     evaluator = Evaluator(dataset, scoring)
-    result = Evaluation.at(evaluator.accumulate(evaluator.kept_by(settings)), no_threshold(dataset))
+    of_ap = settings_for_ap(settings, scoring)
+    ranked = evaluator.accumulate(evaluator.kept_by(of_ap))
+    counted = ranked if of_ap == settings or can_raise_score(settings) else None
+    counted = counted or evaluator.accumulate(evaluator.kept_by(settings))
+    result = Evaluation.at(counted, score_thresholds(dataset, settings, [settings.score]))
+    result = result.with_averages_of(Evaluation.at(ranked, no_threshold(dataset)))
     return replace(result, notices=notices + result.notices)
 
 
+def settings_for_ap(settings: Settings, scoring: Scoring) -> Settings:
+    """Return the settings whose kept boxes AP and AR are computed from."""
+    # Under `merge`, any faint box would stretch a kept one, so the score threshold has to stay.
+    if scoring.ap_over == "kept" or settings.method == "merge":
+        return settings
+    return without_score_threshold(settings)
+
+
+def without_score_threshold(settings: Settings) -> Settings:
+    """Return the same settings with the score thresholds as low as the method allows."""
+    method = METHODS[settings.method]
+    least = 0 if method.needs_positive_scores else np.finfo(np.float32).min
+    floor = DECAY_FLOOR if method.decays else least
+    lowest = min(float(floor), settings.score, *settings.class_score.values())
+    return replace(settings, score=lowest, class_score={})
+
+
 def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
-    """Return the metrics of the boxes that `outcome` keeps."""
+    """Return the metrics of the boxes that `outcome` keeps. AP and AR too are over those alone."""
     evaluator = Evaluator(dataset, scoring)
     return Evaluation.at(evaluator.accumulate(evaluator.kept_of(outcome)), no_threshold(dataset))
 

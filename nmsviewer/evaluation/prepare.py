@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmsviewer.model import Advice, Classes, Dataset, InputError, Notice, Option, Settings
+from nmsviewer.model.defaults import classes_that_count, starting_settings
 from nmsviewer.suppression.inputs import check_settings
 
 GROUP_JOINER = " + "
@@ -22,7 +23,9 @@ def prepare(
     """
     if not isinstance(dataset, Dataset):
         raise InputError(f"dataset must be what load() returns, not {type(dataset).__name__}")
-    settings, notices = check_settings(settings).resolved(dataset.classes)
+    settings = starting_settings(dataset) if settings is None else check_settings(settings)
+    settings, notices = settings.resolved(dataset.classes)
+    settings = replace(settings, only_classes=settings.only_classes or classes_that_count(dataset))
     if settings.tile_iou is not None and dataset.candidates.tile is None:
         cause = "The candidates carry no tiles, so there is no NMS within tiles."
         advice = Advice("Leave out {}.", Option("tile_iou"))

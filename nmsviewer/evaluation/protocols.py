@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.model import Array, Scoring
+from nmsviewer.model.defaults import COCO_CAP
 
 DEFAULT_CONFIG = 1
 """The bit mask of config 0, which matches at the user's IoU."""
@@ -88,8 +89,10 @@ def protocol_of(scoring: Scoring) -> Protocol:
 
     configs = [_Config(scoring.match_iou)]
 
-    def add_configs(area: Span, cap: int = scoring.eval_cap) -> range:
-        configs.extend(_Config(iou, area, min(cap, scoring.eval_cap)) for iou in _COCO_IOUS)
+    limit = COCO_CAP if scoring.eval_cap == "auto" else scoring.eval_cap
+
+    def add_configs(area: Span, cap: float = math.inf) -> range:
+        configs.extend(_Config(iou, area, min(cap, limit or math.inf)) for iou in _COCO_IOUS)
         return range(len(configs) - len(_COCO_IOUS), len(configs))
 
     every, small, medium, large = map(add_configs, (_ALL, _SMALL, _MEDIUM, _LARGE))
@@ -107,7 +110,7 @@ def protocol_of(scoring: Scoring) -> Protocol:
         "ARm": MetricSpec(medium, _MEDIUM),
         "ARl": MetricSpec(large, _LARGE),
     }
-    return Protocol(_pack(configs, devkit=False), metrics, points, scoring.eval_cap)
+    return Protocol(_pack(configs, devkit=False), metrics, points, limit)
 
 
 @lru_cache(maxsize=16)

@@ -1,28 +1,15 @@
 """The metrics that follow the sliders, cached between changes of the score threshold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
 
 from nmsviewer.evaluation import Curve, Evaluation
 from nmsviewer.evaluation.confusion import Errors, confused_pairs, matrix_of
 from nmsviewer.evaluation.curves import pr_curve
 from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, no_threshold, score_thresholds
-from nmsviewer.model import METHODS, Array, Dataset, Scoring, Settings
+from nmsviewer.evaluation.metrics import without_score_threshold
+from nmsviewer.model import Array, Dataset, Scoring, Settings
 from nmsviewer.suppression import can_raise_score
-
-DECAY_FLOOR = 0.001
-"""Decay never reaches 0, so with no floor every box would live on to decay all its neighbours."""
-
-
-def without_score_threshold(settings: Settings) -> Settings:
-    """Return the same settings with the score thresholds as low as the method allows."""
-    method = METHODS[settings.method]
-    least = 0 if method.needs_positive_scores else np.finfo(np.float32).min
-    floor = DECAY_FLOOR if method.decays else least
-    lowest = min(float(floor), settings.score, *settings.class_score.values())
-    return replace(settings, score=lowest, class_score={})
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +17,7 @@ class MetricsReport:
     """The metrics, curves and confusions of one set of settings."""
 
     evaluation: Evaluation
-    """Of exactly the boxes that the settings keep."""
+    """What `evaluate` gives."""
     overall: Evaluation
     """With no score threshold."""
     _confused_pairs: Array
@@ -67,6 +54,7 @@ class MetricsCache:
 
     def __init__(self) -> None:
         self._evaluator: Evaluator | None = None
+        self._scoring: Scoring | None = None
         self._pass: _Pass | None = None
 
     def report(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> MetricsReport:
@@ -83,12 +71,14 @@ class MetricsCache:
         if settings.method == "merge":  # any faint box would stretch a kept one, and ruin its curve
             curve = pr_curve(accumulated)
             return MetricsReport(evaluation, whole.evaluation, pairs, curve, accumulated)
+        if scoring.ap_over == "all":
+            evaluation = evaluation.with_averages_of(whole.evaluation)
         return MetricsReport(evaluation, whole.evaluation, pairs, whole.curve, whole.accumulated)
 
     def _evaluator_of(self, dataset: Dataset, scoring: Scoring) -> Evaluator:
         evaluator = self._evaluator
-        if evaluator is None or evaluator.dataset is not dataset or evaluator.scoring != scoring:
-            self._pass = None
+        if evaluator is None or evaluator.dataset is not dataset or self._scoring != scoring:
+            self._pass, self._scoring = None, scoring
             evaluator = self._evaluator = Evaluator(dataset, scoring)
         return evaluator
 

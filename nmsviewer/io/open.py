@@ -10,6 +10,7 @@ from nmsviewer.io.scenes import Lesson, is_lesson, open_lesson, open_scene
 from nmsviewer.model import Goal, Scoring, Settings, Source
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.scene import Scene
+from nmsviewer.model.source import ClassMap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class Contents:
     source: Source | None = None
     settings: Settings | None = None
     scoring: Scoring | None = None
+    class_map: ClassMap | None = None
+    """Of a settings file. A project has its own in `source`."""
     merge_groups: bool = False
     project: Path | None = None
     """The project's file, if it is one."""
@@ -57,7 +60,7 @@ def open_saved(path: Path, given: Source | None = None) -> Contents | None:
                 against=project.against,
             )
         case "settings":
-            return Contents(settings=open_settings(path))
+            return Contents(**vars(open_settings(path)))
         case "scene" if is_lesson(path):
             lesson = open_lesson(path)
             return Contents(

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nmsviewer.io.common.atomic import without_folders, write_atomically
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, without_folders, write_atomically
 from nmsviewer.io.common.files import read_text
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
 from nmsviewer.model.marks import Mark
-from nmsviewer.model.source import PATH_FIELDS
+from nmsviewer.model.source import PATH_FIELDS, ClassMap
 
-VERSION = 2
+VERSION = 3
 MAX_DOCUMENT_BYTES = 32 << 20
 
 _FORMAT = re.compile(rb'"format"\s*:\s*"nmsviewer-([a-z]+)"')
@@ -47,15 +47,27 @@ class Project:
     against: Against | None = None
 
 
+@dataclass(frozen=True)
+class SavedSettings:
+    """A settings file: the settings and, if they were tuned, what they were tuned for."""
+
+    settings: Settings
+    goal: Goal | None = None
+    scoring: Scoring | None = None
+    """How the goal was measured."""
+    class_map: ClassMap | None = None
+    """The renaming under which the settings name their classes."""
+
+
 def write_document(
-    path: Path, kind: str, body: Mapping[str, Any], inputs: Iterable[Path] = ()
+    path: Path, kind: str, body: Mapping[str, Any], guard: Guard = NO_INPUTS
 ) -> None:
     """Write `body` as JSON, under its kind and the format version."""
     if saved_kind(path) == kind:
-        inputs = without_folders(inputs)
+        guard = without_folders(guard)
     document = {"format": f"nmsviewer-{kind}", "version": VERSION, **body}
     # Plain ASCII, with escapes, survives any editor's choice of encoding.
-    write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), inputs)
+    write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), guard)
 
 
 def read_document(path: Path, kind: str, keys: Collection[str] | None = None) -> dict[str, Any]:
@@ -103,19 +115,25 @@ def scoring_from_dict(values: Any) -> Scoring:
     return Scoring(**_known(values, _field_names(Scoring), "scoring"))
 
 
-def save_settings(path: Path, settings: Settings, inputs: Iterable[Path] = ()) -> None:
-    """Write settings that have been through `with_records`, but never over one of `inputs`."""
-    write_document(path, "settings", _settings_body(settings), inputs)
+def save_settings(path: Path, saved: SavedSettings, guard: Guard = NO_INPUTS) -> None:
+    """Write settings that have been through `with_records`."""
+    present = {key: value for key, value in asdict(saved).items() if value}
+    write_document(path, "settings", present | _settings_body(saved.settings), guard)
 
 
-def open_settings(path: Path) -> Settings:
-    """Return the settings in a settings file."""
-    body = read_document(path, "settings", ["settings", "classes"])
+def open_settings(path: Path) -> SavedSettings:
+    """Return what a settings file holds."""
+    body = read_document(path, "settings", [*_field_names(SavedSettings), "classes"])
     with naming(path):
-        return _settings_in(body, None)
+        return SavedSettings(
+            _settings_in(body, None),
+            _goal_in(body) if "goal" in body else None,
+            scoring_from_dict(body["scoring"]) if "scoring" in body else None,
+            _typed(body, "class_map", ClassMap | None),
+        )
 
 
-def save_project(path: Path, project: Project, inputs: Iterable[Path] = ()) -> None:
+def save_project(path: Path, project: Project, guard: Guard = NO_INPUTS) -> None:
     """Write a project file, with paths relative to it, but never over one of its inputs."""
     source = _source_to_dict(project.source, Path(path))
     marks = [mark._asdict() for mark in sorted(project.marks)]
@@ -123,8 +141,8 @@ def save_project(path: Path, project: Project, inputs: Iterable[Path] = ()) -> N
     if against := project.against:
         of_a = against.source and _source_to_dict(against.source, Path(path))
         body["against"] = {"source": of_a} | _settings_body(against.settings)
-        inputs = [*inputs, *(against.source.paths if against.source else ())]
-    write_document(path, "project", body, [*project.source.paths, *inputs])
+        guard = guard.including(against.source.paths if against.source else ())
+    write_document(path, "project", body, guard.including(project.source.paths))
 
 
 def open_project(path: Path) -> Project:

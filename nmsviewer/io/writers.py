@@ -12,7 +12,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from nmsviewer.io.common.atomic import inputs_of, without_folders, write_atomically, write_folder
+from nmsviewer.io.common.atomic import (
+    NO_INPUTS,
+    Guard,
+    inputs_of,
+    without_folders,
+    write_atomically,
+    write_folder,
+)
 from nmsviewer.io.common.files import is_kept_file, stem_of
 from nmsviewer.io.common.image_index import GIVE_SIZE
 from nmsviewer.io.common.images import image_size_of
@@ -50,7 +57,7 @@ def write_kept(
     path: Path,
     dataset: Dataset,
     outcome: Outcome,
-    inputs: Iterable[Path] = (),
+    guard: Guard = NO_INPUTS,
     *,
     replace_labels: bool = False,
 ) -> None:
@@ -60,16 +67,16 @@ def write_kept(
     A folder that holds labels without scores is refused, unless `replace_labels` says that the
     user has agreed. An input is refused even so.
     """
-    path, inputs = Path(path), [*inputs_of(dataset), *inputs]
+    path, guard = Path(path), guard.including(inputs_of(dataset))
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix and is_kept_file(path.resolve().name):
-        inputs = without_folders(inputs)
+        guard = without_folders(guard)
     if suffix == ".json":
         results = _coco_results if outcome.corners is None else _rotated_results
-        write_atomically(path, _json_list(results(dataset, outcome)), inputs)
+        write_atomically(path, _json_list(results(dataset, outcome)), guard)
     elif suffix == ".csv":
         header = _CSV_HEADER + (_UPRIGHT if outcome.corners is None else _ROTATED)
-        write_table(path, header, _csv_rows(dataset, outcome), inputs)
+        write_table(path, header, _csv_rows(dataset, outcome), guard)
     elif _FILE_SUFFIX.fullmatch(suffix):
         raise InputError(
             f"{path}: kept boxes are written as .json (COCO results), as .csv, "
@@ -80,7 +87,7 @@ def write_kept(
         if not replace_labels:
             _check_holds_no_truth(path)
         files = _dota_files if is_for_dota(path) else _yolo_files
-        write_folder(path, files(dataset, outcome), inputs)
+        write_folder(path, files(dataset, outcome), guard)
 
 
 def is_for_dota(folder: Path) -> bool:
@@ -118,7 +125,7 @@ def write_table(
     path: Path,
     header: Sequence[object],
     rows: Iterable[Iterable[object]],
-    inputs: Iterable[Path] = (),
+    guard: Guard = NO_INPUTS,
 ) -> None:
     """Write CSV in which text stays text, and an undefined number is an empty cell."""
     buffer = io.StringIO()
@@ -131,8 +138,8 @@ def write_table(
     data = text.encode(encoding, "backslashreplace")
     holds_boxes = header_names([*map(str, header)])
     if not holds_boxes and _starts_with(path, data[: data.index(b"\n") + 1]):
-        inputs = without_folders(inputs)  # an earlier table of the same metrics
-    write_atomically(path, data, inputs)
+        guard = without_folders(guard)  # an earlier table of the same metrics
+    write_atomically(path, data, guard)
 
 
 def file_stems(infos: Sequence[ImageInfo]) -> list[str]:

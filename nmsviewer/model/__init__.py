@@ -6,6 +6,7 @@ from nmsviewer.model.dataset import Candidates, Dataset, ImageInfo, Truth
 from nmsviewer.model.goal import Goal
 from nmsviewer.model.messages import Advice, AmbiguousInput, InputError, Notice, Option, Reading
 from nmsviewer.model.methods import METHODS, PARAMETERS, Method, Parameter
+from nmsviewer.model.origin import Origin
 from nmsviewer.model.outcome import Fate, Outcome
 from nmsviewer.model.settings import CLASS_MODES, OVERLAPS, PROTOCOLS, Scoring, Settings
 from nmsviewer.model.source import Source
@@ -30,6 +31,7 @@ __all__ = [
     "Method",
     "Notice",
     "Option",
+    "Origin",
     "Outcome",
     "Parameter",
     "Reading",

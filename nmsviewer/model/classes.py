@@ -37,6 +37,8 @@ class Classes:
     """The ids that the input gives no name. Their `names` are placeholders."""
     model_index: Mapping[int, int] = field(default_factory=dict, hash=False)
     """From id to the model's index, for the classes where the input tells it."""
+    not_in_truth: frozenset[int] = frozenset()
+    """The ids of the classes that the truth neither declares nor holds."""
 
     @classmethod
     def from_names(cls, names: Mapping[int, str], model_index: Mapping[int, int] = {}) -> Self:

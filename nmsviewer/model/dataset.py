@@ -10,10 +10,11 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from nmsviewer.model.arrays import Array, argsort_descending, image_of_row
+from nmsviewer.model.arrays import Array, argsort_descending, counts_to_offsets, image_of_row
 from nmsviewer.model.boxes import xyxy_to_xywh
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import Notice
+from nmsviewer.model.origin import Origin
 from nmsviewer.model.outcome import Outcome
 from nmsviewer.model.rotated import to_corners
 from nmsviewer.model.source import Source
@@ -187,6 +188,13 @@ class Dataset:
     truth: Truth | None = None
     notices: tuple[Notice, ...] = ()
     source: Source | None = None
+    origin: Origin | None = None
+    already_suppressed: bool = False
+    """The candidates are finished detections: they have had their NMS."""
+    unlabelled: tuple[str, ...] = ()
+    """The names of the images that were left out because the truth does not cover them."""
+    not_run: tuple[str, ...] = ()
+    """The names of the labelled images that were left out because the model did not see them."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -217,6 +225,15 @@ class Dataset:
             truth=None if self.truth is None else _part(self.truth, first, end),
         )
 
+    def take(self, images: Array) -> Self:
+        """Return the images at these positions, which ascend, as a dataset."""
+        return replace(
+            self,
+            images=tuple(self.images[index] for index in images.tolist()),
+            candidates=_of_images(self.candidates, images),
+            truth=None if self.truth is None else _of_images(self.truth, images),
+        )
+
     def image(self, index: int) -> Self:
         """Return one image as a dataset."""
         return self.part(index, index + 1)
@@ -228,6 +245,11 @@ _Table = TypeVar("_Table", bound=Candidates | Truth)
 def _part(table: _Table, first: int, end: int) -> _Table:
     offsets = table.offsets[first : end + 1]
     return _take(table, slice(offsets[0], offsets[-1]), offsets - offsets[0])
+
+
+def _of_images(table: _Table, images: Array) -> _Table:
+    rows = np.flatnonzero(np.isin(image_of_row(table.offsets), images))
+    return _take(table, rows, counts_to_offsets(np.diff(table.offsets)[images]))
 
 
 def _take(table: _Table, rows: Array | slice, offsets: Array) -> _Table:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias, cast
 
-from nmsviewer.model.source import Source
+from nmsviewer.model.source import ClassMap, Source
 
 
 class Option(NamedTuple):
@@ -28,6 +28,8 @@ Wording: TypeAlias = Callable[[Option], str]
 def as_argument(option: Option) -> str:
     """Return an option as Python writes it: `images=` or `method='none'`."""
     value = str(option.value) if isinstance(option.value, Path) else option.value
+    if option.name == "class_map" and value:
+        value = dict(cast(ClassMap, value))
     return f"{option.name}={'' if value is None else repr(value)}"
 
 
@@ -36,6 +38,9 @@ def as_flag(option: Option) -> str:
     flag = f"--{option.name.replace('_', '-')}"
     if option.value is None or isinstance(option.value, bool):
         return flag.replace("--", "--no-") if option.value is False else flag
+    if option.name == "class_map":
+        pairs = cast(ClassMap, option.value)
+        option = option._replace(value=[f"{old}={new}" for old, new in pairs])
     parts = option.value if isinstance(option.value, tuple | list) else [option.value]
     value = shlex.quote(("x" if option.name.endswith("size") else ",").join(map(str, parts)))
     plain = not set(value[1:-1]) & set("\"'$`\\!")  # double quotes also work on Windows
@@ -81,6 +86,9 @@ class Notice:
     code: str
     """The kind of notice, in snake_case. Code tests this, and never the text."""
     advice: Advice | None = None
+    heading: str = ""
+    """A few words for a correction, such as "class ids shifted by 1". A result's heading shows
+    them, in place of the whole notice."""
 
     @property
     def text(self) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, Literal, NoReturn, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from nmsviewer.model.text import join_first
 CLASS_MODES = ("per-class", "agnostic", "cross-class")
 OVERLAPS = {"iou": "IoU", "ios": "IoS", "probiou": "ProbIoU", "hull": "hull IoU"}
 PROTOCOLS = ("coco", "voc", "voc07")
+AP_OVER = ("all", "kept")
+
+EvalCap = int | Literal["auto"] | None
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -141,17 +144,29 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
-    """How kept boxes are matched with the ground truth."""
+    """How kept boxes are matched with the ground truth.
+
+    An `eval_cap` of "auto" and a `clip` of None follow the data: `scoring_for` decides them.
+    """
 
     protocol: str = "coco"
     match_iou: float = 0.5
-    eval_cap: int = 100
-    """COCO's limit on the boxes scored for each image and class."""
-    clip: bool = False
+    eval_cap: EvalCap = "auto"
+    """COCO's limit on the boxes scored for each image and class, or None for no limit."""
+    clip: bool | None = None
     """Clip the kept boxes and the truth to the image before matching, where its size is known."""
+    ap_over: str = "all"
+    """Whether AP and AR are over "all" scores, or only over the boxes that are "kept"."""
 
     def __post_init__(self) -> None:
-        _clean(self, protocol=_one_of(PROTOCOLS), match_iou=_fraction, eval_cap=_count, clip=_flag)
+        _clean(
+            self,
+            protocol=_one_of(PROTOCOLS),
+            match_iou=_fraction,
+            eval_cap=lambda name, value: value if value == "auto" else _cap(name, value),
+            clip=lambda name, value: None if value is None else _flag(name, value),
+            ap_over=_one_of(AP_OVER),
+        )
 
 
 def _clean(values: object, **checks: Any) -> None:

@@ -6,6 +6,9 @@ from typing import Any, Self
 
 PATH_FIELDS = ("candidates", "truth", "images", "names", "candidates_names", "truth_names")
 
+ClassMap = tuple[tuple[str, str], ...]
+"""Classes to rename at loading, as pairs of names or ids: (("van", "car"),) makes vans cars."""
+
 _READ_OPTIONS = {
     "candidates": (
         "candidates_names",
@@ -14,7 +17,7 @@ _READ_OPTIONS = {
         "head",
         "input_size",
     ),
-    "truth": ("truth_names", "truth_columns", "truth_units"),
+    "truth": ("truth_names", "truth_columns", "truth_units", "unlabelled"),
 }
 
 
@@ -38,6 +41,9 @@ class Source:
     image_size: tuple[int, int] | None = None
     head: str | None = None
     input_size: tuple[int, int] | None = None
+    class_map: ClassMap | None = None
+    unlabelled: str | None = None
+    """What an image with no label file or row is: "empty", or one to "skip"."""
     passed_over: tuple[Path, ...] | None = field(default=None, compare=False, repr=False)
     """What the search that found these files left unread. It is neither compared nor saved."""
 

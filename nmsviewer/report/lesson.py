@@ -1,7 +1,7 @@
 """A lesson as one page. Every outcome is worked out here, so its script only picks one to show."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, product
@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from nmsviewer.evaluation import prepare
-from nmsviewer.io.common.atomic import write_atomically
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import CLASS_MODES, METHODS, OVERLAPS, PARAMETERS, Dataset, Scoring, Settings
 from nmsviewer.model.scene import Scene
@@ -69,10 +69,10 @@ class Picture(NamedTuple):
 def write_lesson(
     path: Path,
     lesson: Lesson,
-    inputs: Sequence[Path] = (),
+    guard: Guard = NO_INPUTS,
     draw: Callable[[Dataset, Lesson], Picture | None] = lambda image, lesson: None,
 ) -> None:
-    """Write a lesson or a plain scene as HTML, but never over one of `inputs`.
+    """Write a lesson or a plain scene as HTML.
 
     `draw` gives the lesson's drawing for each position of the controls.
     """
@@ -117,7 +117,7 @@ def write_lesson(
         views=views,
         table={"controls": in_force, "views": shown, "steps": steps, **_packed(pictures)},
     )
-    write_atomically(path, page, inputs)
+    write_atomically(path, page, guard)
 
 
 def _packed(pictures: dict[str, Picture]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The report: its sections, put together from the results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES
-from nmsviewer.io.common.atomic import inputs_of, write_atomically
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically
 from nmsviewer.model import METHODS, Array, Fate, Goal, Notice, Settings
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.outcome import PREFILTERED
@@ -42,8 +42,8 @@ class Written(NamedTuple):
     notices: list[Notice]
 
 
-def write_report(path: Path, request: Request, inputs: Sequence[Path] = ()) -> Written:
-    """Write the report, but never over its data or over other `inputs`."""
+def write_report(path: Path, request: Request, guard: Guard = NO_INPUTS) -> Written:
+    """Write the report, but never over its data."""
     results = [analyse(model, request) for model in request.models]
     result, comparison = results[-1], _comparison(results, request)
     causes = _causes(result, result.scored) if result.scored else {}
@@ -75,7 +75,7 @@ def write_report(path: Path, request: Request, inputs: Sequence[Path] = ()) -> W
         plot=(charts.WIDTH, charts.HEIGHT),
     )
     data = [file for model in request.models for file in inputs_of(model.dataset)]
-    write_atomically(path, page, [*inputs, *data])
+    write_atomically(path, page, guard.including(data))
     return Written(verdict, notices)
 
 

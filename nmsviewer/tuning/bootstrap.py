@@ -11,6 +11,7 @@ from nmsviewer.evaluation.matching import as_scored, extra_pixel, require_truth
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset, Outcome, Scoring
 from nmsviewer.model.arrays import argsort_descending, image_of_row
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.frames import Frames
 from nmsviewer.runtime import task
 from nmsviewer.runtime.jit import inlined, kernel
@@ -85,6 +86,7 @@ class WeightedMetrics:
     """An outcome, matched once, whose metrics can be read with any weights on its images."""
 
     def __init__(self, dataset: Dataset, outcome: Outcome, scoring: Scoring) -> None:
+        scoring = scoring_for(dataset, scoring)
         self._protocol, self._classes = protocol_of(scoring), len(dataset.classes)
         truth, kept = as_scored(dataset, KeptBoxes.of(dataset, outcome), scoring)
         pixel = extra_pixel(require_truth(dataset), scoring)

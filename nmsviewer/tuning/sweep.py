@@ -10,6 +10,7 @@ import numpy as np
 from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, KeptGetter, score_thresholds
 from nmsviewer.evaluation.prepare import prepare
 from nmsviewer.model import Array, Dataset, InputError, Notice, Scoring, Settings
+from nmsviewer.model.settings import EvalCap
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import score_grid, sweep_axis
 from nmsviewer.tuning.multi_iou import greedy_multi_iou, has_multi_iou
@@ -46,8 +47,9 @@ def sweep(
     sigmas: Iterable[float] | None = None,
     protocol: str = "coco",
     match_iou: float = 0.5,
-    eval_cap: int = 100,
-    clip: bool = False,
+    eval_cap: EvalCap = "auto",
+    clip: bool | None = None,
+    ap_over: str = "all",
 ) -> Sweep:
     """Return what `evaluate` gives at each score threshold and each of `ious`, or of `sigmas`.
 
@@ -55,7 +57,9 @@ def sweep(
     `class_score` and `class_iou` among them.
     """
     dataset, settings, notices = prepare(dataset, settings)
-    scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
+    scoring = Scoring(
+        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
+    )
     grid = sweep_class(dataset, settings, scoring, None, scores=scores, ious=ious, sigmas=sigmas)
     return replace(grid, notices=notices + grid.notices)
 

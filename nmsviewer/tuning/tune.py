@@ -9,7 +9,7 @@ import numpy as np
 from nmsviewer.evaluation import Evaluation, evaluate, prepare
 from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
-from nmsviewer.model.settings import parameter_noun
+from nmsviewer.model.settings import EvalCap, parameter_noun
 from nmsviewer.model.text import format_compared, format_threshold, join_first, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.bootstrap import MIN_IMAGES, has_enough_units, resampling_units
@@ -75,8 +75,9 @@ def tune(
     per_class: bool = False,
     protocol: str = "coco",
     match_iou: float = 0.5,
-    eval_cap: int = 100,
-    clip: bool = False,
+    eval_cap: EvalCap = "auto",
+    clip: bool | None = None,
+    ap_over: str = "all",
 ) -> Tuning:
     """Return the score threshold and NMS IoU (or the method's own axis) that serve a goal best.
 
@@ -93,7 +94,9 @@ def tune(
         confidence=confidence,
         per_class=per_class,
     )
-    scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
+    scoring = Scoring(
+        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
+    )
     dataset, settings, notices = prepare(dataset, settings)
     search, unit = Search(dataset, settings, scoring, goal), resampling_units(dataset)
     best, enough = search.best(), has_enough_units(unit, search.objects)

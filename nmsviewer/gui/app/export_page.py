@@ -18,7 +18,7 @@ def write_page(path: Path, now: Snapshot) -> None:
     from nmsviewer.report.page import write_report
 
     if lesson := now.as_lesson:
-        write_lesson(path, lesson, now.inputs, draw_svg)
+        write_lesson(path, lesson, now.guard, draw_svg)
         return
     a, b = (now.models.a if now.models else now.loaded), now.loaded
     name_a, name_b = model_names(a, b)
@@ -33,4 +33,4 @@ def write_page(path: Path, now: Snapshot) -> None:
         merge_groups=now.merged,
         goal=goal if has_truth and goal != Goal() else None,  # the default asks for nothing
     )
-    write_report(path, request, [now.project] if now.project else [])
+    write_report(path, request, now.guard.including(filter(None, [now.project])))

@@ -2,7 +2,6 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nmsviewer.gui.platform import check_display, share_one_heap, use_offscreen
 from nmsviewer.gui.state.opened import Opened, load_paths, open_source, with_baseline
 from nmsviewer.io import from_arrays
-from nmsviewer.io.common.atomic import write_atomically
+from nmsviewer.io.common.atomic import Guard, write_atomically
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import AmbiguousInput, InputError, Scoring, Settings, Source
@@ -98,41 +97,39 @@ def view(
         now = window.state.now
         if now.message and now.message.error:
             raise InputError(now.message.text)
-        inputs = [*now.inputs, *filter(None, [path])]
-        write_atomically(screenshot, export_image.png(window.grab().toImage()), inputs)
+        guard = now.guard.including(filter(None, [path]))
+        write_atomically(screenshot, export_image.png(window.grab().toImage()), guard)
         _warn_without_fonts(screenshot)
         return 0
     finally:
         window.close()
 
 
-def save_heat_map(
-    path: Path, sweep: Sweep, metric: str, settings: Settings, inputs: Iterable[Path]
-) -> None:
-    """Write a sweep's heat map as PNG or SVG, with no display, and never over `inputs`."""
+def save_heat_map(path: Path, sweep: Sweep, metric: str, settings: Settings, guard: Guard) -> None:
+    """Write a sweep's heat map as PNG or SVG, with no display."""
     _prepare(offscreen=True)
     from nmsviewer.gui.app import application, export_image
 
     application.ensure_application()
     contents = export_image.render_heat_map(sweep, metric, settings, path.suffix)
-    write_atomically(path, contents, inputs)
+    write_atomically(path, contents, guard)
     if path.suffix.lower() == ".png":
         _warn_without_fonts(path)
 
 
-def save_lesson_page(path: Path, lesson: Lesson, inputs: Sequence[Path]) -> None:
+def save_lesson_page(path: Path, lesson: Lesson, guard: Guard) -> None:
     """Write a lesson as HTML, with no display. Qt is started only if it has a drawing."""
     from nmsviewer.report.lesson import write_lesson
 
     if lesson.show == "boxes":
-        write_lesson(path, lesson, inputs)
+        write_lesson(path, lesson, guard)
         return
     _prepare(offscreen=True)
     from nmsviewer.gui.app import application
     from nmsviewer.gui.teaching.drawing_svg import draw_svg
 
     application.ensure_application()
-    write_lesson(path, lesson, inputs, draw_svg)
+    write_lesson(path, lesson, guard, draw_svg)
 
 
 def _warn_without_fonts(path: Path) -> None:

@@ -19,7 +19,7 @@ from nmsviewer.gui.teaching.animation import animate
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io.common.atomic import write_atomically
-from nmsviewer.io.project import Project, save_project, save_settings
+from nmsviewer.io.project import Project, SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
 from nmsviewer.io.writers import is_for_dota, labels_in, write_kept, write_table, yolo_warnings
 from nmsviewer.model import Notice
@@ -95,13 +95,13 @@ class Saver(QObject):
                 self._state.set(project=path, saved=work.choices)
             then()
 
-        self._write(path, partial(save_project, path, project, work.inputs), saved)
+        self._write(path, partial(save_project, path, project, work.guard), saved)
 
     def save_settings(self) -> None:
         """Save the settings alone."""
         now = self._state.now
         if path := self._ask("Save Settings", "settings", _JSON):
-            write = partial(save_settings, path, now.saved_settings, now.inputs)
+            write = partial(save_settings, path, SavedSettings(now.saved_settings), now.guard)
             self._write(path, write, partial(self._state.count_as_saved, now.settings))
 
     def save_boxes(self, suffix: str, *, dota: bool = False) -> None:
@@ -123,7 +123,7 @@ class Saver(QObject):
 
         def write() -> None:
             kept = suppress_dataset(now.dataset, now.settings)
-            write_kept(path, now.dataset, kept, now.inputs, replace_labels=bool(labels))
+            write_kept(path, now.dataset, kept, now.guard, replace_labels=bool(labels))
             warnings.extend([] if suffix else yolo_warnings(now.dataset.classes, kept))
 
         def warn() -> None:
@@ -145,7 +145,7 @@ class Saver(QObject):
         """Save a header and its rows as CSV."""
         header, *rows = cells
         if path := self._ask("Export Table", name, {".csv": "CSV"}):
-            self._write(path, partial(write_table, path, header, rows, self._state.now.inputs))
+            self._write(path, partial(write_table, path, header, rows, self._state.now.guard))
 
     def save_text(self, name: str, suffix: str, text: str) -> None:
         """Save text, offering `name` and `suffix` for its file."""
@@ -174,8 +174,8 @@ class Saver(QObject):
             self._write_bytes(path, partial(animate, now.current, now.settings, *looks))
 
     def _write_bytes(self, path: Path, make: Callable[[], bytes]) -> None:
-        inputs = self._state.now.inputs
-        self._write(path, lambda: write_atomically(path, make(), inputs))
+        guard = self._state.now.guard
+        self._write(path, lambda: write_atomically(path, make(), guard))
 
     def _ask(self, title: str, stem: str, kinds: dict[str, str]) -> Path | None:
         filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}

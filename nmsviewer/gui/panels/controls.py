@@ -15,6 +15,7 @@ from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.model import METHODS, PARAMETERS, Scoring
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.settings import PRESETS
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.suppression.inputs import can_run
@@ -165,7 +166,7 @@ class Controls(Panel):
         for control in self._others:
             control.show_value(getattr(settings, control.objectName()))
         for scoring in self._scoring:
-            scoring.show_value(getattr(now.scoring, scoring.objectName()))
+            scoring.show_value(getattr(scoring_for(now.loaded, now.scoring), scoring.objectName()))
 
         suppresses = method.run is not None
         self._method.setToolTip(tooltip(method.help))

@@ -11,8 +11,9 @@ import numpy as np
 
 from nmsviewer.diagnosis.causes import Diagnosis, diagnose_outcome
 from nmsviewer.evaluation import Matches, match
+from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
-from nmsviewer.evaluation.report import MetricsCache, MetricsReport, without_score_threshold
+from nmsviewer.evaluation.report import MetricsCache, MetricsReport
 from nmsviewer.gui.render.density import warm_up
 from nmsviewer.gui.render.shapes import shapes
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings

@@ -13,7 +13,7 @@ from nmsviewer.gui.state.results import ImageResult, MetricsResult
 from nmsviewer.gui.state.selection import Explanation, Selection
 from nmsviewer.gui.state.step_view import StepView
 from nmsviewer.gui.theme import THEMES, Theme
-from nmsviewer.io.common.atomic import inputs_of
+from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings
@@ -258,6 +258,7 @@ class Snapshot:
         return order[position] if 0 <= position < len(order) else None
 
     @property
-    def inputs(self) -> list[Path]:
-        """The files that nothing may be saved over."""
-        return [*inputs_of(self.loaded), *(inputs_of(self.models.a) if self.models else ())]
+    def guard(self) -> Guard:
+        """Protects the open data. A file dialog asks before it replaces any other file."""
+        inputs = [*inputs_of(self.loaded), *(inputs_of(self.models.a) if self.models else ())]
+        return Guard(inputs, overwrite=True)

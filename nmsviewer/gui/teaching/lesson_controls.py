@@ -14,6 +14,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.io.scenes import CONTROLS
 from nmsviewer.model import PARAMETERS, Scoring
+from nmsviewer.model.defaults import scoring_for
 
 _Field = ui.ComboBox | ui.CheckBox | CountBox | NumberBox
 
@@ -55,7 +56,14 @@ class LessonControls(Panel):
     def _show(self, now: Snapshot) -> None:
         shown = lesson.shown_controls if (lesson := now.as_lesson) else ()
         for name, field in self._fields.items():
-            field.show_value(getattr(now.scoring if hasattr(Scoring, name) else now.settings, name))
+            field.show_value(
+                getattr(
+                    scoring_for(now.loaded, now.scoring)
+                    if hasattr(Scoring, name)
+                    else now.settings,
+                    name,
+                )
+            )
             self._rows[name].setVisible(name in shown)
         for name, slider in self._sliders.items():
             slider.show_value(getattr(now.settings, name))

@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nmsviewer.model import Dataset, InputError
@@ -12,13 +13,30 @@ from nmsviewer.model import Dataset, InputError
 _NEVER_READ = (".py", ".svg", ".gif", ".onnx", ".html", ".htm")
 
 
-def write_atomically(path: Path, data: bytes, inputs: Iterable[Path] = ()) -> None:
-    """Write all of `data` or leave `path` as it was. No file in or under `inputs` is replaced."""
-    _write_together([(Path(path), data)], inputs)
+@dataclass(frozen=True)
+class Guard:
+    """What a write may replace."""
+
+    inputs: Sequence[Path] = ()
+    """The files and folders that were read. Nothing in or under them is replaced."""
+    overwrite: bool = False
+    """The user has agreed to replace a file that is no earlier output of the same kind."""
+
+    def including(self, inputs: Iterable[Path]) -> "Guard":
+        """Return a guard of these inputs too."""
+        return replace(self, inputs=[*self.inputs, *inputs])
+
+
+NO_INPUTS = Guard()
+
+
+def write_atomically(path: Path, data: bytes, guard: Guard = NO_INPUTS) -> None:
+    """Write all of `data`, or leave `path` as it was."""
+    _write_together([(Path(path), data)], guard.inputs)
 
 
 def write_folder(
-    folder: Path, files: Iterable[tuple[str, bytes]], inputs: Iterable[Path] = ()
+    folder: Path, files: Iterable[tuple[str, bytes]], guard: Guard = NO_INPUTS
 ) -> None:
     """Write all the named files into `folder`, or none. Other files there stay."""
     with _writing(folder):
@@ -27,7 +45,7 @@ def write_folder(
             raise OSError("it is a file, not a folder")
         folder.mkdir(parents=True, exist_ok=True)
     try:
-        _write_together(((folder / name, data) for name, data in files), inputs)
+        _write_together(((folder / name, data) for name, data in files), guard.inputs)
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -41,9 +59,9 @@ def inputs_of(dataset: Dataset) -> list[Path]:
     return [*(dataset.source.paths if dataset.source else ()), *images]
 
 
-def without_folders(inputs: Iterable[Path]) -> list[Path]:
+def without_folders(guard: Guard) -> Guard:
     """Return the files alone, so that an earlier output in an input folder can be replaced."""
-    return [path for path in inputs if not Path(path).is_dir()]
+    return replace(guard, inputs=[path for path in guard.inputs if not Path(path).is_dir()])
 
 
 def _write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path]) -> None:
