@@ -53,7 +53,7 @@ class Dropouts(Panel):
         self._worker.stale.connect(self._summary.setDisabled)
         self.setLayout(ui.column(self._summary, self._causes, (self._table, 1), margin=8))
         self.follow(self._forget, "dataset")
-        self.follow(self._search, "dataset", "settings", "scoring")
+        self.follow(self._search, "dataset", "settings", "scoring_in_force")
         self.follow(lambda _: self._show(self._listed), "class_filter")
 
     def _forget(self, now: Snapshot) -> None:
@@ -62,7 +62,7 @@ class Dropouts(Panel):
         self._summary.setText("Looking through the frames…")
 
     def _search(self, now: Snapshot) -> None:
-        work = partial(_list, now.dataset, now.settings, now.scoring)
+        work = partial(_list, now.dataset, now.settings, now.scoring_in_force)
         # The banner already says what is wrong with the settings.
         self._worker.submit(work, self._show, lambda _: self._show(None))
 

@@ -76,7 +76,7 @@ class Timeline(Panel):
         above = ui.row(self._play, (self._place, 1), self._key, self._stop)
         self.setLayout(ui.column(above, self._bars, self._slider, margin=4, spacing=0))
         self.follow(self._reset, "dataset")
-        self.follow(self._count, "dataset", "settings", "scoring", "class_filter")
+        self.follow(self._count, "dataset", "settings", "scoring_in_force", "class_filter")
         self.follow(self._show_place, "current", "theme")
         self.follow(lambda _: self._show_counts(self._counts), "theme")
         self.follow(self._follow_object, "current", "selected", "explanation")
@@ -127,7 +127,7 @@ class Timeline(Panel):
                 self.state.set(image=due)
 
     def _count(self, now: Snapshot) -> None:
-        choices = now.settings, now.scoring, now.class_filter, self._track
+        choices = now.settings, now.scoring_in_force, now.class_filter, self._track
         work = partial(count_by_frame, now.dataset, *choices)
         # The banner already says what is wrong with the settings.
         self._worker.submit(work, self._show_counts, lambda _: self._show_counts({}))

@@ -17,7 +17,7 @@ from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
 
-_CHOICES = ("settings", "scoring", "pinned")
+_CHOICES = ("settings", "scoring_in_force", "pinned")
 _CANCELLED = Message("Cancelled. Change a setting to try again.", error=False)
 _TABLE_DELAY_MS, _TABLE_DELAY_PLAYING_MS = 120, 1000
 _REST_MS = 2000
@@ -95,7 +95,7 @@ class Controller(QObject):
 
     def _find(self, now: Snapshot) -> Iterator[dict[str, Any]]:
         """Yield the result. A next frame's pixels and explanation come with it, or boxes blink."""
-        choices = now.settings, now.scoring, now.pinned
+        choices = now.settings, now.scoring_in_force, now.pinned
         for result in self._image_runner.run(now.current, *choices, now.pinned_current):
             found: dict[str, Any] = {"result": result}
             if now.between_frames:
@@ -122,7 +122,7 @@ class Controller(QObject):
             self._metrics_worker.drop()
             self._state.set(metrics=None)
         else:
-            choices = now.settings, now.scoring, now.pinned
+            choices = now.settings, now.scoring_in_force, now.pinned
             work = partial(self._metrics_runner.run, now.scope, *choices, now.pinned_scope)
             refuse = partial(self._refuse, "metrics")
             self._metrics_worker.submit(work, lambda new: self._state.set(metrics=new), refuse)

@@ -17,6 +17,7 @@ from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings
+from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
@@ -123,6 +124,8 @@ class Snapshot:
     """The same three for A. Unless it is another model, they are the very same objects."""
     pinned_current: Dataset = NOTHING
     pinned_scope: Dataset = NOTHING
+    scoring_in_force: Scoring = field(default_factory=Scoring)
+    """`scoring`, with the cap and the clipping decided on the whole of `dataset`. Compute with it."""
 
     # What the user chose
     workspace: str = "photo"
@@ -134,6 +137,7 @@ class Snapshot:
     """The images in the order of their table, which Next and Previous follow."""
     settings: Settings = field(default_factory=Settings)
     scoring: Scoring = field(default_factory=Scoring)
+    """As it was chosen, which may leave the cap and the clipping to the data."""
     merged: bool = False
     goal: Goal = field(default_factory=Goal)
     pinned: Settings | None = None
@@ -180,12 +184,17 @@ class Snapshot:
     @property
     def saved_settings(self) -> Settings:
         """The settings with each class's record, so that they follow it to other data."""
-        return self.settings.with_records(self.loaded.classes)
+        return self._portable(self.settings)
 
     @property
     def saved_pinned(self) -> Settings | None:
         """Like `saved_settings`, for A."""
-        return self.pinned and self.pinned.with_records(self.loaded.classes)
+        return self.pinned and self._portable(self.pinned)
+
+    def _portable(self, settings: Settings) -> Settings:
+        if {*settings.only_classes} == {*classes_that_count(self.loaded)}:  # the data's choice
+            settings = replace(settings, only_classes=())
+        return settings.with_records(self.loaded.classes)
 
     @property
     def against(self) -> Against | None:

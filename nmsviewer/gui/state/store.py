@@ -7,7 +7,8 @@ from typing import Any
 from nmsviewer.evaluation import prepare
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import NO_WORDS, Layers, Snapshot
-from nmsviewer.model import Dataset, Settings
+from nmsviewer.model import Dataset, Scoring, Settings
+from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
 
 _UNDOABLE = ("settings", "scoring", "merged", "scene", "draft", "marks")
@@ -66,6 +67,7 @@ class State:
     def set(self, **changes: Any) -> None:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
+        changes |= _default_classes(replace(before, **changes))
         changes |= _shared_with_a(replace(before, **changes))
         changes = _derived(before, replace(before, **changes)) | changes
         self.now = replace(before, **changes)
@@ -130,6 +132,9 @@ class State:
 
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
+        changes |= _default_classes(replace(self.now, **changes))
+        if "scoring" in changes:
+            changes["scoring"] = _still_by_the_data(changes["scoring"], self.now)
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
         if pinned := self.now.pinned:
@@ -187,6 +192,20 @@ def _differ(old: object, new: object) -> bool:
     return old is not new and old != new
 
 
+def _default_classes(new: Snapshot) -> dict[str, Any]:
+    """Where no classes are chosen, count those that the truth knows, as `prepare` does."""
+    if new.settings.only_classes or not (known := classes_that_count(new.loaded)):
+        return {}
+    return {"settings": replace(new.settings, only_classes=known)}
+
+
+def _still_by_the_data(edited: Scoring, now: Snapshot) -> Scoring:
+    """Return `edited`, leaving to the data each field that only repeats what the data decided."""
+    decided = now.scoring_in_force
+    same = [name for name in ("eval_cap", "clip") if vars(edited)[name] == vars(decided)[name]]
+    return replace(edited, **_values(now.scoring, *same))
+
+
 def _shared_with_a(new: Snapshot) -> dict[str, Any]:
     """Give A the classes that count for B, or their metrics would not compare."""
     shared = _values(new.settings, "only_classes", *["groups"] * new.merged)
@@ -206,6 +225,8 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
         follows["dataset"] = follows["pinned_dataset"] = dataset
         if new.models:
             follows["pinned_dataset"] = prepare(new.models.a, new.settings, new.merged)[0]
+    if dataset is not old.dataset or new.scoring != old.scoring:
+        follows["scoring_in_force"] = scoring_for(dataset, new.scoring)
     of_a = follows.get("pinned_dataset", old.pinned_dataset)
     if dataset.classes != old.dataset.classes or _view(new) != _view(old):
         follows |= {"hidden": frozenset(), "class_filter": None, "metrics": None}
