@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
 def _write_lesson(arguments: Namespace) -> None:
     others = [
         name
-        for name in ("against", "against_settings", "tune", "merge_groups")
+        for name in ("against", "against_settings", "tune")
         if vars(arguments).get(name)
     ]
     if idle := [*others, *options.given(arguments, Goal), *options.given(arguments, Source)]:
@@ -68,7 +68,6 @@ def _write_report(arguments: Namespace, saved: Contents) -> None:
         model=model,
         baseline=baseline[0] if baseline else None,
         scoring=jobs[-1].scoring,
-        merge_groups=jobs[-1].project.merge_groups,
         goal=goal,
     )
     with terminal.progress():

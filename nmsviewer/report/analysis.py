@@ -6,7 +6,6 @@ from typing import NamedTuple
 from nmsviewer.diagnosis.errors import Errors, list_errors
 from nmsviewer.diagnosis.explanation import Explanation, explain
 from nmsviewer.evaluation import Curve, Evaluation, prepare
-from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.evaluation.report import MetricsCache
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Outcome, Scoring, Settings
 from nmsviewer.suppression import suppress_dataset
@@ -29,7 +28,6 @@ class Request:
 
     model: Model
     scoring: Scoring
-    merge_groups: bool = False
     goal: Goal | None = None
     """With one, each model is tuned to it, and reported at the result."""
     baseline: Model | None = None
@@ -45,8 +43,6 @@ class Scored(NamedTuple):
     """What ground truth tells of a model."""
 
     evaluation: Evaluation
-    overall: Evaluation
-    """With no score threshold."""
     curve: Curve
     sweep: Sweep
     meets: Array | None
@@ -73,14 +69,14 @@ class Result:
 
 def analyse(model: Model, request: Request) -> Result:
     """Return one model's result, after tuning it to any goal."""
-    dataset, start, notices = prepare(model.dataset, model.settings, request.merge_groups)
+    dataset, start, notices = prepare(model.dataset, model.settings)
     goal, scoring = request.goal, request.scoring
     tuning = tune(dataset, start, **vars(goal), **vars(scoring)) if goal else None
     settings = tuning.settings if tuning else start
     scored = None if dataset.truth is None else _scored(dataset, settings, scoring, tuning)
     notices = (*dataset.notices, *notices)
     if scored:
-        notices += scored.evaluation.notices + unlabelled_classes(dataset, scored.evaluation)
+        notices += scored.evaluation.notices
     notices = tuple(n for n in dict.fromkeys(notices) if not n.is_followed_by(model.settings))
     outcome = (
         scored.explanation.diagnosis.outcome if scored else suppress_dataset(dataset, settings)
@@ -100,5 +96,5 @@ def _scored(
     explanation = explain(dataset, settings, **vars(scoring))
     errors = list_errors(dataset, explanation.diagnosis)
     return Scored(
-        metrics.evaluation, metrics.overall, metrics.curve(), sweep, meets, explanation, errors
+        metrics.evaluation, metrics.curve(), sweep, meets, explanation, errors
     )

@@ -43,7 +43,6 @@ def command_for(request: Request, output: Path) -> Command | None:
             saved = json.dumps(document | {"settings": settings_to_dict(baseline.settings)})
     options += _settings_options(settings, dataset.classes)
     options += _changed(vars(request.scoring), Scoring())
-    options += [Option("merge_groups")] * request.merge_groups
     if request.goal:
         options += [*_changed(vars(request.goal), Goal())] or [Option("tune")]
     parts = ["nmsviewer report", *map(_typed, [*options, Option("output", output.name)])]

@@ -59,7 +59,7 @@ def write_report(path: Path, request: Request, guard: Guard = NO_INPUTS) -> Writ
         results=results,
         comparison=comparison,
         verdict=verdict,
-        settings=[dict(_settings_rows(one, request)) for one in results],
+        settings=[dict(_settings_rows(one)) for one in results],
         funnels=[_funnel(one) for one in results],
         labels=_labels(result),
         kept=np.bincount(result.outcome.labels, minlength=len(result.dataset.classes)),
@@ -114,7 +114,7 @@ def _notices(results: list[Result]) -> Iterator[Notice]:
         yield from (replace(notice, cause=f"{letter}: {notice.cause}") for notice in own)
 
 
-def _settings_rows(result: Result, request: Request) -> Iterator[tuple[str, str]]:
+def _settings_rows(result: Result) -> Iterator[tuple[str, str]]:
     settings, classes = result.settings, result.model.dataset.classes
     names = dict(zip(classes.ids, classes.names, strict=True))
 
@@ -129,7 +129,7 @@ def _settings_rows(result: Result, request: Request) -> Iterator[tuple[str, str]
         yield "Classes", settings.classes
     optional = {
         "Only these classes": listed(settings.only_classes),
-        "Merged groups" if request.merge_groups else "Groups": join_first(
+        "Groups": join_first(
             (f"({listed(group)})" for group in result.model.settings.groups), 20
         ),
         "Classes with own thresholds": len({*settings.class_score, *settings.class_iou}),
@@ -164,7 +164,7 @@ def _curves(results: list[Result]) -> list[charts.Chart]:
     span = charts.score_span([of.curve.scores for _, of in scored])
     found = [charts.Chart("Recall", "Precision"), charts.Chart("Score threshold", "F1", span)]
     found += [charts.Chart("Score threshold", name, span) for name in ("Precision", "Recall")]
-    for result, (evaluation, _, curve, *_) in scored:
+    for result, (evaluation, curve, *_) in scored:
         style, metrics = "b" if result is results[-1] else "a", evaluation.metrics
         found[0].add(
             style, curve.recall, curve.precision, (metrics["recall"], metrics["precision"])

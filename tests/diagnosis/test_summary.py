@@ -68,14 +68,3 @@ def test_a_suggestion_does_what_it_says(method):
     )
     assert best.f1 == pytest.approx(after["F1"])
     assert after["F1"] > before["F1"]
-
-
-def test_suppressing_within_each_class_leaves_a_merged_group_merged():
-    boxes, objects = [[*HERE, 0.9, 1], [*HERE, 0.8, 2]], [[*HERE, 0], [*HERE, 2]]
-    dataset = dataset_of((boxes, objects), classes=3)
-    settings = Settings(classes="agnostic", groups=[dataset.classes.ids[:2]])
-    merged = prepare(dataset, settings, merge=True)[0]
-    suggestion = summarise(
-        merged, settings, Scoring(), diagnose(merged, settings, Scoring())
-    ).suggestion
-    assert suggestion.settings == Settings(groups=settings.groups)

@@ -30,7 +30,6 @@ def write_page(path: Path, now: Snapshot) -> None:
         if now.pinned and has_truth
         else None,
         scoring=now.scoring,
-        merge_groups=now.merged,
         goal=goal if has_truth and goal != Goal() else None,  # the default asks for nothing
     )
     write_report(path, request, now.guard.including(filter(None, [now.project])))
