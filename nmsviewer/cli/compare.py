@@ -9,12 +9,10 @@ from nmsviewer.cli import options, require, terminal
 from nmsviewer.cli.goals import add_goal, requested_goal
 from nmsviewer.cli.job import (
     Job,
-    describe_coverage,
     describe_thresholds,
     open_pair,
     print_report,
 )
-from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.io.project import settings_to_dict
 from nmsviewer.model import Goal
 from nmsviewer.model.text import pluralize
@@ -45,23 +43,23 @@ def run(arguments: Namespace) -> int:
         a, b = (Side(job.name, job.dataset, its) for job, its in zip(jobs, settings, strict=True))
         comparison = compare_models(a, b, jobs[1].scoring)
     of_a, of_b = comparison.evaluations
-    notices = *of_a.notices, *of_b.notices, *unlabelled_classes(b.dataset, of_b)
-    terminal.notify(dict.fromkeys(notices))
+    terminal.notify(dict.fromkeys((*of_a.notices, *of_b.notices)))
     classes = b.dataset.classes
     require.warn_of_absent_classes(arguments.require, classes)
     values = [r.value_in(of_b, classes) - r.value_in(of_a, classes) for r in arguments.require]
-    checked = require.check(arguments.require, values)
+    checked = require.check(arguments.require, values, b.dataset)
 
     failures = [f"{k}: {t.sentences[0]}" for k, t in zip("AB", tunings, strict=False) if not t.met]
     sentences = [*failures, comparison.verdict(goal)]
     if arguments.json:
-        report = _as_json(comparison, jobs, tunings) | {"summary": " ".join(sentences)}
+        report = _as_json(comparison, tunings) | {"summary": " ".join(sentences)}
         report |= {"requirements": checked} if checked else {}
-        print_report(jobs[1], jobs[1].with_groups(b.settings), report)
+        print_report(jobs[1], b.settings, report)
     else:
-        _print_comparison(comparison, sentences, goal, describe_coverage(jobs[1]))
+        _print_comparison(comparison, sentences, goal, jobs[1].heading)
         _print_evidence(tunings)
-    return require.exit_code(arguments.require, checked, "B minus A")
+    code = require.exit_code(arguments.require, checked, b.dataset, "B minus A")
+    return require.FAILED if failures else code
 
 
 def _tuned(job: Job, goal: Goal) -> Tuning:
@@ -74,13 +72,13 @@ def _print_evidence(tunings: list[Tuning]) -> None:
         terminal.say(f"{letter}: {' '.join(tuning.details)}")
 
 
-def _as_json(comparison: Comparison, jobs: list[Job], tunings: list[Tuning]) -> dict[str, Any]:
+def _as_json(comparison: Comparison, tunings: list[Tuning]) -> dict[str, Any]:
     def plain(difference: dict[str, Difference]) -> dict[str, Any]:
         return {name: one._asdict() for name, one in difference.items()}
 
     report: dict[str, Any] = {}
     for k, (key, side) in enumerate((("a", comparison.a), ("b", comparison.b))):
-        settings = settings_to_dict(jobs[k].with_groups(side.settings))
+        settings = settings_to_dict(side.settings)
         metrics = comparison.evaluations[k].metrics
         report[key] = {"name": side.name, "settings": settings, "metrics": metrics}
         report[key] |= {"met": tunings[k].met} if tunings else {}
@@ -95,7 +93,7 @@ def _as_json(comparison: Comparison, jobs: list[Job], tunings: list[Tuning]) -> 
 
 
 def _print_comparison(
-    comparison: Comparison, sentences: list[str], goal: Goal | None, coverage: str
+    comparison: Comparison, sentences: list[str], goal: Goal | None, heading: str
 ) -> None:
     for sentence in sentences:
         terminal.say(sentence)
@@ -109,7 +107,7 @@ def _print_comparison(
         for letter, side, of in sides
     ]
     print()
-    terminal.say(coverage)
+    terminal.say(heading)
     terminal.print_table(("", "model", "thresholds", *columns), rows, "<<<")
 
     objects = comparison.evaluations[1].per_class["objects"]

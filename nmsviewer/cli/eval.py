@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.job import Job, describe, open_job, print_report
-from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate
+from nmsviewer.cli.job import Job, open_job, print_heading, print_report
+from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate_settings
 from nmsviewer.evaluation.confusion import confusion_cells
-from nmsviewer.evaluation.metrics import unlabelled_classes
 from nmsviewer.io.writers import write_table
 from nmsviewer.model import Array
 from nmsviewer.suppression import suppress_dataset
@@ -33,15 +32,16 @@ def run(arguments: Namespace) -> int:
     """Run the command."""
     job = open_job(arguments)
     with terminal.progress():
-        outcome = suppress_dataset(job.dataset, job.settings)
-        evaluation = evaluate(job.dataset, job.settings, **vars(job.scoring))
-        judged = job.dataset, outcome, job.scoring
-        cells = confusion_cells(*judged) if arguments.confusion and not arguments.json else None
-        matrix = confusion_matrix(*judged) if arguments.confusion and arguments.json else None
-    terminal.notify([*evaluation.notices, *unlabelled_classes(job.dataset, evaluation)])
+        evaluation = evaluate_settings(job.dataset, job.settings, job.scoring)
+        cells = matrix = None
+        if arguments.confusion:
+            judged = job.dataset, suppress_dataset(job.dataset, job.settings), job.scoring
+            cells = None if arguments.json else confusion_cells(*judged)
+            matrix = confusion_matrix(*judged) if arguments.json else None
+    terminal.notify(evaluation.notices)
     require.warn_of_absent_classes(arguments.require, job.dataset.classes)
     values = [one.value_in(evaluation, job.dataset.classes) for one in arguments.require]
-    checked = require.check(arguments.require, values)
+    checked = require.check(arguments.require, values, job.dataset)
     header, classes = ("id", "class", *_BY_CLASS), _class_rows(job, evaluation)
     if arguments.output:
         write_table(arguments.output, header, classes, job.guard)
@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
             }
         report |= {"requirements": checked} if checked else {}
         print_report(job, job.project.settings, report)
-        return require.exit_code(arguments.require, checked)
+        return require.exit_code(arguments.require, checked, job.dataset)
 
     _print_metrics(job, evaluation.metrics)
     if arguments.per_class:
@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> int:
         terminal.print_table(header, [(str(row[0]), *row[1:]) for row in classes], "><")
     if cells is not None:
         _print_confusions(job, cells.true, cells.predicted, cells.counts)
-    return require.exit_code(arguments.require, checked)
+    return require.exit_code(arguments.require, checked, job.dataset)
 
 
 def _print_metrics(job: Job, metrics: dict[str, Any]) -> None:
@@ -74,7 +74,7 @@ def _print_metrics(job: Job, metrics: dict[str, Any]) -> None:
         for names in lines:
             terminal.print_table(names, [[metrics[name] for name in names]], "")
 
-    terminal.say(describe(job))
+    print_heading(job)
     section(f"At match IoU {job.scoring.match_iou:g}", list(_AT_MATCH_IOU))
     section("Counting: TP + FP less the objects, in the mean image", ["count_error", "count_bias"])
     precisions, recalls = ([n for n in metrics if n.startswith(kind)] for kind in ("AP", "AR"))

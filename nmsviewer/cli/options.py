@@ -302,7 +302,7 @@ def add_merge_groups(parser: ArgumentParser) -> None:
         "--merge-groups",
         action=BooleanOptionalAction,
         default=SUPPRESS,
-        help="treat each of --groups as one class, with its lowest id",
+        help="load each of --groups as one class: its member with the lowest id",
     )
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from nmsviewer.cli import options, terminal
 from nmsviewer.evaluation import Evaluation
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Classes, Scoring
-from nmsviewer.model.text import format_compared, join_first
+from nmsviewer.model import Classes, Dataset, Scoring
+from nmsviewer.model.text import format_compared, join_first, pluralize
 
 FAILED = 1
 
@@ -70,20 +70,29 @@ def warn_of_absent_classes(requirements: Sequence[Requirement], classes: Classes
             )
 
 
-def check(requirements: Sequence[Requirement], values: Sequence[float]) -> list[dict[str, Any]]:
-    """Return each requirement with its value and whether it is met, as the JSON has them."""
+def check(
+    requirements: Sequence[Requirement], values: Sequence[float], dataset: Dataset
+) -> list[dict[str, Any]]:
+    """Return each requirement with its value and whether it is met, as the JSON has them.
+
+    None is met if a model was not run on every image: the missing ones might have failed it.
+    """
     return [
         {
             "requirement": one.text,
             "value": None if np.isnan(value) else value,
-            "met": bool(_TESTS[one.test](round(value, 12), one.limit)),  # 0.3 − 0.2 is under 0.1
+            # Rounded, because 0.3 − 0.2 is under 0.1.
+            "met": not dataset.not_run and bool(_TESTS[one.test](round(value, 12), one.limit)),
         }
         for one, value in zip(requirements, values, strict=True)
     ]
 
 
 def exit_code(
-    requirements: Sequence[Requirement], checked: Sequence[dict[str, Any]], subject: str = "it"
+    requirements: Sequence[Requirement],
+    checked: Sequence[dict[str, Any]],
+    dataset: Dataset,
+    subject: str = "it",
 ) -> int:
     """Say how each requirement fared, after all other output, and return the exit code."""
     terminal.flush()
@@ -91,6 +100,9 @@ def exit_code(
         value = _shown(row["value"], one.limit)
         result = "met" if row["met"] else "FAILED"
         terminal.tell(f"{result}: {row['requirement']} ({subject} is {value})")
+    if requirements and dataset.not_run:
+        images = f"{pluralize(len(dataset.not_run), 'image')} ({join_first(dataset.not_run)})"
+        terminal.tell(f"No requirement is met until there are candidates for {images}.")
     return 0 if all(row["met"] for row in checked) else FAILED
 
 

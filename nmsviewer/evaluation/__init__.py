@@ -4,7 +4,7 @@ from nmsviewer.evaluation.confusion import confusion_matrix
 from nmsviewer.evaluation.curves import Curve
 from nmsviewer.evaluation.match_kernel import MatchStatus
 from nmsviewer.evaluation.matching import Matches, match
-from nmsviewer.evaluation.metrics import Evaluation, evaluate, evaluate_outcome
+from nmsviewer.evaluation.metrics import Evaluation, evaluate, evaluate_outcome, evaluate_settings
 from nmsviewer.evaluation.prepare import merge_groups, prepare
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "confusion_matrix",
     "evaluate",
     "evaluate_outcome",
+    "evaluate_settings",
     "match",
     "merge_groups",
     "prepare",

@@ -19,7 +19,6 @@ from nmsviewer.evaluation.matching import as_scored, extra_pixel, object_areas, 
 from nmsviewer.evaluation.protocols import ANY, MetricSpec, Span, protocol_of
 from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings, Truth
 from nmsviewer.model.defaults import scoring_for
-from nmsviewer.model.messages import Advice, Option
 from nmsviewer.runtime.threads import map_images
 from nmsviewer.suppression import suppress_dataset
 
@@ -85,8 +84,7 @@ class Evaluator:
         chunks, counted, notes = zip(*matched, strict=True)
         ranking = accumulate_chunks(chunks, self.dataset)
         ignored = ranking.boxes.where(ranking.statuses == MatchStatus.IGNORED.value)
-        capped = np.max([chunk.capped for chunk in chunks], axis=0)
-        return Accumulated(self, ranking, ignored, capped, counted), list(notes)
+        return Accumulated(self, ranking, ignored, counted), list(notes)
 
     def _count_objects(self, area: Span) -> Array:
         truth, areas, (low, high) = self.truth, object_areas(self.dataset), area
@@ -101,7 +99,6 @@ class Accumulated:
     evaluator: Evaluator
     ranking: Ranking
     _ignored: SortedScores
-    _capped: Array
     _counted: Sequence[CountedBoxes]
 
     def tables(self, thresholds: Array) -> "MetricTables":
@@ -122,14 +119,7 @@ class Accumulated:
         if scoring.protocol != "coco" and not self.evaluator.pixel:
             cause = "The boxes are normalised, so VOC's extra pixel is not added to them."
             return (Notice(cause, code="normalised_voc"),)
-        if not (self._capped > thresholds).any():
-            return ()
-        cause = (
-            f"The evaluation cap binds: AP and AR score only the best {scoring.eval_cap:,} of an "
-            "image's boxes of each class, and more are kept."
-        )
-        advice = Advice("Raise the cap ({}) to score them all.", Option("eval_cap"))
-        return (Notice(cause, warning=True, code="eval_cap", advice=advice),)
+        return ()
 
     def _table(self, spec: MetricSpec, thresholds: Array) -> "AverageTable":
         objects = self.evaluator.objects[spec.area]

@@ -77,14 +77,22 @@ def evaluate(
     scoring = Scoring(
         protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
     )
+    result = evaluate_settings(dataset, settings, scoring)
+    return replace(result, notices=notices + result.notices)
+
+
+def evaluate_settings(dataset: Dataset, settings: Settings, scoring: Scoring) -> Evaluation:
+    """Like `evaluate`, for a dataset and settings that have been through `prepare`."""
     evaluator = Evaluator(dataset, scoring)
     of_ap = settings_for_ap(settings, scoring)
     ranked = evaluator.accumulate(evaluator.kept_by(of_ap))
-    counted = ranked if of_ap == settings or can_raise_score(settings) else None
-    counted = counted or evaluator.accumulate(evaluator.kept_by(settings))
-    result = Evaluation.at(counted, score_thresholds(dataset, settings, [settings.score]))
-    result = result.with_averages_of(Evaluation.at(ranked, no_threshold(dataset)))
-    return replace(result, notices=notices + result.notices)
+    overall = Evaluation.at(ranked, no_threshold(dataset))
+    if of_ap == settings:
+        return overall
+    if not can_raise_score(settings):  # a low score affects a higher one, so NMS runs again
+        ranked = evaluator.accumulate(evaluator.kept_by(settings))
+    kept = Evaluation.at(ranked, score_thresholds(dataset, settings, [settings.score]))
+    return kept.with_averages_of(overall)
 
 
 def settings_for_ap(settings: Settings, scoring: Scoring) -> Settings:

@@ -52,7 +52,6 @@ def open_saved(path: Path, given: Source | None = None) -> Contents | None:
                 source=project.source.updated(given or Source()),
                 settings=project.settings,
                 scoring=project.scoring,
-                merge_groups=project.merge_groups,
                 project=path,
                 image=project.image,
                 marks=project.marks,

@@ -41,7 +41,6 @@ class Project:
     scoring: Scoring
     image: str | None = None
     """The name of the image that was showing."""
-    merge_groups: bool = False
     marks: frozenset[Mark] = frozenset()
     goal: Goal = field(default_factory=Goal)
     against: Against | None = None
@@ -147,18 +146,53 @@ def save_project(path: Path, project: Project, guard: Guard = NO_INPUTS) -> None
 
 def open_project(path: Path) -> Project:
     """Return the project in a project file."""
-    body = read_document(path, "project", [*_field_names(Project), "classes"])
+    body = read_document(path, "project", [*_field_names(Project), "classes", "merge_groups"])
     with naming(path):
-        return Project(
+        project = Project(
             _source_from_dict(body.get("source"), Path(path).resolve().parent),
             _settings_in(body, {}),
             scoring_from_dict(body.get("scoring", {})),
             _typed(body, "image", str | None),
-            bool(_typed(body, "merge_groups", bool | None)),
             _marks_in(body),
             _goal_in(body),
             _against_in(body, Path(path).resolve().parent),
         )
+        return (
+            _with_groups_mapped(project) if _typed(body, "merge_groups", bool | None) else project
+        )
+
+
+def class_text(key: int | str | ClassInfo) -> str:
+    """Return a class of the settings as a class map names it: by its name, or else by its id."""
+    return str((key.name or key.id) if isinstance(key, ClassInfo) else key)
+
+
+def _with_groups_mapped(project: Project) -> Project:
+    """Turn the `merge_groups` of versions 1 and 2 into a class map.
+
+    A group was its counted members, under the lowest id and that member's own thresholds. A mark
+    named it "a + b".
+    """
+    counted = project.settings.only_classes
+    groups = [
+        [k for k in group if not counted or k in counted] for group in project.settings.groups
+    ]
+    leaders = {member: group[0] for group in groups for member in group[1:]}
+    names = {" + ".join(map(class_text, group)): class_text(group[0]) for group in groups if group}
+
+    def of_leaders(settings: Settings) -> Settings:
+        return replace(settings, groups=()).map_classes(lambda key: [] if key in leaders else [key])
+
+    class_map = tuple((class_text(old), class_text(new)) for old, new in leaders.items())
+    marks = (m._replace(class_name=names.get(m.class_name, m.class_name)) for m in project.marks)
+    against = project.against
+    return replace(
+        project,
+        source=replace(project.source, class_map=class_map or None),
+        settings=of_leaders(project.settings),
+        marks=frozenset(marks),
+        against=against and against._replace(settings=of_leaders(against.settings)),
+    )
 
 
 def _settings_body(settings: Settings) -> dict[str, Any]:

@@ -85,7 +85,13 @@ class _Ranked(NamedTuple):
 class WeightedMetrics:
     """An outcome, matched once, whose metrics can be read with any weights on its images."""
 
-    def __init__(self, dataset: Dataset, outcome: Outcome, scoring: Scoring) -> None:
+    def __init__(
+        self, dataset: Dataset, outcome: Outcome, scoring: Scoring, of_ap: Outcome | None = None
+    ) -> None:
+        """AP is that of the outcome `of_ap`, such as the one over all scores, if it is given."""
+        self._of_ap: WeightedMetrics | None = None
+        if of_ap is not None and of_ap is not outcome:
+            self._of_ap = WeightedMetrics(dataset, of_ap, scoring)
         scoring = scoring_for(dataset, scoring)
         self._protocol, self._classes = protocol_of(scoring), len(dataset.classes)
         truth, kept = as_scored(dataset, KeptBoxes.of(dataset, outcome), scoring)
@@ -128,6 +134,8 @@ class WeightedMetrics:
         with np.errstate(invalid="ignore"):  # 0 / 0 is the NaN that is wanted
             ap = np.append(sums[2], sums[2].sum() / np.count_nonzero(objects[:-1]))
             ap[objects == 0] = np.nan
+            if self._of_ap:
+                ap = self._of_ap.at(weights)[METRICS.index("AP")]
             ratios = 2 * tp / (tp + fp + objects), tp / (tp + fp), tp / objects, ap
             return np.array([*ratios, errors / weights.sum()])
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation import Evaluation, evaluate_outcome, match
+from nmsviewer.evaluation import Evaluation, evaluate_settings, match
+from nmsviewer.evaluation.metrics import settings_for_ap
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.runtime import task
 from nmsviewer.suppression import suppress_dataset
@@ -77,8 +78,10 @@ def compare_models(a: Side, b: Side, scoring: Scoring) -> Comparison:
     with task.without_progress():
         for _, dataset, settings in (a, b):
             outcome = suppress_dataset(dataset, settings)
-            evaluations.append(evaluate_outcome(dataset, outcome, scoring))
-            weighted.append(WeightedMetrics(dataset, outcome, scoring))
+            of_ap = settings_for_ap(settings, scoring)
+            ranked = outcome if of_ap == settings else suppress_dataset(dataset, of_ap)
+            evaluations.append(evaluate_settings(dataset, settings, scoring))
+            weighted.append(WeightedMetrics(dataset, outcome, scoring, ranked))
             found.append(match(dataset, outcome, scoring).found_by >= 0)
     *by_class, overall = differences(weighted[0], weighted[1], resampling_units(b.dataset))
     gained, lost = np.flatnonzero(found[1] & ~found[0]), np.flatnonzero(found[0] & ~found[1])
