@@ -10,8 +10,8 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role
 from nmsviewer.io.loading import numbering
-from nmsviewer.io.loading.numbering import BorrowedNames, ClassList, Names, Votes
-from nmsviewer.model import Array, Classes, InputError, Notice
+from nmsviewer.io.loading.numbering import BorrowedNames, ClassList, Names, Votes, count_votes
+from nmsviewer.model import Array, Classes, InputError, Notice, Source
 from nmsviewer.model.classes import normalise_name, placeholder_name
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import join_first
@@ -29,6 +29,19 @@ class Matched(NamedTuple):
     truth_positions: dict[int, int]
     """The position in `classes` of each label of the truth."""
     notices: list[Notice]
+
+
+def pair_classes(
+    by_role: Mapping[Role, RawBoxes],
+    offsets: Mapping[Role, Array],
+    names: Mapping[Role, Names],
+    source: Source,
+) -> Matched:
+    """Return the classes of both roles as one list. `names` has any names given for each role.
+
+    The rows of each role are in pixels, and image i owns `offsets[i]:offsets[i + 1]` of them.
+    """
+    return match_classes(by_role, names, count_votes(by_role, offsets))
 
 
 def match_classes(
@@ -54,6 +67,13 @@ def match_classes(
     model = next((own for own in lists if own.role == "candidates"), None)
     indices = _model_indices(model, ids.get("candidates", {}), table, names.get("candidates", {}))
     classes = Classes.from_names(table, indices)
+    truth = next((own for own in lists if own.role == "truth"), None)
+    if truth and truth.labels and model:
+        declared = {ids["truth"][label] for label in truth.labels if label in ids["truth"]}
+        classes = replace(classes, not_in_truth=frozenset(all_ids) - declared)
+    if model:
+        absent = set(all_ids).difference(ids["candidates"].values())
+        classes = replace(classes, in_model=dict.fromkeys(absent, ()) if model.names else {})
 
     task.current().check()
     notices += _look_alikes(classes)

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from nmsviewer.io.common.raw_boxes import Numbering
-from nmsviewer.model import Notice
+import numpy as np
+
+from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
+from nmsviewer.model import Array, Notice
+from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.text import join_first
 
@@ -15,6 +18,7 @@ Votes = Counter[tuple[int, int]]
 """How often an object's label goes with each label of the best candidate on it."""
 
 COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+_VOTING_IMAGES, _VOTING_BOXES = 40, 200
 _FROM_ONE = "shifted by one, counting from 1"
 
 
@@ -38,6 +42,27 @@ class ClassList:
     def labels(self) -> list[int]:
         """The labels that are used or named, ascending."""
         return sorted({*self.used, *self.names})
+
+
+def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array]) -> Votes:
+    """Pair the label of each object with that of the best candidate on it, in a few images."""
+    truth, det = by_role.get("truth"), by_role["candidates"]
+    votes = Votes()
+    if truth is None or truth.labels is None or det.labels is None or det.names:
+        return votes
+    both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
+    for image in both[:: len(both) // _VOTING_IMAGES + 1]:
+        objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
+        rows = np.arange(*offsets["candidates"][image : image + 2])
+        if det.scores is not None:
+            rows = rows[np.argsort(-det.scores[rows], kind="stable")]
+        rows = rows[:_VOTING_BOXES]
+        boxes = to_xyxy(truth.boxes[objects], truth.fmt), to_xyxy(det.boxes[rows], det.fmt)
+        covers = box_iou(*boxes) >= 0.5
+        found = covers.any(axis=1)
+        gt, best = truth.labels[objects[found]], det.labels[rows[covers[found].argmax(axis=1)]]
+        votes.update(zip(gt.tolist(), best.tolist(), strict=True))
+    return votes
 
 
 def with_names(own: ClassList, names: Names, categories: Names) -> ClassList:
