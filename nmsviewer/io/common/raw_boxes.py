@@ -14,6 +14,7 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.boxes import xywh_to_xyxy, xyxy_to_xywh
+from nmsviewer.model.origin import Origin
 from nmsviewer.model.rotated import hulls, to_corners
 
 Role = Literal["candidates", "truth"]
@@ -77,6 +78,8 @@ class ImageRef(NamedTuple):
     """The x1 y1 x2 y2 of each, if the detector ran on tiles of it."""
     frame: int | None = None
     """Its number, if its file says that it is a frame of a sequence."""
+    no_label_file: bool = False
+    """A data.yaml lists the image, but it has no file of labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +110,9 @@ class RawBoxes:
     normalised: bool = False
     lists_images: bool = True
     """Whether an image with no boxes would still be in `refs`."""
+    origin: Origin | None = None
+    is_raw_head: bool = False
+    """The boxes were decoded from a network's output."""
     notices: tuple[Notice, ...] = ()
     shape_counts: Mapping[str, int] = field(default_factory=dict)
     """Kinds of shape that were changed or left out, and how many of each."""

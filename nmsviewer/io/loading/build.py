@@ -11,8 +11,19 @@ from nmsviewer.io.common.image_index import ImageIndex, ImageRecord, as_number
 from nmsviewer.io.common.raw_boxes import RawBoxes, Role, to_xywh, to_xyxy
 from nmsviewer.io.loading.class_map import match_classes
 from nmsviewer.io.loading.numbering import Names, Votes
+from nmsviewer.io.loading.sanity_checks import FEWEST_FINISHED, looks_suppressed
 from nmsviewer.io.loading.usable_rows import any_class, in_pixels, usable_rows, with_convex_corners
-from nmsviewer.model import Advice, Array, Candidates, Dataset, ImageInfo, Notice, Option, Truth
+from nmsviewer.model import (
+    Advice,
+    Array,
+    Candidates,
+    Dataset,
+    ImageInfo,
+    Notice,
+    Option,
+    Source,
+    Truth,
+)
 from nmsviewer.model.arrays import counts_to_offsets
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.dataset import rank_in_place
@@ -25,8 +36,10 @@ _VOTING_IMAGES, _VOTING_BOXES = 40, 200
 class DatasetBuilder:
     """Takes the truth's boxes, then the candidates'. Each step drops the arrays it replaces."""
 
-    def __init__(self, images: ImageIndex, upright: bool = False) -> None:
-        self.images, self._upright = images, upright
+    def __init__(self, images: ImageIndex, source: Source | bool | None = None) -> None:
+        """Without a `source` there are no options to answer a question with, so none is asked."""
+        self.images = images
+        self._upright = source.upright if isinstance(source, Source) else source
         self._by_role: dict[Role, RawBoxes] = {}
         self._records: dict[Role, Array] = {}
         self._notices: list[Notice] = []
@@ -80,7 +93,11 @@ class DatasetBuilder:
                 regions = replace(self._regions, image=owners[self._regions.image])
                 raw = _with_regions(raw, regions, candidates)
             truth = _as_truth(raw, _offsets(raw.image, len(infos)))
-        return Dataset(images, classes, candidates, truth, notices)
+        origin = by_role["candidates"].origin
+        finished = len(candidates) >= FEWEST_FINISHED and looks_suppressed(candidates)
+        return Dataset(
+            images, classes, candidates, truth, notices, origin=origin, already_suppressed=finished
+        )
 
     def _group(self, role: Role, places: Array, count: int) -> Array:
         """Reduce a role to its usable rows, in the order of the images. Return their offsets."""

@@ -8,10 +8,13 @@ import numpy as np
 from nmsviewer.io.common.images import image_size_of, size_of_file
 from nmsviewer.io.common.raw_boxes import looks_normalised, share_outside, to_xyxy
 from nmsviewer.io.loading.class_checks import class_warnings
-from nmsviewer.model import Array, Dataset, InputError, Notice
+from nmsviewer.model import Array, Candidates, Dataset, InputError, Notice
 from nmsviewer.model.boxes import box_iou, xyxy_to_xywh
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import pluralize
+
+FEWEST_FINISHED = 200
+"""So many boxes with no duplicates among them have surely had their NMS."""
 
 _SAMPLE_IMAGES = 40
 _BEST_BOXES = 100
@@ -37,7 +40,7 @@ def sanity_checks(dataset: Dataset) -> tuple[Notice, ...]:
     if not len(filled) and dataset.truth:
         filled = np.flatnonzero(np.diff(dataset.truth.offsets))
     sample = [dataset.image(i) for i in filled[:: len(filled) // _SAMPLE_IMAGES + 1].tolist()]
-    notices = [*_suppressed(sample), *_capped(dataset), *_misplaced(sample), *_resized(sample)]
+    notices = [*_suppressed(dataset), *_capped(dataset), *_misplaced(sample), *_resized(sample)]
     if dataset.truth and dataset.candidates:  # classes are compared only where the boxes agree
         notices += list(_displaced(sample)) or class_warnings(dataset, sample)
         if dataset.candidates.is_rotated != (dataset.truth.corners is not None):
@@ -46,14 +49,25 @@ def sanity_checks(dataset: Dataset) -> tuple[Notice, ...]:
     return tuple(notices)
 
 
-def _suppressed(sample: list[Dataset]) -> Iterator[Notice]:
+def looks_suppressed(candidates: Candidates) -> bool:
+    """Return whether hardly any of the best boxes is a duplicate of a better one of its class."""
+    if candidates.tile is not None:  # the boxes of different tiles have yet to be merged
+        return False
+    filled = np.flatnonzero(np.diff(candidates.offsets))
     closest = []
-    for image in sample:
-        boxes, labels = image.candidates.boxes[:_BEST_BOXES], image.candidates.labels[:_BEST_BOXES]
+    for image in filled[:: len(filled) // _SAMPLE_IMAGES + 1]:
+        rows = slice(*candidates.offsets[image : image + 2])
+        boxes, labels = candidates.boxes[rows][:_BEST_BOXES], candidates.labels[rows][:_BEST_BOXES]
         rivals = np.triu(box_iou(boxes, boxes) * (labels[:, None] == labels), 1)
         closest += rivals.max(axis=0, initial=0).tolist()
     # A few duplicates prove nothing: clipping to the image after NMS makes some.
-    if len(closest) >= 10 and np.mean(np.array(closest) > _DUPLICATE_IOU) < 0.02:
+    return len(closest) >= 10 and bool(np.mean(np.array(closest) > _DUPLICATE_IOU) < 0.02)
+
+
+def _suppressed(dataset: Dataset) -> Iterator[Notice]:
+    """Warn where the boxes are too few to be sure, and so NMS still runs on them by default."""
+    is_known = dataset.already_suppressed or dataset.origin
+    if not is_known and looks_suppressed(dataset.candidates):
         yield _SUPPRESSED
 
 

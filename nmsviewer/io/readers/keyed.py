@@ -33,6 +33,8 @@ _KEYS = {
     "label_kind": ("label_kind",),
     "tiles": ("tiles",),
     "tile": ("tile",),
+    "origin": ("origin",),
+    "made_from": ("made_from",),
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
 BOX_KEYS = _KEYS["boxes"]

@@ -9,6 +9,7 @@ from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.head_layout import Fit, Layout
 from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import Advice, Array, InputError, Option
+from nmsviewer.model.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,16 @@ def head_named(name: str) -> Head:
         advice = Advice(f"Set {{}} to one of {', '.join(HEADS)}.", Option("head"))
         raise InputError(f"{name!r} is not a known head", code="invalid_option", advice=advice)
     return HEADS[name]
+
+
+def origin_of(head: str, input_size: Size | None) -> Origin:
+    """Return what a head tells of its model: its framework's settings, or that it needs no NMS."""
+    layout = head_named(head).layout
+    preset = None
+    if head.startswith(("yolov8", "end-to-end")):
+        preset = "Ultralytics OBB" if layout.rotated else "Ultralytics predict"
+    # A head with no grid gives queries, or boxes that the network has picked already.
+    return Origin(preset=preset, head=head, input_size=input_size, nms_free=not layout.anchors)
 
 
 def known_outputs(names: Iterable[str]) -> tuple[str, ...]:

@@ -70,12 +70,14 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
     faults = [f"{table.place(row)}: the frame is not a whole number" for row in np.where(~whole)[0]]
     if not whole.any():
         raise InputError(faults[0])
+    info = _sequence_info(document.path)
     listed = np.unique(frames[whole]).astype(np.int64)
-    if request.role == "truth" and listed[-1] <= _LONGEST_SEQUENCE:
-        listed = np.arange(min(listed[0], 1), listed[-1] + 1)  # a frame may be empty
+    if request.role == "truth":
+        listed = _labelled_frames(listed, info.get("seqlength"))
+    size = size_from(info.get("imwidth"), info.get("imheight"))
     raw = replace(
         boxes_from_table(table, _LAYOUT),
-        refs=_frames(document, listed.tolist()),
+        refs=_frames(document, listed.tolist(), size),
         image=np.searchsorted(listed, frames).astype(np.int32),
         labels=np.full(len(frames), _PEDESTRIAN, np.int32),
         names={_PEDESTRIAN: "person"},
@@ -105,10 +107,18 @@ def _as_truth(raw: RawBoxes, values: Array) -> RawBoxes:
     return raw.take(people).with_notices(Notice(text, code="rows_left_out"))
 
 
-def _frames(document: Document, frames: list[int]) -> list[ImageRef]:
+def _labelled_frames(with_rows: Array, length: int | None) -> Array:
+    """Return the frames that the truth covers: one without rows is empty if it lies among them."""
+    first, last = int(with_rows[0]), int(with_rows[-1])
+    if length:
+        first = min(first, 1)
+        last = max(last, first + length - 1)
+    return np.arange(first, last + 1) if last - first < _LONGEST_SEQUENCE else with_rows
+
+
+def _frames(document: Document, frames: list[int], size: Size | None) -> list[ImageRef]:
     """Frames are named as their images are, and after their sequence in a folder of several."""
     sequence = "" if document.alone else re.sub(r"(^|/)(det|gt)\b", "", document.name)
-    size = _declared_size(document.path)
     if sequence:
         return [
             ImageRef(f"{sequence}/img1/{n:06}", None, size, document.path, frame=n) for n in frames
@@ -116,9 +126,10 @@ def _frames(document: Document, frames: list[int]) -> list[ImageRef]:
     return [ImageRef(f"{n:06}", n, size, document.path, frame=n) for n in frames]
 
 
-def _declared_size(path: Path) -> Size | None:
+def _sequence_info(path: Path) -> dict[str, int]:
+    """Return the numbers of the sequence's seqinfo.ini, if it has one, by lower-case name."""
     info = path.absolute().parent.parent / "seqinfo.ini"
     if not info.is_file():
-        return None
-    values = dict(re.findall(r"^\s*(im\w+)\s*=\s*(\d+)", read_text(info).lower(), re.MULTILINE))
-    return size_from(values.get("imwidth"), values.get("imheight"))
+        return {}
+    pairs = re.findall(r"^\s*(\w+)\s*=\s*(\d{1,18})", read_text(info).lower(), re.MULTILINE)
+    return {name: int(value) for name, value in pairs}

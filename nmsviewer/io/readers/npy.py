@@ -7,12 +7,14 @@ import struct
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from nmsviewer.io.common import limits
@@ -22,6 +24,7 @@ from nmsviewer.io.readers.base import Document, Request, Sniffed
 from nmsviewer.io.readers.text.infer_columns import Guess, infer_columns
 from nmsviewer.io.readers.text.table import Table
 from nmsviewer.model import Array, InputError
+from nmsviewer.model.origin import Origin
 from nmsviewer.model.text import join_first
 
 _HEADER = re.compile(
@@ -60,7 +63,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     rest = map(_content, documents)
     start = [next(rest)]
     if isinstance(start[0].arrays, dict):
-        raw = stack((_keyed(ref, arrays) for ref, arrays, _ in chain(start, rest)), request.path)
+        raw = stack(_keyed(chain(start, rest)), request.path)
         return keyed.with_box_format(raw, request)
     # An image with no boxes does not show the layout.
     while not _tensor(start[-1])[1].any() and (following := next(rest, None)):
@@ -105,10 +108,31 @@ def _logit_outputs(keys: Collection[str]) -> tuple[str, ...]:
     return () if "scores" in keyed.meanings(keys) else known_heads.known_outputs(keys)
 
 
-def _keyed(ref: ImageRef, arrays: dict[str, Array] | Array) -> RawBoxes:
-    if not isinstance(arrays, dict):
-        raise InputError(f"{ref.file}: has no boxes and scores, unlike the files before it")
-    return keyed.keyed_boxes(arrays, ref, Numbering.IDS)
+def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
+    """Yield each file's boxes. The files that `detect` stamped must all be of one run."""
+    runs: dict[str, Path | None] = {}
+    for ref, arrays, _ in contents:
+        if not isinstance(arrays, dict):
+            raise InputError(f"{ref.file}: has no boxes and scores, unlike the files before it")
+        if "made_from" in arrays:
+            runs.setdefault(str(arrays["made_from"]).partition(" ")[0], ref.file)
+        if len(runs) > 1:
+            first, second = runs.values()
+            raise InputError(
+                f"{first} and {second} were made by different models, or with different options. "
+                "Give each run a folder of its own.",
+                code="mixed_runs",
+            )
+        raw = keyed.keyed_boxes(arrays, ref, Numbering.IDS)
+        yield replace(raw, origin=_origin(arrays["origin"])) if "origin" in arrays else raw
+
+
+def _origin(saved: Array) -> Origin | None:
+    """Return the record that `detect` saved, or None if another program's `origin` is there."""
+    try:
+        return msgspec.json.decode(str(saved), type=Origin)
+    except msgspec.DecodeError:
+        return None
 
 
 def _tensor(content: _Content) -> tuple[ImageRef, Array]:

@@ -1,6 +1,7 @@
 """Saved outputs of a network, one for each image: which head they are, and their boxes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from nmsviewer.io.common import limits
@@ -15,7 +16,7 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.readers.base import Request
 from nmsviewer.io.readers.head_layout import SCORE_FLOOR
-from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of
+from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
 from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option
 
 _TABLE_WIDTHS = (4, 5, 6, 7)
@@ -47,12 +48,13 @@ def read(
     head = _only_head(*example, outputs, request)
     raw = stack((_decoded(*tensor, head, request) for tensor in tensors), request.path)
     size = request.source.input_size or input_size_of(example[1], head)
-    origin = f", from an input of {size[0]} x {size[1]}" if size else ""
+    of_input = f", from an input of {size[0]} x {size[1]}" if size else ""
     text = (
-        f"The candidates are decoded as the output of {HEADS[head].title}{origin}. "
+        f"The candidates are decoded as the output of {HEADS[head].title}{of_input}. "
         f"Scores below {SCORE_FLOOR} are left out."
     )
-    return raw.with_notices(Notice(text, code="format"))
+    notice = Notice(text, code="format", heading=f"decoded as {HEADS[head].title}")
+    return replace(raw, origin=origin_of(head, size), is_raw_head=True).with_notices(notice)
 
 
 def _has_batch_column(tensor: Array) -> bool:
