@@ -81,6 +81,8 @@ def read_document(path: Path, kind: str, keys: Collection[str] | None = None) ->
         _check_version(version := body.pop("version", None))
         if version == 1 and isinstance(body.get("source"), dict):
             body["source"].setdefault("upright", True)  # as rotated boxes were then read
+            if isinstance(body.get("scoring"), dict):
+                body["scoring"].setdefault("clip", False)  # there was no clipping yet
         return _known(body, body if keys is None else keys, f"a {kind} file")
 
 

@@ -20,7 +20,7 @@ def test_torchvision_and_pycocotools(cli, data, number):
     run = json.loads((data / "expected.json").read_text())[number]
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in run["settings"].items()]
     files = "--candidates", data / run["candidates"], "--truth", data / run["truth"]
-    metrics = cli.json("eval", *files, flags)["metrics"]
+    metrics = cli.json("eval", *files, flags, "--ap-over kept --no-clip --eval-cap 100")["metrics"]
     expected = run["expected"]
     assert {name: metrics[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from nmsviewer.io.project import (
     Project,
+    SavedSettings,
     open_project,
     open_settings,
     save_project,
     save_settings,
     saved_kind,
 )
-from nmsviewer.model import InputError, Scoring, Settings, Source
+from nmsviewer.model import Goal, InputError, Scoring, Settings, Source
 
 FIXTURES = Path(__file__).resolve().parents[1] / "saved"
 
@@ -51,9 +52,10 @@ def project_in(folder):
         upright=True,
         head="yolov8",
         input_size=(640, 384),
+        class_map=(("2", "1"),),
     )
-    scoring = Scoring(protocol="voc", match_iou=0.75, eval_cap=300)
-    return Project(source, SETTINGS, scoring, "街角.jpg", merge_groups=True)
+    scoring = Scoring(protocol="voc", match_iou=0.75, eval_cap=300, clip=False)
+    return Project(source, replace(SETTINGS, groups=()), scoring, "街角.jpg")
 
 
 def edited(tmp_path, kind, change):
@@ -64,15 +66,16 @@ def edited(tmp_path, kind, change):
 
 
 def test_the_files_of_format_version_1_open_for_ever():
-    assert open_settings(FIXTURES / "settings-v1.json") == SETTINGS
+    assert open_settings(FIXTURES / "settings-v1.json") == SavedSettings(SETTINGS)
     assert open_project(FIXTURES / "project-v1.json") == project_in(FIXTURES)
 
 
 def test_settings_come_back_with_their_kind_and_version(tmp_path):
-    save_settings(path := tmp_path / "s.json", SETTINGS)
+    saved = SavedSettings(SETTINGS, Goal(min_recall=0.8), Scoring(match_iou=0.7), (("van", "car"),))
+    save_settings(path := tmp_path / "s.json", saved)
     document = json.loads(path.read_text())
-    assert (document["format"], document["version"]) == ("nmsviewer-settings", 2)
-    assert open_settings(path) == SETTINGS
+    assert (document["format"], document["version"]) == ("nmsviewer-settings", 3)
+    assert open_settings(path) == saved
 
 
 def test_a_project_moves_with_its_files(tmp_path, monkeypatch):
@@ -123,13 +126,13 @@ def test_a_file_saved_by_a_windows_editor_opens(tmp_path, encoding):
 
 def test_absent_fields_take_their_defaults(tmp_path):
     path = edited(tmp_path, "settings", lambda d: d.update(settings={"iou": 0.6}))
-    assert open_settings(path) == Settings(iou=0.6)
+    assert open_settings(path).settings == Settings(iou=0.6)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3, novelty=1), "format version 3.*upgrade"),
+        (lambda d: d.update(version=4, novelty=1), "format version 4.*upgrade"),
         (lambda d: d.pop("version"), '"version" must be'),
         (lambda d: d.pop("format"), 'needs "format": "nmsviewer-project"'),
         (lambda d: d.update(format="nmsviewer-scene"), "but has 'nmsviewer-scene'"),
@@ -182,7 +185,7 @@ def test_any_value_anywhere_gives_a_project_or_an_input_error(tmp_path, draws, p
         document[part][draws.draw(st.sampled_from(sorted(document[part])))] = value
 
     try:
-        assert open_project(edited(tmp_path, "project", change)).merge_groups
+        assert open_project(edited(tmp_path, "project", change)).image == "街角.jpg"
     except InputError as error:
         assert "edited.json" in str(error)
 
