@@ -9,8 +9,8 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import stem_of
 from nmsviewer.io.common.image_index import ImageIndex, ImageRecord, as_number
 from nmsviewer.io.common.raw_boxes import RawBoxes, Role, to_xywh, to_xyxy
-from nmsviewer.io.loading.class_map import match_classes
-from nmsviewer.io.loading.numbering import Names, Votes
+from nmsviewer.io.loading.class_map import pair_classes
+from nmsviewer.io.loading.numbering import Names
 from nmsviewer.io.loading.sanity_checks import FEWEST_FINISHED, looks_suppressed
 from nmsviewer.io.loading.usable_rows import any_class, in_pixels, usable_rows, with_convex_corners
 from nmsviewer.model import (
@@ -25,21 +25,17 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.arrays import counts_to_offsets
-from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.dataset import rank_in_place
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
-
-_VOTING_IMAGES, _VOTING_BOXES = 40, 200
 
 
 class DatasetBuilder:
     """Takes the truth's boxes, then the candidates'. Each step drops the arrays it replaces."""
 
-    def __init__(self, images: ImageIndex, source: Source | bool | None = None) -> None:
+    def __init__(self, images: ImageIndex, source: Source | None = None) -> None:
         """Without a `source` there are no options to answer a question with, so none is asked."""
-        self.images = images
-        self._upright = source.upright if isinstance(source, Source) else source
+        self.images, self._source = images, source
         self._by_role: dict[Role, RawBoxes] = {}
         self._records: dict[Role, Array] = {}
         self._notices: list[Notice] = []
@@ -47,7 +43,7 @@ class DatasetBuilder:
 
     def add(self, role: Role, raw: RawBoxes) -> None:
         """Take one role's boxes, and match their images with those known so far."""
-        if self._upright and raw.corners is not None:
+        if self._source and self._source.upright and raw.corners is not None:
             text = f"The rotated boxes of the {role} became the upright boxes around them."
             advice = Advice("To keep them rotated, leave out {}.", Option("upright"))
             notice = Notice(text, code="made_upright", advice=advice)
@@ -68,7 +64,9 @@ class DatasetBuilder:
                 [], np.zeros(0, np.int32), np.zeros((0, 4), np.float32)
             )
             offsets["candidates"] = counts_to_offsets([0] * len(infos))
-        classes, labels, ids, pairing = match_classes(by_role, names, _votes(by_role, offsets))
+        classes, labels, ids, pairing = pair_classes(
+            by_role, offsets, names, self._source or Source()
+        )
         for role in by_role:
             by_role[role] = replace(by_role[role], labels=labels[role])
         read = [notice for raw in by_role.values() for notice in raw.notices]
@@ -224,27 +222,6 @@ def _distinct_ids(records: list[ImageRecord]) -> Sequence[int | str]:
         if len(set(ids)) == len(ids):
             return ids
     return names
-
-
-def _votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array]) -> Votes:
-    """Pair the label of each object with that of the best candidate on it, in a few images."""
-    truth, det = by_role.get("truth"), by_role["candidates"]
-    votes = Votes()
-    if truth is None or truth.labels is None or det.labels is None or det.names:
-        return votes
-    both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
-    for image in both[:: len(both) // _VOTING_IMAGES + 1]:
-        objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
-        rows = np.arange(*offsets["candidates"][image : image + 2])
-        if det.scores is not None:
-            rows = rows[np.argsort(-det.scores[rows], kind="stable")]
-        rows = rows[:_VOTING_BOXES]
-        boxes = to_xyxy(truth.boxes[objects], truth.fmt), to_xyxy(det.boxes[rows], det.fmt)
-        covers = box_iou(*boxes) >= 0.5
-        found = covers.any(axis=1)
-        gt, best = truth.labels[objects[found]], det.labels[rows[covers[found].argmax(axis=1)]]
-        votes.update(zip(gt.tolist(), best.tolist(), strict=True))
-    return votes
 
 
 def _with_regions(truth: RawBoxes, regions: RawBoxes, candidates: Candidates) -> RawBoxes:

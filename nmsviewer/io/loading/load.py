@@ -15,6 +15,7 @@ from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.image_index import ImageIndex
 from nmsviewer.io.common.raw_boxes import Numbering, Role, Size
 from nmsviewer.io.loading.build import DatasetBuilder
+from nmsviewer.io.loading.class_renaming import as_class_map, check_class_map, with_class_map
 from nmsviewer.io.loading.discover import passed_over_notices
 from nmsviewer.io.loading.from_arrays import ByImage, boxes_by_image, class_names
 from nmsviewer.io.loading.numbering import Names
@@ -49,6 +50,8 @@ def load(
     image_size: _Size | None = None,
     head: str | None = None,
     input_size: _Size | None = None,
+    class_map: Mapping[Any, Any] | None = None,
+    unlabelled: str | None = None,
 ) -> Dataset:
     """Read a detector's candidates, with ground truth and images if there are any.
 
@@ -58,11 +61,15 @@ def load(
     `names` serves both sides, and `encoding` is that of text that is not Unicode. Columns are as in
     "class score x y w h", units as "pixels" or "normalised", and sizes as (width, height),
     "640x480" or 640 for a square. `upright` takes the upright box around each rotated one.
+    `class_map` renames classes on both sides, by name or id: {"van": "car"} makes vans cars.
+    `unlabelled` says whether an image with no label file or row is "empty", or one to "skip".
     `dataset.notices` says how the files were read, and warns of what may mislead.
     Raises `InputError` for input that cannot be read, or that can be read in several ways.
     """
     given = {"candidates": candidates, "truth": truth, "names": names}
-    arrays = {name: v for name, v in given.items() if isinstance(v, Mapping | list | tuple)}
+    arrays: dict[str, Any] = {
+        name: v for name, v in given.items() if isinstance(v, Mapping | list | tuple)
+    }
     paths: dict[str, Any] = {
         name: _path(v, name) for name, v in given.items() if name not in arrays
     }
@@ -81,15 +88,18 @@ def load(
             image_size=parse_size(image_size, "image_size"),
             head=head,
             input_size=parse_size(input_size, "input_size"),
+            class_map=as_class_map(class_map),
+            unlabelled=unlabelled,
         ),
         **arrays,
     )
 
 
-def load_source(source: Source, **arrays: Any) -> Dataset:
+def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dataset:
     """Read the files of `source`. Any of candidates, truth and images will do alone.
 
-    `arrays` holds any of `candidates`, `truth` and `names` that are in memory instead.
+    `arrays` holds any of `candidates`, `truth` and `names` that are in memory instead. If the model
+    is to be `compared` with another, the class map may name classes that only the other has.
     """
     if not (source.candidates or source.truth or source.images or arrays.keys() - {"names"}):
         raise InputError("There is nothing to open: give candidates, truth or images")
@@ -104,6 +114,9 @@ def load_source(source: Source, **arrays: Any) -> Dataset:
         dataset, default_size_used = _read(source, arrays)
         if not dataset.images:
             raise InputError(f"{source.paths[0]}: no boxes and no images here")
+        dataset = with_class_map(dataset, source.class_map or ())
+        if not compared:
+            check_class_map(source.class_map, dataset.classes)
         about_options = option_notices(source, dataset, decoding, default_size_used)
         notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset))
         return replace(dataset, source=None if arrays else source, notices=notices)
@@ -114,9 +127,7 @@ def _read(source: Source, arrays: Mapping[str, Any]) -> tuple[Dataset, bool]:
     split = source.truth if is_data_yaml(source.truth) else None
     shared = read_names(source.names) if source.names else class_names(arrays.get("names"))
     _check_same_length(arrays)
-    builder = DatasetBuilder(
-        ImageIndex(source.images or split, source.image_size), bool(source.upright)
-    )
+    builder = DatasetBuilder(ImageIndex(source.images or split, source.image_size), source)
     names: dict[Role, Names] = {}
     descriptions: dict[str, str] = {}
     for role in (role for role in _ROLES if getattr(source, role) or role in arrays):
@@ -180,6 +191,10 @@ def _with_any_further(question: AmbiguousInput) -> AmbiguousInput:
 def _checked(source: Source) -> Source:
     if source.head:
         known_heads.head_named(source.head)
+    if source.unlabelled not in (None, "skip", "empty"):
+        cause = f"{source.unlabelled!r} does not say what an image without labels is"
+        advice = Advice.one_of("unlabelled", ("skip", "empty"))
+        raise InputError(cause, code="invalid_option", advice=advice)
     options: dict[str, Any] = {}
     for role in _ROLES:
         units = getattr(source, f"{role}_units")

@@ -7,7 +7,6 @@ import numpy as np
 
 from nmsviewer.io.common.images import image_size_of, size_of_file
 from nmsviewer.io.common.raw_boxes import looks_normalised, share_outside, to_xyxy
-from nmsviewer.io.loading.class_checks import class_warnings
 from nmsviewer.model import Array, Candidates, Dataset, InputError, Notice
 from nmsviewer.model.boxes import box_iou, xyxy_to_xywh
 from nmsviewer.model.messages import Advice, Option
@@ -41,8 +40,8 @@ def sanity_checks(dataset: Dataset) -> tuple[Notice, ...]:
         filled = np.flatnonzero(np.diff(dataset.truth.offsets))
     sample = [dataset.image(i) for i in filled[:: len(filled) // _SAMPLE_IMAGES + 1].tolist()]
     notices = [*_suppressed(dataset), *_capped(dataset), *_misplaced(sample), *_resized(sample)]
-    if dataset.truth and dataset.candidates:  # classes are compared only where the boxes agree
-        notices += list(_displaced(sample)) or class_warnings(dataset, sample)
+    if dataset.truth and dataset.candidates:
+        notices += _displaced(sample)
         if dataset.candidates.is_rotated != (dataset.truth.corners is not None):
             text = "Only one side is rotated, so boxes are matched by the upright ones around them."
             notices.append(Notice(text, code="matched_upright"))
