@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.origin import Origin
 
 
 class Prediction(NamedTuple):
@@ -42,6 +43,7 @@ class Detector(ABC):
     """Its name, and how it is run."""
     identity: object
     """Differs, as text, between models and options that are known to differ."""
+    origin: Origin = Origin()
     device: str | None = None
     names: list[str] | None = None
     class_count: int | None = None

@@ -12,11 +12,12 @@ from nmsviewer.inference.detector import (
     real_names,
     torch_device,
 )
-from nmsviewer.inference.network import NMS_FREE
+from nmsviewer.inference.network import HEADS_OF_MODEL_TYPE
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming
 from nmsviewer.io.readers import known_heads
 from nmsviewer.model import Array, InputError
+from nmsviewer.model.origin import Origin
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _MODEL_FILE = re.compile(r".*\.(onnx|ort|pt|pth|bin|safetensors|engine|tflite)", re.I)
@@ -31,8 +32,6 @@ def is_hugging_face(path: Path) -> bool:
 
 class HuggingFaceModel(Detector):
     """A model of the DETR family, with its own image processor."""
-
-    notices = (NMS_FREE,)
 
     def __init__(self, path: Path, overrides: Overrides) -> None:
         self.name = self.description = str(path) if path.is_dir() else path.as_posix()
@@ -66,6 +65,9 @@ class HuggingFaceModel(Detector):
         self._head = overrides.head and known_heads.head_named(overrides.head).name
         size = overrides.input_size
         self._resizing = {"size": {"width": size[0], "height": size[1]}} if size else {}
+        model_type = module.config.model_type
+        of_type = (head for head, types in HEADS_OF_MODEL_TYPE.items() if model_type in types)
+        self.origin = Origin(head=self._head or next(of_type, None), input_size=size, nms_free=True)
         files = sorted((f.name, f.stat().st_mtime_ns) for f in path.glob("*") if _is_part(f))
         self.identity = files or self.name, module.config.to_json_string(), overrides
 

@@ -16,7 +16,8 @@ from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers import known_heads
 from nmsviewer.io.readers.known_heads import HEADS, Head
 from nmsviewer.io.readers.letterbox import Preprocessing
-from nmsviewer.model import Advice, Array, InputError, Notice, Option
+from nmsviewer.model import Advice, Array, InputError, Notice
+from nmsviewer.model.origin import Origin
 
 MAX_INPUT_SIDE = 8192
 
@@ -26,18 +27,13 @@ _HEADS_OF_TASK = {
     "pose": ["yolov8-pose"],
     "obb": ["yolov8-obb"],
 }
-_HEADS_OF_MODEL_TYPE = {
+HEADS_OF_MODEL_TYPE = {
     "detr": ("detr", "table-transformer", "yolos"),
     "detr-sigmoid": ("conditional_detr", "dab-detr", "deformable_detr"),
     "rtdetr-logits": ("d_fine", "rt_detr", "rt_detr_v2"),
 }
 _MOST_PICKED = 1000
 
-NMS_FREE = Notice(
-    "This model is made to need no NMS.",
-    code="nms_free",
-    advice=Advice("Inspect it with {}.", Option("method", "none")),
-)
 _SUPPRESSES = Notice(
     "This model runs NMS itself: export it without, to get candidates from before.",
     warning=True,
@@ -77,7 +73,15 @@ class Network(Detector):
             self.head = known_heads.head_named(head or self._only_head(output, outputs, suspects))
             self.class_count = known_heads.class_count(output, self.head.name)
         self.preprocessing = self.head.preprocessing
-        self.notices = _notices(self.head, stated, output)
+        has_nms_inside = _suppresses(stated) or bool(self.head.layout.box_from)
+        picks_its_boxes = not self.head.layout.anchors and output.shape[-2] <= _MOST_PICKED
+        self.notices = [_SUPPRESSES] if has_nms_inside else []
+        self.origin = Origin(
+            preset=_preset(self.head),
+            head=self.head.name,
+            input_size=size,
+            nms_free=has_nms_inside or picks_its_boxes,
+        )
         self.description = f"{path.name} as {self.head.title}, at {size[0]}x{size[1]}"
         with reading(path), path.open("rb") as file:
             self.identity = hashlib.file_digest(file, "sha256").hexdigest(), self.head.name, size
@@ -130,7 +134,7 @@ def _stated_heads(stated: Mapping[str, Any]) -> list[str]:
     if _suppresses(stated) or stated.get("end2end") is True:
         return ["end-to-end-obb" if task == "obb" else "end-to-end"]
     model_type = stated.get("model_type")
-    of_type = [head for head, types in _HEADS_OF_MODEL_TYPE.items() if model_type in types]
+    of_type = [head for head, types in HEADS_OF_MODEL_TYPE.items() if model_type in types]
     if task == "obb" and "end2end" not in stated:
         return ["yolov8-obb", "end-to-end-obb"]
     is_raw = task != "detect" or stated.get("end2end") is False  # older exports do not say
@@ -141,7 +145,8 @@ def _suppresses(stated: Mapping[str, Any]) -> bool:
     return isinstance(arguments := stated.get("args"), dict) and arguments.get("nms") is True
 
 
-def _notices(head: Head, stated: Mapping[str, Any], output: Array) -> list[Notice]:
-    if _suppresses(stated) or head.layout.box_from:
-        return [_SUPPRESSES]
-    return [NMS_FREE] if not head.layout.anchors and output.shape[-2] <= _MOST_PICKED else []
+def _preset(head: Head) -> str | None:
+    """Return the key in `PRESETS` of what the head's own framework runs on it."""
+    if head.name.startswith("yolov8") or head.name == "rtdetr-scores":
+        return "Ultralytics OBB" if head.layout.rotated else "Ultralytics predict"
+    return "YOLOv5 detect" if head.name.startswith("yolov5") else None

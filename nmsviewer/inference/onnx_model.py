@@ -54,6 +54,7 @@ class OnnxModel(Network):
         self.preprocessing = replace(self.preprocessing, **normalisation)
         self.identity = self.identity, self._edges, self.preprocessing
         if self._edges:
+            self.origin = replace(self.origin, input_size=None)
             self.description = f"{path.name} as {self.head.title}, at a short side of {size[0]}"
 
     def forward(self, batch: Array) -> Array:

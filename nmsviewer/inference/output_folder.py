@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import json
 import zipfile
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import numpy as np
 from nmsviewer.inference.detector import Prediction
 from nmsviewer.io.common.atomic import write_folder
 from nmsviewer.model import Array, InputError
+from nmsviewer.model.origin import Origin
 
 _UNREADABLE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
 
@@ -22,10 +25,16 @@ class OutputFolder:
     """Saves each image's candidates as they come, and knows those of an earlier, equal run."""
 
     def __init__(
-        self, path: Path, files: Iterable[str], names: list[str] | None, identity: object
+        self,
+        path: Path,
+        files: Iterable[str],
+        names: list[str] | None,
+        origin: Origin,
+        identity: object,
     ) -> None:
         """`files` are all that the run is to write; `identity` holds its model and options."""
         self.path, self._names = path, names
+        self._origin = json.dumps(asdict(origin))
         self._run = hashlib.sha256(ascii((identity, names)).encode()).hexdigest()[:32]
         stamps = {file: self._stamp_in(file) for file in files if (path / file).is_file()}
         self._earlier = {f: stamp for f, stamp in stamps.items() if stamp.startswith(self._run)}
@@ -57,7 +66,7 @@ class OutputFolder:
         """Write one image's file whole."""
         # Plain labels would be read as category ids, so the file says that these are indices.
         arrays = _arrays(prediction)
-        arrays.update(label_kind="index", made_from=self._stamp(pixels))
+        arrays.update(label_kind="index", made_from=self._stamp(pixels), origin=self._origin)
         if self._names:
             arrays["names"] = self._names
         np.savez(data := io.BytesIO(), **arrays)

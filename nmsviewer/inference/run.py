@@ -83,7 +83,8 @@ def detect(
     task.report("Loading the model", 0, 0)
     detector = open_model(model, Overrides(head, parse_size(input_size, "input_size")))
     class_names = _class_names(detector, names, images)
-    folder = OutputFolder(output, files, class_names, (detector.identity, tiling))
+    origin = tiling.origin(detector) if tiling else detector.origin
+    folder = OutputFolder(output, files, class_names, origin, (detector.identity, tiling))
     run = _Run(detector, tiling, folder, files)
     run.all_images()
 

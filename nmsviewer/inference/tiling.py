@@ -1,7 +1,7 @@
 """Running any model on overlapping tiles of an image, cut as SAHI cuts them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Self
 
@@ -10,7 +10,9 @@ import numpy as np
 from nmsviewer.inference.detector import Detector, Prediction
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.raw_boxes import Size
+from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import Advice, Array, ImageInfo, InputError, Option
+from nmsviewer.model.origin import Origin
 from nmsviewer.model.rotated import is_rotated
 from nmsviewer.runtime import task
 
@@ -79,6 +81,15 @@ class Tiling:
         if not is_rotated(boxes):
             boxes[:, 2:] += tiles[tile, :2]
         return Prediction(boxes, scores, labels, tiles, tile)
+
+    @staticmethod
+    def origin(model: Detector) -> Origin:
+        """Return the origin of tiled candidates. Tiles overlap, so every model's need NMS."""
+        head = model.origin.head
+        rotated = head is not None and HEADS[head].layout.rotated
+        return replace(
+            model.origin, preset="Ultralytics OBB" if rotated else "SAHI", nms_free=False
+        )
 
     def _spans(self, length: int) -> list[tuple[int, int]]:
         """The last tile moves back to end at the edge."""

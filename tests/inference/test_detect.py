@@ -377,3 +377,27 @@ def test_without_the_extra_it_says_what_to_install(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match=r"onnx extra.*pip install"):
         run()
+
+
+def origin_of(detection):
+    return json.loads(str(np.load(detection.source.candidates / "squares.npz")["origin"]))
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "preset"),
+    [
+        ("yolov8", {}, "Ultralytics predict"),
+        ("yolov5", {}, "YOLOv5 detect"),
+        ("yolox", {}, None),
+        ("yolov8", {"tile": 128}, "SAHI"),
+    ],
+)
+def test_each_file_records_its_framework_head_and_input_size(run, family, options, preset):
+    expected = {"preset": preset, "head": family, "input_size": [128, 128], "nms_free": False}
+    assert origin_of(run(family, **options)) == expected
+
+
+def test_a_model_that_picks_its_boxes_needs_no_nms_unless_it_runs_on_tiles(tmp_path, images):
+    model = constant_model(tmp_path / "m.onnx", IMAGE, {"end2end": "True"}, output=PICKS)
+    assert origin_of(detect(model, images, tmp_path / "whole"))["nms_free"]
+    assert not origin_of(detect(model, images, tmp_path / "tiled", tile=128))["nms_free"]
