@@ -1,24 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
-from numba.core import caching
 
 from nmsviewer import suppress
-from nmsviewer.runtime.jit import kernel
-
-
-def double(number):
-    return 2 * number
-
-
-def triple(number):
-    return 3 * number
-
-
-def refuse(*_):
-    raise OSError
 
 
 def test_a_warm_start_does_not_set_up_the_compiler():
@@ -30,25 +17,14 @@ def test_a_warm_start_does_not_set_up_the_compiler():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[0] False\n"
 
 
-def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch):
-    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
-    compiled = kernel(double)
-    assert (compiled(21), compiled.stats.cache_path) == (42, None)
-
-
-def test_a_kernel_runs_on_a_full_disk(monkeypatch):
-    monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", refuse)
-    compiled = kernel(triple)
-    assert compiled(14) == 42
-    assert compiled.stats.cache_misses
-
-
 PART = """
 from nmsviewer.runtime.jit import inlined
 
+ADDED = {added}
+
 @inlined
 def part():
-    return {}
+    return {returned} + ADDED
 """
 LOOP = """
 from nmsviewer.runtime.jit import kernel
@@ -64,36 +40,39 @@ def loop():
 def demo(tmp_path):
     """A package whose kernel inlines a part from another folder."""
     (tmp_path / "demo" / "parts").mkdir(parents=True)
-    (tmp_path / "demo" / "parts" / "part.py").write_text(PART.format(1))
+    (tmp_path / "demo" / "parts" / "part.py").write_text(PART.format(returned=1, added=0))
     (tmp_path / "demo" / "loop.py").write_text(LOOP)
     return tmp_path
 
 
-def start(demo, first="pass"):
+def start(demo, cache="cache"):
     """In a new process: what the kernel returns, and whether it came from the cache."""
-    script = f"{first}; from demo.loop import loop; print(loop(), len(loop.stats.cache_hits))"
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(demo / "cache")}
+    script = "from demo.loop import loop; print(loop(), len(loop.stats.cache_hits))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(demo / cache)}
     output = subprocess.check_output([sys.executable, "-Bc", script], cwd=demo, env=environment)
     return tuple(map(int, output.split()))
 
 
-def test_a_change_to_an_inlined_part_compiles_the_kernel_again(demo):
-    assert [start(demo), start(demo)] == [(1, False), (1, True)]
-    (demo / "demo" / "parts" / "part.py").write_text(PART.format(2))
+@pytest.mark.parametrize("change", [{"returned": 2, "added": 0}, {"returned": 1, "added": 1}])
+def test_a_change_to_an_inlined_part_or_its_constant_compiles_the_kernel_again(demo, change):
+    assert start(demo) == (1, False)
+    (demo / "demo" / "parts" / "part.py").write_text(PART.format(**change))
     assert start(demo) == (2, False)
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_compiled_and_saved_again(demo, suffix):
+def test_a_copy_of_the_code_in_another_folder_shares_the_cache(demo):
     start(demo)
-    [path] = demo.rglob(f"*.{suffix}")
+    shutil.copytree(demo / "demo", demo / "copy" / "demo")
+    assert start(demo / "copy", cache="../cache") == (1, True)
+
+
+def test_a_damaged_cache_is_compiled_and_saved_again(demo):
+    start(demo)
+    [path] = demo.rglob("*.kernel")
     path.write_bytes(path.read_bytes()[:40])
     assert [start(demo), start(demo)] == [(1, False), (1, True)]
 
 
-def test_the_public_cache_serves_if_numbas_internals_change(demo):
-    change = (
-        "import numba.core.caching as c; own = c.Cache._load_overload; del c.Cache._load_overload;"
-        "c.Cache.load_overload = lambda self, sig, to: to.refresh() or own(self, sig, to)"
-    )
-    assert [start(demo, change), start(demo, change)] == [(1, False), (1, True)]
+def test_a_kernel_runs_where_the_cache_cannot_be_written(demo):
+    (demo / "file").touch()
+    assert start(demo, cache="file/cache") == (1, False)
