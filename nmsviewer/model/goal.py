@@ -5,6 +5,8 @@ from numbers import Real
 
 from nmsviewer.model.messages import Advice, InputError, Option
 
+CONFIDENCE = 0.95
+
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
@@ -16,10 +18,13 @@ class Goal:
     """Aim for the least count error."""
     each_class: bool = False
     """The floor holds for every class, and not only pooled."""
-    confidence: float | None = None
-    """The floor holds on new images of the same kind with this probability."""
+    confidence: float | None = CONFIDENCE
+    """The floor holds on a new set of images with this probability; with None, on these alone.
+    A goal with no floor has None."""
     per_class: bool = False
-    """Common classes may get thresholds of their own."""
+    """Common classes may get score thresholds of their own."""
+    for_: str | None = None
+    """The export target that has to run the result."""
 
     def __post_init__(self) -> None:
         for name in ("min_precision", "min_recall"):
@@ -31,6 +36,8 @@ class Goal:
         if self.min_precision is not None and self.min_recall is not None:
             advice = Advice("Set {} or {}, not both.", *floors)
             raise InputError("There can be one floor", advice=advice)
+        if self.held is None and self.confidence == CONFIDENCE:
+            object.__setattr__(self, "confidence", None)
         for name in ("each_class", "confidence"):
             if getattr(self, name) and self.held is None:
                 advice = Advice("With {}, also set {} or {}.", Option(name), *floors)
@@ -62,8 +69,12 @@ class Goal:
     def __str__(self) -> str:
         aim = "the least count error" if self.count else f"the best {self.target}"
         if self.held:
-            aim += f" at a {self.held} of {self.floor:g}" + " for every class" * self.each_class
-        return aim + (f", with {100 * self.confidence:g}% confidence" if self.confidence else "")
+            aim += f" at a {self.held} of {self.floor:g}"
+        if self.each_class:
+            aim += " for every class"
+        if self.confidence:
+            aim += f", with {100 * self.confidence:g}% confidence"
+        return f"{aim}, in {self.for_}" if self.for_ else aim
 
 
 def _is_within(value: object, low: float, high: float) -> bool:

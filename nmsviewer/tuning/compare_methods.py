@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmsviewer.evaluation import evaluate_outcome
+from nmsviewer.evaluation import evaluate
 from nmsviewer.model import METHODS, Dataset, Goal, Outcome, Scoring, Settings
+from nmsviewer.model.defaults import scoring_for, starting_settings
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_run, suppress_dataset
 from nmsviewer.tuning.bootstrap import Difference, WeightedMetrics, differences, resampling_units
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_counts import grid_counts
-from nmsviewer.tuning.objective import best_first, objects_to_find
+from nmsviewer.tuning.objective import Objective, objects_to_find
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class MethodResult:
     settings: Settings
     f1: float | None
     ap: float | None
-    """Of the boxes that `settings` keep, like `f1`."""
+    """As `evaluate` gives it."""
     seconds: float
     """To suppress the whole dataset."""
     comparisons: int
@@ -37,11 +38,13 @@ def compare_methods(
     """Yield each method at its best F1 on a coarse grid, under the other `settings`.
 
     Where scores are negative, the methods that multiply by them are left out. So are those that
-    have no meaning for rotated boxes.
+    have no meaning for rotated boxes. Data that needs no NMS is given none.
     """
+    scoring = scoring_for(dataset, scoring)
+    needs_no_nms = settings.method == starting_settings(dataset).method == "none"
     negative, unit = dataset.candidates.scores.min(initial=0) < 0, resampling_units(dataset)
     current, baseline = _at_its_best(dataset, settings, scoring)
-    for method in METHODS.values():
+    for method in [METHODS["none"]] if needs_no_nms else METHODS.values():
         if method.name == settings.method:
             yield current
         elif can_run(method, dataset.candidates, settings) and not (
@@ -60,10 +63,10 @@ def _at_its_best(
     one_unit, one_column = np.zeros(len(dataset), int), np.zeros(len(dataset.classes), int)
     what = f"Trying {METHODS[settings.method].title}"
     counts = grid_counts(dataset, grid, scoring, one_unit, one_column, what)
-    best = grid[best_first(Goal(), counts[:, :, 0], objects, grid.distances(settings))[0]]
+    best = grid[Objective(Goal()).best_first(counts[:, :, 0], objects, grid.distances(settings))[0]]
     with task.without_progress():
         outcome, seconds = _timed(dataset, best)
-        metrics = evaluate_outcome(dataset, outcome, scoring).metrics
+        metrics = evaluate(dataset, best, **vars(scoring)).metrics
     result = MethodResult(best, metrics["F1"], metrics["AP"], seconds, outcome.comparisons)
     return result, WeightedMetrics(dataset, outcome, scoring)
 

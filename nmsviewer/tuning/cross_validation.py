@@ -9,7 +9,8 @@ from nmsviewer.model import Array, Goal, Settings
 from nmsviewer.runtime import task
 from nmsviewer.tuning.bootstrap import resampled_weights
 from nmsviewer.tuning.objective import rate
-from nmsviewer.tuning.search import FOLDS, Search
+from nmsviewer.tuning.search import Search
+from nmsviewer.tuning.standing import FOLDS
 
 _RESAMPLES = 2000
 _WIDENING = math.sqrt(1 + FOLDS / (FOLDS - 1))
@@ -30,12 +31,13 @@ class HeldOut:
 
 def cross_validate(search: Search, current: Settings, goal: Goal, unit: Array) -> HeldOut:
     """Score each fold with thresholds tuned on the others, then resample the images by `unit`."""
-    objects, tuned = search.objects, np.empty((2, len(unit)), int)
-    for left_out in range(FOLDS):
+    tally = search.tally
+    objects, tuned = tally.objects_by_image, np.empty((2, len(unit)), int)
+    for left_out in np.unique(tally.fold).tolist():
         task.report("Cross-validating", left_out, FOLDS)
-        images = search.fold == left_out
-        tuned[:, images] = search.counts(search.best(without=left_out))[:, images]
-    before = search.counts(current)
+        images = tally.fold == left_out
+        tuned[:, images] = tally.by_image(search.best(without=left_out))[:, images]
+    before = tally.by_image(current)
     fall = np.abs(before.sum(axis=0) - objects) - np.abs(tuned.sum(axis=0) - objects)
     counts = np.vstack([tuned, before, objects, fall, np.ones(len(unit))])
 

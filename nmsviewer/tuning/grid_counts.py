@@ -47,7 +47,8 @@ def grid_counts(
         if objects is None:
             return tp_fp
         errors = np.abs(_at_each_score((image,), objects.shape, passed, width) - objects[:, None])
-        by_unit = np.add.reduceat(errors, np.searchsorted(unit, np.arange(shape[0])))
+        by_unit = np.zeros((shape[0], width), int)
+        np.add.at(by_unit, unit, errors)
         return np.concatenate([tp_fp, by_unit[:, None, None]], axis=1)
 
     dataset = above_lowest_threshold(dataset, grid[0])

@@ -4,12 +4,13 @@ Counts here are (units, stats, choices): for each unit of images and each choice
 FP and, where the goal needs it, the sum of the images' count errors. `objects` is (units,).
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nmsviewer.model import Array, Dataset, Goal, InputError
 from nmsviewer.model.arrays import image_of_row
-
-_MANY_FAILURES = 20
+from nmsviewer.tuning.noise import MIN_UNITS, lower_bound, within_noise_of
 
 
 def objects_to_find(dataset: Dataset) -> Array:
@@ -28,52 +29,61 @@ def rate(name: str, tp: Array, fp: Array, objects: Array | int) -> Array:
     return rates
 
 
-def assured(goal: Goal, counts: Array, objects: Array) -> Array:
-    """Return for each choice what meets the floor: the metric, or with a confidence its bound."""
-    tp, fp = counts[:, 0], counts[:, 1]
-    if not goal.confidence:
-        return rate(goal.held or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
-    trials = tp + fp if goal.held == "precision" else objects[:, None]
-    return lower_bound(tp, trials, goal.confidence)
+def ranking(shortfall: Array, cost: Array, second: Array, distance: Array) -> Array:
+    """Return the choices, best first. This is the one rule for the best cell.
 
-
-def shortfall(goal: Goal, counts: Array, objects: Array) -> Array:
-    """Return how far each choice falls short of the floor; 0 if it meets it."""
-    short: Array = np.maximum(goal.floor - assured(goal, counts, objects), 0)
-    if goal.each_class:  # a class that keeps no box, or has no object, breaks no floor
-        trials = counts[:, :2].sum(axis=(0, 1)) if goal.held == "precision" else objects.sum()
-        short *= trials > 0
-    return short
-
-
-def best_first(goal: Goal, counts: Array, objects: Array, distance: Array | None = None) -> Array:
-    """Return the choices, best first. Of equals, the one at the least `distance`, then the first.
-
-    Whatever meets the floor comes before the rest, which rank by how near they get.
+    The least `shortfall` from a floor wins, then the least `cost`, then the most of a `second`
+    metric, and then the least `distance` from the current thresholds.
     """
-    tp, fp, *errors = counts.sum(axis=0)
-    target = -errors[0] if goal.count else rate(goal.target, tp, fp, objects.sum())
-    held = rate(goal.held or "F1", tp, fp, objects.sum())
-    ties = np.zeros(len(tp)) if distance is None else distance
-    return np.lexsort(
-        (ties, fp * goal.each_class, -held, -target, shortfall(goal, counts, objects))
-    )
+    return np.lexsort((distance, -second, cost, shortfall))
 
 
-def lower_bound(successes: Array, trials: Array, confidence: float) -> Array:
-    """Return a one-sided lower bound on a proportion whose trials come in units (the rows).
+@dataclass(frozen=True)
+class Objective:
+    """A goal, with what its confidence has to allow for."""
 
-    It is the normal bound, from the scatter between the units. With few failures that would claim
-    a precision of 1 from a handful of boxes, so there it is Wilson's, at the effective sample size.
-    """
-    from scipy.special import stdtrit
+    goal: Goal
+    fitted: int = 2
+    """How many thresholds are fitted to the counts that one floor is about."""
+    floors: int = 1
+    """How many floors must all hold. They share the risk that the confidence leaves."""
 
-    units, total = len(successes), np.maximum(trials.sum(axis=0), 1)
-    share, t = successes.sum(axis=0) / total, stdtrit(max(units - 1, 1), confidence)
-    scatter = np.square(successes - share * trials).sum(axis=0) * units / max(units - 1, 1)
-    normal = share - t * np.sqrt(scatter) / total
-    size = total / np.maximum(scatter / np.maximum(total * share * (1 - share), 1e-12), 1)
-    margin = t * np.sqrt(share * (1 - share) / size + (t / size / 2) ** 2)
-    wilson = (share + t * t / size / 2 - margin) / (1 + t * t / size)
-    bound: Array = np.where(total * (1 - share) >= _MANY_FAILURES, normal, wilson)
-    return bound
+    def assured(self, counts: Array, objects: Array) -> Array:
+        """Return for each choice what must reach the floor: the metric, or its lower bound."""
+        goal, tp, fp = self.goal, counts[:, 0], counts[:, 1]
+        if not goal.confidence:
+            return rate(goal.held or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
+        trials = tp + fp if goal.held == "precision" else objects[:, None]
+        return lower_bound(tp, trials, (1 - goal.confidence) / self.floors, self.fitted)
+
+    def shortfall(self, counts: Array, objects: Array) -> Array:
+        """Return how far each choice falls short of the floor, and 0 if it meets the floor."""
+        tp, fp = counts[:, :2].sum(axis=0)
+        if self.goal.held is None:
+            return np.zeros(len(tp))
+        if not objects.any():  # a class with nothing to find can only fail by keeping boxes
+            return np.where((fp > 0) & (self.goal.held == "precision"), self.goal.floor, 0)
+        short: Array = np.maximum(self.goal.floor - self.assured(counts, objects), 0)
+        short[tp == 0] = 1
+        # With too few images every choice fails alike, so the order among them stays.
+        return short + 1 if self.has_too_few(objects) else short
+
+    def has_too_few(self, objects: Array) -> bool:
+        """Return whether the goal needs a bound, and too few units hold an object to give one."""
+        return bool(self.goal.confidence) and np.count_nonzero(objects) < MIN_UNITS
+
+    def best_first(self, counts: Array, objects: Array, distance: Array | None = None) -> Array:
+        """Return the choices, best first. Those that miss the floor rank by how near they get."""
+        goal, (tp, fp) = self.goal, counts[:, :2].sum(axis=0)
+        short = self.shortfall(counts, objects)
+        second = rate(goal.held or "F1", tp, fp, objects.sum())
+        distance = np.zeros(len(tp)) if distance is None else distance
+        if not goal.count:
+            return ranking(short, -rate(goal.target, tp, fp, objects.sum()), second, distance)
+        # Misses and false boxes cancel in a count, so of the counts that are as good as the best,
+        # the one with the most right boxes wins.
+        errors = counts[:, 2]
+        least = ranking(short, errors.sum(axis=0), second, distance)[0]
+        is_worse = ~within_noise_of(errors, least)
+        f1 = rate("F1", tp, fp, objects.sum())
+        return np.lexsort((distance, errors.sum(axis=0), -f1, is_worse, short))

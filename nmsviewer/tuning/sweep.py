@@ -14,6 +14,7 @@ from nmsviewer.model.settings import EvalCap
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import score_grid, sweep_axis
 from nmsviewer.tuning.multi_iou import greedy_multi_iou, has_multi_iou
+from nmsviewer.tuning.objective import ranking
 from nmsviewer.tuning.score_reuse import above_lowest_threshold, score_limit
 
 HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image", "count_error")
@@ -37,6 +38,30 @@ class Sweep:
     """The parameter that `values` are of, such as "iou". If None, there is one row."""
     notices: tuple[Notice, ...] = ()
 
+    def best(self, metric: str, settings: Settings, meets: Array | None = None) -> Settings | None:
+        """Return `settings` at the best cell that `meets` any floor, or None if there is none."""
+        value = getattr(settings, self.axis) if self.axis else 0
+        away = np.add.outer(abs(self.values - value), abs(self.scores - settings.score))
+        cell = best_cell(metric, self.metrics[metric], self.metrics["F1"], away, meets)
+        return cell and settings.at(self.scores[cell[1]], self.axis, self.values[cell[0]])
+
+
+def best_cell(
+    metric: str, cells: Array, second: Array, distances: Array, meets: Array | None
+) -> tuple[int, int] | None:
+    """Return the row and column of the best of the `cells` that are defined and meet any floor."""
+    is_out = np.isnan(cells) if meets is None else np.isnan(cells) | ~meets
+    if is_out.all():
+        return None
+    cost = cells if metric in LOWER_IS_BETTER else -cells
+    best = ranking(is_out.ravel(), cost.ravel(), second.ravel(), distances.ravel())[0]
+    return divmod(int(best), cells.shape[1])
+
+
+def metric_title(metric: str) -> str:
+    """Return the name of a sweep's metric. Its AP and AR depend on the score, unlike `eval`'s."""
+    return f"{metric} of the kept boxes" if metric.startswith(("AP", "AR")) else metric
+
 
 def sweep(
     dataset: Dataset,
@@ -49,17 +74,15 @@ def sweep(
     match_iou: float = 0.5,
     eval_cap: EvalCap = "auto",
     clip: bool | None = None,
-    ap_over: str = "all",
 ) -> Sweep:
     """Return what `evaluate` gives at each score threshold and each of `ious`, or of `sigmas`.
 
     With neither, it varies the one that the method reads. The other settings stay in force,
-    `class_score` and `class_iou` among them.
+    `class_score` and `class_iou` among them. AP and AR are those of `ap_over="kept"`: over all
+    scores, they would be the same at every score threshold.
     """
     dataset, settings, notices = prepare(dataset, settings)
-    scoring = Scoring(
-        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
-    )
+    scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
     grid = sweep_class(dataset, settings, scoring, None, scores=scores, ious=ious, sigmas=sigmas)
     return replace(grid, notices=notices + grid.notices)
 

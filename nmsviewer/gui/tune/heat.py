@@ -27,7 +27,7 @@ def _promised(now: Snapshot, scores: Array, values: Array) -> Array:
     search = Search(dataset, settings, now.scoring, pooled)
     rows = np.abs(values[:, None] - search.grid.values).argmin(axis=1)
     columns = np.abs(scores[:, None] - search.grid.scores).argmin(axis=1)
-    enough = has_enough_units(resampling_units(dataset), search.objects)
+    enough = has_enough_units(resampling_units(dataset), search.tally.objects_by_image)
     meets: Array = search.meets()[np.ix_(rows, columns)] & enough
     return meets
 

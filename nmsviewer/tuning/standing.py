@@ -1,0 +1,149 @@
+"""How one set of settings stands against a goal, from a real run of NMS."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.model import Advice, Array, Dataset, Goal, InputError, Option, Scoring, Settings
+from nmsviewer.model.arrays import image_of_row
+from nmsviewer.model.defaults import scoring_for
+from nmsviewer.tuning.bootstrap import resampling_units
+from nmsviewer.tuning.grid_counts import matched_boxes
+from nmsviewer.tuning.noise import independent_units
+from nmsviewer.tuning.objective import Objective, objects_to_find, rate
+
+FOLDS = 10
+MIN_OBJECTS = 30
+"""A class needs this many objects to get a score of its own, unless a floor demands one."""
+MAX_CLASSES = 2000
+"""The most classes for which a floor can be held one by one."""
+
+
+class Standing(NamedTuple):
+    """What some settings reach, pooled over the classes."""
+
+    tp: int
+    fp: int
+    target: float
+    """The metric that the goal improves."""
+    held: float
+    """The metric that has the floor, or else F1."""
+    shortfall: float
+    """0 if the floor is met as `tune` would have it. Under `each_class`, a sum over the classes."""
+
+
+def standing(dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> Standing:
+    """Return how `settings` stand against `goal`, on a dataset as `prepare` leaves it."""
+    return Tally(dataset, settings, scoring, goal).standing(settings)
+
+
+def meets_goal(dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> bool:
+    """Return whether `settings` keep the goal's floor, by the test behind `Tuning.met`."""
+    return not standing(dataset, settings, scoring, goal).shortfall
+
+
+class Tally:
+    """Counts objects, TP and FP by unit and by column.
+
+    A unit is a run of images within a fold: the whole fold, unless the goal needs the scatter
+    between smaller ones. Each class that is tuned apart has a column, and the rest share the last.
+    """
+
+    def __init__(self, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> None:
+        self.dataset, self.scoring, self.goal = dataset, scoring_for(dataset, scoring), goal
+        self._runs: dict[Settings, tuple[Array, Array]] = {}
+        self.objects_by_image = objects_to_find(dataset)
+        self.apart = _tuned_apart(dataset, settings, goal)
+        """The label of each column but the last."""
+        columns = len(self.apart) + 1
+        self.column = np.full(len(dataset.classes), columns - 1)
+        self.column[self.apart] = np.arange(columns - 1)
+        if goal.confidence or goal.count:
+            # Up to 20 units a fold, as long as a grid's counts stay near 100 MB.
+            parts = min(max(800 // columns, 2), 20)
+            group = independent_units(dataset, self.objects_by_image)[0]
+        else:
+            parts, group = 1, resampling_units(dataset)
+        self.fold, self.unit = _split(group, self.objects_by_image, parts)
+        self.objects = np.zeros((self.unit.max() + 1, columns), int)
+        truth = require_truth(dataset)
+        places = self.unit[image_of_row(truth.offsets)], self.column[truth.labels]
+        np.add.at(self.objects, places, ~truth.ignored)
+        if goal.each_class:
+            self.objective = Objective(goal, floors=np.count_nonzero(self.objects.any(axis=0)))
+        else:
+            self.objective = Objective(goal, fitted=2 + len(self.apart))
+
+    def by_image(self, settings: Settings) -> Array:
+        """Return TP and FP as (2, images)."""
+        return self._run(settings)[0]
+
+    def by_unit(self, settings: Settings) -> Array:
+        """Return TP and FP as (units, 2, columns)."""
+        return self._run(settings)[1]
+
+    def assured(self, settings: Settings) -> float:
+        """Return what is held against a pooled floor: the metric, or its lower bound."""
+        return float(self.objective.assured(*self._pooled(settings))[0])
+
+    def class_shortfalls(self, settings: Settings, units: Array | slice = slice(None)) -> Array:
+        """Return how far each class of `apart` falls short of the floor."""
+        counts, objects = self.by_unit(settings)[units], self.objects[units]
+        columns = range(len(self.apart))
+        return np.ravel([self.objective.shortfall(counts[..., [c]], objects[:, c]) for c in columns])
+
+    def standing(self, settings: Settings) -> Standing:
+        """Return how `settings` stand against the goal."""
+        goal, by_image, objects = self.goal, self.by_image(settings), self.objects_by_image
+        tp, fp = by_image.sum(axis=1)
+        if goal.count:
+            target = np.abs(by_image.sum(axis=0) - objects).mean()
+        else:
+            target = rate(goal.target, tp, fp, objects.sum())
+        if goal.each_class:
+            short = self.class_shortfalls(settings)
+        else:
+            short = self.objective.shortfall(*self._pooled(settings))
+        held = rate(goal.held or "F1", tp, fp, objects.sum())
+        return Standing(int(tp), int(fp), float(target), float(held), float(short.sum()))
+
+    def _pooled(self, settings: Settings) -> tuple[Array, Array]:
+        return self.by_unit(settings).sum(axis=2, keepdims=True), self.objects.sum(axis=1)
+
+    def _run(self, settings: Settings) -> tuple[Array, Array]:
+        if settings not in self._runs:
+            image, label, status = matched_boxes(self.dataset, settings, self.scoring)
+            counted = status != MatchStatus.IGNORED
+            image, label, is_fp = image[counted], label[counted], status[counted]
+            by_image = np.zeros((2, len(self.unit)), int)
+            by_unit = np.zeros((len(self.objects), 2, self.objects.shape[1]), int)
+            np.add.at(by_image, (is_fp, image), 1)
+            np.add.at(by_unit, (self.unit[image], is_fp, self.column[label]), 1)
+            self._runs[settings] = by_image, by_unit
+        return self._runs[settings]
+
+
+def _tuned_apart(dataset: Dataset, settings: Settings, goal: Goal) -> Array:
+    """Return the labels that may get a score of their own."""
+    truth, classes = require_truth(dataset), len(dataset.classes)
+    objects = np.bincount(truth.labels[~truth.ignored], minlength=classes)
+    if not goal.each_class:
+        return np.flatnonzero(goal.per_class & (objects >= MIN_OBJECTS))
+    present = objects + np.bincount(dataset.candidates.labels, minlength=classes) > 0
+    if only := list(settings.only_classes):
+        present &= np.isin(dataset.classes.ids, only)
+    if (count := np.count_nonzero(present)) > MAX_CLASSES:
+        cause = f"A floor for each of {count:,} classes is over the limit of {MAX_CLASSES:,}"
+        raise InputError(cause, code="limit", advice=Advice("Set {}.", Option("only_classes")))
+    return np.flatnonzero(present)
+
+
+def _split(group: Array, objects: Array, parts: int) -> tuple[Array, Array]:
+    """Return each image's fold and unit: runs of neighbours, in which each `group` stays whole."""
+    seen = np.cumsum(np.bincount(group, objects) > 0)
+    fold = np.maximum(seen - 1, 0) * FOLDS // seen[-1]
+    place, size = np.arange(len(fold)) - np.searchsorted(fold, fold), np.bincount(fold)[fold]
+    unit = np.unique(fold * parts + place * parts // size, return_inverse=True)[1]
+    return fold[group], unit[group]

@@ -1,0 +1,164 @@
+"""The sentences that say what a tuning found."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from nmsviewer.model import METHODS, Advice, Array, Dataset, Goal, Option, Settings
+from nmsviewer.model.settings import parameter_noun
+from nmsviewer.model.text import format_compared, format_threshold, join_first, pluralize
+from nmsviewer.tuning.bootstrap import MIN_IMAGES, resampling_units
+from nmsviewer.tuning.cross_validation import HeldOut
+from nmsviewer.tuning.noise import MIN_UNITS, independent_units, named_groups
+from nmsviewer.tuning.objective import rate
+from nmsviewer.tuning.standing import MIN_OBJECTS, Tally
+
+Metrics = Mapping[str, Any]
+
+_NO_CONFIDENCE = Advice("To hold the floor on these images only, set {}.", Option("confidence", "none"))
+
+
+def failure(tally: Tally, best: Settings) -> tuple[str | None, Advice | None]:
+    """Return how the floor is missed, or None if it is met; and any option that would meet it."""
+    goal, reached = tally.goal, tally.standing(best)
+    if not reached.shortfall:
+        return None, None
+    floor = f"a {goal.held} of {format_threshold(goal.floor)}"
+    promise = f"{floor} with {100 * goal.confidence:g}% confidence" if goal.confidence else floor
+    if goal.each_class:
+        return _class_failure(tally, best, promise)
+    if not reached.tp or reached.held < goal.floor:
+        return f"None of the thresholds tried reach {promise}, and these come nearest.", None
+    units = independent_units(tally.dataset, tally.objects_by_image)[1]
+    if tally.objective.has_too_few(tally.objects.sum(axis=1)):
+        reason = f"that takes {MIN_UNITS} that hold an object"
+    else:
+        reason = f"the most that can be promised is {format_compared(tally.assured(best), goal.floor)}"
+    if units == "groups":
+        units = "groups of images (such as cameras, told by the images' names)"
+    return f"There are too few {units} to promise {promise}: {reason}.", _NO_CONFIDENCE
+
+
+def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Advice | None]:
+    classes, is_short = tally.dataset.classes, tally.class_shortfalls(best) > 0
+    names = [classes.names[label] for label in tally.apart[is_short]]
+    missed = f"{pluralize(len(names), 'class')} ({join_first(names, 5)})"
+    sentence = f"None of the thresholds tried reach {promise} for {missed}."
+    (tp, fp), objects = tally.by_unit(best).sum(axis=0)[:, :-1], tally.objects.sum(axis=0)[:-1]
+    held = rate(tally.goal.held or "F1", tp, fp, objects)
+    if tally.goal.confidence and ((tp > 0) & (held >= tally.goal.floor))[is_short].all():
+        return sentence, _NO_CONFIDENCE
+    if others := tuple(classes.ids[label] for label in tally.apart[~is_short & (objects > 0)]):
+        return sentence, Advice("To tune the other classes, set {}.", Option("only_classes", others))
+    return sentence, None
+
+
+def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
+    """Return the chosen thresholds, and what they change."""
+    moves = [
+        f"{_title(name)} goes from {_shown(before[name])} to {_shown(after[name])}"
+        for name in filter(None, (goal.held, goal.target))
+    ]
+    varied = filter(None, ("score", METHODS[best.method].axis))
+    cell = [f"{parameter_noun(k, best)} at {format_threshold(vars(best)[k])}" for k in varied]
+    if best.class_score:
+        cell[0] = "score thresholds by class"
+    return f"With {' and '.join(cell)}, {' and '.join(moves)} on these images."
+
+
+def promise(tally: Tally, best: Settings) -> Iterator[str]:
+    """Yield what a floor that is met promises, and the group of images for which it does not."""
+    goal, dataset = tally.goal, tally.dataset
+    if goal.held is None:
+        return
+    names, group = named_groups(dataset)
+    if goal.confidence:
+        if not names:
+            new = "a new set of images like this one"
+        elif independent_units(dataset, tally.objects_by_image)[1] == "groups":
+            new = f"{len(names)} new groups of images like these, taken together"
+        else:
+            new = f"new images from the same {len(names)} groups, taken together"
+        metric = f"every class's {goal.held}" if goal.each_class else goal.held
+        yield (
+            f"On {new}, {metric} is {format_threshold(goal.floor)} or more, "
+            f"with {100 * goal.confidence:g}% confidence."
+        )
+    if names:
+        tp, fp, objects = (
+            np.bincount(group, counts) for counts in (*tally.by_image(best), tally.objects_by_image)
+        )
+        trials = tp + fp if goal.held == "precision" else objects
+        held: Array = np.where(trials > 0, rate(goal.held, tp, fp, objects), 1)
+        if held.min() < goal.floor:
+            yield (
+                f"The floor does not hold in each group by itself: {names[held.argmin()]} has a "
+                f"{goal.held} of {format_compared(held.min(), goal.floor)}."
+            )
+
+
+def cancelling(tally: Tally, best: Settings) -> Iterator[str]:
+    """Yield, for the goal of counting, how many errors the count hides."""
+    if tally.goal.count:
+        tp, fp = tally.by_image(best)
+        missed = tally.objects_by_image - tp
+        yield (
+            f"In these counts, {np.minimum(missed, fp).sum():,} of the {missed.sum():,} misses are "
+            f"cancelled by as many of the {fp.sum():,} false positives. Of the thresholds that "
+            "count equally well within noise, these have the best F1."
+        )
+
+
+def class_thresholds(best: Settings, goal: Goal) -> Iterator[str]:
+    """Yield how many classes have their own thresholds."""
+    count = len({*best.class_score, *best.class_iou})
+    have = "has a threshold of its" if count == 1 else "have thresholds of their"
+    own = f"{pluralize(count, 'class')} {have}"
+    if goal.per_class or goal.each_class:
+        yield f"{own} own." if count else "No class gains from a score threshold of its own."
+    elif count:
+        yield f"{own} own, as before."
+    if goal.per_class and not goal.each_class:
+        yield f"The classes with fewer than {MIN_OBJECTS} objects share one score threshold."
+
+
+def evidence(
+    dataset: Dataset, goal: Goal, before: Metrics, met: bool, held_out: HeldOut | None
+) -> Iterator[str]:
+    """Yield what cross-validation found, or that there are too few images for it."""
+    if held_out is None:
+        is_video = resampling_units(dataset)[-1] + 1 < len(dataset)
+        yield (
+            "There are too few images to tell a gain from luck: cross-validation takes "
+            f"{MIN_IMAGES} {'runs of frames' if is_video else 'images'} that hold an object."
+        )
+        return
+    low, high = held_out.interval
+    # A gain in the count error is a fall.
+    sign = -1 if goal.count else 1
+    least, most = sorted((sign * low, sign * high))
+    change = f"{sign * held_out.gain:+z.3f} (95% interval {least:+z.3f} to {most:+z.3f})"
+    stricter = goal.confidence or goal.each_class
+    if low <= 0 <= high:
+        verdict = "That is within noise."
+    elif low > 0:
+        verdict = "That is more than noise."
+    elif goal.held and (stricter or (before[goal.held] or 0) < goal.floor):
+        verdict = "That is the price of the floor."
+    else:
+        verdict = (
+            f"That is a real drop: the current settings have the better {_title(goal.target)}."
+        )
+    yield f"Cross-validated over images, {_title(goal.target)} changes by {change}. {verdict}"
+    if met and held_out.held < goal.floor:
+        held = format_compared(held_out.held, goal.floor)
+        yield f"On the images held out, {goal.held} was {held}, under the floor."
+
+
+def _title(metric: str) -> str:
+    return "the count error" if metric == "count_error" else metric
+
+
+def _shown(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
