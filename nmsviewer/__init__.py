@@ -33,11 +33,12 @@ _HOMES = {
     "show": "gui.app.launch",
     "suppress": "suppression",
     "sweep": "tuning.sweep",
-    "tune": "tuning.tune",
+    "tune": "deploy.tuning",
 }
 
 if TYPE_CHECKING:
     from nmsviewer.deploy import export
+    from nmsviewer.deploy.tuning import tune
     from nmsviewer.diagnosis.explanation import explain
     from nmsviewer.evaluation import evaluate
     from nmsviewer.gui.app.launch import show
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from nmsviewer.io import load
     from nmsviewer.suppression import suppress
     from nmsviewer.tuning.sweep import sweep
-    from nmsviewer.tuning.tune import tune
 else:
 
     def __getattr__(name: str) -> object:
