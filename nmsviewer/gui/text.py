@@ -8,6 +8,7 @@ from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import METHODS, PARAMETERS, Fate, InputError, Notice, Scoring, Settings
 from nmsviewer.model.messages import Option
 from nmsviewer.model.settings import OVERLAPS, parameter_title
+from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
 
 FATE_TITLES = {
@@ -37,6 +38,8 @@ INPUT_TITLES = {
     "head": "Head",
     "input_size": "Input size",
     "image_size": "Image size",
+    "class_map": "Rename classes",
+    "unlabelled": "Unlabelled images",
 }
 """The label of each field of `Source`."""
 _UNDER_MORE = {
@@ -46,13 +49,13 @@ _UNDER_MORE = {
     "eval_cap": "COCO's cap",
     "best_class": "Best class only",
     "clip": "Clip to the image",
+    "ap_over": "AP over",
     "only_classes": "Classes that count",
     "protocol": "Protocol",
     "match_iou": "Match IoU",
 }
 _TITLES = {
     "method": "Variant",
-    "merge_groups": "Evaluate and export each group as one class",
     "tile_iou": "Tile IoU",
     **_UNDER_MORE,
     **INPUT_TITLES,
@@ -65,6 +68,8 @@ CHOICES: dict[str, dict[Any, str]] = {
     "protocol": {"coco": "COCO", "voc": "VOC", "voc07": "VOC 11-point"},
     "candidates_units": _UNITS,
     "truth_units": _UNITS,
+    "ap_over": {"all": "All scores", "kept": "The kept boxes"},
+    "unlabelled": {"skip": "Leave them out", "empty": "They hold no objects"},
     "upright": {True: "The upright box around each"},
     "head": {name: head.title for name, head in HEADS.items()},
 }
@@ -96,6 +101,8 @@ def as_command(option: Option) -> str:
 
 def _choice(option: Option) -> str:
     name, value = option
+    if name == "class_map" and isinstance(value, tuple):
+        return format_class_map(value)
     if isinstance(value, list | tuple):
         return join_first(value)
     return CHOICES.get(name, {}).get(str(value), str(value))
@@ -113,6 +120,13 @@ def worded(message: Notice | InputError) -> str:
     if message.advice and any(option.name in INPUT_TITLES for option in message.advice.options):
         return f"{text.removesuffix('.')} (File > Open with Options)."
     return text
+
+
+def format_class_map(class_map: ClassMap | None) -> str:
+    """Return pairs of classes as they are typed: van=car, person=pedestrian."""
+    pairs = [f"{old}={new}" for old, new in class_map or ()]
+    quoted = ['"{}"'.format(pair.replace('"', '""')) if "," in pair else pair for pair in pairs]
+    return ", ".join(quoted)
 
 
 def format_metric(value: float | None) -> str:

@@ -27,7 +27,7 @@ def launch(qtbot, tmp_path, monkeypatch):
 
     yield launch
     for window in windows:
-        window.close()
+        window.close_without_asking()
         window.deleteLater()
     assert not [thread for thread in threading.enumerate() if thread.name == "nmsviewer-worker"]
 

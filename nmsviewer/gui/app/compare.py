@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.state.models import Models, load_beside
-from nmsviewer.gui.state.opened import Opened
+from nmsviewer.gui.state.opened import Opened, carried_over
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
@@ -69,6 +69,11 @@ class Comparer:
         return True
 
     @property
+    def _a(self) -> Dataset:
+        work = self._state.work
+        return work.models.a_alone if work.models else work.loaded
+
+    @property
     def _b(self) -> Dataset:
         work = self._state.work
         return work.models.b_alone if work.models else work.loaded
@@ -88,19 +93,28 @@ class Comparer:
         _SideDialog(self._window, name, answers).open()
 
     def _open_a(self, source: Source) -> None:
-        refuse = partial(self._opener.refuse, chosen=self._open_a)
-        self._worker.submit(partial(Models.load, source, self._b), self._put_models, refuse)
+        self._load(partial(Models.load, source, self._b), is_a=True)
 
     def _open_b(self, source: Source) -> None:
-        """A stays as it is shown, though until now it may have been B's model too."""
-        work = self._state.work
-        a = work.models.a_alone if work.models else work.loaded
-        refuse = partial(self._opener.refuse, chosen=self._open_b)
-        self._worker.submit(lambda: Models.of(a, load_beside(source, a)), self._put_models, refuse)
+        a = self._a
+        self._load(lambda: Models.of(a, load_beside(source, a)), is_a=False)
+
+    def _load(self, read: Callable[[], Models], *, is_a: bool) -> None:
+        """Load another model for one side. An answer to a question may change the other too."""
+        other = (self._b if is_a else self._a).source or Source()
+
+        def answered(answer: Source) -> None:
+            sources = answer, answer.with_model(other)
+            self._load(partial(Models.load_both, *(sources if is_a else sources[::-1])), is_a=is_a)
+
+        self._worker.submit(read, self._put_models, partial(self._opener.refuse, chosen=answered))
 
     def _put_models(self, models: Models) -> None:
+        """Start each model from its own settings, with the user's changes on top."""
         work = self._state.work
-        self._put(models.b, models, work.saved_settings, work.saved_pinned)
+        of_a = work.saved_pinned or work.saved_settings
+        settings = carried_over(work.saved_settings, self._b, models.b_alone)
+        self._put(models.b, models, settings, carried_over(of_a, self._a, models.a_alone))
 
     def _put(
         self, dataset: Dataset, models: Models | None, settings: Settings, pinned: Settings | None
@@ -109,7 +123,10 @@ class Comparer:
         state, work, saved = self._state, self._state.work, self._state.now.saved
         names, name = [info.name for info in dataset.images], work.current.images[0].name
         image = names.index(name) if name in names else 0
-        changes = {"models": models, "settings": settings, "pinned": pinned, "image": image}
+        changes: dict[str, Any] = {"models": models, "settings": settings, "pinned": pinned}
+        changes["image"] = image
+        if models and work.missing:
+            changes["missing"] = work.missing.without_baseline()
         self._opener.put_data(dataset, changes, extends=True)
         classes = state.now.dataset.classes.names
         chosen = classes.index(work.class_name) if work.class_name in classes else None

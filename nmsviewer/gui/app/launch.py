@@ -2,17 +2,17 @@
 
 import sys
 import threading
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nmsviewer.gui.platform import check_display, share_one_heap, use_offscreen
-from nmsviewer.gui.state.opened import Opened, load_paths, open_source, with_baseline
+from nmsviewer.gui.state.opened import Opened, Read
 from nmsviewer.io import from_arrays
-from nmsviewer.io.common.atomic import Guard, write_atomically
-from nmsviewer.io.common.files import sample_source
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.scenes import Lesson
-from nmsviewer.model import AmbiguousInput, InputError, Scoring, Settings, Source
+from nmsviewer.model import AmbiguousInput, InputError, Settings
+from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.tuning.sweep import Sweep
 
@@ -47,7 +47,7 @@ def show(
     _prepare()
     from nmsviewer.gui.app import application
 
-    opened = Opened(dataset, {"settings": settings or Settings()})
+    opened = Opened(dataset, {"settings": settings or starting_settings(dataset, to_score=False)})
     window = application.open_window(opened, remember=block, asks=False)
     if block:
         application.run(window)
@@ -55,33 +55,23 @@ def show(
 
 
 def view(
-    source: Source | None,
-    settings: Settings | None,
-    scoring: Scoring | None,
+    read: Read,
     *,
-    path: Path | None = None,
     screenshot: Path | None = None,
+    guard: Guard = NO_INPUTS,
     workspace: str | None = None,
-    against: Path | None = None,
-    against_settings: Settings | None = None,
 ) -> int:
-    """Open the window, or only save a `screenshot` of it, and return the exit status.
-
-    What is given replaces what `path` holds. With no data at all, it opens the sample.
-    """
+    """Open the window on what `read` loads, or only save a `screenshot`. Return the exit status."""
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: a screenshot is a .png file")
     share_one_heap()  # it cannot be undone, so `show` leaves its caller's process without
     question = None
     try:
-        opened = _read(path, source)
+        opened = read()
     except AmbiguousInput as error:
-        if screenshot or against or not error.readings:
+        if screenshot or not error.readings:
             raise
         opened, question = Opened(), error
-    opened = with_baseline(opened, against, against_settings)
-    given = {"settings": settings, "scoring": scoring}
-    opened = replace(opened, changes=opened.changes | {k: v for k, v in given.items() if v})
 
     _prepare(offscreen=screenshot is not None, advice=_WITHOUT_DISPLAY)
     from nmsviewer.gui.app import application, export_image
@@ -89,7 +79,8 @@ def view(
     window = application.open_window(opened, remember=not screenshot, workspace=workspace)
     try:
         if question:
-            window.commands.opener.refuse(question)
+            opener = window.commands.opener
+            opener.refuse(question, lambda answer: opener.load(partial(read, answer)))
         if screenshot is None:
             application.run(window)
             return 0
@@ -97,12 +88,12 @@ def view(
         now = window.state.now
         if now.message and now.message.error:
             raise InputError(now.message.text)
-        guard = now.guard.including(filter(None, [path]))
+        guard = guard.including(now.guard.inputs)
         write_atomically(screenshot, export_image.png(window.grab().toImage()), guard)
         _warn_without_fonts(screenshot)
         return 0
     finally:
-        window.close()
+        window.close_without_asking()
 
 
 def save_heat_map(path: Path, sweep: Sweep, metric: str, settings: Settings, guard: Guard) -> None:
@@ -138,13 +129,6 @@ def _warn_without_fonts(path: Path) -> None:
     if not application.has_fonts():
         cause = f"{path} has no letters, because no font is installed."
         print(f"warning: {cause} On Debian or Ubuntu, install fonts-dejavu-core.", file=sys.stderr)
-
-
-def _read(path: Path | None, source: Source | None) -> Opened:
-    opened = load_paths([path], overrides=source) if path else Opened()
-    if opened.dataset is not None or "scene" in opened.changes:
-        return opened
-    return replace(open_source(source or sample_source()), changes=opened.changes)
 
 
 def _prepare(*, offscreen: bool = False, advice: Advice | None = None) -> None:

@@ -33,6 +33,7 @@ from nmsviewer.gui.teaching.presenting import Clicker
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, theme_named
 from nmsviewer.model import Scoring, Settings, Source
+from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.settings import PRESETS
 
 _KEPT_TITLES = {
@@ -76,7 +77,6 @@ class Commands(QObject):
         choices: tuple[str, ...] = (
             "settings",
             "scoring",
-            "merged",
             "layers",
             "pinned",
             "stepping",
@@ -87,15 +87,12 @@ class Commands(QObject):
 
     def edit_classes(self) -> None:
         """Show the dialog of thresholds by class."""
-        self._raise("classes", partial(ClassesDialog, self._window, self._state))
+        rename = self.opener.rename_classes
+        self._raise("classes", partial(ClassesDialog, self._window, self._state, rename))
 
     def choose_classes(self) -> None:
         """Show the dialog of the classes that count."""
         self._raise("only", partial(OnlyClassesDialog, self._window, self._state))
-
-    def quit(self) -> None:
-        """Close the window, once any unsaved work is saved or given up."""
-        self.unsaved.settle_all(self._window.close)
 
     def _file_menu(self, menu: QMenu) -> None:
         opener, saver = self.opener, self.saver
@@ -140,7 +137,7 @@ class Commands(QObject):
         self._add(export, "&Image…", partial(saver.save_image, self._canvases.canvas))
         refilled(export.addMenu("P&lot"), self._list_plots)
         menu.addSeparator()
-        leave = self._add(menu, "&Quit", self.quit, [Key.Quit, "Ctrl+Q"])
+        leave = self._add(menu, "&Quit", self._window.close, [Key.Quit, "Ctrl+Q"])
         leave.setMenuRole(QAction.MenuRole.QuitRole)
 
     def _deploy(self, *, model: bool) -> None:
@@ -167,8 +164,7 @@ class Commands(QObject):
         self._add(menu, "&Undo", state.undo, Key.Undo, when=lambda _: state.can_undo)
         self._add(menu, "&Redo", state.redo, Key.Redo, when=lambda _: state.can_redo)
         menu.addSeparator()
-        reset = partial(state.edit, settings=Settings(), scoring=Scoring(), merged=False)
-        self._add(menu, "Re&set Settings", reset, "Ctrl+R")
+        self._add(menu, "Re&set Settings", self._reset, "Ctrl+R")
         presets = menu.addMenu("&Presets")
         for title, settings in PRESETS.items():
             self._add(presets, title, partial(self._apply_preset, settings))
@@ -298,6 +294,9 @@ class Commands(QObject):
         keys = 2 if now.presenting and not now.selected else 1  # Esc deselects first
         self._present.setShortcuts([*map(QKeySequence, ("F11", "Esc")[:keys])])
         self._panels["right"].setEnabled(now.has_right_panel)
+
+    def _reset(self) -> None:
+        self._state.edit(settings=starting_settings(self._state.now.loaded), scoring=Scoring())
 
     def _apply_preset(self, preset: Settings) -> None:
         """A preset is a framework's NMS, and leaves the classes that count as they are."""

@@ -15,18 +15,23 @@ from nmsviewer.gui.app.unsaved import Unsaved
 from nmsviewer.gui.dialogs.detect import DetectDialog
 from nmsviewer.gui.dialogs.inputs import InputsDialog
 from nmsviewer.gui.dialogs.readings import ReadingsDialog
-from nmsviewer.gui.state.opened import Opened, load_paths, open_source
+from nmsviewer.gui.state.missing import with_found
+from nmsviewer.gui.state.opened import Opened, Read, carried_over, load_paths, load_project, open_source
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
+from nmsviewer.gui.text import title_of
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import VIDEO_SUFFIXES
 from nmsviewer.io.loading.discover import discover
-from nmsviewer.model import AmbiguousInput, Classes, Dataset, InputError, Notice, Settings, Source
+from nmsviewer.io.project import Project
+from nmsviewer.model import AmbiguousInput, Classes, Dataset, Goal, InputError, Notice, Scoring, Settings, Source
+from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.frames import first_with_boxes, has_frames
+from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 
 PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
@@ -64,13 +69,39 @@ class Opener(QObject):
 
     def open(self, what: Path | Source) -> None:
         """Open a path or a source in place of what is open."""
-        self._load(lambda: load_paths([what]) if isinstance(what, Path) else open_source(what))
+        if isinstance(what, Path):
+            self.load(partial(load_paths, [what]))
+        else:
+            self._open_with(what, {})
+
+    def rename_classes(self, class_map: ClassMap | None) -> None:
+        """Load the open data again, with its classes renamed by `class_map`."""
+        if source := self._state.work.loaded.source:
+            self._open_with(replace(source, class_map=class_map), {})
+
+    def _open_with(self, source: Source, changes: dict[str, Any]) -> None:
+        self.load(lambda *answers: replace(open_source([source, *answers][-1]), changes=changes))
+
+    def find(self, part: str, *, folder: bool) -> None:
+        """Ask where a missing file of the project is now, and load the project with it."""
+        path = self.ask(f"Find the {title_of(part).title()}", folder=folder)
+        if path and (project := self._state.work.as_project):
+            self._reload(with_found(project, part, path))
+
+    def _reload(self, project: Project) -> None:
+        """Load the open project with other files, which leaves it to be saved."""
+
+        def put(opened: Opened) -> None:
+            self._put(opened)
+            self._state.set(saved=None)
+
+        self.load(partial(load_project, project, self._state.now.project), put)
 
     def add(self, paths: Sequence[Path]) -> None:
         """Open paths, which join the data that is open if they complete it. A model is run."""
         model = next(filter(is_model, paths), None)
         if model is None:
-            self._load(partial(load_paths, paths, self._base))
+            self.load(partial(load_paths, paths, base=self._base))
         elif rest := [path for path in paths if path != model]:
             self._worker.submit(partial(discover, rest), partial(self.offer_model, model))
         else:
@@ -113,6 +144,11 @@ class Opener(QObject):
 
     def show(self, opened: Opened) -> None:
         """Put what was loaded into the state, once any work that it replaces is settled."""
+        work, source = self._state.work, opened.dataset and opened.dataset.source
+        if work.missing and source and self._extends(opened) and (project := work.as_project):
+            whole = work.missing.whole_source(source)
+            self._reload(replace(project, source=whole, **opened.changes))
+            return
         if self.comparer.takes(opened):
             return
         if opened.dataset is not None and not self._extends(opened):
@@ -125,14 +161,16 @@ class Opener(QObject):
     def _extends(self, opened: Opened) -> bool:
         """Return whether `opened` is the open data, with more files or read another way."""
         old, new = self._state.work.loaded.source, opened.dataset and opened.dataset.source
-        return bool(
-            old and new and "project" not in opened.changes and {*old.paths} <= {*new.paths}
-        )
+        if not (old and old.paths and new) or "project" in opened.changes:
+            return False
+        return {*old.paths} <= {*new.paths}
 
     def _put(self, opened: Opened) -> None:
         changes, state = dict(opened.changes), self._state
         if opened.dataset is not None:
             self.put_data(opened.dataset, changes, extends=self._extends(opened))
+        elif opened.class_map not in (None, state.now.class_map) and (own := state.now.loaded.source):
+            self._open_with(replace(own, class_map=opened.class_map), changes)
         elif "settings" in changes:
             scene = changes.pop("scene", None)
             classes = (scene.dataset() if scene else state.now.loaded).classes
@@ -141,47 +179,62 @@ class Opener(QObject):
                 state.open_scene(scene, settings, **changes)
             else:
                 state.edit(settings=settings, **changes)
-                state.count_as_saved(settings)
+                state.count_as_saved(state.now.choices)
             state.set(message=_banner(warnings))
         if opened.recent:
             self._preferences.add_recent(opened.recent)
 
     def put_data(self, dataset: Dataset, changes: dict[str, Any], *, extends: bool) -> None:
-        """Open a dataset. The settings follow their classes' names to it."""
+        """Open a dataset with `changes`. If it `extends` the open data, the user's work stays."""
         state, work, classes = self._state, self._state.work, dataset.classes
-        settings, warnings = _resolved(changes.get("settings", work.saved_settings), classes)
-        pinned = changes.get("pinned", work.pinned)
-        if changes.get("models") and not pinned:
-            pinned = settings.with_records(classes)
-        elif work.models and "models" not in changes:
-            pinned = changes.get("pinned")  # A's model is gone, and its settings go with it
+        start = {"settings": starting_settings(dataset), "scoring": Scoring(), "goal": Goal()}
+        changes = (self._work_for(dataset) if extends else start) | changes
+        settings, warnings = _resolved(changes["settings"], classes)
+        pinned = changes.get("pinned")
+        if pinned is None and (models := changes.get("models")):
+            pinned = carried_over(settings.with_records(classes), models.b, models.a)
         if pinned:
-            pinned, of_pinned = _resolved(pinned.with_records(work.loaded.classes), classes)
+            pinned, of_pinned = _resolved(pinned, classes)
             warnings += tuple(one for one in of_pinned if one not in warnings)
-        other_files = state.now.project and dataset.source != work.loaded.source
-        modified = extends and (other_files or work.choices != state.now.saved)
-        if extends:
-            changes = {"marks": work.marks, "project": state.now.project} | changes
+        if changes.get("missing"):
+            warnings = ()  # the classes come back with the files
         if has_frames(dataset):
-            here = work.current.images[0].name if extends and len(work.current.candidates) else None
-            same = (index for index, info in enumerate(dataset.images) if info.name == here)
-            changes.setdefault("image", next(same, first_with_boxes(dataset)))
+            changes.setdefault("image", first_with_boxes(dataset))
+        other_files = state.now.project and dataset.source != work.loaded.source
+        renamed = dataset.source and dataset.source.class_map != work.class_map
+        modified = extends and (other_files or renamed or work.choices != state.now.saved)
         changes |= {"settings": settings, "pinned": pinned}
         state.open(dataset, **_notices_of(dataset, warnings) | changes)
         state.set(saved=None if modified else state.now.choices)
 
-    def refuse(self, error: Exception, chosen: Callable[[Source], None] | None = None) -> None:
-        """Report a failed load, or ask which reading is right. `chosen` takes it, or `open`."""
+    def _work_for(self, dataset: Dataset) -> dict[str, Any]:
+        """Return the user's work on the open data, for `dataset`, which extends that data."""
+        work, now = self._state.work, self._state.now
+        settings = work.saved_settings
+        kept = {
+            "settings": settings if now.project else carried_over(settings, work.loaded, dataset),
+            "pinned": None if work.models else work.saved_pinned,
+            "marks": work.marks,
+            "project": now.project,
+            "missing": now.missing,
+        }
+        names = [info.name for info in dataset.images]
+        if len(work.current.candidates) and (name := work.current.images[0].name) in names:
+            kept["image"] = names.index(name)
+        return kept
+
+    def refuse(self, error: Exception, chosen: Callable[[Source], None]) -> None:
+        """Report a failed load, or ask which reading is right and give it to `chosen`."""
         if isinstance(error, AmbiguousInput) and error.readings:
             theme = self._state.now.theme
-            present(
-                ReadingsDialog(self._window, self._previewer, theme, error, chosen or self.open)
-            )
+            present(ReadingsDialog(self._window, self._previewer, theme, error, chosen))
         else:
             self._worker.show_error(error)
 
-    def _load(self, work: Callable[[], Opened]) -> None:
-        self._worker.submit(work, self.show, self.refuse)
+    def load(self, read: Read, then: Callable[[Opened], None] | None = None) -> None:
+        """Call `read` on a worker, again with the answer to each question, and show its result."""
+        refuse = partial(self.refuse, chosen=lambda answer: self.load(partial(read, answer), then))
+        self._worker.submit(read, then or self.show, refuse)
 
     def ask(self, title: str, kinds: str = "", *, folder: bool) -> Path | None:
         """Ask for a folder or a file, starting where the last one was."""
@@ -212,8 +265,9 @@ def _banner(warnings: tuple[Notice, ...]) -> Message | None:
 
 def _notices_of(dataset: Dataset, of_settings: tuple[Notice, ...]) -> dict[str, object]:
     """Return the banner's warnings, and the status line's pointer to the other notices."""
-    warnings = tuple(notice for notice in dataset.notices if notice.warning)
-    notes = len(dataset.notices) - len(warnings)
+    told = [notice for notice in dataset.notices if not notice.heading]  # the metrics show those
+    warnings = tuple(notice for notice in told if notice.warning)
+    notes = len(told) - len(warnings)
     status = f"{pluralize(notes, 'note')} on how it was read: File > About This Data"
     return {
         "message": _banner(of_settings + warnings),

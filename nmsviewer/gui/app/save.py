@@ -1,6 +1,7 @@
 """The commands that write files."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,10 +20,10 @@ from nmsviewer.gui.teaching.animation import animate
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io.common.atomic import write_atomically
-from nmsviewer.io.project import Project, SavedSettings, save_project, save_settings
+from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
 from nmsviewer.io.writers import is_for_dota, labels_in, write_kept, write_table, yolo_warnings
-from nmsviewer.model import Notice
+from nmsviewer.model import Goal, Notice
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -39,6 +40,11 @@ class Saver(QObject):
     def __init__(self, window: QWidget, state: State, preferences: Preferences) -> None:
         super().__init__(window)
         self._window, self._state, self._preferences = window, state, preferences
+
+    @property
+    def busy(self) -> bool:
+        """Whether a file is being written."""
+        return any(worker.busy for worker in self.findChildren(Worker))
 
     def save(self) -> None:
         """Save the scene if one is open, or else the project."""
@@ -74,20 +80,10 @@ class Saver(QObject):
     def save_project(self, then: Callable[[], object] = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""
         work, path = self._state.work, None if ask else self._state.now.project
-        source = work.loaded.source
-        if source is None or not (path := path or self._ask("Save Project", "project", _JSON)):
+        project = work.as_project
+        guard = replace(work.guard, overwrite=path is None)  # only the file dialog asks
+        if project is None or not (path := path or self._ask("Save Project", "project", _JSON)):
             return
-        image = work.current.images[0].name
-        project = Project(
-            source,
-            work.saved_settings,
-            work.scoring,
-            image,
-            work.merged,
-            work.marks,
-            work.goal,
-            work.against,
-        )
 
         def saved() -> None:
             self._preferences.add_recent(path)
@@ -95,14 +91,16 @@ class Saver(QObject):
                 self._state.set(project=path, saved=work.choices)
             then()
 
-        self._write(path, partial(save_project, path, project, work.guard), saved)
+        self._write(path, partial(save_project, path, project, guard), saved)
 
     def save_settings(self) -> None:
-        """Save the settings alone."""
+        """Save the settings with the goal, the scoring and the class map, but no data."""
         now = self._state.now
         if path := self._ask("Save Settings", "settings", _JSON):
-            write = partial(save_settings, path, SavedSettings(now.saved_settings), now.guard)
-            self._write(path, write, partial(self._state.count_as_saved, now.settings))
+            goal = None if now.goal == Goal() else now.goal  # the default asks for nothing
+            saved = SavedSettings(now.saved_settings, goal, now.scoring, now.class_map)
+            write = partial(save_settings, path, saved, now.guard)
+            self._write(path, write, partial(self._state.count_as_saved, now.choices))
 
     def save_boxes(self, suffix: str, *, dota: bool = False) -> None:
         """Save the kept boxes as JSON, as CSV or, with no suffix, as YOLO or `dota` text."""
@@ -133,13 +131,16 @@ class Saver(QObject):
         self._write(path, write, warn)
 
     def _may_replace(self, folder: Path, count: int) -> bool:
-        question = tooltip(
+        question = (
             f"{folder} already has {pluralize(count, 'file')} of labels. "
             "Those of the same images would be replaced. Write there all the same?"
         )
+        return self._agrees("Replace Labels", question)
+
+    def _agrees(self, title: str, question: str) -> bool:
         yes, cancel = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.Cancel
-        title = "Replace Labels"
-        return QMessageBox.question(self._window, title, question, yes | cancel, cancel) == yes
+        text = tooltip(question)
+        return QMessageBox.question(self._window, title, text, yes | cancel, cancel) == yes
 
     def save_table(self, name: str, cells: Iterable[list[object]]) -> None:
         """Save a header and its rows as CSV."""
@@ -190,8 +191,8 @@ class Saver(QObject):
         if path.suffix.lower() in kinds:
             return path
         path = Path(name + filters.get(chosen, next(iter(kinds))))
-        if path.exists():  # the dialog only asked about the name as it was typed
-            self._state.set(message=Message(f"{path} exists. Give its whole name to replace it."))
+        # The dialog only asked about the name as it was typed.
+        if path.exists() and not self._agrees("Replace File", f"{path} exists. Replace it?"):
             return None
         return path
 

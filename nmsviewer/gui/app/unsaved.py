@@ -1,9 +1,11 @@
 """Ask before unsaved work is lost."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtCore import QEventLoop
+from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from nmsviewer.gui.app.save import Saver
 from nmsviewer.gui.state.store import State
@@ -19,6 +21,7 @@ class Unsaved:
 
     def __init__(self, window: QWidget, state: State, saver: Saver, *, asks: bool) -> None:
         self._window, self._state, self._saver, self._asks = window, state, saver, asks
+        self._settled: object = None
 
     @property
     def project(self) -> bool:
@@ -53,9 +56,24 @@ class Unsaved:
         question = "The sandbox has changed. Save it as a scene?"
         self._settle(self.sandbox, question, self._saver.save_sandbox, then)
 
-    def settle_all(self, then: Then) -> None:
-        """Like `settle_project`, for both."""
-        self.settle_project(lambda: self.settle_sandbox(then))
+    def may_quit(self) -> bool:
+        """Ask about all unsaved work, wait for any saving, and return whether all is settled."""
+        work = self._state.work
+        at_stake = work.loaded.source, work.choices, self._state.now.sandbox
+
+        def settled() -> None:
+            self._settled = at_stake
+
+        if at_stake != self._settled:  # logging out asks first, and then quits
+            self.settle_project(lambda: self.settle_sandbox(settled))
+        while self._saver.busy:
+            time.sleep(0.002)
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        return at_stake == self._settled
+
+    def stop_asking(self) -> None:
+        """Count nothing as unsaved from now on."""
+        self._asks = False
 
     def _settle(
         self, unsaved: bool, question: str, save: Callable[[Then], None], then: Then

@@ -2,9 +2,10 @@
 
 from functools import partial
 from pathlib import Path
+from typing import cast
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QDropEvent, QGuiApplication
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QDropEvent, QGuiApplication, QSessionManager
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from nmsviewer.gui.app.menus import Commands
@@ -38,6 +39,8 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self._follow_system_theme()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+        application = cast(QGuiApplication, QGuiApplication.instance())
+        application.commitDataRequest.connect(self.commit_data, Qt.ConnectionType.DirectConnection)
         state.watch(self._restyle, "theme", "presenting")
 
         self._canvases = CanvasPair(state)
@@ -48,7 +51,7 @@ class Window(QMainWindow):
         self.setStatusBar(self._status)
         self._workspaces = Workspaces(state, self.commands, self._canvases)
         self.setCentralWidget(self._workspaces)
-        edits = ("settings", "scoring", "merged", "marks", "saved", "sandbox", "saved_scene")
+        edits = ("settings", "scoring", "marks", "saved", "sandbox", "saved_scene")
         state.watch(self._name, "current", "project", "goal", "pinned", *edits)
         self.reset_layout()
         self.restoreGeometry(preferences.get("geometry", QByteArray()))
@@ -108,12 +111,25 @@ class Window(QMainWindow):
             menu.addAction("Save as PNG or SVG…", partial(self.commands.saver.save_image, widget))
             menu.popup(event.globalPos())
 
+    def commit_data(self, manager: QSessionManager) -> None:
+        """Ask about unsaved work as the user logs out, and stop the logout if it is not settled."""
+        unsaved = self.commands.unsaved
+        if unsaved.project or unsaved.sandbox:
+            if manager.allowsInteraction() and unsaved.may_quit():
+                manager.release()
+            else:
+                manager.cancel()
+
+    def close_without_asking(self) -> None:
+        """Close the window, whatever is unsaved."""
+        self.commands.unsaved.stop_asking()
+        self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
-        by_the_user = event.spontaneous()  # Ctrl-C and scripts are not asked
-        if by_the_user and (self.commands.unsaved.project or self.commands.unsaved.sandbox):
+        if not self.commands.unsaved.may_quit():
             event.ignore()
-            QTimer.singleShot(0, self, self.commands.quit)  # Qt drops a close within a close
             return
+        self.commands.unsaved.stop_asking()
         self.state.set(presenting=False)
         self._preferences.put("geometry", self.saveGeometry())
         self._preferences.put("splitter", self._workspaces.saveState())

@@ -19,6 +19,7 @@ from nmsviewer.gui.panels.dropouts import Dropouts
 from nmsviewer.gui.panels.layers import LayerSwitches
 from nmsviewer.gui.panels.lists import CandidateTable, ClassList, ImageList
 from nmsviewer.gui.panels.metrics import MetricTiles
+from nmsviewer.gui.panels.missing import MissingFiles
 from nmsviewer.gui.panels.pager import Pager
 from nmsviewer.gui.panels.panel import Deferred
 from nmsviewer.gui.panels.sides import Sides
@@ -138,7 +139,7 @@ class Workspaces(QSplitter):
         def plain(now: Snapshot) -> bool:
             return bool(on_canvas(now)) and not _ranks(now) and not now.stepping
 
-        layout = ui.column(Banner(state), spacing=0)
+        layout = ui.column(Banner(state), MissingFiles(state, commands.opener.find), spacing=0)
         add = partial(self._add, layout)
         comparer = commands.opener.comparer
         sides = partial(Sides, state, comparer.ask_for_model, comparer.swap)

@@ -1,4 +1,6 @@
-"""Edit the thresholds of single classes, and the groups of classes."""
+"""Edit the thresholds of single classes, the groups of classes, and their names."""
+
+from collections.abc import Callable
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
@@ -7,32 +9,35 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import describe
-from nmsviewer.gui.text import format_threshold
+from nmsviewer.gui.text import format_class_map, format_threshold
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.fields import ClassMapField
 from nmsviewer.model import InputError
+from nmsviewer.model.source import ClassMap
 
 _TITLES = ("Class", "Id", "Score", "NMS IoU", "Group")
 _FIELDS = {2: "class_score", 3: "class_iou"}
 _GROUP = 4
+_Rename = Callable[[ClassMap | None], None]
 _HOW = (
     "An empty cell follows the slider. Classes with the same word under Group count as one in "
-    "suppression, and keep their labels."
+    "suppression, and keep their labels. To score two classes as one, rename one to the other."
 )
 
 
 class ClassesDialog(ui.Dialog):
     """A table of the classes to type thresholds and groups into. It stays open."""
 
-    def __init__(self, parent: QWidget, state: State) -> None:
+    def __init__(self, parent: QWidget, state: State, rename: _Rename) -> None:
         super().__init__(parent, "Thresholds by Class", 560, 520)
-        editor, tip = _Editor(state), "Remove all groups and classes' own thresholds."
+        editor, tip = _Editor(state, rename), "Remove all groups and classes' own thresholds."
         clear = ui.button("clear all", "Clear All", editor.clear, tip)
         buttons = ui.row(clear, ui.STRETCH, ui.button("close", "Close", self.close))
         self.setLayout(ui.column((editor, 1), buttons, margin=12))
 
 
 class _Editor(Panel):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, rename: _Rename) -> None:
         super().__init__(state)
         self._table = QTableWidget(0, len(_TITLES))
         self._table.setWordWrap(False)
@@ -44,19 +49,33 @@ class _Editor(Panel):
         self._table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self._table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._table.itemChanged.connect(self._edited)
-        tip = "A pedestrian found as a rider is then a TP, and is exported under one name."
-        text = "Evaluate and export each group as one class"
-        self._merged = ui.CheckBox("merge groups", text, tip, lambda on: state.edit(merged=on))
+        self._rename, self._class_map = rename, ClassMapField(None)
+        self._class_map.returnPressed.connect(self._apply_class_map)
+        apply = ui.button("rename", "Rename", self._apply_class_map, "Load the data again with it.")
+        self._renaming = ui.holding(ui.row((ui.form(self._class_map), 1), apply))
         self._problem = ui.label(role="bad", wrap=True, name="class problem")
         how = ui.label(_HOW, "muted", wrap=True)
-        self.setLayout(ui.column(how, (self._table, 1), self._problem, self._merged))
+        self.setLayout(ui.column(how, (self._table, 1), self._renaming, self._problem))
         self.follow(self._list_classes, "loaded")
-        self.follow(self._show, "loaded", "settings", "merged")
+        self.follow(self._show, "loaded", "settings")
 
     def clear(self) -> None:
         self.state.adjust(class_score={}, class_iou={}, groups=())
 
+    def _apply_class_map(self) -> None:
+        try:
+            class_map = self._class_map.class_map
+        except InputError as error:
+            self._problem.setText(describe(error))
+            self._problem.show()
+            return
+        self._problem.hide()
+        if class_map != self.state.now.class_map:
+            self._rename(class_map)
+
     def _list_classes(self, now: Snapshot) -> None:
+        self._renaming.setVisible(now.loaded.source is not None)
+        self._class_map.setText(format_class_map(now.class_map))
         classes = now.loaded.classes
         with QSignalBlocker(self._table):
             self._table.setRowCount(len(classes))
@@ -79,7 +98,6 @@ class _Editor(Panel):
         return sorted(map(tuple, groups.values()))
 
     def _show(self, now: Snapshot) -> None:
-        self._merged.show_value(now.merged)
         self._problem.hide()
         with QSignalBlocker(self._table):
             for place, field in _FIELDS.items():

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.text import CHOICES, as_control, title_of
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import PathField, SizeField, text_field
+from nmsviewer.gui.widgets.fields import ClassMapField, PathField, SizeField, text_field
 from nmsviewer.model import InputError, Source
 
 _PATHS = {
@@ -27,12 +27,13 @@ _SIZES = {
     "input_size": "for a raw head, such as 640",
     "image_size": "without images, such as 1920 x 1080",
 }
+_UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}
 
 
 def choice_field(name: str, value: str | None) -> ui.ComboBox:
     """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
-    title, unset = title_of(name), "the tensor's shape" if name == "head" else "the numbers"
-    field = ui.ComboBox(title.lower(), title, "", {None: f"From {unset}"} | CHOICES[name])
+    title, unset = title_of(name), _UNSET.get(name, "From the numbers")
+    field = ui.ComboBox(title.lower(), title, "", {None: unset} | CHOICES[name])
     field.show_value(value)
     return field
 
@@ -51,8 +52,9 @@ class InputsDialog(ui.Dialog):
         self._texts = {k: text_field(title_of(k), given[k], hint) for k, hint in _TEXTS.items()}
         self._choices = {k: choice_field(k, given[k]) for k in CHOICES if k in given}
         self._sizes = {k: SizeField(k, given[k], hint) for k, hint in _SIZES.items()}
+        self._class_map = ClassMapField(source.class_map)
         self._problem = ui.label(role="bad", wrap=True, name="input problem")
-        files = ui.form(*self._paths.values())
+        files = ui.form(*self._paths.values(), self._class_map)
         options = ui.form(*self._texts.values(), *self._choices.values(), *self._sizes.values())
         only_if = ui.label("Only where the files leave it open", "heading")
         go = ui.button("open", "Open", self._open, role="primary")
@@ -63,6 +65,7 @@ class InputsDialog(ui.Dialog):
     def _open(self) -> None:
         try:
             values: dict[str, Any] = {name: field.pixels for name, field in self._sizes.items()}
+            values["class_map"] = self._class_map.class_map
         except InputError as error:
             self._problem.setText(error.worded(as_control))
             return

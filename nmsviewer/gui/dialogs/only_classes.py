@@ -9,8 +9,12 @@ from nmsviewer.gui.text import format_count
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.fields import text_field
 from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.model.defaults import classes_that_count
 
-_HOW = "Only the ticked classes are kept, scored and exported. With none ticked, all are."
+_HOW = (
+    "Only the ticked classes are kept, scored and exported. "
+    "With none ticked, those that the ground truth knows are."
+)
 
 
 class OnlyClassesDialog(ui.Dialog):
@@ -23,11 +27,15 @@ class OnlyClassesDialog(ui.Dialog):
         self._search.textChanged.connect(lambda: self._fill(state.now))
         self._table = Table("classes that count", "Classes that count")
         self._table.toggled.connect(self._toggle)
-        clear = ui.button("count all", "Count All", lambda: state.adjust(only_classes=()))
+        clear = ui.button("count all", "Count All", self._count_all)
         buttons = ui.row(clear, ui.STRETCH, ui.button("close", "Close", self.close))
         how = ui.label(_HOW, "muted", wrap=True)
         self.setLayout(ui.column(how, self._search, (self._table, 1), buttons, margin=12))
         state.watch(self._fill, "dataset")  # which follows `only_classes`
+
+    def _count_all(self) -> None:
+        loaded = self._state.now.loaded
+        self._state.adjust(only_classes=loaded.classes.ids if classes_that_count(loaded) else ())
 
     def _toggle(self, label: int) -> None:
         now = self._state.now

@@ -15,7 +15,7 @@ from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.model import METHODS, PARAMETERS, Scoring
-from nmsviewer.model.defaults import scoring_for
+from nmsviewer.model.defaults import COCO_CAP
 from nmsviewer.model.settings import PRESETS
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.suppression.inputs import can_run
@@ -33,7 +33,8 @@ _TIPS = {
     "tile_iou": "Within a tile, a box goes if it overlaps a better one of its class by more.",
     "top_k": "Only this many of an image's best candidates enter suppression; 0 for no limit.",
     "max_det": "Only this many of an image's best boxes are kept; 0 for no limit.",
-    "eval_cap": "COCO's AP counts only this many boxes for each image and class.",
+    "eval_cap": "COCO's AP counts only this many boxes for each image and class; 0 for no limit.",
+    "ap_over": "Papers give AP over all scores. Over the kept boxes, it falls as the score rises.",
     "protocol": "Whose rules to follow for matching and for AP.",
     "match_iou": "A kept box is a true positive if it overlaps the ground truth by at least this.",
     "clip": "Clip the boxes and the ground truth to the image before matching them.",
@@ -68,10 +69,11 @@ class Controls(Panel):
         match_iou = NumberBox(*labels_of("match_iou"), self._scorer("match_iou"))
         match_iou.setAlignment(Qt.AlignmentFlag.AlignLeft)
         match_iou.setMaximumWidth(self.maximumWidth())  # as wide as the fields around it
-        self._eval_cap = CountBox(*labels_of("eval_cap"), self._scorer("eval_cap"), optional=False)
+        self._eval_cap = CountBox(*labels_of("eval_cap"), self._scorer("eval_cap"))
+        ap_over = ui.ComboBox(*labels_of("ap_over"), CHOICES["ap_over"], self._scorer("ap_over"))
         clip = ui.CheckBox(*labels_of("clip"), self._scorer("clip"))
         self._scoring: list[ui.ComboBox | NumberBox | CountBox | ui.CheckBox]
-        self._scoring = [protocol, match_iou, self._eval_cap, clip]
+        self._scoring = [protocol, match_iou, self._eval_cap, ap_over, clip]
         tip = "Edit classes' own thresholds and groups."
         by_class = ui.button("thresholds by class", "Thresholds by Class…", edit_classes, tip)
         tip = "Keep, score and export only some classes."
@@ -81,7 +83,7 @@ class Controls(Panel):
             ui.form(self._overlap, *caps),
         )
         nms = self._limits, best_class, only, by_class
-        scoring = ui.label("Scoring", "heading"), ui.form(protocol, match_iou, self._eval_cap), clip
+        scoring = ui.label("Scoring", "heading"), ui.form(*self._scoring[:-1]), clip
         self._more = ui.holding(ui.column(*nms, *scoring))
         self._folded = ui.label(role="muted", wrap=True, name="more in force")
 
@@ -98,7 +100,7 @@ class Controls(Panel):
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
         self._unfold(False)
         state.watch(self._span_scores, "loaded")
-        state.watch(self._show, "settings", "scoring", "loaded", "scene")
+        state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene")
 
     def _setter(self, field: str) -> Callable[[Any], None]:
         return lambda value: self.state.adjust(**{field: value})
@@ -166,7 +168,7 @@ class Controls(Panel):
         for control in self._others:
             control.show_value(getattr(settings, control.objectName()))
         for scoring in self._scoring:
-            scoring.show_value(getattr(scoring_for(now.loaded, now.scoring), scoring.objectName()))
+            scoring.show_value(getattr(now.scoring_in_force, scoring.objectName()))
 
         suppresses = method.run is not None
         self._method.setToolTip(tooltip(method.help))
@@ -194,13 +196,14 @@ def labels_of(name: str) -> tuple[str, str, str]:
 
 def _out_of_sight(now: Snapshot) -> str:
     """Return a line on the settings under More that are in force, so none works unseen."""
-    settings, scoring, classes = now.settings, now.scoring, now.loaded.classes
+    settings, scoring, classes = now.settings, now.scoring_in_force, now.loaded.classes
     only = [
         name
         for k, name in zip(classes.ids, classes.names, strict=True)
         if k in settings.only_classes
     ]
     own = len({*settings.class_score, *settings.class_iou})
+    cap = f"{scoring.eval_cap:,}" if scoring.eval_cap else "none"
     hides_overlap = settings.overlap != "iou" and not now.current.candidates.is_rotated
     parts = [
         only and f"only {join_first(only, 3)}",
@@ -212,7 +215,8 @@ def _out_of_sight(now: Snapshot) -> str:
         settings.groups and pluralize(len(settings.groups), "group"),
         scoring.protocol != Scoring.protocol and CHOICES["protocol"][scoring.protocol],
         scoring.match_iou != Scoring.match_iou and f"match IoU {scoring.match_iou:g}",
-        scoring.eval_cap != Scoring.eval_cap and f"COCO's cap {scoring.eval_cap:,}",
+        scoring.protocol == "coco" and scoring.eval_cap != COCO_CAP and f"COCO's cap: {cap}",
+        scoring.ap_over == "kept" and "AP over the kept boxes",
         scoring.clip and "clipped to the image",
     ]
     text = ", ".join(str(part) for part in parts if part)

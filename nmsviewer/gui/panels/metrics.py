@@ -8,9 +8,9 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Evaluation
+from nmsviewer.evaluation.heading import describe_scored
 from nmsviewer.gui.panels.advice import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.results import MetricsResult
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip, worded
@@ -23,7 +23,7 @@ _TILES = {
     "recall": ("Recall", "TP / (TP + FN): the share of the ground truth that is found."),
     "F1": ("F1", "The harmonic mean of precision and recall."),
     "accuracy": ("Accuracy", "TP / (TP + FP + FN)"),
-    "AP": ("AP", "Average precision of the kept boxes: it falls as the score threshold rises."),
+    "AP": ("AP", "Average precision: the area under the PR curve, as papers report it."),
 }
 
 
@@ -63,17 +63,17 @@ class MetricTiles(Panel):
             "An ignored box lies on a crowd region or a difficult object: it is neither TP nor FP."
         )
         self._kept.setToolTip(tooltip(tip))
-        self._overall = ui.ElidedLabel("overall", "muted")
+        self._scored = ui.label(role="muted", wrap=True, name="scored")
         self._notice = ui.label(role="bad", wrap=True, name="figures notice")
         self._advice = AdviceButtons(state)
-        lines = self._kept, self._objects, self._overall, self._notice, self._advice
+        lines = self._kept, self._objects, self._scored, self._notice, self._advice
         self.setLayout(ui.column(self._covers, grid, *lines, margin=10, spacing=3))
         self.follow(self._show, "metrics", "class_filter", "stale", "scope", "draft", "workspace")
 
     def _show(self, now: Snapshot) -> None:
         self.setEnabled(not now.stale)
         result, chosen = now.metrics, now.class_filter
-        scoring = result.scoring if result else now.scoring
+        scoring = result.scoring if result else now.scoring_in_force
         covers = f"{now.coverage}, match IoU {format_threshold(scoring.match_iou)}"
         self._covers.setText(covers[0].upper() + covers[1:])
         self._titles["AP"].setText(ap_title(scoring, mean=chosen is None))
@@ -92,11 +92,8 @@ class MetricTiles(Panel):
         self._objects.setText(objects)
         for line in (self._kept, self._objects):
             line.setVisible("counts" in shown)
-        self._overall.setText(_overall(result, chosen) if result else why_no_metrics(now))
-        self._overall.setVisible(now.workspace == "tune" or not (result or now.scene))
-        tip = " ".join([_TILES["AP"][1], *([f"{_overall(result, chosen)}."] if result else [])])
-        for widget in (self._titles["AP"], self._values["AP"]):
-            widget.setToolTip(tooltip(tip))
+        self._scored.setText(_what_was_scored(now) if result else why_no_metrics(now))
+        self._scored.setVisible(now.scene is None)
         warnings = (
             [one for one in result.report.evaluation.notices if one.warning] if result else []
         )
@@ -109,6 +106,10 @@ class MetricTiles(Panel):
         change = None if new is None or old is None else round(new - old, 3)
         line.setText("" if change is None else f"{change:+.3f}" if change else "as A")
         ui.set_role(line, "muted" if not change else "good" if change > 0 else "bad")
+
+
+def _what_was_scored(now: Snapshot) -> str:
+    return describe_scored(now.dataset, now.settings, now.scoring)
 
 
 def _counts(metrics: Mapping[str, Any], pinned: Mapping[str, Any]) -> tuple[str, str]:
@@ -124,8 +125,3 @@ def _counts(metrics: Mapping[str, Any], pinned: Mapping[str, Any]) -> tuple[str,
         f"Kept {int(metrics['kept']):,} = {tp} + {fp} + {ignored}",
         f"Ground truth {int(metrics['tp'] + metrics['fn']):,} = {tp} + {fn}",
     )
-
-
-def _overall(result: MetricsResult, label: int | None) -> str:
-    value = format_metric(metrics_of(result.report.overall, label)["AP"])
-    return f"With no score threshold, as in papers: {'m' * (label is None)}AP {value}"

@@ -32,6 +32,11 @@ class Models:
         """Load the model of `against` as A, with the truth, images and options of `b`."""
         return cls.of(load_beside(against, b), b)
 
+    @classmethod
+    def load_both(cls, a: Source, b: Source) -> Self:
+        """Load each model from its own source."""
+        return cls.of(load_source(a), load_source(b))
+
 
 def load_beside(model: Source, dataset: Dataset) -> Dataset:
     """Load the candidates of `model` with the truth, images and options of `dataset`."""

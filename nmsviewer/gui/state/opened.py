@@ -1,16 +1,20 @@
 """Loading paths into what the window should show. It imports no Qt, so it runs before Qt starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from nmsviewer.gui.state.missing import BASELINE, NOTHING, Missing
 from nmsviewer.gui.state.models import Models
 from nmsviewer.io import load_source
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.open import open_paths
+from nmsviewer.io.project import Against, Project, open_project, saved_kind
 from nmsviewer.io.scenes import open_lesson
-from nmsviewer.model import Dataset, InputError, Settings, Source
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
+from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.source import ClassMap
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,13 @@ class Opened:
     """Other fields of the state."""
     recent: Path | Source | None = None
     """How to open it again."""
+    class_map: ClassMap | None = None
+    """Of a file of settings."""
+
+
+Read = Callable[..., Opened]
+"""Loads something. Its arguments are the sources that the user has chosen so far, each in answer
+to an `AmbiguousInput` that it raised."""
 
 
 def open_source(source: Source) -> Opened:
@@ -31,36 +42,77 @@ def open_source(source: Source) -> Opened:
 
 
 def load_paths(
-    paths: Sequence[Path], base: Source | None = None, overrides: Source | None = None
+    paths: Sequence[Path], *answers: Source, base: Source | None = None, given: Source | None = None
 ) -> Opened:
-    """Load what `paths` hold. Files that complete `base` are added to it; `overrides` win."""
-    contents = open_paths(paths, overrides)
+    """Load what `paths` hold. Files that complete `base` are added to it; `given` fields win."""
+    kind = saved_kind(paths[0]) if len(paths) == 1 else None
+    if kind == "project":
+        project = open_project(paths[0])
+        source = project.source.updated(given or Source())
+        return load_project(replace(project, source=source), paths[0], *answers)
+    if answers and kind is None:
+        return open_source(answers[-1])
+    contents = open_paths(paths, given)
+    if (found := contents.source) is not None:
+        return open_source(base.with_files(found) if base and _completes(found, base) else found)
     parts = {
         name: getattr(contents, name) for name in ("settings", "scoring", "goal", "scene", "lesson")
     }
     changes = {name: part for name, part in parts.items() if part}
-    if contents.scene:
-        if contents.lesson is None:  # it goes to the sandbox
-            draft = open_lesson(paths[0])
-            changes |= {"draft": draft, "saved_scene": draft, "scoring": draft.scoring}
-        return Opened(changes=changes, recent=paths[0])
-    if contents.source is None:
-        return Opened(changes=changes)
-    if contents.project is None:
-        completes = base and _completes(contents.source, base)
-        return open_source(
-            base.with_files(contents.source) if base and completes else contents.source
-        )
+    if contents.scene is None:
+        return Opened(changes=changes, class_map=contents.class_map)
+    if contents.lesson is None:  # it goes to the sandbox
+        draft = open_lesson(paths[0])
+        changes |= {"draft": draft, "saved_scene": draft, "scoring": draft.scoring}
+    return Opened(changes=changes, recent=paths[0])
+
+
+def load_project(project: Project, file: Path | None, *answers: Source) -> Opened:
+    """Load as much of a project as is still on the disk."""
+    for answer in answers:
+        project = _answered(project, answer)
+    missing = Missing.of(project)
     try:
-        dataset, (of_a, pinned) = load_source(contents.source), contents.against or (None, None)
-        if of_a:
-            changes["models"] = Models.load(of_a, dataset)
-            dataset = changes["models"].b
+        dataset, models = _load_remaining(missing)
     except InputError as error:
-        raise error.at(f"In the project {contents.project}") from error
-    image = next((i for i, info in enumerate(dataset.images) if info.name == contents.image), 0)
-    changes |= {"merged": contents.merge_groups, "image": image, "project": contents.project}
-    return Opened(dataset, changes | {"marks": contents.marks, "pinned": pinned}, contents.project)
+        # A question that follows from a missing file is answered by finding that file.
+        is_question = isinstance(error, AmbiguousInput) and missing.paths.keys() == {BASELINE}
+        if is_question or not missing.paths:
+            raise error.at(f"In the project {file}") from error
+        dataset, models = replace(NOTHING, source=missing.remaining), None
+        if missing.remaining.paths:  # such as YOLO labels, which cannot do without their images
+            missing = replace(missing, problem=error.cause)
+    of_a, pinned = project.against or (None, None)
+    if of_a and models is None:
+        missing, pinned = replace(missing, against=project.against), None
+    changes = {name: getattr(project, name) for name in ("settings", "scoring", "goal", "marks")}
+    image = next((i for i, info in enumerate(dataset.images) if info.name == project.image), 0)
+    changes |= {"image": image, "project": file, "models": models, "pinned": pinned}
+    return Opened(dataset, changes | {"missing": missing if missing.paths else None}, file)
+
+
+def _load_remaining(missing: Missing) -> tuple[Dataset, Models | None]:
+    dataset, against = load_source(missing.remaining), missing.project.against
+    if not (against and against.source) or {BASELINE, "candidates"} & missing.paths.keys():
+        return dataset, None
+    models = Models.load(against.source, dataset)
+    return models.b, models
+
+
+def _answered(project: Project, answer: Source) -> Project:
+    """Return `project` read as `answer` says, whether the question was about A or about B."""
+    of_a, pinned = project.against or (None, None)
+    if of_a and pinned and answer.candidates == of_a.candidates != project.source.candidates:
+        source = answer.with_model(project.source)
+        return replace(project, source=source, against=Against(answer, pinned))
+    return replace(project, source=answer)
+
+
+def carried_over(settings: Settings, old: Dataset, new: Dataset) -> Settings:
+    """Return the starting settings of `new`, with what `settings` changed of those of `old`."""
+    before = vars(starting_settings(old))
+    changed = {name: value for name, value in vars(settings).items() if value != before[name]}
+    return replace(starting_settings(new), **changed)
 
 
 def with_baseline(opened: Opened, candidates: Path | None, settings: Settings | None) -> Opened:
@@ -71,9 +123,11 @@ def with_baseline(opened: Opened, candidates: Path | None, settings: Settings | 
     if candidates:
         if dataset is None or dataset.source is None:
             raise InputError("A scene cannot be compared with another model")
-        b = changes["models"].b_alone if "models" in changes else dataset
+        b = changes["models"].b_alone if changes.get("models") else dataset
         changes["models"] = Models.load(replace(dataset.source, candidates=candidates), b)
         dataset = changes["models"].b
+        if missing := changes.get("missing"):
+            changes["missing"] = missing.without_baseline()
     return replace(opened, dataset=dataset, changes=changes)
 
 

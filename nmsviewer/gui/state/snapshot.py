@@ -8,26 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.gui.render.background import Background
+from nmsviewer.gui.state.missing import NOTHING, Missing
 from nmsviewer.gui.state.models import Models
 from nmsviewer.gui.state.results import ImageResult, MetricsResult
 from nmsviewer.gui.state.selection import Explanation, Selection
 from nmsviewer.gui.state.step_view import StepView
 from nmsviewer.gui.theme import THEMES, Theme
 from nmsviewer.io.common.atomic import Guard, inputs_of
-from nmsviewer.io.project import Against
+from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
+from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
-
-NOTHING = Dataset(
-    (ImageInfo("", 0),),
-    Classes((), ()),
-    Candidates.ranked(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(2, np.int64)),
-)
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 
@@ -45,7 +41,7 @@ class Choices(NamedTuple):
 
     settings: Settings
     scoring: Scoring
-    merged: bool
+    class_map: ClassMap | None
     marks: frozenset[Mark]
     goal: Goal
     against: Against | None
@@ -101,6 +97,8 @@ class Snapshot:
     models: Models | None = None
     """While A is another model, both. `loaded` is then their `b`."""
     project: Path | None = None
+    missing: Missing | None = None
+    """The files of the project that have gone, if any have."""
     saved: Choices | None = None
     """As they were opened or last saved, or None if the files have changed since."""
     scene: Scene | None = None
@@ -115,7 +113,7 @@ class Snapshot:
 
     # Derived from it
     dataset: Dataset = NOTHING
-    """`loaded`, with any groups merged, and only the objects that count."""
+    """`loaded`, with only the objects that count."""
     current: Dataset = NOTHING
     """The image on show."""
     scope: Dataset = NOTHING
@@ -138,7 +136,6 @@ class Snapshot:
     settings: Settings = field(default_factory=Settings)
     scoring: Scoring = field(default_factory=Scoring)
     """As it was chosen, which may leave the cap and the clipping to the data."""
-    merged: bool = False
     goal: Goal = field(default_factory=Goal)
     pinned: Settings | None = None
     """While comparing, the settings of A. `settings` are then those of B."""
@@ -184,7 +181,10 @@ class Snapshot:
     @property
     def saved_settings(self) -> Settings:
         """The settings with each class's record, so that they follow it to other data."""
-        return self._portable(self.settings)
+        settings = self._portable(self.settings)
+        if self.missing and self.scene is None:
+            return self.missing.whole_settings(settings, self.loaded.classes)
+        return settings
 
     @property
     def saved_pinned(self) -> Settings | None:
@@ -203,9 +203,34 @@ class Snapshot:
         return Against(self.models.a.source if self.models else None, pinned) if pinned else None
 
     @property
+    def class_map(self) -> ClassMap | None:
+        """The classes that were renamed at loading."""
+        return self.loaded.source.class_map if self.loaded.source else None
+
+    @property
+    def as_project(self) -> Project | None:
+        """The work as a project saves it, missing files included. None for data from no files."""
+        if (source := self.loaded.source) is None:
+            return None
+        image: str | None = self.current.images[0].name
+        against = self.against
+        if missing := self.missing:
+            source, against = missing.whole_source(source), missing.against or against
+            image = image if self.image else missing.project.image
+        return Project(
+            source,
+            self.saved_settings,
+            self.scoring,
+            image,
+            marks=self.marks,
+            goal=self.goal,
+            against=against,
+        )
+
+    @property
     def choices(self) -> Choices:
         return Choices(
-            self.settings, self.scoring, self.merged, self.marks, self.goal, self.against
+            self.settings, self.scoring, self.class_map, self.marks, self.goal, self.against
         )
 
     @property

@@ -6,14 +6,14 @@ from typing import Any
 
 from nmsviewer.evaluation import prepare
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.gui.state.snapshot import NO_WORDS, Layers, Snapshot
+from nmsviewer.gui.state.snapshot import NO_WORDS, Choices, Layers, Snapshot
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
 
-_UNDOABLE = ("settings", "scoring", "merged", "scene", "draft", "marks")
-_CHOSEN = ("settings", "scoring", "merged", "goal", "pinned", "models", "layers", "all_images")
-"""What stays when other data opens."""
+_UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
+_CHOSEN = ("settings", "scoring", "goal", "pinned", "models", "layers", "all_images")
+"""What Learn sets aside, and gives back at its end."""
 _OF_THE_DATA: dict[str, Any] = {
     "image": 0,
     "image_order": None,
@@ -85,11 +85,11 @@ class State:
         """Start afresh on other data. What was chosen in Learn stays behind."""
         work, self._before_learn = self.work, None
         chosen = _values(work, *_CHOSEN, "workspace")
-        self._start(loaded, chosen | {"project": None, "models": None} | changes)
+        self._start(loaded, chosen | dict.fromkeys(("project", "missing", "models")) | changes)
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
-        plain = {"pinned": None, "merged": False, "layers": Layers(low_score=True)}
+        plain = {"pinned": None, "layers": Layers(low_score=True)}
         if (lesson := changes.get("lesson")) and lesson.select is not None:
             changes["selected"] = Selection("candidate", lesson.select)
         self._learn(scene.dataset(), plain | {"scene": scene, "settings": settings} | changes)
@@ -125,10 +125,11 @@ class State:
             cleared["metrics"] = None
         self.set(**cleared | _OF_THE_DATA | _OUTSIDE_LEARN | changes)
 
-    def count_as_saved(self, settings: Settings) -> None:
-        """Note that a file holds these settings. An open project still has to be saved."""
+    def count_as_saved(self, held: Choices) -> None:
+        """Note that a settings file holds its share of `held`. A project still has to be saved."""
         if self.now.saved and self.now.project is None and self._before_learn is None:
-            self.set(saved=self.now.saved._replace(settings=settings))
+            in_file = _values(held, "settings", "scoring", "goal", "class_map")
+            self.set(saved=self.now.saved._replace(**in_file))
 
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
@@ -137,12 +138,8 @@ class State:
             changes["scoring"] = _still_by_the_data(changes["scoring"], self.now)
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
-        if pinned := self.now.pinned:
-            shared = _shared_with_a(replace(self.now, **changes))
-            if shared and shared["pinned"].groups != pinned.groups:
-                changes |= shared  # so that Undo gives A its own groups back
         if gesture is None or gesture is not self.gesture:
-            self._done.append(self._undoable(changes))
+            self._done.append(_values(self.now, *_UNDOABLE))
         self.gesture = gesture
         self._undone.clear()
         self.set(**changes)
@@ -174,14 +171,9 @@ class State:
     def _restore(self, origin: _History, destination: _History) -> None:
         if origin:
             values = origin.pop()
-            if not (self.now.pinned and values.get("pinned")):  # it starts and ends no comparison
-                values.pop("pinned", None)
-            destination.append(self._undoable(values))
+            destination.append(_values(self.now, *_UNDOABLE))
             self.gesture = None
             self.set(**values)
-
-    def _undoable(self, changes: dict[str, Any]) -> dict[str, Any]:
-        return _values(self.now, *_UNDOABLE, *changes.keys() & {"pinned"})
 
 
 def _values(owner: object, *names: str) -> dict[str, Any]:
@@ -208,10 +200,10 @@ def _still_by_the_data(edited: Scoring, now: Snapshot) -> Scoring:
 
 def _shared_with_a(new: Snapshot) -> dict[str, Any]:
     """Give A the classes that count for B, or their metrics would not compare."""
-    shared = _values(new.settings, "only_classes", *["groups"] * new.merged)
-    if new.pinned is None or _values(new.pinned, *shared) == shared:
+    counting = new.settings.only_classes
+    if new.pinned is None or new.pinned.only_classes == counting:
         return {}
-    return {"pinned": replace(new.pinned, **shared)}
+    return {"pinned": replace(new.pinned, only_classes=counting)}
 
 
 def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
@@ -220,15 +212,16 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     loaded, dataset = new.loaded, old.dataset
     if new.scene is not None and new.scene != old.scene and loaded is old.loaded:
         loaded = follows["loaded"] = new.scene.dataset()
-    if loaded is not old.loaded or new.models is not old.models or _view(new) != _view(old):
-        dataset = prepare(loaded, new.settings, new.merged)[0]
+    other_classes = new.settings.only_classes != old.settings.only_classes
+    if loaded is not old.loaded or new.models is not old.models or other_classes:
+        dataset = prepare(loaded, new.settings)[0]
         follows["dataset"] = follows["pinned_dataset"] = dataset
         if new.models:
-            follows["pinned_dataset"] = prepare(new.models.a, new.settings, new.merged)[0]
+            follows["pinned_dataset"] = prepare(new.models.a, new.settings)[0]
     if dataset is not old.dataset or new.scoring != old.scoring:
         follows["scoring_in_force"] = scoring_for(dataset, new.scoring)
     of_a = follows.get("pinned_dataset", old.pinned_dataset)
-    if dataset.classes != old.dataset.classes or _view(new) != _view(old):
+    if dataset.classes != old.dataset.classes or other_classes:
         follows |= {"hidden": frozenset(), "class_filter": None, "metrics": None}
     elif (chosen := new.class_filter) != old.class_filter:
         others = frozenset(range(len(dataset.classes))) - {chosen}
@@ -249,8 +242,3 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     one_of_a = follows.get("pinned_current", old.pinned_current)
     follows["pinned_scope"] = of_a if new.all_images else one_of_a
     return follows
-
-
-def _view(snapshot: Snapshot) -> object:
-    """Return what `prepare` reads."""
-    return snapshot.settings.only_classes, snapshot.settings.groups if snapshot.merged else ()

@@ -1,12 +1,15 @@
-"""Form fields for paths and sizes."""
+"""Form fields for paths, sizes and class maps."""
 
+import csv
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
-from nmsviewer.gui.text import title_of
+from nmsviewer.gui.text import format_class_map, title_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.loading.load import parse_size
+from nmsviewer.model import InputError
+from nmsviewer.model.source import ClassMap
 
 
 def ask_for_path(
@@ -65,6 +68,27 @@ class PathField(QWidget):
         """What is typed, or else what is suggested, if anything."""
         text = self._text.text().strip().strip('"')  # Windows copies paths with quotes
         return Path(text).expanduser() if text else self._suggested
+
+
+class ClassMapField(QLineEdit):
+    """The field for the classes to rename at loading."""
+
+    def __init__(self, class_map: ClassMap | None) -> None:
+        hint = "such as: van=car, person=pedestrian"
+        super().__init__(format_class_map(class_map), placeholderText=hint)
+        tip = "With van=car, every van is a car: in the candidates, the truth and every export."
+        ui.named(self, "class map", title_of("class_map"), tip)
+
+    @property
+    def class_map(self) -> ClassMap | None:
+        """The pairs of an old and a new name, or None if it is empty."""
+        pairs = []
+        for pair in next(csv.reader([self.text().strip()], skipinitialspace=True)):
+            old, _, new = (part.strip() for part in pair.partition("="))
+            if not (old and new):
+                raise InputError(f"{pair!r} is not a pair of classes, such as van=car.")
+            pairs.append((old, new))
+        return tuple(pairs) or None
 
 
 class SizeField(QLineEdit):
