@@ -2,9 +2,16 @@
 
 import gc
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from nmsviewer.cli import options
-from nmsviewer.model import Scoring, Settings, Source
+from nmsviewer.model import Dataset, Scoring, Settings, Source
+from nmsviewer.model.defaults import starting_settings
+
+if TYPE_CHECKING:
+    from nmsviewer.gui.state.opened import Opened
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,6 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="save a picture of the window and exit; needs no display",
     )
     parser.add_argument(
+        "--overwrite", action="store_true", help="let --screenshot replace any other file"
+    )
+    parser.add_argument(
         "--workspace", choices=("photo", "errors", "tune", "learn"), help="the one to start in"
     )
     options.add_input(parser, "an image, a folder of data, or a saved project, scene or settings")
@@ -25,35 +35,65 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Open the window. What no flag sets is passed as None, and so comes from PATH."""
+    """Open the window on what the other commands would work on, or else on the sample."""
     # Importing Qt and numba makes no garbage, but looking for some is a tenth of the start.
     gc.set_threshold(20_000)
     from nmsviewer.gui.app.launch import view
-    from nmsviewer.io.open import Contents, open_saved
-    from nmsviewer.io.project import open_settings
+    from nmsviewer.io.common.atomic import Guard
 
-    saved = (arguments.path and open_saved(arguments.path)) or Contents()
-    source = settings = scoring = None
-    if arguments.against and arguments.path:  # it tells B from A in a folder that has both
-        from nmsviewer.cli.job import requested_project
-
-        source = requested_project(arguments).source
-    elif options.given(arguments, Source):
-        source = options.with_flags(Source(), arguments)
-    if options.given(arguments, Settings) or arguments.settings or arguments.preset:
-        from nmsviewer.cli.job import chosen_settings
-
-        settings = chosen_settings(arguments, saved.settings or Settings())
-    if options.given(arguments, Scoring):
-        scoring = options.with_flags(saved.scoring or Scoring(), arguments)
+    files = arguments.path, arguments.settings, arguments.against_settings
     return view(
-        source,
-        settings,
-        scoring,
-        path=arguments.path,
+        partial(_read, arguments),
         screenshot=arguments.screenshot,
+        guard=Guard([path for path in files if path and path.is_file()], arguments.overwrite),
         workspace=arguments.workspace,
-        against=arguments.against,
-        against_settings=arguments.against_settings
-        and open_settings(arguments.against_settings).settings,
     )
+
+
+def _read(arguments: Namespace, *answers: Source) -> "Opened":
+    """Load PATH and any baseline. Each side has its saved or its own settings, then the flags."""
+    from nmsviewer.cli.job import chosen_settings
+    from nmsviewer.gui.state.opened import load_paths, with_baseline
+    from nmsviewer.io.project import open_settings, saved_kind
+
+    kind = saved_kind(arguments.path) if arguments.path else None
+    if kind == "scene":
+        opened = load_paths([arguments.path])
+        scoring = options.with_flags(opened.changes.get("scoring", Scoring()), arguments)
+        opened = replace(opened, changes=opened.changes | {"scoring": scoring})
+    else:
+        # An answer names all the files, so a folder need not be searched again.
+        path = arguments.path if kind or not answers else None
+        opened = _read_data(Namespace(**vars(arguments) | {"path": path}), answers)
+    if arguments.against:
+        opened = with_baseline(opened, arguments.against)
+    changes = dict(opened.changes)
+
+    def settings_of(dataset: Dataset | None) -> Settings:
+        own = starting_settings(dataset) if dataset else Settings()
+        return chosen_settings(arguments, opened.changes.get("settings") or own)
+
+    changes["settings"] = settings_of(opened.dataset)
+    if arguments.against_settings:
+        changes["pinned"] = open_settings(arguments.against_settings).settings
+    elif (models := changes.get("models")) and not changes.get("pinned"):
+        changes["pinned"] = settings_of(models.a)
+    return replace(opened, changes=changes)
+
+
+def _read_data(arguments: Namespace, answers: tuple[Source, ...]) -> "Opened":
+    from nmsviewer.cli.job import requested
+    from nmsviewer.gui.state.opened import load_project, open_source
+    from nmsviewer.io.common.files import sample_source
+    from nmsviewer.io.project import open_project
+
+    found = requested(arguments)
+    source = found.source or Source()
+    parts = {name: vars(found)[name] for name in ("settings", "scoring", "goal")}
+    changes = {name: part for name, part in parts.items() if part}
+    if found.project:
+        project = replace(open_project(found.project), source=source, **changes)
+        return load_project(project, found.project, *answers)
+    if not source.paths:  # a settings file's class map is not about the sample
+        source = options.with_flags(sample_source(), arguments)
+    return replace(open_source(answers[-1] if answers else source), changes=changes)

@@ -16,7 +16,14 @@ from nmsviewer.gui.dialogs.detect import DetectDialog
 from nmsviewer.gui.dialogs.inputs import InputsDialog
 from nmsviewer.gui.dialogs.readings import ReadingsDialog
 from nmsviewer.gui.state.missing import with_found
-from nmsviewer.gui.state.opened import Opened, Read, carried_over, load_paths, load_project, open_source
+from nmsviewer.gui.state.opened import (
+    Opened,
+    Read,
+    carried_over,
+    load_paths,
+    load_project,
+    open_source,
+)
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -28,7 +35,17 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import VIDEO_SUFFIXES
 from nmsviewer.io.loading.discover import discover
 from nmsviewer.io.project import Project
-from nmsviewer.model import AmbiguousInput, Classes, Dataset, Goal, InputError, Notice, Scoring, Settings, Source
+from nmsviewer.model import (
+    AmbiguousInput,
+    Classes,
+    Dataset,
+    Goal,
+    InputError,
+    Notice,
+    Scoring,
+    Settings,
+    Source,
+)
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.frames import first_with_boxes, has_frames
 from nmsviewer.model.source import ClassMap
@@ -169,7 +186,9 @@ class Opener(QObject):
         changes, state = dict(opened.changes), self._state
         if opened.dataset is not None:
             self.put_data(opened.dataset, changes, extends=self._extends(opened))
-        elif opened.class_map not in (None, state.now.class_map) and (own := state.now.loaded.source):
+        elif opened.class_map not in (None, state.now.class_map) and (
+            own := state.now.loaded.source
+        ):
             self._open_with(replace(own, class_map=opened.class_map), changes)
         elif "settings" in changes:
             scene = changes.pop("scene", None)

@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import cast
 
 from PySide6.QtCore import QByteArray, QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QDropEvent, QGuiApplication, QSessionManager
+from PySide6.QtGui import (
+    QCloseEvent,
+    QContextMenuEvent,
+    QDropEvent,
+    QGuiApplication,
+    QSessionManager,
+)
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from nmsviewer.gui.app.menus import Commands

@@ -10,8 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.missing import NOTHING
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.snapshot import NOTHING, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import as_command
 from nmsviewer.gui.widgets import ui

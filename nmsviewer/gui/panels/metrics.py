@@ -66,6 +66,8 @@ class MetricTiles(Panel):
         self._scored = ui.label(role="muted", wrap=True, name="scored")
         self._notice = ui.label(role="bad", wrap=True, name="figures notice")
         self._advice = AdviceButtons(state)
+        self._described: object = None
+        self._heading = ""
         lines = self._kept, self._objects, self._scored, self._notice, self._advice
         self.setLayout(ui.column(self._covers, grid, *lines, margin=10, spacing=3))
         self.follow(self._show, "metrics", "class_filter", "stale", "scope", "draft", "workspace")
@@ -92,7 +94,7 @@ class MetricTiles(Panel):
         self._objects.setText(objects)
         for line in (self._kept, self._objects):
             line.setVisible("counts" in shown)
-        self._scored.setText(_what_was_scored(now) if result else why_no_metrics(now))
+        self._scored.setText(self._what_was_scored(now) if result else why_no_metrics(now))
         self._scored.setVisible(now.scene is None)
         warnings = (
             [one for one in result.report.evaluation.notices if one.warning] if result else []
@@ -101,15 +103,19 @@ class MetricTiles(Panel):
         self._notice.setVisible(bool(warnings))
         self._advice.offer(warnings)
 
+    def _what_was_scored(self, now: Snapshot) -> str:
+        """Return the heading of `eval`. It reads all the truth, so a drag reuses the last one."""
+        asked = now.dataset, now.settings.method, now.scoring_in_force
+        if asked != self._described:
+            self._described = asked
+            self._heading = describe_scored(now.loaded, now.settings, now.scoring_in_force)
+        return self._heading if now.all_images else self._heading.partition("; ")[2]
+
     @staticmethod
     def _show_change(line: ui.ElidedLabel, new: float | None, old: float | None) -> None:
         change = None if new is None or old is None else round(new - old, 3)
         line.setText("" if change is None else f"{change:+.3f}" if change else "as A")
         ui.set_role(line, "muted" if not change else "good" if change > 0 else "bad")
-
-
-def _what_was_scored(now: Snapshot) -> str:
-    return describe_scored(now.dataset, now.settings, now.scoring)
 
 
 def _counts(metrics: Mapping[str, Any], pinned: Mapping[str, Any]) -> tuple[str, str]:

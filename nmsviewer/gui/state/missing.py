@@ -4,18 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from nmsviewer.io.project import Against, Project
-from nmsviewer.model import Candidates, Classes, Dataset, ImageInfo, Settings, Source
+from nmsviewer.model import Classes, Settings, Source
 from nmsviewer.model.source import PATH_FIELDS
 
-NOTHING = Dataset(
-    (ImageInfo("", 0),),
-    Classes((), ()),
-    Candidates.ranked(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(2, np.int64)),
-)
-"""What the window holds while no file is loaded."""
 BASELINE = "baseline"
 """The name of A's candidates in `Missing.paths`. The other names are fields of `Source`."""
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from nmsviewer.evaluation.align import align
 from nmsviewer.io import load_source
-from nmsviewer.model import Dataset, InputError, Source
+from nmsviewer.model import Candidates, Classes, Dataset, ImageInfo, InputError, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,12 @@ class Models:
     def load_both(cls, a: Source, b: Source) -> Self:
         """Load each model from its own source."""
         return cls.of(load_source(a), load_source(b))
+
+
+def no_data(source: Source | None = None) -> Dataset:
+    """Return what the window holds while no file is loaded: one blank image."""
+    none = Candidates.ranked(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(2, np.int64))
+    return Dataset((ImageInfo("", 0),), Classes((), ()), none, source=source)
 
 
 def load_beside(model: Source, dataset: Dataset) -> Dataset:

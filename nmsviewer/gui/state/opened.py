@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nmsviewer.gui.state.missing import BASELINE, NOTHING, Missing
-from nmsviewer.gui.state.models import Models
+from nmsviewer.gui.state.missing import BASELINE, Missing
+from nmsviewer.gui.state.models import Models, no_data
 from nmsviewer.io import load_source
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.open import open_paths
@@ -41,18 +41,14 @@ def open_source(source: Source) -> Opened:
     return Opened(load_source(source), recent=None if source == sample_source() else source)
 
 
-def load_paths(
-    paths: Sequence[Path], *answers: Source, base: Source | None = None, given: Source | None = None
-) -> Opened:
-    """Load what `paths` hold. Files that complete `base` are added to it; `given` fields win."""
+def load_paths(paths: Sequence[Path], *answers: Source, base: Source | None = None) -> Opened:
+    """Load what `paths` hold. Files that complete `base` are added to it."""
     kind = saved_kind(paths[0]) if len(paths) == 1 else None
     if kind == "project":
-        project = open_project(paths[0])
-        source = project.source.updated(given or Source())
-        return load_project(replace(project, source=source), paths[0], *answers)
+        return load_project(open_project(paths[0]), paths[0], *answers)
     if answers and kind is None:
         return open_source(answers[-1])
-    contents = open_paths(paths, given)
+    contents = open_paths(paths)
     if (found := contents.source) is not None:
         return open_source(base.with_files(found) if base and _completes(found, base) else found)
     parts = {
@@ -79,7 +75,7 @@ def load_project(project: Project, file: Path | None, *answers: Source) -> Opene
         is_question = isinstance(error, AmbiguousInput) and missing.paths.keys() == {BASELINE}
         if is_question or not missing.paths:
             raise error.at(f"In the project {file}") from error
-        dataset, models = replace(NOTHING, source=missing.remaining), None
+        dataset, models = no_data(missing.remaining), None
         if missing.remaining.paths:  # such as YOLO labels, which cannot do without their images
             missing = replace(missing, problem=error.cause)
     of_a, pinned = project.against or (None, None)
@@ -115,20 +111,19 @@ def carried_over(settings: Settings, old: Dataset, new: Dataset) -> Settings:
     return replace(starting_settings(new), **changed)
 
 
-def with_baseline(opened: Opened, candidates: Path | None, settings: Settings | None) -> Opened:
-    """Return `opened` compared with another model's `candidates`, other `settings`, or both."""
+def with_baseline(opened: Opened, candidates: Path) -> Opened:
+    """Return `opened` compared with another model's `candidates`."""
     dataset, changes = opened.dataset, dict(opened.changes)
-    if settings:
-        changes["pinned"] = settings
-    if candidates:
-        if dataset is None or dataset.source is None:
-            raise InputError("A scene cannot be compared with another model")
-        b = changes["models"].b_alone if changes.get("models") else dataset
+    if dataset is None or dataset.source is None:
+        raise InputError("A scene cannot be compared with another model")
+    b = changes["models"].b_alone if changes.get("models") else dataset
+    try:
         changes["models"] = Models.load(replace(dataset.source, candidates=candidates), b)
-        dataset = changes["models"].b
-        if missing := changes.get("missing"):
-            changes["missing"] = missing.without_baseline()
-    return replace(opened, dataset=dataset, changes=changes)
+    except AmbiguousInput as question:  # an answer in the window would be taken for B's
+        raise InputError(question.cause, code=question.code, advice=question.advice) from question
+    if missing := changes.get("missing"):
+        changes["missing"] = missing.without_baseline()
+    return replace(opened, dataset=changes["models"].b, changes=changes)
 
 
 def _completes(found: Source, base: Source) -> bool:

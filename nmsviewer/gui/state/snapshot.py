@@ -5,11 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from nmsviewer.gui.render.background import Background
-from nmsviewer.gui.state.missing import NOTHING, Missing
-from nmsviewer.gui.state.models import Models
+from nmsviewer.gui.state.missing import Missing
+from nmsviewer.gui.state.models import Models, no_data
 from nmsviewer.gui.state.results import ImageResult, MetricsResult
 from nmsviewer.gui.state.selection import Explanation, Selection
 from nmsviewer.gui.state.step_view import StepView
@@ -17,13 +15,15 @@ from nmsviewer.gui.theme import THEMES, Theme
 from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
-from nmsviewer.model import Array, Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings
+from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
+
+NOTHING = no_data()
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 

@@ -63,14 +63,12 @@ class NumberBox(QDoubleSpinBox):
 
 
 class CountBox(QSpinBox):
-    """A whole number or, if `optional`, None, which is shown as "no limit" and typed as 0."""
+    """A whole number or None, which is shown as "no limit" and typed as 0."""
 
-    def __init__(
-        self, name: str, title: str, tip: str, changed: ui.Changed, *, optional: bool = True
-    ) -> None:
-        super().__init__(minimum=0 if optional else 1, maximum=10**9)
+    def __init__(self, name: str, title: str, tip: str, changed: ui.Changed) -> None:
+        super().__init__(minimum=0, maximum=10**9)
         _set_up(self, name, title, tip)
-        self.setSpecialValueText("no limit" if optional else "")
+        self.setSpecialValueText("no limit")
         self.setMinimumWidth(60)
         self.valueChanged.connect(lambda value: changed(value or None))
 
