@@ -123,7 +123,7 @@ class Snapshot:
     pinned_current: Dataset = NOTHING
     pinned_scope: Dataset = NOTHING
     scoring_in_force: Scoring = field(default_factory=Scoring)
-    """`scoring`, with the cap and the clipping decided on the whole of `dataset`. Compute with it."""
+    """`scoring`, with the cap and the clipping decided on all of `dataset`. Compute with it."""
 
     # What the user chose
     workspace: str = "photo"
