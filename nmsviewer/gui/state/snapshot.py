@@ -16,7 +16,7 @@ from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
-from nmsviewer.model.defaults import classes_that_count
+from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
@@ -24,6 +24,7 @@ from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 
 NOTHING = no_data()
+_NO_SCORING = scoring_for(NOTHING, Scoring())
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 
@@ -122,7 +123,7 @@ class Snapshot:
     """The same three for A. Unless it is another model, they are the very same objects."""
     pinned_current: Dataset = NOTHING
     pinned_scope: Dataset = NOTHING
-    scoring_in_force: Scoring = field(default_factory=Scoring)
+    scoring_in_force: Scoring = _NO_SCORING
     """`scoring`, with the cap and the clipping decided on all of `dataset`. Compute with it."""
 
     # What the user chose
