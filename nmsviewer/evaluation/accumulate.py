@@ -84,8 +84,6 @@ class ChunkMatches(NamedTuple):
     offsets: Array
     tps: Array
     """The number of TPs, for each config and class."""
-    capped: Array
-    """For each class, the best score that the cap leaves out, or -inf."""
 
     @classmethod
     def of(cls, kept: KeptBoxes, bits: MatchBits, protocol: Protocol, classes: int) -> Self:
@@ -95,12 +93,8 @@ class ChunkMatches(NamedTuple):
         boxes = MatchedBoxes(*(column.take(order) for column in columns))
         tps = np.zeros((protocol.configs.total, classes), np.int32)
         _count_tps(boxes, tps)
-        capped = np.full(classes, -np.inf, np.float32)
-        if protocol.cap:
-            past = np.flatnonzero(bits.rank == protocol.cap)
-            np.maximum.at(capped, kept.labels[past], kept.scores[past])
         offsets = boxes.labels.searchsorted(np.arange(classes + 1, dtype=np.int32))
-        return cls(boxes, offsets, tps, capped)
+        return cls(boxes, offsets, tps)
 
 
 def accumulate_chunks(chunks: Sequence[ChunkMatches], dataset: Dataset) -> Ranking:

@@ -70,7 +70,6 @@ class Protocol:
     metrics: dict[str, MetricSpec]
     recall_points: Array
     """Where AP samples the precision. With none, AP is the area under the envelope."""
-    cap: int | None = None
 
 
 class _Config(NamedTuple):
@@ -110,7 +109,7 @@ def protocol_of(scoring: Scoring) -> Protocol:
         "ARm": MetricSpec(medium, _MEDIUM),
         "ARl": MetricSpec(large, _LARGE),
     }
-    return Protocol(_pack(configs, devkit=False), metrics, points, limit)
+    return Protocol(_pack(configs, devkit=False), metrics, points)
 
 
 @lru_cache(maxsize=16)

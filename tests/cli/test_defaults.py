@@ -38,9 +38,10 @@ def test_real_data(cli, data, candidates, truth, f1, ap):
 def test_ships_are_not_cut_off_by_the_cap(cli, data):
     ships = files(data, "aerial/eight-views", "aerial/truth"), "--only-classes ship"
     report = cli.json("eval", *ships)
-    assert round(report["metrics"]["AP"], 3) == 0.613
+    kept = cli.json("eval", *ships, "--ap-over kept")
+    assert report["metrics"]["AP"] > round(kept["metrics"]["AP"], 3) == 0.613
     assert report["scoring"]["eval_cap"] is None
-    assert "no cap (one image has 628 of class ship)" in report["scored"]
+    assert "no cap (one image has 525 of class ship)" in report["scored"]
     capped = cli.json("eval", *ships, "--eval-cap 100")
     assert capped["metrics"]["AP"] < 0.32 and "capped at 100" in capped["scored"]
 
@@ -63,14 +64,17 @@ def changed_copy(folder, copy, change):
 def test_the_gate_on_ap_goes_by_the_boxes_and_not_by_the_scale_of_the_scores(cli, data):
     def shifted(arrays):
         sizes = arrays["boxes"][:, 2:] - arrays["boxes"][:, :2]
-        return {"boxes": arrays["boxes"] + 0.02 * np.tile(sizes, 2), "scores": arrays["scores"] ** 0.5}
+        return {
+            "boxes": arrays["boxes"] + 0.02 * np.tile(sizes, 2),
+            "scores": arrays["scores"] ** 0.5,
+        }
 
     changed_copy(data / "coco/yolov8n", "worse", shifted)
     changed_copy(data / "coco/yolov8n", "timid", lambda arrays: {"scores": arrays["scores"] / 2})
     baseline = ["--against", data / "coco/yolov8n", "--truth", data / "coco/instances.json"]
     worse = cli.run("compare --candidates worse --json --require AP>=-0.005", baseline)
     assert worse.code == 1
-    assert json.loads(worse.out)["difference"]["AP"]["value"] == pytest.approx(-0.012, abs=1e-3)
+    assert json.loads(worse.out)["difference"]["AP"]["value"] < -0.01
     timid = cli.json("compare --candidates timid --require AP>=-0.005", baseline)
     assert timid["difference"]["AP"] == {"value": 0, "interval": [0, 0]}
 

@@ -21,7 +21,8 @@ scorings = st.builds(
     Scoring,
     protocol=st.sampled_from(PROTOCOLS),
     match_iou=st.sampled_from([0.3, 0.5]),
-    eval_cap=st.sampled_from([3, 100]),
+    eval_cap=st.sampled_from([3, "auto"]),
+    ap_over=st.sampled_from(["all", "kept"]),
 )
 
 

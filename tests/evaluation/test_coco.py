@@ -73,7 +73,7 @@ def test_metrics_are_those_of_the_boxes_that_the_settings_keep(seed, chosen):
     dataset = generated_dataset(seed)
     run = run_pycocotools(dataset, suppress_dataset(dataset, chosen))
     with in_small_chunks():
-        assert_same_metrics(evaluate(dataset, chosen).metrics, run)
+        assert_same_metrics(evaluate(dataset, chosen, ap_over="kept").metrics, run)
 
 
 @settings(max_examples=60)
@@ -103,13 +103,11 @@ def test_the_cap_equals_pycocotools_where_it_binds():
     assert raised["AR100"] > evaluation.metrics["AR100"]
 
 
-def test_a_notice_says_when_the_cap_binds():
+def test_the_cap_limits_ap_and_ar_but_not_the_counts():
     dataset = dataset_of(([[*B, 0.9, 0], [*B, 0.8, 0], [*A, 0.7, 0], [*A, 0.6, 1]], [[*A, 0]]))
     capped, whole = (evaluate(dataset, UNSUPPRESSED, eval_cap=cap) for cap in (2, 3))
-    [notice] = capped.notices
-    assert notice.warning and "best 2 " in notice.text
     assert (capped.metrics["AP"], capped.metrics["AR10"], capped.metrics["tp"]) == (0, 0, 1)
-    assert whole.notices == ()
+    assert whole.metrics["AP"] == pytest.approx(1 / 3)
 
 
 def test_perfect_boxes_give_exactly_one():

@@ -39,8 +39,9 @@ def test_clip_comes_after_nms_and_only_where_the_size_is_known(protocol):
     for table in (table for image in rows[1:] for table in image):
         table[:, :4] = table[:, :4].clip(0, [130, 150] * 2)
     expected = evaluate(dataset_of(*rows), Settings(method="none"), protocol=protocol).metrics
-    clipped = evaluate(dataset, protocol=protocol, clip=True).metrics
+    clipped = evaluate(dataset, protocol=protocol, clip=True, ap_over="kept").metrics
     grid = sweep(dataset, scores=[0.25], ious=[0.5], protocol=protocol, clip=True).metrics
+    unclipped = evaluate(dataset, protocol=protocol, clip=False, ap_over="kept").metrics
     for name in ("tp", "fp", "AP"):
         assert grid[name] == clipped[name] == pytest.approx(expected[name])
-    assert clipped["AP"] != evaluate(dataset, protocol=protocol).metrics["AP"]
+    assert clipped["AP"] != unclipped["AP"]

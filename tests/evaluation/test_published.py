@@ -18,7 +18,7 @@ load_once = cache(load)
 def test_runs_of_torchvision_and_pycocotools(data, number):
     run = json.loads((data / "expected.json").read_text())[number]
     dataset = load_once(data / run["candidates"], data / run["truth"])
-    metrics = evaluate(dataset, Settings(**run["settings"])).metrics
+    metrics = evaluate(dataset, Settings(**run["settings"]), ap_over="kept", clip=False).metrics
     ours = {name: metrics[name] for name in run["expected"]}
     assert ours == pytest.approx(run["expected"], rel=0, abs=1e-9)
 

@@ -26,7 +26,8 @@ def test_each_row_holds_the_metrics_of_the_list_that_ends_with_it(seed):
         if below < row.score:
             cut = replace(EVERYTHING, score=below)
             voc, voc07 = (
-                evaluate(dataset, cut, protocol=name).metrics for name in ("voc", "voc07")
+                evaluate(dataset, cut, protocol=name, ap_over="kept").metrics
+                for name in ("voc", "voc07")
             )
             assert (
                 row.precision,

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from nmsviewer import Settings, evaluate
 from nmsviewer.evaluation import MatchStatus, confusion_matrix, evaluator, match
 from nmsviewer.evaluation.curves import MOST_POINTS
-from nmsviewer.evaluation.report import DECAY_FLOOR, MetricsCache, without_score_threshold
+from nmsviewer.evaluation.metrics import DECAY_FLOOR, without_score_threshold
+from nmsviewer.evaluation.report import MetricsCache
 from nmsviewer.model import METHODS, Scoring
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
@@ -45,9 +46,6 @@ def test_it_equals_evaluate_as_the_score_moves(method, draws, seed, scoring, sco
         with in_small_chunks() if split else nullcontext():
             report = reporter.report(dataset, chosen, scoring)
         assert_same(report.evaluation, evaluate(dataset, chosen, **vars(scoring)))
-        assert_same(
-            report.overall, evaluate(dataset, without_score_threshold(chosen), **vars(scoring))
-        )
         expected = confusion_matrix(dataset, suppress_dataset(dataset, chosen), scoring)
         assert np.array_equal(report.confusion, expected)
 
@@ -78,8 +76,11 @@ def test_a_cancelled_report_leaves_nothing_stale():
 
 def test_all_scores_takes_in_logits_and_drops_the_thresholds_of_classes():
     dataset = dataset_of(([[*A, 2.0, 0], [*B, -3.0, 1]], [[*A, 0], [*B, 1]]))
-    report = MetricsCache().report(dataset, Settings(class_score={1: 0.5}), Scoring())
-    assert (report.evaluation.metrics["AP"], report.overall.metrics["AP"]) == (0.5, 1)
+    for ap_over, ap in (("kept", 0.5), ("all", 1)):
+        report = MetricsCache().report(
+            dataset, Settings(class_score={1: 0.5}), Scoring(ap_over=ap_over)
+        )
+        assert report.evaluation.metrics["AP"] == ap
 
 
 def test_decay_has_a_floor_unless_the_threshold_is_lower():
@@ -145,4 +146,4 @@ def test_under_merge_the_curve_ends_at_the_metrics():
     dataset = dataset_of(([[0, 0, 10, 10, 0.9, 0], [0, 0, 90, 90, 0.01, 0]], [[0, 0, 10, 10, 0]]))
     report = MetricsCache().report(dataset, Settings(method="merge", overlap="ios"), Scoring())
     assert report.curve().recall.tolist() == [report.evaluation.metrics["recall"]] == [1]
-    assert report.overall.metrics["recall"] == 0
+    assert report.evaluation.metrics["AP"] == 1
