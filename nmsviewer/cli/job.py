@@ -104,7 +104,7 @@ def open_pair(arguments: Namespace) -> list[Job]:
     if arguments.against_settings:
         saved_a = open_settings(arguments.against_settings).settings
     source_a = source_b.with_model(model or source_b)
-    data_b, data_a = (_load(source, arguments, needs_truth=True) for source in (source_b, source_a))
+    data_b, data_a = (_load(source, arguments, compared=True) for source in (source_b, source_a))
     data_a, data_b = align(data_a, data_b)
 
     def settings_of(dataset: Dataset) -> Settings:
@@ -207,14 +207,16 @@ def _base_settings(arguments: Namespace, start: Settings) -> Settings:
     return PRESETS[options.PRESET_NAMES[arguments.preset]] if arguments.preset else start
 
 
-def _load(source: Source, arguments: Namespace, *, needs_truth: bool) -> Dataset:
+def _load(
+    source: Source, arguments: Namespace, *, needs_truth: bool = True, compared: bool = False
+) -> Dataset:
     found_none = f"{arguments.path}: found no" if arguments.path else "this needs"
     for role in ("candidates", "truth") if needs_truth else ("candidates",):
         if getattr(source, role) is None:
             cause = f"{found_none} {role.replace('truth', 'ground truth')}"
             raise InputError(cause, code="missing_input", advice=Advice("Set {}.", Option(role)))
     with terminal.progress():
-        return load_source(source)
+        return load_source(source, compared=compared)
 
 
 def _project(found: Contents, settings: Settings) -> Project:
