@@ -161,7 +161,7 @@ def test_rotated_labels_are_not_written_over(tmp_path, row):
     (tmp_path / "a.txt").write_text(row)
     with pytest.raises(nv.InputError) as caught:
         write_kept(tmp_path, dataset := scene(), suppress_dataset(dataset, ALL))
-    assert caught.value.code == "overwrites_truth"
+    assert caught.value.code == "output_exists"
 
 
 def test_results_of_tiles_go_back_unless_the_truth_is_of_tiles(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nmsviewer.io.common.atomic import NO_INPUTS, Guard, without_folders, write_atomically
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.common.files import read_text
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
@@ -62,8 +62,6 @@ def write_document(
     path: Path, kind: str, body: Mapping[str, Any], guard: Guard = NO_INPUTS
 ) -> None:
     """Write `body` as JSON, under its kind and the format version."""
-    if saved_kind(path) == kind:
-        guard = without_folders(guard)
     document = {"format": f"nmsviewer-{kind}", "version": VERSION, **body}
     # Plain ASCII, with escapes, survives any editor's choice of encoding.
     write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), guard)

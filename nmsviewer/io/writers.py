@@ -5,25 +5,16 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from nmsviewer.io.common.atomic import (
-    NO_INPUTS,
-    Guard,
-    inputs_of,
-    without_folders,
-    write_atomically,
-    write_folder,
-)
-from nmsviewer.io.common.files import is_kept_file, stem_of
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically, write_folder
+from nmsviewer.io.common.files import stem_of
 from nmsviewer.io.common.image_index import GIVE_SIZE
 from nmsviewer.io.common.images import image_size_of
-from nmsviewer.io.readers.text.headers import header_names
 from nmsviewer.model import (
     Advice,
     Array,
@@ -50,27 +41,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 # `.mp4` and `.h5` end the names of files, but `score-0.5` and `kept.v2` are those of folders.
 _FILE_SUFFIX = re.compile(r"\.(?!v?\d+$)([a-z\d]{1,4}|\w*json\w*|parquet|feather|pickle|sqlite3?)")
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]')
-_LABEL_ROW = re.compile(rb"([\s,]+[-+]?[\d.][-+\d.eE]*){4}")
 
 
-def write_kept(
-    path: Path,
-    dataset: Dataset,
-    outcome: Outcome,
-    guard: Guard = NO_INPUTS,
-    *,
-    replace_labels: bool = False,
-) -> None:
+def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO_INPUTS) -> None:
     """Write the kept boxes: `.json` as COCO results, `.csv` as a table, or else as YOLO text.
 
     Rotated boxes stay so in each. A folder whose name starts with "Task1" gets DOTA's results.
-    A folder that holds labels without scores is refused, unless `replace_labels` says that the
-    user has agreed. An input is refused even so.
     """
     path, guard = Path(path), guard.including(inputs_of(dataset))
     suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix and is_kept_file(path.resolve().name):
-        guard = without_folders(guard)
     if suffix == ".json":
         results = _coco_results if outcome.corners is None else _rotated_results
         write_atomically(path, _json_list(results(dataset, outcome)), guard)
@@ -84,8 +63,7 @@ def write_kept(
         )
     else:
         _check_not_read_from(path, dataset)
-        if not replace_labels:
-            _check_holds_no_truth(path)
+        guard.check_label_folder(path)
         files = _dota_files if is_for_dota(path) else _yolo_files
         write_folder(path, files(dataset, outcome), guard)
 
@@ -116,11 +94,6 @@ def assumed_indices(classes: Classes) -> dict[int, int]:
     return {id: place for place, id in enumerate(classes.ids)}
 
 
-def labels_in(folder: Path) -> list[Path]:
-    """Return the text files of boxes in `folder`, with scores or without."""
-    return [path for path in sorted(Path(folder).glob("*.[tT][xX][tT]")) if _first_label(path)]
-
-
 def write_table(
     path: Path,
     header: Sequence[object],
@@ -135,11 +108,7 @@ def write_table(
     text = buffer.getvalue()
     # Excel needs a byte order mark to see UTF-8, but other programs trip on one.
     encoding = "utf-8" if text.isascii() else "utf-8-sig"
-    data = text.encode(encoding, "backslashreplace")
-    holds_boxes = header_names([*map(str, header)])
-    if not holds_boxes and _starts_with(path, data[: data.index(b"\n") + 1]):
-        guard = without_folders(guard)  # an earlier table of the same metrics
-    write_atomically(path, data, guard)
+    write_atomically(path, text.encode(encoding, "backslashreplace"), guard)
 
 
 def file_stems(infos: Sequence[ImageInfo]) -> list[str]:
@@ -155,14 +124,6 @@ def file_stems(infos: Sequence[ImageInfo]) -> list[str]:
         if (other := first.setdefault(stem.casefold(), info)) is not info:
             raise InputError(f"images {other.name} and {info.name} would share a file: rename one")
     return stems
-
-
-def _starts_with(path: Path, start: bytes) -> bool:
-    with suppress(OSError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return file.read(len(start)) == start
-    return False
 
 
 def _cell(value: object) -> object:
@@ -283,27 +244,3 @@ def _check_not_read_from(folder: Path, dataset: Dataset) -> None:
         if given and given.is_dir() and folder.is_dir() and folder.samefile(given):
             cause = f"{folder} holds the input, which is never changed: choose another"
             raise InputError(cause, code="overwrites_input")
-
-
-def _check_holds_no_truth(folder: Path) -> None:
-    """Hand-made labels cannot be made again, and even a new file among them would pass for one."""
-    if truth := [path.name for path in labels_in(folder) if not _is_scored(_first_label(path))]:
-        raise InputError(
-            f"{folder} holds labels with no scores ({join_first(truth)}), which look like ground "
-            "truth and are not replaced: choose another folder",
-            code="overwrites_truth",
-        )
-
-
-def _is_scored(row: list[bytes]) -> bool:
-    """Ten cells are a rotated box with a score, unless they end in DOTA's class and `difficult`."""
-    return len(row) == 6 or (len(row) == 10 and not row[-1].isdigit())
-
-
-def _first_label(path: Path) -> list[bytes]:
-    """Return the cells of the first row of a box near the start of a file, or none."""
-    with suppress(OSError), path.open("rb") as file:
-        for line in file.read(4096).replace(b"\0", b"").splitlines():  # UTF-16 has the zeros
-            if _LABEL_ROW.search(line):
-                return line.replace(b",", b" ").split()
-    return []

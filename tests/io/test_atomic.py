@@ -7,10 +7,12 @@ from contextlib import contextmanager
 import pytest
 
 from nmsviewer import InputError
-from nmsviewer.io.common.atomic import write_atomically, write_folder
+from nmsviewer.io.common.atomic import Guard, write_atomically, write_folder
 from nmsviewer.runtime.task import Cancelled
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses links and POSIX permissions")
+
+AGREED = Guard(overwrite=True)
 
 
 @contextmanager
@@ -38,7 +40,7 @@ def old(tmp_path):
 
 def test_it_writes_and_replaces_and_leaves_no_temporary_file(tmp_path, old):
     write_atomically(tmp_path / "new.json", b"one")
-    write_atomically(old, b"two")
+    write_atomically(old, b"two", AGREED)
     assert contents(tmp_path) == {"new.json": b"one", "old.json": b"two"}
 
 
@@ -47,7 +49,7 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(tmp_path, ol
     previous = os.umask(0o022)
     try:
         write_atomically(tmp_path / "new.json", b"")
-        write_atomically(old, b"")
+        write_atomically(old, b"", AGREED)
     finally:
         os.umask(previous)
     assert stat.S_IMODE((tmp_path / "new.json").stat().st_mode) == 0o644
@@ -56,14 +58,14 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(tmp_path, ol
 
 def test_a_link_stays_a_link(tmp_path, old):
     (link := tmp_path / "link.json").symlink_to(old)
-    write_atomically(link, b"new")
+    write_atomically(link, b"new", AGREED)
     assert link.is_symlink()
     assert old.read_bytes() == b"new"
 
 
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path, old):
     with room_for(100), pytest.raises(InputError, match=r"old\.json: cannot be written"):
-        write_atomically(old, bytes(10_000))
+        write_atomically(old, bytes(10_000), AGREED)
     assert contents(tmp_path) == {"old.json": b"old"}
 
 
@@ -73,13 +75,13 @@ def test_a_disk_that_fails_only_at_the_flush_does_too(tmp_path, old, monkeypatch
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(InputError, match="No space left"):
-        write_atomically(old, b"new")
+        write_atomically(old, b"new", AGREED)
     assert contents(tmp_path) == {"old.json": b"old"}
 
 
 def test_a_folder_is_written_whole_or_not_at_all(tmp_path, old):
     with room_for(100), pytest.raises(InputError, match=r"big\.txt"):
-        write_folder(tmp_path, [("old.json", b"new"), ("big.txt", bytes(10_000))])
+        write_folder(tmp_path, [("old.json", b"new"), ("big.txt", bytes(10_000))], AGREED)
     assert contents(tmp_path) == {"old.json": b"old"}
 
 
@@ -101,7 +103,7 @@ def test_no_temporary_file_survives_an_interruption(tmp_path, old, monkeypatch, 
 
     monkeypatch.setattr(os, step, interrupt)
     with pytest.raises(interruption):
-        write_folder(tmp_path, [("new.txt", b"new"), ("old.json", b"new")])
+        write_folder(tmp_path, [("new.txt", b"new"), ("old.json", b"new")], AGREED)
     assert contents(tmp_path) == {"old.json": b"old"}
 
 
@@ -124,7 +126,7 @@ def test_places_that_cannot_be_written_are_named(tmp_path, old):
 def test_a_read_only_file_is_left_alone(old, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)  # root may write to anything
     with pytest.raises(InputError, match="read-only"):
-        write_atomically(old, b"new")
+        write_atomically(old, b"new", AGREED)
 
 
 @pytest.mark.parametrize(
@@ -156,12 +158,14 @@ def test_an_input_is_never_replaced(tmp_path, output, given):
     }.items():
         (tmp_path / link).symlink_to(tmp_path / target)
     with pytest.raises(InputError, match="part of the input"):
-        write_atomically(tmp_path / output, b"new", [tmp_path / "gone", tmp_path / given])
+        write_atomically(
+            tmp_path / output, b"new", AGREED.including([tmp_path / "gone", tmp_path / given])
+        )
     assert (tmp_path / output).read_bytes() == b"input"
 
 
 def test_files_beside_an_input_may_be_written(tmp_path, old):
     (tmp_path / "old").mkdir()
-    write_atomically(old, b"new", [tmp_path / "old"])
-    write_atomically(tmp_path / "fresh.json", b"fresh", [tmp_path])
+    write_atomically(old, b"new", AGREED.including([tmp_path / "old"]))
+    write_atomically(tmp_path / "fresh.json", b"fresh", Guard([tmp_path]))
     assert (old.read_bytes(), (tmp_path / "fresh.json").read_bytes()) == (b"new", b"fresh")

@@ -9,7 +9,9 @@ from pycocotools.cocoeval import COCOeval
 
 from nmsviewer.evaluation import evaluate
 from nmsviewer.io import load
-from nmsviewer.io.writers import labels_in, write_kept, write_table, yolo_warnings
+from nmsviewer.io.common.atomic import Guard
+from nmsviewer.io.common.output_kinds import labels_in
+from nmsviewer.io.writers import write_kept, write_table, yolo_warnings
 from nmsviewer.model import Classes, ImageInfo, InputError, Settings, Source
 from nmsviewer.suppression import suppress_dataset
 from tests.scenes import dataset_of
@@ -112,18 +114,21 @@ def test_a_folder_may_have_a_dot_in_its_name(tmp_path, pets, name):
         ("a.b.txt", b"0 0.5 0.5 0.2 0.2\n"),
         ("other.TXT", b"\r\n0 .5 .5 1e-1 0.2\r\n"),
         ("a.b.txt", b"3 0.1 0.1 0.9 0.1 0.5 0.9"),
+        ("a.b.txt", b"0 0.5 0.5 0.2 0.2 1\n"),  # a track id
+        ("a.b.txt", b"0 0.5 0.5 0.2 0.2 7.0\n"),
+        ("a.b.txt", b"0 0.512345 0.5 0.2 0.0213456 0.87654\n"),  # as Ultralytics predicts
         ("a.b.txt", b"684,8,273,116,0,0,0,0"),
         ("a.b.txt", "dog 1 2 30 40".encode("utf-16")),
     ],
 )
-def test_labels_without_scores_are_replaced_only_by_agreement(tmp_path, pets, name, label):
+def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label):
     (tmp_path / name).write_bytes(label)
     assert labels_in(tmp_path) == [tmp_path / name]
-    with pytest.raises(InputError, match="no scores") as caught:
+    with pytest.raises(InputError, match="did not write") as caught:
         write(tmp_path, pets)
-    assert caught.value.code == "overwrites_truth"
+    assert caught.value.code == "output_exists"
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: label}
-    write_kept(tmp_path, pets, suppress_dataset(pets, Settings()), replace_labels=True)
+    write_kept(tmp_path, pets, suppress_dataset(pets, Settings()), Guard(overwrite=True))
     assert (tmp_path / "a.b.txt").read_text().endswith(" 0.7\n")
 
 
@@ -160,7 +165,7 @@ def test_pycocotools_scores_the_file_as_we_score_the_boxes(tmp_path, data, metho
     results = coco.loadRes(str(write(tmp_path / "kept.json", dataset, method=method, score=0.05)))
     reference = COCOeval(coco, results, "bbox")
     reference.evaluate(), reference.accumulate(), reference.summarize()
-    ours = evaluate(dataset, Settings(method=method, score=0.05)).metrics["AP"]
+    ours = evaluate(dataset, Settings(method=method, score=0.05), ap_over="kept").metrics["AP"]
     assert ours == pytest.approx(reference.stats[0], abs=1e-12)
 
 
@@ -169,7 +174,7 @@ def test_what_is_written_opens_again_with_the_same_metrics(tmp_path, data, outpu
     truth = data / "coco" / "instances-10-images.json"
     dataset = load(data / "coco" / "yolox-10-images.json", truth)
     again = load(write(tmp_path / output, dataset), truth)
-    expected = evaluate(dataset, Settings()).metrics
+    expected = evaluate(dataset, Settings(), ap_over="kept").metrics
     assert evaluate(again, Settings(method="none", score=0)).metrics == pytest.approx(expected)
 
 

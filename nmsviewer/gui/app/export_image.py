@@ -32,7 +32,9 @@ def render_widget(widget: Canvas | Plot, suffix: str) -> bytes:
 def png(image: QImage) -> bytes:
     """Return an image as a PNG file."""
     buffer = QBuffer()
-    QImageWriter(buffer, b"png").write(image)
+    writer = QImageWriter(buffer, b"png")
+    writer.setText("Software", "nmsviewer picture.")  # so that a later one may replace it
+    writer.write(image)
     return bytes(buffer.data().data())
 
 

@@ -20,9 +20,10 @@ from nmsviewer.gui.teaching.animation import animate
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io.common.atomic import write_atomically
+from nmsviewer.io.common.output_kinds import labels_in
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
-from nmsviewer.io.writers import is_for_dota, labels_in, write_kept, write_table, yolo_warnings
+from nmsviewer.io.writers import is_for_dota, write_kept, write_table, yolo_warnings
 from nmsviewer.model import Goal, Notice
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
@@ -117,11 +118,12 @@ class Saver(QObject):
         if labels and not self._may_replace(path, len(labels)):
             return
 
+        has_asked = bool(suffix or labels)
         warnings: list[Notice] = []
 
         def write() -> None:
             kept = suppress_dataset(now.dataset, now.settings)
-            write_kept(path, now.dataset, kept, now.guard, replace_labels=bool(labels))
+            write_kept(path, now.dataset, kept, replace(now.guard, overwrite=has_asked))
             warnings.extend([] if suffix else yolo_warnings(now.dataset.classes, kept))
 
         def warn() -> None:

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and never over the input."""
+"""Writing files whole or not at all, and the one rule for what they may replace."""
 
 import os
 import secrets
@@ -6,19 +6,31 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from nmsviewer.model import Dataset, InputError
+from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
+from nmsviewer.io.common.files import is_kept_file
+from nmsviewer.io.common.output_kinds import (
+    KEPT_CSV,
+    KEPT_JSON,
+    KEPT_TEXT,
+    kind_in,
+    kind_of,
+    labels_of_others,
+)
+from nmsviewer.model import Advice, Dataset, InputError, Option
+from nmsviewer.model.text import join_first
 
 _NEVER_READ = (".py", ".svg", ".gif", ".onnx", ".html", ".htm")
 
 
 @dataclass(frozen=True)
 class Guard:
-    """What a write may replace."""
+    """What a write may replace: an earlier output of its own kind, and never an input."""
 
     inputs: Sequence[Path] = ()
-    """The files and folders that were read. Nothing in or under them is replaced."""
+    """The files and folders that were read. They are known under any other name or link too."""
     overwrite: bool = False
     """The user has agreed to replace a file that is no earlier output of the same kind."""
 
@@ -26,13 +38,52 @@ class Guard:
         """Return a guard of these inputs too."""
         return replace(self, inputs=[*self.inputs, *inputs])
 
+    def check(self, path: Path, kind: str | None) -> None:
+        """Refuse to replace `path` with an output of this kind, such as "settings".
+
+        Every write checks this. A long command also does so before it starts.
+        """
+        with _writing(path):
+            if not path.is_file():
+                return
+            found, is_empty = kind_in(path), path.stat().st_size == 0
+            if self._is_input(path.resolve(), found):
+                cause = f"{path} is part of the input, which is never overwritten"
+                raise InputError(f"{cause}: choose another name", code="overwrites_input")
+        if not is_empty and (found is None or found != kind):
+            self.require_overwrite(f"{path} exists, and is not an earlier output of this kind")
+
+    def check_label_folder(self, folder: Path) -> None:
+        """Refuse a folder of other labels: even a new file among them would pass for one."""
+        if names := [file.name for file in labels_of_others(folder)]:
+            self.require_overwrite(
+                f"{folder} holds labels that nmsviewer did not write ({join_first(names)})"
+            )
+
+    def require_overwrite(self, cause: str) -> None:
+        """Refuse for this cause, unless the user has agreed to overwrite."""
+        if not self.overwrite:
+            advice = Advice("Choose another name, or set {}.", Option("overwrite", True))
+            raise InputError(cause, code="output_exists", advice=advice)
+
+    def _is_input(self, file: Path, kind: str | None) -> bool:
+        """A file in an input folder counts, unless no such file is ever read from a folder."""
+        may_hold_boxes = kind in (None, KEPT_JSON, KEPT_CSV, KEPT_TEXT)
+        is_skipped = file.suffix.lower() in _NEVER_READ or is_kept_file(file.name)
+        places = [file, *file.parents] if may_hold_boxes and not is_skipped else [file]
+        return any(_identity(place) in self._identities for place in places)
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int]]:
+        return _reachable(self.inputs)
+
 
 NO_INPUTS = Guard()
 
 
 def write_atomically(path: Path, data: bytes, guard: Guard = NO_INPUTS) -> None:
     """Write all of `data`, or leave `path` as it was."""
-    _write_together([(Path(path), data)], guard.inputs)
+    _write_together([(Path(path), data)], guard)
 
 
 def write_folder(
@@ -45,7 +96,7 @@ def write_folder(
             raise OSError("it is a file, not a folder")
         folder.mkdir(parents=True, exist_ok=True)
     try:
-        _write_together(((folder / name, data) for name, data in files), guard.inputs)
+        _write_together(((folder / name, data) for name, data in files), guard)
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -56,22 +107,21 @@ def write_folder(
 def inputs_of(dataset: Dataset) -> list[Path]:
     """Return the files and folders that `dataset` was read from."""
     images = [image.path for image in dataset.images if image.path]
-    return [*(dataset.source.paths if dataset.source else ()), *images]
+    if (source := dataset.source) is None:
+        return images
+    has_label_files = source.truth is not None and is_data_yaml(source.truth)
+    return [*source.paths, *images, *(map(label_file, images) if has_label_files else ())]
 
 
-def without_folders(guard: Guard) -> Guard:
-    """Return the files alone, so that an earlier output in an input folder can be replaced."""
-    return replace(guard, inputs=[path for path in guard.inputs if not Path(path).is_dir()])
-
-
-def _write_together(files: Iterable[tuple[Path, bytes]], inputs: Iterable[Path]) -> None:
+def _write_together(files: Iterable[tuple[Path, bytes]], guard: Guard) -> None:
     """Write every file beside its place first, so that a full disk changes none of them."""
-    guard = _InputGuard(inputs)
     temps: list[tuple[Path, Path]] = []
     try:
         for path, data in files:
             with _writing(path):
-                guard.check(path)
+                if path.exists():
+                    # Only an image with no kept boxes has an empty output.
+                    guard.check(path, kind_of(data) if data else KEPT_TEXT)
                 target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
                 temp = target.with_name(f".nmsviewer-{secrets.token_hex(8)}.tmp")
                 temps.append((temp, target))
@@ -95,28 +145,6 @@ def _writing(path: Path) -> Iterator[None]:
         missing = isinstance(error, FileNotFoundError)
         why = "its folder does not exist" if missing else error.strerror or error
         raise InputError(f"{path}: cannot be written: {why}", code="unwritable") from error
-
-
-class _InputGuard:
-    """Knows the inputs by their identity on disk, so under any other name or link too."""
-
-    def __init__(self, inputs: Iterable[Path]) -> None:
-        self._inputs = inputs
-        self._identities: set[tuple[int, int]] | None = None
-
-    def check(self, path: Path) -> None:
-        """Refuse an existing `path` that is an input or lies in an input folder."""
-        if not path.exists():
-            return
-        if self._identities is None:
-            self._identities = _reachable(self._inputs)
-        real = path.resolve()
-        places = [real] if real.suffix.lower() in _NEVER_READ else [real, *real.parents]
-        if any(_identity(place) in self._identities for place in places):
-            raise InputError(
-                f"{path} is part of the input, which is never overwritten: choose another name",
-                code="overwrites_input",
-            )
 
 
 def _write_temp(temp: Path, target: Path, data: bytes) -> None:
