@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, terminal
+from nmsviewer.cli.goals import saved_goal
 from nmsviewer.cli.job import Job, describe, open_job, print_report
 from nmsviewer.diagnosis.agreement import matrix_agreement
 from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.diagnosis.errors import error_table, list_errors
 from nmsviewer.diagnosis.explain_errors import explain_miss
-from nmsviewer.diagnosis.explanation import Explanation, explain
+from nmsviewer.diagnosis.explanation import Explanation, explain_for
 from nmsviewer.diagnosis.remedies import Remedy, remedies_of_each
 from nmsviewer.io.project import settings_to_dict
 from nmsviewer.io.writers import write_table
-from nmsviewer.model import METHODS, InputError
+from nmsviewer.model import METHODS, Goal, InputError, Scoring
 from nmsviewer.model.text import join_first, pluralize
 
 _WORST_IMAGES = 10
@@ -36,13 +37,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Run the command."""
-    job = open_job(arguments)
+    job, goal = open_job(arguments), saved_goal(arguments)
     image = None if arguments.image is None else _find_image(job, arguments.image)
     with terminal.progress():
-        explanation = explain(job.dataset, job.settings, **asdict(job.scoring))
+        explanation = explain_for(goal, job.dataset, job.settings, job.scoring)
         errors, report = list_errors(job.dataset, explanation.diagnosis), _report(job, explanation)
         if image is not None:
-            report["image"] = _misses_in(job, image)
+            report["image"] = _misses_in(job, explanation.diagnosis.scoring, goal, image)
     # The job has already warned of absent classes.
     terminal.notify(notice for notice in explanation.notices if notice.code != "absent_class")
     if arguments.output:
@@ -85,6 +86,7 @@ def _report(job: Job, explanation: Explanation) -> dict[str, Any]:
     dataset, diagnosis = job.dataset, explanation.diagnosis
     overlaps, lost = neighbour_overlaps(dataset, job.settings), diagnosis.lost_to_nms
     found = int((diagnosis.matches.found_by >= 0).sum())
+    runs_nms = METHODS[job.settings.method].run is not None
     worst = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
     return {
         "summary": explanation.summary,
@@ -95,34 +97,34 @@ def _report(job: Job, explanation: Explanation) -> dict[str, Any]:
         "gains": explanation.gains,
         "lost_to_nms": [{"image": dataset.images[k].name, "objects": int(lost[k])} for k in worst],
         "recall": found / len(overlaps) if len(overlaps) else None,
-        "ceiling": recall_ceiling(dataset, job.scoring),
+        "ceiling": recall_ceiling(dataset, diagnosis.scoring),
         "overlaps": np.histogram(overlaps, np.arange(11) / 10)[0].tolist(),
-        "above_nms_iou": int((overlaps > job.settings.iou).sum()),
+        "above_nms_iou": int((overlaps > job.settings.iou).sum()) if runs_nms else 0,
     }
 
 
-def _misses_in(job: Job, index: int) -> list[dict[str, Any]]:
+def _misses_in(job: Job, scoring: Scoring, goal: Goal, index: int) -> list[dict[str, Any]]:
     image = job.dataset.image(index)
     assert image.truth is not None
-    diagnosis = diagnose(image, job.settings, job.scoring)
+    diagnosis = diagnose(image, job.settings, scoring)
     missed = np.flatnonzero(diagnosis.matches.missed).tolist()
-    remedies = remedies_of_each(job.dataset, job.settings, job.scoring, index, missed)
+    remedies = remedies_of_each(job.dataset, job.settings, scoring, index, missed, goal)
     return [
         {
             "class": image.classes.names[image.truth.labels[k]],
             "box": image.truth.boxes[k].tolist(),
             "cause": list(MISS_CAUSES)[diagnosis.miss_cause[k]],
             "explanation": explain_miss(image, job.settings, diagnosis, k),
-            "remedies": [_as_json(job, remedy) for remedy in offered],
+            "remedies": [_as_json(remedy, scoring) for remedy in offered],
         }
         for k, offered in zip(missed, remedies, strict=True)
     ]
 
 
-def _as_json(job: Job, remedy: Remedy) -> dict[str, Any]:
+def _as_json(remedy: Remedy, scoring: Scoring) -> dict[str, Any]:
     return vars(remedy) | {
         "settings": settings_to_dict(remedy.settings),
-        "scoring": asdict(remedy.scoring or job.scoring),
+        "scoring": asdict(remedy.scoring or scoring),
         "worthwhile": remedy.worthwhile,
     }
 
@@ -142,7 +144,8 @@ def _print_causes(job: Job, report: dict[str, Any]) -> None:
         terminal.print_table(
             (title, f"{sum(report[key].values()):6,}", *columns, ""), rows, "<>>><"
         )
-    terminal.say("The gains are those of mending that cause alone, and do not add up.", "  ")
+    gains = "Each gain is what mending that cause alone adds to the figure that eval gives."
+    terminal.say(f"{gains} The gains do not add up.", "  ")
     if suppressed := report["misses"]["suppressed"]:
         blames = [(f"  {name:21}", count, BLAMES[name]) for name, count in report["blame"].items()]
         print()
@@ -175,9 +178,12 @@ def _print_limits(job: Job, report: dict[str, Any]) -> None:
         above = pluralize(report["above_nms_iou"], "object")
         print(f"  Above the NMS IoU of {job.settings.iou:g}: {above}")
     print()
+    more = "More needs a better detector"
+    if job.dataset.already_suppressed:
+        more += ", or its boxes from before NMS"
     terminal.say(
         f"Recall is {report['recall']:.4f}, and its ceiling is {report['ceiling']:.4f}: "
-        "what a perfect choice among these candidates would reach. More needs a better detector."
+        f"what a perfect choice among these candidates would reach. {more}."
     )
 
 
@@ -192,5 +198,5 @@ def _print_misses(name: str, misses: list[dict[str, Any]]) -> None:
             terminal.say(line, "    ")
         for remedy in miss["remedies"]:
             cost = f"TP {remedy['extra_tp']:+,}, FP {remedy['extra_fp']:+,} over all images"
-            verdict = "Remedy" if remedy["worthwhile"] else "Finds it, but is not worth its cost"
+            verdict = remedy["verdict"] or "Remedy"
             terminal.say(f"{verdict}: {remedy['description'].rstrip('.')} ({cost})", "    ")

@@ -1,7 +1,7 @@
 """One cause for every missed object and every false positive."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -10,7 +10,7 @@ from nmsviewer.diagnosis.seams import fragments
 from nmsviewer.evaluation import Matches, MatchStatus, match
 from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.evaluation.overlaps import Boxes, MatchCriterion, Pairs, argmin_by_row, close_pairs
-from nmsviewer.model import Array, Dataset, Fate, Outcome, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Scoring, Settings
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.suppression import suppress_dataset
 
@@ -22,7 +22,7 @@ MISS_CAUSES = {
     "wrong_class": "Its box has the wrong class",
     "low_score": "Its box scored too low",
     "taken": "Only a neighbour's box fits it",
-    "no_candidate": "No candidate fits it",
+    "no_candidate": "No usable candidate fits it",
 }
 """A miss gets the first that applies. docs/misses.md has the rules."""
 
@@ -46,6 +46,10 @@ BLAMES = {
 NEAR = 0.1
 """From this IoU, or a lower match IoU, a box belongs to the object of its class that it overlaps
 most."""
+
+USABLE_SCORE = 0.05
+"""The lowest score threshold that anyone deploys. A miss that needs a lower one is the
+detector's."""
 
 MISS = {name: position for position, name in enumerate(MISS_CAUSES)}
 FP = {name: position for position, name in enumerate(FP_CAUSES)}
@@ -106,13 +110,16 @@ class Diagnosis:
 
 def diagnose(dataset: Dataset, settings: Settings, scoring: Scoring) -> Diagnosis:
     """Run NMS, and return the cause of each error. The arguments are as `prepare` leaves them."""
-    return diagnose_outcome(dataset, suppress_dataset(dataset, settings), scoring)
+    return diagnose_outcome(dataset, settings, suppress_dataset(dataset, settings), scoring)
 
 
-def diagnose_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Diagnosis:
-    """Return the cause of each error in an outcome."""
+def diagnose_outcome(dataset: Dataset, settings: Settings, outcome: Outcome, scoring: Scoring) -> Diagnosis:
+    """Return the cause of each error in the outcome of `settings`."""
     rules = _Rules(dataset, outcome, scoring)
     miss_cause, candidate = rules.miss_causes()
+    if len(low := np.flatnonzero(miss_cause == MISS["low_score"])):
+        recovered = _recovered(dataset, settings, scoring, low, candidate[low])
+        miss_cause[low[~recovered]] = MISS["no_candidate"]
     lost = np.flatnonzero(miss_cause == MISS["suppressed"])
     culprit, blame, neighbour = np.full((3, len(miss_cause)), -1)
     by = outcome.by[candidate[lost]]
@@ -131,6 +138,21 @@ def diagnose_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Di
         *rules.fp_causes(),
         lost_to_nms,
     )
+
+
+def _recovered(
+    dataset: Dataset, settings: Settings, scoring: Scoring, objects: Array, candidates: Array
+) -> Array:
+    """Return whether a usable score threshold finds each object, whose candidate scores too low."""
+    scores, method = dataset.candidates.scores, METHODS[settings.method]
+    if scores.min() < 0:  # logits, on whose scale no threshold is known to be too low
+        return np.ones(len(objects), bool)
+    if method.fuses:  # fainter boxes move the kept ones, so no one run speaks for all thresholds
+        return np.asarray(scores[candidates] > np.float32(USABLE_SCORE))
+    own = {key: min(score, USABLE_SCORE) for key, score in settings.class_score.items()}
+    lowered = replace(settings, score=min(settings.score, USABLE_SCORE), class_score=own)
+    found_by = match(dataset, suppress_dataset(dataset, lowered), scoring).found_by
+    return np.asarray(found_by[objects] >= 0)
 
 
 def runs_off_frame(dataset: Dataset) -> Array:

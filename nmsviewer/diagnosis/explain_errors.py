@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, Diagnosis
+from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE, Diagnosis
 from nmsviewer.diagnosis.explain_box import box_name, explain_box
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.evaluation.matching import require_truth
@@ -31,6 +31,12 @@ def explain_miss(image: Dataset, settings: Settings, diagnosis: Diagnosis, gt: i
         return f"This {it.name} was found by {box_name(image, finder)} ({it.fit(finder)})."
 
     cause = [*MISS_CAUSES][diagnosis.miss_cause[gt]]
+    if cause == "no_candidate" and (faint := int(diagnosis.candidate[gt])) >= 0:
+        return (
+            f"This {it.name} has no usable candidate. {box_name(image, faint)} fits it "
+            f"({it.fit(faint, as_given=True)}), but scores too low, and a score threshold as low "
+            f"as {format_threshold(USABLE_SCORE)} does not find it."
+        )
     if cause == "no_candidate":
         details = it.nearest() + it.outside()
         return f"This {it.name} has no candidate of its class that fits it. {details}"

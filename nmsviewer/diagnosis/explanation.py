@@ -7,7 +7,8 @@ from nmsviewer.diagnosis.dropouts import count_dropouts
 from nmsviewer.diagnosis.gains import Gains
 from nmsviewer.diagnosis.summary import Suggestion, summarise
 from nmsviewer.evaluation import prepare
-from nmsviewer.model import Dataset, Notice, Scoring, Settings
+from nmsviewer.model import Dataset, Goal, Notice, Scoring, Settings
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.settings import EvalCap
 
 
@@ -45,19 +46,26 @@ def explain(
 
     The keyword arguments are those of `evaluate`.
     """
-    dataset, settings, notices = prepare(dataset, settings)
     scoring = Scoring(
         protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
     )
-    diagnosis = diagnose(dataset, settings, scoring)
-    summary = summarise(dataset, settings, scoring, diagnosis)
+    return explain_for(Goal(), dataset, settings, scoring)
+
+
+def explain_for(
+    goal: Goal, dataset: Dataset, settings: Settings | None, scoring: Scoring
+) -> Explanation:
+    """Like `explain`, but the change that it suggests serves `goal`."""
+    dataset, settings, notices = prepare(dataset, settings)
+    diagnosis = diagnose(dataset, settings, scoring_for(dataset, scoring))
+    summary = summarise(dataset, settings, diagnosis, goal)
     return Explanation(
         summary.sentence,
         diagnosis.misses,
         diagnosis.false_positives,
         count_dropouts(dataset, diagnosis),
         summary.gains,
-        notices + summary.notices,
+        notices,
         summary.suggestion,
         diagnosis,
     )

@@ -6,75 +6,106 @@ import numpy as np
 
 from nmsviewer.diagnosis.causes import FP, MISS, Diagnosis
 from nmsviewer.diagnosis.errors import take_or
-from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation import MatchStatus, match
 from nmsviewer.evaluation.accumulate import Ranking, SortedScores
 from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.evaluation.metrics import settings_for_ap
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Array, Dataset
+from nmsviewer.model import Array, Dataset, Outcome, Settings
+from nmsviewer.model.arrays import image_of_row
+from nmsviewer.suppression import suppress_dataset
 
 Gains = dict[str, dict[str, dict[str, float | None]]]
 """By "misses" or "false_positives", then by cause: "mAP" and "recall"; None without objects."""
 
 
 class _Ranked(NamedTuple):
-    """The TPs, the FPs and a TP for each miss: by class, and best first within each."""
+    """The TPs and FPs that AP is over, and a TP for each miss: by class, and best first in each."""
 
     labels: Array
     is_tp: Array
     miss_cause: Array
-    """-1 for a kept box."""
+    """For the TP that would mend a miss, its cause; -1 for a real box."""
     fp_cause: Array
     candidate: Array
+    object: Array
+    """The object of a TP; -1 for an FP."""
 
 
-def gains_by_cause(dataset: Dataset, diagnosis: Diagnosis) -> Gains:
-    """Return what mending each cause alone would add to mAP and recall, both at the match IoU.
+def gains_by_cause(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> Gains:
+    """Return what mending each cause alone would add to the mAP and recall of `evaluate`.
 
-    An FP is mended by removing it. A miss is mended by a TP at the score of its candidate, which
-    takes that candidate's place if it is an FP; with no candidate, the TP ranks last.
+    Both are at the match IoU. An FP is mended by removing it. A miss is mended by a TP at the score
+    of its candidate, which takes that candidate's place if it is an FP; with no candidate, the TP
+    ranks last. A miss that AP already finds below the score threshold gains only by ranking higher.
     """
-    truth, ranked = require_truth(dataset), _rank(dataset, diagnosis)
+    truth, ranked = require_truth(dataset), _rank(dataset, settings, diagnosis)
     objects = np.bincount(truth.labels[~truth.ignored], minlength=len(dataset.classes))
     points = protocol_of(diagnosis.scoring).recall_points
-    kept = ranked.miss_cause < 0
+    real = ranked.miss_cause < 0
 
     def mean_ap(rows: Array) -> float:
         return _mean_ap(ranked.labels[rows], ranked.is_tp[rows], objects, points)
 
-    before = mean_ap(kept) if objects.any() else None
+    before = mean_ap(real) if objects.any() else None
 
     def gain(added: Array, removed: Array) -> dict[str, float | None]:
         if before is None:
             return {"mAP": None, "recall": None}
-        after = mean_ap(kept & ~removed | added) if added.any() or removed.any() else before
+        after = mean_ap(real & ~removed | added) if added.any() or removed.any() else before
         return {"mAP": after - before, "recall": float(added.sum() / objects.sum())}
 
     def of_misses(cause: int) -> dict[str, float | None]:
         added = ranked.miss_cause == cause
-        return gain(added, ~ranked.is_tp & np.isin(ranked.candidate, ranked.candidate[added]))
+        on_its_object = np.isin(ranked.object, ranked.object[added])
+        its_fp = ~ranked.is_tp & np.isin(ranked.candidate, ranked.candidate[added])
+        return gain(added, real & (on_its_object | its_fp))
 
-    none = np.zeros_like(kept)
+    none = np.zeros_like(real)
     return {
         "misses": {name: of_misses(cause) for name, cause in MISS.items()},
         "false_positives": {name: gain(none, ranked.fp_cause == k) for name, k in FP.items()},
     }
 
 
-def _rank(dataset: Dataset, diagnosis: Diagnosis) -> _Ranked:
-    outcome, status = diagnosis.outcome, diagnosis.matches.status
-    kept = np.flatnonzero(status != MatchStatus.IGNORED)
+def _rank(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> _Ranked:
+    truth, scoring = require_truth(dataset), diagnosis.scoring
+    outcome = suppress_dataset(dataset, settings_for_ap(settings, scoring))
+    matches = match(dataset, outcome, scoring)
+    counted = (matches.status != MatchStatus.IGNORED) & _under(protocol_of(scoring).cap, outcome)
+    is_tp, candidate = matches.status[counted] == MatchStatus.TP, outcome.keep[counted]
+    scores, found = outcome.scores[counted], np.where(is_tp, matches.object[counted], -1)
+    fp_cause = np.full(len(dataset.candidates), -1, np.int8)
+    fp_cause[diagnosis.outcome.keep] = diagnosis.fp_cause
+
     fns = np.flatnonzero(diagnosis.matches.missed)
-    candidate = diagnosis.candidate[fns]
+    mended_at = take_or(dataset.candidates.scores, diagnosis.candidate, -np.inf)
+    np.maximum.at(mended_at, found[is_tp], scores[is_tp])
     rows = _Ranked(
-        labels=np.append(outcome.labels[kept], require_truth(dataset).labels[fns]),
-        is_tp=np.append(status[kept] == MatchStatus.TP, np.ones(len(fns), bool)),
-        miss_cause=np.append(np.full(len(kept), -1), diagnosis.miss_cause[fns]),
-        fp_cause=np.append(diagnosis.fp_cause[kept], np.full(len(fns), -1)),
-        candidate=np.append(outcome.keep[kept], candidate),
+        labels=np.append(outcome.labels[counted], truth.labels[fns]),
+        is_tp=np.append(is_tp, np.ones(len(fns), bool)),
+        miss_cause=np.append(np.full(len(is_tp), -1), diagnosis.miss_cause[fns]),
+        fp_cause=np.append(np.where(is_tp, -1, fp_cause[candidate]), np.full(len(fns), -1)),
+        candidate=np.append(candidate, diagnosis.candidate[fns]),
+        object=np.append(found, fns),
     )
-    scores = np.append(outcome.scores[kept], take_or(dataset.candidates.scores, candidate, -np.inf))
-    order = np.lexsort((-scores, rows.labels))
+    # Among equal scores, a mended miss keeps the place of the box that it stands in for.
+    place = np.full(len(truth), len(is_tp))
+    place[found[is_tp]] = np.flatnonzero(is_tp)
+    ties = np.append(np.arange(len(is_tp)), place[fns])
+    order = np.lexsort((ties, -np.append(scores, mended_at[fns]), rows.labels))
     return _Ranked(*(column[order] for column in rows))
+
+
+def _under(cap: int | None, outcome: Outcome) -> Array:
+    """Return whether each kept box is among the best `cap` of its image and class."""
+    under = np.ones(len(outcome.keep), bool)
+    if cap is not None:
+        classes = int(outcome.labels.max(initial=0)) + 1
+        keys = image_of_row(outcome.offsets).astype(np.int64) * classes + outcome.labels
+        order = np.argsort(keys, kind="stable")
+        under[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order]) < cap
+    return under
 
 
 def _mean_ap(labels: Array, is_tp: Array, objects: Array, recall_points: Array) -> float:

@@ -3,29 +3,30 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import MISS_CAUSES, diagnose, runs_off_frame
+from nmsviewer.diagnosis.causes import MISS, MISS_CAUSES, diagnose, runs_off_frame
 from nmsviewer.diagnosis.explain_box import place_before_nms
 from nmsviewer.diagnosis.image_runs import ImageRuns
+from nmsviewer.diagnosis.trials import Trials
 from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.evaluation.overlaps import Boxes, MatchCriterion, ious_with
-from nmsviewer.model import METHODS, PARAMETERS, Dataset, Scoring, Settings
+from nmsviewer.model import METHODS, PARAMETERS, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_run
-from nmsviewer.tuning.grid_counts import counts_by_image
 
 _STEPS = 1000
 """Thresholds are offered in thousandths, which the controls can show."""
 _MOST_TRIES = 40
 MOST_FP_FOR_A_TP = 3
-"""A remedy that costs more false positives than this for each TP gained is not worthwhile."""
+"""A remedy that costs more false positives than this for each TP gained is not cheap."""
 
 
 class Change(NamedTuple):
@@ -203,38 +204,72 @@ class Remedy:
     extra_tp: int
     scoring: Scoring | None = None
     """The scoring to use, if the remedy changes it."""
+    verdict: str = ""
+    """Why it is not the thing to do, such as "Not worth its cost"; empty if it is worthwhile."""
 
     @property
     def worthwhile(self) -> bool:
-        """Whether it gains TPs, at no more than `MOST_FP_FOR_A_TP` false positives each."""
-        return self.extra_tp > 0 and self.extra_fp <= MOST_FP_FOR_A_TP * self.extra_tp
+        return not self.verdict
+
+
+def verdict_on(trials: Trials, settings: Settings, scoring: Scoring, is_cheap: bool) -> str:
+    """Return a remedy's `verdict`: it must keep the floor, and serve the goal.
+
+    Under the best F1, which is the goal of those who chose none, it need only be cheap.
+    """
+    if breach := trials.broken_floor(settings, scoring):
+        return breach
+    goal, before, after = trials.goal, trials.before, trials.run(settings, scoring)
+    if goal.held and not before.met:
+        serves = after.met or after.metrics[goal.held] > before.metrics[goal.held]
+    else:
+        serves = is_cheap if goal.target == "F1" else trials.gain(after) > 0
+    return "" if serves else "Not worth its cost"
 
 
 def remedies(
-    dataset: Dataset, settings: Settings, scoring: Scoring, image_index: int, object_in_image: int
+    dataset: Dataset,
+    settings: Settings,
+    scoring: Scoring,
+    image_index: int,
+    object_in_image: int,
+    goal: Goal | None = None,
+    label: int | None = None,
 ) -> list[Remedy]:
     """Return changes that suit a miss's cause, each of which was run and seen to find the object.
 
-    The worthwhile come first. Then one change comes before two, the same method before another,
-    and fewer false positives before more. More changes are only offered if they cost fewer.
+    Those that are worthwhile for `goal`, of class `label` or of all, come first. Then one change
+    comes before two, the same method before another, and fewer false positives before more. More
+    changes are only offered if they cost fewer.
     """
-    return next(remedies_of_each(dataset, settings, scoring, image_index, [object_in_image]))
+    asked = image_index, [object_in_image], goal, label
+    return next(remedies_of_each(dataset, settings, scoring, *asked))
 
 
 def remedies_of_each(
-    dataset: Dataset, settings: Settings, scoring: Scoring, image_index: int, objects: Iterable[int]
+    dataset: Dataset,
+    settings: Settings,
+    scoring: Scoring,
+    image_index: int,
+    objects: Iterable[int],
+    goal: Goal | None = None,
+    label: int | None = None,
 ) -> Iterator[list[Remedy]]:
     """Yield the `remedies` of some objects of one image, which share the runs that they need."""
+    scoring = scoring_for(dataset, scoring)
     image, clipped = dataset.image(image_index), replace(scoring, clip=True)
     runs, clipped_runs = ImageRuns(image, scoring), ImageRuns(image, clipped)
     diagnosis = diagnose(image, settings, scoring)
-    causes, off_frame = diagnosis.miss_cause, runs_off_frame(image)
-    counts = cache(lambda *under: counts_by_image(dataset, *under).sum(axis=1))
+    off_frame, trials = runs_off_frame(image), Trials(dataset, settings, scoring, goal or Goal(), label)
+    # A candidate that is too faint to be usable is still brought back by the score threshold.
+    is_faint = (diagnosis.miss_cause == MISS["no_candidate"]) & (diagnosis.candidate >= 0)
+    causes = np.where(is_faint, MISS["low_score"], diagnosis.miss_cause)
 
     def remedy(description: str, new: Settings, new_scoring: Scoring | None = None) -> Remedy:
-        extra = counts(new, new_scoring or scoring) - counts(settings, scoring)
-        extra_tp, extra_fp = extra.tolist()
-        return Remedy(description, new, extra_fp, extra_tp, new_scoring)
+        extra_tp, extra_fp = trials.cost(new, new_scoring or scoring)
+        is_cheap = extra_tp > 0 and extra_fp <= MOST_FP_FOR_A_TP * extra_tp
+        verdict = verdict_on(trials, new, new_scoring or scoring, is_cheap)
+        return Remedy(description, new, extra_fp, extra_tp, new_scoring, verdict)
 
     for gt in objects:
         if causes[gt] < 0:

@@ -3,20 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from nmsviewer.diagnosis.remedies import MOST_FP_FOR_A_TP, Remedy
+from nmsviewer.diagnosis.remedies import MOST_FP_FOR_A_TP, Remedy, verdict_on
+from nmsviewer.diagnosis.trials import Trials
 from nmsviewer.evaluation import MatchStatus, match
-from nmsviewer.model import METHODS, Dataset, Scoring, Settings
+from nmsviewer.model import METHODS, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.suppression import can_run, suppress_dataset
-from nmsviewer.tuning.grid_counts import counts_by_image
-
-
-class SeamRemedy(Remedy):
-    """Settings under which a box cut by a tile's edge is no longer a false positive."""
-
-    @property
-    def worthwhile(self) -> bool:
-        """Whether it removes more than `MOST_FP_FOR_A_TP` false positives for each TP lost."""
-        return self.extra_fp < MOST_FP_FOR_A_TP * self.extra_tp
 
 
 def seam_changes(dataset: Dataset, settings: Settings) -> Iterator[tuple[str, Settings]]:
@@ -30,15 +22,25 @@ def seam_changes(dataset: Dataset, settings: Settings) -> Iterator[tuple[str, Se
 
 
 def seam_remedies(
-    dataset: Dataset, settings: Settings, scoring: Scoring, image_index: int, row: int
+    dataset: Dataset,
+    settings: Settings,
+    scoring: Scoring,
+    image_index: int,
+    row: int,
+    goal: Goal | None = None,
+    label: int | None = None,
 ) -> list[Remedy]:
-    """Return the changes that were run and seen to mend the FP at `row` of its file."""
-    image, found = dataset.image(image_index), list[Remedy]()
-    before = counts_by_image(dataset, settings, scoring).sum(axis=1)
+    """Return the changes that were run and seen to mend the FP at `row` of its file.
+
+    One is cheap if it removes more than `MOST_FP_FOR_A_TP` false positives for each TP lost.
+    """
+    image, scoring, found = dataset.image(image_index), scoring_for(dataset, scoring), []
+    trials = Trials(dataset, settings, scoring, goal or Goal(), label)
     for title, new in seam_changes(dataset, settings):
         outcome = suppress_dataset(image, new)
         false = outcome.keep[match(image, outcome, scoring).status == MatchStatus.FP]
         if row not in image.candidates.rows[false]:
-            tp, fp = (counts_by_image(dataset, new, scoring).sum(axis=1) - before).tolist()
-            found.append(SeamRemedy(title, new, extra_fp=fp, extra_tp=tp))
+            tp, fp = trials.cost(new, scoring)
+            verdict = verdict_on(trials, new, scoring, is_cheap=fp < MOST_FP_FOR_A_TP * tp)
+            found.append(Remedy(title, new, extra_fp=fp, extra_tp=tp, verdict=verdict))
     return found

@@ -9,38 +9,32 @@ import numpy as np
 from nmsviewer.diagnosis.causes import Diagnosis
 from nmsviewer.diagnosis.gains import Gains, gains_by_cause
 from nmsviewer.diagnosis.seam_remedies import seam_changes
+from nmsviewer.diagnosis.trials import Trial, Trials, scoring_one_class
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.model import Advice, Dataset, Notice, Option, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_counts import counts_by_image, grid_counts
+from nmsviewer.tuning.grid_counts import grid_counts
 
 LEAST_GAIN = 0.002
-"""A change that adds less than this to F1 is not worth suggesting."""
+"""A change that improves the goal's metric by less than this is not worth suggesting."""
 
-SHARES = {
-    "lost to NMS": ("capped", "suppressed"),
-    "to the score threshold": ("low_score",),
-    "to the detector": ("localisation", "wrong_class", "taken", "no_candidate"),
-    "to ground truth that runs off the frame": ("off_frame",),
-}
-"""What each cause of a miss is put down to."""
+_OF_THE_DETECTOR = ("localisation", "wrong_class", "taken", "no_candidate")
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """One change that was run on all the images, and raised F1."""
+    """One change that was run on all the images, and served the goal best."""
 
     title: str
     settings: Settings
     scoring: Scoring
-    extra_tp: int
-    extra_fp: int
-    f1: float
-    """After the change."""
+    before: Trial
+    after: Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,58 +43,51 @@ class Summary:
 
     sentence: str
     suggestion: Suggestion | None
-    notices: tuple[Notice, ...]
     gains: Gains
 
 
 def summarise(
-    dataset: Dataset,
-    settings: Settings,
-    scoring: Scoring,
-    diagnosis: Diagnosis,
-    label: int | None = None,
+    dataset: Dataset, settings: Settings, diagnosis: Diagnosis, goal: Goal, label: int | None = None
 ) -> Summary:
-    """Return the summary of a diagnosis. It runs NMS about ten more times, for the suggestion.
+    """Return the summary of a diagnosis. It runs NMS ten times or more, for the suggestion.
 
     Given a `label`, only that class is scored, and the thresholds that it tries are its own.
     """
+    trials = Trials(dataset, settings, diagnosis.scoring, goal, label)
     if label is not None:
-        dataset, diagnosis = _of_one_class(dataset, diagnosis, label)
+        diagnosis = _of_one_class(dataset, diagnosis, label)
+        dataset = scoring_one_class(dataset, label)
     tp = int((diagnosis.matches.status == MatchStatus.TP).sum())
     fn, fp = sum(diagnosis.misses.values()), sum(diagnosis.false_positives.values())
-    sentence, best = _shares(diagnosis.misses, tp + fn, fp), None
+    sentence, best = _shares(diagnosis.misses, settings, tp + fn, fp), None
     if tp + fn and fn + fp:
-        before = _f1(tp, fp, tp + fn)
-        trials = [*_trials(dataset, settings, scoring, diagnosis, label)]
-        for done, (title, new, new_scoring) in enumerate(trials):
-            task.report("Trying settings", done, len(trials))
-            new_tp, new_fp = counts_by_image(dataset, new, new_scoring).sum(axis=1).tolist()
-            f1 = _f1(new_tp, new_fp, tp + fn)
-            if f1 > (best.f1 if best else before + LEAST_GAIN):
-                best = Suggestion(title, new, new_scoring, new_tp - tp, new_fp - fp, f1)
-        sentence += f"; {_advice(best, before)}"
-    return Summary(f"{sentence}.", best, _notices(diagnosis), gains_by_cause(dataset, diagnosis))
+        best = _best_change(trials, [*_changes(dataset, settings, diagnosis, goal, label)])
+        sentence += f"; {_advice(best, goal, trials.before)}"
+    return Summary(f"{sentence}.", best, gains_by_cause(dataset, settings, diagnosis))
 
 
-def _of_one_class(dataset: Dataset, diagnosis: Diagnosis, label: int) -> tuple[Dataset, Diagnosis]:
-    """Return both with every other class ignored. Their boxes still take part in NMS."""
-    truth, candidates, matches = require_truth(dataset), dataset.candidates, diagnosis.matches
-    objects, kept = truth.labels == label, diagnosis.outcome.labels == label
-    unjudged = (candidates.labels != label) | (
-        candidates.unjudged is not None and candidates.unjudged
-    )
-    dataset = replace(
-        dataset,
-        truth=replace(truth, difficult=truth.difficult | ~objects),
-        candidates=replace(candidates, unjudged=unjudged),
-    )
+def _best_change(trials: Trials, changes: list[tuple[str, Settings, Scoring]]) -> Suggestion | None:
+    """Return the change with the best gain of those that meet the floor, if it is worth making."""
+    best, to_beat = None, LEAST_GAIN if trials.before.met else -np.inf
+    for done, (title, settings, scoring) in enumerate(changes):
+        task.report("Trying settings", done, len(changes))
+        after = trials.run(settings, scoring)
+        gain = trials.gain(after)
+        if after.met and gain > to_beat and not trials.broken_floor(settings, scoring):
+            best, to_beat = Suggestion(title, settings, scoring, trials.before, after), gain
+    return best
+
+
+def _of_one_class(dataset: Dataset, diagnosis: Diagnosis, label: int) -> Diagnosis:
+    """Return the diagnosis with every other class ignored."""
+    objects, kept = require_truth(dataset).labels == label, diagnosis.outcome.labels == label
     matches = replace(
-        matches,
-        status=np.where(kept, matches.status, MatchStatus.IGNORED),
-        found_by=np.where(objects, matches.found_by, -1),
-        missed=matches.missed & objects,
+        diagnosis.matches,
+        status=np.where(kept, diagnosis.matches.status, MatchStatus.IGNORED),
+        found_by=np.where(objects, diagnosis.matches.found_by, -1),
+        missed=diagnosis.matches.missed & objects,
     )
-    return dataset, replace(
+    return replace(
         diagnosis,
         matches=matches,
         miss_cause=np.where(objects, diagnosis.miss_cause, -1),
@@ -109,38 +96,58 @@ def _of_one_class(dataset: Dataset, diagnosis: Diagnosis, label: int) -> tuple[D
     )
 
 
-def _shares(misses: dict[str, int], objects: int, fp: int) -> str:
+def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -> str:
     if not (fn := sum(misses.values())):
         found = "No object is missed" if objects else "There is no object to find"
         return f"{found}, with {fp:,} FP"
-    counts = {share: sum(misses[cause] for cause in causes) for share, causes in SHARES.items()}
-    *parts, last = [f"{n:,} {share}" for k, (share, n) in enumerate(counts.items()) if n or k < 3]
-    if misses["capped"]:
-        parts[0] += f" ({misses['capped']:,} of them to a cap on the number of boxes)"
+    capped, parts = misses["capped"], []
+    if METHODS[settings.method].run or misses["suppressed"]:  # NMS within tiles may run alone
+        of_cap = f" ({capped:,} of them to a cap on the number of boxes)" if capped else ""
+        parts.append(f"{capped + misses['suppressed']:,} lost to NMS{of_cap}")
+    elif capped:
+        parts.append(f"{capped:,} to a cap on the number of boxes")
+    parts.append(f"{misses['low_score']:,} to the score threshold")
+    parts.append(f"{sum(misses[cause] for cause in _OF_THE_DETECTOR):,} to the detector")
+    if misses["off_frame"]:
+        parts.append(f"{misses['off_frame']:,} to ground truth that runs off the frame")
     missed = f"{fn:,} of {pluralize(objects, 'object')} {'is' if fn == 1 else 'are'} missed"
-    return f"{missed}: {', '.join(parts)} and {last}"
+    return f"{missed}: {', '.join(parts[:-1])} and {parts[-1]}"
 
 
-def _advice(best: Suggestion | None, before: float) -> str:
+def _advice(best: Suggestion | None, goal: Goal, before: Trial) -> str:
+    floor = f"the {goal.held} floor of {goal.floor:g}"
+    if goal.held and not before.met:
+        metric, aim = goal.held, f"to meet {floor}"
+        nothing = f"no single change that was tried meets {floor}"
+    else:
+        metric = goal.target
+        target = "count error" if goal.count else goal.target
+        within = f" within {floor}" if goal.held else ""
+        aim = f"for a better {target}{within}"
+        nothing = f"no single change that was tried does much for {target}{within}"
     if best is None:
-        return "no single change that was tried does much for F1"
-    effect = f"TP {best.extra_tp:+,}, FP {best.extra_fp:+,}, F1 {before:.3f} to {best.f1:.3f}"
-    return f"for a better F1, first {best.title[0].lower()}{best.title[1:]} ({effect})"
+        return nothing
+    after, change = best.after, best.title[0].lower() + best.title[1:]
+    effect = f"{metric.replace('_', ' ')} {before.metrics[metric]:.3f} to {after.metrics[metric]:.3f}"
+    counts = f"TP {after.tp - before.tp:+,}, FP {after.fp - before.fp:+,}"
+    return f"{aim}, first {change} ({counts}, {effect})"
 
 
-def _trials(
-    dataset: Dataset, settings: Settings, scoring: Scoring, diagnosis: Diagnosis, label: int | None
+def _changes(
+    dataset: Dataset, settings: Settings, diagnosis: Diagnosis, goal: Goal, label: int | None
 ) -> Iterator[tuple[str, Settings, Scoring]]:
     """Yield the single changes worth a run, the smallest step of each threshold first."""
-    misses, fps = diagnosis.misses, diagnosis.false_positives
+    misses, fps, scoring = diagnosis.misses, diagnosis.false_positives, diagnosis.scoring
     if misses["off_frame"] or fps["off_frame"]:
         yield "Clip boxes and ground truth to the image", settings, replace(scoring, clip=True)
     class_id = None if label is None else dataset.classes.ids[label]
     grid = Grid.coarse(dataset, settings if label is None else _shared(settings, class_id))
-    steps = [("score", _best_score(dataset, grid, scoring, diagnosis))]
+    if goal.target == "F1":
+        steps = [("score", _best_score(dataset, grid, scoring, diagnosis))]
+    else:
+        steps = [("score", score) for score in _nearest_first(grid.scores, grid.base.score)]
     if axis := grid.axis:
-        nearest_first = np.argsort(np.abs(grid.values - getattr(grid.base, axis)), kind="stable")
-        steps += [(axis, value) for value in grid.values[nearest_first].tolist()]
+        steps += [(axis, value) for value in _nearest_first(grid.values, getattr(grid.base, axis))]
     for name, value in steps:
         if value != (now := getattr(grid.base, name)):
             title = f"{'Raise' if value > now else 'Lower'} {parameter_noun(name, settings)}"
@@ -152,12 +159,7 @@ def _trials(
     if misses["capped"]:
         yield "Remove the caps", replace(settings, top_k=None, max_det=None), scoring
     if diagnosis.blames["other_class"]:
-        # A group that was merged into one class stays, or the classes to score would change.
-        counting = set(dataset.classes.ids).intersection(
-            settings.only_classes or dataset.classes.ids
-        )
-        merged = [group for group in settings.groups if len(counting.intersection(group)) < 2]
-        apart = replace(settings, classes="per-class", groups=merged)
+        apart = replace(settings, classes="per-class", groups=())
         yield "Suppress within each class only", apart, scoring
     if fps["cross_class_duplicate"] and settings.classes == "per-class":
         yield "Suppress across classes too", replace(settings, classes="cross-class"), scoring
@@ -169,7 +171,8 @@ def _trials(
             replace(settings, overlap="iou"),
             scoring,
         )
-    if settings.method == "none" and fps["duplicate"]:
+    needs_nms = starting_settings(dataset).method != "none"
+    if settings.method == "none" and needs_nms and fps["duplicate"]:
         yield "Switch to standard NMS", replace(settings, method="standard"), scoring
 
 
@@ -191,16 +194,5 @@ def _best_score(dataset: Dataset, grid: Grid, scoring: Scoring, diagnosis: Diagn
     return float(line.scores[order[0]])
 
 
-def _notices(diagnosis: Diagnosis) -> tuple[Notice, ...]:
-    if not (missed := diagnosis.misses["off_frame"]):
-        return ()
-    cause = (
-        f"The ground truth runs off the frame for {pluralize(missed, 'missed object')} "
-        "whose part in the image has a fitting box."
-    )
-    advice = Advice("Set {} to match only what is in the image.", Option("clip", True))
-    return (Notice(cause, warning=True, code="off_frame", advice=advice),)
-
-
-def _f1(tp: int, fp: int, objects: int) -> float:
-    return 2 * tp / (tp + fp + objects)
+def _nearest_first(values: Array, start: float) -> list[float]:
+    return sorted(values.tolist(), key=lambda value: abs(value - start))

@@ -29,12 +29,12 @@ class Baseline:
         self.before: Choices | None = None
         self._last: Snapshot = state.now
         self._gesture: object = None
-        state.watch(self._follow, "dataset", "settings", "scoring")
+        state.watch(self._follow, "dataset", "settings", "scoring_in_force")
 
     def reference(self, now: Snapshot) -> Reference | None:
         """Return what to set the errors against: A while comparing, or else the last choices."""
         if now.pinned:
-            return Reference(now.pinned_dataset, Choices(now.pinned, now.scoring), is_a=True)
+            return Reference(now.pinned_dataset, Choices(now.pinned, now.scoring_in_force), is_a=True)
         return Reference(now.dataset, self.before) if self.before else None
 
     def _follow(self, now: Snapshot) -> None:
@@ -42,7 +42,7 @@ class Baseline:
         if now is self._last or now.dataset is not self._last.dataset:
             self.before = None
         elif gesture is None or gesture is not self._gesture:
-            self.before = Choices(self._last.settings, self._last.scoring)
+            self.before = Choices(self._last.settings, self._last.scoring_in_force)
         self._last, self._gesture = now, gesture
 
 

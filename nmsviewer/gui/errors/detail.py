@@ -110,6 +110,7 @@ class Detail(QWidget):
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
         self._show_item(None, None)
         state.watch(self._show_mark, "marks")
+        state.watch(lambda _: self._find_remedies(self._findings, self._item), "goal")
 
     def show_item(self, findings: Findings | None, item: Item | None) -> None:
         """Show an item of some findings, or nothing."""
@@ -141,7 +142,8 @@ class Detail(QWidget):
     def _find_remedies(self, findings: Findings | None, item: Item | None) -> None:
         self._remedies.clear()
         if findings and item and item.change not in GONE:
-            asked = findings.dataset, *findings.choices, item.image, item.row
+            aim = self._state.now.goal, self._state.now.class_filter
+            asked = findings.dataset, *findings.choices, item.image, item.row, *aim
             if item.kind == MISS:
                 self._remedies.search(lambda: _best(remedies(*asked)))
             elif item.cause.name == "tile_seam":

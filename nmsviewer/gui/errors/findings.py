@@ -87,7 +87,7 @@ class Finder:
         outcome = suppress_dataset(dataset, choices.settings)
         if dataset.truth is None:
             return Findings(choices, outcome, kept_items(dataset, choices.settings, outcome))
-        diagnosis = diagnose_outcome(dataset, outcome, choices.scoring)
+        diagnosis = diagnose_outcome(dataset, choices.settings, outcome, choices.scoring)
         errors = list_errors(dataset, diagnosis)
         items = _error_items(dataset, diagnosis, errors)
         earlier = self._items_under(before.dataset, before.choices) if before else None
@@ -106,7 +106,7 @@ class Finder:
             outcome = suppress_dataset(dataset, choices.settings)
         except InputError:  # those settings were refused, so there is nothing to compare with
             return None
-        diagnosis = diagnose_outcome(dataset, outcome, choices.scoring)
+        diagnosis = diagnose_outcome(dataset, choices.settings, outcome, choices.scoring)
         return _error_items(dataset, diagnosis, list_errors(dataset, diagnosis))
 
 

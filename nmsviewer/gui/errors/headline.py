@@ -65,8 +65,9 @@ class Headline(QWidget):
             self._text.setText(f"{scope} · Weighing the causes…")
         self._text.setEnabled(False)
         self._try.setEnabled(False)
+        settings, goal = findings.choices.settings, self._state.now.goal
         show = partial(self._show, scope, findings.choices.scoring.match_iou, label)
-        work = partial(summarise, dataset, *findings.choices, findings.diagnosis, label)
+        work = partial(summarise, dataset, settings, findings.diagnosis, goal, label)
         self._worker.submit(work, show)
 
     def _show(self, scope: str, match_iou: float, label: int | None, summary: Summary) -> None:

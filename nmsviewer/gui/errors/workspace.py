@@ -68,8 +68,8 @@ class ErrorsWorkspace(Panel):
         self._worker.cancelled.connect(lambda: self._clear("Cancelled. Change a setting to go on."))
         self._worker.stale.connect(self._headline.setDisabled)
         state.watch(self._start_afresh, "dataset")
-        self.follow(self._ask, "dataset", "settings", "scoring", "pinned")
-        self.follow(self._show_class, "class_filter")
+        self.follow(self._ask, "dataset", "settings", "scoring_in_force", "pinned")
+        self.follow(self._show_class, "class_filter", "goal")
         self.follow(lambda _: self._refresh_pages(), "theme")
 
     @property
@@ -100,7 +100,7 @@ class ErrorsWorkspace(Panel):
         self._show_page(0)
 
     def _ask(self, now: Snapshot) -> None:
-        choices, before = Choices(now.settings, now.scoring), self._baseline.reference(now)
+        choices, before = Choices(now.settings, now.scoring_in_force), self._baseline.reference(now)
         work = partial(self._finder.find, now.dataset, choices, before)
         self._worker.submit(work, self._show, lambda error: self._clear(describe(error)))
 
