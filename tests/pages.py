@@ -62,3 +62,9 @@ def in_browser(path, folder):
     command = [program, *flags, f"--user-data-dir={folder / 'profile'}", path.as_uri()]
     done = subprocess.run(command, capture_output=True, check=True, timeout=120, encoding="utf-8")
     return Page(done.stdout)
+
+
+def save_files(page, folder):
+    """Save the files that a report's command needs."""
+    for file in page.all("pre[@class='file']"):
+        (folder / file.get("title")).write_text(file.text)

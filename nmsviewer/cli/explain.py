@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.goals import saved_goal
-from nmsviewer.cli.job import Job, describe, open_job, print_report
+from nmsviewer.cli.job import Job, open_job, print_heading, print_report
 from nmsviewer.diagnosis.agreement import matrix_agreement
 from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
@@ -37,23 +36,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Run the command."""
-    job, goal = open_job(arguments), saved_goal(arguments)
+    job = open_job(arguments)
+    goal = job.project.goal
     image = None if arguments.image is None else _find_image(job, arguments.image)
     with terminal.progress():
         explanation = explain_for(goal, job.dataset, job.settings, job.scoring)
         errors, report = list_errors(job.dataset, explanation.diagnosis), _report(job, explanation)
         if image is not None:
             report["image"] = _misses_in(job, explanation.diagnosis.scoring, goal, image)
-    # The job has already warned of absent classes.
-    terminal.notify(notice for notice in explanation.notices if notice.code != "absent_class")
     if arguments.output:
         write_table(arguments.output, *error_table(job.dataset, errors), job.guard)
     if arguments.json:
         print_report(job, job.project.settings, report)
         return
-    terminal.say(explanation.summary)
+    print_heading(job)
     print()
-    terminal.say(describe(job))
+    terminal.say(explanation.summary)
     _print_causes(job, report)
     if explanation.dropouts is not None:
         _print_dropouts(explanation.dropouts)

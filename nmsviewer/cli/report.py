@@ -37,11 +37,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _write_lesson(arguments: Namespace) -> None:
-    others = [
-        name
-        for name in ("against", "against_settings", "tune")
-        if vars(arguments).get(name)
-    ]
+    others = [name for name in ("against", "against_settings", "tune") if vars(arguments).get(name)]
     if idle := [*others, *options.given(arguments, Goal), *options.given(arguments, Source)]:
         advice = Advice("Leave out {}.", Option(idle[0]))
         raise InputError(f"{arguments.path} is a lesson, which is exported as it is", advice=advice)
@@ -68,7 +64,8 @@ def _write_report(arguments: Namespace, saved: Contents) -> None:
         model=model,
         baseline=baseline[0] if baseline else None,
         scoring=jobs[-1].scoring,
-        goal=goal,
+        goal=goal or jobs[-1].project.goal,
+        tunes=goal is not None,
     )
     with terminal.progress():
         written = write_report(arguments.output, request, jobs[-1].guard)

@@ -113,7 +113,9 @@ def diagnose(dataset: Dataset, settings: Settings, scoring: Scoring) -> Diagnosi
     return diagnose_outcome(dataset, settings, suppress_dataset(dataset, settings), scoring)
 
 
-def diagnose_outcome(dataset: Dataset, settings: Settings, outcome: Outcome, scoring: Scoring) -> Diagnosis:
+def diagnose_outcome(
+    dataset: Dataset, settings: Settings, outcome: Outcome, scoring: Scoring
+) -> Diagnosis:
     """Return the cause of each error in the outcome of `settings`."""
     rules = _Rules(dataset, outcome, scoring)
     miss_cause, candidate = rules.miss_causes()

@@ -260,7 +260,10 @@ def remedies_of_each(
     image, clipped = dataset.image(image_index), replace(scoring, clip=True)
     runs, clipped_runs = ImageRuns(image, scoring), ImageRuns(image, clipped)
     diagnosis = diagnose(image, settings, scoring)
-    off_frame, trials = runs_off_frame(image), Trials(dataset, settings, scoring, goal or Goal(), label)
+    off_frame, trials = (
+        runs_off_frame(image),
+        Trials(dataset, settings, scoring, goal or Goal(), label),
+    )
     # A candidate that is too faint to be usable is still brought back by the score threshold.
     is_faint = (diagnosis.miss_cause == MISS["no_candidate"]) & (diagnosis.candidate >= 0)
     causes = np.where(is_faint, MISS["low_score"], diagnosis.miss_cause)

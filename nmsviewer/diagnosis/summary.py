@@ -128,7 +128,9 @@ def _advice(best: Suggestion | None, goal: Goal, before: Trial) -> str:
     if best is None:
         return nothing
     after, change = best.after, best.title[0].lower() + best.title[1:]
-    effect = f"{metric.replace('_', ' ')} {before.metrics[metric]:.3f} to {after.metrics[metric]:.3f}"
+    effect = (
+        f"{metric.replace('_', ' ')} {before.metrics[metric]:.3f} to {after.metrics[metric]:.3f}"
+    )
     counts = f"TP {after.tp - before.tp:+,}, FP {after.fp - before.fp:+,}"
     return f"{aim}, first {change} ({counts}, {effect})"
 

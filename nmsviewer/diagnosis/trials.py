@@ -11,7 +11,7 @@ from nmsviewer.model import Dataset, Goal, Scoring, Settings
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import format_compared
 from nmsviewer.tuning.grid_counts import counts_by_image
-from nmsviewer.tuning.tune import meets_goal
+from nmsviewer.tuning.standing import meets_goal
 
 
 class Trial(NamedTuple):
@@ -93,7 +93,7 @@ class Trials:
             "count_error": float(np.abs(by_image.sum(axis=0) - objects).mean()),
         }
         met = goal.held is None or (
-            metrics[goal.held] >= goal.floor and meets_goal(dataset, settings, goal, scoring)
+            metrics[goal.held] >= goal.floor and meets_goal(dataset, settings, scoring, goal)
         )
         return Trial(tp, fp, metrics, met)
 

@@ -15,6 +15,7 @@ from nmsviewer.io.common.files import resource
 from nmsviewer.io.common.images import decode_image
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import PARAMETERS, Array, InputError, Scoring, Settings
+from nmsviewer.model.defaults import COCO_CAP
 from nmsviewer.model.scene import SILHOUETTES, Box, Photo, Scene, SceneBox, SceneObject
 
 MAX_BOXES = 10_000
@@ -42,6 +43,9 @@ SHOW_PAIRS = ("overlap", "decay", "tiles", "rotated")
 NEED_OBJECTS = ("counts", "confusion", "ranking", "map", "thresholds", "one-to-one", "rotated")
 
 _SHOWN = ("show", "select", "steps", "controls", "metrics")
+
+_AS_DRAWN = {"eval_cap": COCO_CAP, "clip": False, "ap_over": "kept"}
+"""Unless its file says otherwise, a scene is scored as it is drawn: its kept boxes, whole."""
 
 _Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 _Corners = tuple[_Number, _Number, _Number, _Number]
@@ -190,7 +194,7 @@ def _lesson_of(body: dict[str, Any]) -> Lesson:
     return Lesson(
         scene=_scene_of(file),
         settings=project.settings_from_dict(file.settings),
-        scoring=project.scoring_from_dict(file.scoring),
+        scoring=project.scoring_from_dict(_AS_DRAWN | file.scoring),
         **{key: getattr(file, key) for key in (*WORDS, *_SHOWN)},
     )
 

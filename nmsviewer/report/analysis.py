@@ -1,17 +1,18 @@
 """What a report is asked for, and the numbers that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nmsviewer.deploy.tuning import tune
 from nmsviewer.diagnosis.errors import Errors, list_errors
-from nmsviewer.diagnosis.explanation import Explanation, explain
+from nmsviewer.diagnosis.explanation import Explanation, explain_for
 from nmsviewer.evaluation import Curve, Evaluation, prepare
 from nmsviewer.evaluation.report import MetricsCache
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Outcome, Scoring, Settings
 from nmsviewer.suppression import suppress_dataset
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.sweep import Sweep, sweep_class
-from nmsviewer.tuning.tune import Tuning, tune
+from nmsviewer.tuning.tune import Tuning
 
 
 class Model(NamedTuple):
@@ -28,8 +29,11 @@ class Request:
 
     model: Model
     scoring: Scoring
-    goal: Goal | None = None
-    """With one, each model is tuned to it, and reported at the result."""
+    """With the cap and the clipping decided."""
+    goal: Goal = field(default_factory=Goal)
+    """What the advice and the heat map serve."""
+    tunes: bool = False
+    """Each model is first tuned to `goal`, and reported at the result."""
     baseline: Model | None = None
     """A, where `model` is B. Both have been through `align`."""
 
@@ -47,6 +51,8 @@ class Scored(NamedTuple):
     sweep: Sweep
     meets: Array | None
     """Which cells of `sweep` meet the floor, if there is one."""
+    best: Settings
+    """The thresholds that serve the goal best."""
     explanation: Explanation
     errors: Errors
 
@@ -59,7 +65,7 @@ class Result:
     dataset: Dataset
     """As `prepare` leaves it."""
     settings: Settings
-    """For `dataset`, and tuned if there is a goal."""
+    """For `dataset`, and tuned if the request asks for that."""
     outcome: Outcome
     notices: tuple[Notice, ...]
     tuning: Tuning | None
@@ -68,16 +74,18 @@ class Result:
 
 
 def analyse(model: Model, request: Request) -> Result:
-    """Return one model's result, after tuning it to any goal."""
+    """Return one model's result, after any tuning."""
     dataset, start, notices = prepare(model.dataset, model.settings)
     goal, scoring = request.goal, request.scoring
-    tuning = tune(dataset, start, **vars(goal), **vars(scoring)) if goal else None
+    tuning = tune(dataset, start, **vars(goal), **vars(scoring)) if request.tunes else None
     settings = tuning.settings if tuning else start
-    scored = None if dataset.truth is None else _scored(dataset, settings, scoring, tuning)
-    notices = (*dataset.notices, *notices)
+    scored = None if dataset.truth is None else _scored(dataset, settings, request, tuning)
+    notices = (*dataset.notices, *notices, *(tuning.notices if tuning else ()))
     if scored:
         notices += scored.evaluation.notices
-    notices = tuple(n for n in dict.fromkeys(notices) if not n.is_followed_by(model.settings))
+    notices = tuple(
+        n for n in dict.fromkeys(notices) if not (n.heading or n.is_followed_by(model.settings))
+    )
     outcome = (
         scored.explanation.diagnosis.outcome if scored else suppress_dataset(dataset, settings)
     )
@@ -85,16 +93,20 @@ def analyse(model: Model, request: Request) -> Result:
 
 
 def _scored(
-    dataset: Dataset, settings: Settings, scoring: Scoring, tuning: Tuning | None
+    dataset: Dataset, settings: Settings, request: Request, tuning: Tuning | None
 ) -> Scored:
+    goal, scoring = request.goal, request.scoring
+    if goal.held and not tuning:  # for the cells that meet the floor
+        tuning = tune(dataset, settings, **vars(goal), **vars(scoring))
     metrics = MetricsCache().report(dataset, settings, scoring)
     make_grid = Grid.coarse if METHODS[settings.method].fuses else Grid.fine
     grid = tuning.grid if tuning else make_grid(dataset, settings)
     axis = {f"{grid.axis}s": grid.values} if grid.axis else {}
     sweep = sweep_class(dataset, grid.base, scoring, None, scores=grid.scores, **axis)
-    meets = tuning.meets if tuning and tuning.goal.held else None
-    explanation = explain(dataset, settings, **vars(scoring))
+    meets = tuning.meets if tuning and goal.held else None
+    best = tuning.settings if tuning else sweep.best(goal.target, settings)
+    explanation = explain_for(goal, dataset, settings, scoring)
     errors = list_errors(dataset, explanation.diagnosis)
     return Scored(
-        metrics.evaluation, metrics.curve(), sweep, meets, explanation, errors
+        metrics.evaluation, metrics.curve(), sweep, meets, best or settings, explanation, errors
     )

@@ -94,12 +94,6 @@ class HeatMap:
         title = parameter_title(sweep.axis, settings) if sweep.axis else ""
         self.y = Axis(title, _cell_ticks(sweep.values, HEIGHT, 0) if sweep.axis else [])
 
-    def best(self, base: Settings) -> Settings:
-        """Return `base` at the cell with the highest value."""
-        sweep = self._sweep
-        row, column = divmod(int(np.nanargmax(sweep.metrics[self.metric])), self.columns)
-        return base.at(sweep.scores[column], sweep.axis, sweep.values[row])
-
     def place(self, settings: Settings) -> Point:
         """Return the middle of the cell that is nearest to some settings."""
         sweep = self._sweep

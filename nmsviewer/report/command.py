@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nmsviewer.io.project import VERSION, settings_to_dict
 from nmsviewer.model import Classes, Goal, Option, Scoring, Settings, Source
+from nmsviewer.model.defaults import scoring_for, starting_settings
 from nmsviewer.model.messages import as_flag
 from nmsviewer.report.analysis import Request
+from nmsviewer.report.paths import ShortPaths
 
-BASELINE_FILE = "baseline-settings.json"
+_BASELINE_FILE, _GOAL_FILE = "baseline-settings.json", "goal.json"
 _MOST_CHARACTERS = 100_000
 
 
@@ -19,45 +21,62 @@ class Command(NamedTuple):
     """A shell command, as its program and then each flag with its value."""
 
     parts: list[str]
-    baseline_settings: str | None
-    """What to save as `BASELINE_FILE` first, if A has settings of its own."""
+    files: dict[str, str]
+    """What no flag can say, by the name of the file to save it in."""
 
 
-def command_for(request: Request, output: Path) -> Command | None:
+def command_for(request: Request, output: Path, paths: ShortPaths) -> Command | None:
     """Return the command, or None if the data has no files or a command cannot say it all.
 
-    It spells out every input and setting, so it outlives changes to a project or a settings file.
+    It spells out every input, and each setting that is not the data's own, so it outlives changes
+    to a project or a settings file.
     """
     (_, dataset, settings), baseline = request.model, request.baseline
     if (source := dataset.source) is None:
         return None
-    options, saved = [*_changed(source.options, Source())], None
+    options, files, start = [*_changed(source.options, Source())], {}, starting_settings(dataset)
     if baseline:
         of_a = (baseline.dataset.source or source).candidates
         if baseline.dataset.source != replace(source, candidates=of_a):
             return None  # no flag says that A is read in another way than B
-        options += [Option("against", of_a and of_a.absolute())]
-        if baseline.settings != settings:
-            options += [Option("against_settings", BASELINE_FILE)]
-            document = {"format": "nmsviewer-settings", "version": VERSION}
-            saved = json.dumps(document | {"settings": settings_to_dict(baseline.settings)})
-    options += _settings_options(settings, dataset.classes)
-    options += _changed(vars(request.scoring), Scoring())
-    if request.goal:
-        options += [*_changed(vars(request.goal), Goal())] or [Option("tune")]
+        options += [Option("against", of_a)]
+        if baseline.settings != settings or starting_settings(baseline.dataset) != start:
+            options += [Option("against_settings", _BASELINE_FILE)]
+            files[_BASELINE_FILE] = _settings_file(settings=settings_to_dict(baseline.settings))
+    options = [
+        Option(name, paths.name(value) if isinstance(value, Path) else value)
+        for name, value in options
+    ]
+    if request.tunes:
+        options += _goal_options(request.goal)
+    elif request.goal != Goal():
+        options += [Option("settings", _GOAL_FILE)]
+        files[_GOAL_FILE] = _settings_file(settings={}, goal=asdict(request.goal))
+        start = Settings()
+    options += _settings_options(settings, start, dataset.classes)
+    options += _changed(vars(request.scoring), scoring_for(dataset, Scoring()))
     parts = ["nmsviewer report", *map(_typed, [*options, Option("output", output.name)])]
-    return (
-        Command(parts, saved) if sum(map(len, [*parts, saved or ""])) < _MOST_CHARACTERS else None
-    )
+    is_short = sum(map(len, [*parts, *files.values()])) < _MOST_CHARACTERS
+    return Command(parts, files) if is_short else None
+
+
+def _settings_file(**body: object) -> str:
+    return json.dumps({"format": "nmsviewer-settings", "version": VERSION} | body)
 
 
 def _changed(values: dict[str, Any], defaults: object) -> Iterator[Option]:
     for name, value in values.items():
         if value != getattr(defaults, name):
-            yield Option(name, value.absolute() if isinstance(value, Path) else value)
+            yield Option(name.rstrip("_"), "none" if value is None else value)
 
 
-def _settings_options(settings: Settings, classes: Classes) -> Iterator[Option]:
+def _goal_options(goal: Goal) -> list[Option]:
+    floor = Goal(min_precision=goal.min_precision, min_recall=goal.min_recall)
+    options = [Option(f"min_{goal.held}", goal.floor)] if goal.held else []
+    return [*options, *_changed(vars(goal), floor)] or [Option("tune")]
+
+
+def _settings_options(settings: Settings, start: Settings, classes: Classes) -> Iterator[Option]:
     def key(id: int) -> int | str:
         """A name reads better, where it cannot be taken for anything else."""
         name = classes.by_id[id].name if id in classes.by_id else None
@@ -65,7 +84,9 @@ def _settings_options(settings: Settings, classes: Classes) -> Iterator[Option]:
         return name if name and plain and classes.find(name.strip()) == [id] else id
 
     named = settings.map_classes(lambda id: [key(id)])
-    yield from _changed(vars(replace(named, groups=(), class_score={}, class_iou={})), Settings())
+    if settings.method == "none":  # said in any case, since a flag such as --iou would ask for NMS
+        start = replace(start, method="standard")
+    yield from _changed(vars(replace(named, groups=(), class_score={}, class_iou={})), start)
     yield from (Option("groups", group) for group in named.groups)
     for name in ("class_score", "class_iou"):
         if own := getattr(named, name):

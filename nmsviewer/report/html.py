@@ -12,6 +12,7 @@ from PIL import Image
 from nmsviewer.io.common.files import resource
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_number, format_threshold, pluralize
+from nmsviewer.report.paths import image_name
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -29,6 +30,7 @@ def render(template: str, **values: Any) -> bytes:
         "threshold": format_threshold,
         "plural": pluralize,
         "short": shorten,
+        "image_name": image_name,
     }
     page = environment.get_template(template).render(values)
     return page.encode(errors="backslashreplace")  # a file's name need not be Unicode

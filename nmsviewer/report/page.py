@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES
+from nmsviewer.evaluation.heading import describe_scored
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically
-from nmsviewer.model import METHODS, Array, Fate, Goal, Notice, Settings
+from nmsviewer.model import METHODS, Array, Fate, Goal, Notice
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import format_threshold, join_first, pluralize
 from nmsviewer.report import charts
 from nmsviewer.report.analysis import Request, Result, Scored, analyse
-from nmsviewer.report.command import BASELINE_FILE, command_for
+from nmsviewer.report.command import command_for
 from nmsviewer.report.crops import PER_ROW, Crop, error_crops, fill_crops, kept_crops
 from nmsviewer.report.html import render
+from nmsviewer.report.paths import ShortPaths
 from nmsviewer.tuning.compare_models import Comparison, Side, compare_models
 
 MOST_ROWS = 100
@@ -53,12 +55,15 @@ def write_report(path: Path, request: Request, guard: Guard = NO_INPUTS) -> Writ
     notices = [*_notices(results), *fill_crops([crop for group in groups for crop in group])]
     notices.sort(key=lambda notice: not notice.warning)
     verdict = [*_failed_floors(results), _headline(results, comparison, request)]
+    paths = ShortPaths([model.dataset for model in request.models])
+    headings = [describe_scored(r.model.dataset, r.settings, request.scoring) for r in results]
     page = render(
         "report.html",
         request=request,
         results=results,
         comparison=comparison,
         verdict=verdict,
+        headings=[*map(paths.within, headings)],
         settings=[dict(_settings_rows(one)) for one in results],
         funnels=[_funnel(one) for one in results],
         labels=_labels(result),
@@ -68,9 +73,9 @@ def write_report(path: Path, request: Request, guard: Guard = NO_INPUTS) -> Writ
         causes=causes,
         changes=changes,
         samples=samples,
-        notices=[(notice.warning, notice.worded(as_flag)) for notice in notices],
-        command=command_for(request, path),
-        baseline_file=BASELINE_FILE,
+        notices=[(notice.warning, paths.within(notice.worded(as_flag))) for notice in notices],
+        command=command_for(request, path, paths),
+        inputs_together=paths.are_together,
         most_rows=MOST_ROWS,
         plot=(charts.WIDTH, charts.HEIGHT),
     )
@@ -95,7 +100,7 @@ def _failed_floors(results: list[Result]) -> Iterator[str]:
 
 def _headline(results: list[Result], comparison: Comparison | None, request: Request) -> str:
     if comparison:
-        return comparison.verdict(request.goal)
+        return comparison.verdict(request.goal if request.tunes else None)
     result = results[-1]
     name, kept = result.model.name or "The model", pluralize(len(result.outcome.keep), "box")
     if not result.scored:
@@ -129,9 +134,7 @@ def _settings_rows(result: Result) -> Iterator[tuple[str, str]]:
         yield "Classes", settings.classes
     optional = {
         "Only these classes": listed(settings.only_classes),
-        "Groups": join_first(
-            (f"({listed(group)})" for group in result.model.settings.groups), 20
-        ),
+        "Groups": join_first((f"({listed(group)})" for group in result.model.settings.groups), 20),
         "Classes with own thresholds": len({*settings.class_score, *settings.class_iou}),
         "Best class only": "yes" * settings.best_class,
         "NMS IoU in tiles": ""
@@ -175,18 +178,15 @@ def _curves(results: list[Result]) -> list[charts.Chart]:
     return found
 
 
-def _heat_maps(
-    results: list[Result], goal: Goal | None
-) -> Iterator[tuple[Result, charts.HeatMap, Settings]]:
-    """Yield each model's map of the goal's metric, on one scale, and the settings of its star."""
-    metric = goal.target if goal else "F1"
+def _heat_maps(results: list[Result], goal: Goal) -> Iterator[tuple[Result, charts.HeatMap]]:
+    """Yield each model's map of the goal's metric, on one scale."""
+    metric = goal.target
     scored = [(one, one.scored) for one in results if one.scored]
     scored = [(one, of) for one, of in scored if np.isfinite(of.sweep.metrics[metric]).any()]
     cells = [of.sweep.metrics[metric] for _, of in scored]
     for result, of in scored:
         span = min(map(np.nanmin, cells)), max(map(np.nanmax, cells))
-        heat = charts.HeatMap(of.sweep, result.settings, metric, of.meets, span)
-        yield result, heat, result.settings if goal else heat.best(result.settings)
+        yield result, charts.HeatMap(of.sweep, result.settings, metric, of.meets, span)
 
 
 def _causes(result: Result, scored: Scored) -> dict[str, list[Cause]]:

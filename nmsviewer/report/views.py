@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.diagnosis.explain_box import box_name, explain_box
-from nmsviewer.evaluation import MatchStatus, evaluate_outcome, match
+from nmsviewer.evaluation import MatchStatus, evaluate, evaluate_outcome, match
 from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Candidates, Dataset, Fate, Outcome, Settings, Truth
@@ -86,6 +86,8 @@ def outcome_view(image: Dataset, lesson: Lesson) -> View:
 
 def _metrics(image: Dataset, outcome: Outcome, lesson: Lesson) -> list[tuple[str, str]]:
     metrics = evaluate_outcome(image, outcome, lesson.scoring).metrics
+    if "AP" in lesson.shown_metrics:
+        metrics["AP"] = evaluate(image, lesson.settings, **vars(lesson.scoring)).metrics["AP"]
     metrics["accuracy"] = metrics["tp"] / max(metrics["tp"] + metrics["fp"] + metrics["fn"], 1)
     mean_ap = "0.5:0.95" if lesson.scoring.protocol == "coco" else f"{lesson.scoring.match_iou:g}"
     titles = {"tp": "TP", "fp": "FP", "fn": "FN", "AP": f"mAP@{mean_ap}"}

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,12 @@ import pytest
 from PIL import Image
 
 import nmsviewer as nv
-from nmsviewer.io.project import Against, Project, save_project, save_settings
+from nmsviewer.io.project import Against, Project, SavedSettings, save_project, save_settings
 from nmsviewer.model import Goal, Scoring, Source
+from nmsviewer.model.origin import Origin
 from nmsviewer.report.analysis import Model, Request
 from nmsviewer.report.page import write_report
-from tests.pages import Page, words
+from tests.pages import Page, save_files, words
 
 MARKUP = "<script>alert(1)</script>{{7*7}}\"'&"
 
@@ -93,6 +95,8 @@ def test_the_page_needs_no_network_script_or_qt():
         "sample --method wbf --overlap ios",
         "--candidates sample/candidates",
         "project.json --iou 0.4",
+        "sample --settings goal.json --eval-cap none",
+        "sample --min-precision 0.9 --confidence none --ap-over kept",
         "sample --against-settings old.json --min-precision 0.9",
     ],
 )
@@ -100,37 +104,83 @@ def test_the_command_makes_the_same_page_again(cli, here, sample, monkeypatch, f
     first, *_, last = (*sample.classes.ids, 99)
     settings = nv.Settings(score=0.1, class_score={first: 0.3}, groups=[[first, last]], top_k=900)
     save_project(here / "project.json", Project(sample.source, settings, Scoring(match_iou=0.6)))
-    save_settings(here / "old.json", nv.Settings(method="diou", class_iou={first: 0.2}))
+    old = nv.Settings(method="diou", class_iou={first: 0.2})
+    save_settings(here / "old.json", SavedSettings(old))
+    save_settings(here / "goal.json", SavedSettings(old, Goal(min_recall=0.5)))
     page = report(cli, flags)
-    for saved in ("project.json", "old.json"):
+    for saved in ("project.json", "old.json", "goal.json"):
         (here / saved).unlink()
-    (here / "elsewhere").mkdir()
-    monkeypatch.chdir(here / "elsewhere")
-    if page["baseline"] is not None:
-        Path("baseline-settings.json").write_text(page["baseline"].text)
+    monkeypatch.chdir(shutil.copytree("sample", "elsewhere"))
+    save_files(page, Path())
     cli(shlex.split(page["again"].text)[1:])
     assert Path("out.html").read_bytes() == (here / "out.html").read_bytes()
 
 
-def test_the_command_runs_when_the_folder_held_a_file_that_was_not_read(cli, here):
+def test_the_command_runs_when_the_folder_held_a_file_that_was_not_read(cli, monkeypatch):
     shutil.copytree("sample", "data")
     Path("data/boxes.pkl").touch()
     page = report(cli, "data")
     assert "boxes.pkl" in Path("out.html").read_text("utf-8")
+    monkeypatch.chdir("data")
     cli(shlex.split(page["again"].text)[1:])
 
 
-def test_the_command_keeps_merged_groups_and_awkward_names(cli, here):
-    names = ["traffic light", "5", "a,b=c", "-x"]
-    objects = [(0, k, [50 * k, 0, 40, 40]) for k in range(4)]
-    write_coco(names, objects, [(0, (k + 1) % 4, box, 0.9) for _, k, box in objects])
-    source = Source(candidates=Path("found.json").rename("it's $A.json"), truth=Path("truth.json"))
-    settings = nv.Settings(groups=[[3, 5]], only_classes=[3, 5, 7], class_score={3: 0.1, 7: 0.95})
-    save_project(here / "p.json", Project(source, settings, Scoring(), merge_groups=True))
+def test_the_command_keeps_the_class_map_and_awkward_names(cli, here):
+    names = ["traffic light", "x-ray", "a,b=c", "-x", "3"]
+    objects = [(0, k, [50 * k, 0, 40, 40]) for k in range(5)]
+    write_coco(names, objects, [(0, (k + 1) % 5, box, 0.9) for _, k, box in objects])
+    source = Source(
+        candidates=Path("found.json").rename("it's $A.json"),
+        truth=Path("truth.json"),
+        class_map=(("x-ray", "traffic light"),),
+    )
+    settings = nv.Settings(groups=[[3, 9]], only_classes=[3, 7], class_score={3: 0.1, 7: 0.95})
+    save_project(here / "p.json", Project(source, settings, Scoring()))
     page, before = report(cli, "p.json"), Path("out.html").read_bytes()
-    assert [*page.table("table[@class='by-class']")] == ["traffic light + 5", "a,b=c"]
+    assert [*page.table("table[@class='by-class']")] == ["traffic light", "a,b=c"]
     cli(shlex.split(page["again"].text)[1:])
     assert Path("out.html").read_bytes() == before
+
+
+def test_the_heading_says_what_was_scored(cli):
+    flags = "sample --clip --eval-cap none"
+    assert cli.json("eval", flags)["scored"] in report(cli, flags).text("scored")
+
+
+def test_saved_settings_are_reported_as_they_are_and_advised_by_their_goal(cli):
+    cli("tune sample --min-precision 0.9 --confidence none -o tuned.json")
+    page = report(cli, "sample --settings tuned.json --score 0.95")
+    assert page.table("section[@id='settings']//table")["Score"]["candidates"] == "0.95"
+    assert "precision floor of 0.9" in page.text("causes") and page.all("path[@class='outside']")
+
+
+def test_the_command_undoes_the_datas_own_settings(tmp_path, sample):
+    dataset = replace(sample, origin=Origin(preset="Ultralytics predict"))
+    request = Request(model=Model("m", dataset, nv.Settings()), scoring=Scoring())
+    write_report(tmp_path / "out.html", request)
+    command = Page(tmp_path / "out.html").text("again")
+    assert all(flag in command for flag in ("--iou 0.5", "--no-best-class", "--max-det none"))
+
+
+@pytest.mark.parametrize("home", ["alice", "bob"])
+def test_the_page_holds_no_absolute_path(cli, here, monkeypatch, home):
+    folder = shutil.copytree("sample", here / "alice/sample")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(here / home))
+    for image in (folder / "images").iterdir():
+        image.write_bytes(image.read_bytes()[:2000])
+    (folder / "boxes.pkl").touch()
+    older = shutil.copytree(folder / "candidates", here / "older")
+    page = report(cli, folder, *(["--against", older] if home == "alice" else []))
+    assert "images/" in page.text("warnings") and "boxes.pkl" in page.text("warnings")
+    assert not any(name in words(page.root) for name in (here.name, "alice"))
+
+
+def test_an_image_named_by_its_absolute_path_shows_its_name_alone(cli):
+    objects, names = [(k, 0, [0, 0, 9, 9]) for k in (0, 1)], ["/home/al/a.png", "C:\\al\\b.png"]
+    page = report(cli, write_coco(["cat"], objects, [(0, 0, [50, 50, 9, 9], 0.1)], names))
+    assert {words(one) for one in page.all("figcaption/span")} == {"a.png", "b.png"}
+    assert "/home/al" not in Path("out.html").read_text("utf-8")
 
 
 def test_users_text_stays_text(cli):
@@ -154,8 +204,8 @@ def test_a_crops_box_lies_on_its_object(cli):
 
 
 def test_the_floors_region_and_the_star_are_where_tune_has_them(cli, sample):
-    tuned = nv.tune(sample, min_precision=0.9)
-    page = report(cli, "sample --min-precision 0.9")
+    tuned = nv.tune(sample, min_precision=0.9, confidence=None)
+    page = report(cli, "sample --min-precision 0.9 --confidence none")
     outside = np.zeros_like(tuned.meets)
     for run in page.all("path[@class='outside']")[0].get("d").split("M")[1:]:
         first, row, end = map(int, run.split("v")[0].replace("H", " ").split())

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, diagnose
-from nmsviewer.evaluation import evaluate_outcome, prepare
+from nmsviewer.evaluation import evaluate, evaluate_outcome, match, prepare
 from nmsviewer.io import load
 from nmsviewer.model import CLASS_MODES, METHODS, PROTOCOLS, InputError, Scoring, Settings
+from nmsviewer.suppression import suppress_dataset
 from tests.diagnosis.misses import MISSES, awkward_dataset, awkward_settings, framed, harder
 from tests.diagnosis.textbook import Textbook
 from tests.scenes import dataset_of
@@ -17,7 +18,7 @@ def name(table, index):
 
 @pytest.mark.parametrize("miss", MISSES.values(), ids=MISSES)
 def test_each_cause_of_a_miss_has_a_scene(miss):
-    diagnosis = diagnose(miss.dataset, miss.settings, Scoring())
+    diagnosis = diagnose(miss.dataset, miss.settings, Scoring(clip=False))
     assert diagnosis.misses == dict.fromkeys(MISS_CAUSES, 0) | {miss.cause: 1}
     assert name(MISS_CAUSES, diagnosis.miss_cause[0]) == miss.cause
     assert name(BLAMES, diagnosis.blame[0]) == miss.blame
@@ -41,7 +42,7 @@ def test_each_cause_of_a_miss_has_a_scene(miss):
 def test_each_cause_of_a_false_positive_has_a_scene(row, cause, concerned):
     objects = [[0, 0, 100, 100, 0], [300, 0, 400, 100, 0]]
     dataset = framed(dataset_of(([[0, 0, 100, 100, 0.9, 0], row], objects)), 500, 500)
-    diagnosis = diagnose(dataset, Settings(method="none"), Scoring())
+    diagnosis = diagnose(dataset, Settings(method="none"), Scoring(clip=False))
     assert diagnosis.false_positives == dict.fromkeys(FP_CAUSES, 0) | {cause: 1}
     assert diagnosis.fp_object.tolist() == [-1, concerned]
 
@@ -74,8 +75,15 @@ def test_causes_add_up_and_follow_their_definitions(method, mode, protocol):
 def judged(image, settings, scoring):
     found = diagnose(image, settings, scoring)
     textbook = Textbook(image, found.outcome, found.matches, scoring)
+
+    def is_usable(gt, faint):
+        if METHODS[settings.method].fuses:
+            return image.candidates.scores[faint].max() > 0.05
+        lowered = replace(settings, score=0.05, class_score={})
+        return not match(image, suppress_dataset(image, lowered), scoring).missed[gt]
+
     for gt in found.matches.missed.nonzero()[0]:
-        cause, candidates = textbook.miss(gt)
+        cause, candidates = textbook.miss(gt, is_usable)
         assert (name(MISS_CAUSES, found.miss_cause[gt]), found.candidate[gt]) == (
             cause,
             min(candidates),
@@ -97,7 +105,14 @@ def judged(image, settings, scoring):
 )
 def test_the_causes_on_real_data(data, folder, counts):
     dataset = load(data / folder / "yolox", truth=data / folder / "instances.json")
-    assert [*diagnose(dataset, Settings(), Scoring()).misses.values()] == counts
+    assert [*diagnose(dataset, Settings(), Scoring(clip=False)).misses.values()] == counts
+
+
+def test_the_score_threshold_is_blamed_only_for_what_a_usable_one_recovers(data):
+    dataset = load(data / "coco/yolov8n", truth=data / "coco/instances.json")
+    misses = diagnose(dataset, Settings(), Scoring()).misses
+    now, lowered = (evaluate(dataset, Settings(score=score)).metrics for score in (0.25, 0.05))
+    assert 250 < misses["low_score"] <= min(651 - 337, lowered["tp"] - now["tp"])
 
 
 def test_a_match_iou_of_0_reaches_boxes_that_do_not_touch_only_under_coco():

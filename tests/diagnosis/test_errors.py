@@ -14,7 +14,7 @@ from tests.diagnosis.misses import AWAY, BESIDE, HERE, awkward_dataset, harder, 
 
 
 def errors_of(dataset, **settings):
-    return list_errors(dataset, diagnose(dataset, Settings(**settings), Scoring()))
+    return list_errors(dataset, diagnose(dataset, Settings(**settings), Scoring(clip=False)))
 
 
 def test_a_row_holds_both_boxes_and_the_position_in_the_input():
@@ -50,7 +50,9 @@ def test_either_side_may_be_empty(candidates, objects):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("scoring", [Scoring(), Scoring(protocol="voc", match_iou=0.3, clip=True)])
+@pytest.mark.parametrize(
+    "scoring", [Scoring(clip=False), Scoring(protocol="voc", match_iou=0.3, clip=True)]
+)
 def test_the_rows_number_the_causes_and_the_confusion_cells(method, scoring):
     seed = [*method.encode()]
     dataset = harder(awkward_dataset(seed, images=12), seed)

@@ -145,7 +145,7 @@ MISS_WORDS = {
 @pytest.mark.parametrize("scene", MISSES)
 def test_each_miss_is_put_in_words(scene):
     image, settings = MISSES[scene].dataset, MISSES[scene].settings
-    diagnosis = diagnose(image, settings, Scoring())
+    diagnosis = diagnose(image, settings, Scoring(clip=False))
     assert MISS_WORDS[scene] in explain_miss(image, settings, diagnosis, 0)
 
 
@@ -153,7 +153,7 @@ def test_each_verdict_is_put_in_words():
     rows = [[*HERE, 0.9, 0], [*BESIDE, 0.8, 0], [*HERE, 0.7, 1], [0, 0, 100, 30, 0.6, 0]]
     image = people([*rows, [*AWAY, 0.5, 1], [*AWAY, 0.4, 0]], [[*HERE, 0], [*AWAY, 0]])
     image = replace(image, truth=replace(image.truth, crowd=np.array([False, True])))
-    diagnosis = diagnose(image, Settings(method="none"), Scoring())
+    diagnosis = diagnose(image, Settings(method="none"), Scoring(clip=False))
     expected = [
         "a TP: match IoU 1.00 ≥ 0.50",
         "a duplicate: person 0.90 had already found its object (match IoU 0.65 ≥ 0.50)",

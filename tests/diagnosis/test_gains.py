@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from nmsviewer.diagnosis.causes import FP, MISS, diagnose
+from nmsviewer.diagnosis.explanation import explain
 from nmsviewer.diagnosis.gains import gains_by_cause
-from nmsviewer.evaluation import MatchStatus, evaluate_outcome
-from nmsviewer.model import METHODS, PROTOCOLS, Scoring, Settings
-from tests.diagnosis.misses import HERE, awkward_dataset, awkward_settings, harder, people
+from nmsviewer.evaluation import MatchStatus, evaluate, evaluate_outcome
+from nmsviewer.model import METHODS, PROTOCOLS, Scoring
+from tests.diagnosis.misses import AWAY, HERE, awkward_dataset, awkward_settings, harder, people
 
 POINTS = {"coco": np.linspace(0, 1, 101), "voc07": np.arange(11) / 10}
 
@@ -46,9 +47,11 @@ def textbook(dataset, diagnosis, miss_cause=None, fp_cause=None):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_gains_are_those_of_a_textbook_loop(method, protocol):
     seed = [*f"{method}{protocol}".encode()]
-    dataset, scoring = harder(awkward_dataset(seed), seed), Scoring(protocol=protocol)
-    diagnosis = diagnose(dataset, awkward_settings(seed, method, "per-class"), scoring)
-    gains, before = gains_by_cause(dataset, diagnosis), textbook(dataset, diagnosis)
+    dataset = harder(awkward_dataset(seed), seed)
+    scoring = Scoring(protocol=protocol, eval_cap=100, clip=False, ap_over="kept")
+    settings = awkward_settings(seed, method, "per-class")
+    diagnosis = diagnose(dataset, settings, scoring)
+    gains, before = gains_by_cause(dataset, settings, diagnosis), textbook(dataset, diagnosis)
     metrics = evaluate_outcome(dataset, diagnosis.outcome, scoring).metrics
     assert before == pytest.approx([metrics.get("AP50", metrics["AP"]), metrics["recall"]])
     for name, cause in MISS.items():
@@ -61,5 +64,18 @@ def test_the_gains_are_those_of_a_textbook_loop(method, protocol):
 
 def test_without_objects_the_gains_are_undefined():
     image = people([[*HERE, 0.9, 0]], [])
-    gains = gains_by_cause(image, diagnose(image, Settings(), Scoring()))
+    gains = explain(image).gains
     assert gains["false_positives"]["background"] == {"mAP": None, "recall": None}
+
+
+def test_a_miss_that_ap_already_finds_gains_only_recall():
+    gains = explain(people([[*HERE, 0.2, 0]], [[*HERE, 0]])).gains
+    assert gains["misses"]["low_score"] == {"mAP": 0, "recall": 1}
+
+
+def test_removing_a_false_positive_gains_what_evaluate_then_shows():
+    faint, false, objects = [*HERE, 0.1, 0], [*AWAY, 0.9, 0], [[*HERE, 0]]
+    before, after = people([false, faint], objects), people([faint], objects)
+    gain = evaluate(after).metrics["AP50"] - evaluate(before).metrics["AP50"]
+    assert explain(before).gains["false_positives"]["background"]["mAP"] == pytest.approx(gain)
+    assert gain == pytest.approx(0.5)

@@ -24,7 +24,7 @@ from tests.scenes import dataset_of
 
 
 def offered(dataset, settings):
-    return [remedy.description for remedy in remedies(dataset, settings, Scoring(), 0, 0)]
+    return [remedy.description for remedy in remedies(dataset, settings, Scoring(clip=False), 0, 0)]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,9 @@ def test_nothing_is_offered_for_an_object_that_is_found():
 
 
 def test_a_class_with_its_own_threshold_has_that_one_changed():
-    remedy = remedies(CROWD, Settings(iou=0.9, class_iou={3: 0.5, 7: 0.2}), Scoring(), 0, 0)[0]
+    remedy = remedies(
+        CROWD, Settings(iou=0.9, class_iou={3: 0.5, 7: 0.2}), Scoring(clip=False), 0, 0
+    )[0]
     assert remedy.description == "Raise the NMS IoU for person to 0.65"
     assert remedy.settings == Settings(iou=0.9, class_iou={3: 0.65, 7: 0.2})
 
@@ -80,8 +82,13 @@ def test_a_miss_that_is_the_thresholds_is_offered_no_change_of_nms():
 
 
 def test_truth_off_the_frame_is_offered_clipping():
-    [remedy] = remedies(MISSES["off frame"].dataset, Settings(), Scoring(protocol="voc"), 0, 0)
-    assert (remedy.settings, remedy.scoring) == (Settings(), Scoring(protocol="voc", clip=True))
+    [remedy] = remedies(
+        MISSES["off frame"].dataset, Settings(), Scoring(protocol="voc", clip=False), 0, 0
+    )
+    assert (remedy.settings, remedy.scoring) == (
+        Settings(),
+        Scoring(protocol="voc", eval_cap=100, clip=True),
+    )
     assert (remedy.extra_tp, remedy.extra_fp, remedy.worthwhile) == (1, -1, True)
 
 
@@ -91,7 +98,7 @@ def test_a_costly_remedy_is_not_worthwhile_and_comes_last():
     winners = [[*AWAY, 0.9, label] for label in range(4)]
     pair = [[*BESIDE, 0.9, 0], [*HERE, 0.8, 0]]
     dataset = dataset_of(([*pair, *winners, *duplicates], [[*HERE, 0], [*BESIDE, 0]]), classes=4)
-    *good, costly = remedies(dataset, Settings(), Scoring(), 0, 0)
+    *good, costly = remedies(dataset, Settings(), Scoring(clip=False), 0, 0)
     assert costly.description == "Raise the NMS IoU to 0.65"
     assert (costly.extra_tp, costly.extra_fp, costly.worthwhile) == (1, 4, False)
     assert good and all(remedy.worthwhile for remedy in good)
@@ -104,14 +111,17 @@ def test_negative_scores_are_never_given_to_a_method_that_refuses_them():
 
 def test_the_cost_is_counted_beyond_the_object():
     dataset = people([[*AWAY, 0.22, 1], [*HERE, 0.2, 0]], [[*HERE, 0]])
-    [remedy] = remedies(dataset, Settings(), Scoring(), 0, 0)
+    [remedy] = remedies(dataset, Settings(), Scoring(clip=False), 0, 0)
     assert (remedy.extra_tp, remedy.extra_fp) == (1, 1)
 
 
 def check(dataset, settings, index, real):
-    found, before = remedies(dataset, settings, Scoring(), index, real), evaluate(dataset, settings)
+    found, before = (
+        remedies(dataset, settings, Scoring(clip=False), index, real),
+        evaluate(dataset, settings),
+    )
     for remedy in found:
-        new, scoring = remedy.settings, remedy.scoring or Scoring()
+        new, scoring = remedy.settings, remedy.scoring or Scoring(clip=False)
         after = evaluate(dataset, new, clip=scoring.clip)
         assert not diagnose(dataset.image(index), new, scoring).matches.missed[real]
         assert remedy.extra_tp == after.metrics["tp"] - before.metrics["tp"]
@@ -128,23 +138,23 @@ def test_every_remedy_works_and_costs_what_it_says(method):
         seed = [*f"{method}{mode}".encode()]
         dataset, settings = awkward_dataset(seed), awkward_settings(seed, method, mode)
         index = int(np.diff(dataset.candidates.offsets).argmax())
-        missed = diagnose(dataset.image(index), settings, Scoring()).matches.missed
+        missed = diagnose(dataset.image(index), settings, Scoring(clip=False)).matches.missed
         offers += sum(len(check(dataset, settings, index, k)) for k in np.flatnonzero(missed)[:3])
     assert offers
 
 
 def test_a_pedestrian_lost_to_nms_comes_back_at_the_nearest_iou(data):
     dataset = load(data / "crowd/yolox", truth=data / "crowd/instances.json")
-    index = int(diagnose(dataset, Settings(), Scoring()).lost_to_nms.argmax())
+    index = int(diagnose(dataset, Settings(), Scoring(clip=False)).lost_to_nms.argmax())
     image = dataset.image(index)
-    causes = diagnose(image, Settings(), Scoring()).miss_cause
+    causes = diagnose(image, Settings(), Scoring(clip=False)).miss_cause
     lost = np.flatnonzero(causes == [*MISS_CAUSES].index("suppressed"))
     assert len(lost)
     for real in lost:
         found = check(dataset, Settings(), index, real)
         [raised] = [remedy.settings for remedy in found if remedy.settings.iou > 0.5]
         nearer = replace(raised, iou=raised.iou - 0.001)
-        assert diagnose(image, nearer, Scoring()).matches.missed[real]
+        assert diagnose(image, nearer, Scoring(clip=False)).matches.missed[real]
 
 
 def test_the_misses_of_an_image_share_their_runs(monkeypatch):
@@ -154,10 +164,10 @@ def test_the_misses_of_an_image_share_their_runs(monkeypatch):
     dataset = from_arrays(None, boxes, [0.9, 0.8] * 4, truth=(boxes, [0] * 8))
     runs, real = [], image_runs.suppress_dataset
     monkeypatch.setattr(image_runs, "suppress_dataset", lambda *a: runs.append(a) or real(*a))
-    alone = [remedies(dataset, Settings(), Scoring(), 0, gt) for gt in range(8)]
+    alone = [remedies(dataset, Settings(), Scoring(clip=False), 0, gt) for gt in range(8)]
     assert [*map(bool, alone)] == [False, True] * 4
     apart, runs[:] = len(runs), []
-    assert list(remedies_of_each(dataset, Settings(), Scoring(), 0, range(8))) == alone
+    assert list(remedies_of_each(dataset, Settings(), Scoring(clip=False), 0, range(8))) == alone
     assert len(runs) < apart / 3
 
 

@@ -1,18 +1,26 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
-from nmsviewer.diagnosis.causes import diagnose
-from nmsviewer.diagnosis.explanation import explain
-from nmsviewer.diagnosis.summary import summarise
-from nmsviewer.evaluation import evaluate, prepare
-from nmsviewer.model import METHODS, Scoring, Settings
-from tests.diagnosis.misses import HERE, MISSES, alone, awkward_dataset, awkward_settings, people
-from tests.scenes import dataset_of
+from nmsviewer.deploy.tuning import tune
+from nmsviewer.diagnosis.explanation import explain, explain_for
+from nmsviewer.diagnosis.remedies import remedies
+from nmsviewer.evaluation import evaluate
+from nmsviewer.io import load
+from nmsviewer.model import METHODS, Goal, Scoring, Settings
+from tests.diagnosis.misses import (
+    AWAY,
+    HERE,
+    MISSES,
+    alone,
+    awkward_dataset,
+    awkward_settings,
+    people,
+)
 
 
 def explained(scene):
-    return explain(MISSES[scene].dataset, MISSES[scene].settings)
+    return explain(MISSES[scene].dataset, MISSES[scene].settings, clip=False)
 
 
 def test_the_sentence_shares_out_the_misses_and_says_what_to_try():
@@ -43,11 +51,8 @@ def test_nothing_is_suggested_where_nothing_helps():
     )
 
 
-def test_clipping_is_advised_until_it_is_used():
-    image = MISSES["off frame"].dataset
-    [notice] = explain(image).notices
-    assert (notice.code, notice.advice.options) == ("off_frame", (("clip", True),))
-    assert explain(image, clip=True).notices == ()
+def test_objects_that_run_off_the_frame_are_found_with_no_option():
+    assert explain(MISSES["off frame"].dataset).summary == "No object is missed, with 0 FP."
 
 
 def test_only_the_classes_that_count_are_explained():
@@ -62,9 +67,39 @@ def test_a_suggestion_does_what_it_says(method):
     dataset, settings = awkward_dataset(seed), awkward_settings(seed, method, "agnostic")
     best, before = explain(dataset, settings).suggestion, evaluate(dataset, settings).metrics
     after = evaluate(dataset, best.settings, **asdict(best.scoring)).metrics
-    assert (best.extra_tp, best.extra_fp) == (
+    assert (best.after.tp - best.before.tp, best.after.fp - best.before.fp) == (
         after["tp"] - before["tp"],
         after["fp"] - before["fp"],
     )
-    assert best.f1 == pytest.approx(after["F1"])
+    assert best.after.metrics["F1"] == pytest.approx(after["F1"])
     assert after["F1"] > before["F1"]
+
+
+def test_advice_keeps_the_floor_that_was_tuned_for(data):
+    dataset = load(data / "coco/yolov8n", truth=data / "coco/instances.json")
+    tuned = tune(dataset, min_precision=0.9)
+
+    def precision(settings):
+        return evaluate(dataset, settings).metrics["precision"]
+
+    assert precision(explain(dataset, tuned.settings).suggestion.settings) < 0.9
+    found = explain_for(tuned.goal, dataset, tuned.settings, Scoring())
+    assert found.suggestion is None and "within the precision floor of 0.9" in found.summary
+
+    strict = replace(tuned.settings, score=0.9)
+    better = explain_for(tuned.goal, dataset, strict, Scoring()).suggestion
+    assert better.settings.score < 0.9 and precision(better.settings) >= 0.9
+
+
+def test_a_remedy_that_breaks_the_floor_says_so():
+    image = people([[*AWAY, 0.9, 1], [*AWAY, 0.21, 0], [*HERE, 0.2, 0]], [[*HERE, 0], [*AWAY, 1]])
+    asked = image, Settings(), Scoring(), 0, 0
+    assert remedies(*asked)[0].worthwhile
+    [remedy] = remedies(*asked, Goal(min_precision=0.9, confidence=None))
+    assert remedy.verdict == "Breaks the precision floor of 0.9, with 0.667"
+
+
+def test_a_missed_floor_is_met_before_anything_else():
+    image = people([[*HERE, 0.9, 0], [*AWAY, 0.3, 0]], [[*HERE, 0]])
+    found = explain_for(Goal(min_precision=0.9, confidence=None), image, Settings(), Scoring())
+    assert "to meet the precision floor of 0.9, first raise the score threshold" in found.summary

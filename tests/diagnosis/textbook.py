@@ -33,8 +33,8 @@ class Textbook:
     def fits_only_clipped(self, box, gt):
         return self.fits(box, gt, clip=True) and not self.fits(box, gt)
 
-    def miss(self, gt):
-        """Return the cause, and the candidates that have it."""
+    def miss(self, gt, is_usable):
+        """Return the cause, and the candidates that have it. `is_usable` judges a faint one."""
         label, (x1, y1, x2, y2) = self.truth.labels[gt], self.truth.boxes[gt]
         given, keep = self.candidates.boxes, self.outcome.keep.tolist()
         runs_off = self.size and (min(x1, y1) < 0 or x2 > self.size[0] or y2 > self.size[1])
@@ -60,7 +60,8 @@ class Textbook:
             "low_score": with_fate(Fate.LOW_SCORE),
             "taken": [keep[k] for k in on_it if self.kept[k][1] == label] or fitting,
         }
-        return next(((c, rows) for c, rows in applies.items() if rows), ("no_candidate", [-1]))
+        cause, rows = next(((c, r) for c, r in applies.items() if r), ("no_candidate", [-1]))
+        return "no_candidate" if cause == "low_score" and not is_usable(gt, rows) else cause, rows
 
     def false_positive(self, position):
         """Return the cause, and the objects that it may speak of."""

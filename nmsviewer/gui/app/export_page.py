@@ -29,7 +29,8 @@ def write_page(path: Path, now: Snapshot) -> None:
         baseline=Model(name_a, a, replace(now.pinned, only_classes=only))
         if now.pinned and has_truth
         else None,
-        scoring=now.scoring,
-        goal=goal if has_truth and goal != Goal() else None,  # the default asks for nothing
+        scoring=now.scoring_in_force,
+        goal=goal if has_truth else Goal(),
+        tunes=has_truth and goal != Goal(),  # the default asks for nothing
     )
     write_report(path, request, now.guard.including(filter(None, [now.project])))

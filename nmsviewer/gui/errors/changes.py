@@ -34,7 +34,9 @@ class Baseline:
     def reference(self, now: Snapshot) -> Reference | None:
         """Return what to set the errors against: A while comparing, or else the last choices."""
         if now.pinned:
-            return Reference(now.pinned_dataset, Choices(now.pinned, now.scoring_in_force), is_a=True)
+            return Reference(
+                now.pinned_dataset, Choices(now.pinned, now.scoring_in_force), is_a=True
+            )
         return Reference(now.dataset, self.before) if self.before else None
 
     def _follow(self, now: Snapshot) -> None:

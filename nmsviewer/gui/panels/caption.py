@@ -72,14 +72,15 @@ class _Remedies(RemedyList):
         self._asked: object = None
         self.chosen.connect(self._apply)
         self.hide()
-        state.watch(self._follow, "explanation", "selected", "track", "playing")
+        state.watch(self._follow, "explanation", "selected", "track", "playing", "goal")
 
     def _follow(self, now: Snapshot) -> None:
         about, asked = now.explanation, None
         if about and about.missed and about.selection == now.selected and not now.between_frames:
             result = about.result
             dataset = now.pinned_dataset if about.selection.pinned else now.dataset
-            asked = (dataset, result.settings, result.scoring, now.image, about.object)
+            aim = now.goal, now.class_filter
+            asked = (dataset, result.settings, result.scoring, now.image, about.object, *aim)
         # From a followed object's first miss on, or the image would change size with each frame.
         keeps_room = now.track is not None and (asked is not None or not self.isHidden())
         self.setMinimumHeight(self.full_height() if keeps_room else 0)

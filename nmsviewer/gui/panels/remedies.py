@@ -64,7 +64,7 @@ class RemedyList(QWidget):
             row.setVisible(index < len(offered))
         scope = "all images" + (" and classes" if len(self._state.now.dataset.classes) > 1 else "")
         for remedy, text, button in zip(self._offered, self._texts, self._buttons, strict=False):
-            verdict = "" if remedy.worthwhile else "Not worth its cost. "
+            verdict = "" if remedy.worthwhile else f"{remedy.verdict}. "
             cost = f"TP {remedy.extra_tp:+,}, FP {remedy.extra_fp:+,}"
             text.setText(f"{verdict}{remedy.description}. Over {scope}: {cost}")
             ui.set_role(text, "" if remedy.worthwhile else "muted")

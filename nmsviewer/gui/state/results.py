@@ -45,7 +45,7 @@ class ImageResult:
     @cached_property
     def diagnosis(self) -> Diagnosis:
         """The causes of the image's errors."""
-        return diagnose_outcome(self.dataset, self.outcome, self.scoring)
+        return diagnose_outcome(self.dataset, self.settings, self.outcome, self.scoring)
 
     def candidate_at(self, row: int) -> int | None:
         """Return the index of the candidate that came from this row of the input, if any."""

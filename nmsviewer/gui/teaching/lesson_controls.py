@@ -14,7 +14,6 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.io.scenes import CONTROLS
 from nmsviewer.model import PARAMETERS, Scoring
-from nmsviewer.model.defaults import scoring_for
 
 _Field = ui.ComboBox | ui.CheckBox | CountBox | NumberBox
 
@@ -33,7 +32,7 @@ class LessonControls(Panel):
             title = "" if isinstance(field, ui.CheckBox) else field.accessibleName()
             self._rows[name] = ui.holding(ui.row((ui.label(title), 1), (field, 2)))
         self.setLayout(ui.column(*self._rows.values(), *self._sliders.values(), margin=10))
-        self.follow(self._show, "settings", "scoring", "lesson", "draft", "scene")
+        self.follow(self._show, "settings", "scoring_in_force", "lesson", "draft", "scene")
 
     def _field(self, name: str) -> _Field:
         adjust: Callable[..., None]
@@ -51,19 +50,13 @@ class LessonControls(Panel):
             box.setAlignment(Qt.AlignmentFlag.AlignLeft)
             box.setMaximumWidth(self.maximumWidth())  # as wide as the fields around it
             return box
-        return CountBox(*labels_of(name), changed, optional=name != "eval_cap")
+        return CountBox(*labels_of(name), changed)
 
     def _show(self, now: Snapshot) -> None:
         shown = lesson.shown_controls if (lesson := now.as_lesson) else ()
         for name, field in self._fields.items():
-            field.show_value(
-                getattr(
-                    scoring_for(now.loaded, now.scoring)
-                    if hasattr(Scoring, name)
-                    else now.settings,
-                    name,
-                )
-            )
+            values = now.scoring_in_force if hasattr(Scoring, name) else now.settings
+            field.show_value(getattr(values, name))
             self._rows[name].setVisible(name in shown)
         for name, slider in self._sliders.items():
             slider.show_value(getattr(now.settings, name))
