@@ -21,6 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     html = options.output_file(".html", ".htm")
     text = "the page to write"
     parser.add_argument("-o", "--output", type=html, metavar="OUT.html", required=True, help=text)
+    text = "replace what is there even if it is not an earlier page of this kind"
+    parser.add_argument("--overwrite", action="store_true", help=text)
     options.add_against(parser)
     add_goal(parser, "report on the best thresholds; a goal implies it")
     options.add_evaluation(parser)
@@ -46,8 +48,9 @@ def _write_lesson(arguments: Namespace) -> None:
     lesson = replace(
         lesson, settings=settings, scoring=options.with_flags(lesson.scoring, arguments)
     )
+    guard = Guard([*filter(None, (arguments.path, arguments.settings))], arguments.overwrite)
+    guard.check(arguments.output, "lesson")
     with terminal.progress():
-        guard = Guard([*filter(None, (arguments.path, arguments.settings))], arguments.overwrite)
         save_lesson_page(arguments.output, lesson, guard)
 
 
@@ -59,6 +62,7 @@ def _write_report(arguments: Namespace, saved: Contents) -> None:
         jobs = open_pair(arguments)
     else:
         jobs = [open_job(arguments, needs_truth=goal is not None)]
+    jobs[-1].guard.check(arguments.output, "report")
     *baseline, model = (Model(job.name, job.loaded, job.project.settings) for job in jobs)
     request = Request(
         model=model,

@@ -11,6 +11,7 @@ import msgspec
 from PIL import Image
 
 from nmsviewer.io import project
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.common.images import decode_image
 from nmsviewer.io.common.limits import naming
@@ -129,13 +130,13 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     scoring: dict[str, Any] = {}
 
 
-def save_lesson(path: Path, lesson: Lesson) -> None:
+def save_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     """Write a lesson, with its photo, as one file."""
     parts = {key: getattr(lesson, key) for key in (*WORDS, *_SHOWN)}
     body = {key: part for key, part in parts.items() if part not in ("", None)}
     body["settings"] = project.settings_to_dict(lesson.settings)
     body["scoring"] = asdict(lesson.scoring)
-    _write(path, body | _scene_to_dict(lesson.scene))
+    _write(path, body | _scene_to_dict(lesson.scene), guard)
 
 
 def photo_of(pixels: Array) -> Photo:
@@ -172,12 +173,12 @@ def lessons() -> list[Lesson]:
     return [open_lesson(path) for path in paths]
 
 
-def _write(path: Path, body: dict[str, Any]) -> None:
+def _write(path: Path, body: dict[str, Any], guard: Guard) -> None:
     if body.get("select") not in range(len(body["boxes"])):  # that box has been deleted
         body.pop("select", None)
     with naming(path):
         _lesson_of(body)  # never write what cannot be opened
-    project.write_document(path, "scene", body)
+    project.write_document(path, "scene", body, guard)
 
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:

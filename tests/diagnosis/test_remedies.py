@@ -118,7 +118,7 @@ def test_the_cost_is_counted_beyond_the_object():
 def check(dataset, settings, index, real):
     found, before = (
         remedies(dataset, settings, Scoring(clip=False), index, real),
-        evaluate(dataset, settings),
+        evaluate(dataset, settings, clip=False),
     )
     for remedy in found:
         new, scoring = remedy.settings, remedy.scoring or Scoring(clip=False)

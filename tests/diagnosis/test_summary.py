@@ -96,7 +96,7 @@ def test_a_remedy_that_breaks_the_floor_says_so():
     asked = image, Settings(), Scoring(), 0, 0
     assert remedies(*asked)[0].worthwhile
     [remedy] = remedies(*asked, Goal(min_precision=0.9, confidence=None))
-    assert remedy.verdict == "Breaks the precision floor of 0.9, with 0.667"
+    assert remedy.verdict == "Breaks the precision floor of 0.9, with 0.67"
 
 
 def test_a_missed_floor_is_met_before_anything_else():

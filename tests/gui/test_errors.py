@@ -13,7 +13,7 @@ import nmsviewer as nv
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.model import Candidates, Classes, Dataset, ImageInfo, Settings, Truth
+from nmsviewer.model import Candidates, Classes, Dataset, Goal, ImageInfo, Settings, Truth
 from nmsviewer.model.arrays import counts_to_offsets
 from nmsviewer.model.marks import Mark
 from tests.scenes import dataset_of
@@ -170,6 +170,16 @@ def test_the_suggestion_and_a_remedy_are_one_click_away(user):
     user.press("try suggestion")
     assert user.now.settings.score < 0.22 and crops(user) == [ERRORS[1], *ERRORS[3:]]
     assert not user.find("missed: suppressed").hasFocus()
+
+
+def test_advice_keeps_the_goals_floor(user):
+    user.window.state.edit(goal=Goal(min_precision=0.9, confidence=None))
+    user.wait()
+    assert "to meet the precision floor of 0.9" in user.read("error summary")
+    user.press("try suggestion")
+    assert nv.evaluate(street(), user.now.settings).metrics["precision"] >= 0.9
+    select(user, next(crop for crop in crops(user) if "low score" in crop))
+    assert user.read("error remedy").startswith("Breaks the precision floor of 0.9")
 
 
 def test_of_poor_remedies_the_cheapest_is_shown_and_says_so(launch):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nmsviewer.io.project import save_settings, saved_kind
+from nmsviewer.io.project import SavedSettings, save_settings, saved_kind
 from nmsviewer.io.scenes import (
     Lesson,
     is_lesson,
@@ -28,6 +28,7 @@ SCENE = Scene(
     (SceneObject((12, 22, 108, 218), 1, "cat"), SceneObject((300, 300, 400, 400), 0)),
 )
 SETTINGS = Settings(method="diou", iou=0.4, classes="agnostic", class_score={1: 0.3})
+AS_DRAWN = Scoring(eval_cap=100, clip=False, ap_over="kept")
 WORDS = {"title": "Two cats", "text": "They overlap.", "try_this": "Drag one."}
 
 
@@ -75,7 +76,7 @@ def test_three_keys_make_a_saved_scene_a_lesson(edited, encoding):
     path = edited(encoding, **WORDS)
     lesson = open_lesson(path)
     assert (lesson.title, lesson.text, lesson.try_this) == tuple(WORDS.values())
-    assert (lesson.scene, lesson.settings, lesson.scoring) == (SCENE, SETTINGS, Scoring())
+    assert (lesson.scene, lesson.settings, lesson.scoring) == (SCENE, SETTINGS, AS_DRAWN)
     assert is_lesson(path) and not is_lesson(SAVED)
 
 
@@ -133,7 +134,7 @@ def test_a_mistake_is_named_with_its_file_and_place(edited, changes, cause):
 
 
 def test_other_saved_files_are_no_scenes(tmp_path):
-    save_settings(tmp_path / "settings.json", SETTINGS)
+    save_settings(tmp_path / "settings.json", SavedSettings(SETTINGS))
     with pytest.raises(InputError, match="not a scene file"):
         open_scene(tmp_path / "settings.json")
 
@@ -143,3 +144,10 @@ def test_a_scene_that_could_not_be_opened_is_not_written(edited):
     with pytest.raises(InputError, match="reversed"):
         save_lesson(path, plain(Scene(boxes=(SceneBox((9, 9, 0, 0), 0.5),))))
     assert open_scene(path) == (SCENE, SETTINGS)
+
+
+def test_older_scenes_are_scored_as_they_were_and_a_new_one_as_it_was_saved(tmp_path):
+    for name in ("scene-1.json", "scene-v2.json"):
+        assert open_lesson(SAVED.with_name(name)).scoring == AS_DRAWN
+    save_lesson(tmp_path / "new.json", plain(SCENE))
+    assert open_lesson(tmp_path / "new.json").scoring == Scoring()

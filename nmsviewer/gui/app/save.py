@@ -76,7 +76,8 @@ class Saver(QObject):
                 self._state.set(saved_scene=lesson)
             then()
 
-        self._write(path, partial(save_lesson, path, lesson), saved)
+        guard = replace(self._state.work.guard, overwrite=True)  # the file dialog has asked
+        self._write(path, partial(save_lesson, path, lesson, guard), saved)
 
     def save_project(self, then: Callable[[], object] = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""
