@@ -14,8 +14,8 @@ from nmsviewer.io.readers import coco, cvat, labelme, mot, npy, plain_json, voc
 from nmsviewer.io.readers.base import Document, Reader, Request, Sniffed, documents_of
 from nmsviewer.io.readers.benchmarks import crowdhuman, dota, kitti, sku110k, visdrone, wider_face
 from nmsviewer.io.readers.records import flat, label_studio, nested, via
-from nmsviewer.io.readers.text import yolo_csv
-from nmsviewer.model import InputError, Notice
+from nmsviewer.io.readers.text import keras_yolo, yolo_csv
+from nmsviewer.model import AmbiguousInput, InputError, Notice
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import join_first, pluralize
 
@@ -48,6 +48,7 @@ FORMATS = (
     Format("Pascal VOC XML", (".xml",), voc.sniff, voc.read),
     Format("VIA CSV", (".csv",), via.CSV_SCHEMA.sniff, via.CSV_SCHEMA.read),
     Format("SKU-110K", (".csv",), sku110k.sniff, sku110k.read),
+    Format("keras-yolo3 lists", (".txt",), keras_yolo.sniff, keras_yolo.read),
     Format("WIDER FACE", (".txt",), wider_face.sniff, wider_face.read),
     Format("VisDrone", (".txt",), visdrone.sniff, visdrone.read),
     Format("KITTI", (".txt",), kitti.sniff, kitti.read),
@@ -84,19 +85,18 @@ def read_boxes(request: Request) -> RawBoxes:
         text = f"Naming the columns has no effect on {format.name}."
         advice = Advice("Leave out {}.", Option(f"{request.role}_columns"))
         notices.append(Notice(text, warning=True, code="no_effect", advice=advice))
-    notices += [
-        Notice(f"Among the {request.role} are {what} ({count:,}).", code="shapes_converted")
-        for what, count in raw.shape_counts.items()
-    ]
+    for what, count in raw.shape_counts.items():
+        text = f"In the {request.role}: {what} ({count:,})."
+        notices.append(Notice(text, code="shapes_converted", heading=what))
     return raw.with_notices(*notices)
 
 
 def _left_out(raw: RawBoxes, request: Request) -> list[Notice]:
-    """Warn of the annotations that could not be read. If none could, refuse the file."""
+    """Warn of the annotations that could not be read. If most could not, refuse the file."""
     if not raw.left_out:
         return []
-    if not len(raw):
-        raise InputError(raw.left_out[0])
+    if len(raw.left_out) > len(raw):
+        raise InputError(raw.left_out[0], code="unusable_rows")
     count = pluralize(len(raw.left_out), "unusable annotation")
     text = f"Left out {count} of the {request.role}. The first is in {raw.left_out[0]}."
     return [Notice(text, warning=True, code="unusable_rows")]
@@ -157,17 +157,41 @@ def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
     )
     if not groups:
         raise InputError(f"{folder}: no files of boxes here ({' '.join(BOX_SUFFIXES)})")
-    if len(groups) > 1:  # candidates and truth may share a folder
-        seen = [(group, hint) for group in groups if (hint := sniff_files(folder, group))]
-        fitting = [group for group, hint in seen if hint.role == request.role]
-        groups = fitting or [group for group, _ in seen] or groups
-    if others := [name for group in groups[1:] for name in group]:
-        text = (
-            f"{folder}: read the {suffix_of(groups[0][0])} files as the {request.role}, and not "
-            f"{pluralize(len(others), 'other file')} ({join_first(others)})."
+    if len(groups) == 1:
+        return groups[0], []
+    # Candidates and truth may share a folder, and so may files of other things.
+    seen = [(group, hint) for group in groups if (hint := sniff_files(folder, group))]
+    fitting = [(group, hint) for group, hint in seen if hint.role == request.role] or seen
+    if len(fitting) < 2:
+        return fitting[0][0] if fitting else groups[0], []
+    (chosen, _), *rivals = sorted(fitting, key=lambda pair: not pair[1].one_image)
+    _ask_between(chosen, rivals, request)
+    suffix, others = suffix_of(chosen[0]), [name for group, _ in rivals for name in group]
+    text = f"{folder}: read the {suffix} files as the {request.role}, and not {join_first(others)}."
+    heading = f"{request.role} from the {suffix} files"
+    return chosen, [Notice(text, code="files_skipped", heading=heading)]
+
+
+def _ask_between(
+    chosen: list[str], rivals: list[tuple[list[str], Sniffed]], request: Request
+) -> None:
+    """Raise unless the rivals are whole sets beside a file an image, or repeat its images."""
+    folder, role = request.path, request.role
+    if len(chosen) == 1 and all(len(group) == 1 for group, _ in rivals):
+        paths = [folder / group[0] for group in (chosen, *(group for group, _ in rivals))]
+        raise AmbiguousInput(
+            f"{folder}: more than one file could be the {role}",
+            [request.reading(f"{role.capitalize()}: {p.name}", **{role: p}) for p in paths],
+            code="ambiguous_files",
+            advice=Advice.one_of(role, paths),
         )
-        return groups[0], [Notice(text, warning=True, code="files_skipped")]
-    return groups[0], []
+    stems = {name.rpartition(".")[0] for name in chosen}
+    for name in (name for group, hint in rivals if hint.one_image for name in group):
+        if name.rpartition(".")[0] not in stems:
+            raise InputError(
+                f"{folder}: some images have their boxes in {suffix_of(chosen[0])} files, and "
+                f"others in another format, such as {name}. Save them all in one format"
+            )
 
 
 def _documents(folder: Path, names: list[str], request: Request) -> Iterator[Document]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nmsviewer.io.common.files import read_small_texts, read_text, stem_of
 from nmsviewer.io.common.image_index import ImageIndex
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, Size, looks_normalised, stack
-from nmsviewer.model import Notice, Reading, Source
+from nmsviewer.model import Reading, Source
 from nmsviewer.runtime import task
 
 FILES_AT_ONCE = 256
@@ -120,7 +120,5 @@ def size_from(width: object, height: object) -> Size | None:
 
 def with_units(raw: RawBoxes, request: Request) -> RawBoxes:
     """Mark boxes as normalised if they look so, and the user has not given their units."""
-    if request.units or not looks_normalised(raw.boxes):
-        return raw
-    text = f"Read the {request.role} as normalised, since the boxes lie within 0..1."
-    return replace(raw, normalised=True).with_notices(Notice(text, code="units_inferred"))
+    is_normalised = not request.units and looks_normalised(raw.boxes)
+    return replace(raw, normalised=True) if is_normalised else raw

@@ -1,8 +1,9 @@
 """COCO JSON and LVIS: ground truth, and results as a list or as an object."""
 
+import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import starmap
 from typing import Any, Generic, TypeVar
@@ -13,6 +14,7 @@ from msgspec import UNSET
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import (
+    NO_LABEL,
     ImageRef,
     Numbering,
     RawBoxes,
@@ -25,17 +27,20 @@ from nmsviewer.io.readers.base import Document, Request, Sniffed, file_by_file, 
 from nmsviewer.io.readers.shapes import turned_corners
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.rotated import hulls
 from nmsviewer.model.text import join_first, pluralize
 
 _Number = float | None
 _Item = TypeVar("_Item")
 _BOX = struct.Struct("4d")
+_FIVE_NUMBERS = re.compile(r'"bbox"\s*:\s*\[(?:[^,\]]+,){4}[^,\]]+\]')
 _LVIS = Notice(
     "Read the truth as LVIS: a box that matches nothing is an FP only where its class was checked "
     "for in full. LVIS's own AP keeps the best 300 boxes of an image, whatever their classes, and "
     "also reports rare, common and frequent classes apart.",
     code="benchmark_differs",
+    heading="classes judged only where LVIS checked them",
 )
 
 
@@ -46,7 +51,6 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: int | float | str | None = None
     category_name: Any = None
     score: _Number | msgspec.UnsetType = UNSET
-    id: float | str | None = None
     area: _Number = None
     iscrowd: bool | float | None = None
     ignore: bool | float | None = None
@@ -99,17 +103,29 @@ def read(document: Document, request: Request) -> RawBoxes:
     if json_text.is_list(document):
         batches = json_text.decode_batches(document, _Annotation, left_out)
         raw = _raw_boxes(batches, [], document, request)
+        _refuse_rotated(raw, document)
         return replace(raw, left_out=tuple(left_out))
     file = _decoded(document, left_out)
     raw = _raw_boxes([file.annotations], file.images, document, request)
     raw = _with_rotation(replace(raw, left_out=tuple(left_out)), file.annotations)
+    _refuse_rotated(raw, document)
     if request.role == "truth":
-        raw = _federated(raw.with_notices(*_truth_warnings(file, raw)), file)
+        raw = _federated(_of_listed_images(_with_ignored(raw, file), file, document), file)
     if raw.numbering is Numbering.NAMES or not file.categories:
         return raw
     listed = (category for category in file.categories if abs(category.id) < 2**31)
     names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in listed}
-    return replace(raw, names=names)
+    raw = replace(raw, names=names)
+    return _of_listed_categories(raw, request) if request.role == "truth" else raw
+
+
+def _refuse_rotated(raw: RawBoxes, document: Document) -> None:
+    """Name the cause if nothing was read because a `bbox` holds an angle too."""
+    if not len(raw) and _FIVE_NUMBERS.search(document.text):
+        raise InputError(
+            f"{document.path}: each bbox has five numbers, so the boxes look rotated. COCO does "
+            "not say how an angle turns: save them as DOTA text, or as a CSV of four corners"
+        )
 
 
 def _decoded(document: Document, left_out: list[str]) -> _File[_Annotation]:
@@ -235,34 +251,47 @@ def _visibility(rows: list[_Annotation]) -> Array | None:
     return np.where(shares >= 0, shares, np.nan)
 
 
-def _truth_warnings(file: _File[_Annotation], raw: RawBoxes) -> Iterator[Notice]:
-    """Yield what makes the metrics differ from pycocotools', or from what the author meant."""
-    rows = file.annotations
-    ids = [row.id for row in rows if row.id is not None]
-    if 0 in ids:
-        text = (
-            "An annotation has the id 0. It counts like any other here, but pycocotools takes a "
-            "match with it for a false positive and reports a lower AP."
+def _with_ignored(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
+    """An object marked `ignore` need not be found. Converters from VOC put `difficult` there."""
+    ignored = np.array([bool(row.ignore and not row.iscrowd) for row in file.annotations], bool)
+    if not ignored.any():
+        return raw
+    objects = pluralize(int(ignored.sum()), "object")
+    text = f"`ignore` is set on {objects}, which need not be found. pycocotools overlooks that key."
+    notice = Notice(text, code="ignore_applied", heading=f"{objects} marked ignore")
+    return replace(raw, difficult=ignored).with_notices(notice)
+
+
+def _of_listed_images(raw: RawBoxes, file: _File[_Annotation], document: Document) -> RawBoxes:
+    """Only the images that the file lists count, as in pycocotools."""
+    count = len(file.images)
+    if not count or not (unlisted := raw.refs[count:]):
+        return raw
+    ids, kept = join_first(ref.id for ref in unlisted), raw.take(raw.image < count)
+    if not len(kept):
+        raise InputError(f"{document.path}: no annotation's image_id ({ids}) is among its images")
+    text = f"Left out the objects of images that the truth does not list ({ids})."
+    notice = Notice(text, code="unlisted_objects", heading="objects of unlisted images left out")
+    return replace(kept, refs=raw.refs[:count]).with_notices(notice)
+
+
+def _of_listed_categories(raw: RawBoxes, request: Request) -> RawBoxes:
+    """Only the categories that the file lists count, unless they seem to be numbered otherwise."""
+    used = set() if raw.labels is None else set(np.unique(raw.labels).tolist()) - {NO_LABEL}
+    if raw.labels is None or not (unknown := sorted(used - raw.names.keys())):
+        return raw
+    if request.source.truth_names:
+        return replace(raw, names={})
+    ids = join_first(unknown)
+    is_shifted = any({id + shift for id in used} <= raw.names.keys() for shift in (-1, 1))
+    if is_shifted or len(unknown) == len(used):
+        raise InputError(
+            f"{request.path}: its annotations have category ids that it does not list ({ids}), "
+            "so its list may number the classes differently",
+            code="unlisted_categories",
+            advice=Advice("Name each id in a file for {}.", Option("truth_names")),
         )
-        yield Notice(text, warning=True, code="annotation_id_zero")
-    if len(set(ids)) < len(ids):
-        text = (
-            "Annotation ids repeat. Each annotation counts here, but pycocotools keeps only the "
-            "last of each id and reports other metrics."
-        )
-        yield Notice(text, warning=True, code="annotation_ids_repeat")
-    if ignored := sum(bool(row.ignore and not row.iscrowd) for row in rows):
-        text = (
-            f"`ignore` is set on {pluralize(ignored, 'annotation')}. As in pycocotools it has no "
-            "effect, and they must be found: set `iscrowd` to have them ignored."
-        )
-        yield Notice(text, warning=True, code="ignore_unused")
-    if file.images and (unlisted := raw.refs[len(file.images) :]):
-        listed = join_first(ref.id for ref in unlisted)
-        text = f"The truth has objects in images that it does not list ({listed})."
-        yield Notice(text, warning=True, code="unlisted_images")
-    if file.categories and raw.labels is not None and raw.numbering is Numbering.IDS:
-        unknown = sorted(set(raw.labels.tolist()) - {category.id for category in file.categories})
-        if unknown:
-            text = f"The truth uses categories that it does not list ({join_first(unknown)})."
-            yield Notice(text, warning=True, code="unlisted_categories")
+    text = f"Left out the objects of categories that the truth does not list ({ids})."
+    heading = "objects of unlisted categories left out"
+    kept = raw.take(~np.isin(raw.labels, unknown))
+    return kept.with_notices(Notice(text, code="unlisted_objects", heading=heading))

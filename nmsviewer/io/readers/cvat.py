@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.raw_boxes import POLYGONS, ImageRef, RawBoxes
+from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes
 from nmsviewer.io.readers import xml_tree
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.shapes import (
@@ -103,10 +103,10 @@ def _shape(item: Element, label: str | None, document: Document) -> Shape:
     elif item.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
         box = around_ellipse(x, y, 2 * across, 2 * down, degrees)
-        shape = Shape(label, box, note=POLYGONS)
+        shape = Shape(label, box)
     elif item.tag == "mask":
         left, top, width, height = values("left", "top", "width", "height")
-        shape = Shape(label, [left, top, left + width, top + height], note=POLYGONS)
+        shape = Shape(label, [left, top, left + width, top + height])
     elif item.tag == "polygon":
         shape = polygon(label, re.split("[;,]", item.get("points", "")))
     else:

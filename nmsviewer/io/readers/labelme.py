@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import POLYGONS, RawBoxes, bounding_box
+from nmsviewer.io.common.raw_boxes import RawBoxes, bounding_box
 from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.shapes import NO_AREA, Shape, Shapes
 
 _NO_OBJECTS = ("__ignore__", "_background_")
+_ROTATED = ("rotation", "oriented_rectangle")
 
 
 class _Shape(msgspec.Struct):
@@ -65,24 +66,23 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
 def _shape(item: _Shape) -> Shape:
     kind = (item.shape_type or "polygon").strip().lower()
     if item.label in _NO_OBJECTS:
-        return Shape(None, None, note=f"shapes labelled {item.label}, which are left out")
+        return Shape(None, None, note=f"shapes labelled {item.label} left out")
     if kind in ("point", "points", "line", "linestrip"):
         return NO_AREA
     points = np.array(item.points, np.float64).reshape(-1, 2)
     if kind == "circle" and len(points) == 2:
         radius = math.dist(*points)
         points = np.array([points[0] - radius, points[0] + radius])
-    note = "" if kind == "rectangle" else POLYGONS
-    if not note and len(points) == 2 and (points[1] < points[0]).any():
-        note = "rectangles drawn from another corner, now put in order"
     difficult = bool(item.difficult or (item.flags or {}).get("difficult"))
     box = bounding_box(points if len(points) > 1 else points[:0])
-    return Shape(item.label, box, item.score, difficult=difficult, note=note)
+    is_rotated = kind in _ROTATED and len(points) == 4
+    corners = points.ravel().tolist() if is_rotated else None
+    return Shape(item.label, box, item.score, difficult=difficult, corners=corners)
 
 
 def _joined(parts: list[Shape]) -> Shape:
     box = bounding_box(np.array([part.box for part in parts]).reshape(-1, 2))
-    return parts[0]._replace(box=box, note="groups of shapes, which became one box each")
+    return parts[0]._replace(box=box, corners=None, note="grouped shapes as one object")
 
 
 def _image_path(file: _File, path: Path) -> Path | None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import (
-    POLYGONS,
     BoxFormat,
     ImageRef,
     Numbering,
@@ -48,12 +47,12 @@ class Shape(NamedTuple):
     name: str | None = None
     """The class's name, where `label` is its number."""
     note: str = ""
-    """What became of shapes of this kind, for a notice that counts them."""
+    """What became of shapes of this kind, in a few words for a result's heading."""
     corners: Sequence[float] | None = None
     """x y x y x y x y of a rotated box, around which `box` lies."""
 
 
-NO_AREA = Shape(None, None, note="points, lines and other shapes with no area, which are left out")
+NO_AREA = Shape(None, None, note="points and lines left out")
 
 
 class Shapes:
@@ -173,7 +172,7 @@ def polygon(label: str | float | None, points: Sequence[Any], **more: Any) -> Sh
     if len(points) % 2 or len(points) < 4:
         raise ValueError(f"its polygon has {len(points)} numbers")
     corners = bounding_box(np.reshape([as_float(value) for value in points], (-1, 2)))
-    return Shape(label, corners, note=POLYGONS, **more)
+    return Shape(label, corners, **more)
 
 
 def quadrilateral(label: str | float | None, points: Sequence[Any], **more: Any) -> Shape:

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from nmsviewer.io.common.raw_boxes import RawBoxes, Role
 from nmsviewer.io.readers.base import Document, Request
-from nmsviewer.io.readers.benchmarks.lines import notice
+from nmsviewer.io.readers.benchmarks.lines import with_rules
 from nmsviewer.io.readers.records.schema import Schema, first_of, image_named
 from nmsviewer.io.readers.shapes import Shape
 
 _RULES = (
-    "full-body boxes, with masks and ignored people as crowds. Its own figures clip boxes to the "
-    "image and count every box at IoU 0.5, so they differ from COCO's AP."
+    "CrowdHuman's full-body boxes are read, with masks and ignored people as crowds. Its own AP is "
+    "at IoU 0.5 alone."
 )
 
 
@@ -49,4 +48,4 @@ SCHEMA = Schema(
 
 def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     """Read the people of each image."""
-    return replace(SCHEMA.read(documents, request), notices=(notice(SCHEMA.name, request, _RULES),))
+    return with_rules(SCHEMA.read(documents, request), request, _RULES, "full-body boxes")

@@ -14,11 +14,11 @@ from nmsviewer.model import Notice
 from nmsviewer.model.text import pluralize
 
 _HEADER = re.compile(r"'?(imagesource|gsd|acquisition)\b", re.IGNORECASE)
-_RESULTS = re.compile(r"Task[12]_(.+)", re.IGNORECASE)
+_RESULTS = re.compile(r"(?:Task[12]|comp[34]_(?:[\da-f-]+_)?det_[a-z]+)_(.+)", re.IGNORECASE)
+"""The name of a class's results, in DOTA's devkit or Pascal VOC's."""
 _TILE = re.compile(r"(.+)__(\d+(?:\.\d+)?)__(\d+)___(\d+)")
 _LARGEST_SCALE = 16
 """The devkit names a tile by its scale; Ultralytics puts the tile's side there, and scales none."""
-_RULES = "difficult objects need not be found. Its AP is that of the protocol voc07."
 
 
 def sniff(document: Document) -> Sniffed | None:
@@ -60,8 +60,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
                 elif not _HEADER.match(row[0]):
                     shapes.add(_label(row, request.role == "truth"))
     raw = replace(shapes.build(), lists_images=request.role == "truth")
-    raw = _untiled(raw, request) if results else raw
-    return raw.with_notices(lines.notice("DOTA", request, _RULES))
+    return _untiled(raw, request) if results else raw
 
 
 def _untiled(raw: RawBoxes, request: Request) -> RawBoxes:
@@ -82,7 +81,7 @@ def _untiled(raw: RawBoxes, request: Request) -> RawBoxes:
         image=np.array([places[name] for name in names], np.int32)[raw.image],
         boxes=(raw.boxes + np.tile(shift, 2)) / scale,
         corners=None if raw.corners is None else (raw.corners + shift[:, None]) / scale[:, None],
-    ).with_notices(Notice(text, code="tiles_joined"))
+    ).with_notices(Notice(text, code="tiles_joined", heading="tiles put back into their images"))
 
 
 def _label(row: lines.Row, is_truth: bool) -> Shape:

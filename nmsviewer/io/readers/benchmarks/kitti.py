@@ -13,9 +13,8 @@ _NUMBERS = 14
 _NEIGHBOURS = {"Van": "Car", "Person_sitting": "Pedestrian"}
 """Taking the one for the other is no error."""
 _RULES = (
-    "DontCare is a crowd of every class, and a Van found as a Car, or a Person_sitting as a "
-    "Pedestrian, is no FP. Every object counts here; its own figures leave out the small, the "
-    "occluded and the truncated, and ask IoU 0.7 of cars."
+    "Every object counts here. KITTI's own figures leave out the small, the occluded and the "
+    "truncated, and ask IoU 0.7 of cars."
 )
 
 
@@ -57,7 +56,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
                 for shape in _shapes(row, request.role == "truth"):
                     shapes.add(shape)
     raw = replace(shapes.build(), lists_images=request.role == "truth")
-    return raw.with_notices(lines.notice("KITTI", request, _RULES))
+    return lines.with_rules(raw, request, _RULES, "objects of every KITTI difficulty")
 
 
 def _shapes(row: lines.Row, is_truth: bool) -> list[Shape]:

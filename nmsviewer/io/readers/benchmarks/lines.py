@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from nmsviewer.io.common.raw_boxes import RawBoxes
 from nmsviewer.io.readers.base import Document, Request
 from nmsviewer.io.readers.text import tokenize
 from nmsviewer.io.readers.text.table import Table
@@ -52,8 +53,8 @@ def table_of(documents: Iterable[Document], where: object) -> tuple[Table, list[
     return builder.table().without_blank_columns(), builder.notices()
 
 
-def notice(benchmark: str, request: Request, rules: str) -> Notice:
-    """Return the notice that names a format and, for the truth, the benchmark's `rules`."""
-    if request.role == "truth":
-        return Notice(f"Read the truth as {benchmark}: {rules}", code="benchmark_differs")
-    return Notice(f"Read the candidates as {benchmark}.", code="format")
+def with_rules(raw: RawBoxes, request: Request, rules: str, heading: str) -> RawBoxes:
+    """Return a truth with the notice of how its benchmark's own evaluation differs."""
+    if request.role != "truth":
+        return raw
+    return raw.with_notices(Notice(rules, code="benchmark_differs", heading=heading))

@@ -13,10 +13,6 @@ from nmsviewer.io.readers.text import tokenize
 from nmsviewer.io.readers.text.table import boxes_from_table
 
 _LAYOUT = ("image", "x1", "y1", "x2", "y2", "class")
-_RULES = (
-    "nothing is ignored. Its own figures count 300 boxes an image, where COCO's AP counts 100: "
-    "fewer than most of its shelves hold."
-)
 
 
 def sniff(document: Document) -> Sniffed | None:
@@ -56,4 +52,4 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     for image, row in zip(*np.unique(raw.image, return_index=True), strict=True):
         refs[image] = refs[image]._replace(size=size_from(*table.values[row, -2:]))
     raw = replace(raw, refs=refs, left_out=faults, lists_images=request.role == "truth")
-    return raw.with_notices(*notices, lines.notice("SKU-110K", request, _RULES))
+    return raw.with_notices(*notices)

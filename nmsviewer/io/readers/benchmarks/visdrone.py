@@ -17,9 +17,8 @@ _CLASSES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus
 _NAMES = dict(enumerate(_CLASSES.split(), 1))
 _REGION, _OTHERS = 0, 11
 _RULES = (
-    "ignored regions and `others` are crowds of every class, and objects at least half inside "
-    "an ignored region need not be found. Its own AP counts 500 boxes an image, and drops any "
-    "that is half inside the regions at every IoU, so it differs from COCO's."
+    "VisDrone's ignored regions and `others` are crowds of every class. Its own AP drops any box "
+    "that is half inside the regions, at every IoU."
 )
 
 
@@ -50,9 +49,9 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     """Read annotations or results."""
     table, notices = lines.table_of(documents, request.path)
     raw = boxes_from_table(table, _LAYOUT, Numbering.IDS)
-    raw = raw.with_notices(*notices, lines.notice("VisDrone", request, _RULES))
+    raw = raw.with_notices(*notices)
     if request.role == "truth":
-        return _as_truth(raw)
+        return lines.with_rules(_as_truth(raw), request, _RULES, "VisDrone's ignored regions")
     if np.any(raw.labels == _REGION):  # no detector finds those: it counts its classes from 0
         return replace(raw, numbering=Numbering.INDICES, lists_images=False)
     return replace(raw, names=_NAMES, lists_images=False)

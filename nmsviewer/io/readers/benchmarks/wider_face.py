@@ -13,8 +13,8 @@ _BOX, _RESULT, _ANNOTATION = 4, 5, 10
 """The lengths that a face's line may have."""
 _INVALID = 7
 _RULES = (
-    "invalid faces need not be found. Its own easy, medium and hard figures each count only the "
-    "faces on a list that is not in this file, and every box at IoU 0.5."
+    "Every valid face counts here. WIDER FACE's own easy, medium and hard figures each count only "
+    "the faces on a list that is not in this file."
 )
 
 
@@ -65,7 +65,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
             elif row[:_BOX] != ["0"] * _BOX:  # which stands in for the faces of an image with none
                 with shapes.attempt(place):
                     shapes.add(_face(row))
-    return shapes.build("xywh").with_notices(lines.notice("WIDER FACE", request, _RULES))
+    return lines.with_rules(shapes.build("xywh"), request, _RULES, "faces of every difficulty")
 
 
 def _face(row: lines.Row) -> Shape:

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import POLYGONS, ImageRef, Role
+from nmsviewer.io.common.raw_boxes import ImageRef, Role
+from nmsviewer.io.common.video import is_video
 from nmsviewer.io.readers.records.schema import Schema, all_of, first_of, image_named
 from nmsviewer.io.readers.shapes import (
     NO_AREA,
@@ -50,6 +51,8 @@ def _regions(task: Any, role: Role) -> list[Any] | None:
 def _image(task: Any) -> ImageRef:
     data = task.get("data", task)
     paths = {key: unquote(_SERVER.sub("", v)) for key, v in data.items() if isinstance(v, str)}
+    if any(map(is_video, paths.values())):
+        raise ValueError("Label Studio's video tasks are not read")
     name = next(filter(is_image, paths.values()), paths.get("image"))
     regions = _regions(task, "truth") or _regions(task, "candidates") or []
     sized: Any = next((region for region in regions if "original_width" in region), {})
@@ -74,7 +77,7 @@ def _shape(region: Any) -> Shape:
     x, y, width, height = scale * [x, y, width, height]
     if ellipse:
         box = around_ellipse(x, y, 2 * width, 2 * height, degrees)
-        return Shape(label, box / scale, score, note=POLYGONS)
+        return Shape(label, box / scale, score)
     # It turns about its top left corner.
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     x, y = x + (width * cos - height * sin) / 2, y + (width * sin + height * cos) / 2
@@ -83,7 +86,7 @@ def _shape(region: Any) -> Shape:
 
 
 SCHEMA = Schema(
-    "Label Studio JSON, one annotation of each task",
+    "Label Studio JSON",
     signs=(r'"(rectangle|polygon|ellipse)labels"\s*:|"from_name"\s*:', r'"(x|points)"\s*:'),
     image=_image,
     items=_regions,

@@ -17,7 +17,7 @@ def _bdd_labels(frame: Any) -> Any:
 
 def _bdd_shape(label: Any) -> Shape:
     if "box2d" not in label:
-        return Shape(None, None, note="lanes and areas, which are left out")
+        return Shape(None, None, note="lanes and areas left out")
     box, flags = label["box2d"], label.get("attributes") or {}
     corners = all_of(box, "x1 y1 x2 y2") if isinstance(box, dict) else box
     crowd = bool(flags.get("crowd") or flags.get("ignored"))
@@ -53,7 +53,7 @@ def _hugging_face_objects(objects: Any) -> Any:
 
 
 _HUGGING_FACE = Schema(
-    "Hugging Face metadata, whose boxes are x y w h",
+    "Hugging Face metadata",
     signs=(r'"file_name"\s*:', r'"objects"\s*:\s*\{[^{}]*"bbox"\s*:\s*\['),
     image=lambda row: image_named(row["file_name"], row.get("width"), row.get("height")),
     items=lambda row, _: _hugging_face_objects(row["objects"]),

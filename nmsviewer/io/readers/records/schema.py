@@ -9,7 +9,6 @@ from nmsviewer.io.common.raw_boxes import BoxFormat, ImageRef, Numbering, RawBox
 from nmsviewer.io.readers import json_text, keyed
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.shapes import Shape, Shapes
-from nmsviewer.model import Notice
 
 _OPENING = 1 << 18
 _SCORE = r'"(score|conf|confidence)"\s*:\s*"?[-\d]'
@@ -64,7 +63,6 @@ class Schema:
                     self._add(record, shapes, document, request.role)
         raw = shapes.build(self.fmt, self.numbering)
         raw = replace(raw, normalised=self.normalised, lists_images=self.lists_images)
-        raw = raw.with_notices(Notice(f"Read the {request.role} as {self.name}.", code="format"))
         return keyed.with_box_format(raw, request) if self.has_columns else raw
 
     def _records(self, document: Document, shapes: Shapes) -> Iterable[Any]:

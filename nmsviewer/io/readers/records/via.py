@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from nmsviewer.io.common.raw_boxes import POLYGONS
 from nmsviewer.io.readers.base import Document
 from nmsviewer.io.readers.records.schema import Schema, all_of, image_named
 from nmsviewer.io.readers.shapes import NO_AREA, Shape, around_ellipse, as_float, polygon
@@ -26,7 +25,7 @@ def _shape(region: Any) -> Shape:
         label = next((option for option in label if label[option]), None)
     shape = _outline(label, region["shape_attributes"])
     if len(filled) > 1 and shape.box is not None:
-        return shape._replace(note=f"regions with several attributes, whose class is {key!r}")
+        return shape._replace(note=f"classes from the attribute {key!r}")
     return shape
 
 
@@ -43,7 +42,7 @@ def _outline(label: Any, outline: Any) -> Shape:
         as_float, all_of(outline, "cx cy r r" if "r" in outline else "cx cy rx ry")
     )
     degrees = math.degrees(outline.get("theta", 0))
-    return Shape(label, around_ellipse(x, y, 2 * across, 2 * down, degrees), note=POLYGONS)
+    return Shape(label, around_ellipse(x, y, 2 * across, 2 * down, degrees))
 
 
 def _regions(image: Any) -> Any:

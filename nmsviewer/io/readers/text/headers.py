@@ -4,22 +4,29 @@ import re
 
 import numpy as np
 
-from nmsviewer.io.readers.text.table import BOX_COLUMNS, Layout, Table, box_columns
+from nmsviewer.io.common.raw_boxes import looks_normalised
+from nmsviewer.io.readers.text.table import BOX_COLUMNS, MORE_CORNERS, Layout, Table, box_columns
 from nmsviewer.io.readers.text.tokenize import is_number
 from nmsviewer.model import InputError
 
+_FRAMES = (
+    "frame frameid frameindex frameidx framenumber framenum frameno framenr framename framecount"
+)
 _NAMES = {
     "image": "filename imagename imgname imagepath imgpath filepath imagefile image img file path "
-    "imageid imgid frame frameid frameindex frameidx framenumber framenum frameno framenr "
-    "framename imageindex imageidx imagenumber imageno imageurl photo picture",
+    "imageid imgid imageindex imageidx imagenumber imageno imageurl photo picture "
+    f"video videoname videofile videopath videoid {_FRAMES}",
     "folder": "folder foldername subfolder directory dir dirname subdir imagefolder imagedir",
     "class": "classid categoryid labelid clsid classindex class cls category label classname "
-    "categoryname labelname name classes labels",
-    "score": "score confidence conf probability prob scores confidencescore",
+    "categoryname labelname objectclass classlabel objectlabel name classes labels",
+    "score": "score confidence conf probability prob scores confidencescore detscore detconf",
     "x1": "x1 xmin minx left xtl xleft",
     "y1": "y1 ymin miny top ytl ytop",
     "x2": "x2 xmax maxx right xbr xright",
     "y2": "y2 ymax maxy bottom ybr ybottom",
+    **{name: name for name in MORE_CORNERS},
+    "radians": "angleradians rotationradians thetaradians anglerad",
+    "degrees": "angledegrees rotationdegrees thetadegrees angledeg",
     "x": "x",
     "y": "y",
     "cx": "cx xc xcenter xcentre centerx centrex",
@@ -28,13 +35,14 @@ _NAMES = {
     "h": "h height",
     "area": "area",
     "crowd": "iscrowd crowd isgroupof",
-    "difficult": "difficult",
+    "difficult": "difficult ignore",
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
 _COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
 _PREFERENCE = list(_MEANINGS)
 _AFFIXES = re.compile(r"^(bbox|box|bb)(?=.)|(px|pixels|norm|normali[sz]ed)$")
-_FROM_ZERO = {"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}
+_FROM_ZERO = {f"{axis}{k}": f"{axis}{k + 1}" for axis in "xy" for k in range(5)}
+_IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
 
 
 def header_names(row: list[str]) -> list[str] | None:
@@ -80,6 +88,8 @@ def layout_of(names: list[str], table: Table) -> Layout:
             raise InputError(f"{table.files[0].file}: the header has {names[column]} twice")
         if meaning not in layout:
             layout[column] = meaning
+        elif names[column] in _FRAMES.split() and "frame" not in layout:
+            layout[column] = "frame"
         elif meaning == "class" and "name" not in layout:
             first = layout.index("class")
             if names[column] == "name" and not has_images(names) and _varies(table, column, first):
@@ -90,12 +100,25 @@ def layout_of(names: list[str], table: Table) -> Layout:
                 layout[first], layout[column] = "name", "class"
     if "image" not in layout:  # a folder alone may be the image, or the class
         layout = ["_" if meaning == "folder" else meaning for meaning in layout]
+    if not {"x1", "y1", "x2", "y2", *MORE_CORNERS} <= set(layout):
+        layout = ["_" if meaning in MORE_CORNERS else meaning for meaning in layout]
     # Beside corners, a width and a height are the image's or are redundant.
     _, box = box_columns(tuple(layout)) or (None, [])
-    return tuple(
-        "_" if meaning in _COORDINATES and column not in box else meaning
-        for column, meaning in enumerate(layout)
-    )
+    layout = ["_" if m in _COORDINATES and k not in box else m for k, m in enumerate(layout)]
+    if "image" in layout and looks_normalised(table.values[:, box]):
+        for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
+            width, height = map(names.index, pair)
+            if _are_image_sizes(table, [width, height], layout.index("image")):
+                layout[width], layout[height] = "image_width", "image_height"
+                break
+    return tuple(layout)
+
+
+def _are_image_sizes(table: Table, columns: list[int], image: int) -> bool:
+    """Whether two columns are whole pixels, and the same in all the rows of an image."""
+    sizes = table.values[:, columns]
+    _, first, owner = np.unique(table.texts(image)[0], return_index=True, return_inverse=True)
+    return bool(((sizes > 1) & (sizes % 1 == 0) & (sizes == sizes[first[owner]])).all())
 
 
 def _varies(table: Table, column: int, other: int) -> bool:
@@ -107,5 +130,6 @@ def _varies(table: Table, column: int, other: int) -> bool:
 
 def plain(cell: str) -> str:
     """Return a heading's bare name: 'Pred. score (%)' gives 'score'."""
-    name = re.sub(r"[^a-z0-9]", "", re.sub(r"\(.*\)|\[.*\]", "", cell[:80].lower()))
+    bare = re.sub(r"[(\[](?!(deg|degrees|rad|radians)[)\]]).*[)\]]", "", cell[:80].lower())
+    name = re.sub(r"[^a-z0-9]", "", bare)
     return re.sub(r"^(predicted|prediction|pred|detection)(?=.)", "", name)

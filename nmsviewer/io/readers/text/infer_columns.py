@@ -1,4 +1,4 @@
-"""Which column is which, in a table that does not say: one layout fits, or the user chooses."""
+"""Which column is which, in a table that does not say: one convention fits, or the user chooses."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _SCORED = (
     "score class box",
     "score box",
 )
-_UNSCORED = ("class box", "box class", "box")
+_UNSCORED = ("class box", "box class", "box", "class box _")
 _MAX_READINGS = 6
 _SAMPLE_ROWS = 500
 
@@ -99,42 +99,44 @@ def _only_fit(
     is_usual: Callable[[Guess], bool],
     numbering: Numbering,
 ) -> RawBoxes:
-    usual = [
-        guess
-        for guess in guesses
-        if is_usual(guess) and (request.role == "candidates" or "score" not in guess.layout)
-    ]
+    usual = [guess for guess in guesses if is_usual(guess)]
     fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
-    best = [guess for guess in fitting if guess in usual] or fitting
-    ranked = [guess for guess in best if _is_ranked(table, guess)] if len(best) > 1 else []
-    best = ranked or best
+    best = [guess for guess in fitting if guess in usual]
+    if request.role == "truth":
+        best = [guess for guess in best if "score" not in guess.layout] or best
+    if len(best) > 1:
+        best = [guess for guess in best if _is_ranked(table, guess)] or best
     if len(best) != 1:
-        likely = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
-        raise _ambiguous(_worth_offering(likely, usual), bool(fitting), request)
-    text, advice = f"Read the {request.role} as {best[0]}: the only ", None
-    if ranked:
-        text += "layout that fits with the scores in descending order."
-    elif best == fitting:
-        text += "layout that fits."
-    else:
-        text += "usual layout that fits."
-        advice = Advice("For another, set {}.", Option(f"{request.role}_columns"))
-    raw = boxes_from_table(table, best[0].layout, numbering)
-    notice = Notice(text, code="columns_inferred", advice=advice)
-    return replace(raw, normalised=best[0].normalised).with_notices(notice)
+        likely = best or [guess for guess in usual if guess.boxes_fit]
+        others = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
+        raise _ambiguous(_worth_offering(likely, others, bool(best)), bool(best), request)
+    [guess] = best
+    raw = replace(boxes_from_table(table, guess.layout, numbering), normalised=guess.normalised)
+    if guess.normalised and guess.fmt == "cxcywh" and guess.order.startswith("class box"):
+        return raw  # YOLO's own
+    return raw.with_notices(convention_notice(guess.columns, request))
 
 
-def _worth_offering(guesses: list[Guess], usual: list[Guess]) -> list[Guess]:
-    """The usual ones, then the same columns with another box format. If none is usual, any."""
-    first = [guess for guess in guesses if guess in usual]
-    orders = {guess.order for guess in first}
-    others = [guess for guess in guesses if guess not in first and guess.order in orders]
-    return (first + others or guesses)[:_MAX_READINGS]
+def convention_notice(columns: str, request: Request) -> Notice:
+    """Return the notice that columns with no headings were read by a well-known convention."""
+    return Notice(
+        f"Read the {request.role} as {columns}, a convention that their rows obey.",
+        code="columns_inferred",
+        advice=Advice("For another order, set {}.", Option(f"{request.role}_columns")),
+        heading=f"{request.role} read as {columns}",
+    )
+
+
+def _worth_offering(likely: list[Guess], others: list[Guess], same_order: bool) -> list[Guess]:
+    """The likely ones, then the others: with `same_order`, those that differ only in the box."""
+    orders = {guess.order for guess in likely}
+    rest = [g for g in others if g not in likely and (g.order in orders or not same_order)]
+    return (likely + rest)[:_MAX_READINGS]
 
 
 def _ambiguous(guesses: list[Guess], fit: bool, request: Request) -> AmbiguousInput:
     option = f"{request.role}_columns"
-    cause = "more than one layout fits" if fit else "no layout clearly fits"
+    cause = "more than one layout fits" if fit else "no usual layout fits"
     return AmbiguousInput(
         f"{request.path}: {cause} these numbers",
         [
@@ -190,9 +192,13 @@ def _has_kinds(table: Table, layout: Layout) -> bool:
         wordy = table.is_words(column)
         if name == "class" and wordy and table.has_image_names(column):
             return False
-        if name not in ("image", "class") and wordy:
+        if name not in ("image", "class", "_") and wordy:
             return False
-        if name in ("image", "class") and not wordy and np.sum(numbers % 1 > 0) * 10 > len(numbers):
+        if (
+            name in ("image", "class", "_")
+            and not wordy
+            and np.sum(numbers % 1 > 0) * 10 > len(numbers)
+        ):
             return False
     return True
 

@@ -17,11 +17,14 @@ from nmsviewer.io.common.raw_boxes import (
     Role,
     is_missing,
     label_columns,
+    looks_normalised,
+    rotated_columns,
+    to_xywh,
     whole_labels,
 )
-from nmsviewer.io.readers.text.tokenize import (
-    is_set,
-)
+from nmsviewer.io.common.video import is_video
+from nmsviewer.io.readers.base import size_from
+from nmsviewer.io.readers.text.tokenize import is_set
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.classes import placeholder_name
 from nmsviewer.model.messages import Advice, Option
@@ -34,7 +37,15 @@ BOX_COLUMNS: dict[BoxFormat, Layout] = {
     "xywh": ("x", "y", "w", "h"),
     "cxcywh": ("cx", "cy", "w", "h"),
 }
-_EXTRAS = ("image", "folder", "class", "name", "score", "area", "crowd", "difficult")
+MORE_CORNERS = ("x3", "y3", "x4", "y4")
+"""With x1 y1 x2 y2, the four corners of a rotated box."""
+_FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
+ANGLES = {"radians": 1.0, "degrees": np.pi / 180, "-radians": -1.0, "-degrees": -np.pi / 180}
+"""The units of an angle about a box's centre, in radians clockwise on screen."""
+_EXTRAS = (
+    *("image", "folder", "frame", "image_width", "image_height"),
+    *("class", "name", "score", "area", "crowd", "difficult", *ANGLES, *MORE_CORNERS),
+)
 COLUMNS = (*_EXTRAS, "x1", "y1", "x2", "y2", "x", "y", "cx", "cy", "w", "h", "_")
 ANY_MORE = "..."
 """Among named columns, as many `_` as it takes."""
@@ -131,6 +142,8 @@ def parse_layout(text: str, role: Role) -> Layout:
     elif len(set(named)) < len(named) or len(boxes) != 4 or box_columns(layout) is None:
         choices = ", ".join(" ".join(names) for names in BOX_COLUMNS.values())
         cause = f"{text!r} must name each column once, with one of: {choices}"
+    elif set(MORE_CORNERS) & set(named) and not set(_FOUR_CORNERS) <= set(named):
+        cause = f"{text!r} must name all four corners: {' '.join(_FOUR_CORNERS)}"
     else:
         return layout
     advice = Advice("Check {}.", Option(f"{role}_columns"))
@@ -160,7 +173,7 @@ def box_columns(layout: Layout) -> tuple[BoxFormat, list[int]] | None:
 def boxes_from_table(
     table: Table, layout: Layout, numbering: Numbering = Numbering.EITHER
 ) -> RawBoxes:
-    """Return a table's boxes. A layout may also have `name`, `area`, `crowd` and `difficult`."""
+    """Return a table's boxes, given a meaning from `COLUMNS` for each column."""
     box = box_columns(layout)
     assert box is not None
     boxes = np.column_stack([table.numbers(column, layout[column]) for column in box[1]])
@@ -178,7 +191,27 @@ def boxes_from_table(
     if "name" in layout and "labels" in columns:
         columns["names"] = _names(table, columns["labels"], layout.index("name"))
     raw = RawBoxes(table.files, table.file, boxes, box[0], lines=table.lines, **columns)
-    return _by_image(raw, table, layout) if "image" in layout else raw
+    raw = _rotated(raw, table, layout)
+    return _by_image(raw, table, layout) if {"image", "frame"} & set(layout) else raw
+
+
+def _rotated(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
+    """Return the boxes with their corners, if the layout has four of those or an angle."""
+    if "x4" in layout:
+        points = np.column_stack([table.numbers(layout.index(n), n) for n in _FOUR_CORNERS])
+        return replace(raw, **rotated_columns(points.reshape(-1, 4, 2)))
+    unit = next((name for name in layout if name in ANGLES), None)
+    if unit is None:
+        return raw
+    radians = np.nan_to_num(table.numbers(layout.index(unit), "the angle")) * ANGLES[unit]
+    if not radians.any():
+        return raw
+    if looks_normalised(raw.boxes):
+        cause = "only boxes in pixels can be turned by an angle. Write these as four corners"
+        raise InputError(f"{table.place(0)}: {cause}")
+    xywh = to_xywh(raw.boxes, raw.fmt)
+    boxes = np.column_stack([xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:], radians])
+    return replace(raw, fmt="xyxy", **rotated_columns(boxes))
 
 
 def _classes(table: Table, column: int, numbering: Numbering) -> dict[str, Any]:
@@ -229,8 +262,26 @@ def _in_folders(images: Words, folders: Words) -> Words:
     return Words(codes.ravel(), paths)
 
 
+def _in_frames(videos: Words, frames: Words) -> Words:
+    """Name each frame after its video, as Ultralytics does: `yard_7`. One video needs no name."""
+    pairs, codes = np.unique(np.c_[videos.codes, frames.codes], axis=0, return_inverse=True)
+    named = [(videos.words[video], frames.words[frame]) for video, frame in pairs.tolist()]
+    owners = {video for video, _ in named}
+    if len(owners) == len(named) and not any(map(is_video, owners)):
+        return videos  # each is an image already, and its frame tells no more
+    if len(owners) == 1:
+        return frames
+    stems = {video: video.rpartition(".")[0] if is_video(video) else video for video in owners}
+    if len(set(stems.values())) < len(stems):
+        stems = {video: video for video in owners}
+    joined = [video and frame and f"{stems[video]}_{frame}" for video, frame in named]
+    return Words(codes.ravel(), joined)
+
+
 def _by_image(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
-    images = table.texts(layout.index("image"))
+    images = Words(table.file, [ref.name or "" for ref in table.files])
+    if "image" in layout:
+        images = table.texts(layout.index("image"))
     if "folder" in layout:
         folders = table.texts(layout.index("folder"))
         is_merged = _are_merged(folders, table)
@@ -239,8 +290,12 @@ def _by_image(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
         blank = _blank(images)
         text = f"Took {pluralize(int(blank.sum()), 'row')} with no image to be of the image above, "
         text += f"as in merged cells. The first is in {table.place(int(blank.argmax()))}."
-        raw = raw.with_notices(Notice(text, warning=True, code="merged_cells"))
+        heading = "blank cells read as the image above"
+        raw = raw.with_notices(Notice(text, code="merged_cells", heading=heading))
         images = _filled_down(images)
+    if "frame" in layout:
+        frames = table.texts(layout.index("frame"))
+        images = _in_frames(images, _filled_down(frames) if _are_merged(frames, table) else frames)
     (codes, words), blank = images, _blank(images)
     if np.count_nonzero(blank) * 2 > len(blank):
         raise InputError(f"{table.place(int(blank.argmax()))}: the image is blank")
@@ -257,4 +312,8 @@ def _by_image(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
     for name, owner in zip(names, table.file[~blank][first].tolist(), strict=True):
         file, is_id = table.files[owner].file, re.fullmatch(r"0|[1-9][0-9]{0,17}", name)
         refs.append(ImageRef(id=int(name), file=file) if is_id else ImageRef(name, file=file))
+    if "image_width" in layout and "image_height" in layout:
+        columns = [layout.index("image_width"), layout.index("image_height")]
+        sizes = table.values[np.ix_(np.flatnonzero(~blank)[first], columns)].tolist()
+        refs = [ref._replace(size=size_from(*size)) for ref, size in zip(refs, sizes, strict=True)]
     return replace(raw, refs=refs, image=image.astype(np.int32), lists_images=False)

@@ -18,6 +18,7 @@ from nmsviewer.model.text import pluralize
 _NAME_LIKE = re.compile(r"\n(?:0\d|\d{16})")
 """As numbers, the images 000139 and 20240101120000123 would lose digits."""
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
+_FRAME_LINE = re.compile(r"\W*(frame|image)\W*\d+\W*", re.IGNORECASE)
 _OPENING_ROWS = 20
 
 
@@ -36,6 +37,8 @@ class TableBuilder:
         self._opening: list[tuple[Rows, bool, int]] = []
         self._misfits: list[str] = []
         self._skipped: list[tuple[str, bool]] = []
+        self._headings: dict[int, list[int]] = {}
+        """By file, the skipped lines that name an image or a frame."""
         self._waiting: list[list[str]] = []
         self._lines: list[int] = []
         self._owners: list[int] = []
@@ -122,6 +125,12 @@ class TableBuilder:
             if self._skipped:
                 raise InputError(f"{self._skipped[0][0]}: expected a box, as four or more numbers")
             return Table(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
+        for file, headings in self._headings.items():
+            if len(headings) > 1 and not self.lists_empty:
+                raise InputError(
+                    f"{self.files[file].file}, line {headings[0]}: this line names an image for "
+                    "the boxes below it. Put the image's name first on each row of a box instead"
+                )
         blocks, self._blocks = self._blocks, []
         words = {}
         for column, vocabulary in self._words.items():
@@ -132,19 +141,12 @@ class TableBuilder:
         return Table(values, self.files, owners, lines, words)
 
     def notices(self) -> list[Notice]:
-        """Return a notice of the skipped lines, if there are any."""
-        notices = []
-        if self._misfits:
-            text = f"Left out {pluralize(len(self._misfits), 'row')} of another length. "
-            text += f"The first is in {self._misfits[0]}."
-            notices.append(Notice(text, warning=True, code="unusable_rows"))
-        if not self._skipped:
-            return notices
-        text = f"Skipped {pluralize(len(self._skipped), 'line')} with no box: "
-        text += min(self._skipped, key=lambda skipped: skipped[1])[0]
-        text += "." if len(self._skipped) == 1 else " and others."
-        warning = not all(harmless for _, harmless in self._skipped)
-        return [*notices, Notice(text, warning, code="lines_skipped")]
+        """Return a warning of the rows that were left out, but not of titles and comments."""
+        faults = [f"{place}: it has no box" for place, harmless in self._skipped if not harmless]
+        if not (faults := self._misfits + faults):
+            return []
+        text = f"Left out {pluralize(len(faults), 'unusable row')}. The first is in {faults[0]}."
+        return [Notice(text, warning=True, code="unusable_rows")]
 
     def _count_in(self, rows: int) -> None:
         self._count += rows
@@ -153,8 +155,13 @@ class TableBuilder:
     def _fitted(self, row: list[str], line: int, pad: bool, file: int, opening: bool) -> list[str]:
         """The row at the table's width; nothing for a title, a comment or a row that is damaged."""
         comment = row[0].startswith("#")
-        if len(row) == self.width and not comment:
+        # In a table of named columns or images, a whole row is no comment: #1.jpg is an image.
+        may_be_name = (self.lists_empty or is_image(row[0])) and not row[0].startswith("# ")
+        if len(row) == self.width and (not comment or (may_be_name and holds_box(row))):
             return row
+        text = " ".join(row).strip()
+        if (is_image(text) and len(text.split()) < 4) or _FRAME_LINE.fullmatch(text):
+            self._headings.setdefault(file, []).append(line)
         if comment or not self.width or not self._has_content(row, 2 + opening):
             is_title = opening and not is_number(row[0]) and len(re.findall(r"\d+", row[0])) < 4
             self.skip(line, file, harmless=comment or is_title)

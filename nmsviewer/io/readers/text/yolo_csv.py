@@ -18,9 +18,11 @@ from nmsviewer.io.readers.text.table import ANY_MORE, Table, boxes_from_table, p
 from nmsviewer.io.readers.text.table_builder import TableBuilder
 from nmsviewer.io.readers.text.tokenize import SPACES, Rows, is_number, number
 from nmsviewer.io.readers.text.yolo_rows import WIDEST_PLAIN_ROW
-from nmsviewer.model import InputError, Notice
+from nmsviewer.model import InputError
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_CLASS_FIRST = ("class box", "class box score", "class score box")
+_BOX_FIRST = ("box", "box score", "box score class")
 
 
 def sniff(document: Document) -> Sniffed | None:
@@ -65,6 +67,8 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     reader = _Reader(request)
     for is_small, run in groupby(documents, lambda document: document.small_text is not None):
         while some := list(islice(run, FILES_AT_ONCE if is_small else 1)):
+            if not (reader.builder.width or request.columns) and yolo_rows.end_in_track_ids(some):
+                reader.has_track_ids = True
             if not (is_small and reader.add_at_once(some)):
                 for document in some:
                     reader.add(document)
@@ -73,9 +77,14 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
 
 class _Reader:
     def __init__(self, request: Request) -> None:
+        keypoints = yolo_rows.stated_keypoints(request)
+        if " ".join((request.columns or "").lower().split()) == yolo_rows.POLYGON:
+            source = replace(request.source, **{f"{request.role}_columns": None})
+            request, keypoints = replace(request, source=source), 0
         self.request = request
+        self.has_track_ids = False
         self.builder = TableBuilder(request.path)
-        self.long_rows = yolo_rows.LongRows(request.role, yolo_rows.stated_keypoints(request))
+        self.long_rows = yolo_rows.LongRows(request, keypoints)
         self.find = cache(request.images.find)
         self.header: list[str] | None = None
         self.packed: PackedTable | None = None
@@ -150,6 +159,8 @@ class _Reader:
         if row[-1].lower() == "difficult" and len(row) > max(5, len(self.given)):
             self.difficult.add(place)
             row = row[:-1]
+        if self.has_track_ids and len(row) == WIDEST_PLAIN_ROW:
+            return row[:-1]
         width = len(self.given or self.header or ())
         if len(row) > (width or 5) and not row[0].startswith("#"):
             row = self._with_whole_names(row)
@@ -171,6 +182,7 @@ class _Reader:
         return is_image(cell) or bool(self.find(ImageRef(cell)))
 
     def build(self) -> RawBoxes:
+        self.long_rows.ask_if_unclear()
         table = self.builder.table()
         if self.header and not self.given and len(table.values):
             raw = self._by_header(table, self.header)
@@ -188,16 +200,14 @@ class _Reader:
         raw = replace(raw, lists_images=False).without_blank_rows()
         if self.packed:
             raw = raw.take(np.flatnonzero(~np.isnan(raw.boxes).all(axis=1)))
-        return raw.with_notices(*self.long_rows.notices(), *self.builder.notices())
+        return raw.with_notices(*self.builder.notices())
 
     def _as_rotated(self, table: Table) -> RawBoxes:
         assert table.lines is not None
         layout = ("class", "cx", "cy", "w", "h", "score")[: table.width]
         places = zip(table.file.tolist(), table.lines.tolist(), strict=True)
         raw = boxes_from_table(table, layout, self.numbering)
-        raw = replace(raw, corners=self.long_rows.corners_at(places), normalised=True)
-        text = f"Read the {self.request.role} as a class and four corners, normalised."
-        return raw.with_notices(Notice(text, code="format"))
+        return replace(raw, corners=self.long_rows.corners_at(places), normalised=True)
 
     def _by_header(self, table: Table, header: list[str]) -> RawBoxes:
         if not self.packed:
@@ -205,18 +215,19 @@ class _Reader:
         if self.packed.is_stated:
             raw = named_columns.read_by_header(table, header, self.request)
             if np.count_nonzero(reversed_rows(raw.boxes, raw.fmt)) * 10 <= len(raw):
-                layout = headers.layout_of(header, table)
-                return raw.with_notices(named_columns.convention_notice(layout, self.request))
+                columns = " ".join(headers.layout_of(header, table))
+                return raw.with_notices(infer_columns.convention_notice(columns, self.request))
         return named_columns.read_by_header(table, header, self.request, any_format=True)
 
 
 def _is_yolos(guess: Guess) -> bool:
-    return guess.fmt == "cxcywh" and guess.order.startswith("class box")
+    return guess.fmt == "cxcywh" and guess.order in ("class box", "class box score")
 
 
 def _is_usual(guess: Guess) -> bool:
-    """Normalised boxes are usually YOLO's; boxes in pixels usually start at the top left."""
+    """The well-known conventions: YOLO's when normalised, and from the top left in pixels."""
     if guess.normalised:
-        return guess.fmt == "cxcywh" and guess.order.startswith("class")
-    orders = ("class score box", "class box score", "box score class", "box score", "class box")
-    return guess.fmt != "cxcywh" and guess.order in (*orders, "box")
+        return guess.fmt == "cxcywh" and guess.order in _CLASS_FIRST
+    if guess.layout[0] == "image" and guess.order == "box class":  # keras-retinanet's CSV
+        return guess.fmt != "cxcywh"
+    return guess.fmt != "cxcywh" and guess.order in (*_CLASS_FIRST, *_BOX_FIRST)

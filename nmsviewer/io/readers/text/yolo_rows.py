@@ -1,20 +1,22 @@
 """YOLO rows that hold more than a box: a rotated box, a polygon, keypoints or a track id."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 
 from nmsviewer.io.common.data_yaml import is_data_yaml, keypoint_columns
-from nmsviewer.io.common.raw_boxes import Role
-from nmsviewer.io.readers.base import Request
-from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.text import pluralize
+from nmsviewer.io.readers.base import Document, Request
+from nmsviewer.model import AmbiguousInput, Array, InputError
+from nmsviewer.model.messages import Advice
 
 WIDEST_PLAIN_ROW = 6
+POLYGON = "class polygon"
+"""As the columns, this says that long rows are outlines and not keypoints."""
 _ORIENTED_BOX = 9
 _ROWS_LOOKED_AT = 50
+_FRACTIONS = re.compile(r"(?:(?:[01](?:\.\d+)?|\d(?:\.\d+)?e-\d+)(?: |$)){4}")
 
 
 def stated_keypoints(request: Request) -> int | None:
@@ -29,6 +31,26 @@ def stated_keypoints(request: Request) -> int | None:
     return None
 
 
+def end_in_track_ids(documents: list[Document]) -> bool:
+    """Return whether these are what Ultralytics' `track` saves with no scores.
+
+    That is a file for each frame, such as yard_7.txt, in which a box that has a track ends in its
+    id: a whole number that no other box of the frame has.
+    """
+    tracked = False
+    for document in documents:
+        if not re.fullmatch(r".+_\d+", document.path.stem) or document.small_text is None:
+            return False
+        rows = [row for line in document.text.splitlines() if (row := line.split())]
+        ids = [row[5] for row in rows if len(row) == WIDEST_PLAIN_ROW]
+        if not all(map(str.isdecimal, ids)) or len(set(ids)) < len(ids):
+            return False
+        if not all(len(row) in (5, 6) and _FRACTIONS.fullmatch(" ".join(row[1:5])) for row in rows):
+            return False
+        tracked |= bool(ids)
+    return tracked
+
+
 def has_score(row: list[str]) -> bool:
     """Return whether a row of a class and numbers ends in a score."""
     values = _values(row)
@@ -40,13 +62,15 @@ def has_score(row: list[str]) -> bool:
 class LongRows:
     """Reduces such rows to plain boxes."""
 
-    def __init__(self, role: Role, keypoints: int | None) -> None:
-        self.role = role
+    def __init__(self, request: Request, keypoints: int | None) -> None:
+        """`keypoints` is how many numbers of a row are those, or None if nothing says."""
+        self.request, self.role = request, request.role
+        self._is_stated = keypoints is not None
+        self._like_keypoints = 0
         self._keypoints = keypoints
         self._polygon_lengths: list[int] = []
         self._corners: dict[tuple[int, int], Array] = {}
         self._poses = 0
-        self._tracked = 0
 
     @property
     def were_met(self) -> bool:
@@ -77,15 +101,15 @@ class LongRows:
         if not _are_normalised(values[:5]):
             return row
         if self.role == "candidates" and len(values) == 6:  # a triangle would also have a score
-            self._tracked += row[-1].isdecimal()
             return row[:-1] if row[-1].isdecimal() else row
         if self.role == "candidates" and len(values) == 10 and row[-1].isdecimal():
-            self._tracked += 1  # as would a pentagon
-            row, values = row[:-1], values[:-1]
+            row, values = row[:-1], values[:-1]  # a rotated box, its score and a track id
         points, score = values[: len(values) // 2 * 2], row[1 + len(values) // 2 * 2 :]
         if not _are_normalised(points):
             return row
         self._polygon_lengths.append(len(row))
+        if not self._is_stated and len(self._polygon_lengths) <= _ROWS_LOOKED_AT:
+            self._like_keypoints += _share_inside(points[4:].reshape(-1, 2), points) > 0.7
         if len(points) == 8:
             self._corners[place] = points
         low, high = points.reshape(-1, 2).min(axis=0), points.reshape(-1, 2).max(axis=0)
@@ -101,26 +125,27 @@ class LongRows:
         none = np.full(8, np.nan)
         return np.reshape([self._corners.get(place, none) for place in places], (-1, 4, 2))
 
-    def notices(self) -> list[Notice]:
-        """Return what was done to the rows, and a warning if polygons may be keypoints."""
-        lengths = [] if self.are_rotated else self._polygon_lengths
-        done = (
-            (len(lengths), "polygon", "became the boxes around them"),
-            (self._poses, "row", "had keypoints, which are left out"),
-            (self._tracked, "row", "ended in a track id, which is left out"),
+    def ask_if_unclear(self) -> None:
+        """Raise a question if the polygons could as well be boxes with keypoints."""
+        lengths = self._polygon_lengths
+        if len(set(lengths)) != 1 or lengths[0] <= _ORIENTED_BOX + 1:
+            return
+        if 2 * self._like_keypoints <= min(len(lengths), _ROWS_LOOKED_AT):
+            return
+        offers = {"class cx cy w h ...": "boxes with keypoints", POLYGON: "polygons"}
+        if self.role == "candidates":
+            scored = {"class cx cy w h ... score": "boxes with keypoints and a score"}
+            offers = offers | scored if lengths[0] % 2 else scored | offers
+        request, option = self.request, f"{self.role}_columns"
+        raise AmbiguousInput(
+            f"{request.path}: the rows may be polygons, or boxes with keypoints",
+            [
+                request.reading(f"{self.role.capitalize()}: {text}", **{option: columns})
+                for columns, text in offers.items()
+            ],
+            code="ambiguous_columns",
+            advice=Advice.one_of(option, offers),
         )
-        notices = [
-            Notice(f"In the {self.role}, {pluralize(count, noun)} {what}.", code="shapes_converted")
-            for count, noun, what in done
-            if count
-        ]
-        if len(lengths) > 1 and len(set(lengths)) == 1 and lengths[0] > _ORIENTED_BOX + 3:
-            text = f"All polygons of the {self.role} have the same length."
-            scored = self.role == "candidates" and lengths[0] % 2 == 0
-            columns = Option(f"{self.role}_columns", "class cx cy w h ..." + " score" * scored)
-            advice = Advice("If they are boxes with keypoints, use {}.", columns)
-            notices.append(Notice(text, warning=True, code="polygons_or_keypoints", advice=advice))
-        return notices
 
 
 def _values(row: list[str]) -> Array | None:
@@ -134,6 +159,12 @@ def _are_normalised(values: Array) -> bool:
     return bool(np.abs(values - 0.5).max() < 1)
 
 
+def _share_inside(points: Array, box: Array) -> float:
+    """Return the share of N x 2 points in a cx cy w h box. A missing keypoint is 0 0."""
+    inside = (np.abs(points - box[:2]) <= 0.6 * box[2:4]).all(axis=1)[points.any(axis=1)]
+    return float(inside.mean()) if len(inside) else 1.0
+
+
 def _keypoints_in(values: Array) -> int:
     """Return how many numbers after the box are triples of x, y and visibility, or else 0."""
     count = (len(values) - 4) // 3 * 3
@@ -143,7 +174,9 @@ def _keypoints_in(values: Array) -> int:
     if np.isin(triples[:, 2], (0, 1, 2)).all() and (len(values) == 4 + count or count > 6):
         return count
     # A model's visibilities are fractions. Its points lie in the box and, read in pairs, zigzag.
-    inside = (np.abs(triples[:, :2] - values[:2]) <= 0.6 * values[2:4]).all(axis=1)
+    inside = _share_inside(triples[:, :2], values)
     pairs = values[: len(values) // 2 * 2].reshape(-1, 2)
+    if _share_inside(pairs[2:], values) >= inside:  # they may be keypoints with no visibility
+        return 0
     laps = np.abs(np.diff(pairs, axis=0)).sum() / max(2 * np.ptp(pairs, axis=0).sum(), 1e-9)
-    return count if count >= 12 and inside.mean() > 0.7 and laps > max(1.5, count / 20) else 0
+    return count if count >= 12 and inside > 0.7 and laps > max(1.5, count / 20) else 0
