@@ -42,7 +42,6 @@ NO_LABEL = np.iinfo(np.int32).min
 
 
 _BLOCK_ROWS = 200_000
-POLYGONS = "polygons and other shapes, which became the boxes around them"
 
 
 class Numbering(Enum):

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes
+from nmsviewer.io.common.video import frame_name
 from nmsviewer.io.readers import xml_tree
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.shapes import (
@@ -35,7 +36,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     for document in documents:
         root = xml_tree.parse(document)
         _add_images(shapes, root, document)
-        _add_tracks(shapes, root, document)
+        _add_tracks(shapes, root, document, request.images.video)
     return shapes.build()
 
 
@@ -51,11 +52,13 @@ def _add_images(shapes: Shapes, root: Element, document: Document) -> None:
                 shapes.add(_shape(item, item.get("label"), document))
 
 
-def _add_tracks(shapes: Shapes, root: Element, document: Document) -> None:
+def _add_tracks(shapes: Shapes, root: Element, document: Document, of_video: bool) -> None:
+    """CVAT counts frames from 0, as in the images that it exports. A video's count from 1 here."""
     size = size_from(*(root.findtext(f".//original_size/{side}") for side in ("width", "height")))
 
     def start_frame(frame: int) -> None:
-        shapes.start_image(ImageRef(f"frame_{frame:06}", size=size, file=document.path))
+        name = frame_name(frame + 1) if of_video else f"frame_{frame:06}"
+        shapes.start_image(ImageRef(name, size=size, file=document.path))
 
     if root.find("image") is None:
         for frame in _listed_frames(root, document):

@@ -94,10 +94,10 @@ def keyed_boxes(values: Mapping[str, Any], ref: ImageRef, numbering: Numbering) 
         columns |= _meaning_of_labels(values, where)
     if cause := angle_fault(boxes, columns.get("scores")):
         raise InputError(where + cause, code="not_angles")
+    if doubt := angle_doubt(boxes):
+        raise InputError(f"{where}{doubt} Convert them with np.radians.", code="not_angles")
     columns |= rotated_columns(boxes) if is_rotated(boxes) else {"boxes": boxes}
     raw = RawBoxes.of_image(ref, **columns)
-    if doubt := angle_doubt(boxes):
-        raw = raw.with_notices(Notice(doubt, warning=True, code="angles_in_degrees"))
     return _with_tiles(raw, values, where) if "tiles" in values and "tile" in values else raw
 
 
@@ -153,10 +153,10 @@ def with_box_format(raw: RawBoxes, request: Request) -> RawBoxes:
     layout = parse_layout(request.columns, request.role)
     box = tuple(name for name in layout if name not in ("image", "class", "score", "_"))
     for fmt, columns in BOX_COLUMNS.items():
-        if box == columns:
-            return replace(raw, fmt=fmt)
+        if sorted(box) == sorted(columns):  # in any order, such as TensorFlow's y1 x1 y2 x2
+            return replace(raw, fmt=fmt, boxes=raw.boxes[:, [box.index(n) for n in columns]])
     advice = Advice.one_of(f"{request.role}_columns", map(" ".join, BOX_COLUMNS.values()))
-    cause = f"{request.path}: a list of boxes cannot have its columns in that order"
+    cause = f"{request.path}: a list of boxes has only the four columns of the box"
     raise InputError(cause, code="invalid_columns", advice=advice)
 
 

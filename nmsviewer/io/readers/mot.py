@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.io.common.files import read_text
-from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Size, stack
+from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Size, stack, whole_labels
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.benchmarks.lines import table_of
+from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.readers.text import tokenize
 from nmsviewer.io.readers.text.table import boxes_from_table
 from nmsviewer.io.readers.text.tokenize import number
@@ -20,6 +21,7 @@ from nmsviewer.model.text import pluralize
 _LAYOUT = ("_", "_", "x", "y", "w", "h", "score")
 _OWN_NAMES = {"candidates": "det", "truth": "gt"}
 _PEDESTRIAN = 1
+_PEOPLE = {_PEDESTRIAN: "person"}
 _LOOK_ALIKES = (2, 7, 8, 12)
 """A rider, a static person, a distractor and a reflection: finding one is no error."""
 _LONGEST_SEQUENCE = 100_000
@@ -44,19 +46,18 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     files = list(documents)
     own = [file for file in files if file.path.stem.lower() == _OWN_NAMES[request.role]]
     raw = stack((_sequence(file, request) for file in own or files), request.path)
-    text = f"Read the {request.role} as MOTChallenge text, with coordinates as written."
-    return raw.with_notices(Notice(text, code="format"), *_unlike_mot17det(raw))
+    return raw if request.role == "candidates" else raw.with_notices(*_unlike_mot17det(raw))
 
 
 def _unlike_mot17det(raw: RawBoxes) -> Iterator[Notice]:
-    if raw.visibility is None or raw.crowd is None:
+    if raw.visibility is None or raw.crowd is None or raw.names != _PEOPLE:
         return
     if hidden := np.count_nonzero((raw.visibility < 0.5) & ~raw.crowd):
         text = (
             f"Every pedestrian counts here. MOT17Det leaves out those less than half visible "
             f"({hidden:,} of {np.count_nonzero(~raw.crowd):,}), so its recall is usually higher."
         )
-        yield Notice(text, code="benchmark_differs")
+        yield Notice(text, code="benchmark_differs", heading="pedestrians of any visibility")
 
 
 def _sequence(document: Document, request: Request) -> RawBoxes:
@@ -70,6 +71,11 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
     faults = [f"{table.place(row)}: the frame is not a whole number" for row in np.where(~whole)[0]]
     if not whole.any():
         raise InputError(faults[0])
+    if frames[whole].min() == 0 and _counts_from_one(request):
+        frames = frames + 1
+        text = f"Added 1 to the frames of the {request.role}, which count from 0."
+        heading = f"frames of the {request.role} counted from 0"
+        notices.append(Notice(text, code="frames_shifted", heading=heading))
     info = _sequence_info(document.path)
     listed = np.unique(frames[whole]).astype(np.int64)
     if request.role == "truth":
@@ -80,16 +86,29 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
         refs=_frames(document, listed.tolist(), size),
         image=np.searchsorted(listed, frames).astype(np.int32),
         labels=np.full(len(frames), _PEDESTRIAN, np.int32),
-        names={_PEDESTRIAN: "person"},
+        names=_PEOPLE,
         lists_images=request.role == "truth",
         left_out=tuple(faults),
     ).with_notices(*notices)
     if request.role == "truth":
-        return _as_truth(raw.take(whole), table.values[whole])
+        return _as_truth(raw.take(whole), table.values[whole], _own_classes(document.path))
     return raw if whole.all() else raw.take(whole)
 
 
-def _as_truth(raw: RawBoxes, values: Array) -> RawBoxes:
+def _counts_from_one(request: Request) -> bool:
+    """Whether the frames known so far, a video's or the truth's, start at 1."""
+    frames = (record.frame for record in request.images.records if record.frame is not None)
+    return min(frames, default=0) == 1
+
+
+def _own_classes(path: Path) -> dict[int, str]:
+    """Return the classes of a labels.txt beside the file, as CVAT writes it. They count from 1."""
+    labels = path.with_name("labels.txt")
+    names = names_in_order(labels) if labels.is_file() else []
+    return {} if names[:2] == ["pedestrian", "person_on_vehicle"] else dict(enumerate(names, 1))
+
+
+def _as_truth(raw: RawBoxes, values: Array, classes: dict[int, str]) -> RawBoxes:
     """The seventh column is 0 for what need not be found. MOT16 added a class and a visibility."""
     has_classes = values.shape[1] == 9
     kinds = values[:, 7] if has_classes else np.full(len(raw), -1)
@@ -98,13 +117,17 @@ def _as_truth(raw: RawBoxes, values: Array) -> RawBoxes:
     raw = replace(raw, crowd=(values[:, 6] == 0) | ~walking, tracks=tracks)
     if has_classes and (known := (values[:, 8] >= 0) & (values[:, 8] <= 1)).any():
         raw = replace(raw, visibility=np.where(known, values[:, 8], np.nan).astype(np.float32))
+    # MOTChallenge flags all but pedestrians 0, so a file that counts others has its own classes.
+    if has_classes and (classes or (values[~walking, 6] != 0).any()):
+        return replace(raw, labels=whole_labels(kinds), names=classes, crowd=values[:, 6] == 0)
     people = walking | np.isin(kinds, _LOOK_ALIKES)
     if people.all():
         return raw
     text = (
         f"Left out {pluralize(int((~people).sum()), 'row')} of the truth: vehicles and occluders."
     )
-    return raw.take(people).with_notices(Notice(text, code="rows_left_out"))
+    notice = Notice(text, code="rows_left_out", heading="MOT's vehicles and occluders left out")
+    return raw.take(people).with_notices(notice)
 
 
 def _labelled_frames(with_rows: Array, length: int | None) -> Array:
