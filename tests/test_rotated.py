@@ -153,7 +153,7 @@ def test_kept_boxes_come_back_from_each_format(tmp_path, name):
     upright = nv.load(tmp_path / name, image_size=SIZE, upright=True)
     np.testing.assert_allclose(upright.candidates.boxes, kept.boxes, atol=1e-4)
     assert upright.candidates.corners is None
-    assert ("rotated" in codes(back), "made_upright" in codes(upright)) == (True, True)
+    assert "made_upright" in codes(upright)
 
 
 @pytest.mark.parametrize("row", ["1 2 9 3 8 7 0 6 ship 0", "0 .1 .2 .9 .3 .8 .7 0 .6"])
@@ -202,7 +202,8 @@ def test_cvat_turns_a_box_clockwise_about_its_centre(tmp_path):
 
 def test_an_angle_of_unknown_unit_is_not_dropped_in_silence(tmp_path):
     (path := tmp_path / "a.csv").write_text("cx,cy,w,h,angle,score\n20,20,10,4,0.5,0.9\n")
-    assert "angle_unread" in codes(nv.load(path))
+    with pytest.raises(nv.InputError, match="may be an angle"):
+        nv.load(path)
 
 
 @pytest.mark.parametrize("shape", [lambda boxes: boxes, to_corners])

@@ -57,7 +57,7 @@ def usable_rows(raw: RawBoxes, role: Role) -> RawBoxes:
         largest = np.abs(raw.boxes).max(axis=1)
         faults["a coordinate that is missing, NaN or infinite"] = ~(largest < _LARGEST)
     backwards = reversed_rows(raw.boxes, raw.fmt)
-    if raw.fmt == "xyxy" and np.count_nonzero(backwards) * 4 > len(raw):
+    if raw.fmt == "xyxy" and np.count_nonzero(backwards) * 3 > len(raw):
         raise InputError(
             f"{raw.place(int(backwards.argmax()))}: the corners are reversed, as in "
             f"{np.count_nonzero(backwards):,} of the {len(raw):,} boxes of the {role}",

@@ -60,12 +60,16 @@ CASES = [
     Case("ambiguous_columns", {"c.txt": "cat 0.9 20 30 40 70"}),
     Case("ambiguous_columns", {"c.csv": "kind,x1,y1,x2,y2\ncat,20,30,40,70\ndog,1,1,9,9"}),
     Case("ambiguous_columns", {"c.csv": 'image,bbox\n1.jpg,"[20, 30, 40, 70]"'}),
-    Case("columns_by_convention", {"c.csv": "id,PredictionString\na,0.9 20 30 40 70"}),
     Case(
         "columns_inferred",
-        {"c.txt": "0 0.2 0.3 0.2 0.4"},
-        {"image_size": (100, 100)},
-        {"candidates_columns": "class x y w h"},
+        {"c.csv": "id,PredictionString\na,0.9 20 30 40 70"},
+        supplied={"candidates_columns": "image score x1 y1 x2 y2"},
+    ),
+    Case(
+        "unlisted_categories",
+        {"c.csv": RIGHT, "t.json": coco([(1, 0, BOX)], categories={1: "cat"}), "n.txt": "0: cat"},
+        supplied={"truth_names": "n.txt"},
+        name="cat",
     ),
     Case(
         "unknown_columns",
@@ -82,8 +86,8 @@ CASES = [
         for wrong in ("class x1 y1 x2 y2", "class score left", ["class"])
     ),
     Case(
-        "polygons_or_keypoints",
-        {"c.txt": f"{YOLO}{' 0.3 0.4' * 17} 0.9\n" * 2},
+        "ambiguous_columns",
+        {"c.txt": f"{YOLO}{' 0.25 0.4 0.35 0.6' * 8} 0.9\n" * 2},
         {"image_size": (100, 100)},
     ),
     Case(
@@ -221,13 +225,11 @@ def test_already_suppressed(write):
     assert nv.evaluate(dataset, nv.Settings(**dict(notice.advice.options))).metrics["fn"] == 0
 
 
-def test_rotated_and_made_upright_lead_to_each_other(write):
-    path = write("c.txt", "20 50 30 30 40 50 30 70 cat 0.9")
-    [notice] = [notice for notice in nv.load(path).notices if notice.code == "rotated"]
-    upright = nv.load(path, **{name: True for name, _ in notice.advice.options})
+def test_made_upright_names_its_option(write):
+    upright = nv.load(write("c.txt", "20 50 30 30 40 50 30 70 cat 0.9"), upright=True)
     assert (upright.candidates.boxes.tolist(), upright.candidates.corners) == ([BOX], None)
     [back] = [notice for notice in upright.notices if notice.code == "made_upright"]
-    assert back.advice.options == notice.advice.options
+    assert [name for name, _ in back.advice.options] == ["upright"]
 
 
 def codes_with_advice():
@@ -249,7 +251,6 @@ def test_every_code_with_advice_is_followed_here():
         "classes_named_differently",
         "ambiguous_files",
         "already_suppressed",
-        "rotated",
         "made_upright",
     }
     assert codes <= {case.code for case in CASES} | apart

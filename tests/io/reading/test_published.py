@@ -29,7 +29,7 @@ def test_cocoapi(data):
     names = "AP AP50 AP75 APs APm APl AR1 AR10 AR100 ARs ARm ARl"
     assert [round(metrics[name], 3) for name in names.split()] == published
     assert metrics["AP"] == pytest.approx(0.504581, abs=1e-6)
-    assert "already suppressed" in warned(dataset)
+    assert dataset.already_suppressed
 
 
 def test_cartucho(data):
@@ -133,7 +133,7 @@ def test_coco_ids_meet_yolo_labels_through_the_names(data):
 def test_real_candidates_give_the_expected_metrics_and_no_warning(data):
     run = json.loads((data / "expected.json").read_text())[1]
     dataset = nv.load(data / run["candidates"], data / run["truth"], data / "coco/images")
-    metrics = nv.evaluate(dataset, nv.Settings(**run["settings"])).metrics
+    metrics = nv.evaluate(dataset, nv.Settings(**run["settings"]), ap_over="kept").metrics
     assert {name: metrics[name] for name in run["expected"]} == pytest.approx(
         run["expected"], abs=1e-9
     )

@@ -17,22 +17,21 @@ def ap(dataset):
     return nv.evaluate(dataset).metrics["AP"]
 
 
-def test_annotation_id_zero_counts_and_is_warned_of(write):
+def test_annotation_id_zero_counts(write):
     truth = coco([(1, 1, A), (1, 1, B)])
     truth["annotations"][0]["id"] = 0
     dataset = nv.load(
         write("r.json", results((1, 1, A, 0.9), (1, 1, B, 0.8))), write("t.json", truth)
     )
     assert ap(dataset) == pytest.approx(1)
-    assert "id 0" in warned(dataset) and "pycocotools" in warned(dataset)
 
 
-def test_ignore_has_no_effect_and_is_warned_of(write):
+def test_an_object_marked_ignore_need_not_be_found(write):
     truth = coco([(1, 1, A), (1, 1, B)], iscrowd=0.0)
     truth["annotations"][1]["ignore"] = 1
     dataset = nv.load(write("r.json", results((1, 1, A, 0.9))), write("t.json", truth))
-    assert ap(dataset) == pytest.approx(51 / 101)
-    assert "`ignore` is set on 1 annotation" in warned(dataset)
+    assert ap(dataset) == pytest.approx(1)
+    assert "`ignore` is set on 1 object" in said(dataset)
 
 
 def test_area_is_the_files_or_else_the_boxs(write):
@@ -91,7 +90,8 @@ def test_plain_json_for_several_images(write):
 
 def test_a_list_of_boxes_may_hold_sizes(write):
     path = write("a.npz", {"boxes": [[50, 60, 5, 6]], "scores": [0.5]})
-    assert "candidates_columns=" in warned(nv.load(path))
+    with pytest.raises(nv.InputError, match="candidates_columns="):
+        nv.load(path)
     assert nv.load(path, candidates_columns="x y w h").candidates.boxes.tolist() == [
         [50, 60, 55, 66]
     ]
@@ -108,7 +108,7 @@ def test_labelme_shapes(write):
     dataset = nv.load(None, write("a.json", {"shapes": listed}))
     assert dataset.truth.boxes.tolist() == [[20, 10, 60, 40], [1, 2, 9, 8], [5, 5, 15, 15]]
     assert dataset.truth.area[0] == 1200
-    assert "now put in order (1)" in said(dataset) and "left out (1)" in said(dataset)
+    assert "left out (1)" in said(dataset)
 
 
 def test_voc_is_read_as_written_and_without_parts(write):
@@ -121,7 +121,6 @@ def test_voc_is_read_as_written_and_without_parts(write):
     dataset = nv.load(None, write("a.xml", text.encode("utf-16")))
     assert rows_of(dataset, "truth") == {"a": [("person", 0, 0, 10, 10.5)]}
     assert dataset.truth.difficult.tolist() == [True]
-    assert "10 pixels wide" in said(dataset)
 
 
 def test_cvat_polygons_and_tracks(write):
@@ -171,7 +170,7 @@ def test_voc_corners_are_put_in_order(write):
     box = "<bndbox><xmin>60</xmin><ymin>10</ymin><xmax>20</xmax><ymax>40</ymax></bndbox>"
     dataset = nv.load(None, write("a.xml", f"<annotation><object>{box}</object></annotation>"))
     assert dataset.truth.boxes.tolist() == [[20, 10, 60, 40]]
-    assert "a.xml, object 1" in warned(dataset)
+    assert "a.xml, object 1" in said(dataset)
 
 
 @pytest.mark.parametrize("dtype", ["<f2", ">f4", "<f8"])

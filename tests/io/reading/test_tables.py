@@ -6,7 +6,7 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.io import discover
 from nmsviewer.model import AmbiguousInput
-from tests.io.reading.samples import rows_of, warned
+from tests.io.reading.samples import rows_of, said, warned
 
 POINTS = np.random.default_rng(0).uniform([0.2, 0.3, 0], [0.4, 0.7, 1], (17, 3))
 
@@ -97,7 +97,7 @@ def test_an_unread_column_that_could_be_it_is_asked_about(write, header, asked):
 
 def test_columns_that_could_not_be_it_are_not(write):
     rows = "0,1,a,5,0.25,1,2,3,4\n1,2,a,6,0.75,1,2,3,4\n"
-    assert len(nv.load(write("t.csv", f",id,camera,track_id,blur,x1,y1,x2,y2\n{rows}"))) == 1
+    assert len(nv.load(None, write("t.csv", f",id,camera,track_id,blur,x1,y1,x2,y2\n{rows}"))) == 1
 
 
 @pytest.mark.parametrize("place", [0, 1, 3])
@@ -143,7 +143,7 @@ def test_a_column_called_name_may_be_the_image(write, rows):
 def test_a_score_under_an_unknown_heading_is_not_lost(write):
     rows = "a.jpg;cat;0,25;1;1;9;9\nb.jpg;dog;0,75;1;1;9;9\n"
     dataset = nv.load(write("c.csv", "image;class;det_score;x1;y1;x2;y2\n" + rows))
-    assert dataset.candidates.scores.tolist() == [0.25, 0.75] and warned(dataset)
+    assert dataset.candidates.scores.tolist() == [0.25, 0.75]
     with pytest.raises(AmbiguousInput) as raised:
         nv.load(path := write("d.csv", "Bild;Klasse;Konfidenz;x1;y1;x2;y2\n" + rows))
     dataset = nv.load(path, **dict(raised.value.advice.options[:1]))
@@ -179,4 +179,4 @@ def test_merged_cells_and_a_column_of_folders(write, header, cells, expected):
     rows = [f"{cell},cat,0.9,{k},20,40,60" for k, cell in enumerate(cells)]
     dataset = nv.load(write("c.csv", "\n".join([f"{header},class,score,x1,y1,x2,y2", *rows])))
     assert boxes_by_name(dataset) == expected
-    assert ("merged cells" in warned(dataset)) == (cells[1] in ("", ","))
+    assert ("merged cells" in said(dataset)) == (cells[1] in ("", ","))

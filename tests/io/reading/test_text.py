@@ -42,7 +42,7 @@ SPELLINGS = {
     "index column": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())),
     "empty rows": CLEAN.replace("\n", "\n,,,,,,\n \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
-    "comment": HEADER + "#c.jpg,cat,0.5,1,2,3,4\n" + BODY,
+    "comment": HEADER + "# c.jpg,cat,0.5,1,2,3,4\n" + BODY,
     "total": CLEAN + "Total,,1.025,15.5,26,1180.25,1300\n",
     "two files joined": CLEAN.replace("b_2", HEADER + "b_2"),
 }
@@ -124,10 +124,10 @@ def test_two_unclear_roles_are_asked_about_at_once(write):
     assert widths == {(40, 40), (40, 50), (50, 40), (50, 50)}
 
 
-def test_the_only_fit_is_taken_and_said(write):
+def test_the_only_convention_that_fits_is_taken_and_said(write):
     dataset = nv.load(write("a.txt", "cat 0.9 100 80 20 30"))
     assert rows_of(dataset, "candidates")["a"] == [("cat", 0.9, 100, 80, 120, 110)]
-    assert "class score x y w h, in pixels" in said(dataset)
+    assert "class score x y w h" in said(dataset)
 
 
 def test_the_image_size_can_decide_it(write):

@@ -79,8 +79,11 @@ def test_candidates_that_cover_no_object(write):
 def test_unusable_rows_are_counted_by_cause(write):
     nan, inf = float("nan"), float("inf")
     rows = [(A, 0.9), ([nan, 0, 1, 1], 0.9), ([0, 0, 1e39, 1], 0.9), ([5, 5, -1, 1], 0.9), (A, inf)]
-    dataset = nv.load(write("r.json", results(*((1, 1, *row) for row in rows), (1, 1.5, A, 0.9))))
-    assert len(dataset.candidates) == 1
+    found = results(*((1, 1, *row) for row in rows), (1, 1.5, A, 0.9))
+    with pytest.raises(nv.InputError, match="most rows of the candidates are unusable"):
+        nv.load(write("r.json", found))
+    dataset = nv.load(write("r.json", found + found[:1] * 5))
+    assert len(dataset.candidates) == 6
     for count, cause, box in [
         ("2 unusable rows", "a coordinate", 2),
         ("1 unusable row", "reversed corners", 4),

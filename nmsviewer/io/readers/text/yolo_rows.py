@@ -109,7 +109,8 @@ class LongRows:
             return row
         self._polygon_lengths.append(len(row))
         if not self._is_stated and len(self._polygon_lengths) <= _ROWS_LOOKED_AT:
-            self._like_keypoints += _share_inside(points[4:].reshape(-1, 2), points) > 0.7
+            pairs = points.reshape(-1, 2)
+            self._like_keypoints += _share_inside(pairs[2:], points) > 0.7 and _laps(pairs) > 1.05
         if len(points) == 8:
             self._corners[place] = points
         low, high = points.reshape(-1, 2).min(axis=0), points.reshape(-1, 2).max(axis=0)
@@ -178,5 +179,10 @@ def _keypoints_in(values: Array) -> int:
     pairs = values[: len(values) // 2 * 2].reshape(-1, 2)
     if _share_inside(pairs[2:], values) >= inside:  # they may be keypoints with no visibility
         return 0
-    laps = np.abs(np.diff(pairs, axis=0)).sum() / max(2 * np.ptp(pairs, axis=0).sum(), 1e-9)
-    return count if count >= 12 and inside > 0.7 and laps > max(1.5, count / 20) else 0
+    return count if count >= 12 and inside > 0.7 and _laps(pairs) > max(1.5, count / 20) else 0
+
+
+def _laps(points: Array) -> float:
+    """Return a closed path's length in laps of its box: 1 if it is convex, more if it zigzags."""
+    steps = np.abs(points - np.roll(points, 1, axis=0)).sum()
+    return float(steps / max(2 * np.ptp(points, axis=0).sum(), 1e-9))
