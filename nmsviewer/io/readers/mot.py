@@ -92,6 +92,8 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
     ).with_notices(*notices)
     if request.role == "truth":
         return _as_truth(raw.take(whole), table.values[whole], _own_classes(document.path))
+    if request.source.truth and _own_classes(request.source.truth):
+        raw = replace(raw, labels=None, names={})  # the rows name no class, and need not be people
     return raw if whole.all() else raw.take(whole)
 
 
@@ -102,8 +104,8 @@ def _counts_from_one(request: Request) -> bool:
 
 
 def _own_classes(path: Path) -> dict[int, str]:
-    """Return the classes of a labels.txt beside the file, as CVAT writes it. They count from 1."""
-    labels = path.with_name("labels.txt")
+    """Return the classes of a labels.txt beside a gt.txt, as CVAT writes it. They count from 1."""
+    labels = (path if path.is_dir() else path.parent) / "labels.txt"
     names = names_in_order(labels) if labels.is_file() else []
     return {} if names[:2] == ["pedestrian", "person_on_vehicle"] else dict(enumerate(names, 1))
 
@@ -118,7 +120,8 @@ def _as_truth(raw: RawBoxes, values: Array, classes: dict[int, str]) -> RawBoxes
     if has_classes and (known := (values[:, 8] >= 0) & (values[:, 8] <= 1)).any():
         raw = replace(raw, visibility=np.where(known, values[:, 8], np.nan).astype(np.float32))
     # MOTChallenge flags all but pedestrians 0, so a file that counts others has its own classes.
-    if has_classes and (classes or (values[~walking, 6] != 0).any()):
+    counts_others = not walking.all() and values[~walking, 6].all()
+    if counts_others or (classes and (kinds >= 0).all()):
         return replace(raw, labels=whole_labels(kinds), names=classes, crowd=values[:, 6] == 0)
     people = walking | np.isin(kinds, _LOOK_ALIKES)
     if people.all():

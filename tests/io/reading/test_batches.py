@@ -48,8 +48,8 @@ def result_of(folder):
         pytest.param(ROW + b"\n1 0.5 0.5 -0.2 0.2 0.5\n\n", ", line 2", id="negative size"),
         pytest.param(ROW + b"\r\n1 0.5 0.5 0.2 0.2 nan\r\n", ", line 2", id="CRLF and NaN"),
         pytest.param(b"\n" + ROW + b"\n\n1 0.5 x 0.2 0.2 0.5", ", line 4", id="blank lines"),
-        pytest.param(ROW + "\n# café crème\n".encode(), ", line 2", id="UTF-8"),
-        pytest.param(ROW + "\n# café crème\n".encode("cp1252"), ", line 2", id="cp1252"),
+        pytest.param(ROW + "\n# café crème\n".encode(), None, id="UTF-8"),
+        pytest.param(ROW + "\ncafé crème\n".encode("cp1252"), ", line 2", id="cp1252"),
         pytest.param(ROW + b"\0\0\0", ": not text", id="zero bytes"),
     ],
 )

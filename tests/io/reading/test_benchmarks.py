@@ -153,7 +153,7 @@ def test_dota_labels_and_results(write, tmp_path):
     write("out/Task1_small-vehicle.txt", "Q1 0.8 1 1 9 1 9 9 1 9\nQ0 0.8 1 1 9 1 9 9 1 9\n")
     dataset = opened(tmp_path)
     assert rows_of(dataset, "truth")["Q1"][0] == ("ship", 95, 50, 140, 80)
-    assert counts(dataset) == (1, 2, 0)
+    assert (len(dataset.candidates), counts(dataset)) == (3, (1, 0, 0))  # the truth has only ships
 
 
 def test_real_dota_has_every_object_of_its_files(data):

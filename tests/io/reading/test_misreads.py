@@ -127,6 +127,9 @@ def test_mot_text_may_have_its_own_classes(write, listed):
     rows = [f"1,{name},0.9,{70 * k},50,50,40" for k, name in enumerate(names, 1)]
     found = write("pred.csv", "\n".join(["frame,class,score,x,y,w,h", *rows]))
     assert counts(nv.load(found, truth)) == (3, 0, 0)
+    if listed:
+        classless = write("det.txt", "1,-1,140,50,50,40,0.9,-1,-1,-1")
+        assert counts(nv.load(classless, truth)) == (1, 0, 2)
 
 
 @pytest.mark.parametrize(("first_found", "first_true"), [(0, 1), (0, 0), (1, 1)])
@@ -173,7 +176,8 @@ def test_a_refusal_names_the_cause(write, name, content, cause):
 def test_a_label_without_its_image_is_left_out_unless_it_has_candidates(write):
     for name in "abc":
         labels = write(f"labels/{name}.txt", "0 0.5 0.5 0.2 0.2").parent
-    images = [write(f"images/{name}.png", (50, 50)) for name in "ab"][0].parent
+    for name in "ab":
+        images = write(f"images/{name}.png", (50, 50)).parent
     assert len(nv.load(None, labels, images).truth) == 2
     for name in "abc":
         found = write(f"found/{name}.npz", {"boxes": [[20, 20, 30, 30]], "scores": [0.9]}).parent

@@ -314,6 +314,6 @@ def _by_image(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
         refs.append(ImageRef(id=int(name), file=file) if is_id else ImageRef(name, file=file))
     if "image_width" in layout and "image_height" in layout:
         columns = [layout.index("image_width"), layout.index("image_height")]
-        sizes = table.values[np.ix_(np.flatnonzero(~blank)[first], columns)].tolist()
+        sizes = table.values[np.flatnonzero(~blank)[first]][:, columns].tolist()
         refs = [ref._replace(size=size_from(*size)) for ref, size in zip(refs, sizes, strict=True)]
     return replace(raw, refs=refs, image=image.astype(np.int32), lists_images=False)
