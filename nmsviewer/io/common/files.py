@@ -14,7 +14,8 @@ from nmsviewer.model import InputError, Source
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.runtime import task
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".jp2", ".mpo")
+IMAGE_FORMATS = "JPEG, PNG, WebP, BMP, TIFF, AVIF or JPEG 2000"
 
 _NAMES_FILE = re.compile(
     r"(_?classes|names|labels|class_?names)\.txt|.*\.(names|ya?ml)|.*class-descriptions.*\.csv",
@@ -107,7 +108,7 @@ def files_under(root: Path, suffixes: Collection[str]) -> list[str]:
 def images_under(root: Path) -> list[str]:
     """Return the images at any depth, as `files_under` does. There must be one."""
     if not (names := files_under(root, IMAGE_SUFFIXES)):
-        raise InputError(f"{root}: no JPEG, PNG, WebP, BMP or TIFF images here")
+        raise InputError(f"{root}: no {IMAGE_FORMATS} images here")
     return names
 
 

@@ -24,6 +24,8 @@ _ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?=.)|_(jpe?g|png|webp|bmp)\.rf\.\w{
 """Label Studio's prefix, and Roboflow's suffix."""
 _FRAME_STEM = re.compile(r"(?:\D*|.*[_-])(\d{1,18})")
 _TILE_PLACE = re.compile(r"[_-]+[a-z]?\d[\d.]*$")
+_FROM_ZERO = "frame number, counted from 0"
+_CLEARLY_BETTER = 1.1
 
 
 @dataclass(eq=False)
@@ -149,6 +151,7 @@ class ImageIndex:
         self.single = path is not None and not (path.is_dir() or self.split or self.video)
         self.notices: list[Notice] = []
         self.records: list[ImageRecord] = []
+        self._counts_from_zero = False
         self._indexes: dict[_Rule, dict[Hashable, int]] = {}
         if path and self.video:
             video = open_video(path)
@@ -162,17 +165,39 @@ class ImageIndex:
         elif path:
             self.records = [ImageRecord(name, path=path / name) for name in images_under(path)]
 
-    def add(self, refs: Sequence[ImageRef], role: Role) -> Array:
-        """Return the position in `records` of each of `refs`, adding those that match none."""
+    def add(
+        self, refs: Sequence[ImageRef], role: Role, fit: Callable[[Array], float] | None = None
+    ) -> Array:
+        """Return the position in `records` of each of `refs`, adding those that match none.
+
+        Where the candidates can be paired with the truth in two ways, `fit` rates the positions of
+        each, with -1 for no match.
+        """
         keys = [(ref.name and _path_of(ref), ref.id) for ref in refs]
         distinct = dict(zip(keys, refs, strict=True))
-        rule, matches = self._match(list(distinct.values()))
+        unique = list(distinct.values())
+        rule, matches = self._match(unique)
+        is_decision = False
+        if self.video and None in matches and [0] in map(_frame_in_name, unique):
+            rule, matches = _FROM_ZERO, self._frames_from_zero(unique)
+            is_decision = self._counts_from_zero = True
+        elif fit and (rival := self._rival_pairing(unique, matches)):
+
+            def rated(pairing: list[int | None]) -> float:
+                by_key = dict(zip(distinct, pairing, strict=True))
+                return fit(np.array([-1 if by_key[key] is None else by_key[key] for key in keys]))
+
+            if rated(rival[1]) > _CLEARLY_BETTER * rated(matches):
+                rule, matches = rival
+            elif not self.video:
+                rule = _ID.by if rival[0] == _NUMBER.by else _NUMBER.by
+            is_decision = True
         if rule:
+            heading = f"{role} matched to images by {rule}" if is_decision else ""
             text = f"The images of the {role} are matched by {rule}."
-            self.notices.append(Notice(text, code="image_matching"))
+            self.notices.append(Notice(text, code="image_matching", heading=heading))
         if self.records:
-            self._check_other_pairing(list(distinct.values()), matches, role)
-            lost = [r for r, match in zip(distinct.values(), matches, strict=True) if match is None]
+            lost = [r for r, match in zip(unique, matches, strict=True) if match is None]
             self._check_unmatched(lost, len(lost) == len(matches), role)
         positions = {}
         for (key, ref), match in zip(distinct.items(), matches, strict=True):
@@ -204,50 +229,38 @@ class ImageIndex:
                 record.size = size_of_file(record.path)
         return (record and record.size) or self.default_size
 
-    def _check_other_pairing(
-        self, refs: list[ImageRef], matches: list[int | None], role: Role
-    ) -> None:
-        """Warn if bare numbers pair as well with COCO ids as with file names, but otherwise."""
+    def _frames_from_zero(self, refs: list[ImageRef]) -> list[int | None]:
+        frames = sum(record.path is not None for record in self.records)
+        numbers = (next(iter(_frame_in_name(ref)), None) for ref in refs)
+        return [n if isinstance(n, int) and n < frames else None for n in numbers]
+
+    def _rival_pairing(
+        self, refs: list[ImageRef], matches: list[int | None]
+    ) -> tuple[str, list[int | None]] | None:
+        """Return another rule and its matches, if bare numbers fit it as well, but otherwise."""
+        if self._counts_from_zero:  # the truth does, and a model may have found nothing in frame 0
+            return _FROM_ZERO, self._frames_from_zero(refs)
         if all(record.id is None for record in self.records):
-            return
+            return None
         if not all(_path_of(ref).isdecimal() and not (ref.name and ref.id) for ref in refs):
-            return
-        by_id, by_name = self._apply(_ID, refs), self._apply(_NUMBER, refs)
-        other = by_name if matches == by_id else by_id
-        differing = [
-            (ref, self.records[taken], self.records[rival])
-            for ref, taken, rival in zip(refs, matches, other, strict=True)
-            if taken is not None and rival is not None and taken != rival
-        ]
-        if differing and other.count(None) <= matches.count(None):
-            ref, taken, rival = differing[0]
-            how = (
-                "To pair by name, give each box its image's file name, with the suffix."
-                if other is by_name
-                else f"To pair by id, save the {role} as COCO results, or name each file after "
-                "its image."
-            )
-            text = (
-                f"The image numbers of the {role} fit both the COCO ids and the file names, which "
-                f"disagree: {_path_of(ref)} is taken to be {taken}, and could be {rival}. {how}"
-            )
-            self.notices.append(Notice(text, warning=True, code="two_pairings"))
+            return None
+        rule = _NUMBER if matches == self._apply(_ID, refs) else _ID
+        other = self._apply(rule, refs)
+        differ = any(None not in pair and pair[0] != pair[1] for pair in zip(matches, other, strict=True))
+        return (rule.by, other) if differ and other.count(None) <= matches.count(None) else None
 
     def _check_unmatched(self, refs: list[ImageRef], are_all: bool, role: Role) -> None:
         """Say why images match none: their stem is that of several, or they are tiles."""
-        if self.video and any(_frame_in_name(ref) == [0] for ref in refs):
-            text = (
-                f"There is a frame 0 in the {role}, but a video's frames count from 1. If those "
-                "count from 0, every box is shown one frame early: add 1 to their numbers."
-            )
-            self.notices.append(Notice(text, warning=True, code="frame_zero"))
         index = self._index(_NAME) if refs else {}
-        if shared := [_path_of(ref) for ref in refs if index.get(_stem(ref)) == -1]:
+        if shared := [ref for ref in refs if index.get(_stem(ref)) == -1]:
             text = (
                 f"Of the {role}, {pluralize(len(shared), 'image')} could be any of several with "
-                f"one stem, and so is none ({join_first(shared)}). Name each with its folder and "
+                f"one stem ({join_first(map(_path_of, shared))}). Name each with its folder and "
                 "its suffix, as in left/a.png.txt."
             )
+            labelled = {_stem(record) for record in self.records if record.roles}
+            if not labelled.isdisjoint(map(_stem, shared)):
+                raise InputError(text, code="shared_stem")
             self.notices.append(Notice(text, warning=True, code="shared_stem"))
         if tiles := [ref for ref in refs if any(stem in index for stem in _tiled_stems(ref))]:
             text = (

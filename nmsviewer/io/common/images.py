@@ -10,10 +10,12 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 from PIL import (
+    AvifImagePlugin,
     BmpImagePlugin,
     ExifTags,
     Image,
     ImageOps,
+    Jpeg2KImagePlugin,
     JpegImagePlugin,
     PngImagePlugin,
     TiffImagePlugin,
@@ -23,7 +25,7 @@ from PIL import (
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
-from nmsviewer.io.common.files import images_under, read_text
+from nmsviewer.io.common.files import IMAGE_FORMATS, images_under, read_text
 from nmsviewer.io.common.video import frame_name, is_video, is_video_file, open_video
 from nmsviewer.model import Array, ImageInfo, InputError
 
@@ -82,7 +84,7 @@ def decode_image(contents: bytes, name: str, max_pixels: int) -> Array:
     except InputError:
         raise
     except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
-        raise InputError(f"{name}: not a whole JPEG, PNG, WebP, BMP or TIFF image") from error
+        raise InputError(f"{name}: not a whole {IMAGE_FORMATS} image") from error
 
 
 def image_size_of(info: ImageInfo) -> tuple[int, int] | None:
@@ -136,7 +138,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
                 limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels", path)
                 yield image
         except UnidentifiedImageError:
-            raise InputError(f"{path}: not a JPEG, PNG, WebP, BMP or TIFF image") from None
+            raise InputError(f"{path}: not a {IMAGE_FORMATS} image") from None
         except (InputError, OSError, MemoryError):
             raise
         except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
@@ -145,8 +147,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def _open(file: BinaryIO) -> Image.Image:
     """Like `Image.open`, but without its limit on pixels, which is global and lower than ours."""
-    magic = file.read(2)
+    start = file.read(8)
     file.seek(0)
+    magic = start[4:] if start.startswith(b"\0\0") else start[:2]  # the first box's type
     if magic == b"RI":
         return WebPImagePlugin.WebPImageFile(_WebPFile(file.read()))
     if magic not in _PLUGINS:
@@ -176,6 +179,9 @@ _PLUGINS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"BM": BmpImagePlugin.BmpImageFile,
     b"II": _TiffImage,
     b"MM": _TiffImage,
+    b"ftyp": AvifImagePlugin.AvifImageFile,
+    b"jP  ": Jpeg2KImagePlugin.Jpeg2KImageFile,
+    b"\xff\x4f": Jpeg2KImagePlugin.Jpeg2KImageFile,
 }
 
 

@@ -32,6 +32,7 @@ ROW_DEFAULTS = {
     "tracks": -1,
     "any_class": False,
     "tile": -1,
+    "angles": np.nan,
 }
 _ROW_FIELDS = ("image", "boxes", "corners", "labels", *ROW_DEFAULTS)
 
@@ -106,6 +107,8 @@ class RawBoxes:
     """The row of its image's `tiles` in which each box was found, or -1."""
     corners: Array | None = None
     """float64 N x 4 x 2, if any box is rotated; NaN for the others. `boxes` are their hulls."""
+    angles: Array | None = None
+    """As written, where the file does not say their unit. `corners` take them for radians."""
     normalised: bool = False
     lists_images: bool = True
     """Whether an image with no boxes would still be in `refs`."""

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import stem_of
 from nmsviewer.io.common.image_index import ImageIndex, ImageRecord, as_number
-from nmsviewer.io.common.raw_boxes import RawBoxes, Role, to_xywh, to_xyxy
+from nmsviewer.io.common.raw_boxes import RawBoxes, Role, looks_normalised, to_xywh, to_xyxy
+from nmsviewer.io.loading import corrections
 from nmsviewer.io.loading.class_map import pair_classes
+from nmsviewer.io.loading.counted_images import counted_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.io.loading.sanity_checks import FEWEST_FINISHED, looks_suppressed
 from nmsviewer.io.loading.usable_rows import any_class, in_pixels, usable_rows, with_convex_corners
@@ -26,8 +29,9 @@ from nmsviewer.model import (
 )
 from nmsviewer.model.arrays import counts_to_offsets
 from nmsviewer.model.dataset import rank_in_place
-from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
+
+_TINY_IMAGE = 8
 
 
 class DatasetBuilder:
@@ -38,23 +42,41 @@ class DatasetBuilder:
         self.images, self._source = images, source
         self._by_role: dict[Role, RawBoxes] = {}
         self._records: dict[Role, Array] = {}
-        self._notices: list[Notice] = []
         self._regions: RawBoxes | None = None
 
     def add(self, role: Role, raw: RawBoxes) -> None:
         """Take one role's boxes, and match their images with those known so far."""
+        raw = corrections.in_radians(raw, role)
         if self._source and self._source.upright and raw.corners is not None:
             text = f"The rotated boxes of the {role} became the upright boxes around them."
             advice = Advice("To keep them rotated, leave out {}.", Option("upright"))
             notice = Notice(text, code="made_upright", advice=advice)
             raw = replace(raw, corners=None).with_notices(notice)
         self._by_role[role] = raw
-        self._records[role] = self.images.add(raw.refs, role)
+        self._records[role] = self.images.add(raw.refs, role, partial(self._fit, raw))
+
+    def _fit(self, candidates: RawBoxes, records: Array) -> float:
+        """Return how well candidates cover the truth if their refs are these records, or -1."""
+        truth, own = self._by_role["truth"], self._records["truth"]
+        some = corrections.spread(np.unique(own[truth.image]))
+        samples = []
+        for raw, places in ((truth, own), (candidates, records)):
+            sample = corrections.sample_of(raw, places, some)
+            if raw.normalised:
+                sizes = [self.images.size(self.images.records[k]) or (1, 1) for k in sample.image]
+                sample = corrections.scaled(sample, np.reshape(sizes, (-1, 2)))
+            samples.append(sample)
+        return float(corrections.best_ious(*samples).sum())
 
     def dataset(self, names: Mapping[Role, Names]) -> Dataset:
         """Return the dataset, given any class names for each role. This uses the builder up."""
         by_role = self._by_role
-        infos = self._image_infos(self._chosen_records())
+        for role in by_role:
+            if self._are_fractions(role):
+                by_role[role] = corrections.as_normalised(by_role[role], role)
+        counted = counted_images(self.images, by_role, self._records, self._source or Source())
+        self._place_boxes(set(counted.records))
+        infos = self._image_infos(counted.records)
         # For each image of the index, its place in the dataset or -1.
         places = np.full(len(self.images.records), -1, np.int32)
         places[list(infos)] = np.arange(len(infos))
@@ -70,7 +92,7 @@ class DatasetBuilder:
         for role in by_role:
             by_role[role] = replace(by_role[role], labels=labels[role])
         read = [notice for raw in by_role.values() for notice in raw.notices]
-        notices = tuple(dict.fromkeys(read + self.images.notices + self._notices + pairing))
+        notices = tuple(dict.fromkeys(read + self.images.notices + counted.notices + pairing))
         candidates, truth = _as_candidates(by_role["candidates"], offsets["candidates"]), None
         images = tuple(infos.values())
         if by_role["candidates"].tile is not None:
@@ -91,18 +113,44 @@ class DatasetBuilder:
                 regions = replace(self._regions, image=owners[self._regions.image])
                 raw = _with_regions(raw, regions, candidates)
             truth = _as_truth(raw, _offsets(raw.image, len(infos)))
-        origin = by_role["candidates"].origin
-        finished = len(candidates) >= FEWEST_FINISHED and looks_suppressed(candidates)
         return Dataset(
-            images, classes, candidates, truth, notices, origin=origin, already_suppressed=finished
+            images,
+            classes,
+            candidates,
+            truth,
+            notices,
+            origin=by_role["candidates"].origin,
+            already_suppressed=len(candidates) >= FEWEST_FINISHED and looks_suppressed(candidates),
+            unlabelled=tuple(map(str, counted.unlabelled)),
+            not_run=tuple(map(str, counted.not_run)),
         )
+
+    def _are_fractions(self, role: Role) -> bool:
+        """Boxes within 0..1 are normalised, unless nothing shows that the images are larger."""
+        if getattr(self._source, f"{role}_units", None):
+            return False
+        if not corrections.are_fractions(self._by_role[role]):
+            return False
+        if size := self.images.size(self.images.records[self._records[role][0]]):
+            return min(size) > _TINY_IMAGE
+        return any(len(raw) and not looks_normalised(raw.boxes) for raw in self._by_role.values())
+
+    def _place_boxes(self, counted: set[ImageRecord]) -> None:
+        """Reduce each role to its boxes in the `counted` images, in pixels and corrected."""
+        by_role, records, source = self._by_role, self._records, self._source
+        counts = np.array([record in counted for record in self.images.records], bool)
+        for role in by_role:
+            if not (of_ref := counts[records[role]]).all():
+                by_role[role] = by_role[role].take(of_ref[by_role[role].image])
+            by_role[role] = in_pixels(by_role[role], records[role], self.images, role)
+        if source and len(by_role) == 2:
+            by_role |= corrections.with_proven_columns(by_role, records, source)
+            if source.truth_units != "pixels":
+                by_role["truth"] = corrections.truth_at_size(by_role, records, self.images)
 
     def _group(self, role: Role, places: Array, count: int) -> Array:
         """Reduce a role to its usable rows, in the order of the images. Return their offsets."""
-        raw, records = self._by_role.pop(role), self._records[role]
-        if (places[records] < 0).any():
-            raw = raw.take(places[records][raw.image] >= 0)
-        raw = usable_rows(in_pixels(raw, records, self.images, role), role)
+        raw, records = usable_rows(self._by_role.pop(role), role), self._records[role]
         raw = with_convex_corners(raw, role)
         if (regions := any_class(raw)).any():  # they wait until the classes are known
             self._regions = raw.take(regions) if role == "truth" else self._regions
@@ -113,76 +161,6 @@ class DatasetBuilder:
             raw, owner = raw.take(order), owner[order]
         self._by_role[role] = raw
         return _offsets(owner, count)
-
-    def _chosen_records(self) -> list[ImageRecord]:
-        """Return the images that belong in the dataset, and note those that do not pair up."""
-        records = self.images.records
-        if not self._by_role:
-            return records
-        if self.images.single and records[0].roles:
-            self._notify(records[1:], "other_images", "beside the one image given: left out", False)
-            records = records[:1]
-        elif self.images.split:
-            outside = [record for record in records if record.path is None]
-            records = [record for record in records if record.path]
-            lost = not any(record.roles for record in records)
-            self._notify(outside, "outside_split", "not in the `val` split: left out", lost)
-        bare = [record for record in records if not record.roles]
-        left_out = set(self._unpaired(records))
-        if bare and not any(record.path for record in records if record.roles):
-            self._notify(bare, "unmatched_images", "on disk, and none matches any boxes")
-        elif any(raw.lists_images for raw in self._by_role.values()):  # or they are just empty
-            self._notify(
-                bare, "images_without_boxes", "that no file of boxes lists: left out", False
-            )
-            left_out.update(bare)
-        chosen = [record for record in records if record not in left_out]
-        if any(record.path for record in records):
-            missing = [record for record in chosen if not record.path]
-            self._notify(missing, "missing_images", "with no matching image file")
-        return chosen
-
-    def _unpaired(self, records: list[ImageRecord]) -> list[ImageRecord]:
-        """Warn of images that only one role has. Return those that cannot be evaluated."""
-        if len(self._by_role) < 2:
-            return []
-        truth, candidates = self._by_role["truth"], self._by_role["candidates"]
-        unlabelled = [record for record in records if record.roles == {"candidates"}]
-        unseen = [record for record in records if record.roles == {"truth"}]
-        paired = sum(len(record.roles) == 2 for record in records)
-        if unlabelled and unseen and not paired:
-            text = (
-                f"No image of the candidates ({join_first(unlabelled)}) matches one of the truth "
-                f"({join_first(unseen)}). Images are matched by file stem or COCO id."
-            )
-            self._notices.append(Notice(text, warning=True, code="no_image_matches"))
-            return []
-        # Most detectors write nothing for an image in which they found nothing.
-        expected = not candidates.lists_images and len(unseen) * 10 <= paired
-        with_objects = np.unique(self._records["truth"][truth.image]).tolist()
-        expected |= {self.images.records[k] for k in with_objects}.isdisjoint(unseen)
-        what = "with truth but no candidates: any objects are missed"
-        self._notify(unseen, "images_without_candidates", what, warning=not expected)
-        # In YOLO's labels and in tables, an image with no objects goes unmentioned.
-        has_files = any(record.path for record in records)
-        empty: list[ImageRecord] = []
-        unknown: list[ImageRecord] = []
-        for record in unlabelled:
-            unmentioned = not truth.lists_images and (record.path or not has_files)
-            (empty if unmentioned or not paired else unknown).append(record)
-        what = "with candidates but no truth: all their boxes are false positives"
-        self._notify(empty, "images_without_truth", what)
-        self._notify(
-            unknown, "unlisted_images", "with candidates but not listed in the truth: left out"
-        )
-        return unknown
-
-    def _notify(
-        self, records: list[ImageRecord], code: str, what: str, warning: bool = True
-    ) -> None:
-        if records:
-            text = f"{pluralize(len(records), 'image')} {what} ({join_first(records)})."
-            self._notices.append(Notice(text, warning, code=code))
 
     def _image_infos(self, records: list[ImageRecord]) -> dict[int, ImageInfo]:
         """Return the images by their position in the index, in the order of their ids."""

@@ -118,7 +118,7 @@ def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dat
         if not compared:
             check_class_map(source.class_map, dataset.classes)
         about_options = option_notices(source, dataset, decoding, default_size_used)
-        notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset))
+        notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
         return replace(dataset, source=None if arrays else source, notices=notices)
 
 

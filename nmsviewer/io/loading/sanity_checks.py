@@ -1,4 +1,4 @@
-"""Mistakes in the input that would give plausible, wrong metrics."""
+"""What is odd about a loaded dataset, and cannot be corrected."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,16 +6,16 @@ from contextlib import suppress
 import numpy as np
 
 from nmsviewer.io.common.images import image_size_of, size_of_file
-from nmsviewer.io.common.raw_boxes import looks_normalised, share_outside, to_xyxy
-from nmsviewer.model import Array, Candidates, Dataset, InputError, Notice
-from nmsviewer.model.boxes import box_iou, xyxy_to_xywh
+from nmsviewer.io.common.raw_boxes import share_outside
+from nmsviewer.io.loading.corrections import FEWEST_OBJECTS, spread
+from nmsviewer.model import Array, Candidates, Dataset, InputError, Notice, Source
+from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import pluralize
 
 FEWEST_FINISHED = 200
 """So many boxes with no duplicates among them have surely had their NMS."""
 
-_SAMPLE_IMAGES = 40
 _BEST_BOXES = 100
 _LOW_SCORE = 0.05
 _DUPLICATE_IOU = 0.75
@@ -31,17 +31,31 @@ _SUPPRESSED = Notice(
     code="already_suppressed",
     advice=Advice("To score these as they are, use {}.", Option("method", "none")),
 )
+_NO_OVERLAP = Notice(
+    "Among the images checked, no candidate covers any object, in any usual order of columns.",
+    warning=True,
+    code="no_overlap",
+)
+_AS_WRITTEN = Advice("To score the boxes as they are, use {}.", Option("candidates_units", "pixels"))
 
 
-def sanity_checks(dataset: Dataset) -> tuple[Notice, ...]:
-    """Return the warnings for a dataset. Only a sample of its images is checked, for speed."""
+def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notice, ...]:
+    """Return the warnings for a dataset. Only a sample of its images is checked, for speed.
+
+    Raises `InputError` if the boxes of a `source` both miss every object and leave their images.
+    """
     filled = np.flatnonzero(np.diff(dataset.candidates.offsets))
     if not len(filled) and dataset.truth:
         filled = np.flatnonzero(np.diff(dataset.truth.offsets))
-    sample = [dataset.image(i) for i in filled[:: len(filled) // _SAMPLE_IMAGES + 1].tolist()]
-    notices = [*_suppressed(dataset), *_capped(dataset), *_misplaced(sample), *_resized(sample)]
+    sample = [dataset.image(i) for i in spread(filled).tolist()]
+    outside = [*_misplaced(sample)]
+    notices = [*_suppressed(dataset), *_capped(dataset), *outside, *_resized(sample)]
     if dataset.truth and dataset.candidates:
-        notices += _displaced(sample)
+        if _covers_nothing(sample):
+            if outside and source and source.candidates_units != "pixels":
+                cause = f"No candidate covers any object. {outside[0].cause}"
+                raise InputError(cause, code="no_overlap", advice=_AS_WRITTEN)
+            notices.append(_NO_OVERLAP)
         if dataset.candidates.is_rotated != (dataset.truth.corners is not None):
             text = "Only one side is rotated, so boxes are matched by the upright ones around them."
             notices.append(Notice(text, code="matched_upright"))
@@ -54,7 +68,7 @@ def looks_suppressed(candidates: Candidates) -> bool:
         return False
     filled = np.flatnonzero(np.diff(candidates.offsets))
     closest = []
-    for image in filled[:: len(filled) // _SAMPLE_IMAGES + 1]:
+    for image in spread(filled):
         rows = slice(*candidates.offsets[image : image + 2])
         boxes, labels = candidates.boxes[rows][:_BEST_BOXES], candidates.labels[rows][:_BEST_BOXES]
         rivals = np.triu(box_iou(boxes, boxes) * (labels[:, None] == labels), 1)
@@ -71,6 +85,8 @@ def _suppressed(dataset: Dataset) -> Iterator[Notice]:
 
 
 def _capped(dataset: Dataset) -> Iterator[Notice]:
+    if dataset.already_suppressed:  # a cap on finished detections is part of the model
+        return
     counts = np.diff(dataset.candidates.offsets)
     most = int(counts.max(initial=0))
     full = int(np.count_nonzero(counts == most))
@@ -101,12 +117,6 @@ def _misplaced(sample: list[Dataset]) -> Iterator[Notice]:
                 "the order of the columns, the units, and that the images were not resized."
             )
             yield Notice(text, warning=True, code="boxes_outside")
-        if tables and all(looks_normalised(boxes) and min(size) > 8 for _, boxes, size in tables):
-            text = f"The boxes of the {role} all lie within a pixel of the corner."
-            advice = Advice(
-                "If they are normalised, use {}.", Option(f"{role}_units", "normalised")
-            )
-            yield Notice(text, warning=True, code="looks_normalised", advice=advice)
 
 
 def _confident(image: Dataset) -> Array:
@@ -127,39 +137,15 @@ def _resized(sample: list[Dataset]) -> Iterator[Notice]:
             if info.path and info.size and (size := size_of_file(info.path)) != info.size:
                 text = (
                     f"{info.name} is {size[0]} x {size[1]}, but its boxes were made for "
-                    f"{info.size[0]} x {info.size[1]}. Was it resized, or turned by its EXIF tag?"
+                    f"{info.size[0]} x {info.size[1]}, so they may be drawn out of place. Was it "
+                    "resized, or turned by its EXIF tag?"
                 )
                 yield Notice(text, warning=True, code="image_resized")
                 return
 
 
-def _displaced(sample: list[Dataset]) -> Iterator[Notice]:
-    """Warn if the two roles do not meet, or would meet far better were one's corners centres."""
-    truths = [image.truth.boxes[:_OBJECTS] for image in sample if image.truth is not None]
-    pairs = list(zip(truths, (i.candidates.boxes[:_CANDIDATES] for i in sample), strict=True))
-    objects = sum(len(gt) for gt, _ in pairs)
-    covered = sum(_covered(gt, det) for gt, det in pairs)
-    if_centred = {
-        "candidates": sum(_covered(gt, _on_corners(det)) for gt, det in pairs),
-        "truth": sum(_covered(_on_corners(gt), det) for gt, det in pairs),
-    }
-    role = max(if_centred, key=if_centred.__getitem__)
-    if if_centred[role] > max(2 * covered, objects / 2):
-        text = f"The boxes of the {role} lie half their size too far right and down."
-        advice = Advice("If x and y are centres, use cx and cy in {}.", Option(f"{role}_columns"))
-        yield Notice(text, warning=True, code="centres_as_corners", advice=advice)
-    elif objects >= 10 and not covered:
-        text = (
-            "Among the images checked, no candidate covers any object. Check that both have "
-            "the same units and order of columns, and are of the same images."
-        )
-        yield Notice(text, warning=True, code="no_overlap")
-
-
-def _covered(gt: Array, det: Array) -> int:
-    return int(np.count_nonzero((box_iou(gt, det) >= 0.5).any(axis=1)))
-
-
-def _on_corners(boxes: Array) -> Array:
-    """Boxes of the same sizes, centred on the top left corners of these."""
-    return to_xyxy(xyxy_to_xywh(boxes), "cxcywh")
+def _covers_nothing(sample: list[Dataset]) -> bool:
+    pairs = [(i.truth.boxes[:_OBJECTS], i.candidates.boxes) for i in sample if i.truth]
+    if sum(len(objects) for objects, _ in pairs) < FEWEST_OBJECTS:
+        return False
+    return not any((box_iou(objects, boxes[:_CANDIDATES]) >= 0.5).any() for objects, boxes in pairs)
