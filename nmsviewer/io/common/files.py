@@ -14,7 +14,18 @@ from nmsviewer.model import InputError, Source
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.runtime import task
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".jp2", ".mpo")
+IMAGE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".avif",
+    ".jp2",
+    ".mpo",
+)
 IMAGE_FORMATS = "JPEG, PNG, WebP, BMP, TIFF, AVIF or JPEG 2000"
 
 _NAMES_FILE = re.compile(

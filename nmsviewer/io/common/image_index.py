@@ -246,7 +246,9 @@ class ImageIndex:
             return None
         rule = _NUMBER if matches == self._apply(_ID, refs) else _ID
         other = self._apply(rule, refs)
-        differ = any(None not in pair and pair[0] != pair[1] for pair in zip(matches, other, strict=True))
+        differ = any(
+            None not in pair and pair[0] != pair[1] for pair in zip(matches, other, strict=True)
+        )
         return (rule.by, other) if differ and other.count(None) <= matches.count(None) else None
 
     def _check_unmatched(self, refs: list[ImageRef], are_all: bool, role: Role) -> None:

@@ -45,9 +45,9 @@ def from_arrays(
     builder.add("candidates", keyed.keyed_boxes(values, ref, Numbering.INDICES))
     dataset = builder.dataset(dict.fromkeys(("truth", "candidates"), class_names(names)))
     # How files were paired is worth saying; how arrays were is not.
-    warnings = tuple(notice for notice in dataset.notices if notice.warning)
+    said = tuple(notice for notice in dataset.notices if notice.warning or notice.heading)
     dataset = replace(dataset, images=(replace(info, id=dataset.images[0].id),))
-    return replace(dataset, notices=warnings + sanity_checks(dataset))
+    return replace(dataset, notices=said + sanity_checks(dataset))
 
 
 def boxes_by_image(images: ByImage, role: Role, numbering: Numbering) -> RawBoxes:

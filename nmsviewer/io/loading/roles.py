@@ -73,14 +73,18 @@ def _is_the_truths(source: Source) -> bool:
 
 
 def _split_labels(request: Request) -> RawBoxes:
-    """Read the labels of a data.yaml's images. An image without a file of labels is empty."""
+    """Read the labels of a data.yaml's images. An image without a file of labels is listed too."""
     labels = {name: label_file(image) for name, image in val_images(request.path).items()}
     present = {name: path for name, path in labels.items() if path.is_file()}
     if not present:
         cause = f"{request.path}: its images have no labels, such as {next(iter(labels.values()))}"
         raise InputError(cause, code="no_labels")
     raw = yolo_csv.read(documents_of(present.values(), list(present), "truth"), request)
-    empty = [ImageRef(name, file=request.path) for name in labels if name not in present]
+    empty = [
+        ImageRef(name, file=request.path, no_label_file=True)
+        for name in labels
+        if name not in present
+    ]
     normalised = request.units == "normalised" if request.units else raw.normalised
     return replace(raw, refs=[*raw.refs, *empty], lists_images=True, normalised=normalised)
 

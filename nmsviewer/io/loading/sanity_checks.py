@@ -36,7 +36,9 @@ _NO_OVERLAP = Notice(
     warning=True,
     code="no_overlap",
 )
-_AS_WRITTEN = Advice("To score the boxes as they are, use {}.", Option("candidates_units", "pixels"))
+_AS_WRITTEN = Advice(
+    "To score the boxes as they are, use {}.", Option("candidates_units", "pixels")
+)
 
 
 def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notice, ...]:
