@@ -54,7 +54,7 @@ def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notic
     notices = [*_suppressed(dataset), *_capped(dataset), *outside, *_resized(sample)]
     if dataset.truth and dataset.candidates:
         if _covers_nothing(sample):
-            if outside and source and source.candidates_units != "pixels":
+            if outside and source and "pixels" not in (source.candidates_units, source.truth_units):
                 cause = f"No candidate covers any object. {outside[0].cause}"
                 raise InputError(cause, code="no_overlap", advice=_AS_WRITTEN)
             notices.append(_NO_OVERLAP)
