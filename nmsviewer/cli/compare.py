@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.goals import add_goal, requested_goal
+from nmsviewer.cli.goals import add_goal, failure, requested_goal
 from nmsviewer.cli.job import (
-    Job,
     describe_thresholds,
     open_pair,
     print_report,
 )
+from nmsviewer.deploy.tuning import tune_for
 from nmsviewer.io.project import settings_to_dict
 from nmsviewer.model import Goal
 from nmsviewer.model.text import pluralize
 from nmsviewer.tuning.bootstrap import Difference
 from nmsviewer.tuning.compare_models import Comparison, Side, compare_models, shown_metrics
-from nmsviewer.tuning.tune import Tuning, tune
+from nmsviewer.tuning.tune import Tuning
 
 _COLUMNS = ("tp", "fp", "fn", "precision", "recall", "F1", "AP")
 _MOST_CLASSES = 15
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH] --against PATH [options]"
     options.add_against(parser)
-    add_goal(parser, "give each model its own best thresholds; a goal implies it")
+    add_goal(parser, "give each model its own best thresholds; a goal implies it", with_target=True)
     require.add_require(parser, '"F1>=-0.01", on B minus A')
     options.add_json(parser)
     options.add_evaluation(parser)
@@ -38,10 +38,12 @@ def run(arguments: Namespace) -> int:
     """Run the command."""
     goal, jobs = requested_goal(arguments), open_pair(arguments)
     with terminal.progress():
-        tunings = [_tuned(job, goal) for job in jobs] if goal else []
+        tunings = (
+            [tune_for(job.dataset, job.settings, job.scoring, goal) for job in jobs] if goal else []
+        )
         settings = [one.settings for one in tunings or jobs]
         a, b = (Side(job.name, job.dataset, its) for job, its in zip(jobs, settings, strict=True))
-        comparison = compare_models(a, b, jobs[1].scoring)
+        comparison = compare_models(a, b, (tunings or jobs)[1].scoring)
     of_a, of_b = comparison.evaluations
     terminal.notify(dict.fromkeys((*of_a.notices, *of_b.notices)))
     classes = b.dataset.classes
@@ -49,8 +51,15 @@ def run(arguments: Namespace) -> int:
     values = [r.value_in(of_b, classes) - r.value_in(of_a, classes) for r in arguments.require]
     checked = require.check(arguments.require, values, b.dataset)
 
-    failures = [f"{k}: {t.sentences[0]}" for k, t in zip("AB", tunings, strict=False) if not t.met]
-    sentences = [*failures, comparison.verdict(goal)]
+    failures = [
+        f"FLOOR NOT MET by {k}. {failure(t)}"
+        for k, t in zip("AB", tunings, strict=False)
+        if not t.met
+    ]
+    sentences = [comparison.verdict(goal)]
+    if failures:
+        sentences = [*failures, "So the two cannot be ranked, and no requirement is met."]
+        checked = [row | {"met": False} for row in checked]
     if arguments.json:
         report = _as_json(comparison, tunings) | {"summary": " ".join(sentences)}
         report |= {"requirements": checked} if checked else {}
@@ -60,10 +69,6 @@ def run(arguments: Namespace) -> int:
         _print_evidence(tunings)
     code = require.exit_code(arguments.require, checked, b.dataset, "B minus A")
     return require.FAILED if failures else code
-
-
-def _tuned(job: Job, goal: Goal) -> Tuning:
-    return tune(job.dataset, job.settings, **vars(goal), **vars(job.scoring))
 
 
 def _print_evidence(tunings: list[Tuning]) -> None:

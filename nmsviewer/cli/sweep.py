@@ -9,10 +9,12 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.cli.job import Job, open_job
 from nmsviewer.gui.app.launch import save_heat_map
 from nmsviewer.io.writers import write_table
-from nmsviewer.model import Advice, InputError, Notice, Option, Settings
+from nmsviewer.model import Advice, Goal, InputError, Option, Settings
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import join_first
-from nmsviewer.tuning.sweep import HEAT_METRICS, LOWER_IS_BETTER, Sweep, sweep_class
+from nmsviewer.tuning.objective import Star
+from nmsviewer.tuning.search import Search
+from nmsviewer.tuning.sweep import HEAT_METRICS, Sweep, metric_title, sweep_class
 
 _COLUMNS = 10
 _METRICS = {name.lower(): name for name in HEAT_METRICS}
@@ -59,20 +61,23 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"--class {only}: the data's class ids are {join_first(ids, 12)}")
     if only is not None and found[-1] not in (job.settings.only_classes or ids):
         advice = Advice("Add it to {}.", Option("only_classes"))
-        cause = f"Class {only} is not among the classes that count."
-        terminal.notify([Notice(cause, warning=True, code="no_effect", advice=advice)])
+        raise InputError(f"Class {only} is not among the classes that count", advice=advice)
+    if output and output.suffix.lower() == ".png":
+        job.guard.check(output, "picture")
     axes = {name: getattr(arguments, name) for name in ("scores", "ious", "sigmas")}
     with terminal.progress():
         label = None if only is None else ids.index(found[-1])
         grid = sweep_class(job.dataset, job.settings, job.scoring, label, **axes)
+        best = _best(job, grid, metric, only is None and not any(axes.values()))
     terminal.notify(grid.notices)
+    terminal.say(job.heading)
     if output is None:
         _print_grid(grid, metric, job.settings)
     elif output.suffix.lower() == ".png":
-        save_heat_map(output, grid, metric, job.settings, job.guard)
+        save_heat_map(output, grid, metric, job.settings, best, job.guard)
     else:
         _write_metrics(output, grid, job)
-    _print_best(grid, metric)
+    _print_best(best, metric, grid.axis)
     if output:
         terminal.tell(f"Wrote {output}")
 
@@ -87,7 +92,7 @@ def _write_metrics(path: Path, grid: Sweep, job: Job) -> None:
 def _print_grid(grid: Sweep, metric: str, settings: Settings) -> None:
     stride = -(-len(grid.scores) // _COLUMNS)
     part = f" (one in {stride}; -o writes them all)" if stride > 1 else ""
-    terminal.say(f"{metric} by score threshold{part}")
+    terminal.say(f"{metric_title(metric)} by score threshold{part}")
     header = [
         parameter_title(grid.axis, settings) if grid.axis else "",
         *(f"{score:g}" for score in grid.scores[::stride]),
@@ -98,13 +103,19 @@ def _print_grid(grid: Sweep, metric: str, settings: Settings) -> None:
     print()
 
 
-def _print_best(grid: Sweep, metric: str) -> None:
-    cells = grid.metrics[metric]
-    if np.isnan(cells).all():
+def _best(job: Job, grid: Sweep, metric: str, is_whole: bool) -> Star | None:
+    """Return the best cell. Of the whole grid, for a metric that `tune` serves, it is `tune`'s."""
+    if is_whole and metric in ("F1", "count_error") and grid.metrics["tp"].any():
+        goal = Goal(count=metric == "count_error")
+        return Search(job.dataset, job.settings, job.scoring, goal).star()
+    return grid.star(metric, job.settings)
+
+
+def _print_best(best: Star | None, metric: str, axis: str | None) -> None:
+    if best is None:
         terminal.say(f"{metric} is undefined all over this grid.")
         return
-    best = np.nanargmin(cells) if metric in LOWER_IS_BETTER else np.nanargmax(cells)
-    row, column = np.unravel_index(best, cells.shape)
-    place = f"--score {grid.scores[column]:g}"
-    place += f" --{grid.axis} {grid.values[row]:g}" if grid.axis else ""
-    terminal.say(f"Best {metric}: {cells[row, column]:.4f} at {place}")
+    place = " ".join(
+        f"--{name} {getattr(best.settings, name):g}" for name in ("score", axis) if name
+    )
+    terminal.say(f"Best {metric_title(metric)}: {best.value:.4f} at {place}")

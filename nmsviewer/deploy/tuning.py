@@ -47,6 +47,11 @@ def tune(
     scoring = Scoring(
         protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
     )
+    return tune_for(dataset, settings, scoring, goal)
+
+
+def tune_for(dataset: Dataset, settings: Settings | None, scoring: Scoring, goal: Goal) -> Tuning:
+    """Like `tune`, given its options as a `Scoring` and a `Goal`."""
     dataset, settings, absent = prepare(dataset, settings)
     settings, scoring, goal, changed = fitted_to_target(dataset, settings, scoring, goal)
     tuning = tune_thresholds(dataset, settings, scoring, goal)

@@ -7,20 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, no_threshold, score_thresholds
-from nmsviewer.evaluation.prepare import GROUP_JOINER, prepare
+from nmsviewer.evaluation.prepare import prepare
 from nmsviewer.model import (
     METHODS,
-    Advice,
     Array,
     Dataset,
     Notice,
-    Option,
     Outcome,
     Scoring,
     Settings,
 )
 from nmsviewer.model.settings import EvalCap
-from nmsviewer.model.text import join_first
 from nmsviewer.suppression import can_raise_score
 
 DECAY_FLOOR = 0.001
@@ -116,25 +113,3 @@ def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Ev
     """Return the metrics of the boxes that `outcome` keeps. AP and AR too are over those alone."""
     evaluator = Evaluator(dataset, scoring)
     return Evaluation.at(evaluator.accumulate(evaluator.kept_of(outcome)), no_threshold(dataset))
-
-
-def unlabelled_classes(dataset: Dataset, evaluation: Evaluation) -> tuple[Notice, ...]:
-    """Return a warning if many false positives are of classes that the truth does not have."""
-    objects, fp = evaluation.per_class["objects"], evaluation.per_class["fp"]
-    foreign = (objects == 0) & (fp > 0)
-    if not objects.any() or fp[foreign].sum() * 10 <= fp.sum():
-        return ()
-    records = [*dataset.classes.by_id.values()]
-    labelled = [records[k] for k in np.flatnonzero(objects)]
-    names = join_first(dataset.classes.names[k] for k in np.argsort(-fp * foreign)[: foreign.sum()])
-    cause = (
-        f"{fp[foreign].sum():,} of {fp.sum():,} false positives are of classes that have no object "
-        f"in the truth ({names})."
-    )
-    by_name = all(one.name and dataset.classes.find(one.name) == [one.id] for one in labelled)
-    plain = by_name and not any("," in str(c.name) or str(c.name).isdecimal() for c in labelled)
-    option = Option("only_classes", tuple(one.name if plain else one.id for one in labelled))
-    if any(GROUP_JOINER in name for name in dataset.classes.names):
-        option = Option("only_classes")  # it takes a group's members, which are not known here
-    advice = Advice("If those were not labelled, use {}.", option)
-    return (Notice(cause, True, code="unlabelled_classes", advice=advice),)

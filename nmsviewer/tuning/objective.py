@@ -5,12 +5,20 @@ FP and, where the goal needs it, the sum of the images' count errors. `objects` 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.model import Array, Dataset, Goal, InputError
+from nmsviewer.model import Array, Dataset, Goal, InputError, Settings
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.tuning.noise import MIN_UNITS, lower_bound, within_noise_of
+
+
+class Star(NamedTuple):
+    """The best thresholds for a metric, as a heat map marks them, and the metric there."""
+
+    settings: Settings
+    value: float
 
 
 def objects_to_find(dataset: Dataset) -> Array:

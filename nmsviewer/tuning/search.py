@@ -1,15 +1,17 @@
 """The thresholds that serve a goal best, overall or class by class, on any choice of folds."""
 
 import math
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
-from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.tuning.class_scores import PRICES, plans_by_price, plans_near
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_counts import grid_counts
-from nmsviewer.tuning.objective import Objective, rate
+from nmsviewer.tuning.objective import Objective, Star, rate
 from nmsviewer.tuning.standing import Tally
 
 _TRIALS, _TIGHTENINGS = 6, 30
@@ -22,23 +24,41 @@ class Search:
     cell for each column, all in one row of the grid.
     """
 
-    def __init__(self, dataset: Dataset, current: Settings, scoring: Scoring, goal: Goal) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        current: Settings,
+        scoring: Scoring,
+        goal: Goal,
+        *,
+        coarse: bool = False,
+    ) -> None:
         self._current, self._goal = current, goal
         self.tally = tally = Tally(dataset, current, scoring, goal)
         self._objective, self._pooled = tally.objective, Objective(goal)
         base = replace(current, class_score={}) if goal.per_class or goal.each_class else current
         # Most candidates score under 0.01, so they are only run if the best lies down there.
         for low_scores in (goal.each_class and goal.held == "recall", True):
-            self.grid = Grid.fine(dataset, base, low_scores)
+            self.grid = (
+                Grid.coarse(dataset, base) if coarse else Grid.fine(dataset, base, low_scores)
+            )
             if goal.each_class:  # a class with no object must be able to keep nothing
                 top = math.ceil(dataset.candidates.scores.max(initial=1))
                 self.grid = replace(self.grid, scores=np.union1d(self.grid.scores, [top]))
             objects = tally.objects_by_image if goal.count else None
-            parted = tally.unit, tally.column, "Trying thresholds", objects
+            what = f"Trying {METHODS[base.method].title if coarse else 'thresholds'}"
+            parted = tally.unit, tally.column, what, objects
             self._table = grid_counts(dataset, self.grid, tally.scoring, *parted)
             best = self._best_cell(self._table, tally.objects)
-            if low_scores or (self.grid[best].score > 0.01 and self._table[:, 0, :, best].any()):
+            is_high = self.grid[best].score > 0.01 and self._table[:, 0, :, best].any()
+            if coarse or low_scores or is_high:
                 break
+
+    def starting_from(self, current: Settings) -> Self:
+        """Return this search as it would be from another cell of its grid, which breaks ties."""
+        search = copy(self)
+        search._current = current
+        return search
 
     def best(self, without: int | None = None) -> Settings:
         """Return the best settings on every fold but one."""
@@ -63,6 +83,11 @@ class Search:
         counts = np.stack([self.tally.by_unit(one)[units].sum(axis=2) for one in trials], axis=2)
         return trials[self._objective.best_first(counts, self.tally.objects[units].sum(axis=1))[0]]
 
+    def star(self) -> Star | None:
+        """Return what `tune` chooses, or None if that does not meet the floor."""
+        reached = self.tally.standing(best := self.best())
+        return None if reached.shortfall else Star(best, reached.target)
+
     def meets(self) -> Array:
         """Return which cells of the grid meet the floor, pooled, as (values, scores)."""
         short = self._pooled.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1))
@@ -73,7 +98,7 @@ class Search:
         return int(self._pooled.best_first(table.sum(axis=2), objects.sum(axis=1), distances)[0])
 
     def _rows(self, overall: int) -> Array:
-        """Return the cells as (rows, scores), with the row and the score nearest `overall` first."""
+        """Return the cells as (rows, scores), each in order of nearness to `overall`."""
         row, column = divmod(overall, len(self.grid.scores))
         rows = np.argsort(np.abs(self.grid.values - self.grid.values[row]), kind="stable")
         scores = np.argsort(np.abs(self.grid.scores - self.grid.scores[column]), kind="stable")

@@ -12,9 +12,9 @@ from nmsviewer.evaluation.prepare import prepare
 from nmsviewer.model import Array, Dataset, InputError, Notice, Scoring, Settings
 from nmsviewer.model.settings import EvalCap
 from nmsviewer.runtime import task
-from nmsviewer.tuning.grid import score_grid, sweep_axis
+from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.multi_iou import greedy_multi_iou, has_multi_iou
-from nmsviewer.tuning.objective import ranking
+from nmsviewer.tuning.objective import Star, ranking
 from nmsviewer.tuning.score_reuse import above_lowest_threshold, score_limit
 
 HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image", "count_error")
@@ -38,24 +38,21 @@ class Sweep:
     """The parameter that `values` are of, such as "iou". If None, there is one row."""
     notices: tuple[Notice, ...] = ()
 
+    def star(self, metric: str, settings: Settings, meets: Array | None = None) -> Star | None:
+        """Return `settings` at the best cell that is defined and `meets` any floor, if any is."""
+        cells = self.metrics[metric]
+        is_out = np.isnan(cells) if meets is None else np.isnan(cells) | ~meets
+        if is_out.all():
+            return None
+        cost = cells if metric in LOWER_IS_BETTER else -cells
+        grid = Grid(settings, self.axis, self.values, self.scores)
+        keys = is_out.ravel(), cost.ravel(), self.metrics["F1"].ravel(), grid.distances(settings)
+        best = int(ranking(*keys)[0])
+        return Star(grid[best], float(cells.flat[best]))
+
     def best(self, metric: str, settings: Settings, meets: Array | None = None) -> Settings | None:
-        """Return `settings` at the best cell that `meets` any floor, or None if there is none."""
-        value = getattr(settings, self.axis) if self.axis else 0
-        away = np.add.outer(abs(self.values - value), abs(self.scores - settings.score))
-        cell = best_cell(metric, self.metrics[metric], self.metrics["F1"], away, meets)
-        return cell and settings.at(self.scores[cell[1]], self.axis, self.values[cell[0]])
-
-
-def best_cell(
-    metric: str, cells: Array, second: Array, distances: Array, meets: Array | None
-) -> tuple[int, int] | None:
-    """Return the row and column of the best of the `cells` that are defined and meet any floor."""
-    is_out = np.isnan(cells) if meets is None else np.isnan(cells) | ~meets
-    if is_out.all():
-        return None
-    cost = cells if metric in LOWER_IS_BETTER else -cells
-    best = ranking(is_out.ravel(), cost.ravel(), second.ravel(), distances.ravel())[0]
-    return divmod(int(best), cells.shape[1])
+        """Return the settings of the `star`."""
+        return star.settings if (star := self.star(metric, settings, meets)) else None
 
 
 def metric_title(metric: str) -> str:

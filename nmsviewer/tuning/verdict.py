@@ -16,7 +16,9 @@ from nmsviewer.tuning.standing import MIN_OBJECTS, Tally
 
 Metrics = Mapping[str, Any]
 
-_NO_CONFIDENCE = Advice("To hold the floor on these images only, set {}.", Option("confidence", "none"))
+NO_CONFIDENCE = Advice(
+    "To hold the floor on these images only, set {} to none.", Option("confidence")
+)
 
 
 def failure(tally: Tally, best: Settings) -> tuple[str | None, Advice | None]:
@@ -34,10 +36,12 @@ def failure(tally: Tally, best: Settings) -> tuple[str | None, Advice | None]:
     if tally.objective.has_too_few(tally.objects.sum(axis=1)):
         reason = f"that takes {MIN_UNITS} that hold an object"
     else:
-        reason = f"the most that can be promised is {format_compared(tally.assured(best), goal.floor)}"
+        reason = (
+            f"the most that can be promised is {format_compared(tally.assured(best), goal.floor)}"
+        )
     if units == "groups":
         units = "groups of images (such as cameras, told by the images' names)"
-    return f"There are too few {units} to promise {promise}: {reason}.", _NO_CONFIDENCE
+    return f"There are too few {units} to promise {promise}: {reason}.", NO_CONFIDENCE
 
 
 def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Advice | None]:
@@ -48,9 +52,11 @@ def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Adv
     (tp, fp), objects = tally.by_unit(best).sum(axis=0)[:, :-1], tally.objects.sum(axis=0)[:-1]
     held = rate(tally.goal.held or "F1", tp, fp, objects)
     if tally.goal.confidence and ((tp > 0) & (held >= tally.goal.floor))[is_short].all():
-        return sentence, _NO_CONFIDENCE
+        return sentence, NO_CONFIDENCE
     if others := tuple(classes.ids[label] for label in tally.apart[~is_short & (objects > 0)]):
-        return sentence, Advice("To tune the other classes, set {}.", Option("only_classes", others))
+        return sentence, Advice(
+            "To tune the other classes, set {}.", Option("only_classes", others)
+        )
     return sentence, None
 
 

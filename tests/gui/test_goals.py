@@ -10,7 +10,7 @@ import nmsviewer as nv
 FLOOR = "Best recall, with precision at least"
 
 
-def generated(images=40, *, labelled=(2, 5)):
+def generated(images=40):
     """Classes 2 and 5, of which 5 has the more confident false positives."""
     random, found, truth = np.random.default_rng(3), {}, {}
     for image in range(images):
@@ -19,7 +19,6 @@ def generated(images=40, *, labelled=(2, 5)):
         real = np.arange(14) < random.integers(3, 11)
         scores = np.where(real, random.uniform(0.3, 1, 14), random.uniform(0, labels / 7))
         found[f"{image:02}"] = {"boxes": boxes, "scores": scores, "labels": labels}
-        real &= np.isin(labels, labelled)
         truth[f"{image:02}"] = {"boxes": boxes[real], "labels": labels[real]}
     return nv.load(found, truth=truth)
 
@@ -32,8 +31,7 @@ def user(launch):
 
 
 def star(user):
-    plot = user.find("heat map")
-    return plot.settings_at(plot.best)
+    return user.find("heat map").star.settings
 
 
 def test_the_star_is_where_tuning_goes_for_each_goal(user):
@@ -41,16 +39,19 @@ def test_the_star_is_where_tuning_goes_for_each_goal(user):
         start, marked = user.now.settings, star(user)
         user.press("tune")
         assert user.now.settings == nv.tune(user.now.loaded, start, **goal).settings
-        assert marked == {"score": user.now.settings.score, "iou": user.now.settings.iou}
-        return marked["score"]
+        assert marked == user.now.settings
+        return marked.score
 
     assert not user.sees("floor")
     user.choose("goal", FLOOR)
-    user.type("floor", "0.95")
-    plain = check(min_precision=0.95)
-    user.press("hold on new images")
-    assert check(min_precision=0.95, confidence=0.95) > plain
+    sure = check(min_precision=0.9)
     assert "95% confidence" in user.read("heat key")
+    user.press("hold on new images")
+    assert check(min_precision=0.9, confidence=None) < sure
+    user.press("tune per class")
+    promised = user.read("heat readout")
+    check(min_precision=0.9, confidence=None, per_class=True)
+    assert promised.startswith(f"★ Best {user.read('recall')} ") and "by class" in promised
     user.choose("goal", "Least count error")
     assert user.find("heat metric").currentText() == "Count error"
     check(count=True)
@@ -64,6 +65,7 @@ def test_the_cells_that_miss_the_floor_are_grey(user):
 
     assert not is_grey(0.2)
     user.choose("goal", FLOOR)
+    user.press("hold on new images")
     for score in (0.2, 0.8):
         precision = nv.evaluate(user.now.loaded, nv.Settings(score=score)).metrics["precision"]
         assert is_grey(score) == (precision < 0.9) == (score == 0.2)
@@ -71,35 +73,28 @@ def test_the_cells_that_miss_the_floor_are_grey(user):
 
 def test_a_floor_in_every_class_lists_their_thresholds(user):
     user.choose("goal", FLOOR)
+    user.type("floor", "0.8")
     user.press("each class")
     user.press("tune")
     settings = user.now.settings
     listed = {row[0]: float(row[1]) for row in user.rows("class thresholds")}
     names = dict(zip(user.now.loaded.classes.ids, user.now.loaded.classes.names, strict=True))
     assert listed == {names[id]: score for id, score in settings.class_score.items()} != {}
-    assert (nv.evaluate(user.now.loaded, settings).per_class["precision"] >= 0.9).all()
+    assert (nv.evaluate(user.now.loaded, settings).per_class["precision"] >= 0.8).all()
 
 
 def test_a_floor_that_cannot_be_promised_is_said_first(launch):
-    user = launch(generated(5))
+    user = launch(generated(4))
     user.tab("Tune")
     user.choose("goal", FLOOR)
-    user.press("hold on new images")
-    assert user.read("heat readout") == "No cell meets the floor."
+    assert user.read("heat readout") == "No thresholds meet the floor."
     user.press("tune")
     assert user.read("verdict").startswith("There are too few images to promise")
     assert user.now.settings == nv.Settings()
-    user.press("apply nearest")
+    assert "clear “On new images too”" in user.read("verdict")
+    user.press("hold on new images")
+    user.press("tune")
     assert f"{user.now.settings.score:.2f}" == user.rows("before and after")[0][2] != "0.25"
-
-
-def test_classes_that_the_truth_lacks_are_left_out_in_one_click(launch):
-    user = launch(generated(labelled=[2]))
-    user.tab("Tune")
-    assert "no object" in user.read("unlabelled classes")
-    user.press("follow advice")
-    assert user.now.settings.only_classes == (2,)
-    assert not user.sees("unlabelled classes")
 
 
 def test_a_point_of_the_counts_opens_its_image(user):
@@ -129,10 +124,10 @@ def test_the_class_in_the_menu_can_be_made_the_only_one_exported(user):
     user.choose("figures class", user.now.loaded.classes.names[1])
     user.press("tune")
     tuned = user.now.settings.score
-    assert "not saved or exported" in user.read("unlabelled classes")
+    assert "not saved or exported" in user.read("class menu note")
     user.press("follow advice")
     assert (user.now.settings.only_classes, user.now.settings.score) == ((5,), tuned)
-    assert not user.sees("unlabelled classes")
+    assert not user.sees("class menu note")
 
 
 def test_the_report_is_of_the_class_in_the_menu(user, tmp_path):

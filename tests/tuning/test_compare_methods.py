@@ -1,7 +1,7 @@
 import pytest
 
 from nmsviewer.evaluation import evaluate
-from nmsviewer.model import METHODS, Scoring, Settings
+from nmsviewer.model import METHODS, Goal, Scoring, Settings
 from nmsviewer.tuning.compare_methods import compare_methods
 from nmsviewer.tuning.sweep import sweep
 from tests.diagnosis.misses import HERE, alone
@@ -20,6 +20,15 @@ def test_each_method_gets_a_row_at_its_best():
         assert row.seconds > 0
         rivals = sweep(dataset, row.settings, scores=[0.1, 0.3, 0.5], ious=[0.3, 0.6])
         assert row.f1 == pytest.approx(max(row.f1, rivals.metrics["F1"].max()))
+
+
+def test_each_method_is_tuned_for_the_goal():
+    dataset, goal = generated_dataset(0, images=12), Goal(min_precision=0.8, confidence=None)
+    rows = list(compare_methods(dataset, Settings(), Scoring(), goal))
+    for row in rows:
+        metrics = evaluate(dataset, row.settings).metrics
+        assert (row.met, row.value) == (metrics["precision"] >= 0.8, metrics["recall"])
+    assert any(row.met for row in rows)
 
 
 def test_negative_scores_leave_out_the_methods_that_refuse_them():

@@ -37,12 +37,13 @@ def test_each_cell_equals_evaluate(method, draws, seed, scoring, cuts):
     dataset = awkward_dataset(seed, crowd=0.1, difficult=0.1)
     chosen = draws.draw(all_settings([method]))
     axis = sweep_axis(chosen)[0]
+    options = {name: value for name, value in vars(scoring).items() if name != "ap_over"}
     values = {f"{axis}s": [0.7, 0.2]} if axis else {}
-    grid = sweep(dataset, chosen, scores=cuts, **values, **vars(scoring))
+    grid = sweep(dataset, chosen, scores=cuts, **values, **options)
     for row, value in enumerate(grid.values):
         for column, score in enumerate(cuts):
             at = replace(chosen, score=score, **{axis: value} if axis else {})
-            expected = evaluate(dataset, at, **vars(scoring)).metrics
+            expected = evaluate(dataset, at, **options, ap_over="kept").metrics
             expected["fp_per_image"] = expected["fp"] / len(dataset)
             cell = {name: table[row, column] for name, table in grid.metrics.items()}
             assert {name: None if np.isnan(x) else x for name, x in cell.items()} == expected
@@ -53,7 +54,7 @@ def test_each_cell_equals_evaluate(method, draws, seed, scoring, cuts):
 def test_a_class_with_its_own_score_takes_the_room_that_others_leave(method, limits):
     dataset, own = generated_dataset(1, objects=20), 0
     chosen, cuts = Settings(method=method, class_score={own: 0.1}, **limits), np.arange(20) / 20
-    expected = [evaluate(dataset, replace(chosen, score=cut)) for cut in cuts]
+    expected = [evaluate(dataset, replace(chosen, score=cut), ap_over="kept") for cut in cuts]
     assert expected[-1].per_class["kept"][0] > expected[0].per_class["kept"][0]
     swept = sweep(dataset, chosen, scores=cuts, ious=[chosen.iou]).metrics
     for name in ("kept", "tp", "AP"):
@@ -73,7 +74,7 @@ def test_the_rows_of_one_class_equal_its_figures(seed, chosen, scoring, label):
         [row] = sweep_rows(dataset, chosen, scoring, cuts, [0.4], label)
     for column, score in enumerate(cuts):
         at = replace(chosen, score=score, **{axis: 0.4} if axis else {})
-        per_class = evaluate(dataset, at, **vars(scoring)).per_class
+        per_class = evaluate(dataset, at, **vars(scoring) | {"ap_over": "kept"}).per_class
         for name in row.keys() - {"fp_per_image"}:
             np.testing.assert_equal(row[name][column], per_class[name][label], name)
 

@@ -4,13 +4,14 @@ from functools import cache
 import numpy as np
 import pytest
 
+from nmsviewer import tune
 from nmsviewer.evaluation import evaluate
 from nmsviewer.io import load
 from nmsviewer.model import Classes, Goal, InputError, Scoring, Settings
+from nmsviewer.model.origin import Origin
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.tuning.search import Search
 from nmsviewer.tuning.sweep import sweep
-from nmsviewer.tuning.tune import tune
 from tests.scenes import dataset_of, generated_dataset
 
 
@@ -45,7 +46,7 @@ def test_nothing_in_a_sweep_does_better(method):
     assert tune(crowded(), settings).metrics["F1"] == pytest.approx(cells["F1"].max())
     for target, held in [("recall", "precision"), ("precision", "recall")]:
         floor = float(np.nanquantile(cells[held], 0.7))
-        tuning = tune(crowded(), settings, **{f"min_{held}": floor})
+        tuning = tune(crowded(), settings, confidence=None, **{f"min_{held}": floor})
         assert (tuning.objective, tuning.met) == (target, True)
         assert tuning.metrics[held] >= floor
         assert tuning.metrics[target] == cells[target][cells[held] >= floor].max()
@@ -61,7 +62,7 @@ def test_nothing_in_a_sweep_does_better(method):
         Settings(classes="cross-class", cross_iou=0.3, top_k=8),
     ],
 )
-@pytest.mark.parametrize("floor", [{}, {"min_precision": 0.7}])
+@pytest.mark.parametrize("floor", [{}, {"min_precision": 0.7, "confidence": None}])
 def test_per_class_figures_are_real_and_no_worse_than_overall(settings, floor):
     scoring = Scoring(protocol="voc", match_iou=0.6)
     tuning = tune(crowded(), settings, **vars(scoring), per_class=True, **floor)
@@ -70,14 +71,14 @@ def test_per_class_figures_are_real_and_no_worse_than_overall(settings, floor):
         assert metrics == evaluate(crowded(), of, protocol="voc", match_iou=0.6).metrics
     assert tuning.met
     assert tuning.metrics[tuning.objective] >= overall.metrics[tuning.objective]
-    assert {*tuning.settings.class_score, *tuning.settings.class_iou} <= {3, 7, 8}
+    assert {*tuning.settings.class_score} <= {3, 7, 8} and not tuning.settings.class_iou
 
 
 def test_classes_get_their_own_thresholds_unless_they_are_rare():
     common = tune(scored(40, CONFIDENT, SHY), Settings(), per_class=True)
     assert common.metrics["F1"] == 1
     assert not common.within_noise
-    assert "1 class has thresholds of its own" in common.summary
+    assert "1 class has a threshold of its own" in common.summary
     rare = tune(scored(29, CONFIDENT, SHY), Settings(), per_class=True)
     assert rare.metrics["F1"] == 0.8
     assert not rare.settings.class_score
@@ -131,7 +132,11 @@ def test_a_small_gain_is_said_to_be_within_noise():
 
 def test_a_count_error_that_a_floor_raises_is_said_to_rise():
     tuning = tune(
-        scored(40, ((0.3, 1), (0, 0.7))), Settings(score=0.5), min_precision=1, count=True
+        scored(40, ((0.3, 1), (0, 0.7))),
+        Settings(score=0.5),
+        min_precision=1,
+        count=True,
+        confidence=None,
     )
     assert tuning.metrics["count_error"] > tuning.before["count_error"]
     low, high = tuning.interval
@@ -140,7 +145,7 @@ def test_a_count_error_that_a_floor_raises_is_said_to_rise():
 
 
 def test_a_loss_is_put_down_to_a_floor_that_was_not_met_before():
-    tuning = tune(scored(40, ((0.3, 1), (0, 0.7))), Settings(), min_precision=1)
+    tuning = tune(scored(40, ((0.3, 1), (0, 0.7))), Settings(), min_precision=1, confidence=None)
     assert tuning.interval[1] < 0
     assert "the price of the floor" in tuning.summary
     assert "under the floor" in tuning.summary
@@ -179,7 +184,7 @@ def test_a_method_that_fuses_is_tuned_too():
     ("dataset", "floors", "words"),
     [
         (crowded(), {"min_precision": 0.5, "min_recall": 0.5}, "not both"),
-        (crowded(), {"confidence": 0.95}, "no floor"),
+        (crowded(), {"confidence": 0.9}, "no floor"),
         (crowded(), {"min_recall": 0.5, "confidence": 95}, "confidence must be"),
         (crowded(), {"count": True, "per_class": True}, "all classes together"),
         (crowded(), {"min_recall": 90}, "min_recall must be between"),
@@ -212,13 +217,23 @@ def test_it_matches_a_search_with_the_reference_libraries(data, folder, best_kno
     assert tune(dataset, Settings()).metrics["F1"] >= best_known
 
 
-@pytest.mark.parametrize("floor", [{}, {"min_precision": 0.6}])
-def test_no_cell_of_a_sweep_counts_better(floor):
+@pytest.mark.parametrize("floor", [0, 0.6])
+def test_the_count_is_near_the_least_and_has_no_fewer_right_boxes(floor):
     cells = sweep(crowded(), scores=np.arange(1, 100) / 100).metrics
-    allowed = np.nan_to_num(cells["precision"]) >= floor.get("min_precision", 0)
-    tuning = tune(crowded(), count=True, **floor)
-    assert tuning.metrics["count_error"] == cells["count_error"][allowed].min()
+    errors = np.where(np.nan_to_num(cells["precision"]) >= floor, cells["count_error"], np.inf)
+    tuning = tune(crowded(), count=True, min_precision=floor or None, confidence=None)
+    assert errors.min() <= tuning.metrics["count_error"] < 1.3 * errors.min()
+    assert tuning.metrics["F1"] >= cells["F1"][errors == errors.min()].max()
     assert tuning.objective == "count_error"
+
+
+def test_the_count_is_not_bought_with_duplicates(data):
+    dataset = load(data / "tiles" / "visdrone", data / "tiles" / "visdrone.json")
+    cars = Settings(only_classes=["car"])
+    tuning, cells = tune(dataset, cars, count=True), sweep(dataset, cars).metrics
+    assert tuning.settings.iou < 0.9
+    assert tuning.metrics["F1"] > cells["F1"].flat[cells["count_error"].argmin()]
+    assert f"of the {tuning.metrics['fn']:,} misses are cancelled" in tuning.summary
 
 
 def test_the_gain_in_counting_is_the_fall_of_the_error():
@@ -229,21 +244,20 @@ def test_the_gain_in_counting_is_the_fall_of_the_error():
 @pytest.mark.parametrize("settings", [Settings(), Settings(classes="agnostic", max_det=4)])
 @pytest.mark.parametrize(("held", "floor"), [("precision", 0.75), ("recall", 0.2)])
 def test_a_floor_holds_for_each_class(settings, held, floor):
-    tuning = tune(crowded(), settings, each_class=True, **{f"min_{held}": floor})
+    tuning = tune(crowded(), settings, each_class=True, confidence=None, **{f"min_{held}": floor})
     assert tuning.met
     assert (evaluate(crowded(), tuning.settings).per_class[held] >= floor).all()
 
 
 def test_a_class_that_cannot_reach_the_floor_is_named():
     dataset = scored(30, *[CONFIDENT] * 4, ((0.7, 0.8), (0.8, 0.9)))
-    assert tune(dataset, min_precision=0.8).per_class["precision"][4] == 0.5
-    tuning = tune(dataset, min_precision=0.8, each_class=True)
-    assert tuning.met and tuning.per_class["kept"].tolist() == [30] * 4 + [0]
-    assert "no box is kept of 1 class (class 4)" in tuning.summary
-    new_images = scored(30, *[CONFIDENT] * 4, ((0.7, 0.8), (0.95, 1)), seed=1)
-    assert evaluate(new_images, tuning.settings).per_class["kept"][4] == 0
+    goal = {"min_precision": 0.8, "confidence": None}
+    assert tune(dataset, **goal).per_class["precision"][4] == 0.5
+    tuning = tune(dataset, **goal, each_class=True)
+    assert not tuning.met and "for 1 class (class 4)" in tuning.sentences[0]
+    assert tune(dataset, Settings(**dict(tuning.advice.options)), **goal, each_class=True).met
     unfindable = dataset_of(([[0, 0, 9, 9, 0.9, 0]], [[0, 0, 9, 9, 0], [20, 0, 29, 9, 1]]))
-    tuning = tune(unfindable, min_recall=0.4, each_class=True)
+    tuning = tune(unfindable, min_recall=0.4, each_class=True, confidence=None)
     assert not tuning.met and "for 1 class (class 1)" in tuning.sentences[0]
 
 
@@ -262,19 +276,71 @@ def test_a_floor_with_confidence_holds_on_endless_images(held):
     assert sum(holds(seed, None) for seed in range(60)) <= 45
 
 
-@pytest.mark.parametrize(("images", "met"), [(10, False), (25, False), (80, True)])
+@pytest.mark.parametrize(("images", "met"), [(10, False), (25, False), (250, True)])
 def test_few_images_promise_little(images, met):
     tuning = tune(scored(images, CONFIDENT), min_precision=0.95, confidence=0.95)
     assert (tuning.metrics["precision"], tuning.met) == (1, met)
     assert tuning.summary.startswith("There are too few images to promise") != met
 
 
-def test_only_classes_is_offered_where_the_truth_lacks_classes():
-    people = replace(
-        crowded(), truth=crowded().truth.take(np.flatnonzero(crowded().truth.labels == 0))
+@pytest.mark.parametrize(("images", "met"), [(4, False), (5, True)])
+def test_a_bound_takes_five_images(images, met):
+    assert tune(scored(images, *[CONFIDENT] * 8), min_precision=0.6).met == met
+
+
+@pytest.mark.parametrize("goal", [{}, {"min_precision": 0.8}, {"min_recall": 0.7}])
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_by_class_equal_the_best_of_every_combination(goal, seed):
+    ranges = ((0.3, 1), (0, 0.7)), ((0.1, 0.6), (0, 0.5)), ((0.5, 1), (0.3, 0.9))
+    dataset, cuts = scored(30, *ranges, seed=seed), np.arange(1, 100, dtype=np.float32) / 100
+    above = dataset.candidates.scores.reshape(30, 3, 2, 1) > cuts
+    tp, fp = (a[:, None, None] + b[:, None] + c for a, b, c in above.sum(axis=0).swapaxes(0, 1))
+    precision, recall = tp / np.maximum(tp + fp, 1), tp / 90
+    best = {
+        "F1": (2 * tp / (tp + fp + 90)).max(),
+        "recall": recall[precision >= 0.8].max(),
+        "precision": precision[recall >= 0.7].max(),
+    }
+    tuning = tune(dataset, Settings(method="none"), per_class=True, confidence=None, **goal)
+    assert tuning.metrics[tuning.objective] == pytest.approx(best[tuning.objective])
+
+
+def coco(data):
+    return load(data / "coco" / "yolov8n", data / "coco" / "instances.json")
+
+
+def test_a_floor_holds_on_the_half_that_tuning_never_saw(data):
+    dataset, held = coco(data), 0
+    for seed in range(8):
+        order = np.random.default_rng(seed).permutation(len(dataset))
+        seen, unseen = (dataset.take(np.sort(half)) for half in np.array_split(order, 2))
+        best = Search(seen, Settings(), Scoring(), Goal(min_precision=0.85)).best()
+        held += evaluate(unseen, best, ap_over="kept").metrics["precision"] >= 0.85
+    assert held >= 7
+
+
+def test_a_floor_is_not_met_by_keeping_nothing(data):
+    half, classes = coco(data).part(0, 103), Settings(only_classes=["person", "car", "chair"])
+    assert not tune(half, classes, each_class=True, min_precision=0.9).met
+    only_false = dataset_of(*[([[50, 0, 59, 9, 0.5, 0]], [[0, 0, 9, 9, 0]])] * 6)
+    assert not tune(only_false, min_precision=0.5, confidence=None).met
+
+
+def test_a_floor_holds_on_a_camera_that_tuning_never_saw(data):
+    dataset = load(data / "crowd" / "yolox", data / "crowd" / "instances.json")
+    assert "On 7 new groups of images" in tune(dataset, min_precision=0.9).summary
+    camera = np.array([image.name.partition("_")[0] for image in dataset.images])
+    others, new = (dataset.take(np.flatnonzero((camera == "MOT17-09") == k)) for k in (0, 1))
+    tuning = tune(others, min_precision=0.9)
+    assert not tuning.met or evaluate(new, tuning.settings).metrics["precision"] >= 0.9
+    assert (
+        "MOT17-09 has a precision of" in tune(dataset, min_precision=0.9, confidence=None).summary
     )
-    pooled = tune(people, min_precision=0.7)
-    ((name, value),) = pooled.notices[0].advice.options
-    followed = tune(people, Settings(**{name: value}), min_precision=0.7)
-    assert value == ("person",) and not followed.notices
-    assert followed.met and followed.metrics["recall"] > pooled.metrics["recall"]
+
+
+def test_tuning_starts_from_the_settings_of_the_model():
+    predict = replace(crowded(), origin=Origin(framework="ultralytics"))
+    assert tune(predict).start.iou == 0.7
+    assert tune(predict).before == evaluate(predict, tune(predict).start).metrics
+    detr = replace(crowded(), origin=Origin(nms_free=True))
+    assert tune(detr).settings.method == "none"

@@ -11,6 +11,7 @@ from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.theme import THEMES
 from nmsviewer.model import Settings
+from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import Sweep
 
 _SHARPNESS = 2
@@ -38,14 +39,16 @@ def png(image: QImage) -> bytes:
     return bytes(buffer.data().data())
 
 
-def render_heat_map(sweep: Sweep, metric: str, settings: Settings, suffix: str) -> bytes:
-    """Return a sweep's heat map as a PNG or SVG file, with `settings` marked."""
+def render_heat_map(
+    sweep: Sweep, metric: str, settings: Settings, star: Star | None, suffix: str
+) -> bytes:
+    """Return a sweep's heat map as a PNG or SVG file, with `settings` and the `star` marked."""
     theme, plot = THEMES["light"], HeatMap()
     plot.set_theme(theme)
     plot.set_grid(sweep.scores, sweep.axis, sweep.values, settings)
     plot.draw(metric, sweep.metrics[metric])
-    plot.mark_current(settings.score, getattr(settings, sweep.axis or "iou"))
-    best = f": best {plot.describe(plot.best)} (★)" if plot.best else ""
+    plot.mark(settings, star)
+    best = f": best {plot.describe_star()} (★)" if star else ""
     plot.setTitle(f"{METRIC_TITLES.get(metric, metric)}{best}", color=theme.text)
     plot.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     plot.resize(720, 480)

@@ -14,6 +14,7 @@ from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import AmbiguousInput, InputError, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.messages import Advice, Option
+from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import Sweep
 
 if TYPE_CHECKING:
@@ -96,13 +97,15 @@ def view(
         window.close_without_asking()
 
 
-def save_heat_map(path: Path, sweep: Sweep, metric: str, settings: Settings, guard: Guard) -> None:
+def save_heat_map(
+    path: Path, sweep: Sweep, metric: str, settings: Settings, star: Star | None, guard: Guard
+) -> None:
     """Write a sweep's heat map as PNG or SVG, with no display."""
     _prepare(offscreen=True)
     from nmsviewer.gui.app import application, export_image
 
     application.ensure_application()
-    contents = export_image.render_heat_map(sweep, metric, settings, path.suffix)
+    contents = export_image.render_heat_map(sweep, metric, settings, star, path.suffix)
     write_atomically(path, contents, guard)
     if path.suffix.lower() == ".png":
         _warn_without_fonts(path)

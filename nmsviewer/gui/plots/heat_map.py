@@ -8,15 +8,16 @@ from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.text import format_metric, format_threshold, short_title, title_of
 from nmsviewer.gui.theme import Theme
 from nmsviewer.model import Array, Settings
+from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER
 
 METRIC_TITLES = {
     "F1": "F1",
     "precision": "Precision",
     "recall": "Recall",
-    "AP": "mAP",
-    "AP50": "mAP@0.5",
-    "AP75": "mAP@0.75",
+    "AP": "mAP of the kept boxes",
+    "AP50": "mAP@0.5 of the kept boxes",
+    "AP75": "mAP@0.75 of the kept boxes",
     "fp_per_image": "False positives per image",
     "count_error": "Count error",
 }
@@ -39,7 +40,6 @@ class HeatMap(Plot):
         self.addItem(self._border)
         self.addItem(self._marks)
         self._meets: Array | None = None
-        self._held: Array | None = None
         self._bar = pg.ColorBarItem(
             colorMap="viridis", interactive=False, width=10, colorMapMenu=False
         )
@@ -49,8 +49,7 @@ class HeatMap(Plot):
         self._scores = self._values = np.zeros(1)
         self._cells = np.full((1, 1), np.nan)
         self._axis: str | None = None
-        self._metric = "F1"
-        self._current: tuple[float, float] | None = None
+        self.star: Star | None = None
 
     def set_theme(self, theme: Theme) -> None:
         """Take a theme's colours."""
@@ -68,16 +67,12 @@ class HeatMap(Plot):
         self.getAxis("bottom").setTicks([_ticks(scores)])
         self.getAxis("left").setTicks([_ticks(values) if axis else []])
 
-    def draw(
-        self, metric: str, cells: Array, meets: Array | None = None, held: Array | None = None
-    ) -> None:
+    def draw(self, metric: str, cells: Array, meets: Array | None = None) -> None:
         """Colour the map by `cells`, shape (values, scores). NaN stays blank.
 
-        With a floor, `meets` flags the cells that meet it, and the rest are veiled. Of equally
-        good cells, the star goes to the one with the most of `held` and then, as in `tune`, to
-        the nearest.
+        With a floor, `meets` flags the cells that meet it, and the rest are veiled.
         """
-        self._metric, self._cells, self._meets, self._held = metric, cells, meets, held
+        self._cells, self._meets = cells, meets
         known = cells[np.isfinite(cells)]
         self._image.setVisible(bool(known.size))
         if known.size:
@@ -90,24 +85,17 @@ class HeatMap(Plot):
             self._image.setImage(cells, autoLevels=False)
             self._bar.setLevels((known.min(), max(high, known.min() + 0.01)))
         self._draw_floor()
-        self._draw_marks()
 
-    def mark_current(self, score: float, value: float) -> None:
-        """Ring the place of the current settings."""
-        self._current = score, value
-        self._draw_marks()
-
-    @property
-    def best(self) -> tuple[int, int] | None:
-        """The cell with the best metric, of those that are known and meet any floor."""
-        allowed = np.flatnonzero(np.isfinite(self._cells) & (self._meets is None or self._meets))
-        if not len(allowed):
-            return None
-        cost = self._cells.ravel()[allowed] * (1 if self._metric in LOWER_IS_BETTER else -1)
-        ties = cost if self._held is None else -self._held.ravel()[allowed]
-        score, value = self._current or (0, 0)
-        away = np.add.outer(abs(self._values - value), abs(self._scores - score)).ravel()[allowed]
-        return divmod(int(allowed[np.lexsort((away, ties, cost))[0]]), len(self._scores))
+    def mark(self, current: Settings, star: Star | None) -> None:
+        """Ring the place of the current settings, and put the star at the best."""
+        self.star, spots = star, []
+        for colour, width in ((_DARK, 4), ("white", 2)):
+            pen, at = pg.mkPen(colour, width=width), self._place(current)
+            spots.append({"pos": at, "symbol": "o", "size": 12, "pen": pen, "brush": None})
+        if star:
+            at = self._place(star.settings)
+            spots.append({"pos": at, "symbol": "star", "size": 14, "pen": _DARK, "brush": _BEST})
+        self._marks.setData(spots, brush=None)
 
     def cell_at(self, point: QPointF) -> tuple[int, int]:
         """Return the cell nearest to a point of the plot."""
@@ -121,10 +109,16 @@ class HeatMap(Plot):
 
     def describe(self, cell: tuple[int, int]) -> str:
         """Return a cell's metric and settings in words."""
-        values = self.settings_at(cell).items()
-        where = ", ".join(f"{short_title(k)} {format_threshold(v)}" for k, v in values)
         short = self._meets is not None and not self._meets[cell]
-        return f"{format_metric(self._cells[cell])} at {where}" + ", under the floor" * short
+        return _in_words(self._cells[cell], self.settings_at(cell)) + ", under the floor" * short
+
+    def describe_star(self) -> str:
+        """Return the star's metric and settings in words."""
+        if self.star is None:
+            return ""
+        settings, value = self.star
+        thresholds = {name: getattr(settings, name) for name in ("score", self._axis) if name}
+        return _in_words(value, thresholds) + ", with scores by class" * bool(settings.class_score)
 
     def _draw_floor(self) -> None:
         """Veil the cells that miss the floor, and draw the edges between them and the rest."""
@@ -137,18 +131,14 @@ class HeatMap(Plot):
         y, x = np.concatenate([upright, level]).reshape(-1, 2).T.astype(float)
         self._border.setData(x, y, connect="pairs")
 
-    def _draw_marks(self) -> None:
-        spots = []
-        if self._current:
-            score, value = self._current
-            at = _position(self._scores, score), _position(self._values, value)
-            for colour, width in ((_DARK, 4), ("white", 2)):
-                pen = pg.mkPen(colour, width=width)
-                spots.append({"pos": at, "symbol": "o", "size": 12, "pen": pen, "brush": None})
-        if best := self.best:
-            at = best[1] + 0.5, best[0] + 0.5
-            spots.append({"pos": at, "symbol": "star", "size": 14, "pen": _DARK, "brush": _BEST})
-        self._marks.setData(spots, brush=None)
+    def _place(self, settings: Settings) -> tuple[float, float]:
+        value = getattr(settings, self._axis or "iou")
+        return _position(self._scores, settings.score), _position(self._values, value)
+
+
+def _in_words(value: float, thresholds: dict[str, float]) -> str:
+    where = ", ".join(f"{short_title(k)} {format_threshold(v)}" for k, v in thresholds.items())
+    return f"{format_metric(value)} at {where}"
 
 
 def _position(grid: Array, value: float) -> float:

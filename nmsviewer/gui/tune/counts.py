@@ -34,7 +34,7 @@ def _count(now: Snapshot) -> _Counts:
         return np.bincount(image[chosen], minlength=len(now.dataset))
 
     def boxes(dataset: Dataset, settings: Settings) -> Array:
-        image, labels, status = matched_boxes(dataset, settings, now.scoring)
+        image, labels, status = matched_boxes(dataset, settings, now.scoring_in_force)
         return by_image(image, labels, status != MatchStatus.IGNORED)
 
     truth = require_truth(now.dataset)

@@ -4,7 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nmsviewer.evaluation.metrics import unlabelled_classes
+from nmsviewer.deploy import TARGETS
+from nmsviewer.deploy.tuning import tune_for
 from nmsviewer.gui.panels.advice import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -16,7 +17,8 @@ from nmsviewer.gui.tune.result import TuningResult
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import NumberBox
 from nmsviewer.model import Goal, Settings
-from nmsviewer.tuning.tune import Tuning, tune
+from nmsviewer.model.goal import CONFIDENCE
+from nmsviewer.tuning.tune import Tuning
 
 _AIMS = {
     "Best F1": (False, None),
@@ -45,21 +47,25 @@ class GoalForm(Panel):
         )
         self._confidence = NumberBox("confidence", "Confidence", tip)
         self._confidence.setRange(0.5, 0.9999)
-        self._confidence.show_value(0.95)
+        self._sure.show_value(True)
+        self._confidence.show_value(CONFIDENCE)
         self._confidence.valueChanged.connect(edit)
         tip = "A pooled floor lets a common class hide a bad one."
         self._each_class = ui.CheckBox(
             "each class", "In every class, and not only pooled", tip, edit
         )
-        tip = "Give each common class its own score and NMS IoU. This overfits small sets."
-        self._per_class = ui.CheckBox("tune per class", "Thresholds by class", tip, edit)
+        tip = "Give each common class its own score threshold. This overfits small sets."
+        self._per_class = ui.CheckBox("tune per class", "Score thresholds by class", tip, edit)
+        targets = {None: "For any stack"} | {k: f"For {one.title}" for k, one in TARGETS.items()}
+        tip = "Search only the settings that this stack's exported code can run."
+        self._target = ui.ComboBox("tune for", "Export target", tip, targets, edit)
         rows = ui.row((self._aim, 1), self._floor), ui.row((self._sure, 1), self._confidence)
-        self.setLayout(ui.column(*rows, self._each_class, self._per_class))
+        self.setLayout(ui.column(*rows, self._each_class, self._per_class, self._target))
         state.watch(self._show, "goal", "dataset", "class_filter")
 
     def _edit(self, _: object) -> None:
         count, held = _AIMS[self._aim.currentText()]
-        goal: dict[str, Any] = {"count": count}
+        goal: dict[str, Any] = {"count": count, "for_": self._target.currentData()}
         goal["per_class"] = self._per_class.isChecked() and not count
         if held:
             goal[f"min_{held}"] = self._floor.value()
@@ -72,9 +78,10 @@ class GoalForm(Panel):
         self._aim.show_value(next(k for k, v in _AIMS.items() if v == (goal.count, goal.held)))
         if has_floor:
             self._floor.show_value(goal.floor)
+            self._sure.show_value(goal.confidence is not None)
         if goal.confidence:
             self._confidence.show_value(goal.confidence)
-        self._sure.show_value(goal.confidence is not None)
+        self._target.show_value(goal.for_)
         self._each_class.show_value(goal.each_class)
         self._per_class.show_value(goal.per_class)
         for part in (self._floor, self._sure, self._confidence):
@@ -97,20 +104,19 @@ class GoalPanel(Panel):
         self._worker = Worker(self, state, "Tuning")
         self._expected: tuple[Settings | None, ...] = ()
         """The settings of A and B that the search began from, or that it gave."""
-        self._nearest: dict[str, Settings] = {}
         tip = "Search the thresholds, and apply the best. Undo takes it back."
         self._tune = ui.button("tune", "Tune", partial(self._start, "B"), tip, "primary")
         tip = "Give A and B each their own best thresholds."
         self._both = ui.button("tune both", "Tune Both", partial(self._start, "AB"), tip, "primary")
-        self._notice = ui.label(role="bad", wrap=True, name="unlabelled classes")
+        self._notice = ui.label(role="bad", wrap=True, name="class menu note")
         self._advice = AdviceButtons(state)
-        self._result = TuningResult(lambda: self._apply(self._nearest))
+        self._result = TuningResult()
         top = ui.row(ui.label("Goal", "heading"), ui.STRETCH, self._both, self._tune)
         parts = self._notice, self._advice, top, GoalForm(state), self._result
         self.setLayout(ui.column(*parts, ui.STRETCH, margin=10))
         state.watch(self._reset, "scope", "scoring", "class_filter", "goal")
         state.watch(self._age, "settings", "pinned")
-        self.follow(self._warn, "metrics", "class_filter")
+        self.follow(self._warn, "settings", "class_filter")
 
     def _reset(self, now: Snapshot) -> None:
         self._worker.drop()
@@ -127,32 +133,27 @@ class GoalPanel(Panel):
         ui.set_role(self._tune, "" if now.pinned else "primary")
 
     def _warn(self, now: Snapshot) -> None:
-        """Offer to leave out the classes that the menu hides, or that the whole truth lacks."""
-        result = now.metrics if now.all_images and now.class_filter is None else None
-        notices = unlabelled_classes(result.dataset, result.report.evaluation) if result else ()
-        notices = notices or not_exported(now)
+        """Offer to leave out the classes that the menu hides."""
+        notices = not_exported(now)
         self._notice.setText(" ".join(map(worded, notices)))
         self._notice.setVisible(bool(notices))
         self._advice.offer(notices)
 
     def _start(self, sides: str) -> None:
         now = self.state.now
-        options = vars(goal_of(now)) | vars(now.scoring)
+        options = now.scoring_in_force, goal_of(now)
         self._expected = now.pinned, now.settings
         self._result.hide()
         self._worker.submit(
-            lambda: {side: tune(*narrowed(now, side), **options) for side in sides},
+            lambda: {side: tune_for(*narrowed(now, side), *options) for side in sides},
             partial(self._finish, now),
         )
 
     def _finish(self, before: Snapshot, tunings: dict[str, Tuning]) -> None:
-        only = before.settings.only_classes
-        self._nearest = {k: replace(one.settings, only_classes=only) for k, one in tunings.items()}
-        self._apply({side: self._nearest[side] for side, one in tunings.items() if one.met})
+        """Apply the tunings that meet their floor."""
+        now, only = self.state.now, before.settings.only_classes
+        met = {k: replace(one.settings, only_classes=only) for k, one in tunings.items() if one.met}
+        self._expected = met.get("A", now.pinned), met.get("B", now.settings)
+        self.state.edit(**{_FIELDS[side]: settings for side, settings in met.items()})
         self._result.show_tunings(before, tunings)
         self._result.setEnabled(True)
-
-    def _apply(self, sides: dict[str, Settings]) -> None:
-        now = self.state.now
-        self._expected = sides.get("A", now.pinned), sides.get("B", now.settings)
-        self.state.edit(**{_FIELDS[side]: settings for side, settings in sides.items()})

@@ -2,34 +2,55 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF
 
+from nmsviewer.deploy.tuning import fitted_to_target
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.tune.one_class import narrowed
+from nmsviewer.gui.tune.one_class import goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array, Goal, InputError
-from nmsviewer.tuning.bootstrap import has_enough_units, resampling_units
 from nmsviewer.tuning.grid import score_grid, sweep_axis
+from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
-from nmsviewer.tuning.sweep import Row, sweep_rows
+from nmsviewer.tuning.sweep import Row, Sweep, sweep_rows
 
 
-def _promised(now: Snapshot, scores: Array, values: Array) -> Array:
-    """Return which cells meet the floor with the goal's confidence, as (values, scores)."""
+class _Found(NamedTuple):
+    """What the search behind the Tune button says of the heat map."""
+
+    asked: object
+    search: Search
+    star: Star | None
+    promised: Array | None
+    """Which cells meet the floor with the goal's confidence, as (values, scores)."""
+
+
+def _search(
+    now: Snapshot, goal: Goal, scores: Array, values: Array, earlier: _Found | None
+) -> _Found:
+    """Search as the Tune button would. From another cell of the same grid, only ties can change."""
     dataset, settings = narrowed(now)
-    pooled = replace(now.goal, each_class=False, per_class=False)
-    search = Search(dataset, settings, now.scoring, pooled)
-    rows = np.abs(values[:, None] - search.grid.values).argmin(axis=1)
-    columns = np.abs(scores[:, None] - search.grid.scores).argmin(axis=1)
-    enough = has_enough_units(resampling_units(dataset), search.tally.objects_by_image)
-    meets: Array = search.meets()[np.ix_(rows, columns)] & enough
-    return meets
+    settings, scoring, goal, _ = fitted_to_target(dataset, settings, now.scoring_in_force, goal)
+    axis = sweep_axis(settings)[0] or "iou"
+    off_grid = {settings.score} - {*scores[1:]}, {getattr(settings, axis)} - {*values}
+    asked = now.scope, settings.at(0, axis, 1), scoring, goal, off_grid
+    if earlier and earlier.asked == asked:
+        return earlier._replace(star=earlier.search.starting_from(settings).star())
+    search, promised = Search(dataset, settings, scoring, goal), None
+    if goal.confidence:  # it needs the scatter between images, which the sweep does not keep
+        pooled = replace(goal, each_class=False, per_class=False)
+        of_map = search if pooled == goal else Search(dataset, settings, scoring, pooled)
+        rows = np.abs(values[:, None] - of_map.grid.values).argmin(axis=1)
+        columns = np.abs(scores[:, None] - of_map.grid.scores).argmin(axis=1)
+        promised = of_map.meets()[np.ix_(rows, columns)]
+    return _Found(asked, search, search.star(), promised)
 
 
 def _key(goal: Goal) -> str:
@@ -39,7 +60,7 @@ def _key(goal: Goal) -> str:
         )
     floor = f"a {'pooled ' * goal.each_class}{goal.held} of {goal.floor:g}"
     sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
-    return f"Grey cells miss {floor}{sure}. The star is the best of the rest."
+    return f"Grey cells miss {floor}{sure}. The star is what Tune chooses."
 
 
 class HeatPanel(Panel):
@@ -48,8 +69,10 @@ class HeatPanel(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._worker = Worker(self, state, "Heat map", delay=60)
-        self._bounder = Worker(self, state, "Heat map", delay=60)
-        self._promised: Array | None = None
+        self._searcher = Worker(self, state, "Heat map", delay=60)
+        self._found: _Found | None = None
+        self._earlier: _Found | None = None
+        """The last search that ended, for the next to reuse."""
         self._rows: list[Row] = []
         self._asked: object = None
         self._pointer: QPointF | None = None
@@ -59,7 +82,7 @@ class HeatPanel(Panel):
         self._metric = ui.ComboBox(
             "heat metric", "Metric", tip, METRIC_TITLES, lambda _: self._draw()
         )
-        self._metric.setMinimumContentsLength(18)
+        self._metric.setMinimumContentsLength(22)
         self._resume = ui.button("fill in", "Fill In", self._start, "Compute the heat map again.")
         self._resume.hide()
         self._map, self._readout = HeatMap(), ui.ElidedLabel("heat readout", "heading")
@@ -72,7 +95,7 @@ class HeatPanel(Panel):
         self._map.clicked.connect(
             lambda at: state.adjust(**self._map.settings_at(self._map.cell_at(at)))
         )
-        for worker in (self._worker, self._bounder):
+        for worker in (self._worker, self._searcher):
             worker.cancelled.connect(self._resume.show)
         state.watch(lambda now: self._map.set_theme(now.theme), "theme")
         state.watch(self._forget, "dataset")
@@ -81,58 +104,62 @@ class HeatPanel(Panel):
 
     def _forget(self, now: Snapshot) -> None:
         self._worker.drop()
-        self._bounder.drop()
-        self._asked = None
+        self._searcher.drop()
+        self._asked = self._found = self._earlier = None
 
     def _follow(self, now: Snapshot) -> None:
         """Sweep again, unless only a value on an axis changed: that just moves the mark."""
         axis = sweep_axis(now.settings)[0] or "iou"
         fixed = now.settings.at(0, axis, 1)
-        asked = (now.scope, fixed, now.scoring, now.class_filter)
+        asked = (now.scope, fixed, now.scoring_in_force, now.class_filter)
         if asked != self._asked:
             self._asked = asked
-            self._start()
-        self._map.mark_current(now.settings.score, getattr(now.settings, axis))
-        self._read_out(self._pointer)
+            self._sweep()
+        self._start_search()
 
     def _follow_goal(self, now: Snapshot) -> None:
         self._metric.show_value(now.goal.target)
         self._key.setText(_key(now.goal))
-        self._start_bounds()
+        self._start_search()
+
+    def _start_search(self) -> None:
+        now, earlier, self._found = self.state.now, self._found or self._earlier, None
+        self._earlier = earlier
+        if now.scope.truth is not None:
+            work = partial(_search, now, goal_of(now), self._scores, self._values, earlier)
+            self._searcher.submit(work, self._show_found, self._find_nothing)
         self._draw()
 
-    def _start_bounds(self) -> None:
-        """A confidence needs the scatter between images, which the sweep does not keep."""
-        now, self._promised = self.state.now, None
-        if now.goal.confidence and now.scope.truth is not None:
-            work = partial(_promised, now, self._scores, self._values)
-            self._bounder.submit(work, self._show_bounds, self._promise_nothing)
-        else:
-            self._bounder.drop()
-
-    def _promise_nothing(self, error: Exception) -> None:
+    def _find_nothing(self, error: Exception) -> None:
         if not (isinstance(error, InputError) and error.code == "no_truth"):
-            self._bounder.show_error(error)
-        self._show_bounds(np.zeros((len(self._values), len(self._scores)), bool))
+            self._searcher.show_error(error)
 
-    def _show_bounds(self, promised: Array) -> None:
-        self._promised = promised
+    def _show_found(self, found: _Found) -> None:
+        self._found = found
         self._draw()
 
     def _start(self) -> None:
+        self._sweep()
+        self._start_search()
+
+    def _sweep(self) -> None:
         now = self.state.now
         axis, values = sweep_axis(now.settings)
         self._rows, self._values = [], np.array(values)
         self._scores = scores = np.array(score_grid(now.loaded))
         self._map.set_grid(scores, axis, self._values, now.settings)
-        self._start_bounds()
-        self._draw()
         self._resume.hide()
         if now.scope.truth is None:
             self._worker.drop()
             return
         work = partial(
-            sweep_rows, now.scope, now.settings, now.scoring, scores, values, now.class_filter
+            sweep_rows,
+            now.scope,
+            now.settings,
+            now.scoring_in_force,
+            scores,
+            values,
+            now.class_filter,
         )
         self._worker.submit(work, self._add)
 
@@ -147,26 +174,31 @@ class HeatPanel(Panel):
         return cells
 
     def _draw(self) -> None:
-        metric, goal = self._metric.currentData(), self.state.now.goal
-        held = self._cells(goal.held or "F1")
-        meets = held >= goal.floor if goal.held else None
+        metric, now, found = self._metric.currentData(), self.state.now, self._found
+        goal, cells = now.goal, self._cells(metric)
+        meets = self._cells(goal.held) >= goal.floor if goal.held else None
         if goal.confidence:
-            meets = np.zeros(held.shape, bool) if self._promised is None else self._promised
-        self._map.draw(metric, self._cells(metric), meets, held)
-        self._read_out(None)
+            meets = found.promised if found else None
+        self._map.draw(metric, cells, meets)
+        star = found.star if found else None
+        if metric != goal.target:
+            axis, metrics = sweep_axis(now.settings)[0], {metric: cells, "F1": self._cells("F1")}
+            star = Sweep(metrics, self._scores, self._values, axis).star(
+                metric, now.settings, meets
+            )
+        self._map.mark(now.settings, star)
+        self._read_out(self._pointer)
 
     def _read_out(self, point: QPointF | None) -> None:
         self._pointer = point
         if point is not None:
             text = self._map.describe(self._map.cell_at(point))
-        elif best := self._map.best:
-            text = f"★ Best {self._map.describe(best)}"
-        elif len(self._rows) < len(self._values) or (
-            self.state.now.goal.confidence and self._promised is None
-        ):
+        elif self._map.star:
+            text = f"★ Best {self._map.describe_star()}"
+        elif len(self._rows) < len(self._values) or self._found is None:
             text = ""
         elif np.isfinite(self._cells(self._metric.currentData())).any():
-            text = "No cell meets the floor."
+            text = "No thresholds meet the floor."
         else:
             text = "This metric is undefined here."
         self._readout.setText(text)

@@ -87,7 +87,7 @@ class ModelsPanel(Panel):
             return
         names = model_names(now.pinned_scope, now.scope) if now.models else ("pinned", "current")
         a, b = Side(names[0], now.pinned_scope, now.pinned), Side(names[1], now.scope, now.settings)
-        work = partial(compare_models, a, b, now.scoring)
+        work = partial(compare_models, a, b, now.scoring_in_force)
         self._worker.submit(work, self._show, lambda error: self._clear(describe(error)))
 
     def _show(self, comparison: Comparison) -> None:
@@ -101,7 +101,7 @@ class ModelsPanel(Panel):
         now = self.state.now
         shown = _of_class(self._comparison, now.class_filter)
         self._verdict.setText(shown.verdict(now.goal))
-        titles = _TITLES | {"AP": ap_title(now.scoring, mean=now.class_filter is None)}
+        titles = _TITLES | {"AP": ap_title(now.scoring_in_force, mean=now.class_filter is None)}
         metrics = shown_metrics(now.goal)
         values = [np.array([of.metrics[k] for k in metrics], float) for of in shown.evaluations]
         self._overall.fill(

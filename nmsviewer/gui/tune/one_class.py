@@ -19,21 +19,10 @@ def narrowed(now: Snapshot, side: str = "B") -> tuple[Dataset, Settings]:
 
 
 def counting_ids(now: Snapshot) -> tuple[int, ...]:
-    """Return `only_classes` under the class menu, for the data as it was loaded.
-
-    The class that is chosen may be a merged group, which then stands for all its members.
-    """
-    settings = now.settings
+    """Return `only_classes` under the class menu."""
     if now.class_filter is None:
-        return tuple(settings.only_classes)
-    chosen = now.dataset.classes.ids[now.class_filter]
-    group = next((group for group in settings.groups if now.merged and chosen in group), [chosen])
-    return tuple(id for id in group if id in _all_counting(now))
-
-
-def _all_counting(now: Snapshot) -> set[int]:
-    ids = now.loaded.classes.ids
-    return set(ids).intersection(now.settings.only_classes or ids)
+        return tuple(now.settings.only_classes)
+    return (now.dataset.classes.ids[now.class_filter],)
 
 
 def goal_of(now: Snapshot) -> Goal:
@@ -46,7 +35,7 @@ def goal_of(now: Snapshot) -> Goal:
 def not_exported(now: Snapshot) -> tuple[Notice, ...]:
     """Return a notice if classes that the menu hides would be saved and exported all the same."""
     classes, ids = now.loaded.classes, counting_ids(now)
-    if now.class_filter is None or set(ids) == _all_counting(now):
+    if now.class_filter is None or set(ids) == set(now.settings.only_classes or classes.ids):
         return ()
     cause = "The class menu is not saved or exported: the other classes get these thresholds too."
     names = {id: classes.names[classes.ids.index(id)] for id in ids}

@@ -1,62 +1,65 @@
 """What a tuning found: a sentence, before and after, and each class's thresholds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.gui.text import format_metric, format_threshold, title_of
+from nmsviewer.gui.text import format_metric, format_threshold, title_of, worded
 from nmsviewer.gui.tune.one_class import caveat
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
-from nmsviewer.model import Settings
+from nmsviewer.model import Notice, Settings
 from nmsviewer.tuning.tune import Tuning
+from nmsviewer.tuning.verdict import NO_CONFIDENCE
 
 _METRICS = {"precision": "Precision", "recall": "Recall", "F1": "F1"}
 _COUNTS = {"count_error": "Count error", "count_bias": "Count bias"}
 _MOST_CLASSES = 8
 
 
+def _failure(tuning: Tuning) -> str:
+    cause = tuning.sentences[0]
+    if tuning.advice == NO_CONFIDENCE:
+        return f"{cause} To hold the floor on these images only, clear “On new images too”."
+    return worded(Notice(cause, code="floor", advice=tuning.advice))
+
+
 class TuningResult(QWidget):
     """Shows the tuning of B, or of A and B. A floor that failed comes first."""
 
-    def __init__(self, apply_nearest: Callable[[], None]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._apply_nearest, self._failures = apply_nearest, ""
         self._verdict = ui.label(wrap=True, name="verdict")
-        tip = "Use the thresholds that come nearest to the floor."
-        self._nearest = ui.button("apply nearest", "Apply the Nearest", self._accept, tip)
         self._table = Table("before and after", "Before and after tuning", sortable=False)
         self._classes = Table("class thresholds", "Thresholds by class")
         self._evidence = ui.label(role="muted", wrap=True, name="tuning")
         parts = self._table, self._classes, self._evidence
-        self.setLayout(ui.column(self._verdict, ui.row(self._nearest, ui.STRETCH), *parts))
+        self.setLayout(ui.column(self._verdict, *parts))
 
     def show_tunings(self, before: Snapshot, tunings: Mapping[str, Tuning]) -> None:
         """Show the tunings, by the letter of their side, that began from `before`."""
         prefix = {side: f"{side}: " if before.pinned else "" for side in tunings}
-        failures = [prefix[side] + one.sentences[0] for side, one in tunings.items() if not one.met]
+        failures = [prefix[side] + _failure(one) for side, one in tunings.items() if not one.met]
         unchanged = "Nothing" if len(failures) == len(tunings) else "Only the other side"
-        self._failures = "\n".join(failures)
+        missed = "\n".join([*failures, f"{unchanged} was changed."])
         tuned = f"Tuned for {tunings['B'].goal}, on {before.coverage}."
-        self._verdict.setText(f"{self._failures} {unchanged} was changed." if failures else tuned)
+        self._verdict.setText(missed if failures else tuned)
         ui.set_role(self._verdict, "bad" if failures else "heading")
-        self._nearest.setVisible(bool(failures))
-        self._fill_table(before, tunings)
+        self._fill_table(tunings)
         self._fill_classes(before, tunings, prefix)
         # The tables say what the sentence on the choice does.
-        lines = [prefix[k] + s for k, one in tunings.items() for s in one.details]
+        lines = [
+            prefix[k] + s
+            for k, one in tunings.items()
+            for s in (*map(worded, one.notices), *one.details)
+        ]
         self._evidence.setText("\n\n".join(filter(None, [*lines, caveat(before)])))
         self.show()
 
-    def _accept(self) -> None:
-        self._apply_nearest()
-        self._nearest.hide()
-        self._verdict.setText(f"{self._failures} They are applied.")
-
-    def _fill_table(self, before: Snapshot, tunings: Mapping[str, Tuning]) -> None:
+    def _fill_table(self, tunings: Mapping[str, Tuning]) -> None:
         names = [*dict.fromkeys(k for one in tunings.values() for k in one.settings.parameters)]
         metrics = _METRICS | (_COUNTS if tunings["B"].goal.count else {})
         named = [{title_of(name, one.settings) for one in tunings.values()} for name in names]
@@ -72,12 +75,11 @@ class TuningResult(QWidget):
 
         columns = [Column("", np.array(titles), text=True)]
         for side, tuning in tunings.items():
-            start = before.pinned if side == "A" and before.pinned else before.settings
             old, new = "Before", "After" if tuning.met else "Nearest"
             if len(tunings) > 1:
                 old, new = f"{side} was", f"{side} now" if tuning.met else f"{side} near"
             columns += [
-                column(old, start, tuning.before),
+                column(old, tuning.start, tuning.before),
                 column(new, tuning.settings, tuning.metrics),
             ]
         self._table.fill(*columns)
@@ -92,16 +94,14 @@ class TuningResult(QWidget):
             for label in np.argsort(-metrics["objects"], kind="stable"):
                 id = classes.ids[label]
                 is_shown = before.class_filter in (None, label)
-                if is_shown and (id in settings.class_score or id in settings.class_iou):
-                    score = settings.class_score.get(id, settings.score)
-                    iou = settings.class_iou.get(id, settings.parameters.get("iou", np.nan))
+                if is_shown and tuning.met and id in settings.class_score:
+                    score = settings.class_score[id]
                     names.append(prefix[side] + classes.names[label])
-                    rows.append((score, iou, metrics["precision"][label], metrics["recall"][label]))
-        score, iou, precision, recall = np.reshape(rows, (-1, 4)).T
+                    rows.append((score, metrics["precision"][label], metrics["recall"][label]))
+        score, precision, recall = np.reshape(rows, (-1, 3)).T
         self._classes.fill(
             Column("Class", np.array(names, object), text=True),
             Column("Score", score, format_threshold),
-            Column("IoU", iou, format_threshold),
             Column("Precision", precision, format_metric),
             Column("Recall", recall, format_metric),
         )

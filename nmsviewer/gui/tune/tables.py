@@ -8,6 +8,7 @@ import numpy as np
 
 from nmsviewer.gui.panels.metrics import metrics_of, why_no_metrics
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.plots.heat_map import METRIC_TITLES
 from nmsviewer.gui.state.results import MetricsResult
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
@@ -21,7 +22,7 @@ from nmsviewer.gui.text import (
     title_of,
 )
 from nmsviewer.gui.theme import class_colour
-from nmsviewer.gui.tune.one_class import caveat, narrowed
+from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import METHODS
@@ -49,7 +50,10 @@ _SUMMARY = {
 
 
 def difference_columns(
-    title: str, differences: Sequence[Difference | None], metrics: Sequence[str]
+    title: str,
+    differences: Sequence[Difference | None],
+    metrics: Sequence[str],
+    met: Sequence[bool] | bool = True,
 ) -> list[Column]:
     """Return columns of differences in `metrics`, their intervals, and which exceed noise."""
     values = np.array([one and one.value for one in differences], float)
@@ -62,7 +66,7 @@ def difference_columns(
         Column("95% interval", np.array(spans), widest="+0.000 to +0.000"),
         Column(
             "Verdict",
-            np.array([*map(_verdict, differences, metrics)]),
+            np.where(met, np.array([*map(_verdict, differences, metrics)], str), "floor not met"),
             widest="too few images",
             text=True,
         ),
@@ -145,7 +149,6 @@ def _fill_by_class(table: Table, result: MetricsResult, label: int | None) -> No
         Column("Objects", values["objects"], format_count),
         *(Column(n.upper(), values[n], format_count, "00,000") for n in ("tp", "fp", "fn")),
         *(Column(title, values[name], format_metric) for title, name in ratios.items()),
-        Column("AP, all scores", result.report.overall.per_class["AP"], format_metric),
         order=order[counting[order]],
     )
     table.mark(label, scroll=False)
@@ -154,20 +157,18 @@ def _fill_by_class(table: Table, result: MetricsResult, label: int | None) -> No
 def _fill_summary(table: Table, result: MetricsResult, label: int | None) -> None:
     coco = result.scoring.protocol == "coco"
     meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
-    kept, overall = (
-        np.array([metrics_of(evaluation, label)[name] for name in meanings], float)
-        for evaluation in (result.report.evaluation, result.report.overall)
-    )
+    metrics = metrics_of(result.report.evaluation, label)
+    values = np.array([metrics[name] for name in meanings], float)
+    over = "Kept boxes" if result.scoring.ap_over == "kept" else "All scores"
     table.fill(
         Column("Meaning", np.array(list(meanings.values())), text=True),
         Column("Metric", np.array(list(meanings)), widest="AR1000", text=True),
-        Column("Kept boxes", kept, format_metric),
-        Column("All scores", overall, format_metric),
+        Column(over, values, format_metric),
     )
 
 
 class Variants(_Page):
-    """Each variant at its own best F1. Choosing a row applies it."""
+    """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
 
     def __init__(self, state: State, save: Save) -> None:
         super().__init__(state, Table("variants", "Variants"), save)
@@ -180,23 +181,25 @@ class Variants(_Page):
         self._view = ui.ComboBox("variant columns", "Columns", tip, views, self._show_columns)
         self._top.insertWidget(0, start)
         self._top.insertWidget(2, self._view)
-        state.watch(self._forget, "scope", "scoring", "class_filter")
+        state.watch(self._forget, "scope", "scoring", "class_filter", "goal")
 
     def _forget(self, now: Snapshot) -> None:
         self._worker.drop()
         self._rows = []
         self._table.fill()
-        how = f"Each at its best F1, on a coarse grid: {now.coverage}."
+        how = f"Each at {goal_of(now)}, on a coarse grid: {now.coverage}."
         self._about.setText(f"{how} {caveat(now)}")
 
     def _compare(self) -> None:
         now = self.state.now
         self._forget(now)
-        self._worker.submit(partial(compare_methods, *narrowed(now), now.scoring), self._add)
+        work = partial(compare_methods, *narrowed(now), now.scoring_in_force, goal_of(now))
+        self._worker.submit(work, self._add)
 
     def _apply(self, index: int) -> None:
         only_classes = self.state.now.settings.only_classes
-        self.state.edit(settings=replace(self._rows[index].settings, only_classes=only_classes))
+        if (row := self._rows[index]).met:
+            self.state.edit(settings=replace(row.settings, only_classes=only_classes))
 
     def _add(self, result: MethodResult) -> None:
         self._rows.append(result)
@@ -211,14 +214,15 @@ class Variants(_Page):
             return Column(title_of(name), chosen, format_threshold)
 
         titles = [METHODS[one.settings.method].title for one in self._rows]
+        metric, gains = now.goal.target, [one.gain for one in self._rows]
         axes = dict.fromkeys(method.axis for method in METHODS.values() if method.axis)
         self._table.fill(
             Column("Variant", np.array(titles), text=True),
             *map(parameter, ("score", *axes)),
-            Column("F1", values(lambda v: v.f1), format_metric),
-            *difference_columns("Gain", [one.gain for one in self._rows], ["F1"] * len(self._rows)),
+            Column(METRIC_TITLES[metric], values(lambda v: v.value), format_metric),
+            *difference_columns("Gain", gains, [metric] * len(gains), [v.met for v in self._rows]),
             Column(
-                ap_title(now.scoring, mean=now.class_filter is None),
+                ap_title(now.scoring_in_force, mean=now.class_filter is None),
                 values(lambda v: v.ap),
                 format_metric,
             ),
