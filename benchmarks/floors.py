@@ -13,25 +13,26 @@ from nmsviewer.tuning.search import Search
 
 SPLITS = 100
 CASES = (
-    ({"min_precision": 0.85}, ()),
-    ({"min_precision": 0.85, "per_class": True}, ()),
-    ({"min_recall": 0.4}, ()),
-    ({"min_precision": 0.5, "each_class": True}, ("person", "car")),
-    ({"min_recall": 0.3, "each_class": True}, ("person", "car")),
+    ("yolov8n", {"min_precision": 0.85}, ()),
+    ("yolov8n", {"min_recall": 0.4}, ()),
+    ("yolov8n", {"min_precision": 0.85, "per_class": True}, ()),
+    ("yolox", {"min_precision": 0.8, "per_class": True}, ()),
+    ("yolov8n", {"min_precision": 0.5, "each_class": True}, ("person", "car")),
+    ("yolov8n", {"min_recall": 0.3, "each_class": True}, ("person", "car")),
 )
-"""The fields of a goal, and the classes that count."""
+"""A model, the fields of a goal, and the classes that count."""
 
 
 def main() -> None:
-    dataset = nv.load(DATA / "coco" / "yolov8n", DATA / "coco" / "instances.json")
-    print("| Goal | Promised | Held | Mean of the other metric |\n|---|--:|--:|--:|")
-    for fields, classes in CASES:
+    print("| Model | Goal | Promised | Held | Mean of the other metric |\n|---|---|--:|--:|--:|")
+    for model, fields, classes in CASES:
+        dataset = nv.load(DATA / "coco" / model, DATA / "coco" / "instances.json")
         for goal in (Goal(**fields), Goal(**fields, confidence=None)):
             trials = [_trial(dataset, goal, classes, seed) for seed in range(SPLITS)]
             held, target = np.reshape([one for one in trials if one], (-1, 2)).T
             title = f"{goal}{', by class' * goal.per_class} {' '.join(classes)}"
             mean = f"{target.mean():.3f}" if len(target) else "-"
-            print(f"| {title} | {len(held)} | {held.sum():.0f} | {mean} |", flush=True)
+            print(f"| {model} | {title} | {len(held)} | {held.sum():.0f} | {mean} |", flush=True)
 
 
 def _trial(

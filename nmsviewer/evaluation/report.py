@@ -18,8 +18,6 @@ class MetricsReport:
 
     evaluation: Evaluation
     """What `evaluate` gives."""
-    overall: Evaluation
-    """With no score threshold."""
     _confused_pairs: Array
     _pooled: Curve
     _of_curves: Accumulated
@@ -70,10 +68,10 @@ class MetricsCache:
         pairs = confused_pairs(evaluator, errors, thresholds[0])
         if settings.method == "merge":  # any faint box would stretch a kept one, and ruin its curve
             curve = pr_curve(accumulated)
-            return MetricsReport(evaluation, whole.evaluation, pairs, curve, accumulated)
+            return MetricsReport(evaluation, pairs, curve, accumulated)
         if scoring.ap_over == "all":
             evaluation = evaluation.with_averages_of(whole.evaluation)
-        return MetricsReport(evaluation, whole.evaluation, pairs, whole.curve, whole.accumulated)
+        return MetricsReport(evaluation, pairs, whole.curve, whole.accumulated)
 
     def _evaluator_of(self, dataset: Dataset, scoring: Scoring) -> Evaluator:
         evaluator = self._evaluator

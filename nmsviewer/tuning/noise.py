@@ -10,9 +10,9 @@ from nmsviewer.tuning.bootstrap import resampling_units
 MIN_UNITS = 5
 """With fewer units, their scatter says nothing."""
 
-_OPTIMISM = 0.3
-"""The best of many values of a threshold looks better than it is, by about this many standard
-errors. benchmarks/floors.py measures whether that is enough."""
+_OPTIMISM, _OPTIMISM_BY_CLASS = 0.42, 0.7
+"""The best of many cells looks better than it is, by about this many standard errors. Scores for
+k classes add the second figure times the root of k. Both were set by benchmarks/floors.py."""
 
 _NUMBER = re.compile(r"[-_ ./]?\d+(\.\w+)?$")
 
@@ -40,11 +40,11 @@ def independent_units(dataset: Dataset, objects: Array) -> tuple[Array, str]:
     return unit, "runs of frames" if unit[-1] + 1 < len(dataset) else "images"
 
 
-def lower_bound(successes: Array, trials: Array, risk: float, fitted: int) -> Array:
+def lower_bound(successes: Array, trials: Array, risk: float, own_scores: int) -> Array:
     """Return, for each column, a share that as many new units fall below with probability `risk`.
 
     The rows are units. The bound is Wilson's, at the number of independent trials that would
-    scatter as much as the units do. `fitted` thresholds were chosen on these same units.
+    scatter as much as the units do. `own_scores` classes had their scores chosen on these units.
     """
     from scipy.special import stdtrit
 
@@ -57,18 +57,17 @@ def lower_bound(successes: Array, trials: Array, risk: float, fitted: int) -> Ar
     size = total / np.maximum(scatter / np.maximum(total * share * (1 - share), 1e-12), 1)
     degrees, place = np.unique(np.rint(units) - 1, return_inverse=True)
     # The new set is as noisy as this one, which doubles the variance of their difference.
-    z = np.sqrt(2) * stdtrit(degrees, 1 - risk)[place] + _OPTIMISM * np.sqrt(fitted)
+    z = np.sqrt(2) * stdtrit(degrees, 1 - risk)[place]
+    z += _OPTIMISM + _OPTIMISM_BY_CLASS * np.sqrt(own_scores)
     margin = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2)
     bound: Array = np.maximum((share + z * z / size / 2 - margin) / (1 + z * z / size), 0)
     return bound
 
 
 def within_noise_of(values: Array, column: int) -> Array:
-    """Return which columns of (units, choices) a paired t-test at 95% cannot tell from `column`."""
-    from scipy.special import stdtrit
-
+    """Return which columns of (units, choices) exceed `column` by a standard error at most."""
     units, excess = len(values), values - values[:, [column]]
     if units < MIN_UNITS:
         return np.asarray(excess.sum(axis=0) <= 0)
     error = excess.std(axis=0, ddof=1) / np.sqrt(units)
-    return np.asarray(excess.mean(axis=0) <= stdtrit(units - 1, 0.975) * error)
+    return np.asarray(excess.mean(axis=0) <= error)

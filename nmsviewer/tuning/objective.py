@@ -51,8 +51,8 @@ class Objective:
     """A goal, with what its confidence has to allow for."""
 
     goal: Goal
-    fitted: int = 2
-    """How many thresholds are fitted to the counts that one floor is about."""
+    own_scores: int = 0
+    """How many classes have a score fitted to the counts of one pooled floor."""
     floors: int = 1
     """How many floors must all hold. They share the risk that the confidence leaves."""
 
@@ -62,7 +62,7 @@ class Objective:
         if not goal.confidence:
             return rate(goal.held or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
         trials = tp + fp if goal.held == "precision" else objects[:, None]
-        return lower_bound(tp, trials, (1 - goal.confidence) / self.floors, self.fitted)
+        return lower_bound(tp, trials, (1 - goal.confidence) / self.floors, self.own_scores)
 
     def shortfall(self, counts: Array, objects: Array) -> Array:
         """Return how far each choice falls short of the floor, and 0 if it meets the floor."""

@@ -93,6 +93,11 @@ class Search:
         short = self._pooled.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1))
         return np.reshape(short == 0, (len(self.grid.values), -1))
 
+    def is_reachable(self) -> bool:
+        """Return whether some cell meets the floor, pooled, on these images alone."""
+        plain = Objective(replace(self._goal, confidence=None))
+        return not plain.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1)).all()
+
     def _best_cell(self, table: Array, objects: Array) -> int:
         distances = self.grid.distances(self._current)
         return int(self._pooled.best_first(table.sum(axis=2), objects.sum(axis=1), distances)[0])

@@ -74,7 +74,7 @@ class Tally:
         if goal.each_class:
             self.objective = Objective(goal, floors=np.count_nonzero(self.objects.any(axis=0)))
         else:
-            self.objective = Objective(goal, fitted=2 + len(self.apart))
+            self.objective = Objective(goal, own_scores=len(self.apart))
 
     def by_image(self, settings: Settings) -> Array:
         """Return TP and FP as (2, images)."""
@@ -92,7 +92,9 @@ class Tally:
         """Return how far each class of `apart` falls short of the floor."""
         counts, objects = self.by_unit(settings)[units], self.objects[units]
         columns = range(len(self.apart))
-        return np.ravel([self.objective.shortfall(counts[..., [c]], objects[:, c]) for c in columns])
+        return np.ravel(
+            [self.objective.shortfall(counts[..., [c]], objects[:, c]) for c in columns]
+        )
 
     def standing(self, settings: Settings) -> Standing:
         """Return how `settings` stand against the goal."""

@@ -78,7 +78,7 @@ def tune_thresholds(
         before, after = (evaluate(dataset, one, **vars(tally.scoring)) for one in (settings, best))
     has_enough = has_enough_units(unit, tally.objects_by_image)
     held_out = cross_validate(search, settings, goal, unit) if has_enough else None
-    failure, advice = verdict.failure(tally, best)
+    failure, advice = verdict.failure(tally, best, search.is_reachable())
     sentences = (
         *filter(None, [failure]),
         verdict.choice(goal, best, before.metrics, after.metrics),

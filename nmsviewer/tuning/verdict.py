@@ -21,8 +21,11 @@ NO_CONFIDENCE = Advice(
 )
 
 
-def failure(tally: Tally, best: Settings) -> tuple[str | None, Advice | None]:
-    """Return how the floor is missed, or None if it is met; and any option that would meet it."""
+def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, Advice | None]:
+    """Return how the floor is missed, or None if it is met; and any option that would meet it.
+
+    A floor is `reachable` if some thresholds meet it on these images, with no margin.
+    """
     goal, reached = tally.goal, tally.standing(best)
     if not reached.shortfall:
         return None, None
@@ -30,7 +33,7 @@ def failure(tally: Tally, best: Settings) -> tuple[str | None, Advice | None]:
     promise = f"{floor} with {100 * goal.confidence:g}% confidence" if goal.confidence else floor
     if goal.each_class:
         return _class_failure(tally, best, promise)
-    if not reached.tp or reached.held < goal.floor:
+    if not (goal.confidence and reachable):
         return f"None of the thresholds tried reach {promise}, and these come nearest.", None
     units = independent_units(tally.dataset, tally.objects_by_image)[1]
     if tally.objective.has_too_few(tally.objects.sum(axis=1)):
@@ -92,6 +95,7 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
             f"with {100 * goal.confidence:g}% confidence."
         )
     if names:
+        yield "One new group, such as another camera, can fall short by itself."
         tp, fp, objects = (
             np.bincount(group, counts) for counts in (*tally.by_image(best), tally.objects_by_image)
         )
@@ -99,7 +103,7 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
         held: Array = np.where(trials > 0, rate(goal.held, tp, fp, objects), 1)
         if held.min() < goal.floor:
             yield (
-                f"The floor does not hold in each group by itself: {names[held.argmin()]} has a "
+                f"Among these groups, {names[held.argmin()]} has a "
                 f"{goal.held} of {format_compared(held.min(), goal.floor)}."
             )
 

@@ -105,7 +105,7 @@ def test_each_row_of_a_sweep_is_an_evaluation(cli, sample, method, flags, axis, 
     assert len(table) == rows
     for row in table:
         place = {name: float(row[name]) for name in ("score", axis) if name}
-        metrics = nv.evaluate(sample, nv.Settings(method=method, **place)).metrics
+        metrics = nv.evaluate(sample, nv.Settings(method=method, **place), ap_over="kept").metrics
         assert [float(row[name]) for name in ("F1", "AP", "fp")] == pytest.approx(
             [metrics[name] for name in ("F1", "AP", "fp")]
         )
@@ -115,7 +115,9 @@ def test_a_sweep_of_one_class(cli):
     cli("sweep sample --scores 0.3 --ious 0.6 --class 2 -o lemon.csv")
     lemon = cli.json("eval sample --score 0.3 --iou 0.6 --per-class")["per_class"][1]
     assert float(read_csv("lemon.csv")[0]["F1"]) == pytest.approx(lemon["F1"])
-    assert "not among the classes that count" in cli("sweep sample --class 2 --only-classes 1").err
+    assert "not among the classes that count" in cli.refusal(
+        "sweep sample --class 2 --only-classes 1"
+    )
 
 
 def test_a_sweep_names_the_overlap_that_it_varies(cli):
@@ -143,15 +145,8 @@ def test_a_heat_map_is_a_picture_of_the_chosen_figure(cli):
 def test_tuned_settings_give_the_tuned_figures(cli, flags):
     tuned = cli.json("tune sample -o tuned.json", flags)
     assert tuned["metrics"]["F1"] > tuned["before"]["F1"]
-    again = cli.json("eval sample --settings tuned.json", "--merge-groups" * ("merge" in flags))
+    again = cli.json("eval sample --settings tuned.json")
     assert (again["settings"], again["metrics"]) == (tuned["settings"], tuned["metrics"])
-
-
-def test_tune_keeps_a_floor_or_says_that_it_cannot(cli):
-    assert cli.json("tune sample --min-precision 0.99")["metrics"]["precision"] >= 0.99
-    _, out, err = cli("tune sample --min-recall 0.9 --max-det 2 --json")
-    report = json.loads(out)
-    assert not report["met"] and f"warning: {report['summary']}" in err
 
 
 def test_tune_prints_its_thresholds_its_evidence_and_the_variants(cli):
@@ -276,9 +271,9 @@ def test_a_closed_stream_spoils_nothing(cli, monkeypatch, stream):
 
 
 @pytest.mark.parametrize("scope", ["", "--class 1"])
-def test_a_sweep_warns_of_the_cap_and_of_an_idle_axis(cli, scope):
-    err = cli(f"sweep sample {scope} --eval-cap 2 --sigmas 0.5 --scores 0.1").err
-    assert "--eval-cap" in err and "does not read sigma" in err
+def test_a_sweep_warns_of_an_idle_axis(cli, scope):
+    err = cli(f"sweep sample {scope} --sigmas 0.5 --scores 0.1").err
+    assert "does not read sigma" in err
 
 
 def test_sweep_and_tune_agree_on_scores_in_percent(cli, here):

@@ -166,5 +166,5 @@ def test_a_project_is_tuned_for_its_goal_unless_flags_give_one(cli, command):
     project = {"format": "nmsviewer-project", "version": 2, "goal": {"min_recall": 0.9}}
     project |= {"source": {"candidates": "new.csv", "truth": "gt.csv"}, "settings": {}}
     Path("project.json").write_text(json.dumps(project))
-    assert "reach a recall of 0.9" in cli.json(command, "project.json")["summary"]
+    assert "reach a recall of 0.9" in cli.run(command, "project.json").out
     assert "reach a recall" not in cli.json(command, "project.json --count")["summary"]

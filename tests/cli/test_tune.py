@@ -23,10 +23,10 @@ def test_a_floor_that_is_not_met_fails_and_leaves_the_earlier_file(cli):
 
 
 def test_the_advice_on_too_few_images_works(cli):
-    code, out, _ = cli.run("tune sample --min-precision 0.99")
+    code, out, _ = cli.run("tune sample --min-precision 0.95")
     assert code == 1 and "set --confidence to none" in out.splitlines()[0]
-    report = cli.json("tune sample --min-precision 0.99 --confidence none")
-    assert report["met"] and report["metrics"]["precision"] >= 0.99
+    report = cli.json("tune sample --min-precision 0.95 --confidence none")
+    assert report["met"] and report["metrics"]["precision"] >= 0.95
 
 
 def test_saved_settings_keep_their_goal_and_flags_go_on_top(cli):

@@ -51,7 +51,7 @@ def test_the_tables_agree_with_evaluate_and_save_as_csv(user, tmp_path):
     user.answer(tmp_path / "metrics.csv")
     user.press("save as csv")
     with (tmp_path / "metrics.csv").open(encoding="utf-8-sig") as file:
-        saved = {row["Metric"]: row["Kept boxes"] for row in csv.DictReader(file)}
+        saved = {row["Metric"]: row["All scores"] for row in csv.DictReader(file)}
     assert (len(saved), float(saved["AP75"])) == (12, metrics["AP75"])
 
 

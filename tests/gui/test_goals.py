@@ -25,7 +25,7 @@ def generated(images=40):
 
 @pytest.fixture
 def user(launch):
-    user = launch(generated())
+    user = launch(generated(), settings=nv.Settings())
     user.tab("Tune")
     return user
 

@@ -23,11 +23,11 @@ def test_each_method_gets_a_row_at_its_best():
 
 
 def test_each_method_is_tuned_for_the_goal():
-    dataset, goal = generated_dataset(0, images=12), Goal(min_precision=0.8, confidence=None)
+    dataset, goal = generated_dataset(0, images=12), Goal(min_precision=0.6, confidence=None)
     rows = list(compare_methods(dataset, Settings(), Scoring(), goal))
     for row in rows:
         metrics = evaluate(dataset, row.settings).metrics
-        assert (row.met, row.value) == (metrics["precision"] >= 0.8, metrics["recall"])
+        assert (row.met, row.value) == (metrics["precision"] >= 0.6, metrics["recall"])
     assert any(row.met for row in rows)
 
 

@@ -128,11 +128,11 @@ def test_a_long_ladder_on_a_dense_image():
     assert_ladder_equals_suppression(dataset, Settings(score=0), [k / 40 for k in range(41)])
 
 
-def test_notices_tell_of_an_unread_axis_and_of_the_cap():
-    grid = sweep(DATASET, Settings(method="soft-gaussian"), ious=[0.3, 0.6], eval_cap=1)
+def test_notices_tell_of_an_unread_axis():
+    grid = sweep(DATASET, Settings(method="soft-gaussian"), ious=[0.3, 0.6])
     assert np.array_equal(*grid.metrics["kept"])
-    cap, unread = grid.notices
-    assert "cap" in cap.text and "does not read iou" in unread.text
+    (unread,) = grid.notices
+    assert "does not read iou" in unread.text
 
 
 @pytest.mark.parametrize(

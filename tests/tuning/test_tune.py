@@ -222,7 +222,7 @@ def test_the_count_is_near_the_least_and_has_no_fewer_right_boxes(floor):
     cells = sweep(crowded(), scores=np.arange(1, 100) / 100).metrics
     errors = np.where(np.nan_to_num(cells["precision"]) >= floor, cells["count_error"], np.inf)
     tuning = tune(crowded(), count=True, min_precision=floor or None, confidence=None)
-    assert errors.min() <= tuning.metrics["count_error"] < 1.3 * errors.min()
+    assert errors.min() <= tuning.metrics["count_error"] < 1.15 * errors.min()
     assert tuning.metrics["F1"] >= cells["F1"][errors == errors.min()].max()
     assert tuning.objective == "count_error"
 
@@ -293,8 +293,10 @@ def test_a_bound_takes_five_images(images, met):
 def test_scores_by_class_equal_the_best_of_every_combination(goal, seed):
     ranges = ((0.3, 1), (0, 0.7)), ((0.1, 0.6), (0, 0.5)), ((0.5, 1), (0.3, 0.9))
     dataset, cuts = scored(30, *ranges, seed=seed), np.arange(1, 100, dtype=np.float32) / 100
-    above = dataset.candidates.scores.reshape(30, 3, 2, 1) > cuts
-    tp, fp = (a[:, None, None] + b[:, None] + c for a, b, c in above.sum(axis=0).swapaxes(0, 1))
+    found = dataset.candidates
+    by_class_and_place = np.lexsort((found.boxes[:, 0], found.labels))
+    above = found.scores[by_class_and_place].reshape(3, 2, 30, 1) > cuts
+    tp, fp = (a[:, None, None] + b[:, None] + c for a, b, c in above.sum(axis=2).swapaxes(0, 1))
     precision, recall = tp / np.maximum(tp + fp, 1), tp / 90
     best = {
         "F1": (2 * tp / (tp + fp + 90)).max(),
@@ -326,20 +328,26 @@ def test_a_floor_is_not_met_by_keeping_nothing(data):
     assert not tune(only_false, min_precision=0.5, confidence=None).met
 
 
-def test_a_floor_holds_on_a_camera_that_tuning_never_saw(data):
+def test_the_promise_is_about_new_cameras(data):
     dataset = load(data / "crowd" / "yolox", data / "crowd" / "instances.json")
-    assert "On 7 new groups of images" in tune(dataset, min_precision=0.9).summary
-    camera = np.array([image.name.partition("_")[0] for image in dataset.images])
-    others, new = (dataset.take(np.flatnonzero((camera == "MOT17-09") == k)) for k in (0, 1))
-    tuning = tune(others, min_precision=0.9)
-    assert not tuning.met or evaluate(new, tuning.settings).metrics["precision"] >= 0.9
+    tuning = tune(dataset, min_precision=0.9)
+    assert "On 7 new groups of images" in tuning.summary and "by itself" in tuning.summary
+    camera, counts = np.array([image.name.partition("_")[0] for image in dataset.images]), 0
+    hardest = dataset.take(np.flatnonzero(camera == "MOT17-09"))
+    assert evaluate(hardest, tuning.settings).metrics["precision"] >= 0.9
+    for name in np.unique(camera):
+        seen, new = (dataset.take(np.flatnonzero((camera == name) == k)) for k in (0, 1))
+        best = Search(seen, Settings(), tuning.scoring, tuning.goal).best()
+        metrics = evaluate(new, best, **vars(tuning.scoring)).metrics
+        counts += np.array([metrics["tp"], metrics["fp"]])
+    assert counts[0] / counts.sum() >= 0.9
     assert (
         "MOT17-09 has a precision of" in tune(dataset, min_precision=0.9, confidence=None).summary
     )
 
 
 def test_tuning_starts_from_the_settings_of_the_model():
-    predict = replace(crowded(), origin=Origin(framework="ultralytics"))
+    predict = replace(crowded(), origin=Origin(preset="Ultralytics predict"))
     assert tune(predict).start.iou == 0.7
     assert tune(predict).before == evaluate(predict, tune(predict).start).metrics
     detr = replace(crowded(), origin=Origin(nms_free=True))
