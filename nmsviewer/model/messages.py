@@ -137,6 +137,9 @@ class Reading:
 class AmbiguousInput(InputError):
     """Several readings fit. The advice names the options to choose from; the window draws each."""
 
+    source: Source | None = None
+    """What was being loaded, where the caller has noted it."""
+
     def __init__(
         self,
         cause: str,

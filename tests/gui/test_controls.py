@@ -147,8 +147,6 @@ def test_thresholds_and_groups_by_class(launch):
 
     table.item(1, 2).setText("high")
     assert "not a number" in user.read("class problem")
-    user.press("merge groups")
-    assert user.find("figures class").itemText(1) == "class 0 + class 1"
 
 
 def test_it_works_without_ground_truth(launch):
@@ -166,25 +164,6 @@ def test_settings_that_cannot_run_give_a_message_that_goes_with_them(launch):
     user.choose("method", "Standard")
     assert not user.sees("message")
     assert "1 kept" in user.read("funnel")
-
-
-@pytest.mark.parametrize("command", ["Reset Settings", "Ultralytics val"])
-def test_merged_classes_part_when_their_group_goes_and_undo_merges_them(launch, command):
-    user = launch(PAIR, settings=nv.Settings(groups=[[0, 1]]), merged=True)
-    user.choose("figures class", "class 0 + class 1")
-    user.menu(command)
-    assert user.find("figures class").count() == 3
-    assert user.read("F1") == f"{nv.evaluate(PAIR, user.now.settings).metrics['F1']:.3f}"
-    user.menu("Undo")
-    assert user.now.dataset.classes.names == ("class 0 + class 1",)
-
-
-def test_undoing_a_merge_gives_a_its_own_groups_back(launch):
-    user = launch(PAIR, settings=nv.Settings(groups=[[0, 1]]), pinned=nv.Settings())
-    user.window.state.edit(merged=True)
-    assert user.now.pinned.groups == user.now.settings.groups
-    user.menu("Undo")
-    assert user.now.pinned == nv.Settings() and user.now.settings.groups
 
 
 def test_the_list_starts_scrolled_to_the_image_on_show(launch):

@@ -71,7 +71,7 @@ def test_a_bad_file_is_named_and_what_was_open_stays(launch, folder):
 
 def test_an_unexpected_error_is_shown_and_the_work_is_kept(user, folder, monkeypatch):
     user.slide("iou", 0.6)
-    monkeypatch.setattr(opened, "load_source", lambda _: 1 / 0)
+    monkeypatch.setattr(opened, "load_asking", lambda _: 1 / 0)
     user.drop(folder)
     assert "ZeroDivisionError" in user.read("message")
     assert user.now.result.settings.iou == 0.6
@@ -82,7 +82,7 @@ def test_a_long_load_shows_progress_and_can_be_cancelled(user, folder, monkeypat
         while True:
             task.report("Reading", 1, 2)
 
-    monkeypatch.setattr(opened, "load_source", endless)
+    monkeypatch.setattr(opened, "load_asking", endless)
     before = user.now.dataset
     user.window.commands.opener.open(folder)
     qtbot.waitUntil(lambda: user.sees("cancel"))

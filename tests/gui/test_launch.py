@@ -8,6 +8,7 @@ from PIL import Image
 
 import nmsviewer as nv
 from nmsviewer.gui.theme import TRUE_POSITIVE
+from nmsviewer.io.project import open_project
 from tests.gui.user import User
 
 
@@ -128,3 +129,38 @@ sys.exit(main([]))
 def test_sigterm_closes_the_window_quietly():
     done = run("-c", TERMINATE_THE_WINDOW)
     assert done.returncode == 143 and "Traceback" not in done.stderr
+
+
+QUIT_FROM_THE_DOCK = """
+import sys
+from nmsviewer.cli import main
+from nmsviewer.gui.app import application
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+
+answers = [QMessageBox.Save, QMessageBox.Cancel]
+QMessageBox.question = lambda *_: answers.pop()
+QFileDialog.getSaveFileName = lambda *_: (sys.argv[2], "")
+
+def quit_twice(window):
+    window.state.adjust(iou=0.6)
+    for _ in range(2):
+        QApplication.sendEvent(QApplication.instance(), QEvent(QEvent.Quit))
+        print(window.isVisible())
+
+def run_and_quit(window, run=application.run):
+    QTimer.singleShot(0, lambda: quit_twice(window))
+    run(window)
+
+application.run = run_and_quit
+sys.exit(main(["--candidates", sys.argv[1]]))
+"""
+
+
+def test_quitting_the_application_asks_about_unsaved_work(tmp_path):
+    """In a process of its own, since Qt runs no event loop once it has quit."""
+    np.savez(tmp_path / "a.npz", boxes=[[0, 0, 9, 9]], scores=[0.9])
+    environment = {"QT_QPA_PLATFORM": "offscreen", "XDG_CONFIG_HOME": str(tmp_path)}
+    done = run("-c", QUIT_FROM_THE_DOCK, tmp_path / "a.npz", tmp_path / "work.json", **environment)
+    assert (done.returncode, done.stdout.split()) == (0, ["True", "False"]), done.stderr
+    assert open_project(tmp_path / "work.json").settings.iou == 0.6

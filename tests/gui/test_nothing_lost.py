@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -15,8 +16,8 @@ import nmsviewer as nv
 from nmsviewer.gui.state import opened
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.project import open_project
-from nmsviewer.model import Source
+from nmsviewer.io.project import Against, Project, open_project, save_project
+from nmsviewer.model import Goal, Source
 from nmsviewer.model.marks import Mark
 
 MARKS = frozenset({Mark("1-citrus.jpg", "wrong_label", "lime", (1.5, 2.0, 30.0, 40.0))})
@@ -48,15 +49,100 @@ def test_unsaved_settings_are_not_lost_by_opening_or_quitting(launch, source, tm
     assert open_project(tmp_path / "work.json").settings.iou == 0.6
 
 
-def test_the_close_button_asks_but_a_script_does_not(launch, source):
+ROUTES = {
+    "close button": lambda window: QApplication.sendEvent(window.windowHandle(), QCloseEvent()),
+    "close": lambda window: window.close(),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_closing_asks_and_saves(launch, source, tmp_path, route):
     user = launch(source)
     asked = user.reply(QMessageBox.Cancel)
     user.slide("iou", 0.6)
-    QApplication.sendEvent(user.window.windowHandle(), QCloseEvent())  # as the window system does
+    ROUTES[route](user.window)
     user.wait()
     assert (len(asked), user.window.isVisible()) == (1, True)
-    user.window.close()
+
+    asked = user.reply(QMessageBox.Save)
+    user.answer(tmp_path / "work.json")
+    ROUTES[route](user.window)
     assert (len(asked), user.window.isVisible()) == (1, False)
+    assert open_project(tmp_path / "work.json").settings.iou == 0.6
+
+
+@pytest.mark.parametrize(
+    ("may_ask", "answer", "stopped"),
+    [(True, QMessageBox.Cancel, True), (True, QMessageBox.Discard, False), (False, None, True)],
+)
+def test_logging_out_waits_for_unsaved_work(launch, source, may_ask, answer, stopped):
+    user = launch(source)
+    manager = Mock(allowsInteraction=lambda: may_ask)  # Python cannot make a QSessionManager
+    user.window.commit_data(manager)
+    assert not manager.cancel.called
+
+    user.slide("iou", 0.6)
+    asked = user.reply(answer)
+    user.window.commit_data(manager)
+    assert manager.cancel.called == stopped
+    if not stopped:
+        assert user.window.close()
+    assert len(asked) == may_ask
+
+
+@pytest.fixture
+def project(source, tmp_path):
+    """A project with every kind of work in it, and a copy of its model as the baseline."""
+    baseline = shutil.copytree(source.candidates, tmp_path / "baseline")
+    settings = nv.Settings(iou=0.6, class_score={"lime": 0.4}, only_classes=["lime", "orange"])
+    against = Against(replace(source, candidates=baseline), replace(settings, iou=0.3))
+    work = {"marks": MARKS, "goal": Goal(min_precision=0.8), "against": against}
+    save_project(tmp_path / "work.json", Project(source, settings, **work))
+    return tmp_path / "work.json"
+
+
+@pytest.mark.parametrize(
+    "gone", [["baseline"], ["candidates"], ["truth"], ["truth", "candidates", "baseline"]]
+)
+def test_a_project_opens_without_some_files_and_is_whole_once_they_are_found(
+    user, source, project, tmp_path, gone
+):
+    user.drop(project)
+    whole = user.read("F1"), user.read("F1 change"), user.now.settings, user.now.pinned
+    places = vars(source) | {"baseline": tmp_path / "baseline"}
+    moved = {part: places[part].rename(tmp_path / f"moved-{places[part].name}") for part in gone}
+
+    user.drop(project)
+    assert (user.now.marks, user.window.isWindowModified()) == (MARKS, False)
+    for part in gone:
+        assert str(places[part]) in user.read(f"missing {part}")
+    user.menu("Save Project")
+    assert user.read("status").startswith("Saved")
+
+    user.drop(project)
+    for part, path in moved.items():
+        user.answer(path)
+        user.press(f"find {part} folder" if path.is_dir() else f"find {part}")
+        assert not user.sees(f"missing {part}")
+    assert (user.read("F1"), user.read("F1 change"), user.now.settings, user.now.pinned) == whole
+    assert (user.now.marks, user.now.goal.min_precision) == (MARKS, 0.8)
+    assert user.window.isWindowModified()
+
+
+def test_a_project_is_not_saved_over_what_has_taken_its_place(user, project):
+    user.drop(project)
+    project.write_text('{"notes": "mine"}')
+    user.menu("Save Project")
+    assert "work.json" in user.read("message")
+    assert project.read_text() == '{"notes": "mine"}'
+
+
+def test_a_suffix_that_the_dialog_did_not_see_replaces_nothing_unasked(user, tmp_path):
+    (path := tmp_path / "mine.json").write_text("[1]")
+    for answer in (QMessageBox.Cancel, QMessageBox.Yes):
+        asked = user.reply(answer)
+        user.menu("Save Settings", tmp_path / "mine")
+        assert (len(asked), path.read_text() == "[1]") == (1, answer == QMessageBox.Cancel)
 
 
 def test_marks_stay_as_truth_is_added_and_come_back_with_the_project(launch, source, tmp_path):
@@ -112,7 +198,7 @@ def test_show_refuses_another_thread():
 
 def test_closing_does_not_wait_for_a_load_that_is_stuck(user, source, monkeypatch):
     released, ended = Event(), Event()
-    monkeypatch.setattr(opened, "load_source", lambda _: (released.wait(30), ended.set()))
+    monkeypatch.setattr(opened, "load_asking", lambda _: (released.wait(30), ended.set()))
     opener = user.window.commands.opener
     opener.open(source)
     user.window.close()

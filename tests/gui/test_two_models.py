@@ -260,8 +260,10 @@ def test_rotated_boxes_that_only_share_their_hull_are_not_alike(launch):
 @pytest.fixture
 def pets(both):
     """Cats and dogs are one class, which is chosen in the class menu."""
-    both.window.state.edit(settings=nv.Settings(groups=[[CAT, DOG]]), merged=True)
-    both.choose("figures class", "dog + cat")
+    both.menu("Thresholds by Class")
+    both.type("class map", "cat=pet, dog=pet")
+    both.press("close")
+    both.choose("figures class", "pet")
     return both
 
 

@@ -70,7 +70,7 @@ def view(
     try:
         opened = read()
     except AmbiguousInput as error:
-        if screenshot or not error.readings:
+        if screenshot or not (error.readings or error.source):
             raise
         opened, question = Opened(), error
 

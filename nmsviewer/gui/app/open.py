@@ -27,7 +27,7 @@ from nmsviewer.gui.state.opened import (
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import title_of
+from nmsviewer.gui.text import as_control, title_of
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
@@ -244,11 +244,19 @@ class Opener(QObject):
 
     def refuse(self, error: Exception, chosen: Callable[[Source], None]) -> None:
         """Report a failed load, or ask which reading is right and give it to `chosen`."""
-        if isinstance(error, AmbiguousInput) and error.readings:
-            theme = self._state.now.theme
-            present(ReadingsDialog(self._window, self._previewer, theme, error, chosen))
-        else:
+        if not (isinstance(error, AmbiguousInput) and (error.readings or error.source)):
             self._worker.show_error(error)
+            return
+
+        def show_form() -> None:
+            asked = error.source or error.readings[0].source
+            present(InputsDialog(self._window, asked, chosen, error.worded(as_control)))
+
+        if error.readings:
+            theme = self._state.now.theme
+            present(ReadingsDialog(self._window, self._previewer, theme, error, chosen, show_form))
+        else:
+            show_form()
 
     def load(self, read: Read, then: Callable[[Opened], None] | None = None) -> None:
         """Call `read` on a worker, again with the answer to each question, and show its result."""

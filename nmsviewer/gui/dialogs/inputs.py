@@ -39,9 +39,11 @@ def choice_field(name: str, value: str | None) -> ui.ComboBox:
 
 
 class InputsDialog(ui.Dialog):
-    """A form for the fields of a `Source`, which it gives to `chosen`."""
+    """A form for the fields of a `Source`, which it gives to `chosen`, under any `question`."""
 
-    def __init__(self, parent: QWidget, source: Source, chosen: Callable[[Source], None]) -> None:
+    def __init__(
+        self, parent: QWidget, source: Source, chosen: Callable[[Source], None], question: str = ""
+    ) -> None:
         super().__init__(parent, "Open with Options", 620)
         self._chosen = chosen
         given = vars(source)
@@ -60,7 +62,8 @@ class InputsDialog(ui.Dialog):
         go = ui.button("open", "Open", self._open, role="primary")
         go.setDefault(True)
         buttons = ui.row((self._problem, 1), ui.button("cancel", "Cancel", self.reject), go)
-        self.setLayout(ui.column(files, only_if, options, buttons, margin=14, spacing=12))
+        asked = [ui.label(question, wrap=True, name="question")] if question else []
+        self.setLayout(ui.column(*asked, files, only_if, options, buttons, margin=14, spacing=12))
 
     def _open(self) -> None:
         try:

@@ -1,12 +1,15 @@
-"""When a file can be read in several ways, draw each on the image and let the user pick."""
+"""When a file can be read in several ways, let the user pick one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from textwrap import fill
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPixmap
-from PySide6.QtWidgets import QDialog, QGridLayout, QToolButton, QWidget
+from PySide6.QtWidgets import QDialog, QGridLayout, QPushButton, QToolButton, QWidget
 
 from nmsviewer.gui.render.background import load_background
 from nmsviewer.gui.render.painter import BoxPainter
@@ -17,15 +20,20 @@ from nmsviewer.gui.theme import CLASS_COLOURS, TRUTH, Theme
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io import load_source
 from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
+from nmsviewer.model.messages import Reading
 from nmsviewer.suppression import suppress_dataset
 
 _THUMBNAIL = QSize(330, 230)
 _SHOWN = 12
 _RATIO = 2
+_UNSEEN = ("unlabelled", "class_map", "names", "candidates_names", "truth_names", "encoding")
 
 
 class ReadingsDialog(QDialog):
-    """Shows a thumbnail of each reading, and gives `chosen` the source of the one clicked."""
+    """Offers each reading, and gives `chosen` the source of the one clicked.
+
+    Readings that place the boxes differently are drawn. `other` is called if none is right.
+    """
 
     def __init__(
         self,
@@ -34,12 +42,38 @@ class ReadingsDialog(QDialog):
         theme: Theme,
         question: AmbiguousInput,
         chosen: Callable[[Source], None],
+        other: Callable[[], None],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Which Is Right?")
-        self._chosen, self._tiles = chosen, []
-        grid, across = QGridLayout(), 3 if len(question.readings) in (3, 5, 6) else 2
-        for index, reading in enumerate(question.readings):
+        self._chosen, self._other, self._tiles = chosen, other, list[QToolButton]()
+        readings = question.readings
+        sources = [reading.source for reading in readings]
+        if _look_alike([*sources, *filter(None, [question.source])]):
+            offers = ui.holding(ui.column(*map(self._button, readings), ui.STRETCH))
+            self.resize(620, 0)
+        else:
+            offers = self._thumbnails(readings)
+            previews = ((index, _preview(one, theme)) for index, one in enumerate(sources))
+            worker.submit(lambda: previews, self._show)
+            self.finished.connect(worker.drop)
+        ask = ui.label("Click the one that is right", "title")
+        why = ui.label(question.cause, "muted", wrap=True, name="question")
+        form = ui.button("other answer", "Another Answer…", self._choose_other)
+        buttons = ui.row(form, ui.STRETCH, ui.button("cancel", "Cancel", self.reject))
+        self.setLayout(ui.column(ask, why, (offers, 1), buttons, margin=12, spacing=10))
+        for button in self.findChildren(QPushButton):
+            button.setAutoDefault(False)  # Enter must not choose for the user
+
+    def _button(self, reading: Reading) -> QPushButton:
+        text = fill(reading.description, 80).replace("&", "&&")
+        button = ui.button("reading", text, partial(self._choose, reading.source))
+        button.setAccessibleName(reading.description)
+        return button
+
+    def _thumbnails(self, readings: Sequence[Reading]) -> QWidget:
+        grid, across = QGridLayout(), 3 if len(readings) in (3, 5, 6) else 2
+        for index, reading in enumerate(readings):
             tile = QToolButton()
             tile.setText("Drawing…")
             tile.setIconSize(_THUMBNAIL)
@@ -50,14 +84,8 @@ class ReadingsDialog(QDialog):
             caption.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
             grid.addLayout(ui.column(tile, (caption, 1)), *divmod(index, across))
             self._tiles.append(tile)
-        ask = ui.label("Click the one that is right", "title")
-        why = ui.label(question.cause, "muted", wrap=True)
-        cancel = ui.row(ui.STRETCH, ui.button("cancel", "Cancel", self.reject))
-        self.setLayout(ui.column(ask, why, (ui.scrolling(ui.holding(grid)), 1), cancel, margin=12))
-        self.resize(across * 355 + 50, 450 if len(self._tiles) <= across else 680)
-        sources = [reading.source for reading in question.readings]
-        worker.submit(lambda: ((i, _preview(s, theme)) for i, s in enumerate(sources)), self._show)
-        self.finished.connect(worker.drop)
+        self.resize(across * 355 + 50, 450 if len(readings) <= across else 680)
+        return ui.scrolling(ui.holding(grid))
 
     def _show(self, preview: tuple[int, QImage | None]) -> None:
         tile, image = self._tiles[preview[0]], preview[1]
@@ -69,6 +97,16 @@ class ReadingsDialog(QDialog):
     def _choose(self, source: Source) -> None:
         self.accept()
         self._chosen(source)
+
+    def _choose_other(self) -> None:
+        self.accept()
+        self._other()
+
+
+def _look_alike(sources: Sequence[Source]) -> bool:
+    """Return whether `sources` differ only in what a picture of the boxes would not show."""
+    unset: dict[str, Any] = dict.fromkeys(_UNSEEN)
+    return len({replace(source, **unset) for source in sources}) == 1
 
 
 def _preview(source: Source, theme: Theme) -> QImage | None:

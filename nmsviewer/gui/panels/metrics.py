@@ -109,7 +109,10 @@ class MetricTiles(Panel):
         if asked != self._described:
             self._described = asked
             self._heading = describe_scored(now.loaded, now.settings, now.scoring_in_force)
-        return self._heading if now.all_images else self._heading.partition("; ")[2]
+        dataset, how = now.loaded, self._heading.partition("; ")[2]
+        left_out = dataset.unlabelled or dataset.not_run or now.settings.only_classes
+        # With nothing left out, the line above the metrics has said what they cover.
+        return self._heading if left_out and now.all_images else how[:1].upper() + how[1:]
 
     @staticmethod
     def _show_change(line: ui.ElidedLabel, new: float | None, old: float | None) -> None:

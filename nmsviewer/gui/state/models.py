@@ -7,7 +7,15 @@ import numpy as np
 
 from nmsviewer.evaluation.align import align
 from nmsviewer.io import load_source
-from nmsviewer.model import Candidates, Classes, Dataset, ImageInfo, InputError, Source
+from nmsviewer.model import (
+    AmbiguousInput,
+    Candidates,
+    Classes,
+    Dataset,
+    ImageInfo,
+    InputError,
+    Source,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +45,7 @@ class Models:
     @classmethod
     def load_both(cls, a: Source, b: Source) -> Self:
         """Load each model from its own source."""
-        return cls.of(load_source(a), load_source(b))
+        return cls.of(load_asking(a), load_asking(b))
 
 
 def no_data(source: Source | None = None) -> Dataset:
@@ -46,9 +54,18 @@ def no_data(source: Source | None = None) -> Dataset:
     return Dataset((ImageInfo("", 0),), Classes((), ()), none, source=source)
 
 
+def load_asking(source: Source) -> Dataset:
+    """Load `source`. A question that it raises names it, so that a form can complete it."""
+    try:
+        return load_source(source)
+    except AmbiguousInput as question:
+        question.source = source
+        raise
+
+
 def load_beside(model: Source, dataset: Dataset) -> Dataset:
     """Load the candidates of `model` with the truth, images and options of `dataset`."""
-    return load_source((dataset.source or Source()).with_model(model))
+    return load_asking((dataset.source or Source()).with_model(model))
 
 
 def model_names(a: Dataset, b: Dataset) -> tuple[str, str]:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmsviewer.gui.state.missing import BASELINE, Missing
-from nmsviewer.gui.state.models import Models, no_data
-from nmsviewer.io import load_source
+from nmsviewer.gui.state.models import Models, load_asking, no_data
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.open import open_paths
 from nmsviewer.io.project import Against, Project, open_project, saved_kind
@@ -38,7 +37,7 @@ to an `AmbiguousInput` that it raised."""
 
 def open_source(source: Source) -> Opened:
     """Load a dataset."""
-    return Opened(load_source(source), recent=None if source == sample_source() else source)
+    return Opened(load_asking(source), recent=None if source == sample_source() else source)
 
 
 def load_paths(paths: Sequence[Path], *answers: Source, base: Source | None = None) -> Opened:
@@ -88,7 +87,7 @@ def load_project(project: Project, file: Path | None, *answers: Source) -> Opene
 
 
 def _load_remaining(missing: Missing) -> tuple[Dataset, Models | None]:
-    dataset, against = load_source(missing.remaining), missing.project.against
+    dataset, against = load_asking(missing.remaining), missing.project.against
     if not (against and against.source) or {BASELINE, "candidates"} & missing.paths.keys():
         return dataset, None
     models = Models.load(against.source, dataset)
