@@ -13,6 +13,8 @@ from nmsviewer.evaluation.metrics import settings_for_ap
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset, Outcome, Settings
 from nmsviewer.model.arrays import image_of_row
+from nmsviewer.model.defaults import scoring_for
+from nmsviewer.model.settings import EvalCap
 from nmsviewer.suppression import suppress_dataset
 
 Gains = dict[str, dict[str, dict[str, float | None]]]
@@ -72,7 +74,8 @@ def _rank(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> _Ranked
     truth, scoring = require_truth(dataset), diagnosis.scoring
     outcome = suppress_dataset(dataset, settings_for_ap(settings, scoring))
     matches = match(dataset, outcome, scoring)
-    counted = (matches.status != MatchStatus.IGNORED) & _under(protocol_of(scoring).cap, outcome)
+    cap = scoring_for(dataset, scoring).eval_cap if scoring.protocol == "coco" else None
+    counted = (matches.status != MatchStatus.IGNORED) & _under(cap, outcome)
     is_tp, candidate = matches.status[counted] == MatchStatus.TP, outcome.keep[counted]
     scores, found = outcome.scores[counted], np.where(is_tp, matches.object[counted], -1)
     fp_cause = np.full(len(dataset.candidates), -1, np.int8)
@@ -97,10 +100,10 @@ def _rank(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> _Ranked
     return _Ranked(*(column[order] for column in rows))
 
 
-def _under(cap: int | None, outcome: Outcome) -> Array:
+def _under(cap: EvalCap, outcome: Outcome) -> Array:
     """Return whether each kept box is among the best `cap` of its image and class."""
     under = np.ones(len(outcome.keep), bool)
-    if cap is not None:
+    if isinstance(cap, int):
         classes = int(outcome.labels.max(initial=0)) + 1
         keys = image_of_row(outcome.offsets).astype(np.int64) * classes + outcome.labels
         order = np.argsort(keys, kind="stable")

@@ -13,7 +13,7 @@ import nmsviewer as nv
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.model import Candidates, Classes, Dataset, Goal, ImageInfo, Settings, Truth
+from nmsviewer.model import Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings, Truth
 from nmsviewer.model.arrays import counts_to_offsets
 from nmsviewer.model.marks import Mark
 from tests.scenes import dataset_of
@@ -218,7 +218,10 @@ def test_an_object_off_the_frame_says_so_and_is_offered_clipping_whatever_its_ca
     dataset = dataset_of((boxes, [[0, 0, 100, 100, 0], [150, 30, 190, 80, 0]]))
     dataset = replace(dataset, images=(replace(dataset.images[0], size=(200, 40)),))
     user = launch(dataset, workspace="errors")
-    assert "lost to NMS" in selected(user) and user.read("error remedy").startswith("Clip")
+    user.window.state.edit(scoring=Scoring(clip=False))
+    user.wait()
+    select(user, next(crop for crop in crops(user) if "lost to NMS" in crop))
+    assert user.read("error remedy").startswith("Clip")
     user.click_row("gallery", 1)
     assert user.read("error explanation").endswith("80% lies off the frame.")
 
