@@ -4,26 +4,30 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.job import idle_flag, idle_flags, requested_project
-from nmsviewer.deploy import TARGETS, export
-from nmsviewer.deploy.checking import FAILURES
+from nmsviewer.cli.job import chosen_settings, idle_flag, idle_flags, requested, requested_project
+from nmsviewer.deploy import TARGETS, Refusal, export
 from nmsviewer.deploy.model_export import export_model
 from nmsviewer.deploy.numbering import classes_in, with_model_names
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.io import load_source
+from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.project import Project
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.model import Advice, Dataset, InputError, Notice, Option, Scoring, Settings, Source
+from nmsviewer.model.defaults import starting_settings
+
+_TUNED = ("score", "iou", "sigma", "class_score")
+"""Flags that set what tuning would change. With one of them, export does not tune again."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     parser.usage = "%(prog)s TARGET [PATH] [options]"
-    parser.epilog = "Input is optional: with it, the notes say what each dropped setting costs."
+    parser.epilog = "Input is optional: with it, the code is scored, and tuned again if it must be."
     parser.add_argument(
         "target", type=str.lower, choices=TARGETS, metavar="TARGET", help="%(choices)s"
     )
-    text = "for onnx: write this model with the NMS inside, and check it on any images"
+    text = "for onnx: write this model with the NMS inside, if it passes its check"
     parser.add_argument("--model", type=options.path, metavar="MODEL.onnx", help=text)
     options.add_output(parser, "OUT.onnx", "where to write it", ".onnx")
     options.add_input(parser, "a folder of data, a project, or saved settings")
@@ -32,20 +36,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Run the command. It fails if the written model does not give the boxes that it should."""
+    """Run the command. It fails if the export would not keep what the settings promise."""
     _check_model_flags(arguments)
-    # The deployed model gives the classes unmerged, so the code must hold the groups.
-    project = replace(requested_project(arguments), merge_groups=False)
+    project = requested_project(arguments)
     settings, dataset = _settings_and_data(project, arguments)
-    if arguments.model:
-        notices = _write_model(arguments, project, settings, dataset)
-    else:
-        with terminal.progress():
-            exported = export(arguments.target, settings, dataset, project.scoring)
-        print(exported.code.rstrip("\n"))
-        notices = exported.notices
+    may_tune = not any(name in arguments for name in _TUNED)
+    try:
+        if arguments.model:
+            notices = _write_model(arguments, project, settings, dataset, may_tune)
+        else:
+            with terminal.progress():
+                data = settings, dataset, project.scoring
+                exported = export(arguments.target, *data, goal=project.goal, may_tune=may_tune)
+            print(exported.code.rstrip("\n"))
+            notices = exported.notices
+    except Refusal as refusal:
+        terminal.tell(refusal.cause)
+        return require.FAILED
     terminal.notify(notices)
-    return require.FAILED if any(notice.code in FAILURES for notice in notices) else 0
+    return 0
 
 
 def _check_model_flags(arguments: Namespace) -> None:
@@ -62,7 +71,11 @@ def _check_model_flags(arguments: Namespace) -> None:
 
 
 def _write_model(
-    arguments: Namespace, project: Project, settings: Settings, dataset: Dataset | None
+    arguments: Namespace,
+    project: Project,
+    settings: Settings,
+    dataset: Dataset | None,
+    may_tune: bool,
 ) -> tuple[Notice, ...]:
     source = project.source
     with terminal.progress():
@@ -72,6 +85,9 @@ def _write_model(
             settings,
             dataset,
             project.scoring,
+            goal=project.goal,
+            may_tune=may_tune,
+            guard=Guard(overwrite=arguments.overwrite),
             overrides=Overrides(source.head, source.input_size),
             images=source.images,
         )
@@ -82,7 +98,12 @@ def _write_model(
 def _settings_and_data(project: Project, arguments: Namespace) -> tuple[Settings, Dataset | None]:
     source = project.source
     if source.candidates or source.truth:
-        return project.settings, _load(project, arguments)
+        return _load(project, arguments)
+    if source.class_map:
+        cause = "The settings rename classes, and only the candidates tell which are the model's"
+        raise InputError(
+            cause, code="missing_input", advice=Advice("Set {}.", Option("candidates"))
+        )
     settings = project.settings
     if names := source.candidates_names or source.names:
         settings = with_model_names(settings, names_in_order(names))
@@ -99,7 +120,7 @@ def _flags_that_need_data(arguments: Namespace) -> list[Notice]:
     return [idle_flag(name, cause, Option("candidates")) for name in given if name not in used]
 
 
-def _load(project: Project, arguments: Namespace) -> Dataset:
+def _load(project: Project, arguments: Namespace) -> tuple[Settings, Dataset]:
     if project.source.candidates is None:
         advice = Advice("Set {}.", Option("candidates"))
         raise InputError(
@@ -107,11 +128,13 @@ def _load(project: Project, arguments: Namespace) -> Dataset:
         )
     with terminal.progress():
         dataset = load_source(project.source)
+    start = requested(arguments).settings or starting_settings(dataset)
+    project = replace(project, settings=chosen_settings(arguments, start))
     notices = [n for n in dataset.notices if not n.is_followed_by(project.settings)]
     if arguments.model:  # which the head and the input size describe, whatever the candidates are
         notices = [n for n in notices if not _is_about_network(n)]
     terminal.notify([*notices, *idle_flags(arguments, project, dataset.classes)])
-    return dataset
+    return project.settings, dataset
 
 
 def _is_about_network(notice: Notice) -> bool:

@@ -1,6 +1,8 @@
-"""Settings as code or configuration for another stack, with what is lost on the way."""
+"""Settings as code or configuration for another stack, which keeps what they promise."""
 
 from nmsviewer.deploy.exporting import Export, export
+from nmsviewer.deploy.fitting import runnable
+from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.deploy.targets import TARGETS, Target
 
-__all__ = ["TARGETS", "Export", "Target", "export"]
+__all__ = ["TARGETS", "Export", "Refusal", "Target", "export", "runnable"]

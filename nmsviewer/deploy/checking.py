@@ -1,23 +1,22 @@
 """Running an exported model on images, to see whether it gives our boxes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.inference.detector import library_errors
 from nmsviewer.inference.network import Network
 from nmsviewer.inference.pixels import prepare, read_pixels
 from nmsviewer.inference.speed import Stopwatch
-from nmsviewer.model import Array, Dataset, ImageInfo, InputError, Notice, Settings
+from nmsviewer.model import Array, Classes, Dataset, ImageInfo, InputError, Notice, Settings
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
 from nmsviewer.suppression import suppress, suppress_dataset
 
 MOST_IMAGES = 50
-FAILURES = ("differs", "other_candidates")
-"""The codes of the notices that say that a check failed."""
 
 # Candidates may come from other hardware or another resizing, which moves them a little.
 _ALIKE = {"least_iou": 0.9, "score_gap": 0.05}
@@ -62,38 +61,28 @@ class Check:
     with_candidates: Agreement | None
     """Against our NMS of the loaded candidates, which also tests the classes' indices."""
 
-    @property
-    def confirms_classes(self) -> bool:
-        """Whether it gave the candidates' boxes, under the indices that their classes got."""
-        both = self.with_candidates
-        return bool(both and both.shared and both.share >= _ENOUGH_ALIKE)
-
     def notices(self) -> Iterator[Notice]:
-        """Yield the verdicts."""
-        start, same = (
-            f"Run in ONNX Runtime on {pluralize(self.images, 'image')}, it",
-            self.with_model,
-        )
+        """Yield the verdicts, or raise `Refusal` if the model fails either comparison."""
+        same, alike = self.with_model, self.with_candidates
+        start = f"Run in ONNX Runtime on {pluralize(self.images, 'image')}, the model"
         if same.share < 1:
-            yield Notice(f"{start} does not give our boxes: {_counts(same)}.", True, code="differs")
-        elif not same.ours:
+            cause = f"{start} does not give our boxes: {_counts(same)}. Nothing was written."
+            raise Refusal(cause, code="differs")
+        if same.ours:
+            yield Notice(f"{start} gives our boxes: all {same.ours:,}.", code="same_boxes")
+        else:
             cause = f"{start} keeps no box, and nor do we, so the run shows little."
             yield Notice(cause, True, code="nothing_kept")
-        else:
-            yield Notice(f"{start} gives our boxes: all {same.ours:,}.", code="same_boxes")
-        if (alike := self.with_candidates) is None or not (alike.ours or alike.theirs):
-            return
-        if self.confirms_classes:
-            cause = (
-                f"Its boxes and classes are also those of the loaded candidates: {_counts(alike)}."
+        if alike and alike.share < _ENOUGH_ALIKE:
+            raise Refusal(
+                f"The model's boxes are not those of the loaded candidates: {_counts(alike)}. They "
+                "may be another model's, or made at another size, or the classes may have other "
+                "indices. Nothing was written.",
+                code="other_candidates",
             )
+        if alike and alike.shared:
+            cause = f"Its boxes are also those of the loaded candidates: {_counts(alike)}."
             yield Notice(cause, code="same_candidates")
-        else:
-            cause = (
-                f"Its boxes are not those of the loaded candidates: {_counts(alike)}. They may be "
-                "another model's, or made at another size, or the classes may have other indices."
-            )
-            yield Notice(cause, True, code="other_candidates")
 
 
 def check(
@@ -103,11 +92,12 @@ def check(
     images: Sequence[ImageInfo],
     dataset: Dataset | None,
     by_id: Settings,
-    indices: Mapping[int, int],
+    classes: Classes,
 ) -> Check | None:
     """Run both models on up to `MOST_IMAGES`, evenly spread. None if no image can be read.
 
-    With a dataset, `images` are its own. The two settings differ only in how they number classes.
+    With a dataset, `images` are its own. The two settings differ only in how they number classes,
+    and `classes` has the model's indices.
     """
     present = [k for k, info in enumerate(images) if info.path or info.pixels is not None]
     picks = np.linspace(0, len(present) - 1, min(len(present), MOST_IMAGES)).round().astype(int)
@@ -122,8 +112,8 @@ def check(
         theirs = _detections(exported, pixels)
         with_model.add(_suppressed(original, pixels, by_index), theirs, **_SAME)
         if dataset:
-            ours = _kept_candidates(dataset.image(present[pick]), by_id, indices)
-            with_candidates.add(ours, theirs, **_ALIKE)
+            ours = _kept_candidates(dataset.image(present[pick]), by_id)
+            with_candidates.add(*_with_ids(ours, theirs, classes), **_ALIKE)
     return Check(count, with_model, with_candidates if dataset else None) if count else None
 
 
@@ -144,10 +134,21 @@ def _suppressed(original: Network, pixels: Array, settings: Settings) -> Array:
     return np.column_stack([kept.boxes, kept.scores, kept.labels])
 
 
-def _kept_candidates(image: Dataset, settings: Settings, indices: Mapping[int, int]) -> Array:
+def _kept_candidates(image: Dataset, settings: Settings) -> Array:
     kept = suppress_dataset(image, settings)
-    labels = [indices.get(image.classes.ids[label], -1) for label in kept.labels]
-    return np.column_stack([kept.boxes, kept.scores, labels])
+    return np.column_stack([kept.boxes, kept.scores, np.take(image.classes.ids, kept.labels)])
+
+
+def _with_ids(ours: Array, theirs: Array, classes: Classes) -> tuple[Array, Array]:
+    """Return both sides' rows with class ids, or with no classes if no index is known."""
+    ids = {own.model_index: id for id, owns in classes.in_model.items() for own in owns}
+    ids |= {index: id for id, index in classes.model_index.items()}
+    ours, theirs = ours.copy(), theirs.astype(float)
+    if classes.model_index:
+        theirs[:, 5] = [ids.get(int(index), np.inf) for index in theirs[:, 5]]
+    else:
+        ours[:, 5] = theirs[:, 5] = 0
+    return ours, theirs
 
 
 def _counts(boxes: Agreement) -> str:

@@ -5,6 +5,7 @@ from functools import partial
 from nmsviewer.deploy.text import NO_CAP, Legend, lines, listing, paragraph, table, when
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Settings
+from nmsviewer.model.origin import Origin
 
 _INDEX_OF = '''
 
@@ -21,15 +22,18 @@ def index_of(name, known=None):
 
 '''
 _NEVER_SPLIT = 2**31 - 1
+_PICKED = 300
+"""The boxes that an NMS-free head picks. A higher `max_det` gives more than `detect` saw."""
+_UNKNOWN = Origin()
 
 
-def ultralytics(settings: Settings, legend: Legend, result: str = "boxes") -> str:
+def ultralytics(
+    settings: Settings, legend: Legend, result: str = "boxes", origin: Origin = _UNKNOWN
+) -> str:
     """Return a call of Ultralytics' `predict`. `result` is the attribute that holds its boxes."""
-    by_class, only, nms_free = (
-        settings.class_score,
-        settings.only_classes,
-        settings.method == "none",
-    )
+    by_class, only = settings.class_score, settings.only_classes
+    nms_free = origin.nms_free if origin.head else settings.method == "none"
+    most = _PICKED if nms_free else NO_CAP
     key = partial(_looked_up, legend)
     arguments: dict[str, object] = {
         "conf": min([settings.score, *by_class.values()]),
@@ -37,17 +41,17 @@ def ultralytics(settings: Settings, legend: Legend, result: str = "boxes") -> st
         # This is also what makes an NMS-free head give each box its best class alone.
         "agnostic_nms": settings.best_class if nms_free else settings.classes == "agnostic",
         # Per-class scores are a filter after NMS, so the cap has to wait for that filter.
-        "max_det": NO_CAP if by_class else settings.max_det or NO_CAP,
+        "max_det": most if by_class else min(settings.max_det or most, most),
         "rect": False,
     }
+    arguments |= {"imgsz": _imgsz(origin)} if origin.input_size else {}
     arguments |= {"nms": False} if nms_free else {}
     arguments |= {"classes": "ONLY_CLASSES"} if only else {}
     pairs = [f"{name}={value}" for name, value in arguments.items()]
+    flags = " ".join(pair.replace(" ", "") for pair in pairs)
     cap = f"[:{settings.max_det}]" if settings.max_det else ""
     return lines(
-        when(
-            not (by_class or only), f"# yolo predict model=best.pt source=images {' '.join(pairs)}"
-        ),
+        when(not (by_class or only), f"# yolo predict model=best.pt source=images {flags}"),
         "from ultralytics import YOLO",
         "",
         'model = YOLO("best.pt")',
@@ -58,7 +62,7 @@ def ultralytics(settings: Settings, legend: Legend, result: str = "boxes") -> st
         table("CLASS_SCORE", by_class, Legend(), key),
         when(by_class or only, ""),
         "# rect=False pads to the full square, as `nmsviewer detect` and a static ONNX model do.",
-        "# Add imgsz if the candidates were made at another size than the model's own.",
+        when(not origin.input_size, "# It runs at the model's own size; imgsz sets another."),
         when(result == "obb", "# The model must be an -obb one. Its boxes are in results[i].obb."),
         when(nms_free, "# nms=False chooses the NMS-free head, in a model that has one."),
         f'results = model.predict("images", {", ".join(pairs)})',
@@ -74,20 +78,19 @@ def ultralytics(settings: Settings, legend: Legend, result: str = "boxes") -> st
     )
 
 
-def ultralytics_caveats(settings: Settings) -> list[str]:
-    """Return what depends on the model, which the settings do not tell."""
-    if settings.method != "none":
-        return []
-    return [
-        "The code runs the model's NMS-free head (YOLO26, YOLOv10), so the candidates must be "
-        "that head's. A model without one keeps every box, under its best class alone."
-    ]
+def _imgsz(origin: Origin) -> int | list[int]:
+    width, height = origin.input_size or (0, 0)
+    return width if width == height else [height, width]
 
 
-def sahi(settings: Settings, legend: Legend, tiling: Tiling | None = None) -> str:
+def sahi(
+    settings: Settings, legend: Legend, tiling: Tiling | None = None, origin: Origin = _UNKNOWN
+) -> str:
     """Return a call of SAHI's sliced prediction around an Ultralytics model."""
     only, shown = settings.only_classes, tiling or Tiling(640)
     in_tile = f"iou={settings.tile_iou}, max_det={NO_CAP}, rect=False"
+    in_tile += f", imgsz={_imgsz(origin)}" if origin.input_size else ""
+    in_tile += ", nms=False" if origin.nms_free else ""
     return lines(
         "from functools import partial",
         "",
@@ -125,15 +128,6 @@ def sahi(settings: Settings, legend: Legend, tiling: Tiling | None = None) -> st
         "        verbose=0,",
         "    ).object_prediction_list",
     )
-
-
-def sahi_caveats(settings: Settings) -> list[str]:
-    """Return where SAHI's boxes can differ from ours."""
-    text = (
-        "SAHI keeps the same boxes, but takes a box into the merge only if it still overlaps the "
-        "box as grown so far, so some of its merged boxes are smaller."
-    )
-    return [text] if settings.method == "merge" else []
 
 
 def _looked_up(legend: Legend, k: int) -> str:
@@ -177,7 +171,7 @@ def mmdetection_caveats(settings: Settings) -> list[str]:
         return []
     return [
         "MMDetection's YOLOX head ignores max_per_img: "
-        f"with that model, keep the best {settings.max_det} of each image yourself."
+        f"with that model, keep the best {settings.max_det} of each image yourself"
     ]
 
 
@@ -196,7 +190,9 @@ def deepstream(settings: Settings, legend: Legend) -> str:
 
     header = lines(
         "# Merge into the nvinfer configuration, and remove any topk: it caps each class.",
-        "# A score equal to the threshold is kept. Most YOLO parsers give a box one class only.",
+        "# A score equal to the threshold is kept.",
+        when(settings.best_class, "# The parser must give each box its best class alone."),
+        when(not settings.best_class, "# The parser must give each box under all its classes."),
         paragraph(legend.remark),
         "[property]",
         f"cluster-mode={2 if clusters else 4}",

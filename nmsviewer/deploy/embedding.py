@@ -16,6 +16,11 @@ from nmsviewer.model import Array, InputError, Settings
 OUTPUT = "detections"
 
 _OLDEST_IR = 6  # that of the oldest opset
+# Ultralytics would take a file with these keys for one of its own, and fail on its output.
+_ULTRALYTICS_KEYS = (
+    *("description", "author", "date", "version", "docs", "stride", "task", "head", "batch"),
+    *("imgsz", "args", "channels", "end2end", "kpt_shape", "kpt_names"),
+)
 
 
 class EmbeddableModel(OnnxModel):
@@ -36,7 +41,7 @@ class EmbeddableModel(OnnxModel):
         with library_errors(f"{self.path}: NMS cannot be added to it"), naming(self.path):
             model = _modern(onnx, onnx.load(self.path, format="protobuf"))
             self._append_nms(model.graph, settings)
-            model.metadata_props.add(key=NMS_INSIDE, value="true")
+            _relabel(onnx, model)
             del model.graph.output[:]
             kind = onnx.TensorProto.FLOAT
             model.graph.output.append(onnx.helper.make_tensor_value_info(OUTPUT, kind, ["kept", 6]))
@@ -80,6 +85,15 @@ def _table(op: Graph, tensors: list[str], output: Array, sample: Array) -> str:
     if np.array_equal(output.reshape(output.shape[-2:]), sample, equal_nan=True):
         return op("Reshape", tensors[0], [-1, width])
     return op("Transpose", op("Reshape", tensors[0], [width, -1]))
+
+
+def _relabel(onnx: Any, model: Any) -> None:
+    """Mark the model as ours, and drop its exporter's notes, which hold paths from its machine."""
+    stated = {p.key: p.value for p in model.metadata_props if p.key not in _ULTRALYTICS_KEYS}
+    onnx.helper.set_model_props(model, stated | {NMS_INSIDE: "true"})
+    onnx.helper.strip_doc_string(model)
+    for part in (model.graph, *model.graph.node):
+        del part.metadata_props[:]
 
 
 def _modern(onnx: Any, model: Any) -> Any:

@@ -35,12 +35,40 @@ def detections(
     `image` is the model's input, and `sample` such a table for an input of `size`.
     """
     corners = _corners(op, table, image, layout, sample, size)
-    boxes = _prefiltered(op, _candidates(op, table, corners, layout, sample, settings), settings)
-    if settings.method != "none":
-        boxes = boxes.take(op, _kept_rows(op, boxes, settings))
-    corners, scores, labels = (op.first(tensor, settings.max_det) for tensor in boxes)
+    boxes = _candidates(op, table, corners, layout, sample, settings)
+    corners, scores, labels = suppressed(op, boxes, settings)
     columns = (op("Reshape", each, [-1, 1]) for each in (scores, op.cast(labels, np.float32)))
     return op("Concat", corners, *columns, axis=1)
+
+
+def scored_pairs(
+    op: Graph, corners: str, scores: str, classes: int | str, best_class: bool, lowest: float
+) -> Boxes:
+    """Return the pairs of a box and a class that score over `lowest`, best first.
+
+    `scores` has a row for each box, and a column for each of the `classes`.
+    """
+    if best_class:
+        best = op.node("TopK", scores, [1], outputs=2)
+        return _ranked(op, Boxes(corners, *(op.column(tensor, 0) for tensor in best)), lowest)
+    flat = op("Reshape", scores, [-1])
+    pairs = op.nonzero(op("Greater", flat, lowest))
+    rows, labels = op("Div", pairs, classes), op("Mod", pairs, classes)
+    boxes = Boxes(op("Gather", corners, rows), op("Gather", flat, pairs), labels)
+    return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
+
+
+def suppressed(op: Graph, ranked: Boxes, settings: Settings) -> Boxes:
+    """Return the boxes that the settings keep, of those that pass their lowest threshold."""
+    boxes = _prefiltered(op, ranked, settings)
+    if settings.method != "none":
+        boxes = boxes.take(op, _kept_rows(op, boxes, settings))
+    return Boxes(*(op.first(tensor, settings.max_det) for tensor in boxes))
+
+
+def _ranked(op: Graph, boxes: Boxes, lowest: float) -> Boxes:
+    boxes = boxes.take(op, op.nonzero(op("Greater", boxes.scores, lowest)))
+    return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
 
 
 def _corners(op: Graph, table: str, image: str, layout: Layout, sample: Array, size: Size) -> str:
@@ -79,20 +107,11 @@ def _candidates(
     lowest = max(min([settings.score, *settings.class_score.values()]), _LOWEST)
     classes = layout.class_count(sample) or 1
     scores = op("Where", _is_inverted(op, corners), 0.0, _scores(op, table, layout, classes))
-    if layout.class_column is not None:
-        labels = op.cast(op.column(table, layout.class_column), np.int64)
-        boxes = Boxes(corners, op.column(scores, 0), labels)
-    elif settings.best_class:
-        best = op.node("TopK", scores, [1], outputs=2)
-        boxes = Boxes(corners, *(op.column(tensor, 0) for tensor in best))
-    else:
-        flat = op("Reshape", scores, [-1])
-        pairs = op.nonzero(op("Greater", flat, lowest))
-        rows, labels = op("Div", pairs, classes), op("Mod", pairs, classes)
-        boxes = Boxes(op("Gather", corners, rows), op("Gather", flat, pairs), labels)
-    boxes = boxes.take(op, op.nonzero(op("Greater", boxes.scores, lowest)))
-    boxes = boxes.take(op, op.sort(boxes.scores, descending=True)[1])
-    if settings.best_class and layout.class_column is not None and not layout.anchors:
+    if layout.class_column is None:
+        return scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
+    labels = op.cast(op.column(table, layout.class_column), np.int64)
+    boxes = _ranked(op, Boxes(corners, op.column(scores, 0), labels), lowest)
+    if settings.best_class and not layout.anchors:
         # A head that picks its best pairs repeats a box for each of its classes.
         boxes = boxes.take(op, op.node("Unique", boxes.corners, outputs=2, axis=0, sorted=0)[1])
     return boxes

@@ -7,8 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from nmsviewer.model import METHODS, Settings
+from nmsviewer.deploy.text import NO_CAP
+from nmsviewer.model import METHODS, InputError, Settings
 from nmsviewer.model.settings import OVERLAPS
+
+
+class Refusal(InputError):
+    """The export would keep other boxes than were promised, so nothing is written."""
 
 
 @dataclass(frozen=True)
@@ -125,11 +130,29 @@ no_top_k = _without("top_k", "top_k {s.top_k}", "there is no such cap on an imag
 no_max_det = _without("max_det", "max_det {s.max_det}", "there is no cap on an image's boxes")
 
 
+def no_nms(settings: Settings) -> Limitation | None:
+    """Require that no NMS runs."""
+    if settings.method == "none":
+        return None
+    return Limitation("NMS after an NMS-free head", "it runs none", {"method": "none"})
+
+
+def no_top_k_but_its_own(settings: Settings) -> Limitation | None:
+    """Require no cap before NMS, or the one that Ultralytics has."""
+    return None if settings.top_k == NO_CAP else no_top_k(settings)
+
+
 def always_best_class(settings: Settings) -> Limitation | None:
     """Require `best_class` wherever NMS runs."""
-    if settings.best_class or (settings.method == "none" and settings.tile_iou is None):
+    runs_no_nms = settings.method == "none" and settings.tile_iou is None
+    return None if runs_no_nms else best_class_alone(settings)
+
+
+def best_class_alone(settings: Settings) -> Limitation | None:
+    """Require `best_class`."""
+    if settings.best_class:
         return None
-    instead = "predict keeps only the best class of each box"
+    instead = "it keeps only the best class of each box"
     return Limitation("several classes for one box (best_class off)", instead, {"best_class": True})
 
 

@@ -1,12 +1,12 @@
-"""The number by which a deployed model knows each class, and what has to be assumed to tell."""
+"""The numbers by which a deployed model knows each class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal, TypeAlias
 
 from nmsviewer.deploy.text import Legend
-from nmsviewer.io.writers import GIVE_MODEL_NAMES, assumed_indices
+from nmsviewer.io.writers import GIVE_MODEL_NAMES
 from nmsviewer.model import Classes, ClassInfo, InputError, Notice, Settings
 from nmsviewer.model.text import join_first
 
@@ -19,16 +19,11 @@ _NO_ID = -(2**62)
 
 @dataclass(frozen=True)
 class Numbering:
-    """The target's numbers for the classes."""
+    """Settings in the target's numbers for the classes."""
 
-    numbers: Mapping[int, int]
-    """By class id. A class that the model lacks has none."""
+    settings: Settings
     legend: Legend
     notices: tuple[Notice, ...] = ()
-
-    def apply(self, settings: Settings) -> Settings:
-        """Return the settings with these numbers for their class ids."""
-        return settings.map_classes(lambda id: [self.numbers[id]] if id in self.numbers else [])
 
 
 def classes_in(settings: Settings) -> Classes:
@@ -65,7 +60,8 @@ def indexed_by(classes: Classes, model_names: Sequence[str]) -> Classes:
     """
     listed, known = Classes.from_names(dict(enumerate(model_names))), classes.model_index
     indices = {}
-    for id, name, index in classes.by_id.values():
+    for id in classes.ids:
+        _, name, index = next(iter(classes.model_classes(id)), ClassInfo(id))
         if name and (found := listed.find(name)):
             indices[id] = index if index in found else found[0]
     agree = all(known.get(id, index) == index for id, index in indices.items())
@@ -89,71 +85,67 @@ def has_id(info: ClassInfo) -> bool:
     return info.id >= _NO_ID // 2
 
 
-def number_classes(settings: Settings, classes: Classes, knows: Knows, whole: bool) -> Numbering:
-    """Return a target's numbers for the class ids in `settings`.
+def merged_in_model(settings: Settings, classes: Classes) -> list[int]:
+    """Return the ids of the classes whose boxes meet in NMS under several of the model's labels."""
+    if settings.method == "none" or settings.classes == "agnostic":
+        return []
+    counting = settings.only_classes or classes.ids
+    return [id for id, own in classes.in_model.items() if len(own) > 1 and id in counting]
 
-    `classes` are all those of the data if `whole`, and otherwise those from `classes_in`.
+
+def number_classes(
+    settings: Settings, classes: Classes, knows: Knows, typed: Collection[object] = ()
+) -> Numbering:
+    """Return `settings` in the target's numbers, or ask for the model's names if none is known.
+
+    The numbers among `typed` were given with no data, and so are the model's own.
     """
-    used = [classes.by_id.get(id, ClassInfo(id)) for id in settings.class_keys]
-    if classes.model_index:
-        numbers, (remark, notices) = dict(classes.model_index), _known(used, knows)
-        if knows == "name":
-            spare = count(-1, -1)  # which no model has, so that the name alone decides
-            numbers |= {c.id: next(spare) for c in used if not has_id(c) and c.id not in numbers}
-    else:
-        numbers = assumed_indices(classes) if whole else {id: id for id in classes.ids}
-        if knows == "label":
-            numbers = {id: id for id in (*classes.ids, *settings.class_keys)}
-        elif knows == "index" or not all(c.name for c in used):
-            numbers = {id: number for id, number in numbers.items() if number >= 0}
-        remark, notices = _unknown(used, numbers, knows)
-    if lacking := [c for c in used if c.id not in numbers]:
-        notices = [*notices, _left_out(lacking, settings, numbers)]
-        remark += " Classes whose index is not known are left out."
-    names = {numbers[c.id]: c.name for c in classes.by_id.values() if c.name and c.id in numbers}
-    legend = Legend(names, bool(classes.model_index), remark if used else "")
-    return Numbering(numbers, legend, tuple(notices) if used else ())
-
-
-def _known(used: list[ClassInfo], knows: Knows) -> tuple[str, list[Notice]]:
-    """Return the remark and the notices for classes that go by the model's own indices."""
-    remark = "Classes are the model's indices, from 0"
-    remark += ": `labels` must hold these, and not the truth's ids." if knows == "label" else "."
-    if not (moved := [c for c in used if has_id(c) and c.model_index not in (None, c.id)]):
-        return remark, []
-    examples = join_first(f"{c.name or 'class'} (id {c.id}) is {c.model_index}" for c in moved)
-    return remark, [Notice(f"Classes go by the model's indices: {examples}.", code="model_index")]
-
-
-def _unknown(
-    used: list[ClassInfo], numbers: Mapping[int, int], knows: Knows
-) -> tuple[str, list[Notice]]:
-    """Return the remark and the notices for classes whose indices no input tells."""
-    start = "The model's class indices are not known"
-    if knows == "name" and all(c.name for c in used):
-        remark = f"{start}, so the code finds each class by its name in the model."
-        return remark, [Notice(remark, code="unknown_model_index")]
-    if named := [c.name for c in used if not has_id(c)]:
-        cause = f"{start}, and this target cannot find a class by its name ({join_first(named)})"
-        raise InputError(cause, code="unknown_model_index", advice=GIVE_MODEL_NAMES)
-    if knows == "label":
-        remark = f"{start}. Classes are the data's ids, and `labels` must hold these ids."
-        notice = Notice(remark, code="unknown_model_index", advice=GIVE_MODEL_NAMES)
-        return remark, [notice]
-    numbered = [c for c in used if c.id in numbers]
-    moved = any(numbers[c.id] != c.id for c in numbered)
-    remark = f"{start}, so each is assumed to be the class's "
-    remark += "place among the data's classes" if moved else "id"
-    examples = join_first(f"{c.name or f'id {c.id}'} is {numbers[c.id]}" for c in numbered)
-    cause = f"{remark}: {examples}." if numbered else f"{remark}."
-    warning = Notice(cause, True, code="unknown_model_index", advice=GIVE_MODEL_NAMES)
-    return f"CHECK: {remark}. Compare them with the model's list of classes.", [warning]
-
-
-def _left_out(lacking: list[ClassInfo], settings: Settings, numbers: Mapping[int, int]) -> Notice:
-    cause = f"The model has no known index for {join_first(c.name or c.id for c in lacking)}"
-    if settings.only_classes and not any(id in numbers for id in settings.only_classes):
-        cause += ", so none of the classes that count would be kept"
+    grouped = {id for group in settings.groups for id in group}
+    merged = [[id] for id in merged_in_model(settings, classes) if id not in grouped]
+    settings = replace(settings, groups=[*settings.groups, *merged])
+    in_model = {id: _in_model(classes, id) for id in settings.class_keys}
+    known, spare = bool(classes.model_index), count(-1, -1)
+    numbers: dict[int, list[int]] = {}
+    names: dict[int, str] = {}
+    for id, records in in_model.items():
+        numbers[id] = []
+        for own in records:
+            if own.model_index is not None:
+                number = own.model_index
+            elif knows == "name" and own.name and not (known and has_id(own)):
+                number = next(spare)  # which no model has, so that the name alone decides
+            elif not known and has_id(own) and (knows == "label" or id in typed):
+                number = own.id
+            elif known and has_id(own):
+                continue  # the model lacks this class
+            else:
+                cause = f"The model's index for the class {own.name or own.id} is not known"
+                raise InputError(cause, code="unknown_model_index", advice=GIVE_MODEL_NAMES)
+            numbers[id].append(number)
+            names |= {number: own.name} if own.name else {}
+    if settings.only_classes and not any(numbers[id] for id in settings.only_classes):
+        listed = classes.listed(id for id in settings.only_classes if id in classes.by_id)
+        cause = f"The model has none of the classes that count: {listed}"
         raise InputError(cause, code="class_not_in_model", advice=GIVE_MODEL_NAMES)
-    cause += ", which the export leaves out."
-    return Notice(cause, True, code="class_not_in_model", advice=GIVE_MODEL_NAMES)
+    remark = "Classes are the model's indices, from 0"
+    if knows == "label":
+        remark = (
+            f"{remark if known else 'Classes are the ids of the data'}: `labels` must hold these"
+        )
+    elif knows == "name" and names:
+        remark = "Classes are looked up by their names in the model"
+    legend = Legend(names, known, f"{remark}." if numbers else "")
+    return Numbering(settings.map_classes(numbers.__getitem__), legend, _lacking(numbers, classes))
+
+
+def _in_model(classes: Classes, id: int) -> Sequence[ClassInfo]:
+    """Return the model's classes for an id. The table of indices has the last word on one alone."""
+    own = classes.model_classes(id) if id in classes.by_id else [ClassInfo(id)]
+    return [own[0]._replace(model_index=classes.model_index.get(id))] if len(own) == 1 else own
+
+
+def _lacking(numbers: dict[int, list[int]], classes: Classes) -> tuple[Notice, ...]:
+    records = [classes.by_id.get(id, ClassInfo(id)) for id, own in numbers.items() if not own]
+    cause = f"The model has no class {join_first(c.name or c.id for c in records)}"
+    notice = Notice(f"{cause}, so the export has no threshold for it.", code="class_not_in_model")
+    return (notice,) if records else ()

@@ -1,12 +1,13 @@
 """The window's way to a model with the NMS inside."""
 
 from nmsviewer.model import Settings
-from tests.deploy.test_model_export import detections_of, street  # noqa: F401
+from tests.deploy.test_model_export import NAMES, detections_of, outputs_of, save_model, street  # noqa: F401
 from tests.gui.conftest import launch  # noqa: F401
 
 
 def test_the_dialog_saves_a_model_and_reports_its_run(launch, street, tmp_path):  # noqa: F811
     user = launch(street([1, 2, 3, 6]), settings=Settings(only_classes=[3]))
+    save_model("model.onnx", outputs_of("yolov8"), names=str(dict(enumerate(NAMES))))
     user.menu("Settings as Code")
     user.choose("target", "Your .onnx model, with the NMS inside")
     user.press("save model")
@@ -18,4 +19,6 @@ def test_the_dialog_saves_a_model_and_reports_its_run(launch, street, tmp_path):
     assert "gives our boxes" in user.read("model notes")
     assert set(detections_of(tmp_path / "out.onnx")[:, 5]) == {2}
     user.choose("target", "DeepStream")
-    assert "Warning" in user.read("export notes")
+    assert "not known" in user.read("export notes")
+    user.choose("target", "MMDetection")
+    assert "tune --for mmdetection" in user.read("export notes")

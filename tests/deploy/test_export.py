@@ -9,11 +9,10 @@ import onnxruntime
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.deploy import TARGETS, export
-from nmsviewer.evaluation import evaluate
-from nmsviewer.model import METHODS, Settings
+from nmsviewer.deploy import TARGETS, Refusal, export, runnable
+from nmsviewer.model import METHODS, Goal, Scoring, Settings
 from tests.frameworks import framework
-from tests.scenes import dataset_of, generated_dataset
+from tests.scenes import generated_dataset
 
 # ONNX Runtime and OpenCV round differently from us only for a pair exactly at the threshold.
 EVERYTHING = Settings(
@@ -94,7 +93,7 @@ def assert_same(result, outcome):
 
 @pytest.mark.parametrize("settings", CASES)
 def test_the_opencv_code_keeps_our_boxes(run, images, settings):
-    exported = export("opencv", settings)
+    exported = export("opencv", nearest("opencv", settings))
     suppress = run(exported.code)["suppress"]
     for image in images:
         assert_same(suppress(*image), nv.suppress(*image, exported.settings))
@@ -106,7 +105,7 @@ def test_the_opencv_code_keeps_our_boxes(run, images, settings):
 def test_the_torchvision_code_keeps_our_boxes(run, images, settings):
     framework("torchvision")
     torch = framework("torch")
-    exported = export("torchvision", settings)
+    exported = export("torchvision", nearest("torchvision", settings))
     suppress = run(exported.code)["suppress"]
     for image in images:
         promised = exported.settings if dropped("torchvision", settings) else settings
@@ -117,7 +116,7 @@ def test_the_torchvision_code_keeps_our_boxes(run, images, settings):
 def test_the_onnx_model_keeps_our_boxes(run, images, settings):
     import onnx
 
-    exported = export("onnx", settings)
+    exported = export("onnx", nearest("onnx", settings))
     onnx.checker.check_model(run(exported.code)["model"], full_check=True)
     for image in images:
         promised = exported.settings if dropped("onnx", settings) else settings
@@ -127,7 +126,7 @@ def test_the_onnx_model_keeps_our_boxes(run, images, settings):
 @pytest.mark.parametrize("method", ["soft-linear", "soft-gaussian"])
 @pytest.mark.parametrize("settings", [CASES[0], CASES[2], CASES[8], CASES[12], EVERYTHING])
 def test_opencv_soft_nms_agrees_to_within_its_whole_number_boxes(run, images, settings, method):
-    exported = export("opencv", replace(settings, method=method, sigma=0.3))
+    exported = export("opencv", nearest("opencv", replace(settings, method=method, sigma=0.3)))
     suppress = run(exported.code)["suppress"]
     for image in images:
         outcome, (_, scores, labels) = nv.suppress(*image, exported.settings), suppress(*image)
@@ -136,7 +135,19 @@ def test_opencv_soft_nms_agrees_to_within_its_whole_number_boxes(run, images, se
 
 
 def dropped(target, settings):
-    return [n.cause for n in export(target, settings).notices if n.code == "limitation"]
+    """What the target cannot express: the refusal of a choice, or the notes on defaults."""
+    try:
+        return [n.cause for n in export(target, settings).notices if n.code == "limitation"]
+    except Refusal as refusal:
+        assert f"tune --for {target}" in refusal.cause
+        return [refusal.cause]
+
+
+DATASET = generated_dataset(0)
+
+
+def nearest(target, settings):
+    return runnable(target, DATASET, settings, Scoring(), Goal()).settings
 
 
 ALL, CONFIGS = set(TARGETS), {"ultralytics", "mmdetection", "deepstream", "sahi"}
@@ -153,16 +164,16 @@ ALL, CONFIGS = set(TARGETS), {"ultralytics", "mmdetection", "deepstream", "sahi"
         ({"tile_iou": 0.6}, "tile_iou", ALL - {"sahi"}),
         ({"classes": "cross-class"}, "cross-class", ALL),
         ({"classes": "agnostic"}, "agnostic", {"deepstream"}),
-        ({"groups": [[1, 2]]}, "groups", ALL - {"opencv", "torchvision"}),
+        ({"groups": [[1, 2]]}, "groups", ALL - {"opencv", "torchvision", "onnx"}),
         ({"class_score": {1: 0.5}}, "class_score", {"mmdetection", "sahi"}),
-        ({"class_iou": {1: 0.6}}, "class_iou", {"ultralytics", "onnx", "mmdetection", "sahi"}),
+        ({"class_iou": {1: 0.6}}, "class_iou", {"ultralytics", "mmdetection", "sahi"}),
         ({"class_iou": {1: 0.6}, "classes": "agnostic"}, "class_iou", ALL - {"deepstream"}),
-        ({"best_class": True}, "best_class", {"mmdetection", "deepstream"}),
+        ({"best_class": True}, "best_class", {"mmdetection"}),
         ({"best_class": False}, "best_class", {"ultralytics", "sahi"}),
         ({"only_classes": [1]}, "only_classes", {"mmdetection"}),
         ({"top_k": 100}, "top_k 100", CONFIGS),
         ({"max_det": 100}, "max_det 100", {"deepstream", "sahi"}),
-        ({"score": -1}, "outside 0 to 1", {"ultralytics", "opencv", "deepstream", "sahi"}),
+        ({"score": -1}, "outside 0 to 1", ALL - {"torchvision", "mmdetection"}),
     ],
 )
 def test_each_target_names_what_it_cannot_express(changes, word, unable):
@@ -187,34 +198,12 @@ def test_without_a_note_nothing_changes_and_what_is_left_is_expressible(target):
     image = generated_candidates(0)
     for method, base in product(METHODS, CASES):
         settings = replace(base, method=method)
-        fitted = export(target, settings).settings
+        fitted = nearest(target, settings)
         assert dropped(target, fitted) == []
         if not dropped(target, settings):
             assert np.array_equal(
                 nv.suppress(*image, fitted).keep, nv.suppress(*image, settings).keep
             )
-
-
-def test_the_cost_of_each_loss_and_of_all_is_measured():
-    dataset = generated_dataset(1, images=12)
-    settings = Settings(method="soft-gaussian", classes="agnostic")
-    notes = [notice.cause for notice in export("deepstream", settings, dataset).notices]
-    runs = [
-        replace(settings, method="standard"),
-        replace(settings, classes="per-class"),
-        Settings(),
-    ]
-    before = evaluate(dataset, settings).metrics
-    for note, run in zip(notes, runs, strict=True):
-        after = evaluate(dataset, run).metrics
-        for name in ("F1", "AP"):
-            assert f"{name} goes from {before[name]:.4f} to {after[name]:.4f}" in note
-
-
-def test_without_truth_the_cost_is_in_boxes():
-    dataset = replace(dataset_of(([[0, 0, 9, 9, 0.9, 0], [20, 0, 29, 9, 0.8, 0]], [])), truth=None)
-    (note,) = export("deepstream", Settings(max_det=1), dataset).notices
-    assert "2 boxes are kept instead of 1" in note.cause
 
 
 def test_torchvision_models_are_offered_only_settings_that_they_take():

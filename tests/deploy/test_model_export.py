@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,12 +13,12 @@ from PIL import Image
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.deploy import embedding
+from nmsviewer.deploy import Refusal, embedding
 from nmsviewer.deploy.model_export import export_model
 from nmsviewer.inference import detect
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.io.readers.known_heads import HEADS, decode, joined
-from nmsviewer.model import ClassInfo, InputError, Settings
+from nmsviewer.model import InputError, Settings
 
 WIDTH, HEIGHT = SIZE = 96, 64
 CELLS = sum((WIDTH // stride) * (HEIGHT // stride) for stride in (8, 16, 32))
@@ -191,35 +192,43 @@ def test_the_summary_says_how_to_prepare_the_input(tmp_path, street):
     assert "RGB from 0 to 1, resized to fit, centred" in written.summary
 
 
-def test_an_assumed_order_of_classes_is_said_and_confirmed(tmp_path, street):
-    said = export_cars(tmp_path, street([1, 2, 3, 6]))
-    assert said == {"unknown_model_index": False, "same_boxes": False, "same_candidates": False}
-    assert set(detections_of("out.onnx")[:, 5]) == {2}
-
-
-def test_the_run_shows_a_wrong_assumption_and_the_models_names_mend_it(tmp_path, street):
+def test_an_unknown_index_is_a_question_that_the_models_names_answer(tmp_path, street):
     dataset = street([6, 3, 1, 2])
-    said = export_cars(tmp_path, dataset)
-    assert (said["unknown_model_index"], said["other_candidates"]) == (True, True)
+    with pytest.raises(InputError, match="candidates_names"):
+        export_cars(tmp_path, dataset)
     save_model("model.onnx", outputs_of("yolov8"), names=str(dict(enumerate(NAMES))))
-    assert not any(export_cars(tmp_path, dataset).values())
+    said = export_cars(tmp_path, dataset)
+    assert "same_candidates" in said and not any(said.values())
     assert set(detections_of("out.onnx")[:, 5]) == {2}
 
 
-def test_saved_ids_beside_80_classes_are_assumed_to_be_cocos(tmp_path):
-    output = outputs_of("yolov8")["output"]
-    wide = np.concatenate([output[:, :4], np.tile(output[:, 4:], (1, 20, 1))], axis=1)
-    model = save_model(tmp_path / "model.onnx", {"output": wide})
-    settings, how = Settings(only_classes=[ClassInfo(18, "dog")]), Overrides("yolov8")
-    written = export_model(model, tmp_path / "out.onnx", settings, overrides=how)
-    assert [n.code for n in written.notices if n.warning] == ["unknown_model_index"]
-    assert set(detections_of(tmp_path / "out.onnx")[:, 5]) == {16}
+def test_a_model_that_did_not_make_the_candidates_is_not_written(tmp_path, street):
+    save_model("model.onnx", outputs_of("yolov8"), names=str(dict(enumerate(NAMES[::-1]))))
+    with pytest.raises(Refusal, match="not those of the loaded candidates"):
+        export_cars(tmp_path, street([1, 2, 3, 6]))
+    assert not (tmp_path / "out.onnx").exists()
 
 
-def test_the_run_shows_a_wrong_graph(tmp_path, street, monkeypatch):
-    right = embedding.detections
+def test_a_wrong_graph_is_caught_with_no_images_and_the_earlier_file_stays(street, monkeypatch):
+    command = ["export", "onnx", "--model", "model.onnx", "-o", "out.onnx", "--head", "yolov8"]
+    assert main(command) == 0
+    good, right = Path("out.onnx").read_bytes(), embedding.detections
     monkeypatch.setattr(embedding, "detections", lambda *a: right(*a[:-1], replace(a[-1], iou=0.3)))
-    assert export_cars(tmp_path, street([1, 2, 3, 6]))["differs"]
+    assert main(command) == 1
+    assert Path("out.onnx").read_bytes() == good
+
+
+def test_the_model_holds_no_path_and_does_not_claim_to_be_ultralytics(tmp_path):
+    stated = {"author": "Ultralytics", "task": "detect", "description": f"Trained on {tmp_path}"}
+    path = save_model(tmp_path / "model.onnx", outputs_of("yolov8"), license="AGPL-3.0", **stated)
+    model = onnx.load(path)
+    model.graph.node[0].doc_string = str(tmp_path)
+    model.graph.node[0].metadata_props.add(key="stack_trace", value=str(tmp_path))
+    onnx.save(model, path)
+    export_model(path, tmp_path / "out.onnx", Settings(), overrides=Overrides("yolov8"))
+    keys = {entry.key for entry in onnx.load(tmp_path / "out.onnx").metadata_props}
+    assert keys == {"license", "nmsviewer_nms"}
+    assert str(tmp_path).encode() not in (tmp_path / "out.onnx").read_bytes()
 
 
 def test_tiled_candidates_are_no_failure_of_the_model(street, capsys):
@@ -234,16 +243,16 @@ def test_the_images_of_a_data_yaml_check_the_model(street, tmp_path, capsys):
     (tmp_path / "data.yaml").write_text("val: images")
     command = "export onnx --model model.onnx -o out.onnx --head yolov8 --images data.yaml"
     assert main(command.split()) == 0
-    assert "on 1 image, it gives our boxes" in capsys.readouterr().err
+    assert "on 1 image, the model gives our boxes" in capsys.readouterr().err
 
 
 def test_the_command_names_what_onnx_cannot_express(street, capsys):
     command = "export onnx --model model.onnx -o out.onnx --head yolov8 --images images"
-    assert main([*command.split(), "--candidates", "detected", "--method", "wbf"]) == 0
+    assert main([*command.split(), "--candidates", "detected", "--method", "wbf"]) == 1
     said = capsys.readouterr().err
     assert "--head" not in said
-    assert "cannot express method wbf" in said
-    assert "gives our boxes" in said
+    assert "cannot express method wbf" in said and "tune --for onnx" in said
+    assert not Path("out.onnx").exists()
 
 
 @pytest.mark.parametrize(
@@ -268,13 +277,13 @@ def test_refusals_write_nothing(street, tmp_path, capsys, flags, cause):
 
 
 def test_detect_refuses_a_model_with_our_nms_inside(street, tmp_path):
-    export_cars(tmp_path, dataset := street([1, 2, 3, 6]))
+    export_cars(tmp_path, dataset := nv.load("detected", names=NAMES, images="images"))
     with pytest.raises(InputError, match="original model"):
         detect(tmp_path / "out.onnx", dataset.images[0].path, tmp_path / "again")
 
 
 def test_nms_is_not_added_twice(street, tmp_path):
-    export_cars(tmp_path, street([1, 2, 3, 6]))
+    export_cars(tmp_path, nv.load("detected", names=NAMES, images="images"))
     with pytest.raises(InputError, match="already"):
         export_model(
             tmp_path / "out.onnx",
@@ -282,10 +291,3 @@ def test_nms_is_not_added_twice(street, tmp_path):
             Settings(),
             overrides=Overrides("end-to-end"),
         )
-
-
-def test_the_command_fails_if_the_model_gives_other_boxes(street, monkeypatch):
-    command = "export onnx --model model.onnx -o out.onnx --head yolov8 --images images"
-    assert main(command.split()) == 0
-    monkeypatch.setattr("nmsviewer.deploy.checking._suppressed", lambda *_: np.zeros((0, 6)))
-    assert main(command.split()) == 1

@@ -12,8 +12,8 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.deploy import TARGETS, export
-from nmsviewer.model import Classes, ClassInfo, Settings
+from nmsviewer.deploy import TARGETS, export, runnable
+from nmsviewer.model import Classes, ClassInfo, Goal, Scoring, Settings
 from tests.scenes import generated_dataset
 
 MODEL_NAMES = ["person", "bicycle", "car"]
@@ -37,10 +37,9 @@ def street(tmp_path, monkeypatch):
     return nv.load("candidates", "truth.json")
 
 
-def named(*names, ids=(1, 3, 7)):
-    return replace(
-        generated_dataset(0), classes=Classes.from_names(dict(zip(ids, names, strict=True)))
-    )
+def named(*names, indices=()):
+    classes = Classes.from_names(dict(zip((1, 3, 7), names, strict=True)), dict(indices))
+    return replace(generated_dataset(0), classes=classes)
 
 
 def sections(code):
@@ -80,7 +79,7 @@ def test_thresholds_go_to_the_models_indices(street, how, in_ultralytics):
         "names": (TUNED, street),
         "saved": (by_id.with_records(street.classes), None),
     }[how]
-    for target in ("ultralytics", "opencv", "onnx"):
+    for target in ("ultralytics", "opencv"):
         exported = export(target, *given)
         assert in_ultralytics(exported.code)["CLASS_SCORE"] == {2: 0.6, 0: 0.4}
         assert warnings(exported) == []
@@ -97,28 +96,50 @@ def test_deepstream_gets_each_classes_thresholds_and_shuts_out_the_rest(street):
     }
 
 
-def test_a_class_that_the_model_lacks_is_left_out_with_a_warning(street):
+def test_a_class_that_the_model_lacks_is_left_out(street):
     exported = export("deepstream", Settings(class_score={"tram": 0.1, "car": 0.6}), street)
     assert deepstream_scores(exported.code) == {"all": 0.25, "2": 0.6}
-    assert warnings(exported) == ["class_not_in_model"]
+    assert "class_not_in_model" in [notice.code for notice in exported.notices]
     with pytest.raises(nv.InputError, match="tram"):
         export("deepstream", Settings(only_classes=["tram"]), street)
 
 
 @pytest.mark.parametrize(
-    ("key", "dataset", "index"),
-    [
-        (3, named(*"abc"), "1"),
-        (3, named("", "", ""), "3"),
-        (3, None, "3"),
-        (ClassInfo(3, "b"), None, "3"),
-    ],
+    ("key", "dataset"), [(3, named(*"abc")), (3, named("", "", "")), (ClassInfo(3, "b"), None)]
 )
-def test_an_index_that_is_assumed_is_said_in_the_code_and_in_a_warning(key, dataset, index):
-    exported = export("deepstream", Settings(class_score={key: 0.4}), dataset)
-    assert deepstream_scores(exported.code) == {"all": 0.25, index: 0.4}
-    assert "not known" in exported.code
-    assert warnings(exported) == ["unknown_model_index"]
+def test_an_unknown_index_is_a_question(key, dataset):
+    with pytest.raises(nv.InputError, match="candidates_names"):
+        export("deepstream", Settings(class_score={key: 0.4}), dataset)
+
+
+def test_a_number_given_with_no_data_is_the_models_index():
+    code = export("deepstream", Settings(class_score={3: 0.4})).code
+    assert deepstream_scores(code) == {"all": 0.25, "3": 0.4}
+
+
+def test_a_renamed_class_keeps_the_models_name_and_index(street, in_ultralytics):
+    dataset = nv.load("candidates", "truth.json", class_map={"person": "walker"})
+    code = export("ultralytics", Settings(class_score={"walker": 0.4}), dataset).code
+    assert in_ultralytics(code, ["car", "person"])["CLASS_SCORE"] == {1: 0.4}
+
+
+def test_merged_classes_are_suppressed_as_one_or_refused(street, in_ultralytics):
+    dataset = nv.load("candidates", "truth.json", class_map={"person": "car"})
+    settings = Settings(class_score={"car": 0.6})
+    suppress = in_ultralytics(export("opencv", settings, dataset).code)["suppress"]
+    boxes = np.array([[0, 0, 9, 9], [0, 0, 9, 10], [50, 0, 59, 9], [0, 0, 9, 11]])
+    _, scores, _ = suppress(boxes, np.array([0.875, 0.75, 0.5, 0.375]), np.array([2, 0, 0, 1]))
+    assert scores.tolist() == [0.875, 0.375]
+    with pytest.raises(nv.InputError, match="cannot suppress them as one"):
+        export("deepstream", settings, dataset)
+    assert export("ultralytics", Settings(classes="agnostic"), dataset).code
+
+
+def test_the_indices_of_a_nameless_model_are_right_or_asked_for(data, capsys):
+    paths = ["--candidates", data / "dense/yolox", "--truth", data / "dense/instances.json"]
+    code = main([*map(str, ["export", "deepstream", *paths, "--only-classes", "bus,truck"])])
+    out, err = capsys.readouterr()
+    assert "--candidates-names" in err if code else set(deepstream_scores(out)) == {"all", "5", "7"}
 
 
 def test_functions_take_ids_where_no_index_is_known(in_ultralytics):
@@ -128,7 +149,7 @@ def test_functions_take_ids_where_no_index_is_known(in_ultralytics):
 
 
 def test_settings_that_name_no_class_need_no_index():
-    assert export("deepstream", Settings(), named(*"abc")).notices == ()
+    assert deepstream_scores(export("deepstream", Settings(), named(*"abc")).code) == {"all": 0.25}
 
 
 def test_ultralytics_prefers_the_names_in_the_model(street, in_ultralytics):
@@ -136,7 +157,7 @@ def test_ultralytics_prefers_the_names_in_the_model(street, in_ultralytics):
     for exported in (known, unknown):
         assert in_ultralytics(exported.code, ["Car", "Person"])["CLASS_SCORE"] == {0: 0.6, 1: 0.4}
     assert in_ultralytics(known.code, "012")["CLASS_SCORE"] == {2: 0.6, 0: 0.4}
-    with pytest.raises(ValueError, match="no class 'car'"):
+    with pytest.raises(ValueError, match=r"no class '(car|person)'"):
         in_ultralytics(unknown.code, "012")
     assert unknown.settings.class_score == TUNED.class_score
 
@@ -159,7 +180,9 @@ def test_the_advice_to_give_the_models_names_works(street, tmp_path, capsys, dat
 def test_class_names_stay_text_in_any_encoding(target):
     odd = ["a\nraise SystemExit\r[property]", "\"\"\"'''\\", "piéton 猫 {x}\0\u2028=1+1"]
     settings = Settings(class_score={1: 0.1, 3: 0.2, 7: 0.3}, only_classes=[1, 3, 7])
-    code, plain = (export(target, settings, named(*names)).code for names in (odd, "ABC"))
+    settings = runnable(target, named(*"ABC"), settings, Scoring(), Goal()).settings
+    datasets = (named(*names, indices={1: 0, 3: 1, 7: 2}) for names in (odd, "ABC"))
+    code, plain = (export(target, settings, dataset).code for dataset in datasets)
     assert code.isascii()
     assert len(code.splitlines()) == len(plain.splitlines())
     if target == "deepstream":

@@ -5,6 +5,7 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.deploy import TARGETS
+from nmsviewer.model import Goal
 from nmsviewer.model.settings import PRESETS
 
 
@@ -34,12 +35,14 @@ def test_opencv_keeps_our_boxes(changes):
     assert 20 < len(keep) < 200 and np.array_equal(run(exported, image), image["boxes"][keep])
 
 
-def test_the_nested_boxes_that_opencv_loses_are_counted():
+def test_opencv_drops_nested_boxes_so_it_is_held_to_no_floor():
     boxes = [[50, 50, 80, 40, 0.5], [50, 50, 20, 8, 0.5], [200, 50, 20, 8, 0.5]]
     image = {"boxes": boxes, "scores": [0.9, 0.8, 0.7], "labels": [0, 0, 0]}
     exported = nv.export("opencv", nv.Settings(), nv.load([image]))
     assert len(run(exported, image)) == 2
-    assert any("about 1 of 3 kept" in notice.text for notice in exported.notices)
+    assert any("lies within" in notice.text for notice in exported.notices)
+    with pytest.raises(nv.InputError, match="lies within"):
+        nv.export("opencv", nv.Settings(), nv.load([image]), goal=Goal(min_recall=0.5))
 
 
 def test_ultralytics_runs_fast_nms_on_probiou():
@@ -54,10 +57,10 @@ def test_ultralytics_runs_fast_nms_on_probiou():
 
 
 @pytest.mark.parametrize("target", sorted(TARGETS.keys() - {"opencv", "ultralytics"}))
-def test_the_other_targets_say_what_upright_boxes_cost(target):
+def test_the_other_targets_take_upright_boxes(target):
     exported = nv.export(target, nv.Settings(), nv.load([harbour(2)]))
     assert exported.settings.overlap == "hull"
-    assert any("rotated boxes" in n.text and "instead of" in n.text for n in exported.notices)
+    assert any("rotated boxes" in n.text for n in exported.notices)
 
 
 def test_sahi_refuses_rotated_boxes_on_tiles_with_advice_that_works():
@@ -66,5 +69,3 @@ def test_sahi_refuses_rotated_boxes_on_tiles_with_advice_that_works():
     with pytest.raises(nv.InputError, match=r"^SAHI .* use upright="):
         nv.export("sahi", nv.Settings(), nv.load([image]))
     assert nv.export("sahi", nv.Settings(), nv.load([image], upright=True)).settings.tile_iou
-    notes = " ".join(note.text for note in nv.export("opencv", None, nv.load([image])).notices)
-    assert "does not cut" in notes and "SAHI" not in notes

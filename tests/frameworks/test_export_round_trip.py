@@ -99,7 +99,7 @@ def tune(folder, *flags):
     assert (
         main([*map(str, ["tune", *data, "--per-class", *flags, "-o", folder / "tuned.json"])]) == 0
     )
-    assert len(set(open_settings(folder / "tuned.json").class_score.values())) >= 2
+    assert len(set(open_settings(folder / "tuned.json").settings.class_score.values())) >= 2
     return folder
 
 
@@ -113,7 +113,7 @@ def our_boxes(dataset, settings):
 
 def promised(**changes):
     dataset = nv.load("candidates", "truth.json")
-    settings = open_settings(Path("tuned.json")).resolved(dataset.classes)[0]
+    settings = open_settings(Path("tuned.json")).settings.resolved(dataset.classes)[0]
     return our_boxes(dataset, nv.Settings(**vars(settings) | changes))
 
 
@@ -205,12 +205,13 @@ def exported(request, tmp_path, monkeypatch, capsys):
 def test_ultralytics_predicts_our_boxes(exported, flags, changes):
     results = exported("yolov8", "ultralytics", flags)["results"]
     found = [result.boxes.data.numpy() for result in results]
-    assert_same_boxes(found, promised(class_iou={}, **changes), clip=True)
+    assert_same_boxes(found, promised(**changes), clip=True)
 
 
 @pytest.mark.parametrize("best_class", [False, True])
 def test_ultralytics_runs_the_nms_free_head(exported, best_class):
-    results = exported("yolo26", "ultralytics", "--best-class" * best_class)["results"]
+    flags = "--best-class" if best_class else "--no-best-class"
+    results = exported("yolo26", "ultralytics", f"{flags} --candidates candidates")["results"]
     found = [result.boxes.data.numpy() for result in results]
     assert_same_boxes(found, promised(best_class=best_class), clip=True)
 
@@ -246,7 +247,7 @@ def test_the_onnx_script_keeps_our_boxes(exported):
         found.append(
             np.column_stack(nms.run(None, {"boxes": boxes[None], "scores": output[:, 4:]}))
         )
-    assert_same_boxes(found, promised(class_iou={}))
+    assert_same_boxes(found, promised())
 
 
 @pytest.mark.parametrize("model", ["yolov8", "yolo26"])

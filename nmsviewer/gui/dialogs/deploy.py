@@ -19,6 +19,7 @@ from nmsviewer.gui.text import as_control, worded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.fields import PathField, SizeField
 from nmsviewer.inference.detector import Overrides
+from nmsviewer.io.common.atomic import Guard
 from nmsviewer.model import Dataset, InputError, Notice
 
 SaveText = Callable[[str, str, str], None]
@@ -81,7 +82,7 @@ class _CodePanel(Panel):
         self._file = ui.button("save", "Save…", self._to_file)
         buttons = ui.row(ui.STRETCH, ui.button("close", "Close", close), self._file, self._copy)
         self.setLayout(ui.column((self._code, 1), self._notes, buttons, spacing=8))
-        self.follow(self._ask, "settings", "scoring", "dataset")
+        self.follow(self._ask, "settings", "scoring", "dataset", "goal")
 
     def show_target(self, name: str) -> None:
         """Show the code for another target."""
@@ -90,8 +91,8 @@ class _CodePanel(Panel):
 
     def _ask(self, now: Snapshot) -> None:
         self._enable(False)
-        # The model still emits the classes that the window may have merged.
-        work = partial(export, self._target.name, now.settings, now.loaded, now.scoring)
+        data = now.settings, now.loaded, now.scoring
+        work = partial(export, self._target.name, *data, goal=now.goal)
         self._worker.submit(work, self._show, self._fail)
 
     def _show(self, exported: Export) -> None:
@@ -122,7 +123,7 @@ class _ModelForm(QWidget):
         self._state, self._worker = state, Worker(self, state, "Exporting the model")
         about = (
             "Saves a copy of the model that decodes and suppresses its own boxes, with the "
-            "settings in the window. The copy is run on the open images, and compared with ours."
+            "settings in the window. It is saved only if it gives our boxes on the open images."
         )
         self._model = PathField("Model", None, "the .onnx that gave the candidates", folder=False)
         self._head = choice_field("head", None)
@@ -152,7 +153,9 @@ class _ModelForm(QWidget):
         if name:
             now = self._state.now
             data = now.settings, now.loaded, now.scoring
-            work = partial(export_model, model, Path(name), *data, overrides=overrides)
+            work = partial(export_model, model, Path(name), *data, goal=now.goal)
+            # The file dialog has asked about a file that exists.
+            work = partial(work, overrides=overrides, guard=Guard(overwrite=True))
             self._say("", running=True)
             self._worker.submit(work, self._finish, self._fail)
 
