@@ -123,10 +123,11 @@ def test_numbered_files_pair_with_frames(tmp_path, stem):
     assert shown_with_boxes(dataset) == [(2, 2), (10, 10), (31, 31)]
 
 
-def test_counting_from_zero_is_warned_of(tmp_path):
+def test_files_with_a_frame_zero_count_from_zero(tmp_path):
     folder = save_candidates(tmp_path / "boxes", "{}", range(5))
     dataset = nv.load(folder, images=write_video(tmp_path / "clip.mp4", 5))
-    assert "frame_zero" in {notice.code for notice in dataset.notices if notice.warning}
+    assert shown_with_boxes(dataset) == [(n + 1, n) for n in range(5)]
+    assert any("counted from 0" in notice.heading for notice in dataset.notices)
 
 
 def test_coco_ids_reach_frames_through_their_file_names(tmp_path):

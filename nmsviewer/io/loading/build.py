@@ -59,14 +59,9 @@ class DatasetBuilder:
         """Return how well candidates cover the truth if their refs are these records, or -1."""
         truth, own = self._by_role["truth"], self._records["truth"]
         some = corrections.spread(np.unique(own[truth.image]))
-        samples = []
-        for raw, places in ((truth, own), (candidates, records)):
-            sample = corrections.sample_of(raw, places, some)
-            if raw.normalised:
-                sizes = [self.images.size(self.images.records[k]) or (1, 1) for k in sample.image]
-                sample = corrections.scaled(sample, np.reshape(sizes, (-1, 2)))
-            samples.append(sample)
-        return float(corrections.best_ious(*samples).sum())
+        objects = corrections.sample_of(truth, own, some)
+        boxes = corrections.sample_of(candidates, records, some)
+        return float(corrections.best_ious(self.images, objects, boxes).sum())
 
     def dataset(self, names: Mapping[Role, Names]) -> Dataset:
         """Return the dataset, given any class names for each role. This uses the builder up."""
@@ -142,11 +137,12 @@ class DatasetBuilder:
         for role in by_role:
             if not (of_ref := counts[records[role]]).all():
                 by_role[role] = by_role[role].take(of_ref[by_role[role].image])
-            by_role[role] = in_pixels(by_role[role], records[role], self.images, role)
         if source and len(by_role) == 2:
-            by_role |= corrections.with_proven_columns(by_role, records, source)
-            if source.truth_units != "pixels":
-                by_role["truth"] = corrections.truth_at_size(by_role, records, self.images)
+            by_role |= corrections.with_proven_columns(by_role, records, self.images, source)
+        for role in by_role:
+            by_role[role] = in_pixels(by_role[role], records[role], self.images, role)
+        if source and len(by_role) == 2 and source.truth_units != "pixels":
+            by_role["truth"] = corrections.truth_at_size(by_role, records, self.images)
 
     def _group(self, role: Role, places: Array, count: int) -> Array:
         """Reduce a role to its usable rows, in the order of the images. Return their offsets."""

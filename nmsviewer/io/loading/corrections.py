@@ -28,9 +28,11 @@ from nmsviewer.model.text import pluralize
 
 SAMPLE_IMAGES = 40
 FEWEST_OBJECTS = 10
-"""Fewer prove nothing about a model's boxes."""
+"""Fewer prove little about a model's boxes."""
 _OBJECTS, _CANDIDATES = 100, 300
 """How many of each image's are compared."""
+_CLOSE = 0.8
+"""An IoU that no few boxes all reach by chance."""
 _TABLES = (".csv", ".tsv", ".txt")
 
 
@@ -66,15 +68,25 @@ def sample_of(raw: RawBoxes, places: Array, images: Array) -> RawBoxes:
     return replace(raw.take(rows), image=places[raw.image[rows]])
 
 
-def best_ious(truth: RawBoxes, candidates: RawBoxes) -> Array:
+def best_ious(images: ImageIndex, truth: RawBoxes, candidates: RawBoxes) -> Array:
     """Return each object's highest IoU with a candidate of any class, given a sample of each."""
-    objects, boxes = to_xyxy(truth.boxes, truth.fmt), to_xyxy(candidates.boxes, candidates.fmt)
+    objects, boxes = _pixels(truth, images), _pixels(candidates, images)
     best = [np.zeros(0)]
     for image in np.unique(truth.image):
         own = objects[truth.image == image][:_OBJECTS]
         ious = box_iou(own, boxes[candidates.image == image][:_CANDIDATES])
         best.append(np.nan_to_num(ious).max(axis=1, initial=0))
     return np.concatenate(best)
+
+
+def _pixels(sample: RawBoxes, images: ImageIndex) -> Array:
+    boxes = to_xyxy(sample.boxes, sample.fmt)
+    if not sample.normalised:
+        return boxes
+    places, rows = np.unique(sample.image, return_inverse=True)
+    sizes = np.reshape([images.size(images.records[k]) or (1, 1) for k in places], (-1, 2))
+    in_pixels: Array = boxes * np.tile(sizes, 2)[rows]
+    return in_pixels
 
 
 def _noted(raw: RawBoxes, code: str, heading: str, why: str) -> RawBoxes:
@@ -112,28 +124,33 @@ def as_normalised(raw: RawBoxes, role: Role) -> RawBoxes:
 
 
 def with_proven_columns(
-    by_role: Mapping[Role, RawBoxes], places: Mapping[Role, Array], source: Source
+    by_role: Mapping[Role, RawBoxes],
+    places: Mapping[Role, Array],
+    images: ImageIndex,
+    source: Source,
 ) -> dict[Role, RawBoxes]:
     """Return both roles, one of them with other columns if only then most objects are found.
 
     For example, Roboflow's `x` and `y` are centres, and TensorFlow puts y first.
     """
-    images = spread(np.intersect1d(places["truth"][by_role["truth"].image], places["candidates"]))
-    sample = {role: sample_of(raw, places[role], images) for role, raw in by_role.items()}
-    as_written = best_ious(**sample) >= 0.5
+    some = spread(np.intersect1d(places["truth"][by_role["truth"].image], places["candidates"]))
+    sample = {role: sample_of(raw, places[role], some) for role, raw in by_role.items()}
+    as_written = best_ious(images, **sample) >= 0.5
     most, proven = max(2 * as_written.sum(), len(as_written) / 2), None
     for role, columns in _other_columns(by_role, source) if most < len(as_written) else ():
-        found = np.count_nonzero(best_ious(**sample | {role: columns.of(sample[role])}) >= 0.5)
-        if found > most:
-            most, proven = found, (role, columns)
+        ious = best_ious(images, **sample | {role: columns.of(sample[role])})
+        if (found := np.count_nonzero(ious >= 0.5)) > most:
+            most, proven = found, (role, columns, ious)
     if proven is None:
         return dict(by_role)
-    role, columns = proven
+    role, columns, ious = proven
     raw, file = by_role[role], by_role[role].refs[0].file
-    if len(as_written) >= FEWEST_OBJECTS:
-        why = f"Candidates then cover {most} of {len(as_written)} objects, not {as_written.sum()}"
+    is_shift = (raw.fmt, columns) == ("xywh", _CENTRES)  # which a near miss can also be
+    are_all_close = len(ious) > 1 and ious.min() > _CLOSE and not is_shift
+    if len(ious) >= FEWEST_OBJECTS or are_all_close:
+        why = f"Candidates then cover {most} of {len(ious)} objects, not {as_written.sum()}"
         raw = _noted(columns.of(raw), "columns_proven", f"{role} read as {columns.names}", why)
-    elif (raw.fmt, columns) == ("xywh", _CENTRES) and file and file.suffix.lower() in _TABLES:
+    elif is_shift and file and file.suffix.lower() in _TABLES:
         template = "Name the columns in {}: with cx and cy for centres, or x and y for corners."
         raise InputError(
             f"{file}: the boxes of the {role} lie half their size too far right and down",
@@ -178,10 +195,12 @@ def truth_at_size(
     sizes = resized(paired)
     factors = np.ones((len(images.records), 2))
     factors[list(sizes)] = [np.divide(size, labelled_at[k]) for k, size in sizes.items()]
-    moved = scaled(truth, factors[places["truth"]][truth.image])
+    moved = _scaled(truth, factors[places["truth"]][truth.image])
     some = spread(np.array(list(sizes)))
     found = sample_of(candidates, places["candidates"], some)
-    before, after = (best_ious(sample_of(t, places["truth"], some), found) for t in (truth, moved))
+    before, after = (
+        best_ious(images, sample_of(t, places["truth"], some), found) for t in (truth, moved)
+    )
     if after.sum() > before.sum() and (after >= 0.5).any():
         for k, size in sizes.items():
             images.records[k].size = size
@@ -206,7 +225,7 @@ def _size_on_disk(images: ImageIndex, place: int) -> Size | None:
     return None
 
 
-def scaled(raw: RawBoxes, factors: Array) -> RawBoxes:
+def _scaled(raw: RawBoxes, factors: Array) -> RawBoxes:
     """Return the boxes with each row stretched by its own two factors, for x and for y."""
     return replace(
         raw,

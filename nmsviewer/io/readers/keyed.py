@@ -21,7 +21,7 @@ from nmsviewer.io.readers.text.table import BOX_COLUMNS, parse_layout
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.arrays import from_tensor
 from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.rotated import BOX_SHAPES, angle_doubt, angle_fault, is_rotated
+from nmsviewer.model.rotated import BOX_SHAPES, angle_fault, is_rotated
 
 _KEYS = {
     "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes", "dets"),
@@ -94,8 +94,8 @@ def keyed_boxes(values: Mapping[str, Any], ref: ImageRef, numbering: Numbering) 
         columns |= _meaning_of_labels(values, where)
     if cause := angle_fault(boxes, columns.get("scores")):
         raise InputError(where + cause, code="not_angles")
-    if doubt := angle_doubt(boxes):
-        raise InputError(f"{where}{doubt} Convert them with np.radians.", code="not_angles")
+    if boxes.shape[1:] == (5,):
+        columns["angles"] = boxes[:, 4].astype(np.float64)
     columns |= rotated_columns(boxes) if is_rotated(boxes) else {"boxes": boxes}
     raw = RawBoxes.of_image(ref, **columns)
     return _with_tiles(raw, values, where) if "tiles" in values and "tile" in values else raw

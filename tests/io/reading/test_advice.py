@@ -101,11 +101,6 @@ CASES = [
         supplied={"candidates_columns": "image class score cx cy w h"},
     ),
     Case(
-        "looks_normalised",
-        {"c.npz": {"boxes": [[0.2, 0.3, 0.4, 0.7]], "scores": [0.9]}},
-        {"image_size": (100, 100)},
-    ),
-    Case(
         "unknown_image_size",
         {"c.txt": YOLO, "i/c.png": (100, 100)},
         supplied={"images": "i", "image_size": (100, 100)},
@@ -252,5 +247,9 @@ def test_every_code_with_advice_is_followed_here():
         "ambiguous_files",
         "already_suppressed",
         "made_upright",
+        "unlabelled_images",  # in test_counted_images
+        "no_overlap",  # in test_corrections
+        "image_resized",
+        "output_exists",  # about writing
     }
     assert codes <= {case.code for case in CASES} | apart

@@ -56,6 +56,13 @@ def test_arrays_in_another_layout(arrays, truth, boxes, read_as):
     assert f"candidates read as {read_as}" in heading(dataset)
 
 
+def test_two_close_boxes_prove_that_normalised_y_comes_first(arrays, write):
+    content = coco([(1, 1, box) for box in XYWH[1:3].tolist()])
+    content["images"][0] |= {"width": SIZE[0], "height": SIZE[1]}
+    dataset = nv.load(arrays((XYXY[1:3] / (SIZE * 2))[:, [1, 0, 3, 2]]), write("t.json", content))
+    np.testing.assert_allclose(dataset.candidates.boxes, XYXY[1:3], atol=1e-4)
+
+
 def test_the_users_columns_and_units_stand(arrays, truth):
     assert not found(nv.load(arrays(CENTRES), truth, candidates_columns="x y w h"))
     assert not found(nv.load(arrays(XYXY / (SIZE * 2)), truth, candidates_units="pixels"))

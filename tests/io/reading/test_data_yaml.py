@@ -27,6 +27,7 @@ def candidates(write):
         write(f"d/images/{name}.png", (200, 100))
     for name in ("train/a", "val/b"):
         write(f"d/labels/{name}.txt", LABEL)
+    write("d/labels/val/c.txt")
     write("d/val.txt", "./images/val/b.png\r\nimages/val/c.png\r\n")
     for name in "abc":
         path = write(f"found/{name}.txt", f"{LABEL} 0.9")

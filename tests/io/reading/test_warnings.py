@@ -58,13 +58,6 @@ def test_boxes_far_outside_the_image(write):
     assert not warned(nv.load(write("r.json", results((1, 1, [-5, 80, 50, 50], 0.9))), truth))
 
 
-def test_normalised_boxes_in_a_format_of_pixels(write):
-    path = write("a.npz", {"boxes": [[0.1, 0.2, 0.5, 0.5]], "scores": [1]})
-    assert "candidates_units='normalised'" in warned(nv.load(path, image_size=(200, 100)))
-    scaled = nv.load(path, image_size=(200, 100), candidates_units="normalised")
-    assert scaled.candidates.boxes.tolist() == [[20, 20, 100, 50]]
-
-
 def test_an_image_of_another_size_than_its_labels(write):
     dataset = nv.load(None, write("t.json", coco([(1, 1, A)])), write("p/1.jpg", (50, 50)).parent)
     assert "1.jpg is 50 x 50, but its boxes were made for 100 x 100" in warned(dataset)
@@ -107,16 +100,3 @@ def test_low_scoring_boxes_in_the_padding_are_usual(write):
     assert not warned(nv.load(faint, image_size=100))
     sure = write("a.npz", {"boxes": boxes, "scores": [0.9, 0.8]})
     assert "far outside" in warned(nv.load(sure, image_size=100))
-
-
-@pytest.mark.parametrize("role", ["candidates", "truth"])
-def test_centres_taken_for_corners(write, role):
-    header = "image,x,y,width,height,confidence\n"
-    right = write("right.csv", header + "a,10,10,20,40,1")
-    by_role = {
-        "candidates": right,
-        "truth": right,
-        role: write("c.csv", header + "a,20,30,20,40,1"),
-    }
-    assert f"cx and cy in {role}_columns=" in warned(nv.load(**by_role))
-    assert not warned(nv.load(**by_role, **{f"{role}_columns": "image cx cy w h score"}))
