@@ -29,7 +29,6 @@ class Request:
 
     model: Model
     scoring: Scoring
-    """With the cap and the clipping decided."""
     goal: Goal = field(default_factory=Goal)
     """What the advice and the heat map serve."""
     tunes: bool = False

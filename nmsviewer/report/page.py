@@ -11,6 +11,7 @@ from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.evaluation.heading import describe_scored
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically
 from nmsviewer.model import METHODS, Array, Fate, Goal, Notice
+from nmsviewer.model.defaults import scoring_for
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.settings import parameter_title
@@ -46,6 +47,7 @@ class Written(NamedTuple):
 
 def write_report(path: Path, request: Request, guard: Guard = NO_INPUTS) -> Written:
     """Write the report, but never over its data."""
+    request = replace(request, scoring=scoring_for(request.model.dataset, request.scoring))
     results = [analyse(model, request) for model in request.models]
     result, comparison = results[-1], _comparison(results, request)
     causes = _causes(result, result.scored) if result.scored else {}

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -173,7 +174,8 @@ def test_the_page_holds_no_absolute_path(cli, here, monkeypatch, home):
     older = shutil.copytree(folder / "candidates", here / "older")
     page = report(cli, folder, *(["--against", older] if home == "alice" else []))
     assert "images/" in page.text("warnings") and "boxes.pkl" in page.text("warnings")
-    assert not any(name in words(page.root) for name in (here.name, "alice"))
+    for name in (here.name, "alice"):
+        assert not re.findall(f".{{0,40}}{name}.{{0,40}}", Path("out.html").read_text("utf-8"))
 
 
 def test_an_image_named_by_its_absolute_path_shows_its_name_alone(cli):
@@ -217,7 +219,7 @@ def test_the_floors_region_and_the_star_are_where_tune_has_them(cli, sample):
 
 
 def test_a_failed_floor_comes_before_all_else(cli):
-    page = report(cli, "sample --min-precision 0.9 --confidence 0.95")
+    page = report(cli, "sample --min-recall 0.99")
     assert page.text("verdict").index("Floor not met.") < page.text("verdict").index(" finds ")
 
 
@@ -275,7 +277,7 @@ def test_two_real_models(cli, data):
         data / "coco/yolov8n",
         "--against",
         data / "coco/yolox",
-        "--only-classes person --min-precision 0.9",
+        "--only-classes person --min-precision 0.9 --confidence none",
     )
     page, compared = report(cli, *flags), cli.json("compare", *flags)
     assert words(page.all("h1")[0]) == compared["summary"]
