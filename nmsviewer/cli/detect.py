@@ -7,7 +7,7 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
 
-_OPTIONS = ("head", "input_size", "names", "tile", "tile_overlap")
+_OPTIONS = ("head", "input_size", "names", "tile", "tile_overlap", "overwrite")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     flag = parser.add_argument
     kinds = "an .onnx file, an Ultralytics .pt file, or a Hugging Face name or folder"
-    flag("model", type=options.path, metavar="MODEL", help=kinds)
+    flag("model", type=_as_typed, metavar="MODEL", help=kinds)
     flag("images", type=options.path, metavar="IMAGES", help="an image, folder, video or data.yaml")
     options.add_output(parser, "FOLDER", "gets one .npz for each image or frame")
     options.add_head(flag)
@@ -27,6 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--tile", type=options.whole, metavar="N", help="also run on tiles of N x N pixels")
     overlap = f"the share of a tile that the next one covers (default {DEFAULT_OVERLAP})"
     flag("--tile-overlap", type=options.number, metavar="F", help=overlap)
+
+
+def _as_typed(text: str) -> str:
+    """A `Path` would lose the ./ that tells a folder from a name on the hub."""
+    options.path(text)
+    return text
 
 
 def run(arguments: Namespace) -> None:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from nmsviewer.cli import options, terminal
 from nmsviewer.cli.job import describe, open_job
-from nmsviewer.io.writers import is_for_dota, write_kept, yolo_warnings
+from nmsviewer.io.writers import write_kept
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -22,11 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     """Run the command."""
-    job = open_job(arguments, needs_truth=False)
+    job = open_job(arguments, needs_truth=False, to_score=False)
     with terminal.progress():
         outcome = suppress_dataset(job.dataset, job.settings)
         write_kept(arguments.output, job.dataset, outcome, job.guard)
-    if arguments.output.is_dir() and not is_for_dota(arguments.output):
-        terminal.notify(yolo_warnings(job.dataset.classes, outcome))
     terminal.say(describe(job))
     terminal.say(f"Wrote {pluralize(len(outcome.keep), 'kept box')} to {arguments.output}")

@@ -1,6 +1,10 @@
 """A Hugging Face detector by name or folder, run by the user's own Transformers."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from difflib import get_close_matches
 from pathlib import Path
 
 from nmsviewer.inference.detector import (
@@ -27,7 +31,13 @@ def is_hugging_face(path: Path) -> bool:
     """Return whether this is a folder, or a name like owner/model that is no mistyped path."""
     name = path.as_posix()
     is_name = _HUB_NAME.fullmatch(name) and not _MODEL_FILE.fullmatch(name)
-    return path.is_dir() or bool(is_name and not path.exists())
+    return path.is_dir() or bool(is_name and not _is_meant_as_path(path))
+
+
+def _is_meant_as_path(path: Path) -> bool:
+    """Return whether its first part is here, or nearly names a folder that has the rest."""
+    holders = [found.parent.name for found in Path().glob(f"*/{path.name}")]
+    return path.parent.exists() or bool(get_close_matches(path.parent.name, holders))
 
 
 class HuggingFaceModel(Detector):
@@ -45,7 +55,8 @@ class HuggingFaceModel(Detector):
         self._torch = library("torch", purpose, "transformers torch torchvision timm")
         self.device = torch_device(self._torch)
         where = "" if path.is_dir() else "no such file, and "
-        with library_errors(f"{self.name}: {where}Transformers cannot load it as a detector"):
+        failure = f"{self.name}: {where}Transformers cannot load it as a detector"
+        with library_errors(failure), _fetching_only_the_model(offline=path.is_dir()):
             # No code may come with the model: not its own, not in a pickle, not as a kernel.
             module, loading = transformers.AutoModelForObjectDetection.from_pretrained(
                 self.name,
@@ -67,6 +78,8 @@ class HuggingFaceModel(Detector):
         self._resizing = {"size": {"width": size[0], "height": size[1]}} if size else {}
         model_type = module.config.model_type
         of_type = (head for head, types in HEADS_OF_MODEL_TYPE.items() if model_type in types)
+        own = dict(getattr(self._processor, "size", None) or {})
+        size = size or ((own["width"], own["height"]) if own.get("width") else None)
         self.origin = Origin(head=self._head or next(of_type, None), input_size=size, nms_free=True)
         files = sorted((f.name, f.stat().st_mtime_ns) for f in path.glob("*") if _is_part(f))
         self.identity = files or self.name, module.config.to_json_string(), overrides
@@ -88,6 +101,21 @@ class HuggingFaceModel(Detector):
             head = self._head or ("detr" if has_no_object else "detr-sigmoid")
             size = pixels.shape[1], pixels.shape[0]
             return Prediction(*known_heads.decode(known_heads.joined(arrays), head, size))
+
+
+@contextmanager
+def _fetching_only_the_model(*, offline: bool) -> Iterator[None]:
+    """Keep Transformers from any request but those for the named model's files."""
+    from unittest.mock import patch  # slow to import
+
+    with (
+        # It would ask a public service to convert a repository that has no safetensors.
+        patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="true"),
+        # It would ask the hub whether a backbone, such as resnet50, is a repository.
+        patch("huggingface_hub.HfApi.repo_exists", lambda _, name: "/" in name),
+        patch("huggingface_hub.constants.HF_HUB_OFFLINE", True) if offline else nullcontext(),
+    ):
+        yield
 
 
 def _is_part(file: Path) -> bool:

@@ -47,4 +47,6 @@ def open_model(model: PathLike | Function, overrides: Overrides) -> Detector:
     if callable(model):
         return FunctionModel(model, overrides)
     path = Path(model).expanduser()
+    if isinstance(model, str) and (model.startswith(".") or model.endswith(("/", os.sep))):
+        path = path.absolute()  # ./a/b is no name on the hub
     return kind_of(path).open(path, overrides)

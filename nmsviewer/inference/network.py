@@ -3,6 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,9 @@ from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming, reading
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers import known_heads
-from nmsviewer.io.readers.known_heads import HEADS, Head
+from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import Advice, Array, InputError, Notice
-from nmsviewer.model.origin import Origin
 
 MAX_INPUT_SIDE = 8192
 
@@ -76,12 +76,8 @@ class Network(Detector):
         has_nms_inside = _suppresses(stated) or bool(self.head.layout.box_from)
         picks_its_boxes = not self.head.layout.anchors and output.shape[-2] <= _MOST_PICKED
         self.notices = [_SUPPRESSES] if has_nms_inside else []
-        self.origin = Origin(
-            preset=_preset(self.head),
-            head=self.head.name,
-            input_size=size,
-            nms_free=has_nms_inside or picks_its_boxes,
-        )
+        origin = known_heads.origin_of(self.head.name, size)
+        self.origin = replace(origin, nms_free=has_nms_inside or picks_its_boxes)
         self.description = f"{path.name} as {self.head.title}, at {size[0]}x{size[1]}"
         with reading(path), path.open("rb") as file:
             self.identity = hashlib.file_digest(file, "sha256").hexdigest(), self.head.name, size
@@ -143,10 +139,3 @@ def _stated_heads(stated: Mapping[str, Any]) -> list[str]:
 
 def _suppresses(stated: Mapping[str, Any]) -> bool:
     return isinstance(arguments := stated.get("args"), dict) and arguments.get("nms") is True
-
-
-def _preset(head: Head) -> str | None:
-    """Return the key in `PRESETS` of what the head's own framework runs on it."""
-    if head.name.startswith("yolov8") or head.name == "rtdetr-scores":
-        return "Ultralytics OBB" if head.layout.rotated else "Ultralytics predict"
-    return "YOLOv5 detect" if head.name.startswith("yolov5") else None

@@ -168,10 +168,10 @@ def _hugging_face_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _open_session(path: Path, threads: int = 0) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file or folder")
     purpose = "Running an ONNX model needs the onnx extra"
     onnxruntime = library("onnxruntime", purpose, "onnx onnxruntime")
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads  # 0 is one for each core
     options.log_severity_level = 4  # a failure is raised, and need not be printed as well

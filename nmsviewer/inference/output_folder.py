@@ -3,9 +3,10 @@
 import hashlib
 import io
 import json
+import secrets
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -14,84 +15,95 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.inference.detector import Prediction
-from nmsviewer.io.common.atomic import write_folder
-from nmsviewer.model import Array, InputError
+from nmsviewer.io.common.atomic import Guard, write_folder
+from nmsviewer.model import Array
 from nmsviewer.model.origin import Origin
+from nmsviewer.model.text import join_first
 
 _UNREADABLE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
+_OF_IDENTITY = 24
+"""How many of a run's 32 digits come from its model and options. The rest tell weights apart."""
 
 
 class OutputFolder:
-    """Saves each image's candidates as they come, and knows those of an earlier, equal run."""
+    """Saves each image's candidates as they come, and knows those of an earlier, equal run.
+
+    It deletes nothing. A file is only ever replaced by a whole new one.
+    """
 
     def __init__(
-        self,
-        path: Path,
-        files: Iterable[str],
-        names: list[str] | None,
-        origin: Origin,
-        identity: object,
+        self, path: Path, names: list[str] | None, origin: Origin, identity: object
     ) -> None:
-        """`files` are all that the run is to write; `identity` holds its model and options."""
+        """`identity` holds the model and the options."""
         self.path, self._names = path, names
         self._origin = json.dumps(asdict(origin))
         self._run = hashlib.sha256(ascii((identity, names)).encode()).hexdigest()[:32]
-        stamps = {file: self._stamp_in(file) for file in files if (path / file).is_file()}
-        self._earlier = {f: stamp for f, stamp in stamps.items() if stamp.startswith(self._run)}
-        self._stale = stamps.keys() - self._earlier.keys()
+        # A power cut can leave an empty file, which is nobody's.
+        found = (file for file in path.glob("[!.]*.npz") if file.is_file() and file.stat().st_size)
+        self._stamps = {file.name: self._text_in(file.name, "made_from") for file in found}
 
-    def earlier(self) -> list[str]:
-        """Return the files that an equal run seems to have made, the fullest first."""
-        return sorted(self._earlier, key=lambda file: -(self.path / file).stat().st_size)
+    def claim(self, guard: Guard, is_repeated: Callable[[list[str]], bool]) -> None:
+        """Go on with an earlier run of this model, and refuse a folder that holds anything else.
+
+        Weights can change where no stamp sees them, as inside a function. So `is_repeated` is
+        given an earlier run's files, the fullest first, and tells whether the model gives them.
+        """
+        alike = self._run[:_OF_IDENTITY]
+        runs = sorted({stamp[:32] for stamp in self._stamps.values() if stamp.startswith(alike)})
+        for run in runs:
+            self._run = run
+            files = self._stamps.keys() - self.others()
+            if is_repeated(sorted(files, key=lambda file: -(self.path / file).stat().st_size)):
+                break
+        else:
+            if runs:
+                self._run = alike + secrets.token_hex(4)
+        if others := self.others():
+            guard.require_overwrite(
+                f"{self.path} holds files that this model did not make with these options "
+                f"({join_first(others)})"
+            )
+
+    def others(self) -> list[str]:
+        """Return the files of any other run, or of none."""
+        return sorted(f for f, stamp in self._stamps.items() if not stamp.startswith(self._run))
+
+    def is_made_from(self, file: str, pixels: Array) -> bool:
+        """Return whether this run made the file, and from these very pixels."""
+        return self._stamps.get(file) == self._stamp(pixels)
 
     def is_done(self, file: str, pixels: Array) -> bool:
-        """Return whether an earlier run made this file from these very pixels."""
-        return file in self._earlier and self._earlier[file] == self._stamp(pixels)
+        """Return whether the file is as `save` would write it."""
+        return self.is_made_from(file, pixels) and self._text_in(file, "origin") == self._origin
 
     def holds(self, file: str, prediction: Prediction) -> bool:
-        """Return whether a file has these candidates, and they are enough to tell a model by."""
+        """Return whether a file has these candidates."""
         with suppress(*_UNREADABLE), np.load(self.path / file) as saved:
-            return len(prediction.scores) > 0 and all(
+            return all(
                 saved[key].shape == values.shape
                 and np.allclose(saved[key], values, rtol=1e-5, atol=1e-6, equal_nan=True)
                 for key, values in _arrays(prediction).items()
             )
         return False
 
-    def disown(self, files: Iterable[str]) -> None:
-        """Count these earlier files as made from something else."""
-        self._stale |= {file for file in files if self._earlier.pop(file, None)}
-
     def save(self, file: str, pixels: Array, prediction: Prediction) -> None:
-        """Write one image's file whole."""
+        """Write one image's file whole, into a folder that has been claimed."""
         # Plain labels would be read as category ids, so the file says that these are indices.
-        arrays = _arrays(prediction)
-        arrays.update(label_kind="index", made_from=self._stamp(pixels), origin=self._origin)
+        arrays, stamp = _arrays(prediction), self._stamp(pixels)
+        arrays.update(label_kind="index", made_from=stamp, origin=self._origin)
         if self._names:
             arrays["names"] = self._names
         np.savez(data := io.BytesIO(), **arrays)
-        self._stale.add(file)
-        self.remove_stale()
-        write_folder(self.path, [(file, data.getvalue())])
-
-    def remove_stale(self) -> None:
-        """Remove the files that the run is to replace, so that no interruption leaves a mix."""
-        while self._stale:
-            path = self.path / self._stale.pop()
-            try:
-                if path.is_file():
-                    path.unlink()
-            except OSError as error:
-                cause = f"{path}: cannot be replaced: {error.strerror}"
-                raise InputError(cause, code="unwritable") from error
+        write_folder(self.path, [(file, data.getvalue())], Guard(overwrite=True))
+        self._stamps[file] = stamp
 
     def _stamp(self, pixels: Array) -> str:
         checksum = zlib.crc32(np.ascontiguousarray(pixels).data)
         return f"{self._run} {pixels.shape[1]}x{pixels.shape[0]} {checksum:08x}"
 
-    def _stamp_in(self, file: str) -> str:
-        with suppress(*_UNREADABLE), np.load(self.path / file) as saved:
-            return str(saved["made_from"])
+    def _text_in(self, file: str, key: str) -> str:
+        with suppress(*_UNREADABLE), (self.path / file).open("rb") as opened:
+            return str(np.lib.npyio.NpzFile(opened)[key])
         return ""
 
 

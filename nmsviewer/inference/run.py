@@ -15,6 +15,7 @@ from nmsviewer.inference.output_folder import OutputFolder
 from nmsviewer.inference.pixels import read_pixels
 from nmsviewer.inference.speed import Stopwatch, speed_report
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP, Tiling
+from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
 from nmsviewer.io.common.images import list_images
 from nmsviewer.io.common.raw_boxes import Size
@@ -34,11 +35,6 @@ Names = PathLike | Sequence[str] | Mapping[int, str]
 _TIMED_NMS = Settings()
 _TIMED_IMAGES = 6
 """These run one at a time, as in a deployed model. The rest may run two at a time, untimed."""
-_NO_NAMES = Notice(
-    "The model names no classes: index k will be the truth's k-th category by id.",
-    code="no_class_names",
-    advice=Advice("Set {} to pair them by name.", Option("names")),
-)
 _NO_TILES = Notice(
     "An overlap has no effect without tiles.",
     warning=True,
@@ -68,12 +64,14 @@ def detect(
     names: Names | None = None,
     tile: int | None = None,
     tile_overlap: float | None = None,
+    overwrite: bool = False,
 ) -> DetectResult:
     """Write a model's candidates from before NMS into `output`, as `<image stem>.npz`.
 
     `model` is an ONNX or Ultralytics file, a Hugging Face name or folder, or a function from RGB
     pixels to boxes (x1 y1 x2 y2), scores and class indices. `images` is an image, a folder, a video
     or a data.yaml. An interrupted run keeps the images that are done, and goes on from there.
+    A folder that holds any other .npz is refused, unless `overwrite` is set.
     """
     images, output = Path(images).expanduser(), Path(output).expanduser()
     overlap = DEFAULT_OVERLAP if tile_overlap is None else tile_overlap
@@ -84,15 +82,13 @@ def detect(
     detector = open_model(model, Overrides(head, parse_size(input_size, "input_size")))
     class_names = _class_names(detector, names, images)
     origin = tiling.origin(detector) if tiling else detector.origin
-    folder = OutputFolder(output, files, class_names, origin, (detector.identity, tiling))
+    folder = OutputFolder(output, class_names, origin, (detector.identity, tiling))
     run = _Run(detector, tiling, folder, files)
-    run.all_images()
+    run.all_images(Guard(overwrite=overwrite))
 
     notices = [*run.notices(), *detector.notices]
     if is_video_file(images):
         notices += open_video(images).notices
-    if not class_names:
-        notices.append(_NO_NAMES)
     if tile_overlap is not None and not tiling:
         notices.append(_NO_TILES)
     labelled = is_data_yaml(images) and any(label_file(i.path).is_file() for i in infos if i.path)
@@ -137,11 +133,10 @@ class _Run:
         self._candidates = self._written = self._kept = 0
         self._unreadable: dict[str, InputError] = {}
 
-    def all_images(self) -> None:
+    def all_images(self, guard: Guard) -> None:
         """Write the file of each image that is not done yet."""
         run_nms([[0, 0, 1, 1]], [1.0], [0], _TIMED_NMS)  # loads the kernels before they are timed
-        if not self._repeats_earlier_run():
-            self._folder.disown(self._files)
+        self._folder.claim(guard, self._is_repeated)
         pending = self._pending()
         for file, pixels in pending:
             self._save(file, pixels, self._predict(pixels))
@@ -149,8 +144,6 @@ class _Run:
                 self._two_at_a_time(half, pending)
         if len(self._unreadable) == len(self._files):
             raise next(iter(self._unreadable.values()))
-        self._folder.disown(self._unreadable)
-        self._folder.remove_stale()
         task.report("Detecting", len(self._files), len(self._files))
 
     def summary(self) -> Iterator[str]:
@@ -175,9 +168,8 @@ class _Run:
         if self._written and not (self._candidates or self._kept):
             cause = "The model gave no candidate in any image. Is it trained, and for such images?"
             yield Notice(cause, warning=True, code="no_candidates")
-        found = {path.name for path in self._folder.path.glob("*.npz")}
-        if others := sorted(found - self._files.keys()):
-            cause = f"{self._folder.path} also holds files of another run: {join_first(others)}."
+        if others := self._folder.others():
+            cause = f"{self._folder.path} still holds files of another run: {join_first(others)}."
             yield Notice(cause, warning=True, code="other_files")
 
     def _pending(self) -> Iterator[tuple[str, Array]]:
@@ -211,17 +203,17 @@ class _Run:
         self._candidates += len(prediction.scores)
         self._written += 1
 
-    def _repeats_earlier_run(self) -> bool:
-        """Run one finished image again: weights can change where no stamp sees them."""
-        for file in self._folder.earlier():
+    def _is_repeated(self, files: list[str]) -> bool:
+        """Run a finished image again, and compare. With none to run, the stamps are believed."""
+        for file in filter(self._files.__contains__, files):
             task.current().check()
             try:
                 pixels = read_pixels(self._files[file])
             except InputError:
                 continue
-            if self._folder.is_done(file, pixels):
+            if self._folder.is_made_from(file, pixels):
                 return self._folder.holds(file, self._predict(pixels))
-        return False
+        return True
 
     def _predict(self, pixels: Array) -> Prediction:
         if self._tiling:

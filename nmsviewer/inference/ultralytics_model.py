@@ -1,6 +1,9 @@
 """An Ultralytics checkpoint, run by the user's own installation."""
 
+import os
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,14 +21,11 @@ class UltralyticsModel(Network):
         if not path.is_file():  # Ultralytics would download one
             raise InputError(f"{path}: no such model file")
         purpose = f"{path}: running a .pt file needs Ultralytics"
-        ultralytics = library("ultralytics", purpose, "ultralytics")
-        checks = library("ultralytics.utils.checks", purpose, "ultralytics")
-        self._torch = library("torch", purpose, "ultralytics")
-        self.device = torch_device(self._torch)
-        with library_errors(f"{path}: Ultralytics cannot load it (export it to ONNX instead)"):
-            if checks.check_yolov5u_filename(str(path), False) != str(path):
-                raise ValueError("by this name, it would fetch and run another model")
-            model = ultralytics.YOLO(str(path), verbose=False)
+        failure = f"{path}: Ultralytics cannot load it (export it to ONNX instead)"
+        with library_errors(failure):
+            model = _load(path, purpose)
+            self._torch = library("torch", purpose, "ultralytics")
+            self.device = torch_device(self._torch)
             self._module = _with_raw_head(model.model).to(self.device)
             stated = {
                 "task": model.task,
@@ -49,6 +49,23 @@ class UltralyticsModel(Network):
         while isinstance(output, list | tuple):  # masks and feature maps follow
             output = output[0]
         return np.asarray(output.cpu())
+
+
+def _load(path: Path, purpose: str) -> Any:
+    """Return the checkpoint as a `YOLO`, without letting Ultralytics install or fetch anything."""
+    from unittest.mock import patch  # slow to import
+
+    # The import looks up two hosts unless it is offline, and a missing module makes it run pip.
+    with patch.dict(os.environ, YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false"):
+        ultralytics = library("ultralytics", purpose, "ultralytics")
+        checks = library("ultralytics.utils.checks", purpose, "ultralytics")
+        # The caller may have imported it before, with other settings.
+        with patch.object(checks, "AUTOINSTALL", False), TemporaryDirectory() as folder:
+            # Given the bare name of a damaged file, it would delete the file and fetch another.
+            name = str(path.absolute())
+            if "'" in name or checks.check_yolov5u_filename(name, False) != name:
+                name = shutil.copy(path, f"{folder}/model.pt")  # it would fetch an altered name
+            return ultralytics.YOLO(name, verbose=False)
 
 
 def _with_raw_head(module: Any) -> Any:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,7 @@ from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomic
 from nmsviewer.io.common.files import stem_of
 from nmsviewer.io.common.image_index import GIVE_SIZE
 from nmsviewer.io.common.images import image_size_of
+from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.model import (
     Advice,
     Array,
@@ -22,19 +23,18 @@ from nmsviewer.model import (
     Dataset,
     ImageInfo,
     InputError,
-    Notice,
     Option,
     Outcome,
 )
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.rotated import smallest_rectangles, upright_corners
-from nmsviewer.model.text import join_first
 from nmsviewer.runtime import task
 
 GIVE_MODEL_NAMES = Advice(
     "Set {} to a file of the model's class names, in its order.", Option("candidates_names")
 )
 
+_NAMES_FILE = "classes.txt"
 _CSV_HEADER = ("image", "class_id", "class_name", "score")
 _UPRIGHT, _ROTATED = ("x1", "y1", "x2", "y2"), ("cx", "cy", "w", "h", "angle_radians")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -64,27 +64,16 @@ def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO
     else:
         _check_not_read_from(path, dataset)
         guard.check_label_folder(path)
-        files = _dota_files if is_for_dota(path) else _yolo_files
-        write_folder(path, files(dataset, outcome), guard)
+        if is_for_dota(path):
+            write_folder(path, _dota_files(dataset, outcome), guard)
+        else:
+            names = _names_file(path, dataset.classes)
+            write_folder(path, chain(names, _yolo_files(dataset, outcome)), guard)
 
 
 def is_for_dota(folder: Path) -> bool:
     """Return whether a folder's name asks for DOTA's results, rather than YOLO text."""
     return folder.absolute().name.lower().startswith("task1")
-
-
-def yolo_warnings(classes: Classes, outcome: Outcome) -> list[Notice]:
-    """Return a warning if YOLO text has to guess the model's index for a class that is kept."""
-    indices = _yolo_indices(classes)
-    guessed = [
-        f"{classes.names[label]} as {indices[label]}"
-        for label in np.unique(outcome.labels).tolist()
-        if classes.ids[label] not in classes.model_index
-    ]
-    if not guessed:
-        return []
-    cause = f"The model's class indices are not known, so the files have {join_first(guessed)}."
-    return [Notice(cause, True, code="unknown_model_index", advice=GIVE_MODEL_NAMES)]
 
 
 def assumed_indices(classes: Classes) -> dict[int, int]:
@@ -207,6 +196,21 @@ def _yolo_indices(classes: Classes) -> list[int]:
     known = classes.model_index or assumed_indices(classes)
     spare = count(max(known.values(), default=-1) + 1)
     return [known[id] if id in known else next(spare) for id in classes.ids]
+
+
+def _names_file(folder: Path, classes: Classes) -> Iterator[tuple[str, bytes]]:
+    """Yield a classes.txt where the numbers are not the model's, or the one there misnames them."""
+    ids = dict(zip(_yolo_indices(classes), classes.ids, strict=True))
+    named = {index: id for index, id in ids.items() if id not in classes.unnamed}
+    if (folder / _NAMES_FILE).is_file():
+        listed = dict(enumerate(names_in_order(folder / _NAMES_FILE)))
+        used = {k: id for k, id in named.items() if id in (classes.model_index or classes.by_id)}
+        is_needed = any(id not in classes.find(listed.get(k, "")) for k, id in used.items())
+    else:
+        is_needed = bool(named) and not classes.model_index
+    if is_needed:
+        names = (classes.by_id[named[k]].name if k in named else k for k in range(max(ids) + 1))
+        yield _NAMES_FILE, "".join(" ".join(str(name).split()) + "\n" for name in names).encode()
 
 
 def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:

@@ -3,12 +3,14 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.project import Against, Project, save_project
 from nmsviewer.model import Scoring, Settings, Source
+from tests.inference.test_detect import NAMES, tiny_model
 
 LESSON = min(resource("lessons").glob("*.json"))
 GRID = "--scores 0.2,0.4 --ious 0.5"
@@ -105,7 +107,7 @@ def test_a_folder_of_yolo_truth_needs_overwrite(cli, row):
     assert files_in("labels") == before
     cli("run sample -o labels --overwrite")
     cli("run sample -o labels --score 1")
-    assert set(files_in("labels").values()) == {b""}
+    assert not any(Path(file).read_bytes() for file in before)
 
 
 def test_the_labels_of_a_data_yaml_are_input(cli):
@@ -118,3 +120,34 @@ def test_the_labels_of_a_data_yaml_are_input(cli):
     command = "run --candidates sample/candidates --truth set/data.yaml -o set/labels --overwrite"
     assert "input" in cli.refusal(command)
     assert files_in("set") == before
+
+
+def test_detect_leaves_a_folder_of_truth_alone(cli):
+    tiny_model("tiny.onnx", "yolov8", NAMES)
+    image = min(Path("sample/images").iterdir())
+    Path("truth").mkdir()
+    np.savez(f"truth/{image.stem}.npz", boxes=[[0, 0, 9, 9]], labels=[1])
+    before = files_in("truth")
+    assert "--overwrite" in cli.refusal("detect tiny.onnx", image, "-o truth")
+    assert files_in("truth") == before
+    cli("detect tiny.onnx", image, "-o truth --overwrite")
+    assert files_in("truth") != before
+
+
+@pytest.mark.parametrize("out", ["out.json", "out.csv", "out"])
+@pytest.mark.parametrize(
+    "merge", ["--groups person,pedestrian --merge-groups", "--class-map person=pedestrian"]
+)
+def test_merged_classes_read_back(cli, out, merge):
+    Path("c.csv").write_text(
+        "image,class,score,x1,y1,x2,y2\na,person,.9,10,10,50,90\na,pedestrian,.8,11,10,50,90\n"
+        "a,person,.7,200,10,240,90\na,car,.6,300,10,400,60\n"
+    )
+    Path("t.csv").write_text(
+        "image,class,x1,y1,x2,y2\na,pedestrian,10,10,50,90\na,pedestrian,200,10,240,90\n"
+        "a,car,300,10,400,60\n"
+    )
+    truth = "--truth t.csv --image-size 500x100"
+    cli("run --candidates c.csv", truth, merge, "-o", out)
+    metrics = cli.json("eval --method none --candidates", out, truth)["metrics"]
+    assert (metrics["tp"], metrics["fp"]) == (3, 0)

@@ -47,8 +47,30 @@ def test_a_second_model_of_the_same_name_becomes_a_in_a_folder_of_its_own(
     if way == "Run a Model":
         user.dialog.findChild(QLineEdit, "model").setText(str(old))
     user.press("detect")
-    assert user.read("side b").startswith("tiny ·")
-    assert user.read("side a").startswith("tiny-2 ·")
+    assert user.read("side a").startswith("old-tiny-")
+    assert not user.read("side b").startswith("old-tiny-")
+
+
+def test_checkpoints_of_one_name_are_offered_a_folder_each(user, form, tmp_path):
+    form.findChild(QLineEdit, "save candidates in").clear()
+    for run in ("run1", "run2", "elsewhere/run1", "run1"):
+        if not (model := tmp_path / run / "weights" / "best.onnx").exists():
+            model.parent.mkdir(parents=True)
+            tiny_model(model, "yolov8", NAMES)
+        form.findChild(QLineEdit, "model").setText(str(model))
+        user.press("detect")
+    folders = sorted(file.parent.name for file in tmp_path.glob("square-candidates/*/square.npz"))
+    assert [name[:-6] for name in folders] == ["run1-best-", "run1-best-", "run2-best-"]
+
+
+@pytest.mark.parametrize("answer", [QMessageBox.Yes, QMessageBox.No])
+def test_other_files_are_replaced_only_after_a_yes(user, form, tmp_path, answer):
+    (tmp_path / "out").mkdir()
+    np.savez(file := tmp_path / "out" / "square.npz", boxes=[[0, 0, 9, 9]])
+    asked = user.reply(answer)
+    user.press("detect")
+    assert len(asked) == 1
+    assert ("scores" in np.load(file)) == (answer == QMessageBox.Yes)
 
 
 def test_tiles_are_recorded(user, form, tmp_path):

@@ -15,6 +15,7 @@ from nmsviewer.inference import detect
 from nmsviewer.inference.flops import count_flops
 from nmsviewer.io import load, load_source
 from nmsviewer.model import InputError, Settings
+from nmsviewer.model.defaults import starting_settings
 from nmsviewer.runtime.task import Cancelled, Task
 
 NAMES = {"names": "{0: 'red', 1: 'blue'}"}
@@ -123,10 +124,10 @@ def test_an_ambiguous_layout_is_asked_about_unless_the_names_settle_it(run):
     with pytest.raises(InputError, match="head='yolov8' or head='yolox-decoded'"):
         run("yolox-decoded")
     assert_found_the_squares(run("yolox-decoded", head="yolox-decoded"))
-    assert_found_the_squares(run("yolox-decoded", NAMES))
+    assert_found_the_squares(run("yolox-decoded", NAMES, overwrite=True))
     with pytest.raises(InputError, match="head='yolov6'"):
         run("yolov6")
-    assert_found_the_squares(run("yolov6", head="yolov6"))
+    assert_found_the_squares(run("yolov6", head="yolov6", overwrite=True))
 
 
 def test_a_dynamic_model_takes_its_size_from_its_metadata_or_the_user(run):
@@ -134,7 +135,7 @@ def test_a_dynamic_model_takes_its_size_from_its_metadata_or_the_user(run):
     with pytest.raises(InputError, match="Set input_size="):
         run(shape=shape)
     assert_found_the_squares(run(shape=shape, input_size=(128, 128)))
-    detection = run(shape=shape, metadata={"imgsz": "[128, 128]"})
+    detection = run(shape=shape, metadata={"imgsz": "[128, 128]"}, overwrite=True)
     assert_found_the_squares(detection)
     assert f"{2 * (2 * 4 * 4) * (3 * 32 * 32) / 1000:.2f} kFLOPs" in detection.summary
 
@@ -245,12 +246,12 @@ def test_photos_that_run_two_at_a_time_each_get_their_own_boxes(run, images, tmp
 def test_damaged_photos_and_other_files_are_reported(run, images, tmp_path):
     run()
     (images / "empty.png").write_text("not a picture")
-    (tmp_path / "out" / "other.npz").touch()
-    assert codes(run(metadata=NAMES)) == ["unreadable_images", "other_files"]
-    assert not (tmp_path / "out" / "empty.npz").exists()
+    assert codes(run()) == ["unreadable_images"]
+    assert codes(run(metadata=NAMES, overwrite=True)) == ["unreadable_images", "other_files"]
+    assert (tmp_path / "out" / "empty.npz").exists()
     (images / "squares.png").unlink()
     with pytest.raises(InputError, match=r"empty\.png"):
-        run()
+        run(overwrite=True)
 
 
 @pytest.mark.parametrize(
@@ -358,6 +359,7 @@ def test_a_detr_is_asked_about_unless_its_config_lies_beside_it(tmp_path, images
     (tmp_path / "config.json").write_text(json.dumps(config))
     assert_found_the_squares(detection := detect(model, images, tmp_path / "out"))
     assert load_source(detection.source).classes.names == ("red", "blue")
+    assert starting_settings(load_source(detection.source), to_score=False).method == "none"
 
 
 def test_a_data_yaml_gives_the_images_the_truth_and_missing_names(tmp_path, images):
@@ -401,3 +403,13 @@ def test_a_model_that_picks_its_boxes_needs_no_nms_unless_it_runs_on_tiles(tmp_p
     model = constant_model(tmp_path / "m.onnx", IMAGE, {"end2end": "True"}, output=PICKS)
     assert origin_of(detect(model, images, tmp_path / "whole"))["nms_free"]
     assert not origin_of(detect(model, images, tmp_path / "tiled", tile=128))["nms_free"]
+
+
+@pytest.mark.parametrize(("family", "iou"), [("yolov8", 0.7), ("yolov5", 0.45)])
+def test_a_model_starts_from_its_frameworks_iou(run, family, iou):
+    assert starting_settings(load_source(run(family).source)).iou == iou
+
+
+def test_no_file_holds_a_path(run, tmp_path):
+    with np.load(run(metadata=NAMES).source.candidates / "squares.npz") as file:
+        assert not [key for key in file if tmp_path.name in str(file[key])]

@@ -1,6 +1,7 @@
 """Functions as models, tiles, and going on after an interruption."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.io import load
 from nmsviewer.model import InputError
+from tests.io.test_atomic import room_for
 
 
 class Brightest:
@@ -80,25 +82,72 @@ def test_an_interrupted_run_goes_on(folders):
     assert saved(folders[1], "boxes") == [[[x, 20, x + 1, 21]] for x in range(0, 60, 10)]
 
 
-def test_other_weights_never_mix_in_even_when_interrupted(folders):
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("score", "options"), [(0.25, {}), (0.5, {"names": ["a", "b"]}), (0.5, {"tile": 200})]
+)
+def test_other_weights_or_options_replace_files_only_by_agreement(folders, score, options):
     detect(Brightest(), *folders)
-    interrupt(Brightest(0.25, limit=3), folders)
-    assert saved(folders[1], "scores") == [[0.25]] * 2
-    detect(Brightest(0.25), *folders)
-    assert saved(folders[1], "scores") == [[0.25]] * 6
+    before = contents(folders[1])
+    with pytest.raises(InputError, match=r"did not make.*overwrite=True"):
+        detect(Brightest(score), *folders, **options)
+    assert contents(folders[1]) == before
+    detect(Brightest(score), *folders, **options, overwrite=True)
+    assert not set(contents(folders[1]).values()) & set(before.values())
+    detect(model := Brightest(score), *folders, **options)
+    assert model.calls == 1
 
 
-def test_other_options_changed_images_and_damaged_files_are_run_again(folders):
+@pytest.mark.parametrize("name", ["0.npz", "of-another-image.npz"])
+def test_a_folder_of_truth_is_left_alone(folders, name):
+    folders[1].mkdir()
+    np.savez(folders[1] / name, boxes=[[0, 0, 9, 9]], labels=[1])
+    before = contents(folders[1])
+    with pytest.raises(InputError, match=name):
+        detect(Brightest(), *folders)
+    assert contents(folders[1]) == before
+
+
+def test_an_interrupted_overwrite_deletes_nothing_and_is_never_read_as_one_model(folders):
+    detect(Brightest(), *folders)
+    interrupt(Brightest(0.25, limit=3), folders, overwrite=True)
+    assert saved(folders[1], "scores") == [[0.25]] * 2 + [[0.5]] * 4
+    with pytest.raises(InputError):
+        load(folders[1])
+    detect(Brightest(0.25), *folders, overwrite=True)
+    assert load(folders[1]).candidates.scores.tolist() == [0.25] * 6
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses a POSIX limit")
+def test_a_full_disk_loses_nothing(folders):
+    detect(Brightest(), *folders)
+    before = contents(folders[1])
+    with room_for(100), pytest.raises(InputError, match="cannot be written"):
+        detect(Brightest(0.25), *folders, overwrite=True)
+    assert contents(folders[1]) == before
+
+
+def test_changed_images_and_empty_files_are_run_again(folders):
     images, out = folders
     detect(Brightest(), *folders)
     save_dot(images / "3.png", 77)
-    (out / "4.npz").write_bytes((out / "4.npz").read_bytes()[:100])
+    (out / "4.npz").write_bytes(b"")
+    (out / "._4.npz").write_bytes(b"macOS keeps a file's attributes here")
     detect(Brightest(), *folders)
+    (out / "._4.npz").unlink()
     assert [boxes[0][0] for boxes in saved(out, "boxes")] == [0, 10, 20, 77, 40, 50]
-    detect(Brightest(), *folders, names=["a", "b"])
-    assert saved(out, "names") == [["a", "b"]] * 6
-    detect(Brightest(), *folders, names=["a", "b"], tile=200)
-    assert saved(out, "tiles") == [[[0, 0, 100, 60]]] * 6
+
+
+def test_a_file_saved_before_there_was_an_origin_gets_one(folders):
+    detect(Brightest(), *folders)
+    with np.load(file := folders[1] / "0.npz") as whole:
+        arrays = {key: whole[key] for key in whole if key != "origin"}
+    np.savez(file, **arrays)
+    detect(Brightest(), *folders)
+    assert "origin" in np.load(file)
 
 
 def test_a_model_that_fails_at_once_leaves_the_earlier_files(folders):

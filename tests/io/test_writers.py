@@ -11,7 +11,7 @@ from nmsviewer.evaluation import evaluate
 from nmsviewer.io import load
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.common.output_kinds import labels_in
-from nmsviewer.io.writers import write_kept, write_table, yolo_warnings
+from nmsviewer.io.writers import write_kept, write_table
 from nmsviewer.model import Classes, ImageInfo, InputError, Settings, Source
 from nmsviewer.suppression import suppress_dataset
 from tests.scenes import dataset_of
@@ -55,18 +55,22 @@ def test_csv_keeps_names_as_text(tmp_path, pets):
 
 def test_yolo_text(tmp_path, pets):
     folder = write(tmp_path / "runs" / "kept", pets)
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {
+    assert {path.name: path.read_text("utf-8") for path in folder.iterdir()} == {
         "a.b.txt": "1 0.2 0.2 0.2 0.2 0.9\n0 0.7525 0.0625 0.495 0.125 0.7\n",
         "empty.txt": "",
+        "classes.txt": '=1+1\na"b, 猫\n',
     }
 
 
-def test_yolo_text_has_the_models_indices_or_else_warns(tmp_path, pets):
-    outcome = suppress_dataset(pets, Settings())
-    assert [notice.warning for notice in yolo_warnings(pets.classes, outcome)] == [True]
-    pets = replace(pets, classes=replace(pets.classes, model_index={3: 5, 17: 2}))
-    assert yolo_warnings(pets.classes, outcome) == []
-    assert np.loadtxt(write(tmp_path, pets) / "a.b.txt")[:, 0].tolist() == [2, 5]
+def test_yolo_text_has_the_models_indices_and_no_names_that_contradict_them(tmp_path, pets):
+    known = replace(pets, classes=replace(pets.classes, model_index={3: 5, 17: 2}))
+    assert np.loadtxt(write(tmp_path, known) / "a.b.txt")[:, 0].tolist() == [2, 5]
+    assert not (tmp_path / "classes.txt").exists()
+    write(tmp_path, pets)
+    with pytest.raises(InputError, match=r"classes\.txt exists"):
+        write(tmp_path, known)
+    write_kept(tmp_path, known, suppress_dataset(known, Settings()), Guard(overwrite=True))
+    assert (tmp_path / "classes.txt").read_text().splitlines()[5] == "=1+1"
 
 
 def test_yolo_text_needs_sizes_and_writes_nothing_without(tmp_path, pets):
@@ -87,7 +91,7 @@ def test_yolo_text_needs_sizes_and_writes_nothing_without(tmp_path, pets):
 def test_each_image_gets_its_own_file_inside_the_folder(tmp_path, pets, names, files):
     images = tuple(ImageInfo(name, k, size=(9, 9)) for k, name in enumerate(names))
     folder = write(tmp_path / "kept", replace(pets, images=images))
-    assert sorted(path.name for path in folder.iterdir()) == files
+    assert sorted(path.name for path in folder.iterdir()) == sorted([*files, "classes.txt"])
 
 
 def test_images_that_would_share_a_file_are_refused(tmp_path, pets):
@@ -133,7 +137,8 @@ def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label
 
 
 def test_an_earlier_output_is_replaced(tmp_path, pets):
-    (tmp_path / "classes.txt").write_text("cat\ntraffic light\n")
+    pets = replace(pets, classes=Classes((3, 17), ("cat", "traffic light")))
+    (tmp_path / "classes.txt").write_text("Cat\ntraffic light\n")
     assert labels_in(tmp_path) == labels_in(tmp_path / "absent") == []
     assert labels_in(write(tmp_path, pets)) == [tmp_path / "a.b.txt"]
     assert (write(tmp_path, pets, score=0.8) / "a.b.txt").read_text().count("\n") == 1

@@ -13,7 +13,6 @@ from nmsviewer.gui.app.export_page import write_page
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.animation import animate
@@ -23,8 +22,8 @@ from nmsviewer.io.common.atomic import write_atomically
 from nmsviewer.io.common.output_kinds import labels_in
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
-from nmsviewer.io.writers import is_for_dota, write_kept, write_table, yolo_warnings
-from nmsviewer.model import Goal, Notice
+from nmsviewer.io.writers import is_for_dota, write_kept, write_table
+from nmsviewer.model import Goal
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -119,19 +118,12 @@ class Saver(QObject):
         if labels and not self._may_replace(path, len(labels)):
             return
 
-        has_asked = bool(suffix or labels)
-        warnings: list[Notice] = []
+        guard = replace(now.guard, overwrite=bool(suffix or labels))  # only where it has asked
 
         def write() -> None:
-            kept = suppress_dataset(now.dataset, now.settings)
-            write_kept(path, now.dataset, kept, replace(now.guard, overwrite=has_asked))
-            warnings.extend([] if suffix else yolo_warnings(now.dataset.classes, kept))
+            write_kept(path, now.dataset, suppress_dataset(now.dataset, now.settings), guard)
 
-        def warn() -> None:
-            if warnings:
-                self._state.set(message=Message(error=False, notices=tuple(warnings)))
-
-        self._write(path, write, warn)
+        self._write(path, write)
 
     def _may_replace(self, folder: Path, count: int) -> bool:
         question = (

@@ -1,6 +1,8 @@
 """Run a detector on images or a video, and open its candidates."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +12,7 @@ from PySide6.QtWidgets import QDoubleSpinBox, QMessageBox, QProgressBar, QSpinBo
 
 from nmsviewer.gui.dialogs.inputs import choice_field
 from nmsviewer.gui.state.worker import Worker, describe
-from nmsviewer.gui.text import as_control
+from nmsviewer.gui.text import as_control, tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.fields import PathField, SizeField
 from nmsviewer.inference import DetectResult, detect
@@ -41,9 +43,6 @@ class DetectDialog(ui.Dialog):
             "Images", base.images, "an image, a folder, a video, or a data.yaml"
         )
         self._output = PathField("Save candidates in", None, "a new or empty folder", file=False)
-        for source in (self._model, self._images):
-            source.changed.connect(self._suggest_output)
-        self._suggest_output()
         self._names = PathField("Class names", None, "if the model has none", folder=False)
         self._head = choice_field("head", None)
         self._size = SizeField("input_size", None, "if the model does not fix it")
@@ -60,6 +59,9 @@ class DetectDialog(ui.Dialog):
             field.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self._overlap.setEnabled(False)
         self._tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
+        for changed in (self._model.changed, self._images.changed, self._tile.valueChanged):
+            changed.connect(self._suggest_output)
+        self._suggest_output()
         self._notices = ui.label(wrap=True, name="detection notices")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
@@ -85,7 +87,7 @@ class DetectDialog(ui.Dialog):
 
     def _suggest_output(self) -> None:
         model, images = self._model.path, self._images.path
-        self._output.suggest(model and images and _beside(images, model, self._base.candidates))
+        self._output.suggest(model and images and _beside(images, model, self._tile.value()))
 
     def _detect(self) -> None:
         model, images, output = self._model.path, self._images.path, self._output.path
@@ -103,7 +105,19 @@ class DetectDialog(ui.Dialog):
         if self._tile.value():
             options |= {"tile": self._tile.value(), "tile_overlap": self._overlap.value()}
         work = partial(detect, model, images, output, **options)
-        self._worker.submit(work, self._finish, self._fail)
+        self._worker.submit(work, self._finish, partial(self._ask_or_fail, work))
+
+    def _ask_or_fail(self, work: Callable[..., DetectResult], error: Exception) -> None:
+        """Run `work` again if it met other files, and the user agrees to replace them."""
+        if not (isinstance(error, InputError) and error.code == "output_exists"):
+            self._fail(error)
+            return
+        question = tooltip(f"{error.cause}. Replace those of the same images?")
+        yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
+        if QMessageBox.question(self, "Replace Files?", question, yes | no, no) == yes:
+            self._worker.submit(partial(work, overwrite=True), self._finish, self._fail)
+        else:
+            self._say(f"{error.cause}. Choose another folder.", running=False, role="bad")
 
     def _may_load(self, model: Path) -> bool:
         """Ask, once for each file, before loading one that runs code."""
@@ -155,10 +169,15 @@ class DetectDialog(ui.Dialog):
         self.adjustSize()
 
 
-def _beside(images: Path, model: Path, taken: Path | None) -> Path:
-    """Return a folder for the candidates, which the same images and model will find again.
+def _beside(images: Path, model: Path, tile: int) -> Path:
+    """Return a folder of this model's own, such as run1-best-3fa9c1, which it will find again.
 
-    It is never the one `taken` by the open candidates: two checkpoints are often both best.pt.
+    Checkpoints are often all best.pt, so the digits tell where the file is, and when it was saved.
     """
-    folder = images.absolute().parent / f"{images.stem}-candidates" / model.stem
-    return Path(f"{folder}-2") if taken and folder == taken.absolute() else folder
+    identity: list[object] = [model.resolve()]
+    with suppress(OSError):  # a name on the hub
+        identity.append(model.stat().st_mtime_ns)
+    run = [up.name for up in model.parents if up.name not in ("", "..", "weights", "onnx")]
+    words = [*run[:1], model.stem, *([f"tiles{tile}"] if tile else [])]
+    name = "-".join([*words, hashlib.sha256(ascii(identity).encode()).hexdigest()[:6]])
+    return images.absolute().parent / f"{images.stem}-candidates" / name
