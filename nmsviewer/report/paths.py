@@ -31,6 +31,8 @@ class ShortPaths:
             for parent in (inner, *inner.parents)
             if parent.name
         }
+        home = Path.home().parts  # a message may name a file from a folder above the user's own
+        self._in_text |= {f"{Path(*home[k:])}{os.sep}": "" for k in range(1, len(home))}
         for path in inputs:
             for spelling in (path, path.absolute(), path.resolve(), _whole(path)):
                 self._in_text[f"{spelling}{os.sep}"] = f"{self.name(path)}/"
