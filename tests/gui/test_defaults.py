@@ -49,7 +49,7 @@ def test_real_data_gets_the_figures_of_eval(launch, data, capsys, candidates, tr
         assert user.read(name) == f"{report['metrics'][name]:.3f}"
     assert user.read("AP") == ap
     assert report["scored"].lower().endswith(user.read("scored").lower())
-    assert not (user.sees("message") or user.sees("figures notice"))
+    assert not user.sees("message")
 
 
 def test_ap_is_over_all_scores_unless_the_kept_boxes_are_chosen(launch):

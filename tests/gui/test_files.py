@@ -205,20 +205,10 @@ def test_a_full_disk_is_reported_until_a_save_succeeds(user, tmp_path, monkeypat
     assert not user.sees("message")
 
 
-def test_messages_name_the_windows_controls_and_advice_goes_once_taken(user, tmp_path):
-    user.choose("method", "None")
-    assert "“COCO's cap”, under More" in user.read("figures notice")
-
-    np.savez(
-        tmp_path / "a.npz",
-        boxes=[[20 * i, 0, 20 * i + 9, 9] for i in range(12)],
-        scores=[0.9] * 12,
-    )
+def test_messages_name_the_windows_controls(user, tmp_path):
+    np.savez(tmp_path / "a.npz", boxes=[[0, 0, 9, 9]], scores=[0.9])
     user.drop(tmp_path / "a.npz")
     assert not user.sees("message")
-    user.choose("method", "Standard")
-    assert user.read("message").endswith("use the variant None.")
-
     user.menu("Kept Boxes as YOLO", tmp_path / "kept")
     assert user.read("message").endswith("“Image size” (File > Open with Options).")
 

@@ -9,11 +9,10 @@ from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Evaluation
 from nmsviewer.evaluation.heading import describe_scored
-from nmsviewer.gui.panels.advice import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip, worded
+from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.scenes import METRICS
 
@@ -64,11 +63,9 @@ class MetricTiles(Panel):
         )
         self._kept.setToolTip(tooltip(tip))
         self._scored = ui.label(role="muted", wrap=True, name="scored")
-        self._notice = ui.label(role="bad", wrap=True, name="figures notice")
-        self._advice = AdviceButtons(state)
         self._described: object = None
         self._heading = ""
-        lines = self._kept, self._objects, self._scored, self._notice, self._advice
+        lines = self._kept, self._objects, self._scored
         self.setLayout(ui.column(self._covers, grid, *lines, margin=10, spacing=3))
         self.follow(self._show, "metrics", "class_filter", "stale", "scope", "draft", "workspace")
 
@@ -96,12 +93,6 @@ class MetricTiles(Panel):
             line.setVisible("counts" in shown)
         self._scored.setText(self._what_was_scored(now) if result else why_no_metrics(now))
         self._scored.setVisible(now.scene is None)
-        warnings = (
-            [one for one in result.report.evaluation.notices if one.warning] if result else []
-        )
-        self._notice.setText(" ".join(map(worded, warnings)))
-        self._notice.setVisible(bool(warnings))
-        self._advice.offer(warnings)
 
     def _what_was_scored(self, now: Snapshot) -> str:
         """Return the heading of `eval`. It reads all the truth, so a drag reuses the last one."""
