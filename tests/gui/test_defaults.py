@@ -100,15 +100,18 @@ def test_a_settings_file_carries_the_class_map_and_the_goal(launch, tmp_path):
     assert (user.read("recall"), user.now.goal) == ("1.000", Goal(min_precision=0.8))
 
 
-def test_classes_that_do_not_pair_can_be_paired_by_typing(user, tmp_path):
-    source = write_set(tmp_path, "Fahrzeug", ["car", "car"])
+@pytest.mark.parametrize("typed", [False, True])
+def test_classes_that_do_not_pair_are_asked_about(user, tmp_path, typed):
+    source = write_set(tmp_path, "Fahrzeug", ["car"] * 5)
     user.drop(source.candidates, source.truth)
     assert "Fahrzeug" in user.read("question")
-    if user.sees("other answer"):
+    if typed:
         user.press("other answer")
-    user.find("class map").setText("car=Fahrzeug")
-    user.press("open")
-    assert user.read("counts") == "Kept 2 = TP 2 + FP 0 + ignored 0"
+        user.find("class map").setText("car=Fahrzeug")
+        user.press("open")
+    else:
+        pick(user, "the same")
+    assert user.read("counts") == "Kept 5 = TP 5 + FP 0 + ignored 0"
 
 
 @pytest.mark.parametrize(("answer", "precision"), [("leave", "1.000"), ("no object", "0.333")])

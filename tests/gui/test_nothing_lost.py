@@ -17,7 +17,7 @@ from nmsviewer.gui.state import opened
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.project import Against, Project, open_project, save_project
-from nmsviewer.model import Goal, Source
+from nmsviewer.model import Goal, Scoring, Source
 from nmsviewer.model.marks import Mark
 
 MARKS = frozenset({Mark("1-citrus.jpg", "wrong_label", "lime", (1.5, 2.0, 30.0, 40.0))})
@@ -97,7 +97,7 @@ def project(source, tmp_path):
     settings = nv.Settings(iou=0.6, class_score={"lime": 0.4}, only_classes=["lime", "orange"])
     against = Against(replace(source, candidates=baseline), replace(settings, iou=0.3))
     work = {"marks": MARKS, "goal": Goal(min_precision=0.8), "against": against}
-    save_project(tmp_path / "work.json", Project(source, settings, **work))
+    save_project(tmp_path / "work.json", Project(source, settings, Scoring(), **work))
     return tmp_path / "work.json"
 
 

@@ -59,7 +59,7 @@ def test_cancelling_the_canvas_stops_the_metrics_too(user, hold, qtbot):
     qtbot.waitUntil(lambda: user.sees("cancel"))
     user.find("cancel").click()
     qtbot.waitUntil(lambda: not user.window.busy)
-    assert (user.read("F1"), user.read("overall")) == ("–", "")
+    assert (user.read("F1"), user.read("scored")) == ("–", "")
     assert "Cancelled" in user.read("message")
     released.set()
     user.slide("iou", 0.6)

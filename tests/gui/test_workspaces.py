@@ -93,11 +93,11 @@ def test_advice_with_a_value_has_a_button_that_follows_it(launch):
     assert not user.sees("message")
 
 
-def test_settings_follow_their_classes_names_to_other_data(launch):
+def test_saved_settings_follow_their_classes_names_to_other_data(launch):
     settings = nv.Settings(class_score={"cat": 0.4, "dog": 0.6}, only_classes=["cat"])
     user = launch(animals("cat", "dog"), settings=settings)
-    user.menu("Compare")
-    user.window.commands.opener.show(Opened(animals("dog", "hen")))
+    saved = dict.fromkeys(("settings", "pinned"), user.now.saved_settings)
+    user.window.commands.opener.show(Opened(animals("dog", "hen"), saved))
     user.wait()
     assert user.now.settings == user.now.pinned == nv.Settings(class_score={0: 0.6})
     assert "lacks: cat" in user.read("message")
@@ -111,8 +111,7 @@ def test_the_data_is_named_after_its_model_and_its_folder(tmp_path):
 
 def test_the_first_screen_says_what_to_try_and_has_one_map(user):
     assert "Drag NMS IoU" in user.read("hint")
-    assert not user.sees("overall")
-    user.tab("Tune")
     papers = nv.evaluate(user.now.dataset, nv.Settings(score=0)).metrics["AP"]
-    assert user.read("overall").endswith(f"mAP {papers:.3f}")
-    assert f"{papers:.3f}" in user.find("AP").toolTip()
+    assert user.read("AP") == f"{papers:.3f}"
+    user.tab("Tune")
+    assert user.read("AP") == f"{papers:.3f}"

@@ -139,7 +139,7 @@ class State:
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
         if gesture is None or gesture is not self.gesture:
-            self._done.append(_values(self.now, *_UNDOABLE))
+            self._done.append(self._undoable(changes))
         self.gesture = gesture
         self._undone.clear()
         self.set(**changes)
@@ -171,9 +171,14 @@ class State:
     def _restore(self, origin: _History, destination: _History) -> None:
         if origin:
             values = origin.pop()
-            destination.append(_values(self.now, *_UNDOABLE))
+            if not (self.now.pinned and values.get("pinned")):  # it starts and ends no comparison
+                values.pop("pinned", None)
+            destination.append(self._undoable(values))
             self.gesture = None
             self.set(**values)
+
+    def _undoable(self, changes: dict[str, Any]) -> dict[str, Any]:
+        return _values(self.now, *_UNDOABLE, *changes.keys() & {"pinned"})
 
 
 def _values(owner: object, *names: str) -> dict[str, Any]:
