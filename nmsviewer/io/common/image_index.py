@@ -178,7 +178,7 @@ class ImageIndex:
         unique = list(distinct.values())
         rule, matches = self._match(unique)
         is_decision = False
-        if self.video and None in matches and [0] in map(_frame_in_name, unique):
+        if self.video and None in matches and any(_frame_in_name(r) == [0] for r in unique):
             rule, matches = _FROM_ZERO, self._frames_from_zero(unique)
             is_decision = self._counts_from_zero = True
         elif fit and (rival := self._rival_pairing(unique, matches)):

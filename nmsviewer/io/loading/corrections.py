@@ -180,10 +180,8 @@ def truth_at_size(
     records of `images` get their new sizes.
     """
     truth, candidates = by_role["truth"], by_role["candidates"]
-    labelled_at, run_at = (
-        {k: ref.size for k, ref in zip(places[role].tolist(), raw.refs, strict=True) if ref.size}
-        for role, raw in (("truth", truth), ("candidates", candidates))
-    )
+    labelled_at = _stated_sizes(truth, places["truth"])
+    run_at = _stated_sizes(candidates, places["candidates"])
 
     def resized(among: Array) -> dict[int, Size]:
         sizes = {k: run_at.get(k) or _size_on_disk(images, k) for k in among.tolist()}
@@ -217,6 +215,10 @@ def truth_at_size(
             advice=Advice(template, Option("truth_units", "pixels")),
         )
     return truth
+
+
+def _stated_sizes(raw: RawBoxes, places: Array) -> dict[int, Size]:
+    return {k: ref.size for k, ref in zip(places.tolist(), raw.refs, strict=True) if ref.size}
 
 
 def _size_on_disk(images: ImageIndex, place: int) -> Size | None:

@@ -198,7 +198,7 @@ def test_mot_truth_ignores_look_alikes_and_lists_empty_frames(write):
     assert [info.id for info in dataset.images] == [1, 2, 3]
     assert dataset.truth.crowd.tolist() == [False, True, False]
     assert dataset.candidates.scores.tolist() == [-0.5, 37.5]
-    assert "1 image with candidates but not listed in the truth" in warned(dataset)
+    assert dataset.unlabelled == ("000009",)
 
 
 @pytest.mark.parametrize(
