@@ -137,11 +137,12 @@ def _rows(outcome: Outcome, boxes: Array) -> Iterator[tuple[int, int, float, lis
         yield from zip(*(column.tolist() for column in columns), strict=True)
 
 
-class _Result(msgspec.Struct):
+class _Result(msgspec.Struct, omit_defaults=True):
     image_id: msgspec.Raw
     category_id: int
     bbox: list[float]
     score: float
+    category_name: msgspec.Raw | None = None
 
 
 def _json_list(rows: Iterable[object]) -> bytes:
@@ -151,8 +152,12 @@ def _json_list(rows: Iterable[object]) -> bytes:
 def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
     # Escaped to ASCII, since pycocotools reads with the system's own encoding.
     images = [msgspec.Raw(json.dumps(info.id)) for info in dataset.images]
+    classes = dataset.classes
+    # Ids from 0 may be no more than places in a list of names, so the names go along.
+    has_names = not classes.unnamed and classes.ids == tuple(range(len(classes)))
+    names = [msgspec.Raw(json.dumps(name)) if has_names else None for name in classes.names]
     return (
-        _Result(images[image], dataset.classes.ids[label], box, score)
+        _Result(images[image], classes.ids[label], box, score, names[label])
         for image, label, score, box in _rows(outcome, dataset.candidates.kept_xywh(outcome))
     )
 

@@ -106,7 +106,7 @@ def head_named(name: str) -> Head:
 def origin_of(head: str, input_size: Size | None) -> Origin:
     """Return what a head tells of its model: its framework's settings, or that it needs no NMS."""
     layout = head_named(head).layout
-    preset = None
+    preset = "YOLOv5 detect" if head.startswith("yolov5") else None
     if head.startswith(("yolov8", "end-to-end")):
         preset = "Ultralytics OBB" if layout.rotated else "Ultralytics predict"
     # A head with no grid gives queries, or boxes that the network has picked already.
