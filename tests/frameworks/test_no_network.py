@@ -101,7 +101,7 @@ def test_a_repository_without_safetensors_is_not_sent_to_a_converter(tried, monk
         asked.append(file)
         return "served/config.json" if file == "config.json" else None
 
-    for module in ("modeling_utils", "configuration_utils", "models.auto.auto_factory"):
+    for module in ("modeling_utils", "configuration_utils"):
         monkeypatch.setattr(framework(f"transformers.{module}"), "cached_file", from_the_hub)
     monkeypatch.setattr(loading, "has_file", lambda *a, **k: False)
     monkeypatch.setattr(loading, "auto_conversion", lambda *a, **k: tried.append("converter"))
