@@ -78,7 +78,7 @@ class Objective:
 
     def has_too_few(self, objects: Array) -> bool:
         """Return whether the goal needs a bound, and too few units hold an object to give one."""
-        return bool(self.goal.confidence) and np.count_nonzero(objects) < MIN_UNITS
+        return bool(self.goal.confidence and np.count_nonzero(objects) < MIN_UNITS)
 
     def best_first(self, counts: Array, objects: Array, distance: Array | None = None) -> Array:
         """Return the choices, best first. Those that miss the floor rank by how near they get."""

@@ -81,7 +81,15 @@ class Search:
             if (real == _counts_of(table, plan[None]).sum(axis=(0, 2))).all():
                 break
         counts = np.stack([self.tally.by_unit(one)[units].sum(axis=2) for one in trials], axis=2)
-        return trials[self._objective.best_first(counts, self.tally.objects[units].sum(axis=1))[0]]
+        objects = self.tally.objects[units].sum(axis=1)
+        best = int(self._objective.best_first(counts, objects)[0])
+        # Scores by class need a wider margin, which can cost more than they gain.
+        tp, fp = counts.sum(axis=0)
+        target = rate(self._goal.target, tp, fp, objects.sum())
+        is_short = self._objective.shortfall(counts, objects)[best] > 0
+        if self._goal.confidence and (is_short or target[best] < target[1]):
+            return self.grid[overall]
+        return trials[best]
 
     def star(self) -> Star | None:
         """Return what `tune` chooses, or None if that does not meet the floor."""
@@ -155,7 +163,7 @@ class Search:
         for _ in range(_TIGHTENINGS):
             settings = self._settings(np.array([cells[0] for cells in choices]), rows[row, 0])
             moved = False
-            for column in np.flatnonzero(self.tally.class_shortfalls(settings, units)):
+            for column in np.flatnonzero(self.tally.class_shortfalls(settings, units)).tolist():
                 cells = choices[column]
                 rest = cells[((cells - cells[0]) * stricter > 0) & (short[column][cells] == 0)]
                 if len(rest):

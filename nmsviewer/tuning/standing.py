@@ -72,7 +72,7 @@ class Tally:
         places = self.unit[image_of_row(truth.offsets)], self.column[truth.labels]
         np.add.at(self.objects, places, ~truth.ignored)
         if goal.each_class:
-            self.objective = Objective(goal, floors=np.count_nonzero(self.objects.any(axis=0)))
+            self.objective = Objective(goal, floors=int(self.objects.any(axis=0).sum()))
         else:
             self.objective = Objective(goal, own_scores=len(self.apart))
 
@@ -86,7 +86,7 @@ class Tally:
 
     def assured(self, settings: Settings) -> float:
         """Return what is held against a pooled floor: the metric, or its lower bound."""
-        return float(self.objective.assured(*self._pooled(settings))[0])
+        return float(self._objective_of(settings).assured(*self._pooled(settings))[0])
 
     def class_shortfalls(self, settings: Settings, units: Array | slice = slice(None)) -> Array:
         """Return how far each class of `apart` falls short of the floor."""
@@ -107,9 +107,12 @@ class Tally:
         if goal.each_class:
             short = self.class_shortfalls(settings)
         else:
-            short = self.objective.shortfall(*self._pooled(settings))
+            short = self._objective_of(settings).shortfall(*self._pooled(settings))
         held = rate(goal.held or "F1", tp, fp, objects.sum())
         return Standing(int(tp), int(fp), float(target), float(held), float(short.sum()))
+
+    def _objective_of(self, settings: Settings) -> Objective:
+        return self.objective if settings.class_score else Objective(self.goal)
 
     def _pooled(self, settings: Settings) -> tuple[Array, Array]:
         return self.by_unit(settings).sum(axis=2, keepdims=True), self.objects.sum(axis=1)

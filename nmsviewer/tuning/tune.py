@@ -84,7 +84,7 @@ def tune_thresholds(
         verdict.choice(goal, best, before.metrics, after.metrics),
         *([] if failure else verdict.promise(tally, best)),
         *verdict.cancelling(tally, best),
-        *verdict.class_thresholds(best, goal),
+        *([] if failure else verdict.class_thresholds(best, goal)),
         *verdict.evidence(dataset, goal, before.metrics, not failure, held_out),
     )
     return Tuning(
@@ -104,9 +104,3 @@ def tune_thresholds(
         grid=search.grid,
         meets=search.meets(),
     )
-
-
-def tune(dataset: Dataset, settings: Settings | None = None, **options: Any) -> Tuning:
-    """Like `tune_thresholds`, with the fields of `Scoring` and `Goal` as keywords."""
-    scoring = Scoring(**{name: options.pop(name) for name in vars(Scoring()) if name in options})
-    return tune_thresholds(dataset, settings, scoring, Goal(**options))

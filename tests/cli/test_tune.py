@@ -63,3 +63,10 @@ def test_variants_are_tuned_for_the_goal(cli):
     rows = {row["settings"]["method"]: row for row in report["variants"]}
     assert rows["standard"]["met"] and rows["standard"]["recall"] <= report["metrics"]["recall"]
     assert "floor not met" in cli.run("tune sample --variants", UNMET).out
+
+
+def test_tuning_for_a_target_saves_what_the_target_runs(cli):
+    report = cli.json("tune sample --for ultralytics -o t.json")
+    assert report["settings"]["best_class"]  # as Ultralytics' predict has it
+    assert open_settings(Path("t.json")).goal == Goal(for_="ultralytics")
+    assert cli.json("eval sample --settings t.json")["metrics"] == report["metrics"]

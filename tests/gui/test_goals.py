@@ -136,7 +136,7 @@ def test_the_report_is_of_the_class_in_the_menu(user, tmp_path):
     user.press("tune")
     user.menu("Report…", tmp_path / "report.html")
     verdict = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<h2")[0]
-    assert user.read("F1") in verdict and user.read("recall") in verdict
+    assert user.read("precision") in verdict and user.read("recall") in verdict
 
 
 def test_the_variants_fit_a_small_screen(user):

@@ -321,6 +321,12 @@ def test_a_floor_holds_on_the_half_that_tuning_never_saw(data):
     assert held >= 7
 
 
+def test_scores_by_class_never_promise_less_than_one_score(data):
+    pooled, by_class = (tune(coco(data), min_precision=0.9, per_class=k) for k in (False, True))
+    assert pooled.met and by_class.met
+    assert by_class.metrics["recall"] >= pooled.metrics["recall"]
+
+
 def test_a_floor_is_not_met_by_keeping_nothing(data):
     half, classes = coco(data).part(0, 103), Settings(only_classes=["person", "car", "chair"])
     assert not tune(half, classes, each_class=True, min_precision=0.9).met
