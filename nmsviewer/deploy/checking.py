@@ -113,7 +113,8 @@ def check(
         with_model.add(_suppressed(original, pixels, by_index), theirs, **_SAME)
         if dataset:
             ours = _kept_candidates(dataset.image(present[pick]), by_id)
-            with_candidates.add(*_with_ids(ours, theirs, classes), **_ALIKE)
+            ours, theirs = _with_ids(ours, theirs, classes)
+            with_candidates.add(ours, theirs, **_ALIKE)
     return Check(count, with_model, with_candidates if dataset else None) if count else None
 
 
