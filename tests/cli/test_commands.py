@@ -14,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 
 import nmsviewer as nv
 from nmsviewer.deploy import TARGETS, export
-from nmsviewer.io.project import save_settings
+from nmsviewer.io.project import SavedSettings, save_settings
 from nmsviewer.model import METHODS
 from tests.inference.test_detect import NAMES, tiny_model
 
@@ -201,14 +201,14 @@ def test_truth_without_objects_leaves_figures_undefined(cli, command):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_export_prints_the_code_alone(cli, target):
-    exported = export(target, nv.Settings(iou=0.6, method="vote"))
-    _, out, err = cli("export", target, "--iou 0.6 --method vote")
+    exported = export(target, nv.Settings(iou=0.6))
+    _, out, err = cli("export", target, "--iou 0.6")
     assert out.strip() == exported.code.strip()
-    assert exported.notices[0].text in err
+    assert all(notice.text in err for notice in exported.notices)
 
 
-def test_export_takes_saved_settings_and_with_data_gives_the_cost(cli):
-    save_settings(Path("saved.json"), nv.Settings(method="diou", iou=0.35))
+def test_export_takes_saved_settings_and_with_data_gives_the_figures(cli):
+    save_settings(Path("saved.json"), SavedSettings(nv.Settings(iou=0.35)))
     assert "0.35" in cli("export opencv saved.json").out
     assert "F1" in cli("export opencv --settings saved.json sample").err
 
