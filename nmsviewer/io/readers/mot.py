@@ -98,9 +98,9 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
 
 
 def _counts_from_one(request: Request) -> bool:
-    """Whether the frames known so far, a video's or the truth's, start at 1."""
+    """Whether the frames known so far start at 1. A video's are paired by `ImageIndex`."""
     frames = (record.frame for record in request.images.records if record.frame is not None)
-    return min(frames, default=0) == 1
+    return not request.images.video and min(frames, default=0) == 1
 
 
 def _own_classes(path: Path) -> dict[int, str]:

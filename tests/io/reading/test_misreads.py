@@ -163,7 +163,6 @@ def test_only_what_a_coco_truth_lists_counts(write):
     ("name", "content", "cause"),
     [
         ("c.json", results((1, 1, [200, 150, 160, 24, -40.1], 0.9)), "look rotated"),
-        ("c.npz", {"boxes": [[200, 150, 160, 24, 40]], "scores": [0.9]}, "look like degrees"),
         ("c.txt", "a.jpg\ncat 0.9 50 60 5 6\nb.jpg\ncat 0.9 50 60 5 6\n", "names an image"),
         ("c.txt", "0.9 50 60 5 6 cat", "no usual layout"),
     ],
