@@ -67,10 +67,6 @@ class Job:
         """What is scored, and how."""
         return describe_scored(self.loaded, self.settings, self.scoring)
 
-    def with_groups(self, settings: Settings) -> Settings:
-        """Return `settings` with the groups that merging took out of them."""
-        return settings
-
 
 def open_job(arguments: Namespace, *, needs_truth: bool = True, to_score: bool = True) -> Job:
     """Load what the arguments ask for, and print its notices.

@@ -5,7 +5,7 @@ from nmsviewer.evaluation.curves import Curve
 from nmsviewer.evaluation.match_kernel import MatchStatus
 from nmsviewer.evaluation.matching import Matches, match
 from nmsviewer.evaluation.metrics import Evaluation, evaluate, evaluate_outcome, evaluate_settings
-from nmsviewer.evaluation.prepare import merge_groups, prepare
+from nmsviewer.evaluation.prepare import prepare
 
 __all__ = [
     "Curve",
@@ -17,6 +17,5 @@ __all__ = [
     "evaluate_outcome",
     "evaluate_settings",
     "match",
-    "merge_groups",
     "prepare",
 ]

@@ -13,16 +13,22 @@ _Table = TypeVar("_Table", bound=Candidates | Truth)
 _MATCHED_BY_HULLS = Notice(
     "Only one of the two models has rotated boxes. So that their figures compare, both are matched "
     "by the upright boxes around the candidates and the objects.",
-    warning=True,
     code="matched_upright",
+    heading="both matched by upright boxes, since only one model's are rotated",
 )
 
 
 def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
-    """Return both with every image and class that either has, and with one truth.
+    """Return both with every class that either has, on the same images and with one truth.
 
-    They were loaded with the same truth and images. Classes keep the ids that they have in `b`.
+    They were loaded with the same truth and images. An image that either model was not run on is
+    left out of both. Classes keep the ids that they have in `b`.
     """
+    not_run = tuple(dict.fromkeys((*b.not_run, *a.not_run)))
+    a, b = _without(a, set(not_run)), _without(b, set(not_run))
+    if not (a.images and b.images):
+        cause = "The two models cannot be compared: they have no image in common"
+        raise InputError(cause, code="no_common_image")
     by_name = {image.name: image for image in (*a.images, *b.images)}
     images = sorted(by_name.values(), key=lambda image: (isinstance(image.id, str), image.id))
     position = {image.name: k for k, image in enumerate(images)}
@@ -30,12 +36,24 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
     ids_of_a = {}
     for info in a.classes.by_id.values():
         spare = max(names) + 1 if info.id in names else info.id
-        ids_of_a[info.id] = id = next(iter(b.classes.find(info)), spare)
+        found = b.classes.find(info)
+        # The truth's numbers hold for both, whatever index each model has for the class.
+        if not info.name and info.id not in a.classes.not_in_truth | b.classes.not_in_truth:
+            found = [info.id] if info.id in b.classes.by_id else found
+        ids_of_a[info.id] = id = next(iter(found), spare)
         names[id] = names.get(id) or info.name or ""
+    ids_of_b = {id: id for id in b.classes.ids}
+    in_truth = {new for old, new in ids_of_a.items() if old not in a.classes.not_in_truth}
+    in_truth |= ids_of_b.keys() - b.classes.not_in_truth
 
     def moved(side: Dataset, ids: dict[int, int]) -> Dataset:
-        indices = {ids[id]: index for id, index in side.classes.model_index.items()}
-        classes = Classes.from_names(names, indices)
+        own = side.classes
+        classes = replace(
+            Classes.from_names(names, {ids[id]: index for id, index in own.model_index.items()}),
+            not_in_truth=frozenset(names.keys() - in_truth),
+            members={ids[id]: members for id, members in own.members.items()},
+            in_model={ids[id]: parts for id, parts in own.in_model.items()},
+        )
         tiles = {image.name: image.tiles for image in side.images}
         places = np.array([position[image.name] for image in side.images], np.int32)
         labels = np.searchsorted(classes.ids, [*ids.values()]).astype(np.int32)
@@ -45,9 +63,10 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
             classes=classes,
             candidates=_moved(side.candidates, places, labels, len(images)),
             truth=None if side.truth is None else _moved(side.truth, places, labels, len(images)),
+            not_run=not_run,
         )
 
-    a, b = moved(a, ids_of_a), moved(b, {id: id for id in b.classes.ids})
+    a, b = moved(a, ids_of_a), moved(b, ids_of_b)
     if not np.array_equal(_objects(a), _objects(b)):
         raise InputError(
             "The two models cannot be compared: their classes or images pair with the truth in "
@@ -58,6 +77,11 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
     if truth is not None and a.matches_polygons != b.matches_polygons:
         truth, b = replace(truth, corners=None), replace(b, notices=(*b.notices, _MATCHED_BY_HULLS))
     return replace(a, truth=truth), replace(b, truth=truth)
+
+
+def _without(dataset: Dataset, names: set[str]) -> Dataset:
+    kept = [k for k, image in enumerate(dataset.images) if image.name not in names]
+    return dataset if len(kept) == len(dataset) else dataset.take(np.array(kept, int))
 
 
 def _with_ignored_of(other: Truth, truth: Truth) -> Truth:

@@ -22,7 +22,6 @@ class Contents:
     scoring: Scoring | None = None
     class_map: ClassMap | None = None
     """Of a settings file. A project has its own in `source`."""
-    merge_groups: bool = False
     project: Path | None = None
     """The project's file, if it is one."""
     image: str | None = None

@@ -115,8 +115,10 @@ class Settings:
         )
 
     def with_records(self, classes: Classes) -> Self:
-        """Return the settings with a `ClassInfo` for each id, to save or to take to other data."""
-        return self.map_classes(lambda key: [classes.by_id.get(key, key)])
+        """Return the settings with a `ClassInfo` for each class, to save or take to other data."""
+        return self.map_classes(
+            lambda key: [classes.by_id[id] for id in classes.find(key)] or [key]
+        )
 
     def resolved(self, classes: Classes) -> tuple[Self, tuple[Notice, ...]]:
         """Return the settings with ids alone, and a warning if they name classes that are absent.
@@ -299,6 +301,7 @@ PRESETS = {
         overlap="probiou",
     ),
     "Ultralytics val": Settings(score=0.001, iou=0.7, top_k=30_000, max_det=300),
+    "YOLOv5 detect": Settings(score=0.25, iou=0.45, best_class=True, top_k=30_000, max_det=1000),
     "torchvision Faster R-CNN": Settings(score=0.05, iou=0.5, max_det=100),
     # RetinaNet's cap of 1,000 before NMS is for each pyramid level, which `top_k` cannot express.
     "torchvision RetinaNet": Settings(score=0.05, iou=0.5, max_det=300),

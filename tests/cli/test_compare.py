@@ -64,7 +64,7 @@ def test_a_rotated_model_and_an_upright_one_are_matched_alike(cli, tmp_path):
         np.savez(tmp_path / folder / "a.npz", boxes=boxes, scores=[0.9], labels=["ship"])
     for b, a in (("rotated", "upright"), ("upright", "rotated")):
         done = cli(f"compare --truth labelTxt --candidates {b} --against {a}")
-        assert "are level in F1, 1.000" in done.out and "both are matched" in done.err
+        assert "are level in F1, 1.000" in done.out and "both matched by upright" in done.out
 
 
 def test_a_tie_has_no_leader(cli):

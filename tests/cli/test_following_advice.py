@@ -1,5 +1,7 @@
 """Warnings about classes and flags, and what comes of following them."""
 
+import re
+
 import pytest
 
 
@@ -11,16 +13,13 @@ def test_one_class_under_two_names(cli, here):
     (here / "t.csv").write_text("image,class,x1,y1,x2,y2\n" + "\n".join(truth))
     (here / "c.csv").write_text("image,class,x1,y1,x2,y2,score\n" + ",0.9\n".join([*found, ""]))
     command = "eval --candidates c.csv --truth t.csv --method none"
-    said = cli(command).err
-    assert "(person, pedestrian, people)" in said
-    assert "--groups and set --merge-groups" in said
-    assert "--candidates-names" not in said
-    followed = "--groups person,pedestrian,people --merge-groups"
-    assert (cli.json(command)["metrics"]["tp"], cli.json(command, followed)["metrics"]["tp"]) == (
-        6,
-        24,
-    )
-    assert "warning" not in cli(command, followed).err
+    said = cli.run(command).err
+    same, apart = re.findall(r"--class-map [\w=,]*\w", said)
+    assert "(pedestrian, people, person)" in said and "--candidates-names" not in said
+    merged = "--groups person,pedestrian,people --merge-groups"
+    found = [cli.json(command, flags)["metrics"]["tp"] for flags in (same, merged, apart)]
+    assert found == [24, 24, 6]
+    assert "warning" not in cli(command, same).err
 
 
 def test_two_names_beside_a_region_that_is_ignored_for_every_class(cli, here):
@@ -29,17 +28,17 @@ def test_two_names_beside_a_region_that_is_ignored_for_every_class(cli, here):
     (here / "annotations/a.txt").write_text("\n".join([*objects, "500,500,90,90,0,0,0,0"]))
     found = [f"a.jpg,person,0.9,{50 * k},20,30,40" for k in range(4)]
     (here / "c.csv").write_text("\n".join(["image,class,score,x,y,w,h", *found]))
-    assert "(person, pedestrian)" in cli("eval --candidates c.csv --truth annotations").err
+    assert "person=pedestrian" in cli.run("eval --candidates c.csv --truth annotations").err
 
 
-def test_a_merged_group_is_not_offered_as_a_class_that_counts(cli, here):
+def test_a_merged_group_counts_and_a_class_that_the_truth_lacks_does_not(cli, here):
     (here / "t.csv").write_text("image,class,x,y,w,h\na.jpg,pedestrian,10,20,30,40")
     found = "a.jpg,person,0.9,10,20,30,40\na.jpg,kite,0.9,90,20,30,40"
     (here / "c.csv").write_text(f"image,class,score,x,y,w,h\n{found}")
     command = "eval --candidates c.csv --truth t.csv --groups person,pedestrian --merge-groups"
-    assert "If those were not labelled, use --only-classes." in cli(command).err
-    metrics = cli.json(command, "--only-classes person,pedestrian")["metrics"]
-    assert (metrics["tp"], metrics["fp"]) == (1, 0)
+    for flags in ("", "--only-classes person,pedestrian"):
+        metrics = cli.json(command, flags)["metrics"]
+        assert (metrics["tp"], metrics["fp"]) == (1, 0)
 
 
 @pytest.mark.parametrize(

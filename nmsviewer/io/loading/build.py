@@ -81,9 +81,7 @@ class DatasetBuilder:
                 [], np.zeros(0, np.int32), np.zeros((0, 4), np.float32)
             )
             offsets["candidates"] = counts_to_offsets([0] * len(infos))
-        classes, labels, ids, pairing = pair_classes(
-            by_role, offsets, names, self._source or Source()
-        )
+        classes, labels, ids, pairing = pair_classes(by_role, offsets, names, self._source)
         for role in by_role:
             by_role[role] = replace(by_role[role], labels=labels[role])
         read = [notice for raw in by_role.values() for notice in raw.notices]

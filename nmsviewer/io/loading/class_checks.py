@@ -1,102 +1,135 @@
-"""Comparing each object's class with that of the best box on it, to see how classes went astray."""
+"""The questions that are asked, in place of any figure, where the classes do not pair."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
-
-from nmsviewer.model import Array, Classes, Dataset, Notice
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.io.loading.numbering import Votes
+from nmsviewer.model import AmbiguousInput, Classes, Reading, Source
+from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import join_first
 
-_OBJECTS, _CANDIDATES = 100, 300
-"""How many of each image's are compared."""
-_ENOUGH_OBJECTS = 3
+_FEWEST_OBJECTS = 3
+"""So many show that two classes go together."""
+_FEWEST_ASTRAY = 10
+"""So many objects under boxes of another class put a numbering in doubt."""
 
 
-def class_warnings(dataset: Dataset, sample: list[Dataset]) -> Iterator[Notice]:
-    """Yield warnings of classes that are named or numbered differently on the two sides."""
-    pairs = [_classes_on_objects(image) for image in sample]
-    gt, det = (np.concatenate(column) for column in zip(*pairs, strict=True))
-    codes = {notice.code for notice in dataset.notices}
-    if "unmatched_classes" in codes and (synonyms := _synonyms(dataset, gt, det)):
-        yield _named_differently(dataset.classes, synonyms)
-        unexplained = ~np.isin(gt, list(synonyms))
-        gt, det = gt[unexplained], det[unexplained]
-    if len(gt):
-        yield from _numbered_differently(dataset.classes, gt, det, _give_names(codes))
+class Pairing(NamedTuple):
+    """The classes of both sides, by id, and what the boxes say of them."""
+
+    classes: Classes
+    held: set[int]
+    """The classes that have objects."""
+    detected: set[int]
+    votes: Votes
+    unnamed: list[str]
+    """The roles whose numbers have no names of their own."""
 
 
-def _classes_on_objects(image: Dataset) -> tuple[Array, Array]:
-    assert image.truth is not None
-    objects = np.flatnonzero(~image.truth.ignored)[:_OBJECTS]
-    covers = box_iou(image.truth.boxes[objects], image.candidates.boxes[:_CANDIDATES]) >= 0.5
-    covered = covers.any(axis=1)
-    return image.truth.labels[objects[covered]], image.candidates.labels[covers[covered].argmax(1)]
+def check_pairing(pairing: Pairing, source: Source) -> None:
+    """Raise a question about classes that pair wrongly. Those in the class map are settled."""
+    classes, mentioned = pairing.classes, (key for pair in source.class_map or () for key in pair)
+    settled = {id for key in mentioned for id in classes.find(key)}
+    if pairing.unnamed:
+        _check_numbers(pairing, settled)
+    none_pair = pairing.detected <= classes.not_in_truth and not settled
+    fewest = 1 if none_pair else _FEWEST_OBJECTS
+    groups = [group for group in _named_differently(pairing, fewest) if settled.isdisjoint(group)]
+    if groups:
+        cause = "The candidates and the truth give the same objects different names"
+        raise _same_or_not(cause, groups, classes, source, "classes_named_differently")
+    if none_pair and (source.candidates or not pairing.unnamed):
+        raise _nothing_pairs(pairing)
+    if groups := [group for group in _look_alikes(pairing) if settled.isdisjoint(group)]:
+        cause = "Some classes have nearly the same name"
+        raise _same_or_not(cause, groups, classes, source, "similar_class_names")
 
 
-def _synonyms(dataset: Dataset, gt: Array, det: Array) -> dict[int, int]:
-    """Map each label that only the truth has to one that only its objects' best boxes have."""
-    assert dataset.truth is not None
-    classes, synonyms = dataset.classes, {}
-    # An ignored region may stand for every class, so only objects show which the truth has.
-    labelled = set(np.unique(dataset.truth.labels[~dataset.truth.ignored]).tolist())
-    for label in np.setdiff1d(gt, dataset.candidates.labels).tolist():
-        votes = np.bincount(det[gt == label])
-        other = int(votes.argmax())
-        is_usual = votes[other] * 2 > votes.sum() and votes[other] >= min(_ENOUGH_OBJECTS, len(gt))
-        are_named = classes.unnamed.isdisjoint((classes.ids[label], classes.ids[other]))
-        if is_usual and are_named and other not in labelled:
-            synonyms[label] = other
-    return synonyms
-
-
-def _named_differently(classes: Classes, synonyms: dict[int, int]) -> Notice:
-    groups: dict[int, list[str]] = {}
-    for label, other in synonyms.items():
-        groups.setdefault(other, [classes.names[other]]).append(classes.names[label])
-    listed = join_first((f"({', '.join(names)})" for names in groups.values()), 8)
-    text = f"The candidates and the truth give the same objects different names: {listed}."
-    advice = Advice(
-        "To count each set as one class, give it as {} and set {}.",
-        Option("groups"),
-        Option("merge_groups"),
-    )
-    return Notice(text, warning=True, code="classes_named_differently", advice=advice)
-
-
-def _give_names(codes: set[str]) -> Advice:
-    """A plain list is no use where one was given, and could not be applied to category ids."""
-    is_truths = "truth_unnamed" in codes
-    whose, option = ("truth", "truth_names") if is_truths else ("detector", "candidates_names")
-    form = "each with its id, in" if "names_not_applied" in codes else "in a list or as"
-    return Advice(f"Set {{}} to the {whose}'s classes, {form} lines like `1: cat`.", Option(option))
-
-
-def _numbered_differently(
-    classes: Classes, gt: Array, det: Array, advice: Advice
-) -> Iterator[Notice]:
-    ids = np.array(classes.ids)
-    gt, det = ids[gt], ids[det]
-    named = [id for id in classes.ids if id not in classes.unnamed]
-    as_indices = np.array([named[k] if 0 <= k < len(named) else -1 for k in det.tolist()])
-    theories = {
-        "shifted by one: they are 1 higher than the truth's": det - 1,
-        "shifted by one: they are 1 lower than the truth's": det + 1,
-        "like indices into the truth's categories, not ids": as_indices,
+def _check_numbers(pairing: Pairing, settled: set[int]) -> None:
+    """Raise if many classes steadily go with another: a weak model's mistakes are scattered."""
+    of_boxes, of_objects = Counter[int](), Counter[int]()
+    for (det, gt), n in pairing.votes.items():
+        of_boxes[det] += n
+        of_objects[gt] += n
+    steady = {
+        (det, gt): n
+        for (det, gt), n in pairing.votes.items()
+        if n >= _FEWEST_OBJECTS and n * 2 > max(of_boxes[det], of_objects[gt])
     }
-    agreed = np.count_nonzero(gt == det)
-    theory = max(theories, key=lambda theory: np.count_nonzero(gt == theories[theory]))
-    mended = np.count_nonzero(gt == theories[theory])
-    if mended > 2 * agreed and mended * 2 >= len(gt):
-        text = (
-            f"The class ids of the candidates look {theory}, on {mended} of {len(gt)} objects "
-            "checked. Or the detector may have another list of classes altogether."
-        )
-        yield Notice(text, warning=True, code="class_ids_shifted", advice=advice)
-    elif len(gt) >= 20 and agreed * 2 < len(gt) - agreed:
-        text = (
-            f"Only {agreed} of {len(gt)} objects checked have the class of the best box on them: "
-            "the classes may be numbered differently."
-        )
-        yield Notice(text, warning=True, code="classes_disagree", advice=advice)
+    astray = {p: n for p, n in steady.items() if p[0] != p[1] and settled.isdisjoint(p)}
+    if sum(astray.values()) >= _FEWEST_ASTRAY and len(astray) * 3 > len(steady):
+        shown = pairing.classes.listed
+        pairs = join_first(f"{shown([det])} on {shown([gt])}" for det, gt in astray)
+        cause = f"The two sides number their classes differently: there are boxes of {pairs}"
+        raise AmbiguousInput(cause, code="classes_disagree", advice=_give_names(pairing.unnamed))
+
+
+def _give_names(roles: Sequence[str]) -> Advice:
+    options = [Option(f"{role}_names") for role in roles]
+    places = " and ".join(["{}"] * len(options))
+    return Advice(f"Name the classes with {places}: a list, or lines like `1: cat`.", *options)
+
+
+def _named_differently(pairing: Pairing, fewest: int) -> Iterator[list[int]]:
+    """Yield each class that the truth lacks, after the undetected ones that its boxes lie on."""
+    classes, objects = pairing.classes, Counter[int]()
+    for (_, gt), n in pairing.votes.items():
+        objects[gt] += n
+    under: dict[int, list[int]] = {}
+    for (det, gt), n in pairing.votes.most_common():
+        are_apart = det in classes.not_in_truth and gt not in pairing.detected
+        if are_apart and gt not in classes.unnamed and n >= fewest and n * 2 > objects[gt]:
+            under.setdefault(det, []).append(gt)
+    return ([*objects_classes, det] for det, objects_classes in under.items())
+
+
+def _look_alikes(pairing: Pairing) -> Iterator[list[int]]:
+    """'A' and 'a' may well be two classes; 'Cat', 'cat' and 'cat.' are seldom meant to be."""
+    spellings: dict[str, dict[str, int]] = {}
+    for id in (*sorted(pairing.held), *sorted(pairing.detected)):
+        if name := pairing.classes.by_id[id].name:
+            spellings.setdefault(normalise_name(name).rstrip(".,;\0"), {}).setdefault(name, id)
+    return ([*ids.values()] for key, ids in spellings.items() if len(ids) > 1 and len(key) > 1)
+
+
+def _same_or_not(
+    cause: str, groups: list[list[int]], classes: Classes, source: Source, code: str
+) -> AmbiguousInput:
+    """Return the question whether each group is one class, which its first member names."""
+    named = [[classes.by_id[id].name or str(id) for id in group] for group in groups]
+    before = source.class_map or ()
+    same = (*before, *((name, names[0]) for names in named for name in names[1:]))
+    apart = (*before, *((names[-1], names[-1]) for names in named))
+    advice = Advice(
+        "If they are the same classes, use {}. To keep them apart, use {}.",
+        Option("class_map", same),
+        Option("class_map", apart),
+    )
+    readings = [
+        Reading("They are the same classes", replace(source, class_map=same)),
+        Reading("They are different classes", replace(source, class_map=apart)),
+    ]
+    listed = join_first((f"({', '.join(names)})" for names in named), 8)
+    advice = _or_encoding(advice, "".join(map("".join, named)))
+    return AmbiguousInput(f"{cause}: {listed}", readings, code=code, advice=advice)
+
+
+def _nothing_pairs(pairing: Pairing) -> AmbiguousInput:
+    detected, held = (
+        pairing.classes.listed(sorted(ids)) for ids in (pairing.detected, pairing.held)
+    )
+    cause = f"No class of the candidates is in the truth: they have {detected}, and it has {held}"
+    advice = Advice("Say which are the same with {}.", Option("class_map"))
+    if pairing.unnamed:
+        advice = _give_names(pairing.unnamed)
+    return AmbiguousInput(cause, code="no_class_pairs", advice=_or_encoding(advice, cause))
+
+
+def _or_encoding(advice: Advice, names: str) -> Advice:
+    if names.isascii():
+        return advice
+    template = "If a name looks wrong, set {} to that of its file, such as cp950 or shift_jis."
+    return Advice(template, Option("encoding")) + advice

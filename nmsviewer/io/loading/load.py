@@ -173,6 +173,8 @@ def _with_any_further(question: AmbiguousInput) -> AmbiguousInput:
     try:
         _read(question.readings[0].source, {})
     except AmbiguousInput as further:
+        if "class" in further.code:  # how classes pair depends on the answer
+            return question
         readings = [
             Reading(
                 f"{second.description}. {first.description}",

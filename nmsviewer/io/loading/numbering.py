@@ -1,25 +1,25 @@
-"""What one side's class numbers mean: their names, and their indices in the model."""
+"""What one side's class numbers mean: the ways to read them, and the one that the boxes prove."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
-from nmsviewer.model import Array, Notice
+from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, SYNONYMS, VOC_NAMES
+from nmsviewer.model import Array
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
-from nmsviewer.model.text import join_first
 
 Names = Mapping[int, str]
 Votes = Counter[tuple[int, int]]
-"""How often an object's label goes with each label of the best candidate on it."""
+"""How often the best candidate on an object has each label: by (candidate's, object's)."""
 
-COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _VOTING_IMAGES, _VOTING_BOXES = 40, 200
-_FROM_ONE = "shifted by one, counting from 1"
+_PROOF = 5
+"""So many objects overrule the usual way to read the numbers."""
 
 
 class BorrowedNames(dict[int, str]):
@@ -28,15 +28,19 @@ class BorrowedNames(dict[int, str]):
 
 @dataclass(frozen=True)
 class ClassList:
-    """The classes of the truth, of the candidates or of a file of names."""
+    """The classes of one side, as they are understood."""
 
-    role: str
     used: list[int]
     names: Names
     numbering: Numbering
     model_index: Mapping[int, int] = field(default_factory=dict)
-    """By label, where a list of the model's classes tells it."""
-    notices: tuple[Notice, ...] = ()
+    """By label, where the numbers or a list of the model's classes tell it."""
+    onto: Mapping[int, int] = field(default_factory=dict)
+    """The other side's label for each label that pairs with one."""
+    fits: bool = True
+    """Whether this way to read the numbers accounts for every label that is used."""
+    correction: str = ""
+    """How the numbers are read, in words, unless that is as their format means them."""
 
     @cached_property
     def labels(self) -> list[int]:
@@ -44,15 +48,21 @@ class ClassList:
         return sorted({*self.used, *self.names})
 
 
+NO_CLASSES = ClassList([], {}, Numbering.NAMES)
+
+
 def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array]) -> Votes:
     """Pair the label of each object with that of the best candidate on it, in a few images."""
     truth, det = by_role.get("truth"), by_role["candidates"]
     votes = Votes()
-    if truth is None or truth.labels is None or det.labels is None or det.names:
+    if truth is None or det.labels is None:
         return votes
+    labels = np.zeros(len(truth), int) if truth.labels is None else truth.labels
     both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
     for image in both[:: len(both) // _VOTING_IMAGES + 1]:
         objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
+        if truth.crowd is not None:
+            objects = objects[truth.crowd[objects] == 0]
         rows = np.arange(*offsets["candidates"][image : image + 2])
         if det.scores is not None:
             rows = rows[np.argsort(-det.scores[rows], kind="stable")]
@@ -60,113 +70,163 @@ def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array])
         boxes = to_xyxy(truth.boxes[objects], truth.fmt), to_xyxy(det.boxes[rows], det.fmt)
         covers = box_iou(*boxes) >= 0.5
         found = covers.any(axis=1)
-        gt, best = truth.labels[objects[found]], det.labels[rows[covers[found].argmax(axis=1)]]
-        votes.update(zip(gt.tolist(), best.tolist(), strict=True))
+        best = det.labels[rows[covers[found].argmax(axis=1)]]
+        votes.update(zip(best.tolist(), labels[objects[found]].tolist(), strict=True))
     return votes
 
 
-def with_names(own: ClassList, names: Names, categories: Names) -> ClassList:
-    """Give a list that has only numbers these names, unless its numbers are `categories`' ids."""
-    if own.names or not names:
-        return own
-    unnamed = [label for label in own.used if label not in names]
-    # Ids stay as written wherever they can, unless the names are themselves listed by id.
-    as_written = categories.keys() >= set(own.used) and (bool(unnamed) or min(names) == 0)
-    has_ids = own.numbering is Numbering.IDS and bool(categories)
-    fitting = _numberings(own, names)
-    if unnamed and not (has_ids and as_written) and len(fitting) == 1:
-        why = f"The names lack class {join_first(unnamed)} of the {own.role}"
-        return _renumbered(own, names, *fitting.popitem(), why)
-    if has_ids and (unnamed or as_written):
-        text = f"The names are not applied to the category ids of the {own.role}."
-        if own.role == "candidates" and not isinstance(names, BorrowedNames):
-            text += " If those are not the truth's ids, give each name its id, as in `1: cat`."
-        return replace(own, notices=(Notice(text, code="names_not_applied"),))
-    text = f"The class numbers of the {own.role} are indices into the names."
-    notices = [Notice(text, code="class_matching")]
-    if unnamed:
-        text = (
-            f"The names run from {min(names)} to {max(names)}, but class {join_first(unnamed)} "
-            f"occurs in the {own.role}: the names may be another model's, or the ids shifted "
-            "by one."
-        )
-        notices.append(Notice(text, warning=True, code="class_not_in_names"))
-    counted = own.numbering is Numbering.INDICES or min(names) == 0
-    indices = {label: label for label in (*names, *own.used)} if counted else _places(sorted(names))
-    if own.numbering is Numbering.IDS and isinstance(names, BorrowedNames):
-        indices = {}
-    return replace(own, names=names, model_index=indices, notices=tuple(notices))
+def by_name(own: ClassList, other: ClassList) -> ClassList:
+    """Return `own` with its labels paired by their names, or by COCO's and VOC's for them."""
+    # Of two with one name, the one with objects is meant: Roboflow adds an empty category 0.
+    used = set(other.used)
+    order = sorted(other.names, key=lambda id: (id in used, -id))
+    exact = {other.names[id]: id for id in order}
+    loose = {normalise_name(other.names[id]): id for id in order}
+    spellings, plain = Counter(own.names.values()), set(map(normalise_name, own.names.values()))
+    loose |= {
+        a: loose[b] for a, b in SYNONYMS.items() if a not in loose and b in loose.keys() - plain
+    }
+    onto = {}
+    for label in own.labels:
+        name = own.names.get(label)
+        is_own_id = own.numbering is not Numbering.NAMES and label in used
+        if name == other.names.get(label) and (not name or spellings[name] > 1 or is_own_id):
+            onto[label] = label
+        elif name and normalise_name(name) in loose:
+            onto[label] = exact.get(name, loose[normalise_name(name)])
+    return replace(own, onto=onto)
 
 
-def best_numbering(
-    bare: ClassList, usual: ClassList, truth: ClassList, names: Names, votes: Votes
+def read_numbers(
+    own: ClassList, listed: Names, other: ClassList, votes: Votes, *, from_val: bool = False
 ) -> ClassList:
-    """Return `usual`, unless another numbering of `bare` agrees far better with the truth.
+    """Return a side that has only numbers, named by any `listed` names and paired with `other`.
 
-    Ultralytics' `val` counts from 1 where its labels count from 0, and both may fit the names.
+    The numbers are read in the usual way, unless the `votes`, by (own label, other's), prove
+    another. `from_val` says that Ultralytics' `val` wrote them, which counts from 1.
     """
-    if bare.names or bare.numbering is Numbering.INDICES or not votes:
-        return usual
-    if not names and (
-        truth.numbering is not Numbering.INDICES or bare.numbering is not Numbering.IDS
-    ):
-        return usual
-    # YOLO labels without names are still a list of classes, of unknown length.
-    names = names or truth.names or dict.fromkeys(range(min(max(bare.used), 100_000)), "")
-
-    def agreement(det_names: Names, ids: Sequence[int] = ()) -> int:
-        if not (truth.names and det_names):
-            places = _places(ids)
-            return sum(n for (gt, det), n in votes.items() if gt == places.get(det, det))
-        return sum(
-            n
-            for (gt, det), n in votes.items()
-            if normalise_name(truth.names.get(gt, "?")) == normalise_name(det_names.get(det, ""))
-        )
-
-    ways = _numberings(bare, names)
-    merits = {how: agreement(_by_id(names, ids), ids) for how, ids in ways.items()}
-    how = max(merits, key=merits.__getitem__, default="")
-    if not how or not is_clearly_better(merits[how], agreement(usual.names), votes.total()):
-        return usual
-    why = f"The classes of the {bare.role} disagree with those of the objects under them"
-    return _renumbered(bare, names, how, ways[how], why)
+    expected = list(_listed_ways(own, listed, other, from_val and not votes))
+    unlisted = list(_unlisted_ways(own, other, from_val))
+    expected = expected or [way for way in unlisted if not way.correction]
+    usual = next((way for way in expected if way.fits), expected[0])
+    ways = [usual, *(way for way in (*expected, *unlisted) if way.onto != usual.onto)]
+    best = max(ways, key=lambda way: (_agreeing(way, votes).total(), way.fits))
+    if best is not usual and _overrules(best, usual, votes, other):
+        usual = replace(best, correction=best.correction or "class numbers paired by the boxes")
+    # A class with no candidates has no index, if a way that fits as well would give it another.
+    alike = [way for way in ways if way.fits and way.model_index and _same_on_used(way, usual)]
+    doubtful = {k for way in alike for k in usual.onto if way.onto.get(k) != usual.onto[k]}
+    known = {k: i for k, i in usual.model_index.items() if usual.names or k not in doubtful}
+    return replace(usual, model_index=known)
 
 
-def counted_from_one(own: ClassList, names: Names) -> ClassList | None:
-    """Return the list as Ultralytics' `val` numbers it, if nothing but that and from 0 fit."""
-    ways = _numberings(own, names)
-    if own.names or list(ways) != ["indices from 0", _FROM_ONE]:
-        return None
-    why = f"The {own.role} are as Ultralytics' val writes them, with no class 0"
-    return _renumbered(own, names, _FROM_ONE, ways[_FROM_ONE], why)
+def _agreeing(way: ClassList, votes: Votes) -> Votes:
+    return Votes({pair: n for pair, n in votes.items() if way.onto.get(pair[0]) == pair[1]})
 
 
-def is_clearly_better(mended: int, agreed: int, total: int) -> bool:
-    """Return whether `mended` of `total` objects overrule the `agreed` that match as they are."""
-    return mended > 2 * agreed and mended * 2 >= total
+def _same_on_used(a: ClassList, b: ClassList) -> bool:
+    return all(a.onto.get(label) == b.onto.get(label) for label in a.used)
 
 
-def _numberings(own: ClassList, names: Names) -> dict[str, Sequence[int]]:
-    """Return the usual ways to number these names that fit the labels."""
-    ways: dict[str, Sequence[int]] = {"indices from 0": range(len(names))}
+def _overrules(way: ClassList, usual: ClassList, votes: Votes, other: ClassList) -> bool:
+    """Return whether the boxes prove `way`, with which at least as many agree as with `usual`."""
+    agreeing, usually = _agreeing(way, votes), _agreeing(usual, votes)
+    paired = set(way.onto.values())
+    if not agreeing or agreeing.total() * 2 < sum(n for (_, k), n in votes.items() if k in paired):
+        return False
+    if way.fits and not usual.fits:
+        return True
+    won, lost = (agreeing - usually).total(), (usually - agreeing).total()
+    if len(agreeing) == 1:  # a model that takes sheep for cows has not shifted its numbers
+        return won >= _PROOF and set(other.used).isdisjoint(map(usual.onto.get, usual.used))
+    return won > 2 * lost and won >= min(_PROOF, votes.total())
+
+
+def _listed_ways(
+    own: ClassList, listed: Names, other: ClassList, from_one: bool
+) -> Iterator[ClassList]:
+    """Yield the ways to give numbers the names that were listed for them, the likeliest first."""
+    if not listed:
+        return
+    keys = sorted(listed)
+    tells_indices = own.numbering is not Numbering.IDS or not isinstance(listed, BorrowedNames)
+
+    def way(labels: Sequence[int], correction: str = "") -> ClassList:
+        names = {label: listed[key] for label, key in zip(labels, keys, strict=True)}
+        indices = _places(labels) if tells_indices or from_one else {}
+        if not correction and (own.numbering is Numbering.INDICES or keys[0] == 0):
+            indices = _themselves([*labels, *own.used]) if tells_indices else {}
+        fits = names.keys() >= set(own.used)
+        named = replace(own, names=names, model_index=indices, fits=fits, correction=correction)
+        return by_name(named, other)
+
+    has_ids = own.numbering is Numbering.IDS and other.numbering is not Numbering.NAMES
+    as_listed = way(keys)
+    written = [_as_written(own, other)] if has_ids and other.names else []
+    written = [one for one in written if not _same_on_used(one, as_listed)]
+    counted = way(range(1, len(keys) + 1), "class numbers counted from 1")
+    if from_one and counted.fits and len(keys) != len(COCO_IDS):
+        yield counted
+    # Category ids stay as written wherever they can, unless the names are listed by id.
+    yield from (*written, as_listed) if keys[0] == 0 else (as_listed, *written)
+    yield way(range(len(keys)), "class numbers counted from 0")
     if own.numbering is not Numbering.INDICES:
-        ways[_FROM_ONE] = range(1, len(names) + 1)
-    if len(names) == len(COCO_IDS):
-        ways["COCO's category ids"] = COCO_IDS
-    return {how: ids for how, ids in ways.items() if set(ids) >= set(own.used)}
+        yield counted
+    if len(keys) == len(COCO_IDS):
+        yield way(COCO_IDS, "class numbers read as COCO's category ids")
 
 
-def _renumbered(own: ClassList, names: Names, how: str, ids: Sequence[int], why: str) -> ClassList:
-    text = f"{why}, so all their class numbers are taken to be {how}."
-    notice = Notice(text, warning=True, code="classes_renumbered")
-    named = {id: name for id, name in _by_id(names, ids).items() if name}
-    return replace(own, names=named, model_index=_places(ids), notices=(notice,))
+def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator[ClassList]:
+    """Yield the ways to pair bare numbers with the other side's classes, the likeliest first."""
+
+    def way(onto: Mapping[int, int], correction: str = "", are_indices: bool = False) -> ClassList:
+        indices = _themselves([*onto, *own.used]) if are_indices else {}
+        fits = onto.keys() >= set(own.used)
+        return replace(own, onto=onto, model_index=indices, fits=fits, correction=correction)
+
+    def standard(names: list[str], labels: Sequence[int], what: str) -> ClassList:
+        whole = ClassList([], dict(zip(labels, names, strict=True)), Numbering.NAMES)
+        read = way(by_name(whole, other).onto, f"class numbers read as {what}", labels[0] == 0)
+        return replace(read, fits=whole.names.keys() >= set(own.used))
+
+    is_index = own.numbering is Numbering.INDICES
+    if other.numbering is Numbering.NAMES:
+        alone = len(own.used) == len(other.labels) == 1
+        yield way({own.used[0]: other.labels[0]} if alone else {}, are_indices=is_index)
+    elif other.names:
+        as_indices = way(dict(enumerate(other.labels)), are_indices=True)
+        if own.numbering is Numbering.IDS:
+            as_indices = replace(as_indices, correction="class numbers counted from 0")
+        written = _as_written(own, other)
+        yield from (as_indices, written) if is_index else (written, as_indices)
+    else:
+        yield way(_themselves([*own.used, *other.used]), are_indices=is_index)
+    if other.names:
+        yield standard(COCO_NAMES, range(80), "COCO's 80 classes")
+        yield standard(COCO_NAMES, COCO_IDS, "COCO's category ids")
+        yield standard(VOC_NAMES, range(20), "VOC's 20 classes")
+        yield standard(VOC_NAMES, range(1, 21), "VOC's 20 classes, from 1")
+    if other.numbering is Numbering.NAMES:
+        return
+    for step in (-1, 1):
+        ids = other.labels if other.names else {*other.used, *(k + step for k in own.used)} - {-1}
+        shifted = way(
+            {id - step: id for id in ids}, "class ids shifted by 1", is_index and step > 0
+        )
+        yield replace(shifted, model_index=shifted.onto) if from_val and step < 0 else shifted
+    if not other.names:
+        yield way(_places(COCO_IDS), "class numbers read as COCO's category ids")
+        yield way(dict(enumerate(COCO_IDS)), "class numbers read as COCO's 80 classes", True)
 
 
-def _by_id(names: Names, ids: Sequence[int]) -> Names:
-    return dict(zip(ids, map(names.__getitem__, sorted(names)), strict=True))
+def _as_written(own: ClassList, other: ClassList) -> ClassList:
+    fits = set(other.labels) >= set(own.used)
+    return replace(own, onto=_themselves(other.labels), fits=fits)
 
 
-def _places(ids: Iterable[int]) -> dict[int, int]:
-    return {id: place for place, id in enumerate(ids)}
+def _places(labels: Iterable[int]) -> dict[int, int]:
+    return {label: place for place, label in enumerate(labels)}
+
+
+def _themselves(labels: Iterable[int]) -> dict[int, int]:
+    return {label: label for label in labels}

@@ -16,7 +16,7 @@ from nmsviewer.io.readers import read_boxes
 from nmsviewer.io.readers.base import Request, documents_of
 from nmsviewer.io.readers.class_names import read_names
 from nmsviewer.io.readers.text import yolo_csv
-from nmsviewer.model import InputError, Notice, Source
+from nmsviewer.model import InputError, Source
 from nmsviewer.model.classes import normalise_name
 
 _LABEL_FOLDERS = ("labels", "obj_")
@@ -30,7 +30,7 @@ def read_role(request: Request, shared: Names) -> tuple[RawBoxes, Names]:
     raw = _split_labels(request) if is_split else read_boxes(request)
     is_numbered = raw.labels is not None and raw.numbering is not Numbering.NAMES
     if is_numbered and not (raw.names or request.source.names) and (own := _list_in(request.path)):
-        raw = _indexing(raw, read_names(own), own, request)
+        raw = replace(raw, names=read_names(own))
     if request.role == "candidates" and not _is_raw_head(raw):
         why = "the candidates are not the raw output of a network"
         given = [option for option in ("head", "input_size") if getattr(request.source, option)]
@@ -117,14 +117,8 @@ def _with_names_nearby(raw: RawBoxes, shared: Names, request: Request) -> RawBox
                 request.source.candidates and listed & set(map(normalise_name, own.values()))
             ):
                 return raw
-            return _indexing(raw, own, path, request)
+            return replace(raw, names=own)
     return raw
-
-
-def _indexing(raw: RawBoxes, names: Names, path: Path, request: Request) -> RawBoxes:
-    """Return the boxes with the names that were read from `path`, and a notice of it."""
-    text = f"The class numbers of the {request.role} are indices into {path}."
-    return replace(raw, names=names).with_notices(Notice(text, code="class_matching"))
 
 
 def _list_in(folder: Path) -> Path | None:

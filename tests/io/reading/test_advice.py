@@ -117,7 +117,10 @@ CASES = [
         "cat",
     ),
     Case(
-        "class_ids_shifted", renumbered([0, 1, 2, 3, 4]), {}, {"candidates_names": "n.txt"}, "pet1"
+        "no_class_pairs",
+        {"c.csv": RIGHT, "t.csv": "image,class,x1,y1,x2,y2\n1.jpg,kitten,70,70,90,90"},
+        supplied={"class_map": (("cat", "kitten"),)},
+        name="kitten",
     ),
     Case(
         "classes_disagree", renumbered([3, 5, 1, 2, 4]), {}, {"candidates_names": "n.txt"}, "pet1"
@@ -243,7 +246,6 @@ def test_every_code_with_advice_is_followed_here():
     codes = set(codes_with_advice())
     assert len(codes) > 15
     apart = {
-        "classes_named_differently",
         "ambiguous_files",
         "already_suppressed",
         "made_upright",

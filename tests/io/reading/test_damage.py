@@ -80,6 +80,7 @@ def test_damaged_boxes(write, writer):
     file = sorted(path.iterdir())[0] if path.is_dir() else path
     whole, random = file.read_bytes(), Random(writer.__name__)
     options = {"image_size": SIZE, "head": "yolox-decoded" if writer is as_head else None}
+    options["class_map"] = {"cat": "cat"}  # MOT's people are no cats, which is otherwise asked
     check(nv.load(path, other, **options))
     loaded = discovered = 0
     for damage in [damaged] * ROUNDS + [mistyped] * 10:

@@ -119,15 +119,14 @@ def test_the_objects_tell_whether_ids_count_from_one(write, labels, shifted):
     truth = write("labels/1.txt", yolo(0, 1)).parent
     dataset = nv.load(write("r.json", found(*labels)), truth, names=names, image_size=100)
     assert counts(dataset) == (2, 0, 0) and ("classes_renumbered" in codes(dataset)) == shifted
-    # Ids that are the truth's as written may come from a model of any order.
-    assert indices(dataset) == ({"cat": 0, "dog": 1, "bird": 2} if shifted else {})
+    assert indices(dataset) == {}  # ids may come from a model of any order
 
 
 def test_barcodes_are_names(write):
     rows = "a.jpg,4006381333931,0.9,10,10,20,20\na.jpg,{},0.9,40,40,20,20"
     candidates = write("c.csv", HEADER + rows.format("0012345678905"))
     dataset = nv.load(candidates, write("t.csv", HEADER + rows.format("4006381333932")))
-    assert dataset.classes.find("0012345678905") and counts(dataset) == (1, 1, 1)
+    assert dataset.classes.find("0012345678905") and counts(dataset) == (1, 0, 1)
 
 
 def test_open_images_opens_as_it_comes(write, tmp_path):

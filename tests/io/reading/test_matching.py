@@ -127,10 +127,8 @@ def class_found(write, candidates, categories=PETS, **options):
 
 
 def test_npz_labels_are_ids_and_yolo_labels_are_indices(write):
-    name, notices = class_found(write, write("1.npz", found(1)))
-    assert name == "cat" and "ids, as written" in notices
-    name, notices = class_found(write, write("1.txt", "1 0.9 50 50 9 9"))
-    assert name == "dog" and "sorted by id" in notices
+    assert class_found(write, write("1.npz", found(1)))[0] == "cat"
+    assert class_found(write, write("1.txt", "1 0.9 50 50 9 9"))[0] == "dog"
 
 
 def test_labels_that_fit_only_one_way_are_read_that_way(write):
@@ -142,18 +140,17 @@ def test_a_names_file_makes_classes_match_by_name(write):
     names = write("names.txt", "Dog\nbird\nCat")
     assert class_found(write, write("1.txt", "2 0.9 50 50 9 9"), names=names)[0] == "cat"
     assert class_found(write, write("1.npz", found(0)), names=names)[0] == "dog"
-    name, notices = class_found(write, write("1.txt", "1 0.9 50 50 9 9"), names=names)
-    assert name == "bird" and "not in the truth (bird)" in notices
+    assert class_found(write, write("1.txt", "1 0.9 50 50 9 9"), names=names)[0] == "bird"
 
 
 @pytest.mark.parametrize("names", ["cat\ndog", "1: cat\n2: dog"])
 def test_ids_from_one_meet_yolo_labels_through_the_names(write, names):
     truth = write("t/1.txt", "0 0.05 0.05 0.1 0.1\n1 0.55 0.55 0.1 0.1").parent
     candidates = write("r.json", results((1, 1, A, 0.9), (1, 2, [50, 50, 10, 10], 0.9)))
-    assert "shifted by one" in warned(nv.load(candidates, truth, image_size=100))
+    assert "shifted by 1" in said(nv.load(candidates, truth, image_size=100))
     dataset = nv.load(candidates, truth, names=write("n.txt", names), image_size=100)
     assert nv.evaluate(dataset).metrics["tp"] == 2
-    assert "taken to be" in warned(dataset)
+    assert "Class numbers counted from" in said(dataset)
 
 
 def test_a_list_of_classes_among_the_labels_is_theirs(write):
@@ -173,4 +170,4 @@ def test_candidates_without_labels_meet_every_object(write):
     assert (one.classes.ids, one.classes.names, warned(one)) == ((5,), ("dog",), "")
     both = coco([(1, 5, A), (1, 1, [50, 50, 9, 9])], categories=PETS)
     two = nv.load(candidates, write("t.json", both))
-    assert nv.evaluate(two).metrics["tp"] == 1 and "all classes count as one" in warned(two)
+    assert nv.evaluate(two).metrics["tp"] == 1 and "All classes count as one" in said(two)

@@ -127,7 +127,7 @@ def test_coco_ids_meet_yolo_labels_through_the_names(data):
     yolo = nv.load(candidates, folder / "labels", folder / "images", names=folder / "config.yaml")
     coco = nv.load(candidates, data / "coco/instances.json", info)
     assert nv.evaluate(yolo.image(0)).metrics["tp"] == nv.evaluate(coco).metrics["tp"] > 0
-    assert "COCO's category ids" in warned(yolo)
+    assert "COCO's category ids" in " ".join(notice.heading for notice in yolo.notices)
 
 
 def test_real_candidates_give_the_expected_metrics_and_no_warning(data):

@@ -36,11 +36,10 @@ def test_capped(write, counts, capped):
     assert ("look capped" in warned(nv.load(paths[0].parent))) == capped
 
 
-def test_ids_shifted_by_one_are_read_as_written_and_can_be_remapped(write):
+def test_one_object_proves_no_shift_but_names_tell_it(write):
     truth = write("t.json", coco([(1, 0, A)], categories={0: "cat", 1: "dog"}))
     dataset = nv.load(write("r.json", results((1, 1, A, 0.9))), truth)
     assert nv.evaluate(dataset).metrics["AP"] == 0
-    assert "shifted by one: they are 1 higher" in warned(dataset)
     remapped = nv.load(dataset.source.candidates, truth, names=write("n.txt", "1: cat\n2: dog"))
     assert nv.evaluate(remapped).metrics["AP"] == pytest.approx(1)
     assert not warned(remapped)
@@ -48,7 +47,7 @@ def test_ids_shifted_by_one_are_read_as_written_and_can_be_remapped(write):
 
 def test_indices_taken_for_ids(write):
     truth = write("t.json", coco([(1, 30, A)], categories={10: "a", 20: "b", 30: "c"}))
-    assert "like indices" in warned(nv.load(write("r.json", results((1, 2, A, 0.9))), truth))
+    assert nv.evaluate(nv.load(write("r.json", results((1, 2, A, 0.9))), truth)).metrics["tp"] == 1
 
 
 def test_boxes_far_outside_the_image(write):
@@ -87,11 +86,10 @@ def test_unusable_rows_are_counted_by_cause(write):
         assert count in line and f"r.json, box {box} of image 1" in line
 
 
-def test_no_scores_and_classes_that_look_alike(write):
+def test_no_scores(write):
     dataset = nv.load(write("a.txt", "cat 90 90 9 9\nCat 70 70 9 9\nA 70 70 9 9\na 70 70 9 9"))
     assert dataset.candidates.scores.tolist() == [1] * 4
     assert "no scores" in warned(dataset)
-    assert "counted apart: 'Cat' and 'cat'." in warned(dataset)
 
 
 def test_low_scoring_boxes_in_the_padding_are_usual(write):
