@@ -25,18 +25,15 @@ def in_pixels(raw: RawBoxes, records: Array, images: ImageIndex, role: Role) -> 
         task.report("Measuring images", done, len(needed))
         sizes[ref] = images.size(images.records[records[ref]]) or np.nan
     unknown = np.isnan(sizes[raw.image, 0])
-    # A stray file whose image is gone can be left out, but not one side of a pair.
-    is_paired = np.array([len(images.records[record].roles) > 1 for record in records.tolist()])
-    missed = unknown if unknown.mean() > 0.5 else unknown & is_paired[raw.image]
-    row = int(missed.argmax())
-    if missed.any() and any(record.path for record in images.records):
+    row = int(unknown.argmax())
+    if unknown.any() and any(record.path for record in images.records):
         raise InputError(
-            f"{raw.place(row)}: the boxes are normalised, and no one readable image is "
-            f"{images.records[records[raw.image[row]]]}, to tell their scale",
+            f"{raw.place(row)}: the boxes of the {role} are normalised, and no one readable image "
+            f"is {images.records[records[raw.image[row]]]}, to tell their scale",
             code="unknown_image_size",
             advice=Advice("Set {} to their images, or else {}.", *GIVE_SIZE.options),
         )
-    if missed.any():
+    if unknown.any():
         raise InputError(
             f"{raw.place(row)}: the boxes are normalised, and the size of their image is unknown",
             code="unknown_image_size",
@@ -45,7 +42,7 @@ def in_pixels(raw: RawBoxes, records: Array, images: ImageIndex, role: Role) -> 
     scaled = replace(raw, boxes=raw.boxes * np.tile(sizes, 2)[raw.image], normalised=False)
     if raw.corners is not None:
         scaled = replace(scaled, corners=raw.corners * sizes[raw.image, None])
-    return _without(scaled, {"normalised, in an image of unknown size": unknown}, role)
+    return scaled
 
 
 def usable_rows(raw: RawBoxes, role: Role) -> RawBoxes:

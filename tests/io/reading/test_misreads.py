@@ -172,7 +172,7 @@ def test_a_refusal_names_the_cause(write, name, content, cause):
         nv.load(write(name, content))
 
 
-def test_a_label_without_its_image_is_left_out_unless_it_has_candidates(write):
+def test_a_label_without_its_image_is_left_out_with_its_candidates(write):
     for name in "abc":
         labels = write(f"labels/{name}.txt", "0 0.5 0.5 0.2 0.2").parent
     for name in "ab":
@@ -180,5 +180,4 @@ def test_a_label_without_its_image_is_left_out_unless_it_has_candidates(write):
     assert len(nv.load(None, labels, images).truth) == 2
     for name in "abc":
         found = write(f"found/{name}.npz", {"boxes": [[20, 20, 30, 30]], "scores": [0.9]}).parent
-    with pytest.raises(nv.InputError, match=r"c\.txt"):
-        nv.load(found, labels, images)
+    assert counts(nv.load(found, labels, images)) == (2, 0, 0)
