@@ -157,6 +157,7 @@ def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
     )
     if not groups:
         raise InputError(f"{folder}: no files of boxes here ({' '.join(BOX_SUFFIXES)})")
+    groups = [_without_other_side(group, request) for group in groups]
     if len(groups) == 1:
         return groups[0], []
     # Candidates and truth may share a folder, and so may files of other things.
@@ -170,6 +171,17 @@ def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
     text = f"{folder}: read the {suffix} files as the {request.role}, and not {join_first(others)}."
     heading = f"{request.role} from the {suffix} files"
     return chosen, [Notice(text, code="files_skipped", heading=heading)]
+
+
+def _without_other_side(names: list[str], request: Request) -> list[str]:
+    """Leave out whole sets of the other role, such as the results beside a COCO truth."""
+    if not 1 < len(names) <= _MAX_SNIFFED:
+        return names
+    hints = {name: sniff(request.path / name) for name in names}
+    roles = {name: hint.role for name, hint in hints.items() if hint and not hint.one_image}
+    if request.role not in roles.values():
+        return names
+    return [name for name in names if roles.get(name) in (None, request.role)]
 
 
 def _ask_between(

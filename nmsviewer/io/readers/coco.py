@@ -110,7 +110,7 @@ def read(document: Document, request: Request) -> RawBoxes:
     raw = _with_rotation(replace(raw, left_out=tuple(left_out)), file.annotations)
     _refuse_rotated(raw, document)
     if request.role == "truth":
-        raw = _federated(_of_listed_images(_with_ignored(raw, file), file, document), file)
+        raw = _federated(_of_listed_images(_with_ignore_noted(raw, file), file, document), file)
     if raw.numbering is Numbering.NAMES or not file.categories:
         return raw
     listed = (category for category in file.categories if abs(category.id) < 2**31)
@@ -251,15 +251,14 @@ def _visibility(rows: list[_Annotation]) -> Array | None:
     return np.where(shares >= 0, shares, np.nan)
 
 
-def _with_ignored(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
-    """An object marked `ignore` need not be found. Converters from VOC put `difficult` there."""
-    ignored = np.array([bool(row.ignore and not row.iscrowd) for row in file.annotations], bool)
-    if not ignored.any():
+def _with_ignore_noted(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
+    """Say that `ignore` has no effect: COCO's protocol knows only `iscrowd`."""
+    if not (marked := sum(bool(row.ignore and not row.iscrowd) for row in file.annotations)):
         return raw
-    objects = pluralize(int(ignored.sum()), "object")
-    text = f"`ignore` is set on {objects}, which need not be found. pycocotools overlooks that key."
-    notice = Notice(text, code="ignore_applied", heading=f"{objects} marked ignore")
-    return replace(raw, difficult=ignored).with_notices(notice)
+    objects = pluralize(marked, "object")
+    text = f"`ignore` is set on {objects}. To have them ignored, set `iscrowd`."
+    heading = f"{objects} marked ignore counted, as in pycocotools"
+    return raw.with_notices(Notice(text, code="ignore_unused", heading=heading))
 
 
 def _of_listed_images(raw: RawBoxes, file: _File[_Annotation], document: Document) -> RawBoxes:

@@ -26,12 +26,19 @@ def test_annotation_id_zero_counts(write):
     assert ap(dataset) == pytest.approx(1)
 
 
-def test_an_object_marked_ignore_need_not_be_found(write):
+def test_an_object_marked_ignore_counts_as_in_pycocotools(write):
     truth = coco([(1, 1, A), (1, 1, B)], iscrowd=0.0)
     truth["annotations"][1]["ignore"] = 1
     dataset = nv.load(write("r.json", results((1, 1, A, 0.9))), write("t.json", truth))
-    assert ap(dataset) == pytest.approx(1)
+    assert ap(dataset) == pytest.approx(51 / 101)
     assert "`ignore` is set on 1 object" in said(dataset)
+
+
+def test_one_folder_gives_its_coco_truth_to_one_side_and_its_results_to_the_other(write):
+    write("t.json", coco([(1, 1, A), (1, 1, B)]))
+    folder = write("r.json", results((1, 1, A, 0.9))).parent
+    dataset = nv.load(folder, folder)
+    assert (len(dataset.candidates), len(dataset.truth)) == (1, 2)
 
 
 def test_area_is_the_files_or_else_the_boxs(write):
