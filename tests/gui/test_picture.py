@@ -17,6 +17,7 @@ from nmsviewer.gui.state import results
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Layers
 from nmsviewer.io.scenes import lessons
+from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.runtime import task
 from tests.scenes import dataset_of
@@ -44,7 +45,8 @@ def street():
 
 @pytest.fixture
 def user(launch):
-    return launch(street(), settings=nv.Settings(iou=0.7), layers=BY_OUTCOME)
+    settings, unclipped = nv.Settings(iou=0.7), Scoring(clip=False)
+    return launch(street(), settings=settings, scoring=unclipped, layers=BY_OUTCOME)
 
 
 def drawn(user, colour, x1, y1, x2, y2):

@@ -48,9 +48,9 @@ class Missing:
         gone: dict[str, Any] = {name: self.paths[name] for name in empty}
         return replace(loaded, **gone)
 
-    def whole_settings(self, edited: Settings, classes: Classes) -> Settings:
+    def whole_settings(self, edited: Settings, classes: Classes, *, of_a: bool) -> Settings:
         """Return `edited` with what the project says of the classes that `classes` lacks."""
-        saved = self.project.settings
+        saved = ((of_a and self.project.against) or self.project).settings
         absent = {key for key in saved.class_keys if not classes.find(key)}
         present = [key for key in saved.only_classes if key not in absent]
         same_choice = {id for key in present for id in classes.find(key)} == {

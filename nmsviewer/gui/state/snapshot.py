@@ -182,20 +182,20 @@ class Snapshot:
     @property
     def saved_settings(self) -> Settings:
         """The settings with each class's record, so that they follow it to other data."""
-        settings = self._portable(self.settings)
-        if self.missing and self.scene is None:
-            return self.missing.whole_settings(settings, self.loaded.classes)
-        return settings
+        return self._portable(self.settings, of_a=False)
 
     @property
     def saved_pinned(self) -> Settings | None:
         """Like `saved_settings`, for A."""
-        return self.pinned and self._portable(self.pinned)
+        return self.pinned and self._portable(self.pinned, of_a=True)
 
-    def _portable(self, settings: Settings) -> Settings:
+    def _portable(self, settings: Settings, *, of_a: bool) -> Settings:
         if {*settings.only_classes} == {*classes_that_count(self.loaded)}:  # the data's choice
             settings = replace(settings, only_classes=())
-        return settings.with_records(self.loaded.classes)
+        settings = settings.with_records(self.loaded.classes)
+        if self.missing and self.scene is None:
+            return self.missing.whole_settings(settings, self.loaded.classes, of_a=of_a)
+        return settings
 
     @property
     def against(self) -> Against | None:
