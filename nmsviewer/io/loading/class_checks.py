@@ -70,7 +70,8 @@ def _check_numbers(pairing: Pairing, settled: set[int]) -> None:
 def _give_names(roles: Sequence[str]) -> Advice:
     options = [Option(f"{role}_names") for role in roles]
     places = " and ".join(["{}"] * len(options))
-    return Advice(f"Name the classes with {places}: a list, or lines like `1: cat`.", *options)
+    form = "lines like `1: cat`, or a plain list if the numbers count from 0"
+    return Advice(f"Name the classes with {places}: {form}.", *options)
 
 
 def _named_differently(pairing: Pairing, fewest: int) -> Iterator[list[int]]:

@@ -206,7 +206,20 @@ def test_two_models_are_compared_on_the_images_that_both_were_run_on(data):
     assert tiled.metrics["F1"] > whole.metrics["F1"]
 
 
-def test_cocos_ids_are_not_taken_for_visdrones(data):
+def test_cocos_ids_are_not_taken_for_visdrones(data, write):
+    files = data / "dense/yolox", data / "dense/annotations"
+    with pytest.raises(AmbiguousInput, match="number their classes differently"):
+        nv.load(*files)
+    lines = (f"{id}: {name}" for id, name in zip(COCO_IDS, COCO_NAMES, strict=True))
     with pytest.raises(AmbiguousInput, match="pedestrian") as raised:
-        nv.load(data / "dense/yolox", data / "dense/annotations")
-    assert "COCO's category ids" in heading(load_source(raised.value.readings[0].source))
+        nv.load(*files, candidates_names=write("n.txt", "\n".join(lines)))
+    classes = load_source(raised.value.readings[0].source).classes
+    assert classes.find("person") == [1] and classes.model_index[classes.find("bus")[0]] == 5
+
+
+def test_an_ordinary_data_yaml_has_no_notes(write):
+    write("images/val/1.png", (100, 100))
+    write("labels/val/1.txt", "1 0.075 0.175 0.15 0.15")
+    truth = write("data.yaml", "val: images/val\nnames: [cat, dog]")
+    dataset = nv.load(model_of(write, [1], label_kind="index", names=["cat", "dog"]), truth)
+    assert counts(dataset) == (1, 0, 0) and not dataset.notices
