@@ -77,10 +77,11 @@ def as_head(write, folder, scored):
 @pytest.mark.parametrize("writer", [*WRITERS, as_mot, as_results, as_head])
 def test_damaged_boxes(write, writer):
     path, other = writer(write, "damaged", True), samples.as_coco(write, "whole", True)
+    if writer is as_mot:  # its images are frames
+        other = as_mot(write, "whole", True)
     file = sorted(path.iterdir())[0] if path.is_dir() else path
     whole, random = file.read_bytes(), Random(writer.__name__)
     options = {"image_size": SIZE, "head": "yolox-decoded" if writer is as_head else None}
-    options["class_map"] = {"cat": "cat"}  # MOT's people are no cats, which is otherwise asked
     check(nv.load(path, other, **options))
     loaded = discovered = 0
     for damage in [damaged] * ROUNDS + [mistyped] * 10:

@@ -168,7 +168,11 @@ def test_an_id_far_down_a_long_file_stays_text(write):
 
 def test_another_folder_is_another_image(write):
     rows = HEADER + "left/1.jpg,cat,0.9,10,10,20,20\n{}/2.jpg,cat,0.9,10,10,20,20"
-    dataset = nv.load(write("c.csv", rows.format("right")), write("t.csv", rows.format("left")))
+    dataset = nv.load(
+        write("c.csv", rows.format("right")),
+        write("t.csv", rows.format("left")),
+        unlabelled="empty",
+    )
     assert len(dataset) == 3 and counts(dataset) == (1, 1, 1)
 
 
@@ -187,17 +191,6 @@ def test_images_pair_past_what_a_labelling_tool_added(write, renamed):
     truth["images"][0]["file_name"] = renamed
     candidates = write("c.csv", HEADER + "yard_1.jpg,cat,0.9,10,10,20,20")
     assert counts(nv.load(candidates, write("t.json", truth))) == (1, 0, 0)
-
-
-def test_two_pairings_that_disagree_are_warned_of(write):
-    truth = coco([(1, 1, SPOTS[0]), (2, 1, SPOTS[1])], images=(1, 2))
-    rows = results((2, 1, SPOTS[0], 0.9), (1, 1, SPOTS[1], 0.9))
-    assert "two_pairings" not in codes(nv.load(write("r.json", rows), write("t.json", truth)))
-    truth["images"][0]["file_name"], truth["images"][1]["file_name"] = "2.jpg", "1.jpg"
-    assert "To pair by name" in warned(nv.load(write("r.json", rows), write("t.json", truth)))
-    named = [row | {"file_name": f"{row['image_id']}.jpg"} for row in rows]
-    dataset = nv.load(write("r.json", named), write("t.json", truth))
-    assert counts(dataset) == (2, 0, 0) and "two_pairings" not in codes(dataset)
 
 
 @pytest.mark.parametrize("tile", ["7_0_1_500_0_1000_500", "7_0_0_512_512", "7__1__0___824"])

@@ -39,7 +39,7 @@ def images_with_candidates(dataset):
 def test_images_match_by_stem_or_id(write, tmp_path, in_truth, file):
     write(f"c/{file}", found())
     dataset = nv.load(tmp_path / "c", truth_naming(write, **{in_truth: 42, "b/other.jpg": 7}))
-    assert (len(dataset), images_with_candidates(dataset)) == (2, [42])
+    assert (dataset.not_run, images_with_candidates(dataset)) == (("b/other.jpg",), [42])
 
 
 def test_names_come_before_ids(write):
@@ -58,11 +58,10 @@ def test_ultralytics_ids_are_stems(write):
     assert "matched by the number" in said(dataset)
 
 
-def test_a_stem_that_two_images_share_matches_neither(write):
+def test_a_stem_that_two_labelled_images_share_is_refused(write):
     truth = truth_naming(write, **{"a/x.jpg": 1, "b/x.jpg": 2})
-    assert "No image of the candidates (x)" in warned(
+    with pytest.raises(nv.InputError, match=r"any of several with one stem \(x\)"):
         nv.load(write("c/x.npz", found()).parent, truth)
-    )
 
 
 def test_one_file_goes_with_one_image_whatever_its_name(write):
@@ -78,35 +77,18 @@ def test_voc_files_match_by_their_own_name_or_else_the_one_inside(write):
         assert len(nv.load(write(f"{stem}/{stem}.npz", found()).parent, truth)) == 1
 
 
-def test_images_without_candidates_still_count(write):
-    truth = write("t.json", coco([(1, 1, A), (2, 1, A)], images=(1, 2)))
-    dataset = nv.load(write("c/1.npz", found()).parent, truth)
-    assert nv.evaluate(dataset).metrics["AP"] == pytest.approx(51 / 101)
-    assert "1 image with truth but no candidates" in warned(dataset)
-
-
-def test_images_with_neither_objects_nor_candidates_get_no_warning(write):
-    truth = write("t.json", coco([(3, 1, A)], images=(1, 2, 3)))
-    dataset = nv.load(write("c/3.npz", found()).parent, truth)
-    assert "no candidates" in said(dataset) and "no candidates" not in warned(dataset)
-
-
-def test_candidates_without_truth_are_left_out_or_false_as_the_format_implies(write):
-    candidates = write("r.json", results((1, 1, A, 0.9), (2, 1, A, 0.9)))
-    listing = nv.load(candidates, write("t.json", coco([(1, 1, A)])))
-    assert len(listing) == 1 and "not listed in the truth: left out (2)" in warned(listing)
-    yolo = nv.load(candidates, write("t/1.txt", "1 0.05 0.05 0.1 0.1").parent, image_size=100)
-    assert nv.evaluate(yolo).metrics["fp"] == 1 and "false positives (2)" in warned(yolo)
-
-
 def test_beside_images_yolo_labels_cover_only_those(write):
     truth = write("t/1.txt", "1 0.05 0.05 0.1 0.1").parent
     for id in (1, 2):
         images = write(f"p/val/000{id}.jpg", (100, 100)).parents[1]
     candidates = write("r.json", results(*((id, 1, A, 0.9) for id in (1, 2, 3))))
-    dataset = nv.load(candidates, truth, images)
-    assert [info.id for info in dataset.images] == [1, 2]
-    assert "false positives (val/0002.jpg)" in warned(dataset) and "left out (3)" in warned(dataset)
+    with pytest.raises(nv.InputError, match=r"no labels for 1 of 2 images \(val/0002.jpg\)"):
+        nv.load(candidates, truth, images)
+    dataset = nv.load(candidates, truth, images, unlabelled="skip")
+    assert ([info.id for info in dataset.images], dataset.unlabelled) == (
+        [1],
+        ("3", "val/0002.jpg"),
+    )
 
 
 def test_images_that_match_nothing_are_warned_of(write):
