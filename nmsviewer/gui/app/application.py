@@ -74,7 +74,7 @@ def run(window: Window) -> None:
     window.closed.connect(loop.quit)
     # Python sees a signal only while it runs, which it does not while Qt waits for events.
     pulse = QTimer(window, interval=200)
-    pulse.timeout.connect(lambda: received and window.close_without_asking())
+    pulse.timeout.connect(lambda: window.close_without_asking() if received else None)
     pulse.start()
     with responsive(), _hooks(window, received):
         loop.exec()

@@ -206,7 +206,8 @@ class Opener(QObject):
     def put_data(self, dataset: Dataset, changes: dict[str, Any], *, extends: bool) -> None:
         """Open a dataset with `changes`. If it `extends` the open data, the user's work stays."""
         state, work, classes = self._state, self._state.work, dataset.classes
-        start = {"settings": starting_settings(dataset), "scoring": Scoring(), "goal": Goal()}
+        start: dict[str, Any] = {"scoring": Scoring(), "goal": Goal()}
+        start["settings"] = starting_settings(dataset)
         changes = (self._work_for(dataset) if extends else start) | changes
         settings, warnings = _resolved(changes["settings"], classes)
         pinned = changes.get("pinned")
@@ -230,7 +231,7 @@ class Opener(QObject):
         """Return the user's work on the open data, for `dataset`, which extends that data."""
         work, now = self._state.work, self._state.now
         settings = work.saved_settings
-        kept = {
+        kept: dict[str, Any] = {
             "settings": settings if now.project else carried_over(settings, work.loaded, dataset),
             "pinned": None if work.models else work.saved_pinned,
             "marks": work.marks,
