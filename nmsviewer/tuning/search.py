@@ -107,8 +107,20 @@ class Search:
         return not plain.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1)).all()
 
     def _best_cell(self, table: Array, objects: Array) -> int:
-        distances = self.grid.distances(self._current)
-        return int(self._pooled.best_first(table.sum(axis=2), objects.sum(axis=1), distances)[0])
+        goal, grid, counts, objects = self._goal, self.grid, table.sum(axis=2), objects.sum(axis=1)
+        order = self._pooled.best_first(counts, objects, grid.distances(self._current))
+        if not (goal.confidence and grid.axis) or goal.count:
+            return int(order[0])
+        # Luck decides which row just clears the floor, so of the cells within a standard error of
+        # the best, the one in the row nearest the current one wins.
+        tp, fp = counts.sum(axis=0)[:, order]
+        target = rate(goal.target, tp, fp, objects.sum())
+        error = math.sqrt(target[0] ** 2 * (1 - target[0]) / max(tp[0], 1))
+        is_level = (target >= target[0] - error) & (
+            self._pooled.shortfall(counts, objects)[order] == 0
+        )
+        away = np.abs(grid.values[order // len(grid.scores)] - getattr(self._current, grid.axis))
+        return int(order[np.where(is_level, away, np.inf).argmin()])
 
     def _rows(self, overall: int) -> Array:
         """Return the cells as (rows, scores), each in order of nearness to `overall`."""

@@ -104,7 +104,7 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
         if held.min() < goal.floor:
             yield (
                 f"Among these groups, {names[held.argmin()]} has a "
-                f"{goal.held} of {format_compared(held.min(), goal.floor)}."
+                f"{goal.held} of {format_compared(float(held.min()), goal.floor)}."
             )
 
 

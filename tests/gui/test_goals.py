@@ -133,6 +133,7 @@ def test_the_class_in_the_menu_can_be_made_the_only_one_exported(user):
 def test_the_report_is_of_the_class_in_the_menu(user, tmp_path):
     user.choose("figures class", user.now.loaded.classes.names[1])
     user.choose("goal", FLOOR)
+    user.press("hold on new images")
     user.press("tune")
     user.menu("Report…", tmp_path / "report.html")
     verdict = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<h2")[0]

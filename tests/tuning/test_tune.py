@@ -324,6 +324,7 @@ def test_a_floor_holds_on_the_half_that_tuning_never_saw(data):
 def test_scores_by_class_never_promise_less_than_one_score(data):
     pooled, by_class = (tune(coco(data), min_precision=0.9, per_class=k) for k in (False, True))
     assert pooled.met and by_class.met
+    assert pooled.settings.iou > 0.25  # 0.1 clears the floor at a lower score, by luck
     assert by_class.metrics["recall"] >= pooled.metrics["recall"]
 
 
