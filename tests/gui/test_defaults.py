@@ -127,3 +127,12 @@ def test_unlabelled_images_are_asked_about(user, tmp_path, answer, precision):
     pick(user, answer)
     assert user.read("precision") == precision
     assert ("1 of 3 images" in user.read("scored")) == (answer == "leave")
+
+
+def test_boxes_that_miss_the_image_and_every_object_are_asked_about(user, tmp_path):
+    source = write_set(tmp_path, "cat", ["cat"] * 40)
+    source.candidates.write_text(HEADER + "a.png,cat,0.9,5000,5000,5040,5040\n")
+    Image.new("RGB", (2000, 50)).save(tmp_path / "a.png")
+    user.drop(source.candidates, source.truth, tmp_path / "a.png")
+    pick(user, "as they are")
+    assert user.read("counts") == "Kept 1 = TP 0 + FP 1 + ignored 0"

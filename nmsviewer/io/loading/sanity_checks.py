@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from nmsviewer.io.common.images import image_size_of, size_of_file
 from nmsviewer.io.common.raw_boxes import share_outside
 from nmsviewer.io.loading.corrections import FEWEST_OBJECTS, spread
-from nmsviewer.model import Array, Candidates, Dataset, InputError, Notice, Source
+from nmsviewer.model import AmbiguousInput, Array, Candidates, Dataset, InputError, Notice, Source
 from nmsviewer.model.boxes import box_iou
-from nmsviewer.model.messages import Advice, Option
+from nmsviewer.model.messages import Advice, Option, Reading
 from nmsviewer.model.text import pluralize
 
 FEWEST_FINISHED = 200
@@ -44,7 +45,7 @@ _AS_WRITTEN = Advice(
 def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notice, ...]:
     """Return the warnings for a dataset. Only a sample of its images is checked, for speed.
 
-    Raises `InputError` if the boxes of a `source` both miss every object and leave their images.
+    Asks if the boxes of a `source` both miss every object and leave their images.
     """
     filled = np.flatnonzero(np.diff(dataset.candidates.offsets))
     if not len(filled) and dataset.truth:
@@ -56,7 +57,9 @@ def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notic
         if _covers_nothing(sample):
             if outside and source and "pixels" not in (source.candidates_units, source.truth_units):
                 cause = f"No candidate covers any object. {outside[0].cause}"
-                raise InputError(cause, code="no_overlap", advice=_AS_WRITTEN)
+                as_written = replace(source, candidates_units="pixels")
+                readings = [Reading("Score the boxes as they are", as_written)]
+                raise AmbiguousInput(cause, readings, code="no_overlap", advice=_AS_WRITTEN)
             notices.append(_NO_OVERLAP)
         if dataset.candidates.is_rotated != (dataset.truth.corners is not None):
             text = "Only one side is rotated, so boxes are matched by the upright ones around them."
