@@ -12,7 +12,7 @@ from nmsviewer.io.common.image_index import ImageIndex, ImageRecord, as_number
 from nmsviewer.io.common.raw_boxes import RawBoxes, Role, looks_normalised, to_xywh, to_xyxy
 from nmsviewer.io.loading import corrections
 from nmsviewer.io.loading.class_map import pair_classes
-from nmsviewer.io.loading.counted_images import counted_images
+from nmsviewer.io.loading.counted_images import check_bare_images, counted_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.io.loading.sanity_checks import FEWEST_FINISHED, looks_suppressed
 from nmsviewer.io.loading.usable_rows import any_class, in_pixels, usable_rows, with_convex_corners
@@ -106,7 +106,7 @@ class DatasetBuilder:
                 regions = replace(self._regions, image=owners[self._regions.image])
                 raw = _with_regions(raw, regions, candidates)
             truth = _as_truth(raw, _offsets(raw.image, len(infos)))
-        return Dataset(
+        dataset = Dataset(
             images,
             classes,
             candidates,
@@ -117,6 +117,9 @@ class DatasetBuilder:
             unlabelled=tuple(map(str, counted.unlabelled)),
             not_run=tuple(map(str, counted.not_run)),
         )
+        if self._source and truth is not None:
+            check_bare_images(dataset, by_role["truth"], self._source)
+        return dataset
 
     def _are_fractions(self, role: Role) -> bool:
         """Boxes within 0..1 are normalised, unless nothing shows that the images are larger."""

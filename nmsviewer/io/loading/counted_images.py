@@ -1,17 +1,28 @@
 """Which images count: those that were labelled, and that the model was run on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nmsviewer.io.common.image_index import ImageIndex, ImageRecord
 from nmsviewer.io.common.raw_boxes import RawBoxes, Role
-from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Reading, Source
+from nmsviewer.model import (
+    Advice,
+    AmbiguousInput,
+    Array,
+    Dataset,
+    InputError,
+    Notice,
+    Reading,
+    Source,
+)
+from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 
 _ARRAY_FILES = (".npz", ".npy")
+_FEWEST_BARE = 10
 _UNLABELLED_MEANS = {
     "skip": "They were never labelled: leave them out",
     "empty": "They hold no objects: every box in them is false",
@@ -65,9 +76,11 @@ def counted_images(
             for ref, place in zip(truth.refs, places["truth"].tolist(), strict=True)
             if not ref.no_label_file
         }
+        with_objects = {images.records[k] for k in np.unique(places["truth"][truth.image]).tolist()}
+        if source.unlabelled == "skip" and _may_list_unlabelled(truth):
+            labelled = with_objects
         _keep_those_run(counted, candidates, labelled)
         _keep_those_labelled(counted, truth, labelled, source)
-        with_objects = {images.records[k] for k in np.unique(places["truth"][truth.image]).tolist()}
         missed = [r for r in counted.records if r in with_objects and "candidates" not in r.roles]
         # Most detectors write nothing for an image in which they found nothing.
         if candidates.lists_images or _over_a_tenth(missed, counted.records):
@@ -84,8 +97,58 @@ def counted_images(
     return counted
 
 
-def _over_a_tenth(some: list[ImageRecord], records: list[ImageRecord]) -> bool:
-    return len(some) * 10 > len(records)
+def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
+    """Ask about the images that the truth lists with no objects, if they plainly hold some.
+
+    They do if a quarter of them have a box as sure as the best box of a typical labelled image,
+    and four in five of such boxes lie on an object in the labelled images.
+    """
+    if source.unlabelled or not dataset.truth or not _may_list_unlabelled(truth):
+        return
+    objects, candidates = dataset.truth, dataset.candidates
+    is_bare = np.diff(objects.offsets) == 0
+    bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
+    if len(bare) < _FEWEST_BARE or not _over_a_tenth(bare, dataset.images):
+        return
+    is_judged = np.isin(candidates.labels, objects.labels)
+    if candidates.unjudged is not None:
+        is_judged &= ~candidates.unjudged
+    rows = np.flatnonzero(is_judged)
+    owners = np.searchsorted(candidates.offsets, rows, side="right") - 1
+    images, first = np.unique(owners, return_index=True)  # each image's rows fall in score
+    best, in_bare = rows[first], is_bare[images]
+    if in_bare.all():
+        return
+    is_sure = candidates.scores[best] >= np.median(candidates.scores[best[~in_bare]])
+    if np.count_nonzero(is_sure & in_bare) * 4 < len(bare):
+        return
+    overlaps = [
+        box_iou(candidates.boxes[[row]], objects.boxes[slice(*objects.offsets[image : image + 2])])
+        for image, row in zip(images[is_sure & ~in_bare], best[is_sure & ~in_bare], strict=True)
+    ]
+    if np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8:
+        raise _unlabelled_or_empty(bare, len(dataset), source)
+
+
+def _may_list_unlabelled(truth: RawBoxes) -> bool:
+    """A labelling tool's export in one file lists every image, labelled yet or not."""
+    files = {ref.file for ref in truth.refs}
+    return truth.lists_images and len(files) == 1 and None not in files
+
+
+def _unlabelled_or_empty(bare: Sequence[object], count: int, source: Source) -> AmbiguousInput:
+    return AmbiguousInput(
+        f"{source.truth or 'The truth'}: there are no labels for {len(bare):,} of "
+        f"{pluralize(count, 'image')} ({join_first(bare)}). Such an image "
+        "either was never labelled, or holds no objects",
+        [Reading(text, replace(source, unlabelled=k)) for k, text in _UNLABELLED_MEANS.items()],
+        code="unlabelled_images",
+        advice=Advice.one_of("unlabelled", _UNLABELLED_MEANS),
+    )
+
+
+def _over_a_tenth(some: Sized, images: Sized) -> bool:
+    return len(some) * 10 > len(images)
 
 
 def _keep_to_the_images_given(counted: CountedImages, images: ImageIndex) -> None:
@@ -155,14 +218,7 @@ def _keep_those_labelled(
     empty = [] if source.unlabelled == "skip" else omitted
     counted.unlabelled += counted.leave_out(sorted(set(lacking) - set(empty), key=str))
     if _over_a_tenth(empty, counted.records):
-        raise AmbiguousInput(
-            f"{source.truth or 'The truth'}: there are no labels for {len(empty):,} of "
-            f"{pluralize(len(counted.records), 'image')} ({join_first(empty)}). Such an image "
-            "either was never labelled, or holds no objects",
-            [Reading(text, replace(source, unlabelled=k)) for k, text in _UNLABELLED_MEANS.items()],
-            code="unlabelled_images",
-            advice=Advice.one_of("unlabelled", _UNLABELLED_MEANS),
-        )
+        raise _unlabelled_or_empty(empty, len(counted.records), source)
     counted.notify(empty, "taken_as_empty", "with no labels taken as empty")
 
 

@@ -62,6 +62,30 @@ def test_an_empty_file_of_labels_says_that_its_image_is_empty(yolo_set, write):
     assert counts(nv.load(*yolo_set(labelled=5))) == (5, 5, 0)
 
 
+@pytest.mark.parametrize("model", ["yolov8n", "yolox"])
+def test_a_half_labelled_export_is_a_question(data, write, model):
+    truth = json.loads((data / "coco/instances.json").read_text())
+    done = {image["id"] for image in truth["images"][::2]}
+    truth["annotations"] = [one for one in truth["annotations"] if one["image_id"] in done]
+    paths = data / "coco" / model, write("half.json", json.dumps(truth))
+    with pytest.raises(AmbiguousInput, match="never labelled") as asked:
+        nv.load(*paths)
+    skipped, empty = (load_source(reading.source) for reading in asked.value.readings)
+    assert len(empty) == len(truth["images"])
+    with_objects = {one["image_id"] for one in truth["annotations"]}
+    truth["images"] = [image for image in truth["images"] if image["id"] in with_objects]
+    assert counts(skipped) == counts(nv.load(paths[0], write("done.json", json.dumps(truth))))
+
+
+@pytest.mark.parametrize("name", ["person", "car", "chair", "dog"])
+def test_images_that_really_lack_the_truths_one_class_are_empty(data, write, name):
+    truth = json.loads((data / "coco/instances.json").read_text())
+    [id] = [category["id"] for category in truth["categories"] if category["name"] == name]
+    truth["annotations"] = [one for one in truth["annotations"] if one["category_id"] == id]
+    dataset = nv.load(data / "coco/yolov8n", write("one.json", json.dumps(truth)))
+    assert len(dataset) == len(truth["images"])
+
+
 def test_an_ordinary_data_yaml_prints_no_notes(yolo_set, write, capsys):
     write("model/from_train.npz", FOUND)
     candidates, data_yaml = yolo_set(labelled=9)
