@@ -136,6 +136,14 @@ def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label
     assert (tmp_path / "a.b.txt").read_text().endswith(" 0.7\n")
 
 
+@pytest.mark.parametrize("name", ["a.npz", "a.NPY", "a.xml"])
+def test_text_is_not_mixed_into_boxes_of_another_format(tmp_path, pets, name):
+    (tmp_path / name).write_bytes(b"boxes")
+    with pytest.raises(InputError, match=f"another format .{name}"):
+        write(tmp_path, pets)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
 def test_an_earlier_output_is_replaced(tmp_path, pets):
     pets = replace(pets, classes=Classes((3, 17), ("cat", "traffic light")))
     (tmp_path / "classes.txt").write_text("Cat\ntraffic light\n")

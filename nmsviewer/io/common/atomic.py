@@ -22,6 +22,7 @@ from nmsviewer.io.common.output_kinds import (
 from nmsviewer.model import Advice, Dataset, InputError, Option
 from nmsviewer.model.text import join_first
 
+_OTHER_BOXES = (".npz", ".npy", ".xml")
 _NEVER_READ = (".py", ".svg", ".gif", ".onnx", ".html", ".htm")
 
 
@@ -54,11 +55,13 @@ class Guard:
             self.require_overwrite(f"{path} exists, and is not an earlier output of this kind")
 
     def check_label_folder(self, folder: Path) -> None:
-        """Refuse a folder of other labels: even a new file among them would pass for one."""
+        """Refuse a folder of other boxes: even a new file among them would pass for one."""
         if names := [file.name for file in labels_of_others(folder)]:
             self.require_overwrite(
                 f"{folder} holds labels that nmsviewer did not write ({join_first(names)})"
             )
+        if names := sorted(f.name for f in folder.glob("*") if f.suffix.lower() in _OTHER_BOXES):
+            self.require_overwrite(f"{folder} holds boxes in another format ({join_first(names)})")
 
     def require_overwrite(self, cause: str) -> None:
         """Refuse for this cause, unless the user has agreed to overwrite."""
