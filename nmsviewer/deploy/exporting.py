@@ -23,7 +23,7 @@ class Export:
     settings: Settings
     """What the code really does, with the data's class ids."""
     metrics: dict[str, Any] | None = None
-    """What `evaluate` gives for the code, if the dataset has ground truth."""
+    """What `evaluate` gives for the code, with AP over its kept boxes, if there is ground truth."""
 
 
 def export(

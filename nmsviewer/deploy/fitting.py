@@ -14,7 +14,7 @@ from nmsviewer.model.text import join_first
 from nmsviewer.tuning.standing import meets_goal
 from nmsviewer.tuning.tune import tune_thresholds
 
-_FIGURES = ("precision", "recall", "F1", "AP")
+_FIGURES = {"precision": "precision", "recall": "recall", "F1": "F1", "AP": "AP of its kept boxes"}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,8 @@ def fit(
         notices += (Notice(cause, code="tuned_again"),)
     if target.unlike_ours:
         return Fit(fitted, classes, scoring, start.goal, notices)
-    metrics = evaluate(scored, fitted, **vars(scoring)).metrics
+    # The code returns no box under its score threshold, so none counts towards its AP.
+    metrics = evaluate(scored, fitted, **vars(replace(scoring, ap_over="kept"))).metrics
     return Fit(fitted, classes, scoring, start.goal, (*notices, _figures(metrics, goal)), metrics)
 
 
@@ -167,7 +168,11 @@ def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
 
 
 def _figures(metrics: dict[str, Any], goal: Goal) -> Notice:
-    shown = (f"{name} {metrics[name]:.4f}" for name in _FIGURES if metrics[name] is not None)
+    shown = (
+        f"{title} {metrics[name]:.4f}"
+        for name, title in _FIGURES.items()
+        if metrics[name] is not None
+    )
     meets = f" It meets the floor of the goal ({goal})." if goal.held else ""
     return Notice(f"On this data the export has {', '.join(shown)}.{meets}", code="export_figures")
 

@@ -28,7 +28,8 @@ def test_a_floor_tuned_by_class_holds_in_every_target_or_is_refused(coco, tmp_pa
     tuned = nv.tune(dataset, nv.Settings(), min_precision=0.8, per_class=True)
     for target in TARGETS.keys() - {"sahi"}:
         exported = nv.export(target, tuned, dataset)
-        metrics = nv.evaluate(dataset, exported.settings, clip=target == "ultralytics").metrics
+        clip = target == "ultralytics"
+        metrics = nv.evaluate(dataset, exported.settings, clip=clip, ap_over="kept").metrics
         assert exported.metrics == metrics and metrics["precision"] >= 0.8
         assert bool(exported.settings.class_score) == (target != "mmdetection")
     with pytest.raises(Refusal, match="tiles"):
