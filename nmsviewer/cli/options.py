@@ -300,7 +300,7 @@ def add_merge_groups(parser: ArgumentParser) -> None:
     """Add --merge-groups."""
     parser.add_argument(
         "--merge-groups",
-        action=BooleanOptionalAction,
+        action="store_true",
         default=SUPPRESS,
         help="load each of --groups as one class: its member with the lowest id",
     )

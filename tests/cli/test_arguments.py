@@ -1,5 +1,5 @@
 import shutil
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
@@ -7,7 +7,13 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.cli import COMMANDS, options
 from nmsviewer.io.common.files import resource
-from nmsviewer.io.project import Project, save_project, save_settings, settings_from_dict
+from nmsviewer.io.project import (
+    Project,
+    SavedSettings,
+    save_project,
+    save_settings,
+    settings_from_dict,
+)
 from nmsviewer.model import Scoring, Settings, Source
 
 SAVED = Settings(score=0.4, iou=0.6, class_score={1: 0.5, 2: 0.6}, best_class=True, max_det=9)
@@ -19,9 +25,9 @@ def settings_of(cli, *arguments):
 
 @pytest.fixture
 def project(sample):
-    settings = Settings(iou=0.3, groups=[[2, 3]])
-    saved = Project(sample.source, settings, Scoring(protocol="voc"), merge_groups=True)
-    save_project(Path("project.json"), saved)
+    source = replace(sample.source, class_map=(("lime", "lemon"),))
+    settings = Settings(iou=0.3, groups=[[1, 4]])
+    save_project(Path("project.json"), Project(source, settings, Scoring(protocol="voc")))
 
 
 @pytest.fixture
@@ -29,8 +35,8 @@ def handed_over(cli, monkeypatch):
     """What the window is given."""
     calls = []
 
-    def view(source, settings, scoring, *, path, **_):
-        calls.append((source, settings, scoring, path))
+    def view(read, **_):
+        calls.append(read())
         return 0
 
     monkeypatch.setattr("nmsviewer.gui.app.launch.view", view)
@@ -68,7 +74,7 @@ def test_every_setting_arrives(cli):
 
 
 def test_flags_go_on_top_of_saved_settings_wherever_they_stand(cli):
-    save_settings(Path("saved.json"), SAVED)
+    save_settings(Path("saved.json"), SavedSettings(SAVED))
     assert settings_of(cli, "sample --settings saved.json") == SAVED
     assert settings_of(
         cli,
@@ -91,7 +97,7 @@ def test_a_folder_means_the_files_in_it(cli):
 def test_a_flag_replaces_what_the_folder_holds(cli):
     cli("run sample --score 0.9 -o kept.json")
     replaced = cli.json("eval sample --candidates kept.json")["metrics"]
-    assert replaced == cli.json("eval sample --score 0.9")["metrics"]
+    assert replaced == cli.json("eval sample --score 0.9 --ap-over kept")["metrics"]
 
 
 def test_a_flag_chooses_among_several_sets_in_a_folder(cli):
@@ -103,11 +109,11 @@ def test_a_flag_chooses_among_several_sets_in_a_folder(cli):
 
 @pytest.mark.usefixtures("project")
 def test_a_project_gives_files_settings_and_scoring(cli):
-    flags = "sample --iou 0.3 --groups 2,3 --protocol voc"
+    flags = "sample --iou 0.3 --groups 1,4 --protocol voc"
     assert cli.json("eval project.json --score 0.5") == cli.json(
-        "eval", flags, "--score 0.5 --merge-groups"
+        "eval", flags, "--score 0.5 --class-map lime=lemon"
     )
-    assert cli.json("eval project.json --no-merge-groups") == cli.json("eval", flags)
+    assert cli.json("eval project.json --class-map lime=lime") == cli.json("eval", flags)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,6 @@ def test_a_project_gives_files_settings_and_scoring(cli):
         ("--only-classes 1 --class-score orange=0.3,lemon=0.4", "its own threshold (lemon)"),
         ("--sigma 1", "Leave out --sigma"),
         ("--cross-iou 0.9", "Set --classes cross-class, or leave out --cross-iou"),
-        ("--merge-groups", "Set --groups, or leave out --merge-groups"),
         (
             "--class-score 0=0.4 --groups 1,9",
             "the data lacks: 0, 9. It has 1 (orange), 2 (lemon), 3",
@@ -154,6 +159,7 @@ def test_a_setting_that_changes_nothing_is_pointed_out(cli, flags, warning):
         ("eval sample --groups lemon,,lime", "a class's id or name"),
         ("eval sample --only-classes kiwi", "which has 1 (orange)"),
         ("eval sample --groups 1,2 --groups 2,3", "must not share"),
+        ("eval sample --merge-groups", "Set --groups, or leave out --merge-groups"),
         ("eval sample --class-score 0.4", "such as 1=0.4"),
         ("eval sample --image-size 0x5", "such as 640 or 640x480"),
         ("eval sample --head yolov99", "yolov99"),
@@ -187,22 +193,25 @@ def test_a_range_lands_on_the_numbers_that_one_would_type():
     assert options.grid("0.5:0.59:0.05") == [0.5, 0.55]
 
 
-def test_the_window_is_told_only_what_was_given(handed_over):
-    assert handed_over() == handed_over("view") == (None, None, None, None)
-    assert handed_over("sample") == (None, None, None, Path("sample"))
-    assert handed_over("--score 0.25") == (None, Settings(), None, None)
-    assert handed_over("--images a --input-size 416 --truth-units normalized --match-iou 0.7") == (
-        Source(images=Path("a"), input_size=(416, 416), truth_units="normalised"),
-        None,
-        Scoring(match_iou=0.7),
-        None,
-    )
+@pytest.mark.parametrize("arguments", ["", "view"])
+def test_with_no_path_the_window_gets_the_bundled_sample(handed_over, arguments):
+    opened = handed_over(arguments)
+    assert opened.dataset.source.truth == resource("sample/truth.json")
+    assert opened.changes["settings"] == Settings()
+
+
+def test_the_window_gets_the_files_and_the_flags(handed_over):
+    opened = handed_over("sample --score 0.4 --truth-units pixels --match-iou 0.7")
+    assert opened.dataset.source.truth.samefile("sample/truth.json")
+    assert opened.dataset.source.truth_units == "pixels"
+    assert opened.changes["settings"] == Settings(score=0.4)
+    assert opened.changes["scoring"] == Scoring(match_iou=0.7)
 
 
 @pytest.mark.usefixtures("project")
 def test_the_windows_flags_go_on_top_of_the_saved_file(handed_over):
-    _, settings, scoring, _ = handed_over("project.json --score 0.1 --match-iou 0.6")
-    assert settings == Settings(score=0.1, iou=0.3, groups=[[2, 3]])
-    assert scoring == Scoring(protocol="voc", match_iou=0.6)
-    _, settings, *_ = handed_over(resource("lessons/7-nested.json"), "--overlap ios")
-    assert settings == Settings(classes="agnostic", overlap="ios")
+    changes = handed_over("project.json --score 0.1 --match-iou 0.6").changes
+    assert changes["settings"] == Settings(score=0.1, iou=0.3, groups=[[1, 4]])
+    assert changes["scoring"] == Scoring(protocol="voc", match_iou=0.6)
+    changes = handed_over(resource("lessons/7-nested.json"), "--overlap ios").changes
+    assert changes["settings"] == Settings(classes="agnostic", overlap="ios")

@@ -7,7 +7,7 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer import Settings
-from nmsviewer.io.project import open_settings, save_settings
+from nmsviewer.io.project import SavedSettings, open_settings, save_settings
 from nmsviewer.model import Classes, ClassInfo
 
 HEADER = "image,class,score,x1,y1,x2,y2\n"
@@ -60,8 +60,8 @@ def test_a_saved_threshold_does_not_move_to_the_class_that_took_its_id(cli):
 def test_a_saved_record_comes_back_whole():
     classes = Classes.from_names({4: "a, b", 9: "", 12: "7"}, {4: 1, 12: 0})
     settings = Settings(class_score={4: 0.1, 9: 0.2}, groups=[[4, 12]], only_classes=[4, 9, 12])
-    save_settings(Path("s.json"), settings.with_records(classes))
-    opened = open_settings(Path("s.json"))
+    save_settings(Path("s.json"), SavedSettings(settings.with_records(classes)))
+    opened = open_settings(Path("s.json")).settings
     assert ClassInfo(4, "a, b", 1) in opened.class_score
     assert opened.resolved(classes) == (settings, ())
 

@@ -37,7 +37,7 @@ def read_csv(path):
 
 def test_pycocotools_gives_the_kept_boxes_the_figures_that_eval_prints(cli):
     cli("run sample --method soft-linear --score 0.1 -o kept.json")
-    metrics = cli.json("eval sample --method soft-linear --score 0.1")["metrics"]
+    metrics = cli.json("eval sample --method soft-linear --score 0.1 --ap-over kept")["metrics"]
     truth = COCO("sample/truth.json")
     judge = COCOeval(truth, truth.loadRes("kept.json"), "bbox")
     judge.evaluate()
@@ -54,8 +54,8 @@ def test_run_needs_no_truth_and_says_how_many_it_wrote(cli):
 def test_a_merged_group_is_evaluated_and_written_as_one_class(cli):
     flags = "sample --groups 2,3 --merge-groups"
     report = cli.json("eval --per-class", flags)
-    assert [row["class"] for row in report["per_class"]] == ["orange", "lemon + lime", "grapefruit"]
-    assert report["settings"]["groups"] == [[2, 3]]
+    assert [row["class"] for row in report["per_class"]] == ["orange", "lemon", "grapefruit"]
+    assert report == cli.json("eval --per-class sample --class-map lime=lemon")
     cli("run -o kept.json", flags)
     assert {row["category_id"] for row in json.loads(Path("kept.json").read_text())} == {1, 2, 4}
 
@@ -85,10 +85,9 @@ def test_the_classes_and_the_confusions_add_up(cli):
 
 
 def test_notices_stay_out_of_the_json(cli):
-    _, out, err = cli("eval sample --method none --json")
+    _, out, err = cli("eval sample --method none --iou 0.3 --json")
     assert json.loads(out)["metrics"]["kept"] > 1000
-    assert "--eval-cap" in err
-    assert "--eval-cap" not in cli("eval sample --method none --eval-cap 5000").err
+    assert "Leave out --iou" in err
 
 
 @pytest.mark.parametrize(
@@ -234,7 +233,7 @@ def test_detect_ends_with_a_command_that_opens_its_output(cli):
     ],
 )
 def test_no_input_is_overwritten(cli, command, output):
-    save_settings(Path("saved.json"), nv.Settings())
+    save_settings(Path("saved.json"), SavedSettings(nv.Settings()))
     Image.new("RGB", (8, 8)).save("sample/images/extra.png")
     before = Path(output).read_bytes()
     assert "never overwritten" in cli.refusal(command, "-o", output)

@@ -6,10 +6,11 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.evaluation.align import align
-from nmsviewer.io.project import save_settings
+from nmsviewer.io.project import SavedSettings, save_settings
 
 HEADER = "image,class,score,x1,y1,x2,y2\n"
-PAIR = "--truth gt.csv --candidates new.csv --against old.csv"
+TRUTH = "--truth gt.csv --unlabelled empty"
+PAIR = f"{TRUTH} --candidates new.csv --against old.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +27,7 @@ def two_models(here):
 def test_each_side_is_what_eval_gives(cli, flags):
     report = cli.json("compare", PAIR, flags)
     for key, name in (("a", "old.csv"), ("b", "new.csv")):
-        alone = cli.json(f"eval --truth gt.csv --candidates {name}", flags)["metrics"]
+        alone = cli.json(f"eval {TRUTH} --candidates {name}", flags)["metrics"]
         assert report[key]["name"] == name
         for metric in ("tp", "fp", "fn", "AP"):
             assert report[key]["metrics"][metric] == alone[metric]
@@ -68,7 +69,7 @@ def test_a_rotated_model_and_an_upright_one_are_matched_alike(cli, tmp_path):
 
 
 def test_a_tie_has_no_leader(cli):
-    report = cli.json("compare --truth gt.csv --candidates new.csv --against new.csv")
+    report = cli.json("compare", TRUTH, "--candidates new.csv --against new.csv")
     assert "are level in F1" in report["summary"]
 
 
@@ -80,7 +81,7 @@ def test_an_absent_class_is_warned_of_once(cli):
 def test_advice_is_judged_by_the_settings_of_its_own_side(cli, of_a, of_b):
     apart = "".join(f"b,dog,.9,{x},0,{x + 9},9\n" for x in range(0, 240, 20))
     Path("old.csv").write_text(HEADER + apart)
-    save_settings(Path("a.json"), nv.Settings(method=of_a))
+    save_settings(Path("a.json"), SavedSettings(nv.Settings(method=of_a)))
     said = cli(f"compare --against-settings a.json --method {of_b}", PAIR).err
     assert ("A: The candidates look already suppressed" in said) == (of_a != "none")
 
@@ -96,8 +97,8 @@ def test_gained_and_lost_count_objects(cli):
 
 def test_each_side_can_have_its_own_thresholds(cli):
     tuned = cli.json("compare --tune", PAIR)
-    assert tuned["a"]["settings"]["score"] < 0.2 and tuned["b"]["settings"]["score"] >= 0.5
-    cli("tune --truth gt.csv --candidates old.csv -o a.json")
+    assert tuned["a"]["settings"]["score"] < 0.2 < tuned["b"]["settings"]["score"] < 0.8
+    cli("tune", TRUTH, "--candidates old.csv -o a.json")
     saved = cli.json("compare --against-settings a.json", PAIR)
     assert saved["a"]["settings"] == tuned["a"]["settings"] != saved["b"]["settings"]
 
@@ -105,8 +106,8 @@ def test_each_side_can_have_its_own_thresholds(cli):
 @pytest.mark.parametrize(
     ("command", "requirement", "code"),
     [
-        ("eval", "precision>=0.6", 0),
-        ("eval", "Precision >= 0.7", 1),
+        ("eval", "recall>=0.6", 0),
+        ("eval", "Recall >= 0.7", 1),
         ("eval", "dog:recall>=1", 0),
         ("eval", "cat:recall>0", 1),
         ("eval", "cat:precision>=0", 1),
@@ -118,7 +119,7 @@ def test_each_side_can_have_its_own_thresholds(cli):
     ],
 )
 def test_a_requirement_decides_the_exit_code_after_the_output(cli, command, requirement, code):
-    flags = PAIR if command == "compare" else "--truth gt.csv --candidates new.csv"
+    flags = PAIR if command == "compare" else f"{TRUTH} --candidates new.csv"
     result = cli.run(command, flags, "--require fp>=-9 --require", [requirement])
     assert result.code == code and "precision" in result.out
     assert (f"FAILED: {requirement}" in result.err) == bool(code)
@@ -146,14 +147,14 @@ def test_a_requirement_on_a_misspelt_class_names_the_classes(cli):
 
 
 def test_a_value_just_short_of_its_limit_is_not_rounded_to_it(cli):
-    said = cli.run("eval --truth gt.csv --candidates new.csv --require recall>=0.6667").err
+    said = cli.run("eval", TRUTH, "--candidates new.csv --require recall>=0.6667").err
     assert "FAILED: recall>=0.6667 (it is 0.66667)" in said
 
 
 def test_counters_are_compared_by_their_count_error_on_the_classes_named(cli):
     said = cli("compare --count --only-classes dog", PAIR).out
     assert said.startswith("B (new.csv) leads in count error, 0.000 against 0.250")
-    assert "4 images, only dog" in said and said.count("count_error") == 2
+    assert "4 images, 1 of 4 classes (dog)" in said and said.count("count_error") == 2
 
 
 def test_tuned_models_each_say_how_far_to_trust_it(cli):
@@ -163,8 +164,8 @@ def test_tuned_models_each_say_how_far_to_trust_it(cli):
 
 @pytest.mark.parametrize("command", ["tune", "compare --against old.csv --tune"])
 def test_a_project_is_tuned_for_its_goal_unless_flags_give_one(cli, command):
-    project = {"format": "nmsviewer-project", "version": 2, "goal": {"min_recall": 0.9}}
-    project |= {"source": {"candidates": "new.csv", "truth": "gt.csv"}, "settings": {}}
+    project = {"format": "nmsviewer-project", "version": 3, "goal": {"min_recall": 0.9}}
+    project["source"] = {"candidates": "new.csv", "truth": "gt.csv", "unlabelled": "empty"}
     Path("project.json").write_text(json.dumps(project))
     assert "reach a recall of 0.9" in cli.run(command, "project.json").out
     assert "reach a recall" not in cli.json(command, "project.json --count")["summary"]

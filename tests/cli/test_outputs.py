@@ -118,7 +118,7 @@ def test_the_labels_of_a_data_yaml_are_input(cli):
     Path("set/data.yaml").write_text("val: images\nnames: [thing]")
     before = files_in("set")
     command = "run --candidates sample/candidates --truth set/data.yaml -o set/labels --overwrite"
-    assert "input" in cli.refusal(command)
+    assert "input" in cli.refusal(command, "--class-map 1=thing")
     assert files_in("set") == before
 
 

@@ -61,9 +61,9 @@ def _check_numbers(pairing: Pairing, settled: set[int]) -> None:
     }
     astray = {p: n for p, n in steady.items() if p[0] != p[1] and settled.isdisjoint(p)}
     if sum(astray.values()) >= _FEWEST_ASTRAY and len(astray) * 3 > len(steady):
-        shown = pairing.classes.listed
-        pairs = join_first(f"{shown([det])} on {shown([gt])}" for det, gt in astray)
-        cause = f"The two sides number their classes differently: there are boxes of {pairs}"
+        listed = pairing.classes.listed
+        pairs = join_first(f"boxes read as {listed([det])} on {listed([gt])}" for det, gt in astray)
+        cause = f"The two sides number their classes differently: there are {pairs}"
         raise AmbiguousInput(cause, code="classes_disagree", advice=_give_names(pairing.unnamed))
 
 
