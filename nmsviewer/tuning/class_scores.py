@@ -32,7 +32,9 @@ def plans_near(tp: Array, fp: Array, price: float) -> Array:
         total_tp = np.add.outer(total_tp, class_tp[scores]).ravel()
         total_fp = np.add.outer(total_fp, class_fp[scores]).ravel()
         kept = _unbeaten(total_tp, total_fp)
-        kept = kept[np.argsort(price * total_fp[kept] - total_tp[kept], kind="stable")[:_MOST_PLANS]]
+        kept = kept[
+            np.argsort(price * total_fp[kept] - total_tp[kept], kind="stable")[:_MOST_PLANS]
+        ]
         earlier, score = np.divmod(kept, len(scores))
         plans = np.column_stack([plans[earlier], scores[score]])
         total_tp, total_fp = total_tp[kept], total_fp[kept]

@@ -46,8 +46,17 @@ class Comparison:
     lost: Array
 
     def verdict(self, goal: Goal | None = None) -> str:
-        """Return a sentence on which side is better at the goal's metric, or else at F1."""
+        """Return which side is better at the goal's metric, or else at F1.
+
+        Where that is within noise and AP is not, a second sentence gives AP.
+        """
         metric = goal.target if goal else "F1"
+        of_ap = self.difference["AP"]
+        if self.difference[metric].within_noise and of_ap.interval and not of_ap.within_noise:
+            return f"{self._verdict_in(metric)} But {self._verdict_in('AP')}"
+        return self._verdict_in(metric)
+
+    def _verdict_in(self, metric: str) -> str:
         value, interval = difference = self.difference[metric]
         if value is None:
             return f"{metric} is undefined for one of the two, so they cannot be ranked by it."

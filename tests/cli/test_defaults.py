@@ -1,6 +1,7 @@
 """With no option but the paths, the figures are the right ones."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def test_the_gate_on_ap_goes_by_the_boxes_and_not_by_the_scale_of_the_scores(cli
     worse = cli.run("compare --candidates worse --json --require AP>=-0.005", baseline)
     assert worse.code == 1
     assert json.loads(worse.out)["difference"]["AP"]["value"] < -0.01
+    assert re.search(r"A \(yolov8n\) is better than B \(worse\) in (F1|AP)", worse.out)
     timid = cli.json("compare --candidates timid --require AP>=-0.005", baseline)
     assert timid["difference"]["AP"] == {"value": 0, "interval": [0, 0]}
 

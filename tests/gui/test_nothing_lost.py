@@ -177,12 +177,13 @@ def test_labels_are_replaced_only_after_a_yes(user, tmp_path):
         assert (len(asked), label.read_text() == mine) == (1, answer == QMessageBox.Cancel)
 
 
-def test_yolo_text_says_where_it_guessed_the_indices(user, tmp_path):
+def test_yolo_text_names_the_indices_that_it_chose(user, tmp_path):
     (tmp_path / "a.csv").write_text("image,class,score,x1,y1,x2,y2\na.png,cat,0.9,1,1,9,9\n")
     Image.new("RGB", (20, 20)).save(tmp_path / "a.png")
     user.drop(tmp_path / "a.png")
     user.menu("Kept Boxes as YOLO", tmp_path / "kept")
-    assert "the files have cat as 0" in user.read("message")
+    assert (tmp_path / "kept" / "a.txt").read_text().startswith("0 ")
+    assert (tmp_path / "kept" / "classes.txt").read_text() == "cat\n"
 
 
 def test_a_control_character_leaves_an_svg_valid(launch, tmp_path):

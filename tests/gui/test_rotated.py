@@ -243,8 +243,10 @@ def test_a_rotated_a_is_not_given_a_variant_that_it_refuses(launch, method_of_a)
     models, pinned = Models.of(harbour(), upright), Settings(method=method_of_a)
     user = launch(models.b, models=models, settings=Settings(method="vote"), pinned=pinned)
     assert not user.find("copy to a").isEnabled()
-    expected = "A: Weighted fusion" if method_of_a == "wbf" else "Only one of the two models"
-    assert user.read("message").startswith(expected)
+    if method_of_a == "wbf":
+        assert user.read("message").startswith("A: Weighted fusion")
+    else:
+        assert "Both matched by upright boxes" in user.read("scored")
     user.choose("method", "Fast")
     user.press("copy to a")
     assert user.now.result.pinned.settings.method == "fast"

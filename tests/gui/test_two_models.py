@@ -162,6 +162,9 @@ def test_both_sides_count_the_same_classes_though_the_models_have_others(single,
     alone = single.now.loaded
     single.menu("File of Candidates", files / "third.json")
     assert "FP 24" in single.read("counts")
+    assert single.now.metrics.pinned.evaluation.metrics["fp"] == 0  # the truth knows no hens
+    single.window.state.adjust(only_classes=[CAT, DOG, HEN])
+    single.wait()
     assert single.now.metrics.pinned.evaluation.metrics["fp"] == 24
     single.window.state.adjust(only_classes=[DOG])
     single.wait()

@@ -128,7 +128,7 @@ def test_a_folder_may_have_a_dot_in_its_name(tmp_path, pets, name):
 def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label):
     (tmp_path / name).write_bytes(label)
     assert labels_in(tmp_path) == [tmp_path / name]
-    with pytest.raises(InputError, match="did not write") as caught:
+    with pytest.raises(InputError, match="no earlier output") as caught:
         write(tmp_path, pets)
     assert caught.value.code == "output_exists"
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: label}
@@ -139,7 +139,7 @@ def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label
 @pytest.mark.parametrize("name", ["a.npz", "a.NPY", "a.xml"])
 def test_text_is_not_mixed_into_boxes_of_another_format(tmp_path, pets, name):
     (tmp_path / name).write_bytes(b"boxes")
-    with pytest.raises(InputError, match=f"another format .{name}"):
+    with pytest.raises(InputError, match=f"no earlier output.*{name}"):
         write(tmp_path, pets)
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

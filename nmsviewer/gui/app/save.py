@@ -127,8 +127,8 @@ class Saver(QObject):
 
     def _may_replace(self, folder: Path, count: int) -> bool:
         question = (
-            f"{folder} already has {pluralize(count, 'file')} of labels. "
-            "Those of the same images would be replaced. Write there all the same?"
+            f"{folder} already has {pluralize(count, 'file')} of boxes. "
+            "Text files of the same images would be replaced. Write there all the same?"
         )
         return self._agrees("Replace Labels", question)
 

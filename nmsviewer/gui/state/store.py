@@ -134,7 +134,7 @@ class State:
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
         changes |= _default_classes(replace(self.now, **changes))
-        if "scoring" in changes:
+        if "scoring" in changes and "draft" not in changes:  # a lesson brings its whole scoring
             changes["scoring"] = _still_by_the_data(changes["scoring"], self.now)
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return

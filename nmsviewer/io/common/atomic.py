@@ -22,7 +22,6 @@ from nmsviewer.io.common.output_kinds import (
 from nmsviewer.model import Advice, Dataset, InputError, Option
 from nmsviewer.model.text import join_first
 
-_OTHER_BOXES = (".npz", ".npy", ".xml")
 _NEVER_READ = (".py", ".svg", ".gif", ".onnx", ".html", ".htm")
 
 
@@ -58,10 +57,8 @@ class Guard:
         """Refuse a folder of other boxes: even a new file among them would pass for one."""
         if names := [file.name for file in labels_of_others(folder)]:
             self.require_overwrite(
-                f"{folder} holds labels that nmsviewer did not write ({join_first(names)})"
+                f"{folder} holds boxes that are no earlier output like this ({join_first(names)})"
             )
-        if names := sorted(f.name for f in folder.glob("*") if f.suffix.lower() in _OTHER_BOXES):
-            self.require_overwrite(f"{folder} holds boxes in another format ({join_first(names)})")
 
     def require_overwrite(self, cause: str) -> None:
         """Refuse for this cause, unless the user has agreed to overwrite."""

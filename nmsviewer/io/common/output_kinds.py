@@ -49,13 +49,12 @@ def kind_in(path: Path) -> str | None:
 
 
 def labels_in(folder: Path) -> list[Path]:
-    """Return the text files of boxes in `folder`, with scores or without."""
-    files = sorted(Path(folder).glob("[!.]*.[tT][xX][tT]"))
-    return [file for file in files if _LABEL_ROW.search(_ends(file)[:4096].replace(b"\0", b""))]
+    """Return the files in `folder` that hold one image's boxes, with scores or without."""
+    return [file for file in sorted(Path(folder).glob("[!.]*")) if _holds_boxes(file)]
 
 
 def labels_of_others(folder: Path) -> list[Path]:
-    """Return the text files of boxes in `folder` that are no kept boxes of ours."""
+    """Return the files of boxes in `folder` that are no kept boxes of ours."""
     labels = labels_in(folder)
     if others := [file for file in labels if kind_in(file) != KEPT_TEXT]:
         return others
@@ -63,6 +62,12 @@ def labels_of_others(folder: Path) -> list[Path]:
     cells = (cell for file in labels for row in _rows(_ends(file)[:4096]) for cell in row[1:])
     digits = (len(cell.partition(b"e")[0].replace(b".", b"").lstrip(b"-0")) for cell in cells)
     return labels if max(digits, default=0) == 6 else []
+
+
+def _holds_boxes(file: Path) -> bool:
+    if (suffix := file.suffix.lower()) == ".txt":
+        return bool(_LABEL_ROW.search(_ends(file)[:4096].replace(b"\0", b"")))
+    return suffix in (".npz", ".npy", ".xml")
 
 
 def _ends(path: Path) -> bytes:
