@@ -10,6 +10,7 @@ import nmsviewer as nv
 from nmsviewer.suppression import suppress_dataset
 
 load = cache(nv.load)
+AS_THEIRS = {"ap_over": "kept", "clip": False}
 
 
 @pytest.mark.parametrize("candidates", ["one-view", "eight-views", "task1/merged", "task1/tiles"])
@@ -20,10 +21,11 @@ def test_the_reference_runs(data, candidates):
     assert runs
     for run in runs:
         dataset = load(folder / candidates, folder / run["truth"])
-        settings, expected = nv.Settings(**run["settings"]), run["expected"]
+        settings = nv.Settings(**{"only_classes": dataset.classes.ids} | run["settings"])
+        expected = run["expected"]
         slack = settings.method == "fast"  # Ultralytics' ProbIoU is float32, with epsilons
         for protocol, key in (("voc07", "AP50_voc07"), ("voc", "AP50_all")):
-            metrics = nv.evaluate(dataset, settings, protocol=protocol).metrics
+            metrics = nv.evaluate(dataset, settings, protocol=protocol, **AS_THEIRS).metrics
             assert (metrics["tp"], metrics["fn"]) == (expected["tp"], expected["fn"]), settings
             assert abs(metrics["kept"] - expected["kept"]) <= slack, settings
             assert abs(metrics["fp"] - expected["fp"]) <= slack, settings

@@ -192,7 +192,7 @@ def check_window(image, method):
             wait_until_idle(window)
             assert window.state.now.result.outcome.keep.tolist() == picks(image, method, gamma)
     finally:
-        window.close()
+        window.close_without_asking()
 
 
 def write_generated(folder):

@@ -108,10 +108,11 @@ def test_a_full_disk_is_one_message():
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_it_quietly_and_writes_nothing(sent, code):
     endless = [*NMSVIEWER, "sweep", "sample", "--method=wbf", "--ious=0:1:0.001", "-o", "grid.csv"]
+    endless += ["--sigma=1"]  # which is warned of once the data has loaded
     listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
     with subprocess.Popen(endless, stderr=subprocess.PIPE, preexec_fn=listening) as run:
         try:
-            assert run.stderr.readline().startswith(b"note:")  # it has loaded the data
+            assert run.stderr.readline().startswith(b"warning:")
             run.send_signal(sent)
             assert (run.wait(60), run.stderr.read()) == (code, b"")
         finally:

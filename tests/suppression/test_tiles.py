@@ -65,7 +65,7 @@ def test_the_shortcuts_and_the_steps_know_of_the_tile_stage(method):
     raised = raise_score(suppress_dataset(image, replace(settings, score=0)), image, settings)
     np.testing.assert_equal((raised.keep, raised.in_tile), (outcome.keep, outcome.in_tile))
     cell = nv.sweep(image, settings, scores=[0.1, 0.3], ious=[0.3, 0.5]).metrics["AP"][1, 1]
-    assert cell == nv.evaluate(image, settings).metrics["AP"]
+    assert cell == nv.evaluate(image, settings, ap_over="kept").metrics["AP"]
     assert not any(outcome.in_tile[step.queue].any() for step in Trace(image, settings))
 
 
@@ -95,10 +95,10 @@ def test_the_counts_are_sahis(data, folder):
             continue
         overlap = asked.get("metric", "iou").lower()
         settings = replace(PRESETS["SAHI"], method=methods[asked["merge"]], overlap=overlap)
-        metrics = nv.evaluate(dataset, settings).metrics
+        metrics = nv.evaluate(dataset, settings, clip=False).metrics
         for name in ("kept", "tp", "fp", "fn"):
             assert metrics[name] == expected[name], asked
-        seams = nv.explain(dataset, settings).false_positives["tile_seam"]
+        seams = nv.explain(dataset, settings, clip=False).false_positives["tile_seam"]
         # Not exact: a fragment may be a duplicate first, and SAHI grows a few merged boxes less.
         assert abs(seams - expected["fp_fragments"]) <= 2, asked
         checked += 1
