@@ -82,9 +82,9 @@ def test_a_sweep_gives_what_each_run_does(overlap):
     dataset, settings, ious = scene(), nv.Settings(overlap=overlap), [0.02, 0.3, 0.6]
     swept = nv.sweep(dataset, settings, scores=[0.25], ious=ious)
     for column, iou in enumerate(ious):
-        for name, value in nv.evaluate(dataset, replace(settings, iou=iou)).metrics.items():
-            if name in ("kept", "tp", "AP"):
-                assert swept.metrics[name].ravel()[column] == pytest.approx(value)
+        metrics = nv.evaluate(dataset, replace(settings, iou=iou), ap_over="kept").metrics
+        for name in ("kept", "tp", "AP"):
+            assert swept.metrics[name].ravel()[column] == pytest.approx(metrics[name])
 
 
 def test_diagnosis_does_not_change_when_the_scene_is_turned():

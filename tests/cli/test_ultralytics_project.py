@@ -57,12 +57,11 @@ def exported_indices(result):
     "truth",
     ["--truth data.yaml", "data.yaml", "--truth labels/val --images images --names data.yaml"],
 )
-def test_the_order_of_data_yaml_is_not_taken_for_the_models_in_silence(cli, candidates, truth):
+def test_the_order_of_data_yaml_is_not_taken_for_the_models(cli, candidates, truth):
     command = "export deepstream", truth, "--only-classes person --candidates", candidates
-    assumed = cli(*command)
-    assert "warning: The model's class indices are not known" in assumed.err
-    assert "CHECK" in assumed.out
-    assert "CHECK" not in cli(*command, "--candidates-names data.yaml").out
+    assert "index for the class person is not known" in cli.refusal(*command)
+    told = cli(*command, "--candidates-names data.yaml")
+    assert exported_indices(told) == [str(DATASET.index("person"))]
 
 
 def test_saved_indices_serve_where_the_data_tells_none(cli, saved):
@@ -77,8 +76,10 @@ def test_saved_classes_go_by_index_on_candidates_without_names(cli, saved):
 
 
 def test_classes_saved_without_names_go_by_index_on_named_data(cli):
-    Path("same.yaml").write_text("val: images/val\n")
-    cli("tune --candidates unnamed --truth same.yaml --only-classes 0 -o saved.json")
+    cli("run --candidates unnamed -o own --image-size 1000x40")  # as truth in the model's numbers
+    rows = [line.rpartition(" ")[0] for line in Path("own/a.txt").read_text().splitlines()]
+    Path("own/a.txt").write_text("\n".join(rows))
+    cli("tune --candidates unnamed --truth own --images images --only-classes 0 -o saved.json")
     data = "--candidates named --truth data.yaml --settings saved.json --score 0.1"
     rows = cli.json("eval --per-class", data)["per_class"]
     assert [row["class"] for row in rows if row["kept"]] == ["person"]
@@ -87,12 +88,11 @@ def test_classes_saved_without_names_go_by_index_on_named_data(cli):
 def test_labels_without_names_are_told_to_get_the_truths(cli):
     Path("data.yaml").rename("mine.yaml")
     command = "eval --candidates named --truth labels/val --images images"
-    assert "Set --truth-names" in cli(command).err
+    assert "with --truth-names:" in cli.refusal(command)
     assert cli.json(command, "--truth-names mine.yaml")["metrics"]["F1"] == 1
 
 
-def test_names_that_are_not_applied_say_how_to_have_them_applied(cli):
-    """The candidates' ids are all among the truth's, but stand for other classes."""
+def test_category_ids_stand_unless_the_names_are_listed_by_id(cli):
     for name, id in (("t.json", 1), ("c.json", 2)):
         row = {"id": 1, "image_id": 1, "category_id": id, "bbox": [0, 0, 9, 9], "score": 0.5}
         categories = [{"id": 1, "name": "car"}, {"id": 2, "name": "van"}]
@@ -100,6 +100,7 @@ def test_names_that_are_not_applied_say_how_to_have_them_applied(cli):
         Path(name).write_text(json.dumps(truth if id == 1 else [row]))
     command = "eval --candidates c.json --truth t.json --candidates-names names.txt"
     Path("names.txt").write_text("person\nbicycle\nbus\ncar")
-    assert "give each name its id" in cli(command).err
+    rows = cli.json(command, "--per-class")["per_class"]
+    assert [row["class"] for row in rows if row["kept"]] == ["van"]
     Path("names.txt").write_text("1: person\n2: car")
     assert cli.json(command)["metrics"]["tp"] == 1

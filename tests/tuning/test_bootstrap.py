@@ -29,8 +29,8 @@ def test_weights_equal_repeating_the_images(protocol, seed):
         rows = np.column_stack([det.boxes, det.scores, det.labels])
         images.append((rows, np.column_stack([gt.boxes, gt.labels])))
     expected = evaluate(dataset_of(*images, classes=3), protocol=protocol)
-    outcome = suppress_dataset(dataset, Settings())
-    found = WeightedMetrics(dataset, outcome, Scoring(protocol=protocol)).at(weights)
+    outcome, of_ap = (suppress_dataset(dataset, Settings(score=score)) for score in (0.25, 0))
+    found = WeightedMetrics(dataset, outcome, Scoring(protocol=protocol), of_ap).at(weights)
     for name, row in zip(METRICS, found, strict=True):
         np.testing.assert_allclose(row, [*expected.per_class[name], expected.metrics[name]])
 

@@ -105,6 +105,8 @@ def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None
     """
     if source.unlabelled or not dataset.truth or not _may_list_unlabelled(truth):
         return
+    if any(ref.frame is not None for ref in truth.refs):  # a sequence says which are labelled
+        return
     objects, candidates = dataset.truth, dataset.candidates
     is_bare = np.diff(objects.offsets) == 0
     bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
