@@ -42,7 +42,7 @@ def miss() -> Window:
 
 
 def tuning() -> Window:
-    window = sample("light", "tune", goal=Goal(min_precision=0.95))
+    window = sample("light", "tune", goal=Goal(min_precision=0.85))
     window.findChild(QPushButton, "tune").click()
     return window
 

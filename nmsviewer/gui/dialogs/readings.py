@@ -51,7 +51,7 @@ class ReadingsDialog(QDialog):
         sources = [reading.source for reading in readings]
         if _look_alike([*sources, *filter(None, [question.source])]):
             offers = ui.holding(ui.column(*map(self._button, readings), ui.STRETCH))
-            self.resize(620, 0)
+            self.setMinimumWidth(620)
         else:
             offers = self._thumbnails(readings)
             previews = ((index, _preview(one, theme)) for index, one in enumerate(sources))
