@@ -136,6 +136,15 @@ def test_other_labels_are_replaced_only_by_agreement(tmp_path, pets, name, label
     assert (tmp_path / "a.b.txt").read_text().endswith(" 0.7\n")
 
 
+def test_text_is_not_put_above_the_labels_of_a_split(tmp_path, pets):
+    write(tmp_path / "earlier", pets)
+    write(tmp_path, pets)
+    (tmp_path / "val").mkdir()
+    (tmp_path / "val" / "mine.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    with pytest.raises(InputError, match=r"no earlier output.*mine\.txt"):
+        write(tmp_path, pets)
+
+
 @pytest.mark.parametrize("name", ["a.npz", "a.NPY", "a.xml"])
 def test_text_is_not_mixed_into_boxes_of_another_format(tmp_path, pets, name):
     (tmp_path / name).write_bytes(b"boxes")

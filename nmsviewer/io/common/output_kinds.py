@@ -49,8 +49,10 @@ def kind_in(path: Path) -> str | None:
 
 
 def labels_in(folder: Path) -> list[Path]:
-    """Return the files in `folder` that hold one image's boxes, with scores or without."""
-    return [file for file in sorted(Path(folder).glob("[!.]*")) if _holds_boxes(file)]
+    """Return the files of boxes in `folder`, and others' labels in a split such as `folder/val`."""
+    in_splits = (file for file in Path(folder).glob("[!.]*/[!.]*.txt") if _holds_boxes(file))
+    own = filter(_holds_boxes, Path(folder).glob("[!.]*"))
+    return sorted([*own, *(file for file in in_splits if kind_in(file) != KEPT_TEXT)])
 
 
 def labels_of_others(folder: Path) -> list[Path]:
