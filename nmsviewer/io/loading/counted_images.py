@@ -22,7 +22,8 @@ from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 
 _ARRAY_FILES = (".npz", ".npy")
-_FEWEST_BARE = 10
+_FEWEST_BARE, _FEWEST_SURE = 10, 5
+_LOWEST_SURE_SCORE = 0.5
 _UNLABELLED_MEANS = {
     "skip": "They were never labelled: leave them out",
     "empty": "They hold no objects: every box in them is false",
@@ -100,8 +101,8 @@ def counted_images(
 def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
     """Ask about the images that the truth lists with no objects, if they plainly hold some.
 
-    They do if a quarter of them have a box as sure as the best box of a typical labelled image,
-    and four in five of such boxes lie on an object in the labelled images.
+    An image is sure if its best box scores as high as that of a typical labelled image. The bare
+    images hold objects if many are sure, and such a box is seldom false in the labelled ones.
     """
     if source.unlabelled or not dataset.truth or not _may_list_unlabelled(truth):
         return
@@ -121,8 +122,12 @@ def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None
     best, in_bare = rows[first], is_bare[images]
     if in_bare.all():
         return
-    is_sure = candidates.scores[best] >= np.median(candidates.scores[best[~in_bare]])
-    if np.count_nonzero(is_sure & in_bare) * 4 < len(bare):
+    typical = np.median(candidates.scores[best[~in_bare]])
+    is_sure = candidates.scores[best] >= max(typical, _LOWEST_SURE_SCORE)
+    sure_bare, sure_labelled = (int((is_sure & some).sum()) for some in (in_bare, ~in_bare))
+    if min(sure_bare, sure_labelled) < _FEWEST_SURE or sure_bare * 4 < min(
+        len(bare), sure_labelled
+    ):
         return
     overlaps = [
         box_iou(candidates.boxes[[row]], objects.boxes[slice(*objects.offsets[image : image + 2])])

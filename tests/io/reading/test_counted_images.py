@@ -62,9 +62,12 @@ def test_an_empty_file_of_labels_says_that_its_image_is_empty(yolo_set, write):
     assert counts(nv.load(*yolo_set(labelled=5))) == (5, 5, 0)
 
 
+@pytest.mark.parametrize("only_people", [False, True])
 @pytest.mark.parametrize("model", ["yolov8n", "yolox"])
-def test_a_half_labelled_export_is_a_question(data, write, model):
+def test_a_half_labelled_export_is_a_question(data, write, model, only_people):
     truth = json.loads((data / "coco/instances.json").read_text())
+    if only_people:
+        truth["annotations"] = [one for one in truth["annotations"] if one["category_id"] == 1]
     done = {image["id"] for image in truth["images"][::2]}
     truth["annotations"] = [one for one in truth["annotations"] if one["image_id"] in done]
     paths = data / "coco" / model, write("half.json", json.dumps(truth))
@@ -77,7 +80,7 @@ def test_a_half_labelled_export_is_a_question(data, write, model):
     assert counts(skipped) == counts(nv.load(paths[0], write("done.json", json.dumps(truth))))
 
 
-@pytest.mark.parametrize("name", ["person", "car", "chair", "dog"])
+@pytest.mark.parametrize("name", ["person", "car", "dining table", "clock", "hair drier"])
 def test_images_that_really_lack_the_truths_one_class_are_empty(data, write, name):
     truth = json.loads((data / "coco/instances.json").read_text())
     [id] = [category["id"] for category in truth["categories"] if category["name"] == name]
