@@ -76,13 +76,17 @@ def _give_names(roles: Sequence[str]) -> Advice:
 
 def _named_differently(pairing: Pairing, fewest: int) -> Iterator[list[int]]:
     """Yield each class that the truth lacks, after the undetected ones that its boxes lie on."""
-    classes, objects = pairing.classes, Counter[int]()
-    for (_, gt), n in pairing.votes.items():
+    classes, boxes, objects = pairing.classes, Counter[int](), Counter[int]()
+    for (det, gt), n in pairing.votes.items():
+        boxes[det] += n
         objects[gt] += n
     under: dict[int, list[int]] = {}
     for (det, gt), n in pairing.votes.most_common():
         are_apart = det in classes.not_in_truth and gt not in pairing.detected
-        if are_apart and gt not in classes.unnamed and n >= fewest and n * 2 > objects[gt]:
+        # A class of the truth joins another only if it is a fair share of what the boxes lie on.
+        is_usual = n * 2 > boxes[det] or (n >= _FEWEST_OBJECTS and n * 10 > boxes[det])
+        goes_with = n >= fewest and n * 2 > objects[gt] and is_usual
+        if are_apart and gt not in classes.unnamed and goes_with:
             under.setdefault(det, []).append(gt)
     return ([*objects_classes, det] for det, objects_classes in under.items())
 

@@ -10,6 +10,7 @@ import numpy as np
 from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
 from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, SYNONYMS, VOC_NAMES
 from nmsviewer.model import Array
+from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
 
@@ -18,6 +19,7 @@ Votes = Counter[tuple[int, int]]
 """How often the best candidate on an object has each label: by (candidate's, object's)."""
 
 _VOTING_IMAGES, _VOTING_BOXES = 40, 200
+_VOTING_CLASSES, _IMAGES_OF_A_CLASS = 100, 4
 _PROOF = 5
 """So many objects overrule the usual way to read the numbers."""
 
@@ -59,7 +61,7 @@ def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array])
         return votes
     labels = np.zeros(len(truth), int) if truth.labels is None else truth.labels
     both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
-    for image in both[:: len(both) // _VOTING_IMAGES + 1]:
+    for image in _voting_images(both, labels, offsets["truth"]):
         objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
         if truth.crowd is not None:
             objects = objects[truth.crowd[objects] == 0]
@@ -73,6 +75,16 @@ def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array])
         best = det.labels[rows[covers[found].argmax(axis=1)]]
         votes.update(zip(best.tolist(), labels[objects[found]].tolist(), strict=True))
     return votes
+
+
+def _voting_images(images: Array, labels: Array, offsets: Array) -> Array:
+    """Return an even spread of `images`, and a few that hold each class, so that rare ones vote."""
+    owners = image_of_row(offsets)
+    among = np.isin(owners, images)
+    owners, labels = owners[among], labels[among]
+    classes = np.unique(labels)[:_VOTING_CLASSES]
+    of_classes = (np.unique(owners[labels == label])[:_IMAGES_OF_A_CLASS] for label in classes)
+    return np.unique(np.concatenate([images[:: len(images) // _VOTING_IMAGES + 1], *of_classes]))
 
 
 def by_name(own: ClassList, other: ClassList) -> ClassList:
