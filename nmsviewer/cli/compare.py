@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> int:
         for k, t in zip("AB", tunings, strict=False)
         if not t.met
     ]
-    sentences = [comparison.verdict(goal)]
+    sentences = [*require.failures(arguments.require, checked), comparison.verdict(goal)]
     if failures:
         sentences = [*failures, "So the two cannot be ranked, and no requirement is met."]
         checked = [row | {"met": False} for row in checked]

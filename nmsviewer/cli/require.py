@@ -88,6 +88,15 @@ def check(
     ]
 
 
+def failures(requirements: Sequence[Requirement], checked: Sequence[dict[str, Any]]) -> list[str]:
+    """Return a sentence for each requirement on B minus A that is not met."""
+    return [
+        f"REQUIREMENT NOT MET: {one.text} (B minus A is {_shown(row['value'], one.limit)})."
+        for one, row in zip(requirements, checked, strict=True)
+        if not row["met"]
+    ]
+
+
 def exit_code(
     requirements: Sequence[Requirement],
     checked: Sequence[dict[str, Any]],

@@ -15,6 +15,8 @@ from nmsviewer.tuning.standing import meets_goal
 from nmsviewer.tuning.tune import tune_thresholds
 
 _FIGURES = {"precision": "precision", "recall": "recall", "F1": "F1", "AP": "AP of its kept boxes"}
+_LACKS_SCORES = "the target has no score thresholds by class"
+_CANNOT_PROMISE = "on this data those given do not meet the floor with its margin"
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,16 @@ def fit(
             cause = f"The goal cannot be met in {target.title}. {tuning.sentences[0].rstrip('.')}"
             raise _refusal(target, cause)
         fitted = simplified(tuning.settings)
-        cause = f"The thresholds were tuned again for {start.goal}. {tuning.sentences[0]}"
+        why = _LACKS_SCORES if loses_scores else _CANNOT_PROMISE
+        cause = f"The thresholds were tuned again for {start.goal}, since {why}. "
+        cause += tuning.sentences[0]
         notices += (Notice(cause, code="tuned_again"),)
     if target.unlike_ours:
         return Fit(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.
     metrics = evaluate(scored, fitted, **vars(replace(scoring, ap_over="kept"))).metrics
-    return Fit(fitted, classes, scoring, start.goal, (*notices, _figures(metrics, goal)), metrics)
+    notices += (_figures(metrics, goal, scoring_for(scored, scoring)),)
+    return Fit(fitted, classes, scoring, start.goal, notices, metrics)
 
 
 def _runnable(
@@ -167,14 +172,15 @@ def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
     return tuple(Notice(text, code="limitation") for text in texts)
 
 
-def _figures(metrics: dict[str, Any], goal: Goal) -> Notice:
+def _figures(metrics: dict[str, Any], goal: Goal, scoring: Scoring) -> Notice:
     shown = (
         f"{title} {metrics[name]:.4f}"
         for name, title in _FIGURES.items()
         if metrics[name] is not None
     )
     meets = f" It meets the floor of the goal ({goal})." if goal.held else ""
-    return Notice(f"On this data the export has {', '.join(shown)}.{meets}", code="export_figures")
+    data = "On this data, with boxes clipped to the image," if scoring.clip else "On this data"
+    return Notice(f"{data} the export has {', '.join(shown)}.{meets}", code="export_figures")
 
 
 def _refusal(target: Target, cause: str) -> Refusal:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, densest_class, scoring_for
 from nmsviewer.model.text import join_first, pluralize
@@ -46,6 +48,10 @@ def _classes(dataset: Dataset, counted: list[int]) -> str:
 
 def _how_scored(dataset: Dataset, settings: Settings, scoring: Scoring) -> Iterator[str]:
     in_force = scoring_for(dataset, scoring)
+    if dataset.truth and not settings.only_classes:
+        declared = len(dataset.classes) - len(dataset.classes.not_in_truth)
+        if (bare := declared - len(np.unique(dataset.truth.labels))) * 2 > declared:
+            yield f"{bare:,} classes have no objects, so all their boxes are false"
     if in_force.clip:
         yield "boxes clipped to the image"
     if scoring.protocol == "coco":

@@ -138,7 +138,9 @@ def test_bad_requests_are_refused(cli, flags, words):
 
 
 def test_a_failed_requirement_says_that_it_is_on_the_difference(cli):
-    assert "(B minus A is " in cli.run("compare", PAIR, "--require precision>=0.9").err
+    _, out, err = cli.run("compare", PAIR, "--require precision>=0.9")
+    assert out.startswith("REQUIREMENT NOT MET: precision>=0.9 (B minus A is 0")
+    assert "(B minus A is " in err
 
 
 def test_a_requirement_on_a_misspelt_class_names_the_classes(cli):

@@ -81,6 +81,26 @@ def test_the_gate_on_ap_goes_by_the_boxes_and_not_by_the_scale_of_the_scores(cli
     assert timid["difference"]["AP"] == {"value": 0, "interval": [0, 0]}
 
 
+def test_the_heading_says_when_most_classes_have_no_objects(cli):
+    truth = json.loads(Path("sample/truth.json").read_text())
+    truth["annotations"] = [one for one in truth["annotations"] if one["category_id"] == 1]
+    Path("oranges.json").write_text(json.dumps(truth))
+    assert "3 classes have no objects" in cli.json("eval sample --truth oranges.json")["scored"]
+    assert "no objects" not in cli.json("eval sample")["scored"]
+
+
+def test_the_offered_class_map_covers_a_rare_class(cli, data):
+    truth = data / "coco/instances.json"
+    cli("run --score 0.05 -o found.csv --truth", truth, "--candidates", data / "coco/yolov8n")
+    found = (
+        Path("found.csv").read_text().replace(",person,", ",walker,").replace(",dog,", ",puppy,")
+    )
+    rows = (line.split(",") for line in found.splitlines())
+    Path("renamed.csv").write_text("\n".join(",".join(row[:1] + row[2:]) for row in rows))
+    said = cli.refusal("eval --candidates renamed.csv --truth", truth)
+    assert "--class-map walker=person,puppy=dog." in said
+
+
 def test_a_model_that_was_interrupted_is_level_with_itself_and_passes_no_gate(cli):
     shutil.copytree("sample/candidates", "some")
     min(Path("some").glob("*.npz")).unlink()
