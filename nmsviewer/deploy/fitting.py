@@ -84,7 +84,8 @@ def fit(
         why = _LACKS_SCORES if loses_scores else _CANNOT_PROMISE
         cause = f"The thresholds were tuned again for {start.goal}, since {why}. "
         cause += tuning.sentences[0]
-        notices += (Notice(cause, code="tuned_again"),)
+        still_lost = [one for one in lost if "class_score" not in one.changes]
+        notices = (*absent, *_notes(target, still_lost), Notice(cause, code="tuned_again"))
     if target.unlike_ours:
         return Fit(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.

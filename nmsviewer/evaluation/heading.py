@@ -1,6 +1,6 @@
 """The heading of a result: what was scored, and how."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,7 @@ def describe_scored(dataset: Dataset, settings: Settings, scoring: Scoring | Non
     elif settings.method == "none" and dataset.already_suppressed:
         parts.append("no NMS, since the boxes have had theirs")
     if scoring and dataset.truth is not None:
+        parts += _one_sided_classes(dataset, [*counted])
         parts += _how_scored(dataset, settings, scoring)
     return "; ".join(parts)
 
@@ -46,12 +47,24 @@ def _classes(dataset: Dataset, counted: list[int]) -> str:
     return f"{len(names):,} of {total} ({join_first(names)})"
 
 
+def _one_sided_classes(dataset: Dataset, counted: Sequence[int]) -> Iterator[str]:
+    """Yield what is odd about the classes that count: they lack objects, or lack candidates."""
+    classes = dataset.classes
+    if not dataset.truth:
+        return
+    ids = {id for key in counted for id in classes.find(key)} or set(classes.ids)
+    counts = np.isin(classes.ids, list(ids))
+    held = np.bincount(dataset.truth.labels, minlength=len(classes)) > 0
+    if (bare := np.count_nonzero(counts & ~held)) > max(len(ids) / 2, 1):
+        yield f"{bare:,} classes have no objects, so all their boxes are false"
+    if classes.not_in_truth:  # one of which may be the same class under another name
+        detected = np.bincount(dataset.candidates.labels, minlength=len(classes)) > 0
+        if names := [classes.names[k] for k in np.flatnonzero(counts & held & ~detected)]:
+            yield f"no candidates are of class {join_first(names, 5)}"
+
+
 def _how_scored(dataset: Dataset, settings: Settings, scoring: Scoring) -> Iterator[str]:
     in_force = scoring_for(dataset, scoring)
-    if dataset.truth and not settings.only_classes:
-        declared = len(dataset.classes) - len(dataset.classes.not_in_truth)
-        if (bare := declared - len(np.unique(dataset.truth.labels))) * 2 > declared:
-            yield f"{bare:,} classes have no objects, so all their boxes are false"
     if in_force.clip:
         yield "boxes clipped to the image"
     if scoring.protocol == "coco":

@@ -95,10 +95,12 @@ def test_the_offered_class_map_covers_a_rare_class(cli, data):
     found = (
         Path("found.csv").read_text().replace(",person,", ",walker,").replace(",dog,", ",puppy,")
     )
-    rows = (line.split(",") for line in found.splitlines())
+    rows = (line.split(",") for line in found.replace(",toaster,", ",grill,").splitlines())
     Path("renamed.csv").write_text("\n".join(",".join(row[:1] + row[2:]) for row in rows))
     said = cli.refusal("eval --candidates renamed.csv --truth", truth)
-    assert "--class-map walker=person,puppy=dog." in said
+    assert "--class-map walker=person,puppy=dog." in said and "toaster" in said
+    mapped = "eval --candidates renamed.csv --class-map walker=person,puppy=dog --truth"
+    assert re.search("no candidates are of class [^;]*toaster", cli.json(mapped, truth)["scored"])
 
 
 def test_a_model_that_was_interrupted_is_level_with_itself_and_passes_no_gate(cli):

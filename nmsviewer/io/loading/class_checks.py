@@ -1,7 +1,7 @@
 """The questions that are asked, in place of any figure, where the classes do not pair."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,7 +40,9 @@ def check_pairing(pairing: Pairing, source: Source) -> None:
     groups = [group for group in _named_differently(pairing, fewest) if settled.isdisjoint(group)]
     if groups:
         cause = "The candidates and the truth give the same objects different names"
-        raise _same_or_not(cause, groups, classes, source, "classes_named_differently")
+        grouped = {id for group in groups for id in group}
+        unpaired = pairing.held - pairing.detected - grouped - settled
+        raise _same_or_not(cause, groups, classes, source, "classes_named_differently", unpaired)
     if none_pair and (source.candidates or not pairing.unnamed):
         raise _nothing_pairs(pairing)
     if groups := [group for group in _look_alikes(pairing) if settled.isdisjoint(group)]:
@@ -101,7 +103,12 @@ def _look_alikes(pairing: Pairing) -> Iterator[list[int]]:
 
 
 def _same_or_not(
-    cause: str, groups: list[list[int]], classes: Classes, source: Source, code: str
+    cause: str,
+    groups: list[list[int]],
+    classes: Classes,
+    source: Source,
+    code: str,
+    unpaired: Collection[int] = (),
 ) -> AmbiguousInput:
     """Return the question whether each group is one class, which its first member names."""
     named = [[classes.by_id[id].name or str(id) for id in group] for group in groups]
@@ -118,6 +125,9 @@ def _same_or_not(
         Reading("They are different classes", replace(source, class_map=apart)),
     ]
     listed = join_first((f"({', '.join(names)})" for names in named), 8)
+    if unpaired:
+        others = join_first((classes.by_id[id].name or id for id in sorted(unpaired)), 8)
+        listed += f", and perhaps others, since no candidates are of class {others}"
     advice = _or_encoding(advice, "".join(map("".join, named)))
     return AmbiguousInput(f"{cause}: {listed}", readings, code=code, advice=advice)
 
