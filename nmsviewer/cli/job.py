@@ -256,7 +256,7 @@ def idle_flags(arguments: Namespace, project: Project, classes: Classes) -> Iter
         yield idle_flag("groups", "Agnostic NMS already takes all classes as one.")
     if "eval_cap" in arguments and project.scoring.protocol != "coco":
         yield idle_flag("eval_cap", f"The protocol {project.scoring.protocol} scores every box.")
-    counting = {id for key in settings.only_classes for id in classes.find(key)}
+    counting = classes.find_all(settings.only_classes)
     for name in ("class_score", "class_iou") if counting else ():
         found = {key: classes.find(key) for key, _ in getattr(arguments, name, ())}
         if outside := [key for key, ids in found.items() if ids and counting.isdisjoint(ids)]:

@@ -89,8 +89,9 @@ def fit(
     if target.unlike_ours:
         return Fit(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.
-    metrics = evaluate(scored, fitted, **vars(replace(scoring, ap_over="kept"))).metrics
-    notices += (_figures(metrics, goal, scoring_for(scored, scoring)),)
+    of_code = replace(scoring_for(scored, scoring), ap_over="kept")
+    metrics = evaluate(scored, fitted, **vars(of_code)).metrics
+    notices += (_figures(metrics, goal, of_code),)
     return Fit(fitted, classes, scoring, start.goal, notices, metrics)
 
 

@@ -1,10 +1,11 @@
 """The heading of a result: what was scored, and how."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
-from nmsviewer.model import Dataset, Scoring, Settings
+from nmsviewer.model import Array, Classes, Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, densest_class, scoring_for
 from nmsviewer.model.text import join_first, pluralize
 
@@ -15,15 +16,17 @@ def describe_scored(dataset: Dataset, settings: Settings, scoring: Scoring | Non
     For example: "3 of 39 images (36 not labelled), 1 of 80 classes (person); boxes clipped to the
     image; AP over all scores". With no `scoring`, the result is the kept boxes alone.
     """
-    counted = settings.only_classes or (classes_that_count(dataset) if scoring else ())
-    parts = [f"{_images(dataset)}, {_classes(dataset, [*counted])}"]
+    classes = dataset.classes
+    chosen = settings.only_classes or (classes_that_count(dataset) if scoring else ())
+    counts = np.isin(classes.ids, [*(classes.find_all(chosen) or classes.ids)])
+    parts = [f"{_images(dataset)}, {_classes(classes, counts)}"]
     parts += dict.fromkeys(notice.heading for notice in dataset.notices if notice.heading)
     if settings.method == "none" and dataset.origin and dataset.origin.nms_free:
         parts.append("no NMS, since the model needs none")
     elif settings.method == "none" and dataset.already_suppressed:
         parts.append("no NMS, since the boxes have had theirs")
     if scoring and dataset.truth is not None:
-        parts += _one_sided_classes(dataset, [*counted])
+        parts += _one_sided_classes(dataset, counts)
         parts += _how_scored(dataset, settings, scoring)
     return "; ".join(parts)
 
@@ -37,29 +40,25 @@ def _images(dataset: Dataset) -> str:
     return f"{len(dataset):,} of {total} ({reasons})"
 
 
-def _classes(dataset: Dataset, counted: list[int]) -> str:
-    classes = dataset.classes
-    ids = {id for key in counted for id in classes.find(key)}
-    names = [name for id, name in zip(classes.ids, classes.names, strict=True) if id in ids]
+def _classes(classes: Classes, counts: Array) -> str:
+    names = [*compress(classes.names, counts)]
     total = pluralize(len(classes), "class")
-    if len(names) in (0, len(classes)):
+    if counts.all():
         return total
     return f"{len(names):,} of {total} ({join_first(names)})"
 
 
-def _one_sided_classes(dataset: Dataset, counted: Sequence[int]) -> Iterator[str]:
+def _one_sided_classes(dataset: Dataset, counts: Array) -> Iterator[str]:
     """Yield what is odd about the classes that count: they lack objects, or lack candidates."""
     classes = dataset.classes
     if not dataset.truth:
         return
-    ids = {id for key in counted for id in classes.find(key)} or set(classes.ids)
-    counts = np.isin(classes.ids, list(ids))
     held = np.bincount(dataset.truth.labels, minlength=len(classes)) > 0
-    if (bare := np.count_nonzero(counts & ~held)) > max(len(ids) / 2, 1):
+    if (bare := np.count_nonzero(counts & ~held)) > max(counts.sum() / 2, 1):
         yield f"{bare:,} classes have no objects, so all their boxes are false"
     if classes.not_in_truth:  # one of which may be the same class under another name
         detected = np.bincount(dataset.candidates.labels, minlength=len(classes)) > 0
-        if names := [classes.names[k] for k in np.flatnonzero(counts & held & ~detected)]:
+        if names := [*compress(classes.names, counts & held & ~detected)]:
             yield f"no candidates are of class {join_first(names, 5)}"
 
 

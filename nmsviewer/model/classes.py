@@ -77,6 +77,10 @@ class Classes:
         records = (self.by_id[id] for id in (self.ids if ids is None else ids))
         return join_first((f"{one.id} ({one.name})" if one.name else one.id for one in records), 12)
 
+    def find_all(self, keys: Iterable[int | str | ClassInfo]) -> set[int]:
+        """Return the ids that `find` gives for any of the keys."""
+        return {id for key in keys for id in self.find(key)}
+
     def find(self, key: int | str | ClassInfo) -> list[int]:
         """Return the ids of the classes that an id, a name or a record from other data means.
 

@@ -53,11 +53,9 @@ class Missing:
         saved = ((of_a and self.project.against) or self.project).settings
         absent = {key for key in saved.class_keys if not classes.find(key)}
         present = [key for key in saved.only_classes if key not in absent]
-        same_choice = {id for key in present for id in classes.find(key)} == {
-            id for key in edited.only_classes for id in classes.find(key)
-        }
+        same_choice = classes.find_all(present) == classes.find_all(edited.only_classes)
         waiting = [group for group in saved.groups if absent.intersection(group)]
-        taken = {id for group in waiting for key in group for id in classes.find(key)}
+        taken = classes.find_all(key for group in waiting for key in group)
         groups = [
             group
             for group in edited.groups

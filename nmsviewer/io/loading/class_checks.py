@@ -31,8 +31,8 @@ class Pairing(NamedTuple):
 
 def check_pairing(pairing: Pairing, source: Source) -> None:
     """Raise a question about classes that pair wrongly. Those in the class map are settled."""
-    classes, mentioned = pairing.classes, (key for pair in source.class_map or () for key in pair)
-    settled = {id for key in mentioned for id in classes.find(key)}
+    classes = pairing.classes
+    settled = classes.find_all(key for pair in source.class_map or () for key in pair)
     if pairing.unnamed:
         _check_numbers(pairing, settled)
     none_pair = pairing.detected <= classes.not_in_truth and not settled
@@ -50,12 +50,18 @@ def check_pairing(pairing: Pairing, source: Source) -> None:
         raise _same_or_not(cause, groups, classes, source, "similar_class_names")
 
 
-def _check_numbers(pairing: Pairing, settled: set[int]) -> None:
-    """Raise if many classes steadily go with another: a weak model's mistakes are scattered."""
+def _totals(votes: Votes) -> tuple[Counter[int], Counter[int]]:
+    """Return the votes of each class of the candidates, and of each class of the truth."""
     of_boxes, of_objects = Counter[int](), Counter[int]()
-    for (det, gt), n in pairing.votes.items():
+    for (det, gt), n in votes.items():
         of_boxes[det] += n
         of_objects[gt] += n
+    return of_boxes, of_objects
+
+
+def _check_numbers(pairing: Pairing, settled: set[int]) -> None:
+    """Raise if many classes steadily go with another: a weak model's mistakes are scattered."""
+    of_boxes, of_objects = _totals(pairing.votes)
     steady = {
         (det, gt): n
         for (det, gt), n in pairing.votes.items()
@@ -78,10 +84,8 @@ def _give_names(roles: Sequence[str]) -> Advice:
 
 def _named_differently(pairing: Pairing, fewest: int) -> Iterator[list[int]]:
     """Yield each class that the truth lacks, after the undetected ones that its boxes lie on."""
-    classes, boxes, objects = pairing.classes, Counter[int](), Counter[int]()
-    for (det, gt), n in pairing.votes.items():
-        boxes[det] += n
-        objects[gt] += n
+    classes = pairing.classes
+    boxes, objects = _totals(pairing.votes)
     under: dict[int, list[int]] = {}
     for (det, gt), n in pairing.votes.most_common():
         are_apart = det in classes.not_in_truth and gt not in pairing.detected

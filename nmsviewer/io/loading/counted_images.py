@@ -11,12 +11,15 @@ from nmsviewer.model import (
     Advice,
     AmbiguousInput,
     Array,
+    Candidates,
     Dataset,
     InputError,
     Notice,
     Reading,
     Source,
+    Truth,
 )
+from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
@@ -99,42 +102,49 @@ def counted_images(
 
 
 def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
-    """Ask about the images that the truth lists with no objects, if they plainly hold some.
-
-    An image is sure if its best box scores as high as that of a typical labelled image. The bare
-    images hold objects if many are sure, and such a box is seldom false in the labelled ones.
-    """
+    """Ask about the images that the truth lists with no objects, if they plainly hold some."""
     if source.unlabelled or not dataset.truth or not _may_list_unlabelled(truth):
         return
     if any(ref.frame is not None for ref in truth.refs):  # a sequence says which are labelled
         return
-    objects, candidates = dataset.truth, dataset.candidates
-    is_bare = np.diff(objects.offsets) == 0
+    is_bare = np.diff(dataset.truth.offsets) == 0
     bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
-    if len(bare) < _FEWEST_BARE or not _over_a_tenth(bare, dataset.images):
-        return
-    is_judged = np.isin(candidates.labels, objects.labels)
+    are_many = len(bare) >= _FEWEST_BARE and _over_a_tenth(bare, dataset.images)
+    if are_many and _hold_objects(is_bare, dataset.candidates, dataset.truth):
+        raise _unlabelled_or_empty(bare, len(dataset), source)
+
+
+def _hold_objects(is_bare: Array, candidates: Candidates, truth: Truth) -> bool:
+    """Return whether many bare images have a sure box, and sure boxes are seldom false elsewhere.
+
+    An image's best box is sure if it scores as high as that of a typical labelled image.
+    """
+    images, best = _best_boxes(candidates, truth)
+    in_bare, scores = is_bare[images], candidates.scores[best]
+    if in_bare.all():
+        return False
+    is_sure = scores >= max(np.median(scores[~in_bare]), _LOWEST_SURE_SCORE)
+    checkable = is_sure & ~in_bare
+    sure_bare, sure_labelled = int((is_sure & in_bare).sum()), int(checkable.sum())
+    if min(sure_bare, sure_labelled) < _FEWEST_SURE:
+        return False
+    if sure_bare * 4 < min(int(is_bare.sum()), sure_labelled):
+        return False
+    overlaps = [
+        box_iou(candidates.boxes[[row]], truth.boxes[slice(*truth.offsets[image : image + 2])])
+        for image, row in zip(images[checkable], best[checkable], strict=True)
+    ]
+    return bool(np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8)
+
+
+def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
+    """Return the images that have a box of a class that the truth holds, and each one's best."""
+    is_judged = np.isin(candidates.labels, truth.labels)
     if candidates.unjudged is not None:
         is_judged &= ~candidates.unjudged
     rows = np.flatnonzero(is_judged)
-    owners = np.searchsorted(candidates.offsets, rows, side="right") - 1
-    images, first = np.unique(owners, return_index=True)  # each image's rows fall in score
-    best, in_bare = rows[first], is_bare[images]
-    if in_bare.all():
-        return
-    typical = np.median(candidates.scores[best[~in_bare]])
-    is_sure = candidates.scores[best] >= max(typical, _LOWEST_SURE_SCORE)
-    sure_bare, sure_labelled = (int((is_sure & some).sum()) for some in (in_bare, ~in_bare))
-    if min(sure_bare, sure_labelled) < _FEWEST_SURE or sure_bare * 4 < min(
-        len(bare), sure_labelled
-    ):
-        return
-    overlaps = [
-        box_iou(candidates.boxes[[row]], objects.boxes[slice(*objects.offsets[image : image + 2])])
-        for image, row in zip(images[is_sure & ~in_bare], best[is_sure & ~in_bare], strict=True)
-    ]
-    if np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8:
-        raise _unlabelled_or_empty(bare, len(dataset), source)
+    images, first = np.unique(image_of_row(candidates.offsets)[rows], return_index=True)
+    return images, rows[first]  # each image's rows fall in score
 
 
 def _may_list_unlabelled(truth: RawBoxes) -> bool:
