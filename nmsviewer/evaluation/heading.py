@@ -54,12 +54,12 @@ def _one_sided_classes(dataset: Dataset, counts: Array) -> Iterator[str]:
     if not dataset.truth:
         return
     held = np.bincount(dataset.truth.labels, minlength=len(classes)) > 0
-    if (bare := np.count_nonzero(counts & ~held)) > max(counts.sum() / 2, 1):
+    detected = np.bincount(dataset.candidates.labels, minlength=len(classes)) > 0
+    if (bare := np.count_nonzero(counts & detected & ~held)) > max(counts.sum() / 2, 1):
         yield f"{bare:,} classes have no objects, so all their boxes are false"
-    if classes.not_in_truth:  # one of which may be the same class under another name
-        detected = np.bincount(dataset.candidates.labels, minlength=len(classes)) > 0
-        if names := [*compress(classes.names, counts & held & ~detected)]:
-            yield f"no candidates are of class {join_first(names, 5)}"
+    undetected = [*compress(classes.names, counts & held & ~detected)]
+    if undetected and classes.not_in_truth:  # the model may have them under other names
+        yield f"no candidates are of class {join_first(undetected, 5)}"
 
 
 def _how_scored(dataset: Dataset, settings: Settings, scoring: Scoring) -> Iterator[str]:

@@ -87,6 +87,10 @@ def test_the_heading_says_when_most_classes_have_no_objects(cli):
     Path("oranges.json").write_text(json.dumps(truth))
     assert "3 classes have no objects" in cli.json("eval sample --truth oranges.json")["scored"]
     assert "no objects" not in cli.json("eval sample")["scored"]
+    cli("run sample --only-classes 1 -o found.json")
+    assert (
+        "no objects" not in cli.json("eval --candidates found.json --truth oranges.json")["scored"]
+    )
 
 
 def test_the_offered_class_map_covers_a_rare_class(cli, data):
