@@ -1,4 +1,5 @@
 import shutil
+from argparse import ArgumentParser
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -198,6 +199,16 @@ def test_with_no_path_the_window_gets_the_bundled_sample(handed_over, arguments)
     opened = handed_over(arguments)
     assert opened.dataset.source.truth == resource("sample/truth.json")
     assert opened.changes["settings"] == Settings()
+
+
+def test_input_flags_become_a_source():
+    options.add_input(parser := ArgumentParser())
+    flags = parser.parse_args(
+        ["--images", "a", "--input-size", "416", "--truth-units", "normalized"]
+    )
+    assert options.with_flags(Source(), flags) == Source(
+        images=Path("a"), input_size=(416, 416), truth_units="normalised"
+    )
 
 
 def test_the_window_gets_the_files_and_the_flags(handed_over):

@@ -97,7 +97,8 @@ def test_gained_and_lost_count_objects(cli):
 
 def test_each_side_can_have_its_own_thresholds(cli):
     tuned = cli.json("compare --tune", PAIR)
-    assert tuned["a"]["settings"]["score"] < 0.2 < tuned["b"]["settings"]["score"] < 0.8
+    assert tuned["a"]["settings"]["score"] < 0.2
+    assert tuned["b"]["settings"]["score"] == 0.25  # which is already its best
     cli("tune", TRUTH, "--candidates old.csv -o a.json")
     saved = cli.json("compare --against-settings a.json", PAIR)
     assert saved["a"]["settings"] == tuned["a"]["settings"] != saved["b"]["settings"]

@@ -53,6 +53,18 @@ def test_the_interval_is_paired():
     assert comparison.verdict().startswith("B (model) is better than A")
 
 
+def test_the_verdict_gives_ap_where_f1_cannot_tell_loose_boxes_from_tight_ones():
+    a, b = (
+        Side(
+            "m", dataset_of(*[([[0, 0, 10, bottom, 0.9, 0]], [[0, 0, 10, 10, 0]])] * 20), Settings()
+        )
+        for bottom in (10, 7)
+    )
+    verdict = compare_models(a, b, Scoring()).verdict()
+    assert "within noise in F1" in verdict and "But A (m) is better than B (m) in AP" in verdict
+    assert "AP" not in compare_models(a, a, Scoring()).verdict()
+
+
 def test_the_better_counter_has_the_lower_count_error_whatever_its_f1():
     objects, found = [[0, 0, 9, 9, 0], [20, 0, 29, 9, 0]], [0, 0, 9, 9, 0.9, 0]
     exact, counter = [found], [found, [50, 0, 59, 9, 0.9, 0]]
