@@ -50,9 +50,11 @@ def _trial(
     if search.tally.standing(best).shortfall:
         return None
     result = nv.evaluate(unseen, best, ap_over="kept")
-    reached = result.metrics[goal.held]
+    reached = result.metrics[goal.constraint]
     if goal.each_class:
-        reached = np.nan_to_num(result.per_class[goal.held][result.per_class["objects"] > 0]).min()
+        reached = np.nan_to_num(
+            result.per_class[goal.constraint][result.per_class["objects"] > 0]
+        ).min()
     return (reached or 0) >= goal.floor, result.metrics[goal.target] or 0
 
 

@@ -66,14 +66,14 @@ def fit(
     _check_classes(target, fitted, classes)
     notices = (*absent, *_notes(target, lost))
     if scored is None:
-        if goal.held and (lost or target.unlike_ours):
+        if goal.constraint and (lost or target.unlike_ours):
             cause = f"{target.title} cannot express {_listed(lost)}" if lost else target.unlike_ours
             raise _refusal(target, f"{cause}, and with no ground truth the floor cannot be checked")
         return Fit(fitted, classes, scoring, goal, notices)
 
     start = _runnable(target, scored, fitted, scoring, goal)
     scoring = start.scoring
-    if loses_scores or (goal.held and not meets_goal(scored, fitted, scoring, goal)):
+    if loses_scores or (goal.constraint and not meets_goal(scored, fitted, scoring, goal)):
         if not may_tune:
             raise _refusal(target, f"In {target.title}, these thresholds miss the goal ({goal})")
         tuning = tune_thresholds(scored, start.settings, scoring, start.goal)
@@ -98,7 +98,7 @@ def fit(
 def _runnable(
     target: Target, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
 ) -> Fit:
-    if goal.held and target.unlike_ours:
+    if goal.constraint and target.unlike_ours:
         raise Refusal(f"{target.unlike_ours}, so no floor can be promised", code="not_exported")
     fitted, lost = _nearest(target, settings)
     _check_classes(target, fitted, dataset.classes)
@@ -180,7 +180,7 @@ def _figures(metrics: dict[str, Any], goal: Goal, scoring: Scoring) -> Notice:
         for name, title in _FIGURES.items()
         if metrics[name] is not None
     )
-    meets = f" It meets the floor of the goal ({goal})." if goal.held else ""
+    meets = f" It meets the floor of the goal ({goal})." if goal.constraint else ""
     data = "On this data, with boxes clipped to the image," if scoring.clip else "On this data"
     return Notice(f"{data} the export has {', '.join(shown)}.{meets}", code="export_figures")
 

@@ -141,7 +141,7 @@ def _sahi_for(target: Target, settings: Settings, dataset: Dataset | None, goal:
         raise InputError(cause, code="needs_upright", advice=advice)
     if dataset:
         target = replace(target, write=partial(target.write, tiling=Tiling.of(dataset.images)))
-    if goal.held:  # which only boxes that we can compute can be held to
+    if goal.constraint:  # which only boxes that we can compute can be held to
         return replace(target, checks=(_HARD, *target.checks))
     cause = "SAHI tests each overlap again as a merged box grows, so some of its boxes are smaller"
     return replace(target, unlike_ours=cause) if settings.method == "merge" else target

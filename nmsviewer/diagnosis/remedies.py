@@ -220,8 +220,8 @@ def verdict_on(trials: Trials, settings: Settings, scoring: Scoring, is_cheap: b
     if breach := trials.broken_floor(settings, scoring):
         return breach
     goal, before, after = trials.goal, trials.before, trials.run(settings, scoring)
-    if goal.held and not before.met:
-        serves = after.met or after.metrics[goal.held] > before.metrics[goal.held]
+    if goal.constraint and not before.met:
+        serves = after.met or after.metrics[goal.constraint] > before.metrics[goal.constraint]
     else:
         serves = is_cheap if goal.target == "F1" else trials.gain(after) > 0
     return "" if serves else "Not worth its cost"

@@ -115,14 +115,14 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
 
 
 def _advice(best: Suggestion | None, goal: Goal, before: Trial) -> str:
-    floor = f"the {goal.held} floor of {goal.floor:g}"
-    if goal.held and not before.met:
-        metric, aim = goal.held, f"to meet {floor}"
+    floor = f"the {goal.constraint} floor of {goal.floor:g}"
+    if goal.constraint and not before.met:
+        metric, aim = goal.constraint, f"to meet {floor}"
         nothing = f"no single change that was tried meets {floor}"
     else:
         metric = goal.target
         target = "count error" if goal.count else goal.target
-        within = f" within {floor}" if goal.held else ""
+        within = f" within {floor}" if goal.constraint else ""
         aim = f"for a better {target}{within}"
         nothing = f"no single change that was tried does much for {target}{within}"
     if best is None:

@@ -70,15 +70,15 @@ class Trials:
         They break a floor that is already missed if they fall further under it.
         """
         goal, after = self.goal, self.run(settings, scoring)
-        if goal.held is None:
+        if goal.constraint is None:
             return ""
         if not after.met and (
-            self.before.met or after.metrics[goal.held] < self.before.metrics[goal.held]
+            self.before.met or after.metrics[goal.constraint] < self.before.metrics[goal.constraint]
         ):
-            return _breach(goal, after.metrics[goal.held])
+            return _breach(goal, after.metrics[goal.constraint])
         whole = self._run(self._dataset, settings, scoring)
         if not whole.met and self._run(self._dataset, *self._in_force).met:
-            return _breach(goal, whole.metrics[goal.held])
+            return _breach(goal, whole.metrics[goal.constraint])
         return ""
 
     def _trial(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> Trial:
@@ -92,8 +92,8 @@ class Trials:
             "F1": 2 * tp / max(tp + fp + total, 1),
             "count_error": float(np.abs(by_image.sum(axis=0) - objects).mean()),
         }
-        met = goal.held is None or (
-            metrics[goal.held] >= goal.floor and meets_goal(dataset, settings, scoring, goal)
+        met = goal.constraint is None or (
+            metrics[goal.constraint] >= goal.floor and meets_goal(dataset, settings, scoring, goal)
         )
         return Trial(tp, fp, metrics, met)
 
@@ -101,18 +101,18 @@ class Trials:
 def scoring_one_class(dataset: Dataset, label: int) -> Dataset:
     """Return the dataset with every other class ignored. Their boxes still take part in NMS."""
     truth, candidates = require_truth(dataset), dataset.candidates
-    unjudged = candidates.labels != label
-    if candidates.unjudged is not None:
-        unjudged |= candidates.unjudged
+    ignore_if_unmatched = candidates.labels != label
+    if candidates.ignore_if_unmatched is not None:
+        ignore_if_unmatched |= candidates.ignore_if_unmatched
     return replace(
         dataset,
         truth=replace(truth, difficult=truth.difficult | (truth.labels != label)),
-        candidates=replace(candidates, unjudged=unjudged),
+        candidates=replace(candidates, ignore_if_unmatched=ignore_if_unmatched),
     )
 
 
 def _breach(goal: Goal, held: float) -> str:
-    floor = f"Breaks the {goal.held} floor of {goal.floor:g}"
+    floor = f"Breaks the {goal.constraint} floor of {goal.floor:g}"
     if held < goal.floor:
         return f"{floor}, with {format_compared(held, goal.floor)}"
     return f"{floor} for some class" if goal.each_class else f"{floor} on new images"

@@ -19,7 +19,7 @@ class KeptBoxes(NamedTuple):
     scores: Array
     labels: Array
     offsets: Array
-    unjudged: Array
+    ignore_if_unmatched: Array
     """As in `Candidates`; empty if there are none."""
     corners: Array | None = None
 
@@ -37,10 +37,14 @@ class KeptBoxes(NamedTuple):
             xywh[moved] = xyxy_to_xywh(xyxy[moved])
         scores = np.asarray(outcome.scores[rows], np.float32)
         labels = np.asarray(outcome.labels[rows], np.int32)
-        unjudged = candidates.unjudged
-        unjudged = np.empty(0, bool) if unjudged is None else unjudged.take(outcome.keep[rows])
+        ignore_if_unmatched = candidates.ignore_if_unmatched
+        ignore_if_unmatched = (
+            np.empty(0, bool)
+            if ignore_if_unmatched is None
+            else ignore_if_unmatched.take(outcome.keep[rows])
+        )
         corners = None if outcome.corners is None else outcome.corners[rows]
-        return cls(xyxy, xywh, scores, labels, offsets - offsets[0], unjudged, corners)
+        return cls(xyxy, xywh, scores, labels, offsets - offsets[0], ignore_if_unmatched, corners)
 
     def take(self, rows: Array) -> Self:
         """Return the boxes at `rows`, which ascend."""
@@ -50,6 +54,8 @@ class KeptBoxes(NamedTuple):
             self.scores[rows],
             self.labels[rows],
             np.searchsorted(rows, self.offsets),
-            self.unjudged[rows] if len(self.unjudged) else self.unjudged,
+            self.ignore_if_unmatched[rows]
+            if len(self.ignore_if_unmatched)
+            else self.ignore_if_unmatched,
             corners_at(self.corners, rows),
         )

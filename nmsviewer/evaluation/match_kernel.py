@@ -23,7 +23,7 @@ class MatchStatus(IntEnum):
     TP = 0
     FP = 1
     IGNORED = 2
-    """It matched a crowd or a difficult object, or is unjudged and matched nothing."""
+    """It matched a crowd or a difficult object, or is ignore_if_unmatched and matched nothing."""
 
 
 class MatchBits(NamedTuple):
@@ -82,9 +82,11 @@ def match_all(truth: Truth, kept: KeptBoxes, configs: MatchConfigs, pixel: float
     objects = _arrange(truth, configs, pixel)
     _match(kept, kept.corners, objects, configs, scratch, bits, task.current().stop)
     task.current().check()
-    if len(kept.unjudged):
-        bits.fp[kept.unjudged] = 0
-        bits.status[kept.unjudged & (bits.status == MatchStatus.FP.value)] = MatchStatus.IGNORED
+    if len(kept.ignore_if_unmatched):
+        bits.fp[kept.ignore_if_unmatched] = 0
+        bits.status[kept.ignore_if_unmatched & (bits.status == MatchStatus.FP.value)] = (
+            MatchStatus.IGNORED
+        )
     return bits
 
 

@@ -57,7 +57,7 @@ class Candidates:
     """int64: image i owns `offsets[i]:offsets[i + 1]`."""
     xywh: Array | None = None
     """float64, for evaluation, where the input held more digits than `boxes` does."""
-    unjudged: Array | None = None
+    ignore_if_unmatched: Array | None = None
     """Boxes that are ignored rather than FP if they match nothing, as LVIS has it."""
     tile: Array | None = None
     """int32: the row of its image's `tiles` in which each box was found."""

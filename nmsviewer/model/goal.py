@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The best `target`, among the thresholds that keep `held` at `floor` or more."""
+    """The best `target`, among the thresholds that keep `constraint` at `floor` or more."""
 
     min_precision: float | None = None
     min_recall: float | None = None
@@ -36,10 +36,10 @@ class Goal:
         if self.min_precision is not None and self.min_recall is not None:
             advice = Advice("Set {} or {}, not both.", *floors)
             raise InputError("There can be one floor", advice=advice)
-        if self.held is None and self.confidence == CONFIDENCE:
+        if self.constraint is None and self.confidence == CONFIDENCE:
             object.__setattr__(self, "confidence", None)
         for name in ("each_class", "confidence"):
-            if getattr(self, name) and self.held is None:
+            if getattr(self, name) and self.constraint is None:
                 advice = Advice("With {}, also set {} or {}.", Option(name), *floors)
                 raise InputError("There is no floor to hold", advice=advice)
         for name in ("each_class", "per_class"):
@@ -49,7 +49,7 @@ class Goal:
                 raise InputError("The count error is over all classes together", advice=advice)
 
     @property
-    def held(self) -> str | None:
+    def constraint(self) -> str | None:
         """The metric that has a floor, if any has."""
         if self.min_precision is not None:
             return "precision"
@@ -57,19 +57,19 @@ class Goal:
 
     @property
     def floor(self) -> float:
-        """The least value of `held`; 0 without one."""
+        """The least value of `constraint`; 0 without one."""
         return self.min_precision or self.min_recall or 0.0
 
     @property
     def target(self) -> str:
         """The metric to improve."""
         targets = {None: "F1", "precision": "recall", "recall": "precision"}
-        return "count_error" if self.count else targets[self.held]
+        return "count_error" if self.count else targets[self.constraint]
 
     def __str__(self) -> str:
         aim = "the least count error" if self.count else f"the best {self.target}"
-        if self.held:
-            aim += f" at a {self.held} of {self.floor:g}"
+        if self.constraint:
+            aim += f" at a {self.constraint} of {self.floor:g}"
         if self.each_class:
             aim += " for every class"
         if self.confidence:

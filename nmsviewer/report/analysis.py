@@ -95,14 +95,14 @@ def _scored(
     dataset: Dataset, settings: Settings, request: Request, tuning: Tuning | None
 ) -> Scored:
     goal, scoring = request.goal, request.scoring
-    if goal.held and not tuning:  # for the cells that meet the floor
+    if goal.constraint and not tuning:  # for the cells that meet the floor
         tuning = tune(dataset, settings, **vars(goal), **vars(scoring))
     metrics = MetricsCache().report(dataset, settings, scoring)
     make_grid = Grid.coarse if METHODS[settings.method].fuses else Grid.fine
     grid = tuning.grid if tuning else make_grid(dataset, settings)
     axis = {f"{grid.axis}s": grid.values} if grid.axis else {}
     sweep = sweep_class(dataset, grid.base, scoring, None, scores=grid.scores, **axis)
-    meets = tuning.meets if tuning and goal.held else None
+    meets = tuning.meets if tuning and goal.constraint else None
     best = tuning.settings if tuning else sweep.best(goal.target, settings)
     explanation = explain_for(goal, dataset, settings, scoring)
     errors = list_errors(dataset, explanation.diagnosis)

@@ -72,7 +72,7 @@ def _changed(values: dict[str, Any], defaults: object) -> Iterator[Option]:
 
 def _goal_options(goal: Goal) -> list[Option]:
     floor = Goal(min_precision=goal.min_precision, min_recall=goal.min_recall)
-    options = [Option(f"min_{goal.held}", goal.floor)] if goal.held else []
+    options = [Option(f"min_{goal.constraint}", goal.floor)] if goal.constraint else []
     return [*options, *_changed(vars(goal), floor)] or [Option("tune")]
 
 

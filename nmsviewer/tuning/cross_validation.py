@@ -52,4 +52,4 @@ def cross_validate(search: Search, current: Settings, goal: Goal, unit: Array) -
     totals = counts.sum(axis=1)
     centre = float(gain(totals))
     low, high = (centre + _WIDENING * (np.quantile(gains, [0.025, 0.975]) - centre)).tolist()
-    return HeldOut(centre, (low, high), float(rate(goal.held or "F1", *totals[[0, 1, 4]])))
+    return HeldOut(centre, (low, high), float(rate(goal.constraint or "F1", *totals[[0, 1, 4]])))

@@ -62,14 +62,18 @@ def _kept(
         starts = rows.searchsorted(offsets)
         rows = rows[np.arange(len(rows)) - starts[image_of_row(starts)] < max_det]
     xywh = np.empty((0, 4)) if candidates.xywh is None else candidates.xywh
-    unjudged = np.empty(0, bool) if candidates.unjudged is None else candidates.unjudged
+    ignore_if_unmatched = (
+        np.empty(0, bool)
+        if candidates.ignore_if_unmatched is None
+        else candidates.ignore_if_unmatched
+    )
     every = KeptBoxes(
         candidates.boxes,
         xywh,
         candidates.scores,
         candidates.labels,
         offsets,
-        unjudged,
+        ignore_if_unmatched,
         candidates.corners,
     )
     return every.take(rows)

@@ -56,22 +56,22 @@ class Objective:
     floors: int = 1
     """How many floors must all hold. They share the risk that the confidence leaves."""
 
-    def assured(self, counts: Array, objects: Array) -> Array:
+    def lower_bound(self, counts: Array, objects: Array) -> Array:
         """Return for each choice what must reach the floor: the metric, or its lower bound."""
         goal, tp, fp = self.goal, counts[:, 0], counts[:, 1]
         if not goal.confidence:
-            return rate(goal.held or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
-        trials = tp + fp if goal.held == "precision" else objects[:, None]
+            return rate(goal.constraint or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
+        trials = tp + fp if goal.constraint == "precision" else objects[:, None]
         return lower_bound(tp, trials, (1 - goal.confidence) / self.floors, self.own_scores)
 
     def shortfall(self, counts: Array, objects: Array) -> Array:
         """Return how far each choice falls short of the floor, and 0 if it meets the floor."""
         tp, fp = counts[:, :2].sum(axis=0)
-        if self.goal.held is None:
+        if self.goal.constraint is None:
             return np.zeros(len(tp))
         if not objects.any():  # a class with nothing to find can only fail by keeping boxes
-            return np.where((fp > 0) & (self.goal.held == "precision"), self.goal.floor, 0)
-        short: Array = np.maximum(self.goal.floor - self.assured(counts, objects), 0)
+            return np.where((fp > 0) & (self.goal.constraint == "precision"), self.goal.floor, 0)
+        short: Array = np.maximum(self.goal.floor - self.lower_bound(counts, objects), 0)
         short[tp == 0] = 1
         # With too few images every choice fails alike, so the order among them stays.
         return short + 1 if self.has_too_few(objects) else short
@@ -84,7 +84,7 @@ class Objective:
         """Return the choices, best first. Those that miss the floor rank by how near they get."""
         goal, (tp, fp) = self.goal, counts[:, :2].sum(axis=0)
         short = self.shortfall(counts, objects)
-        second = rate(goal.held or "F1", tp, fp, objects.sum())
+        second = rate(goal.constraint or "F1", tp, fp, objects.sum())
         distance = np.zeros(len(tp)) if distance is None else distance
         if not goal.count:
             return ranking(short, -rate(goal.target, tp, fp, objects.sum()), second, distance)

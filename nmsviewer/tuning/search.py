@@ -38,7 +38,7 @@ class Search:
         self._objective, self._pooled = tally.objective, Objective(goal)
         base = replace(current, class_score={}) if goal.per_class or goal.each_class else current
         # Most candidates score under 0.01, so they are only run if the best lies down there.
-        for low_scores in (goal.each_class and goal.held == "recall", True):
+        for low_scores in (goal.each_class and goal.constraint == "recall", True):
             self.grid = (
                 Grid.coarse(dataset, base) if coarse else Grid.fine(dataset, base, low_scores)
             )
@@ -171,7 +171,7 @@ class Search:
         # Where classes compete or share a cap, the table is only a guide: a class that falls
         # short in a real run takes its next best score on the stricter side.
         choices = [ranking[row] for ranking in rankings]
-        stricter = 1 if self._goal.held == "precision" else -1
+        stricter = 1 if self._goal.constraint == "precision" else -1
         for _ in range(_TIGHTENINGS):
             settings = self._settings(np.array([cells[0] for cells in choices]), rows[row, 0])
             moved = False

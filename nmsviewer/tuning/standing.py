@@ -84,9 +84,9 @@ class Tally:
         """Return TP and FP as (units, 2, columns)."""
         return self._run(settings)[1]
 
-    def assured(self, settings: Settings) -> float:
+    def lower_bound(self, settings: Settings) -> float:
         """Return what is held against a pooled floor: the metric, or its lower bound."""
-        return float(self._objective_of(settings).assured(*self._pooled(settings))[0])
+        return float(self._objective_of(settings).lower_bound(*self._pooled(settings))[0])
 
     def class_shortfalls(self, settings: Settings, units: Array | slice = slice(None)) -> Array:
         """Return how far each class of `apart` falls short of the floor."""
@@ -108,7 +108,7 @@ class Tally:
             short = self.class_shortfalls(settings)
         else:
             short = self._objective_of(settings).shortfall(*self._pooled(settings))
-        held = rate(goal.held or "F1", tp, fp, objects.sum())
+        held = rate(goal.constraint or "F1", tp, fp, objects.sum())
         return Standing(int(tp), int(fp), float(target), float(held), float(short.sum()))
 
     def _objective_of(self, settings: Settings) -> Objective:

@@ -29,7 +29,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     goal, reached = tally.goal, tally.standing(best)
     if not reached.shortfall:
         return None, None
-    floor = f"a {goal.held} of {format_threshold(goal.floor)}"
+    floor = f"a {goal.constraint} of {format_threshold(goal.floor)}"
     promise = f"{floor} with {100 * goal.confidence:g}% confidence" if goal.confidence else floor
     if goal.each_class:
         return _class_failure(tally, best, promise)
@@ -39,9 +39,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     if tally.objective.has_too_few(tally.objects.sum(axis=1)):
         reason = f"that takes {MIN_UNITS} that hold an object"
     else:
-        reason = (
-            f"the most that can be promised is {format_compared(tally.assured(best), goal.floor)}"
-        )
+        reason = f"the most that can be promised is {format_compared(tally.lower_bound(best), goal.floor)}"
     if units == "groups":
         units = "groups of images (such as cameras, told by the images' names)"
     return f"There are too few {units} to promise {promise}: {reason}.", NO_CONFIDENCE
@@ -53,7 +51,7 @@ def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Adv
     missed = f"{pluralize(len(names), 'class')} ({join_first(names, 5)})"
     sentence = f"None of the thresholds tried reach {promise} for {missed}."
     (tp, fp), objects = tally.by_unit(best).sum(axis=0)[:, :-1], tally.objects.sum(axis=0)[:-1]
-    held = rate(tally.goal.held or "F1", tp, fp, objects)
+    held = rate(tally.goal.constraint or "F1", tp, fp, objects)
     if tally.goal.confidence and ((tp > 0) & (held >= tally.goal.floor))[is_short].all():
         return sentence, NO_CONFIDENCE
     if others := tuple(classes.ids[label] for label in tally.apart[~is_short & (objects > 0)]):
@@ -67,7 +65,7 @@ def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
     """Return the chosen thresholds, and what they change."""
     moves = [
         f"{_title(name)} goes from {_shown(before[name])} to {_shown(after[name])}"
-        for name in filter(None, (goal.held, goal.target))
+        for name in filter(None, (goal.constraint, goal.target))
     ]
     varied = filter(None, ("score", METHODS[best.method].axis))
     cell = [f"{parameter_noun(k, best)} at {format_threshold(vars(best)[k])}" for k in varied]
@@ -79,7 +77,7 @@ def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
 def promise(tally: Tally, best: Settings) -> Iterator[str]:
     """Yield what a floor that is met promises, and the group of images for which it does not."""
     goal, dataset = tally.goal, tally.dataset
-    if goal.held is None:
+    if goal.constraint is None:
         return
     names, group = named_groups(dataset)
     if goal.confidence:
@@ -89,7 +87,7 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
             new = f"{len(names)} new groups of images like these, taken together"
         else:
             new = f"new images from the same {len(names)} groups, taken together"
-        metric = f"every class's {goal.held}" if goal.each_class else goal.held
+        metric = f"every class's {goal.constraint}" if goal.each_class else goal.constraint
         yield (
             f"On {new}, {metric} is {format_threshold(goal.floor)} or more, "
             f"with {100 * goal.confidence:g}% confidence."
@@ -99,12 +97,12 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
         tp, fp, objects = (
             np.bincount(group, counts) for counts in (*tally.by_image(best), tally.objects_by_image)
         )
-        trials = tp + fp if goal.held == "precision" else objects
-        held: Array = np.where(trials > 0, rate(goal.held, tp, fp, objects), 1)
+        trials = tp + fp if goal.constraint == "precision" else objects
+        held: Array = np.where(trials > 0, rate(goal.constraint, tp, fp, objects), 1)
         if held.min() < goal.floor:
             yield (
                 f"Among these groups, {names[held.argmin()]} has a "
-                f"{goal.held} of {format_compared(float(held.min()), goal.floor)}."
+                f"{goal.constraint} of {format_compared(float(held.min()), goal.floor)}."
             )
 
 
@@ -154,7 +152,7 @@ def evidence(
         verdict = "That is within noise."
     elif low > 0:
         verdict = "That is more than noise."
-    elif goal.held and (stricter or (before[goal.held] or 0) < goal.floor):
+    elif goal.constraint and (stricter or (before[goal.constraint] or 0) < goal.floor):
         verdict = "That is the price of the floor."
     else:
         verdict = (
@@ -163,7 +161,7 @@ def evidence(
     yield f"Cross-validated over images, {_title(goal.target)} changes by {change}. {verdict}"
     if met and held_out.held < goal.floor:
         held = format_compared(held_out.held, goal.floor)
-        yield f"On the images held out, {goal.held} was {held}, under the floor."
+        yield f"On the images held out, {goal.constraint} was {held}, under the floor."
 
 
 def _title(metric: str) -> str:

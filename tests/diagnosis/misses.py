@@ -118,9 +118,11 @@ def awkward_dataset(seed, images=4):
 
 
 def harder(dataset, seed):
-    """The same with a frame that cuts through the objects, and some boxes unjudged."""
-    unjudged = np.random.default_rng(seed).random(len(dataset.candidates)) < 0.1
-    dataset = replace(dataset, candidates=replace(dataset.candidates, unjudged=unjudged))
+    """The same with a frame that cuts through the objects, and some boxes ignore_if_unmatched."""
+    ignore_if_unmatched = np.random.default_rng(seed).random(len(dataset.candidates)) < 0.1
+    dataset = replace(
+        dataset, candidates=replace(dataset.candidates, ignore_if_unmatched=ignore_if_unmatched)
+    )
     return framed(dataset, *np.median(dataset.truth.boxes[:, 2:], axis=0).astype(int).tolist())
 
 

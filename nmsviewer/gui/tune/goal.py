@@ -74,8 +74,10 @@ class GoalForm(Panel):
         self.state.set(goal=Goal(**goal))
 
     def _show(self, now: Snapshot) -> None:
-        goal, has_floor = now.goal, now.goal.held is not None
-        self._aim.show_value(next(k for k, v in _AIMS.items() if v == (goal.count, goal.held)))
+        goal, has_floor = now.goal, now.goal.constraint is not None
+        self._aim.show_value(
+            next(k for k, v in _AIMS.items() if v == (goal.count, goal.constraint))
+        )
         if has_floor:
             self._floor.show_value(goal.floor)
             self._sure.show_value(goal.confidence is not None)

@@ -54,11 +54,11 @@ def _search(
 
 
 def _key(goal: Goal) -> str:
-    if goal.held is None:
+    if goal.constraint is None:
         return (
             "The ring marks the current settings, and the star the best. Click a cell to apply it."
         )
-    floor = f"a {'pooled ' * goal.each_class}{goal.held} of {goal.floor:g}"
+    floor = f"a {'pooled ' * goal.each_class}{goal.constraint} of {goal.floor:g}"
     sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
     return f"Grey cells miss {floor}{sure}. The star is what Tune chooses."
 
@@ -176,7 +176,7 @@ class HeatPanel(Panel):
     def _draw(self) -> None:
         metric, now, found = self._metric.currentData(), self.state.now, self._found
         goal, cells = now.goal, self._cells(metric)
-        meets = self._cells(goal.held) >= goal.floor if goal.held else None
+        meets = self._cells(goal.constraint) >= goal.floor if goal.constraint else None
         if goal.confidence:
             meets = found.promised if found else None
         self._map.draw(metric, cells, meets)

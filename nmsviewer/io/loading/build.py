@@ -99,7 +99,9 @@ class DatasetBuilder:
                 for ref, place in zip(raw.refs, places[self._records["truth"]], strict=True)
                 if ref.exhaustive is not None and place >= 0
             }
-            candidates = replace(candidates, unjudged=_unjudged(candidates, exhaustive))
+            candidates = replace(
+                candidates, ignore_if_unmatched=_ignore_if_unmatched(candidates, exhaustive)
+            )
             owners = places[self._records["truth"]]
             raw = replace(raw, image=owners[raw.image])
             if self._regions is not None:
@@ -227,15 +229,17 @@ def _with_regions(truth: RawBoxes, regions: RawBoxes, candidates: Candidates) ->
     return joined.take(np.argsort(joined.image, kind="stable"))
 
 
-def _unjudged(candidates: Candidates, exhaustive: Mapping[int, list[int]]) -> Array | None:
+def _ignore_if_unmatched(
+    candidates: Candidates, exhaustive: Mapping[int, list[int]]
+) -> Array | None:
     """Return a mask of the candidates of classes that the truth does not vouch for."""
     if not exhaustive:
         return None
-    unjudged = np.zeros(len(candidates), bool)
+    ignore_if_unmatched = np.zeros(len(candidates), bool)
     for image, labels in exhaustive.items():
         rows = slice(*candidates.offsets[image : image + 2])
-        unjudged[rows] = ~np.isin(candidates.labels[rows], labels)
-    return unjudged
+        ignore_if_unmatched[rows] = ~np.isin(candidates.labels[rows], labels)
+    return ignore_if_unmatched
 
 
 def _as_candidates(raw: RawBoxes, offsets: Array) -> Candidates:

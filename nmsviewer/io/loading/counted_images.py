@@ -140,8 +140,8 @@ def _hold_objects(is_bare: Array, candidates: Candidates, truth: Truth) -> bool:
 def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
     """Return the images that have a box of a class that the truth holds, and each one's best."""
     is_judged = np.isin(candidates.labels, truth.labels)
-    if candidates.unjudged is not None:
-        is_judged &= ~candidates.unjudged
+    if candidates.ignore_if_unmatched is not None:
+        is_judged &= ~candidates.ignore_if_unmatched
     rows = np.flatnonzero(is_judged)
     images, first = np.unique(image_of_row(candidates.offsets)[rows], return_index=True)
     return images, rows[first]  # each image's rows fall in score

@@ -205,7 +205,7 @@ def test_images_are_measured_for_scoring(write):
     assert nv.load(table, table, write("i/a.png", (64, 48)).parent).images[0].size == (64, 48)
 
 
-def test_regions_tracks_and_unjudged_classes_reach_the_dataset():
+def test_regions_tracks_and_ignore_if_unmatched_classes_reach_the_dataset():
     refs = [ImageRef("b", exhaustive=frozenset({7})), ImageRef("a")]
     boxes = np.array([[0, 0, 9, 9], [50, 50, 90, 90], [0, 0, 9, 9]], float)
     truth = RawBoxes(
@@ -232,7 +232,7 @@ def test_regions_tracks_and_unjudged_classes_reach_the_dataset():
     assert dataset.truth.crowd.tolist() == [False, True, True, False]
     assert dataset.truth.tracks.tolist() == [12, -1, -1, 11]
     assert dataset.truth.visibility[[0, 3]].tolist() == [1, 0.5]
-    assert dataset.candidates.unjudged.tolist() == [False, False, True, False]
+    assert dataset.candidates.ignore_if_unmatched.tolist() == [False, False, True, False]
     assert counts(dataset) == (0, 1, 2)
 
 

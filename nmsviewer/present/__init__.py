@@ -1,0 +1,1 @@
+"""What a result says and looks like: sentences, tables and figures. It imports no Qt."""
