@@ -18,7 +18,7 @@ from nmsviewer import Settings, evaluate, sweep
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset, Scoring, Truth
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.geometry import xyxy_to_xywh
 
 REAL = Settings(score=0.001, iou=0.65)
 METRIC_NAMES = tuple(protocol_of(Scoring()).metrics)
@@ -124,7 +124,7 @@ def _small_images(images: int) -> Dataset:
 def _with_objects(dataset: Dataset) -> Dataset:
     """Take the first candidate of each cluster as its true object."""
     candidates = dataset.candidates
-    rows = np.flatnonzero(candidates.rows % scenes.PER_OBJECT == 0)
+    rows = np.flatnonzero(candidates.ids % scenes.PER_OBJECT == 0)
     offsets = rows.searchsorted(candidates.offsets)
     truth = Truth.plain(candidates.boxes[rows], candidates.labels[rows], offsets)
     return replace(dataset, truth=truth)

@@ -7,8 +7,8 @@ import numpy as np
 
 import nmsviewer as nv
 from benchmarks.harness import DATA
-from nmsviewer.evaluation import prepare
-from nmsviewer.model import Dataset, Goal, Scoring
+from nmsviewer.evaluation import Run
+from nmsviewer.model import Dataset, Goal
 from nmsviewer.tuning.search import Search
 
 SPLITS = 100
@@ -44,8 +44,7 @@ def _trial(
     """
     order = np.random.default_rng(seed).permutation(len(dataset))
     seen, unseen = (dataset.take(np.sort(half)) for half in np.array_split(order, 2))
-    seen, start, _ = prepare(seen, nv.Settings(only_classes=classes))
-    search = Search(seen, start, Scoring(), goal)
+    search = Search(Run(seen, nv.Settings(only_classes=classes)), goal)
     best = search.best()
     if search.tally.standing(best).shortfall:
         return None

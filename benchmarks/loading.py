@@ -17,7 +17,7 @@ from nmsviewer import Settings, evaluate, load
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.io.writers import write_kept
 from nmsviewer.model import Array, Dataset, Scoring
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.geometry import xyxy_to_xywh
 from nmsviewer.suppression.pipeline import suppress_dataset
 
 COPIES = 24

@@ -12,7 +12,7 @@ import torchvision
 
 from benchmarks.scenes import Scene
 from nmsviewer.model import Array, Settings
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.geometry import xyxy_to_xywh
 
 Call = Callable[[], Any]
 """It returns the indices of the kept boxes."""

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from nmsviewer.model.rotated import to_corners
+from nmsviewer.model.geometry import to_corners
 
 
 def rotated_boxes(random, count, side=120):

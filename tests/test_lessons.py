@@ -40,7 +40,7 @@ class Given:
         return suppress_dataset(self.scene.dataset(), replace(self.lesson.settings, **changes))
 
     def kept(self, **changes):
-        rows = self.scene.dataset().candidates.rows[self.outcome(**changes).keep]
+        rows = self.scene.dataset().candidates.ids[self.outcome(**changes).keep]
         return [self.scene.boxes[row].score for row in rows]
 
     def errors(self, **changes):

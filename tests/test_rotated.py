@@ -10,14 +10,14 @@ import nmsviewer as nv
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps
 from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
 from nmsviewer.diagnosis.remedies import remedies
-from nmsviewer.evaluation import match
+from nmsviewer.evaluation import Run, match
 from nmsviewer.io.loading.from_arrays import from_arrays
 from nmsviewer.io.writers import write_kept
 from nmsviewer.model import Scoring
-from nmsviewer.model.rotated import hulls, to_corners
+from nmsviewer.model.geometry import hulls, to_corners
 from nmsviewer.suppression import suppress_dataset
 from nmsviewer.suppression.steps import Trace, decays_of
-from nmsviewer.tuning.compare_methods import compare_methods
+from nmsviewer.tuning.comparison import compare_methods
 from tests.polygons import overlap_matrix, rotated_boxes
 
 SIZE = (150, 120)
@@ -101,9 +101,9 @@ def test_diagnosis_does_not_change_when_the_scene_is_turned():
         turned = nv.load(**sides)
         why, calls = (
             nv.explain(turned, settings),
-            close_calls(turned, settings, suppress_dataset(turned, settings)),
+            close_calls(Run(turned, settings)),
         )
-        neighbours = neighbour_overlaps(turned, settings).round(4).tolist()
+        neighbours = neighbour_overlaps(Run(turned, settings)).round(4).tolist()
         tuned = nv.tune(turned, settings).settings
         results.append((why.misses, why.false_positives, calls.row.tolist(), neighbours, tuned))
         assert why.misses["suppressed"]
@@ -112,7 +112,7 @@ def test_diagnosis_does_not_change_when_the_scene_is_turned():
 
 
 def test_the_comparison_leaves_out_methods_that_refuse():
-    rows = compare_methods(scene(images=1), nv.Settings(), Scoring())
+    rows = compare_methods(Run(scene(images=1), nv.Settings()))
     methods = {row.settings.method for row in rows}
     assert methods == {"none", "standard", "fast", "soft-linear", "soft-gaussian", "matrix"}
 
@@ -218,6 +218,6 @@ def test_show_takes_rotated_boxes_and_truth_as_a_pair(shape):
 def test_a_ship_lost_to_its_neighbour_is_offered_the_polygons_iou(overlap):
     ships = np.array([[50, 50, 60, 8, 0.8], [57, 43, 60, 8, 0.8]])
     dataset = from_arrays(None, ships, [0.9, 0.8], truth=(ships, [0, 0]))
-    offered = remedies(dataset, nv.Settings(iou=0.03, overlap=overlap), Scoring(), 0, 1)
+    offered = remedies(Run(dataset, nv.Settings(iou=0.03, overlap=overlap)), 0, 1)
     (remedy,) = (one for one in offered if one.settings.overlap == "iou")
     assert (remedy.settings.iou, remedy.extra_tp, remedy.extra_fp) == (0.03, 1, 0)

@@ -7,12 +7,11 @@ import pytest
 from PIL import Image
 
 import nmsviewer as nv
-from nmsviewer.diagnosis.causes import diagnose
 from nmsviewer.diagnosis.remedies import remedies
+from nmsviewer.evaluation import Run
 from nmsviewer.io import load_source
 from nmsviewer.io.common.files import resource, sample_source
-from nmsviewer.model import Scoring
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 
 DEFAULT = nv.Settings()
 
@@ -24,7 +23,7 @@ def sample():
 
 def found(image, settings):
     """The objects that a kept box finds."""
-    return set(np.flatnonzero(diagnose(image, settings, Scoring()).matches.found_by >= 0))
+    return set(np.flatnonzero(Run(image, settings).matches.found_by >= 0))
 
 
 def names(image, labels):
@@ -73,10 +72,10 @@ def test_one_slice_is_found_under_two_classes_until_classes_compete(sample):
 
 
 def test_there_is_a_miss_to_blame_on_a_neighbour_and_a_remedy_for_it(sample):
-    diagnosis = diagnose(sample.image(1), DEFAULT, Scoring())
+    diagnosis = Run(sample.image(1), DEFAULT).diagnosis
     assert diagnosis.blames["neighbour"] == 2
     lost = np.flatnonzero(diagnosis.blame >= 0)[0]
-    assert lost in found(sample.image(1), remedies(sample, DEFAULT, Scoring(), 1, lost)[0].settings)
+    assert lost in found(sample.image(1), remedies(Run(sample, DEFAULT), 1, lost)[0].settings)
 
 
 def test_the_rows_lose_slices_only_where_they_close_up(sample):

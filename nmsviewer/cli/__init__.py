@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -17,7 +16,7 @@ from typing import NoReturn
 
 from nmsviewer import __version__
 from nmsviewer.cli import terminal
-from nmsviewer.model import InputError, Notice
+from nmsviewer.model import InputError
 
 COMMANDS = {
     "view": "open the window (the default); with nothing to open, on the sample",
@@ -105,19 +104,7 @@ def _run(words: list[str]) -> int:
         arguments = parser.parse_intermixed_args(words[1:] if name else words)
     except SystemExit:  # it has printed the help or the version
         return 0
-    terminal.notify(_repeated(parser, words))
     return command.run(arguments) or 0
-
-
-def _repeated(parser: _Parser, words: list[str]) -> Iterator[Notice]:
-    """Yield a warning for each flag of which argparse keeps only the last."""
-    actions = parser._option_string_actions
-    given = Counter(actions[flag] for word in words if (flag := word.partition("=")[0]) in actions)
-    for action, count in given.items():
-        if count > 1 and not isinstance(action, argparse._AppendAction):
-            flag = max(action.option_strings, key=lambda name: name.startswith("--"))
-            cause = f"{flag} is given {count} times, and only the last counts."
-            yield Notice(cause, True, code="repeated_flag")
 
 
 def _command_in(words: list[str]) -> str | None:

@@ -21,8 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     kinds = "an .onnx file, an Ultralytics .pt file, or a Hugging Face name or folder"
     flag("model", type=_as_typed, metavar="MODEL", help=kinds)
     flag("images", type=options.path, metavar="IMAGES", help="an image, folder, video or data.yaml")
-    options.add_output(parser, "FOLDER", "gets one .npz for each image or frame")
-    options.add_head(flag)
+    options.add_output(parser, "FOLDER", "gets one .npz for each image or frame", required=True)
+    options.add_flag(parser, "head")
+    options.add_flag(parser, "input_size")
     flag("--names", type=options.path, metavar="FILE", help="data.yaml, or one class name a line")
     flag("--tile", type=options.whole, metavar="N", help="also run on tiles of N x N pixels")
     overlap = f"the share of a tile that the next one covers (default {DEFAULT_OVERLAP})"
@@ -30,14 +31,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _as_typed(text: str) -> str:
-    """A `Path` would lose the ./ that tells a folder from a name on the hub."""
+    """Return a checked path as text: a `Path` would lose the ./ that tells it from a hub name."""
     options.path(text)
     return text
 
 
 def run(arguments: Namespace) -> None:
     """Run the command."""
-    given = {name: getattr(arguments, name) for name in _OPTIONS}
+    given = {name: getattr(arguments, name) for name in _OPTIONS if name in arguments}
     try:
         with terminal.progress():
             result = detect(arguments.model, arguments.images, arguments.output, **given)

@@ -3,18 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-import numpy as np
-
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.job import Job, open_job, print_heading, print_report
-from nmsviewer.evaluation import Evaluation, confusion_matrix, evaluate_settings
-from nmsviewer.evaluation.confusion import confusion_cells
+from nmsviewer.cli.job import open_job
+from nmsviewer.cli.results import print_heading, print_json, print_table
+from nmsviewer.evaluation import Run, confusion_matrix
 from nmsviewer.io.writers import write_table
-from nmsviewer.model import Array
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.present.tables import LEADING, Table, class_table, confusion_table, metric_columns
 
 _AT_MATCH_IOU = ("kept", "tp", "fp", "fn", "precision", "recall", "F1", "accuracy")
-_BY_CLASS = ("objects", "kept", "tp", "fp", "fn", "precision", "recall", "F1", "AP")
 _VOC = {"voc": "VOC, all points", "voc07": "VOC, 11 points"}
 
 
@@ -31,70 +27,48 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Run the command."""
     job = open_job(arguments)
+    dataset, report = job.run.dataset, dict[str, Any]()
     with terminal.progress():
-        evaluation = evaluate_settings(job.dataset, job.settings, job.scoring)
-        cells = matrix = None
-        if arguments.confusion:
-            judged = job.dataset, suppress_dataset(job.dataset, job.settings), job.scoring
-            cells = None if arguments.json else confusion_cells(*judged)
-            matrix = confusion_matrix(*judged) if arguments.json else None
+        evaluation, confusions = job.run.evaluation, None
+        classes = class_table(job.run).only("id", "class", "objects", "kept", *LEADING)
+        if arguments.per_class:
+            report["per_class"] = [
+                dict(zip(classes.keys, row, strict=True)) for row in classes.rows
+            ]
+        if arguments.confusion and arguments.json:
+            counts = confusion_matrix(job.run).tolist()
+            report["confusion"] = {"ids": [*dataset.classes.ids, None], "counts": counts}
+        elif arguments.confusion:
+            confusions = confusion_table(job.run)
     terminal.notify(evaluation.notices)
-    require.warn_of_absent_classes(arguments.require, job.dataset.classes)
-    values = [one.value_in(evaluation, job.dataset.classes) for one in arguments.require]
-    checked = require.check(arguments.require, values, job.dataset)
-    header, classes = ("id", "class", *_BY_CLASS), _class_rows(job, evaluation)
+    checks = require.check(arguments.require, job.run)
     if arguments.output:
-        write_table(arguments.output, header, classes, job.guard)
+        write_table(arguments.output, classes.keys, classes.rows, job.guard)
 
     if arguments.json:
-        report: dict[str, Any] = {"metrics": evaluation.metrics}
-        if arguments.per_class:
-            report["per_class"] = [dict(zip(header, row, strict=True)) for row in classes]
-        if matrix is not None:
-            report["confusion"] = {
-                "ids": [*job.dataset.classes.ids, None],
-                "counts": matrix.tolist(),
-            }
-        report |= {"requirements": checked} if checked else {}
-        print_report(job, job.project.settings, report)
-        return require.exit_code(arguments.require, checked, job.dataset)
-
-    _print_metrics(job, evaluation.metrics)
-    if arguments.per_class:
-        print()
-        terminal.print_table(header, [(str(row[0]), *row[1:]) for row in classes], "><")
-    if cells is not None:
-        _print_confusions(job, cells.true, cells.predicted, cells.counts)
-    return require.exit_code(arguments.require, checked, job.dataset)
+        print_json(job.run, {"metrics": evaluation.metrics} | report | require.as_json(checks))
+    else:
+        _print_metrics(job.run)
+        for table in (classes if arguments.per_class else None, confusions):
+            if table is not None:
+                print()
+                print_table(table)
+    return require.exit_code(checks, dataset)
 
 
-def _print_metrics(job: Job, metrics: dict[str, Any]) -> None:
+def _print_metrics(run: Run) -> None:
+    metrics = run.evaluation.metrics
+
     def section(title: str, *lines: list[str]) -> None:
         print(f"\n{title}")
         for names in lines:
-            terminal.print_table(names, [[metrics[name] for name in names]], "")
+            print_table(Table(metric_columns(names, [metrics])))
 
-    print_heading(job)
-    section(f"At match IoU {job.scoring.match_iou:g}", list(_AT_MATCH_IOU))
+    print_heading(run)
+    section(f"At match IoU {run.scoring.match_iou:g}", list(_AT_MATCH_IOU))
     section("Counting: TP + FP less the objects, in the mean image", ["count_error", "count_bias"])
     precisions, recalls = ([n for n in metrics if n.startswith(kind)] for kind in ("AP", "AR"))
-    if job.scoring.protocol in _VOC:
-        section(_VOC[job.scoring.protocol], precisions)
+    if run.scoring.protocol in _VOC:
+        section(_VOC[run.scoring.protocol], precisions)
     else:
         section("COCO, IoU 0.50 to 0.95", precisions, recalls)
-
-
-def _class_rows(job: Job, evaluation: Evaluation) -> list[list[Any]]:
-    classes = job.dataset.classes
-    columns = (evaluation.per_class[name].tolist() for name in _BY_CLASS)
-    rows = zip(classes.ids, classes.names, *columns, strict=True)
-    return [[None if value != value else value for value in row] for row in rows]
-
-
-def _print_confusions(job: Job, true: Array, predicted: Array, counts: Array) -> None:
-    """Print a list, largest first, which is readable where a matrix of 80 classes would not."""
-    names = (*job.dataset.classes.names, "(background)")
-    order = [k for k in np.argsort(-counts, kind="stable") if true[k] != predicted[k]]
-    rows = [(names[true[k]], names[predicted[k]], counts[k]) for k in order]
-    print()
-    terminal.print_table(("true class", "found as", "count"), rows, "<<")

@@ -1,6 +1,7 @@
 """`nmsviewer explain`: why objects are missed, and why false positives appear."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any
@@ -8,18 +9,20 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import Job, open_job, print_heading, print_report
-from nmsviewer.diagnosis.agreement import matrix_agreement
-from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, diagnose
+from nmsviewer.cli.job import open_job
+from nmsviewer.cli.results import print_heading, print_json, print_table
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
-from nmsviewer.diagnosis.errors import error_table, list_errors
-from nmsviewer.diagnosis.explain_errors import explain_miss
-from nmsviewer.diagnosis.explanation import Explanation, explain_for
+from nmsviewer.diagnosis.errors import error_table, list_errors, matrix_agreement
+from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.diagnosis.remedies import Remedy, remedies_of_each
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES
 from nmsviewer.io.project import settings_to_dict
 from nmsviewer.io.writers import write_table
-from nmsviewer.model import METHODS, Goal, InputError, Scoring
+from nmsviewer.model import METHODS, Goal, ImageInfo, InputError, Scoring
 from nmsviewer.model.text import join_first, pluralize
+from nmsviewer.present.explain_errors import explain_miss
+from nmsviewer.present.tables import Column, Table, agreement_table
 
 _WORST_IMAGES = 10
 _BAR_WIDTH = 40
@@ -37,38 +40,38 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Run the command."""
     job = open_job(arguments)
-    goal = job.project.goal
-    image = None if arguments.image is None else _find_image(job, arguments.image)
+    goal, images = job.project.goal, job.run.dataset.images
+    image = None if arguments.image is None else _find_image(images, arguments.image)
     with terminal.progress():
-        explanation = explain_for(goal, job.dataset, job.settings, job.scoring)
-        errors, report = list_errors(job.dataset, explanation.diagnosis), _report(job, explanation)
+        explanation = explain_run(job.run, goal)
+        errors, report = list_errors(job.run), _report(job.run, explanation)
         if image is not None:
-            report["image"] = _misses_in(job, explanation.diagnosis.scoring, goal, image)
+            report["image"] = _misses_in(job.run, goal, image)
     if arguments.output:
-        write_table(arguments.output, *error_table(job.dataset, errors), job.guard)
+        write_table(arguments.output, *error_table(job.run.dataset, errors), job.guard)
     if arguments.json:
-        print_report(job, job.project.settings, report)
+        print_json(job.run, report)
         return
-    print_heading(job)
+    print_heading(job.run)
     print()
     terminal.say(explanation.summary)
-    _print_causes(job, report)
-    if explanation.dropouts is not None:
-        _print_dropouts(explanation.dropouts)
+    _print_causes(job.run, explanation)
     if agreement := matrix_agreement(errors):
         print()
         terminal.say(agreement.sentence)
-        rows = [(f"  {title}", *counts) for title, *counts in agreement.rows]
-        terminal.print_table(("", "FN", "FP"), rows)
-    _print_worst_images(report["lost_to_nms"])
-    _print_limits(job, report)
+        steps, *counts = agreement_table(agreement).columns
+        print_table(Table([_indented("", steps.values), *counts]))
+    if worst := report["lost_to_nms"][:_WORST_IMAGES]:
+        lost = Column("lost to NMS", "", [row["objects"] for row in worst], "count")
+        print()
+        print_table(Table([_indented("Worst images", (row["image"] for row in worst)), lost]))
+    _print_limits(job.run, report)
     if image is not None:
-        _print_misses(job.dataset.images[image].name, report["image"])
+        _print_misses(images[image].name, report["image"])
 
 
-def _find_image(job: Job, wanted: str) -> int:
+def _find_image(images: Sequence[ImageInfo], wanted: str) -> int:
     """Return the one image that has this name, or else this stem or id."""
-    images = job.dataset.images
     found = [k for k, info in enumerate(images) if wanted == info.name] or [
         k
         for k, info in enumerate(images)
@@ -80,11 +83,11 @@ def _find_image(job: Job, wanted: str) -> int:
     return found[0]
 
 
-def _report(job: Job, explanation: Explanation) -> dict[str, Any]:
-    dataset, diagnosis = job.dataset, explanation.diagnosis
-    overlaps, lost = neighbour_overlaps(dataset, job.settings), diagnosis.lost_to_nms
-    found = int((diagnosis.matches.found_by >= 0).sum())
-    runs_nms = METHODS[job.settings.method].run is not None
+def _report(run: Run, explanation: Explanation) -> dict[str, Any]:
+    dataset, diagnosis = run.dataset, run.diagnosis
+    overlaps, lost = neighbour_overlaps(run), diagnosis.lost_to_nms
+    found = int((run.matches.found_by >= 0).sum())
+    runs_nms = METHODS[run.settings.method].run is not None
     worst = np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
     return {
         "summary": explanation.summary,
@@ -95,25 +98,23 @@ def _report(job: Job, explanation: Explanation) -> dict[str, Any]:
         "gains": explanation.gains,
         "lost_to_nms": [{"image": dataset.images[k].name, "objects": int(lost[k])} for k in worst],
         "recall": found / len(overlaps) if len(overlaps) else None,
-        "ceiling": recall_ceiling(dataset, diagnosis.scoring),
+        "ceiling": recall_ceiling(run),
         "overlaps": np.histogram(overlaps, np.arange(11) / 10)[0].tolist(),
-        "above_nms_iou": int((overlaps > job.settings.iou).sum()) if runs_nms else 0,
+        "above_nms_iou": int((overlaps > run.settings.iou).sum()) if runs_nms else 0,
     }
 
 
-def _misses_in(job: Job, scoring: Scoring, goal: Goal, index: int) -> list[dict[str, Any]]:
-    image = job.dataset.image(index)
-    assert image.truth is not None
-    diagnosis = diagnose(image, job.settings, scoring)
-    missed = np.flatnonzero(diagnosis.matches.missed).tolist()
-    remedies = remedies_of_each(job.dataset, job.settings, scoring, index, missed, goal)
+def _misses_in(run: Run, goal: Goal, index: int) -> list[dict[str, Any]]:
+    image = run.image(index)
+    missed = np.flatnonzero(image.matches.missed).tolist()
+    remedies = remedies_of_each(run, index, missed, goal)
     return [
         {
-            "class": image.classes.names[image.truth.labels[k]],
+            "class": run.dataset.classes.names[image.truth.labels[k]],
             "box": image.truth.boxes[k].tolist(),
-            "cause": list(MISS_CAUSES)[diagnosis.miss_cause[k]],
-            "explanation": explain_miss(image, job.settings, diagnosis, k),
-            "remedies": [_as_json(remedy, scoring) for remedy in offered],
+            "cause": list(MISS_CAUSES)[image.diagnosis.miss_cause[k]],
+            "explanation": explain_miss(image, k),
+            "remedies": [_as_json(remedy, run.scoring) for remedy in offered],
         }
         for k, offered in zip(missed, remedies, strict=True)
     ]
@@ -127,44 +128,48 @@ def _as_json(remedy: Remedy, scoring: Scoring) -> dict[str, Any]:
     }
 
 
-def _print_causes(job: Job, report: dict[str, Any]) -> None:
+def _print_causes(run: Run, explanation: Explanation) -> None:
     sections = (
-        ("Missed (FN)", "misses", MISS_CAUSES),
-        ("False positives (FP)", "false_positives", FP_CAUSES),
+        ("Missed (FN)", explanation.misses, explanation.gains["misses"], MISS_CAUSES),
+        (
+            "False positives (FP)",
+            explanation.false_positives,
+            explanation.gains["false_positives"],
+            FP_CAUSES,
+        ),
     )
-    columns = f"+mAP@{job.scoring.match_iou:g}", "+recall"
-    for title, key, meanings in sections:
-        rows = [
-            (f"  {name:21}", count, *report["gains"][key][name].values(), meanings[name])
-            for name, count in report[key].items()
-        ]
-        print()
-        terminal.print_table(
-            (title, f"{sum(report[key].values()):6,}", *columns, ""), rows, "<>>><"
+    keys = {"mAP": f"+mAP@{run.scoring.match_iou:g}", "recall": "+recall"}
+    for title, counts, gains, meanings in sections:
+        columns = (
+            Column(key, "", [gains[n][k] for n in counts], "ratio") for k, key in keys.items()
         )
-    gains = "Each gain is what mending that cause alone adds to the figure that eval gives."
-    terminal.say(f"{gains} The gains do not add up.", "  ")
-    if suppressed := report["misses"]["suppressed"]:
-        blames = [(f"  {name:21}", count, BLAMES[name]) for name, count in report["blame"].items()]
-        print()
-        terminal.print_table(("Suppressed", f"{suppressed:6,}", ""), blames, "<><")
+        _print_counts(title, counts, meanings, *columns)
+    gain = "Each gain is what mending that cause alone adds to the figure that eval gives."
+    terminal.say(f"{gain} The gains do not add up.", "  ")
+    if explanation.misses["suppressed"]:
+        _print_counts("Suppressed", run.diagnosis.blames, BLAMES)
+    if explanation.dropouts is not None:
+        counts = {name: count for name, count in explanation.dropouts.items() if count}
+        _print_counts(
+            "Dropouts", counts, MISS_CAUSES, note="Found in one frame, missed in the next"
+        )
 
 
-def _print_dropouts(dropouts: dict[str, int]) -> None:
-    rows = [(f"  {name:21}", count, MISS_CAUSES[name]) for name, count in dropouts.items() if count]
-    header = "Dropouts", f"{sum(dropouts.values()):6,}", "Found in one frame, missed in the next"
+def _print_counts(
+    title: str, counts: dict[str, int], meanings: dict[str, str], *more: Column, note: str = ""
+) -> None:
+    """Print each cause with its count and its meaning, under `title` and the total."""
+    names = _indented(title, (f"{name:21}" for name in counts))
+    total = Column(f"{sum(counts.values()):6,}", "", [*counts.values()], "count")
     print()
-    terminal.print_table(header, rows, "<><")
+    print_table(Table([names, total, *more, Column(note, "", [meanings[name] for name in counts])]))
 
 
-def _print_worst_images(lost: list[dict[str, Any]]) -> None:
-    if lost:
-        print()
-        rows = [(f"  {row['image']}", row["objects"]) for row in lost[:_WORST_IMAGES]]
-        terminal.print_table(("Worst images", "lost to NMS"), rows)
+def _indented(key: str, texts: Iterable[str]) -> Column:
+    return Column(key, "", [f"  {text}" for text in texts])
 
 
-def _print_limits(job: Job, report: dict[str, Any]) -> None:
+def _print_limits(run: Run, report: dict[str, Any]) -> None:
     if report["ceiling"] is None:
         return
     print("\nEach object's largest overlap with a neighbour")
@@ -172,16 +177,16 @@ def _print_limits(job: Job, report: dict[str, Any]) -> None:
     for k, count in enumerate(counts):
         bar = "#" * -(-_BAR_WIDTH * count // max(counts))
         print(f"  {k / 10:.1f} to {(k + 1) / 10:.1f}  {count:7,}  {bar}".rstrip())
-    if "iou" in METHODS[job.settings.method].parameters:
+    if "iou" in METHODS[run.settings.method].parameters:
         above = pluralize(report["above_nms_iou"], "object")
-        print(f"  Above the NMS IoU of {job.settings.iou:g}: {above}")
+        print(f"  Above the NMS IoU of {run.settings.iou:g}: {above}")
     print()
-    more = "More needs a better detector"
-    if job.dataset.already_suppressed:
-        more += ", or its boxes from before NMS"
+    more = "More needs a better detector."
+    if run.dataset.already_suppressed:
+        more = "More needs a better detector, or its boxes from before NMS."
     terminal.say(
         f"Recall is {report['recall']:.4f}, and its ceiling is {report['ceiling']:.4f}: "
-        f"what a perfect choice among these candidates would reach. {more}."
+        f"what a perfect choice among these candidates would reach. {more}"
     )
 
 

@@ -2,22 +2,19 @@
 
 import math
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.evaluation import prepare
+from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.align import align
-from nmsviewer.evaluation.heading import describe_scored
 from nmsviewer.io import load_source
 from nmsviewer.io.common.atomic import Guard, inputs_of
-from nmsviewer.io.open import Contents, open_paths
-from nmsviewer.io.project import Project, class_text, open_settings, settings_to_dict
+from nmsviewer.io.open import Contents, open_paths, open_saved
+from nmsviewer.io.project import Project, class_text, open_settings
 from nmsviewer.model import (
-    METHODS,
-    PARAMETERS,
+    OPTIONS,
     Advice,
     AmbiguousInput,
     Classes,
@@ -30,10 +27,11 @@ from nmsviewer.model import (
     Settings,
     Source,
 )
-from nmsviewer.model.defaults import scoring_for, starting_settings
-from nmsviewer.model.settings import PRESETS
+from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.settings import PRESETS, why_idle
 from nmsviewer.model.source import ClassMap
-from nmsviewer.model.text import join_first, pluralize
+from nmsviewer.model.text import join_first
+from nmsviewer.present.sentences import notices_of
 
 _NMS_FLAGS = ("iou", "class_iou", "overlap", "classes", "cross_iou")
 
@@ -42,30 +40,11 @@ _NMS_FLAGS = ("iou", "class_iou", "overlap", "classes", "cross_iou")
 class Job:
     """The loaded data and the settings that a command works on."""
 
-    dataset: Dataset
-    """With only the objects of the classes that count."""
-    settings: Settings
-    """With classes as ids."""
-    scoring: Scoring
-    """With the cap and the clipping decided."""
+    run: Run
     project: Project
     """As it was asked for. Its scoring leaves to the data what the user did not choose."""
     guard: Guard
     """Protects all that was read from being written over."""
-    loaded: Dataset
-    """With all its objects."""
-    rival: Path | None = None
-    """The candidates of the model that it is compared with."""
-
-    @property
-    def name(self) -> str:
-        """What to call the model."""
-        return self.project.source.model_name(self.rival)
-
-    @property
-    def heading(self) -> str:
-        """What is scored, and how."""
-        return describe_scored(self.loaded, self.settings, self.scoring)
 
 
 def open_job(arguments: Namespace, *, needs_truth: bool = True, to_score: bool = True) -> Job:
@@ -82,7 +61,7 @@ def open_job(arguments: Namespace, *, needs_truth: bool = True, to_score: bool =
         dataset = replace(dataset, truth=None)
     start = found.settings or starting_settings(dataset, to_score=to_score)
     job = _job(found, dataset, chosen_settings(arguments, start), arguments)
-    terminal.notify(_notices(job))
+    terminal.notify(notices_of(job.run))
     terminal.notify(idle_flags(arguments, job.project, dataset.classes))
     return job
 
@@ -106,24 +85,14 @@ def open_pair(arguments: Namespace) -> list[Job]:
     def settings_of(dataset: Dataset) -> Settings:
         return chosen_settings(arguments, found.settings or starting_settings(dataset))
 
-    b = _job(found, data_b, settings_of(data_b), arguments)
+    b = _job(found, data_b, settings_of(data_b), arguments, source_a.candidates)
     # Both sides must be scored on the same classes, or their metrics would not compare.
-    settings_a = replace(saved_a or settings_of(data_a), only_classes=b.settings.only_classes)
-    a = _job(replace(found, source=source_a), data_a, settings_a, arguments)
-    terminal.notify(_by_side(_notices(a), _notices(b)))
+    settings_a = replace(saved_a or settings_of(data_a), only_classes=b.run.settings.only_classes)
+    a = _job(replace(found, source=source_a), data_a, settings_a, arguments, source_b.candidates)
+    terminal.notify(notices_of(a.run, b.run))
     terminal.notify(idle_flags(arguments, b.project, data_b.classes))
     guard = a.guard.including([*b.guard.inputs, *filter(None, [arguments.against_settings])])
-    return [
-        replace(a, guard=guard, rival=source_b.candidates),
-        replace(b, guard=guard, rival=source_a.candidates),
-    ]
-
-
-def _by_side(of_a: Sequence[Notice], of_b: Sequence[Notice]) -> Iterator[Notice]:
-    """Yield the notices of one model under its letter, and then those of both, once."""
-    for letter, own, other in (("A", of_a, of_b), ("B", of_b, of_a)):
-        yield from (replace(n, cause=f"{letter}: {n.cause}") for n in own if n not in other)
-    yield from (notice for notice in of_b if notice in of_a)
+    return [replace(a, guard=guard), replace(b, guard=guard)]
 
 
 def requested(arguments: Namespace) -> Contents:
@@ -171,7 +140,7 @@ def _groups_as_class_map(settings: Settings, source: Source) -> ClassMap:
 
 
 def _open_path(path: Path, given: Source, against: Path | None) -> Contents:
-    """In a folder with two models, the one that is not the baseline is B."""
+    """Return what PATH holds. Of two models in a folder, the one that is not `against` is B."""
     try:
         return open_paths([path], given)
     except AmbiguousInput as question:
@@ -220,42 +189,31 @@ def _project(found: Contents, settings: Settings) -> Project:
     return Project(source, settings, scoring, goal=found.goal or Goal(), against=found.against)
 
 
-def _job(found: Contents, loaded: Dataset, settings: Settings, arguments: Namespace) -> Job:
-    dataset, resolved, notices = prepare(loaded, settings)
-    project = _project(found, resolved)
-    inputs = inputs_of(loaded)
+def _job(
+    found: Contents,
+    dataset: Dataset,
+    settings: Settings,
+    arguments: Namespace,
+    rival: Path | None = None,
+) -> Job:
+    """Return the job of one model. Its name tells it from any `rival` candidates."""
+    run = Run(dataset, settings, found.scoring, (found.source or Source()).model_name(rival))
+    inputs = inputs_of(dataset)
     inputs += [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
     inputs += found.against.source.paths if found.against and found.against.source else []
     guard = Guard(inputs, getattr(arguments, "overwrite", False))
-    loaded = replace(loaded, notices=(*loaded.notices, *notices))
-    return Job(dataset, resolved, scoring_for(loaded, project.scoring), project, guard, loaded)
-
-
-def _notices(job: Job) -> list[Notice]:
-    """Return the notices that the heading does not show, and whose advice is not yet followed."""
-    return [n for n in job.loaded.notices if not (n.heading or n.is_followed_by(job.settings))]
+    return Job(run, _project(found, run.settings), guard)
 
 
 def idle_flags(arguments: Namespace, project: Project, classes: Classes) -> Iterator[Notice]:
     """Yield a warning for each flag that changes nothing, which is most likely a mistake."""
     settings = project.settings
-    merging = getattr(arguments, "merge_groups", False)
-    not_of_method = f"The method {settings.method} has no such setting."
-    used = {*settings.parameters, *(["overlap"] if METHODS[settings.method].run else [])}
-    for name in (*PARAMETERS, "class_iou", "overlap"):
-        if name in arguments and name.removeprefix("class_") not in used:
-            if name == "cross_iou" and settings.classes != "cross-class":
-                cause = "Only cross-class NMS has a threshold between classes."
-                yield idle_flag(name, cause, Option("classes", "cross-class"))
-            else:
-                yield idle_flag(name, not_of_method)
-    for name in ("classes", "groups"):
-        if name in arguments and not METHODS[settings.method].run and not merging:
-            yield idle_flag(name, not_of_method)
-    if "groups" in arguments and settings.classes == "agnostic" and not merging:
-        yield idle_flag("groups", "Agnostic NMS already takes all classes as one.")
-    if "eval_cap" in arguments and project.scoring.protocol != "coco":
-        yield idle_flag("eval_cap", f"The protocol {project.scoring.protocol} scores every box.")
+    for_merging = ("classes", "groups") if "merge_groups" in arguments else ()
+    for name in OPTIONS:
+        given = name in arguments and name not in for_merging
+        if given and (cause := why_idle(name, settings, project.scoring)):
+            needs_mode = name == "cross_iou" and settings.classes != "cross-class"
+            yield idle_flag(name, cause, Option("classes", "cross-class") if needs_mode else None)
     counting = classes.find_all(settings.only_classes)
     for name in ("class_score", "class_iou") if counting else ():
         found = {key: classes.find(key) for key, _ in getattr(arguments, name, ())}
@@ -274,38 +232,22 @@ def idle_flag(name: str, cause: str, needs: Option | None = None) -> Notice:
     return Notice(cause, True, code="idle_option", advice=advice)
 
 
-def print_heading(job: Job) -> None:
-    """Print a result's first two lines: what was scored, and the settings of NMS."""
-    terminal.say(job.heading)
-    terminal.say(describe(job))
+def requested_goal(arguments: Namespace) -> Goal | None:
+    """Return the goal of the flags, or None if they ask for no tuning.
+
+    A floor or --count starts a new goal. The other flags go on top of the saved one.
+    """
+    flags = options.given(arguments, Goal)
+    if flags.keys() & {"min_precision", "min_recall", "count"}:
+        return Goal(**flags)
+    return replace(saved_goal(arguments), **flags) if flags or "tune" in arguments else None
 
 
-def describe(job: Job) -> str:
-    """Return a line such as '24,781 candidates; standard, per-class, score > 0.25'."""
-    settings = job.settings
-    parts = [settings.method, settings.classes, f"score > {settings.score:g}"]
-    for name in METHODS[settings.method].parameters:
-        title = f"NMS {settings.overlap_name}" if name == "iou" else name
-        parts.append(f"{title} {getattr(settings, name):g}")
-    if settings.best_class:
-        parts.append("best class only")
-    parts += [f"{cap} {n:,}" for cap in ("top_k", "max_det") if (n := getattr(settings, cap))]
-    if settings.tile_iou is not None:
-        parts.append(f"NMS IoU in tiles {settings.tile_iou:g}")
-    if own := len({*settings.class_score, *settings.class_iou}):
-        parts.append(f"{pluralize(own, 'class')} with own thresholds")
-    candidates = pluralize(len(job.dataset.candidates), "candidate")
-    return f"{candidates}; {', '.join(parts)}"
-
-
-def describe_thresholds(settings: Settings) -> str:
-    """Return the thresholds that tuning chooses, as flags: '--score 0.25 --iou 0.5'."""
-    names = filter(None, ("score", METHODS[settings.method].axis))
-    return " ".join(terminal.as_flag(Option(name, getattr(settings, name))) for name in names)
-
-
-def print_report(job: Job, settings: Settings, report: dict[str, Any]) -> None:
-    """Print a command's JSON: the settings, the scoring, the heading, and then `report`."""
-    start: dict[str, Any] = {"settings": settings_to_dict(settings), "scoring": asdict(job.scoring)}
-    start["scored"] = job.heading
-    terminal.print_json(start | report)
+def saved_goal(arguments: Namespace) -> Goal:
+    """Return the goal that --settings holds, or PATH if it is a project, or else the best F1."""
+    saved = open_saved(arguments.path) if arguments.path else None
+    of_settings = open_settings(arguments.settings).goal if arguments.settings else None
+    goal = of_settings or (saved and saved.goal) or Goal()
+    if goal != Goal():
+        terminal.tell(f"note: The saved goal is {goal}.")
+    return goal

@@ -6,7 +6,7 @@ A flag that is not given is absent from the result. Ranges are checked by whatev
 import csv
 import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from decimal import Decimal
@@ -16,17 +16,15 @@ from typing import Any, TypeVar
 
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import (
-    CLASS_MODES,
-    METHODS,
-    OVERLAPS,
-    PARAMETERS,
-    PROTOCOLS,
+    OPTIONS,
     Goal,
+    Option,
     Scoring,
     Settings,
     Source,
 )
-from nmsviewer.model.settings import AP_OVER, PRESETS
+from nmsviewer.model.messages import as_flag
+from nmsviewer.model.settings import PRESETS
 
 MAX_STEPS = 1001
 
@@ -81,6 +79,11 @@ def cap(text: str) -> int | None:
     """Parse an integer, or `none`."""
     with _expecting("a whole number, or none", text):
         return None if text.lower() == "none" else int(text)
+
+
+def choice(text: str) -> str:
+    """Parse the name of a choice, in any case and either spelling."""
+    return text.lower().replace("normalized", "normalised")
 
 
 def class_key(text: str) -> int | str:
@@ -152,148 +155,85 @@ def with_flags(base: _Values, arguments: Namespace) -> _Values:
     return replace(base, **changes)
 
 
+_FLAG_OF_KIND: dict[str, dict[str, Any]] = {
+    "any": {"type": number, "metavar": "X"},
+    "fraction": {"type": number, "metavar": "X"},
+    "positive": {"type": number, "metavar": "X"},
+    "optional fraction": {"type": optional_number, "metavar": "X|none"},
+    "cap": {"type": cap, "metavar": "N|none"},
+    "flag": {"action": BooleanOptionalAction},
+    "switch": {"action": "store_true"},
+    "choice": {"type": choice, "metavar": "NAME"},
+    "text": {"metavar": '"..."'},
+    "path": {"type": path, "metavar": "PATH"},
+    "file": {"type": path, "metavar": "FILE"},
+    "size": {"type": size, "metavar": "N|WxH"},
+    "classes": {"type": class_list, "action": "extend", "metavar": "CLASS,CLASS"},
+    "groups": {"type": class_list, "action": "append", "metavar": "CLASS,CLASS"},
+    "score by class": {"type": class_values, "action": "extend", "metavar": "CLASS=X"},
+    "iou by class": {"type": class_values, "action": "extend", "metavar": "CLASS=X"},
+    "class map": {"type": class_map, "action": "extend", "metavar": "OLD=NEW,..."},
+}
+
+
+def add_flag(group: Any, name: str, default: object = None) -> None:
+    """Add the flag of one of `OPTIONS` to a parser or a group. Its help names the `default`."""
+    spec = OPTIONS[name]
+    how, sentences = dict(_FLAG_OF_KIND[spec.kind]), [spec.help]
+    if name == "head":
+        how["type"] = str.lower
+    if spec.kind == "choice":
+        how["choices"] = list(spec.choices)
+        sentences.append(f"One of {', '.join(spec.choices)}.")
+    if how.get("action") in ("extend", "append"):
+        sentences.append("It can be repeated.")
+    if isinstance(default, float | str) and default != "auto":
+        sentences.append(f"By default {default}.")
+    text = " ".join(sentences).replace("%", "%%")
+    group.add_argument(as_flag(Option(name)), default=SUPPRESS, help=text, **how)
+
+
+def add_flags(group: Any, kind: type[_Values]) -> None:
+    """Add a flag for each field of `kind` that is one of `OPTIONS`."""
+    defaults = {one.name: one.default for one in fields(kind)}
+    for name in filter(defaults.__contains__, OPTIONS):
+        add_flag(group, name, defaults[name])
+
+
 def add_input(parser: ArgumentParser, path_help: str = "a folder of data, or a project") -> None:
     """Add PATH and a flag for each field of `Source`."""
     parser.usage = parser.usage or "%(prog)s [PATH] [options]"
     parser.add_argument("path", nargs="?", type=path, metavar="PATH", help=path_help)
-    group = parser.add_argument_group("input (on top of what PATH holds)")
-    flag = partial(group.add_argument, default=SUPPRESS)
-    file = partial(flag, type=path, metavar="PATH")
-    file("--candidates", help="the detector's boxes from before NMS: a file or a folder")
-    file("--truth", help="the ground truth: a file or a folder")
-    file("--images", help="an image, a folder of them, or a video")
-    file("--names", metavar="FILE", help="class names: data.yaml, or one name a line")
-    file("--candidates-names", metavar="FILE", help="class names for the candidates alone")
-    file("--truth-names", metavar="FILE", help="class names for the truth alone")
-    flag("--encoding", metavar="NAME", help="of text files that are not Unicode, such as cp1251")
-    flag(
-        "--upright",
-        action=BooleanOptionalAction,
-        help="take the upright box around each rotated one",
-    )
-    flag(
-        "--candidates-columns",
-        metavar='"..."',
-        help='the columns of a text file, such as "class score x y w h", out of image class score '
-        "x1 y1 x2 y2 x y cx cy w h, and _ to skip one",
-    )
-    flag("--truth-columns", metavar='"..."', help="the same for the truth")
-    units = partial(flag, type=_units, choices=("pixels", "normalised"), metavar="UNITS")
-    units("--candidates-units", help="pixels, or normalised for fractions of the image")
-    units("--truth-units", help="the same for the truth")
-    flag("--image-size", type=size, metavar="WxH", help="stands in for absent images")
-    add_head(flag)
-    flag(
-        "--class-map",
-        type=class_map,
-        action="extend",
-        metavar="OLD=NEW,...",
-        help="rename classes on both sides as they are loaded, such as person=pedestrian,van=car",
-    )
-    flag(
-        "--unlabelled",
-        type=str.lower,
-        choices=("skip", "empty"),
-        help="whether an image with no label file or row is left out, or has no objects",
-    )
-
-
-def add_head(flag: Any) -> None:
-    """Add the flags that describe a model's raw output."""
-    flag("--head", type=str.lower, help="the layout of raw output, such as yolov5, yolov8 or yolox")
-    flag("--input-size", type=size, metavar="N|WxH", help="the network's input size")
+    add_flags(parser.add_argument_group("input (on top of what PATH holds)"), Source)
 
 
 def add_settings(parser: ArgumentParser) -> None:
-    """Add a flag for each field of `Settings`."""
+    """Add --settings, --preset, and a flag for each field of `Settings`."""
     group = parser.add_argument_group("settings")
     start = group.add_mutually_exclusive_group().add_argument
     start("--settings", type=path, metavar="FILE", help="start from saved settings")
-    start(
-        "--preset",
-        type=str.lower,
-        choices=PRESET_NAMES,
-        metavar="NAME",
-        help="start from a library's defaults: %(choices)s",
-    )
-
-    def flag(name: str, text: str, **how: Any) -> None:
-        usual = getattr(Settings(), name[2:].replace("-", "_"))
-        text += f" (default {usual})" if usual else ""
-        group.add_argument(name, default=SUPPRESS, help=text, **how)
-
-    choice = partial(flag, type=str.lower, metavar="NAME")
-    by_class = partial(flag, type=class_values, action="extend", metavar="CLASS=X")
-    limit = partial(flag, type=cap, metavar="N")
-    for name, parameter in PARAMETERS.items():
-        text = f"{parameter.title}. {parameter.help}".removesuffix(".").replace("%", "%%")
-        flag(f"--{name.replace('_', '-')}", text, type=number, metavar="X")
-    choice("--method", "%(choices)s", choices=METHODS)
-    text = "iou; ios, over the smaller area; or for rotated boxes also probiou, or hull"
-    choice("--overlap", text, choices=OVERLAPS)
-    choice("--classes", "%(choices)s", choices=CLASS_MODES)
-    flag(
-        "--groups",
-        "classes that count as one in NMS; repeat it for each group",
-        type=class_list,
-        action="append",
-        metavar="CLASS,CLASS",
-    )
-    by_class("--class-score", "one class's own score threshold; can be repeated")
-    by_class("--class-iou", "one class's own NMS IoU; can be repeated")
-    flag(
-        "--only-classes",
-        "only these classes count; the rest leave the candidates and the truth",
-        type=class_list,
-        action="extend",
-        metavar="CLASS,CLASS",
-    )
-    flag("--best-class", "of identical boxes, keep the best class", action=BooleanOptionalAction)
-    flag(
-        "--tile-iou",
-        "on tiled candidates, the IoU of an NMS within each tile first, or none",
-        type=optional_number,
-        metavar="X",
-    )
-    limit("--top-k", "the most boxes an image before NMS, or none")
-    limit("--max-det", "the most boxes an image after NMS, or none")
+    text = "start from a library's defaults: %(choices)s"
+    start("--preset", type=str.lower, choices=PRESET_NAMES, metavar="NAME", help=text)
+    add_flags(group, Settings)
 
 
 def add_scoring(parser: ArgumentParser) -> None:
     """Add a flag for each field of `Scoring`."""
-    flag = partial(parser.add_argument_group("scoring").add_argument, default=SUPPRESS)
-    flag(
-        "--protocol",
-        type=str.lower,
-        choices=PROTOCOLS,
-        metavar="NAME",
-        help=f"coco, voc (all points) or voc07 (11 points) (default {Scoring.protocol})",
-    )
-    flag(
-        "--match-iou",
-        type=number,
-        metavar="X",
-        help=f"a box finds an object at this IoU or more (default {Scoring.match_iou})",
-    )
-    flag(
-        "--eval-cap",
-        type=cap,
-        metavar="N",
-        help="COCO's most boxes for an image and class, or none (default 100, but none where an "
-        "image has over 50 objects of one class)",
-    )
-    flag(
-        "--ap-over",
-        type=str.lower,
-        choices=AP_OVER,
-        help="AP and AR over all scores, as papers report them (default), or over the kept boxes",
-    )
-    flag(
-        "--clip",
-        action=BooleanOptionalAction,
-        help="clip the boxes and the truth to the image before matching (default: where the truth "
-        "runs off its images)",
-    )
+    add_flags(parser.add_argument_group("scoring"), Scoring)
+
+
+def add_goal(
+    parser: ArgumentParser, tune_help: str | None = None, targets: Iterable[str] = ()
+) -> None:
+    """Add the flags of a `Goal`: --tune where tuning is optional, and --for with `targets`."""
+    group = parser.add_argument_group("goal of tuning (by default, the best F1)")
+    flag = partial(group.add_argument, default=SUPPRESS)
+    if tune_help:
+        flag("--tune", action="store_true", help=tune_help)
+    add_flags(group, Goal)
+    if targets:
+        text = "search only what this target of export can run: %(choices)s"
+        flag("--for", dest="for_", type=str.lower, choices=targets, metavar="TARGET", help=text)
 
 
 def add_merge_groups(parser: ArgumentParser) -> None:
@@ -326,14 +266,12 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_output(parser: ArgumentParser, metavar: str, text: str, *suffixes: str) -> None:
-    """Add -o: with `suffixes`, an optional file of those kinds; without, a required path."""
+def add_output(
+    parser: ArgumentParser, metavar: str, text: str, *suffixes: str, required: bool = False
+) -> None:
+    """Add -o, for a file with one of `suffixes` or else for any path, and --overwrite."""
     kind = output_file(*suffixes) if suffixes else path
     flag = parser.add_argument
-    flag("-o", "--output", type=kind, metavar=metavar, required=not suffixes, help=text)
+    flag("-o", "--output", type=kind, metavar=metavar, required=required, help=text)
     text = "replace what is there even if it is not an earlier output of this kind"
     flag("--overwrite", action="store_true", help=text)
-
-
-def _units(text: str) -> str:
-    return text.lower().replace("normalized", "normalised")

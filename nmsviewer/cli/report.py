@@ -4,27 +4,22 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.goals import add_goal, requested_goal, saved_goal
-from nmsviewer.cli.job import chosen_settings, open_job, open_pair
+from nmsviewer.cli.job import chosen_settings, open_job, open_pair, requested_goal, saved_goal
 from nmsviewer.gui.app.launch import save_lesson_page
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.open import Contents, open_saved
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import Advice, Goal, InputError, Option, Source
-from nmsviewer.report.analysis import Model, Request
+from nmsviewer.report.analysis import ReportRequest
 from nmsviewer.report.page import write_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH|LESSON.json] [--against PATH] -o OUT.html [options]"
-    html = options.output_file(".html", ".htm")
-    text = "the page to write"
-    parser.add_argument("-o", "--output", type=html, metavar="OUT.html", required=True, help=text)
-    text = "replace what is there even if it is not an earlier page of this kind"
-    parser.add_argument("--overwrite", action="store_true", help=text)
+    options.add_output(parser, "OUT.html", "the page to write", ".html", ".htm", required=True)
     options.add_against(parser)
-    add_goal(parser, "report on the best thresholds; a goal implies it")
+    options.add_goal(parser, "report on the best thresholds; a goal implies it")
     options.add_evaluation(parser)
 
 
@@ -63,17 +58,11 @@ def _write_report(arguments: Namespace, saved: Contents) -> None:
     else:
         jobs = [open_job(arguments, needs_truth=goal is not None)]
     jobs[-1].guard.check(arguments.output, "report")
-    *baseline, model = (Model(job.name, job.loaded, job.project.settings) for job in jobs)
-    request = Request(
-        model=model,
-        baseline=baseline[0] if baseline else None,
-        scoring=jobs[-1].scoring,
-        goal=goal or jobs[-1].project.goal,
-        tunes=goal is not None,
-    )
+    runs = [job.run.changed(scoring=jobs[-1].run.scoring) for job in jobs]
+    request = ReportRequest(runs, goal or jobs[-1].project.goal, tunes=goal is not None)
     with terminal.progress():
         written = write_report(arguments.output, request, jobs[-1].guard)
-    told = {notice.code for job in jobs for notice in job.loaded.notices} | {"absent_class"}
+    told = {notice.code for run in runs for notice in (*run.loaded.notices, *run.notices)}
     terminal.notify(notice for notice in written.notices if notice.code not in told)
     for sentence in written.verdict:
         terminal.say(sentence)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.evaluation import Evaluation
+from nmsviewer.cli.results import format_value
+from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Classes, Dataset, Scoring
+from nmsviewer.model import Dataset, Scoring
 from nmsviewer.model.text import format_compared, join_first, pluralize
 
 FAILED = 1
@@ -33,19 +34,37 @@ class Requirement(NamedTuple):
 
     text: str
     only: int | str | None
-    """The class that it is on, if any."""
+    """The class that the condition is on, if any."""
     metric: str
     test: str
     limit: float
 
-    def value_in(self, evaluation: Evaluation, classes: Classes) -> float:
-        """Return its metric; NaN where that is undefined."""
-        if self.only is None:
-            value = evaluation.metrics.get(self.metric)
-            return np.nan if value is None else value
-        if not (ids := classes.find(self.only)) or self.metric not in evaluation.per_class:
-            return np.nan
-        return evaluation.per_class[self.metric][classes.ids.index(ids[-1])].item()  # type: ignore[no-any-return]
+    def value_in(self, run: Run) -> float:
+        """Return the metric that the condition is on; NaN where that is undefined."""
+        classes, label = run.dataset.classes, None
+        if self.only is not None:
+            if not (ids := classes.find(self.only)):
+                return np.nan
+            label = classes.ids.index(ids[-1])
+        value = run.evaluation.of_class(label).get(self.metric)
+        return np.nan if value is None else value
+
+
+class Checked(NamedTuple):
+    """A requirement, with the value that was found."""
+
+    requirement: Requirement
+    value: float
+    met: bool
+    subject: str
+    """What the value is of: "it", or "B minus A"."""
+
+    def __str__(self) -> str:
+        value, limit = self.value, self.requirement.limit
+        shown = "undefined" if np.isnan(value) else format_value(value)
+        if round(value, 4) == limit != round(value, 12):  # a near miss must not read as the limit
+            shown = format_compared(value, limit)
+        return f"{self.requirement.text} ({self.subject} is {shown})"
 
 
 def add_require(parser: ArgumentParser, text: str) -> None:
@@ -60,68 +79,46 @@ def add_require(parser: ArgumentParser, text: str) -> None:
     )
 
 
-def warn_of_absent_classes(requirements: Sequence[Requirement], classes: Classes) -> None:
-    """Name each class that a requirement is on and the data lacks, as a misspelt one is."""
+def check(
+    requirements: Sequence[Requirement], run: Run, baseline: Run | None = None
+) -> list[Checked]:
+    """Test each requirement on `run`, or on its difference from `baseline`.
+
+    None is met if a model was not run on every image: the missing ones might have failed it.
+    """
+    classes, checks = run.dataset.classes, []
     for only in dict.fromkeys(one.only for one in requirements):
         if only is not None and not classes.find(only):
             known = join_first(classes.names, 5)
             terminal.tell(
                 f"warning: --require is on {only}, which is not among the classes: {known}"
             )
+    for one in requirements:
+        value = one.value_in(run) - (one.value_in(baseline) if baseline else 0)
+        holds = _TESTS[one.test](round(value, 12), one.limit)  # unrounded, 0.3 − 0.2 is under 0.1
+        met = bool(holds) and not run.dataset.not_run
+        checks.append(Checked(one, value, met, "B minus A" if baseline else "it"))
+    return checks
 
 
-def check(
-    requirements: Sequence[Requirement], values: Sequence[float], dataset: Dataset
-) -> list[dict[str, Any]]:
-    """Return each requirement with its value and whether it is met, as the JSON has them.
-
-    None is met if a model was not run on every image: the missing ones might have failed it.
-    """
-    return [
-        {
-            "requirement": one.text,
-            "value": None if np.isnan(value) else value,
-            # Rounded, because 0.3 − 0.2 is under 0.1.
-            "met": not dataset.not_run and bool(_TESTS[one.test](round(value, 12), one.limit)),
-        }
-        for one, value in zip(requirements, values, strict=True)
+def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
+    """Return the part of a command's JSON that gives the requirements, if there are any."""
+    rows = [
+        {"requirement": one.text, "value": None if np.isnan(value) else value, "met": met}
+        for one, value, met, _ in checks
     ]
+    return {"requirements": rows} if rows else {}
 
 
-def failures(requirements: Sequence[Requirement], checked: Sequence[dict[str, Any]]) -> list[str]:
-    """Return a sentence for each requirement on B minus A that is not met."""
-    return [
-        f"REQUIREMENT NOT MET: {one.text} (B minus A is {_shown(row['value'], one.limit)})."
-        for one, row in zip(requirements, checked, strict=True)
-        if not row["met"]
-    ]
-
-
-def exit_code(
-    requirements: Sequence[Requirement],
-    checked: Sequence[dict[str, Any]],
-    dataset: Dataset,
-    subject: str = "it",
-) -> int:
+def exit_code(checks: Sequence[Checked], dataset: Dataset) -> int:
     """Say how each requirement fared, after all other output, and return the exit code."""
     terminal.flush()
-    for one, row in zip(requirements, checked, strict=True):
-        value = _shown(row["value"], one.limit)
-        result = "met" if row["met"] else "FAILED"
-        terminal.tell(f"{result}: {row['requirement']} ({subject} is {value})")
-    if requirements and dataset.not_run:
+    for one in checks:
+        terminal.tell(f"met: {one}" if one.met else f"FAILED: {one}")
+    if checks and dataset.not_run:
         images = f"{pluralize(len(dataset.not_run), 'image')} ({join_first(dataset.not_run)})"
         terminal.tell(f"No requirement is met until there are candidates for {images}.")
-    return 0 if all(row["met"] for row in checked) else FAILED
-
-
-def _shown(value: float | None, limit: float) -> str:
-    """Return a value with enough digits that one just short of the limit does not read as it."""
-    if value is None:
-        return "undefined"
-    if round(value, 4) == limit != round(value, 12):
-        return format_compared(value, limit)
-    return terminal.format_cell(value)
+    return 0 if all(one.met for one in checks) else FAILED
 
 
 def _parse(text: str) -> Requirement:

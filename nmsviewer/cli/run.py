@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import describe, open_job
+from nmsviewer.cli.job import open_job
 from nmsviewer.io.writers import write_kept
 from nmsviewer.model.text import pluralize
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.present.sentences import describe_run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [PATH] [options] -o OUT"
     text = "OUT.json for COCO results, OUT.csv for a table, or a folder for YOLO text"
     text += " (for DOTA's results if its name starts with Task1)"
-    options.add_output(parser, "OUT", text)
+    options.add_output(parser, "OUT", text, required=True)
     options.add_merge_groups(parser)
     options.add_input(parser)
     options.add_settings(parser)
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
     """Run the command."""
     job = open_job(arguments, needs_truth=False, to_score=False)
     with terminal.progress():
-        outcome = suppress_dataset(job.dataset, job.settings)
-        write_kept(arguments.output, job.dataset, outcome, job.guard)
-    terminal.say(describe(job))
+        outcome = job.run.outcome
+        write_kept(arguments.output, job.run.dataset, outcome, job.guard)
+    terminal.say(describe_run(job.run))
     terminal.say(f"Wrote {pluralize(len(outcome.keep), 'kept box')} to {arguments.output}")

@@ -6,15 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import Job, open_job
+from nmsviewer.cli.job import open_job
+from nmsviewer.cli.results import print_table
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.launch import save_heat_map
+from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.writers import write_table
 from nmsviewer.model import Advice, Goal, InputError, Option, Settings
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import join_first
+from nmsviewer.present.sentences import describe_scored
+from nmsviewer.present.tables import Column, Table
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
-from nmsviewer.tuning.sweep import HEAT_METRICS, Sweep, metric_title, sweep_class
+from nmsviewer.tuning.sweep import HEAT_METRICS, Sweep, chosen_grid, sweep_grid
 
 _COLUMNS = 10
 _METRICS = {name.lower(): name for name in HEAT_METRICS}
@@ -51,64 +56,61 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Run the command."""
     job, output, metric = open_job(arguments), arguments.output, arguments.metric
-    if metric in ("AP50", "AP75") and job.scoring.protocol != "coco":
+    if metric in ("AP50", "AP75") and job.run.scoring.protocol != "coco":
         raise InputError(
             f"{metric} is one of COCO's metrics",
             advice=Advice("Under VOC, use {}.", Option("metric", "AP")),
         )
-    ids, only = job.dataset.classes.ids, arguments.only
-    if only is not None and not (found := job.dataset.classes.find(only)):
+    ids, only = job.run.dataset.classes.ids, arguments.only
+    if only is not None and not (found := job.run.dataset.classes.find(only)):
         raise InputError(f"--class {only}: the data's class ids are {join_first(ids, 12)}")
-    if only is not None and found[-1] not in (job.settings.only_classes or ids):
+    if only is not None and found[-1] not in (job.run.settings.only_classes or ids):
         advice = Advice("Add it to {}.", Option("only_classes"))
         raise InputError(f"Class {only} is not among the classes that count", advice=advice)
     if output and output.suffix.lower() == ".png":
         job.guard.check(output, "picture")
-    axes = {name: getattr(arguments, name) for name in ("scores", "ious", "sigmas")}
+    axes = {"score": arguments.scores, "iou": arguments.ious, "sigma": arguments.sigmas}
     with terminal.progress():
         label = None if only is None else ids.index(found[-1])
-        grid = sweep_class(job.dataset, job.settings, job.scoring, label, **axes)
-        best = _best(job, grid, metric, only is None and not any(axes.values()))
+        grid = sweep_grid(job.run, chosen_grid(job.run, **axes), label)
+        best = _best(job.run, grid, metric, only is None and not any(axes.values()))
     terminal.notify(grid.notices)
-    terminal.say(job.heading)
+    terminal.say(describe_scored(job.run))
     if output is None:
-        _print_grid(grid, metric, job.settings)
+        _print_grid(grid, metric, job.run.settings)
     elif output.suffix.lower() == ".png":
-        save_heat_map(output, grid, metric, job.settings, best, job.guard)
+        save_heat_map(output, grid, metric, job.run.settings, best, job.guard)
     else:
-        _write_metrics(output, grid, job)
+        _write_metrics(output, grid, job.guard)
     _print_best(best, metric, grid.axis)
     if output:
         terminal.tell(f"Wrote {output}")
 
 
-def _write_metrics(path: Path, grid: Sweep, job: Job) -> None:
+def _write_metrics(path: Path, grid: Sweep, guard: Guard) -> None:
     scores, steps = np.meshgrid(grid.scores, grid.values)
     columns = ({grid.axis: steps} if grid.axis else {}) | {"score": scores} | grid.metrics
     rows = zip(*(column.ravel().tolist() for column in columns.values()), strict=True)
-    write_table(path, list(columns), rows, job.guard)
+    write_table(path, list(columns), rows, guard)
 
 
 def _print_grid(grid: Sweep, metric: str, settings: Settings) -> None:
     stride = -(-len(grid.scores) // _COLUMNS)
     part = f" (one in {stride}; -o writes them all)" if stride > 1 else ""
-    terminal.say(f"{metric_title(metric)} by score threshold{part}")
-    header = [
-        parameter_title(grid.axis, settings) if grid.axis else "",
-        *(f"{score:g}" for score in grid.scores[::stride]),
-    ]
-    labels = [f"{value:g}" if grid.axis else "" for value in grid.values]
-    rows = zip(labels, *grid.metrics[metric][:, ::stride].T, strict=True)
-    terminal.print_table(header, rows)
+    terminal.say(f"{_title(metric)} by score threshold{part}")
+    axis = parameter_title(grid.axis, settings) if grid.axis else ""
+    steps = Column(axis, "", [f"{value:g}" if grid.axis else "" for value in grid.values])
+    cells = zip(grid.scores[::stride], grid.metrics[metric][:, ::stride].T, strict=True)
+    print_table(Table([steps, *(Column(f"{score:g}", "", of, "ratio") for score, of in cells)]))
     print()
 
 
-def _best(job: Job, grid: Sweep, metric: str, is_whole: bool) -> Star | None:
+def _best(run: Run, grid: Sweep, metric: str, is_whole: bool) -> Star | None:
     """Return the best cell. Of the whole grid, for a metric that `tune` serves, it is `tune`'s."""
     if is_whole and metric in ("F1", "count_error") and grid.metrics["tp"].any():
         goal = Goal(count=metric == "count_error")
-        return Search(job.dataset, job.settings, job.scoring, goal).star()
-    return grid.star(metric, job.settings)
+        return Search(run, goal).star()
+    return grid.star(metric, run.settings)
 
 
 def _print_best(best: Star | None, metric: str, axis: str | None) -> None:
@@ -118,4 +120,9 @@ def _print_best(best: Star | None, metric: str, axis: str | None) -> None:
     place = " ".join(
         f"--{name} {getattr(best.settings, name):g}" for name in ("score", axis) if name
     )
-    terminal.say(f"Best {metric_title(metric)}: {best.value:.4f} at {place}")
+    terminal.say(f"Best {_title(metric)}: {best.value:.4f} at {place}")
+
+
+def _title(metric: str) -> str:
+    """Return the name of a sweep's metric. Its AP and AR depend on the score, unlike `eval`'s."""
+    return f"{metric} of the kept boxes" if metric.startswith(("AP", "AR")) else metric

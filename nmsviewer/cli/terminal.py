@@ -1,16 +1,13 @@
 """Results go to standard output; notices and progress go to standard error."""
 
 import io
-import json
 import os
 import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from numbers import Integral
-from typing import Any
 
 from nmsviewer.model import Notice
 from nmsviewer.model.messages import as_flag as as_flag
@@ -66,59 +63,6 @@ def say(text: str, indent: str = "") -> None:
     width = columns - len(indent) if sys.stdout.isatty() else sys.maxsize
     lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
     print(*(indent + line for line in lines), sep="\n")
-
-
-def print_json(values: dict[str, Any]) -> None:
-    """Print one JSON object."""
-    print(json.dumps(values, indent=2, allow_nan=False))
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text: str = "<") -> None:
-    """Print aligned columns. `text` has a `<` for each one of words; the rest align right."""
-    lines = [[printable(format_cell(value)) for value in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = map(_padded, line, widths, text.ljust(len(widths), ">"))
-        print("  ".join(cells).rstrip())
-
-
-def format_cell(value: Any) -> str:
-    """Return a count or a ratio as text, and a dash where it is undefined."""
-    if isinstance(value, str):
-        return value
-    if value is None or value != value:
-        return "-"
-    return f"{value:,}" if isinstance(value, Integral) else f"{value:.4f}"
-
-
-Difference = tuple[float | None, tuple[float, float] | None]
-"""A value and its interval."""
-
-
-def format_difference(difference: Difference) -> str:
-    """Return a difference with its interval, and a star if that leaves out 0."""
-    value, interval = difference
-    if value is None or interval is None:
-        return "-" if value is None else f"{value:+z.3f}".ljust(22)
-    star = " " if interval[0] <= 0 <= interval[1] else "*"
-    return f"{value:+z.3f}{star}({interval[0]:+z.3f} {interval[1]:+z.3f})"
-
-
-def explain_intervals(differences: Iterable[Difference | None]) -> None:
-    """Say how `format_difference` shows an interval, if any of these has one."""
-    if any(one and one[1] for one in differences):
-        say("In brackets is the 95% interval, and * marks one that leaves out 0.")
-
-
-def _padded(cell: str, width: int, side: str) -> str:
-    padding = " " * (width - _width(cell))
-    return cell + padding if side == "<" else padding + cell
-
-
-def _width(text: str) -> int:
-    """In columns: two for a Chinese character, none for an accent."""
-    marks = sum(unicodedata.category(c) in ("Mn", "Me", "Cf") for c in text)
-    return len(text) - marks + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
 
 
 @contextmanager

@@ -1,31 +1,44 @@
 """`nmsviewer tune`: the best thresholds, with the evidence for them."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+
+import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.goals import add_goal, failure, requested_goal, saved_goal
-from nmsviewer.cli.job import Job, describe_thresholds, open_job, print_heading, print_report
+from nmsviewer.cli.job import open_job, requested_goal, saved_goal
 from nmsviewer.cli.require import FAILED
+from nmsviewer.cli.results import (
+    explain_intervals,
+    floor_failure,
+    print_heading,
+    print_json,
+    print_table,
+    thresholds_column,
+)
+from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
+from nmsviewer.evaluation import Run
 from nmsviewer.io.project import SavedSettings, save_settings, settings_to_dict
 from nmsviewer.model import Goal
-from nmsviewer.tuning.compare_methods import MethodResult, compare_methods
+from nmsviewer.present.tables import (
+    LEADING,
+    Column,
+    Table,
+    class_table,
+    metric_column,
+    metric_columns,
+)
+from nmsviewer.tuning.comparison import MethodResult, compare_methods
 from nmsviewer.tuning.tune import Tuning
 
-_METRICS = ("tp", "fp", "fn", "precision", "recall", "F1", "AP")
 _EVIDENCE = ("before", "objective", "met", "gain", "interval", "within_noise", "summary")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
-    add_goal(parser, with_target=True)
-    flag = parser.add_argument
-    flag(
-        "--variants",
-        action="store_true",
-        help="add every method, each at its own best for the goal",
-    )
+    options.add_goal(parser, targets=TARGETS)
+    text = "add every method, each at its own best for the goal"
+    parser.add_argument("--variants", action="store_true", help=text)
     options.add_output(
         parser, "SETTINGS.json", "save the settings, for --settings or the window", ".json"
     )
@@ -39,96 +52,79 @@ def run(arguments: Namespace) -> int:
     if output := arguments.output:
         job.guard.check(output, "settings")
     with terminal.progress():
-        tuning = tune_for(job.dataset, job.settings, job.scoring, goal)
-        rivals = compare_methods(job.dataset, tuning.start, tuning.scoring, tuning.goal)
-        variants = list(rivals) if arguments.variants else []
-    terminal.notify(notice for notice in tuning.notices if notice not in job.loaded.notices)
+        tuning = tune_for(job.run, goal)
+        start = job.run.changed(tuning.start, tuning.scoring)
+        variants = [*compare_methods(start, tuning.goal)] if arguments.variants else []
+    terminal.notify(notice for notice in tuning.notices if notice not in job.run.notices)
     if output and tuning.met:
-        saved = tuning.settings.with_records(job.loaded.classes)
+        saved = tuning.settings.with_records(job.run.dataset.classes)
         tuned_for = tuning.goal, job.project.scoring, job.project.source.class_map
         save_settings(output, SavedSettings(saved, *tuned_for), job.guard)
         terminal.tell(f"Wrote {output}")
-    job = replace(job, settings=tuning.start, scoring=tuning.scoring)
     if arguments.json:
-        _print_json(job, tuning, variants)
+        _print_json(start, tuning, variants)
     else:
-        _print_tuning(job, tuning)
-        _print_variants(variants, job.settings.method, tuning.goal)
+        _print_tuning(start, tuning)
+        _print_variants(variants, start.settings.method, tuning.goal)
     if output and not tuning.met:
         terminal.flush()
         terminal.tell(f"{output} was not written, since the floor is not met.")
     return 0 if tuning.met else FAILED
 
 
-def _print_json(job: Job, tuning: Tuning, variants: list[MethodResult]) -> None:
+def _print_json(start: Run, tuning: Tuning, variants: list[MethodResult]) -> None:
     report = {name: getattr(tuning, name) for name in ("metrics", *_EVIDENCE)}
     if variants:
         report["variants"] = [
             {"settings": settings_to_dict(row.settings), "met": row.met}
             | {tuning.objective: row.value, "F1": row.f1}
-            | {"AP": row.ap, "seconds": row.seconds, "overlaps": row.comparisons}
+            | {"AP": row.ap, "seconds": row.seconds, "comparisons": row.comparisons}
             | {"gain": row.gain and row.gain._asdict()}
             for row in variants
         ]
     if not tuning.met:
-        terminal.tell(f"FAILED: {failure(tuning)}")
-    print_report(job, tuning.settings, report)
+        terminal.tell(f"FAILED: {floor_failure(tuning)}")
+    print_json(start.changed(tuning.settings), report)
 
 
-def _print_tuning(job: Job, tuning: Tuning) -> None:
+def _print_tuning(start: Run, tuning: Tuning) -> None:
     best, goal = tuning.settings, tuning.goal
-    terminal.say(tuning.sentences[0] if tuning.met else f"FLOOR NOT MET. {failure(tuning)}")
+    terminal.say(tuning.sentences[0] if tuning.met else f"FLOOR NOT MET. {floor_failure(tuning)}")
     print()
-    print_heading(job)
-    columns = (*_METRICS, *(("count_error", "count_bias") if goal.count else ()))
-    sides = (
-        ("before", tuning.start, tuning.before),
-        ("tuned" if tuning.met else "nearest", best, tuning.metrics),
-    )
-    rows = [(name, describe_thresholds(its), *map(of.get, columns)) for name, its, of in sides]
-    terminal.print_table(("", "thresholds", *columns), rows, "<<")
+    print_heading(start)
+    metrics = (*LEADING, *(("count_error", "count_bias") if goal.count else ()))
+    columns = [
+        Column("", "", ["before", "tuned" if tuning.met else "nearest"]),
+        thresholds_column([tuning.start, best]),
+        *metric_columns(metrics, [tuning.before, tuning.metrics]),
+    ]
+    print_table(Table(columns))
     if best.class_score or goal.each_class:
-        _print_classes(job, tuning)
+        classes = class_table(tuning.run).only(
+            "id", "class", "score", "objects", "tp", "fp", "precision", "recall"
+        )
+        own = np.isin(classes["id"].values, [*best.class_score])
+        has_floor = goal.each_class & (tuning.per_class["objects"] > 0)
+        print()
+        print_table(classes.take(np.flatnonzero(own | has_floor)))
     print()
     for sentence in tuning.details:
         terminal.say(sentence)
 
 
-def _print_classes(job: Job, tuning: Tuning) -> None:
-    best, classes, by_class = tuning.settings, job.dataset.classes, tuning.per_class
-    columns = ("objects", "tp", "fp", "precision", "recall")
-    rows = [
-        (
-            str(id),
-            name,
-            f"{best.class_score.get(id, best.score):g}",
-            *(by_class[key][label] for key in columns),
-        )
-        for label, (id, name) in enumerate(zip(classes.ids, classes.names, strict=True))
-        if id in best.class_score or (tuning.goal.each_class and by_class["objects"][label])
-    ]
-    print()
-    terminal.print_table(("id", "class", "score", *columns), rows, "><")
-
-
 def _print_variants(variants: list[MethodResult], current: str, goal: Goal) -> None:
     if not variants:
         return
-    rows = [
-        (
-            one.settings.method,
-            describe_thresholds(one.settings),
-            one.value if one.met else "floor not met",
-            terminal.format_difference(one.gain) if one.gain and one.met else "",
-            one.ap,
-            f"{one.seconds * 1e3:.1f}",
-            one.comparisons,
-        )
-        for one in variants
+    gains = [one.gain if one.gain and one.met else "" for one in variants]
+    columns = [
+        Column("method", "", [one.settings.method for one in variants]),
+        thresholds_column(one.settings for one in variants),
+        metric_column(goal.target, [one.value if one.met else "floor not met" for one in variants]),
+        Column(f"{goal.target} over {current}", "", gains, "difference"),
+        metric_column("AP", [one.ap for one in variants]),
+        Column("NMS ms", "", [f"{one.seconds * 1e3:.1f}" for one in variants], "ratio"),
+        Column("overlaps", "", [one.comparisons for one in variants], "count"),
     ]
     print()
-    gain = f"{goal.target} over {current}"
-    terminal.print_table(
-        ("method", "thresholds", goal.target, gain, "AP", "NMS ms", "overlaps"), rows, "<<"
-    )
-    terminal.explain_intervals(one.gain for one in variants)
+    print_table(Table(columns))
+    explain_intervals(one.gain for one in variants)

@@ -11,7 +11,7 @@ from nmsviewer.inference.network import Network
 from nmsviewer.inference.pixels import prepare, read_pixels
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.model import Array, Classes, Dataset, ImageInfo, InputError, Notice, Settings
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
 from nmsviewer.suppression import suppress, suppress_dataset

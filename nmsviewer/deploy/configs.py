@@ -5,7 +5,7 @@ from functools import partial
 from nmsviewer.deploy.text import NO_CAP, Legend, lines, listing, paragraph, table, when
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Settings
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 
 _INDEX_OF = '''
 

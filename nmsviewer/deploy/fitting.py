@@ -6,7 +6,7 @@ from typing import Any
 from nmsviewer.deploy.limitations import Limitation, Refusal, simplified
 from nmsviewer.deploy.numbering import classes_in, merged_in_model
 from nmsviewer.deploy.targets import Target, target_for
-from nmsviewer.evaluation import evaluate, prepare
+from nmsviewer.evaluation import Run, prepare
 from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
 from nmsviewer.model.settings import PRESETS
@@ -73,10 +73,10 @@ def fit(
 
     start = _runnable(target, scored, fitted, scoring, goal)
     scoring = start.scoring
-    if loses_scores or (goal.constraint and not meets_goal(scored, fitted, scoring, goal)):
+    if loses_scores or (goal.constraint and not meets_goal(Run(scored, fitted, scoring), goal)):
         if not may_tune:
             raise _refusal(target, f"In {target.title}, these thresholds miss the goal ({goal})")
-        tuning = tune_thresholds(scored, start.settings, scoring, start.goal)
+        tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
         if not tuning.met:
             cause = f"The goal cannot be met in {target.title}. {tuning.sentences[0].rstrip('.')}"
             raise _refusal(target, cause)
@@ -90,7 +90,7 @@ def fit(
         return Fit(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.
     of_code = replace(scoring_for(scored, scoring), ap_over="kept")
-    metrics = evaluate(scored, fitted, **vars(of_code)).metrics
+    metrics = Run(scored, fitted, of_code).evaluation.metrics
     notices += (_figures(metrics, goal, of_code),)
     return Fit(fitted, classes, scoring, start.goal, notices, metrics)
 

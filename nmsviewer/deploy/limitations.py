@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from nmsviewer.deploy.text import NO_CAP
 from nmsviewer.model import METHODS, InputError, Settings
-from nmsviewer.model.settings import OVERLAPS
+from nmsviewer.model.options import OVERLAPS
 
 
 class Refusal(InputError):

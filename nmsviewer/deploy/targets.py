@@ -10,7 +10,7 @@ from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.deploy.numbering import Knows
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Advice, Dataset, Goal, InputError, Option, Settings
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 
 
 @dataclass(frozen=True)

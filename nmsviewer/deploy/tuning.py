@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nmsviewer import deploy
-from nmsviewer.evaluation import prepare
+from nmsviewer.evaluation import Run
 from nmsviewer.model import Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.goal import CONFIDENCE
 from nmsviewer.model.settings import EvalCap
@@ -29,11 +29,27 @@ def tune(
 ) -> Tuning:
     """Return the score threshold and NMS IoU (or the method's own axis) that serve a goal best.
 
-    The goal is the best F1; at a floor on precision or recall, the best of the other; or with
-    `count` the least count error. A floor holds on new images with the probability `confidence`,
-    and with `each_class` for every class. `per_class` gives common classes their own scores.
-    The other `settings` stay in force, as far as the export target `for_` can run them.
-    Scoring is as in `evaluate`.
+    The goal is the best F1, unless a floor or `count` sets another. The other settings stay.
+
+    Args:
+        dataset: What `load` returns, with ground truth.
+        settings: The settings to start from. By default, those of the model's framework.
+        min_precision: Aim for the best recall at this precision or more.
+        min_recall: Aim for the best precision at this recall or more.
+        count: Aim for the least count error in an image.
+        each_class: Hold the floor for every class, and not only pooled.
+        confidence: Hold the floor on new images with this probability; with None, on these alone.
+        per_class: Give common classes their own score thresholds.
+        for_: Search only what this target of `export` can run.
+        protocol, match_iou, eval_cap, clip, ap_over: As in `evaluate`.
+
+    Returns:
+        The `settings`, their `metrics`, whether the floor is `met`, and a `summary` in words.
+
+    Example:
+        >>> tuned = nv.tune(dataset, min_precision=0.8)
+        >>> tuned.met, tuned.metrics["precision"] >= 0.8
+        (True, True)
     """
     goal = Goal(
         min_precision=min_precision,
@@ -47,22 +63,18 @@ def tune(
     scoring = Scoring(
         protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
     )
-    return tune_for(dataset, settings, scoring, goal)
+    return tune_for(Run(dataset, settings, scoring), goal)
 
 
-def tune_for(dataset: Dataset, settings: Settings | None, scoring: Scoring, goal: Goal) -> Tuning:
-    """Like `tune`, given its options as a `Scoring` and a `Goal`."""
-    dataset, settings, absent = prepare(dataset, settings)
-    settings, scoring, goal, changed = fitted_to_target(dataset, settings, scoring, goal)
-    tuning = tune_thresholds(dataset, settings, scoring, goal)
-    return replace(tuning, notices=(*absent, *changed))
+def tune_for(run: Run, goal: Goal) -> Tuning:
+    """Like `tune`, from the settings of a run."""
+    start, goal, changed = fitted_to_target(run, goal)
+    return replace(tune_thresholds(start, goal), notices=(*run.notices, *changed))
 
 
-def fitted_to_target(
-    dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
-) -> tuple[Settings, Scoring, Goal, tuple[Notice, ...]]:
-    """Return the settings, scoring and goal as `goal.for_` can run them, and what had to change."""
+def fitted_to_target(run: Run, goal: Goal) -> tuple[Run, Goal, tuple[Notice, ...]]:
+    """Return the run and the goal as the target `goal.for_` runs them, and what had to change."""
     if goal.for_ is None:
-        return settings, scoring, goal, ()
-    fitted = deploy.runnable(goal.for_, dataset, settings, scoring, goal)
-    return fitted.settings, fitted.scoring, fitted.goal, fitted.notices
+        return run, goal, ()
+    fitted = deploy.runnable(goal.for_, run.loaded, run.settings, run.scoring, goal)
+    return run.changed(fitted.settings, fitted.scoring), fitted.goal, fitted.notices

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.evaluation.overlaps import TOUCHING, Boxes, MatchCriterion, close_pairs
-from nmsviewer.model import Array, Dataset, Scoring, Settings
-from nmsviewer.model.arrays import image_of_row
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.overlaps import TOUCHING, MatchCriterion, close_pairs, same_class_pairs
+from nmsviewer.model import Array
+from nmsviewer.model.geometry import xyxy_to_xywh
 from nmsviewer.suppression.pipeline import kernel_params
 from nmsviewer.suppression.shapes import pair_overlaps, shapes_of
 
 
-def recall_ceiling(dataset: Dataset, scoring: Scoring) -> float | None:
+def recall_ceiling(run: Run) -> float | None:
     """Return the recall of a perfect choice of one candidate an object; None without objects.
 
     No method that only chooses among the candidates can pass it; one that fuses them might.
@@ -20,18 +20,18 @@ def recall_ceiling(dataset: Dataset, scoring: Scoring) -> float | None:
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    truth, candidates = require_truth(dataset), dataset.candidates
+    truth, candidates = run.truth, run.dataset.candidates
     counted = ~truth.ignored
     if not counted.any():
         return None
 
     # An object with as many choices as its image has objects always finds one free, so it needs
     # no more. That bounds the graph when thousands of candidates lie on the same objects.
-    wanted = np.diff(truth.offsets)[image_of_row(truth.offsets)]
+    wanted = np.diff(truth.offsets)[truth.image]
     edges = [np.empty((2, 0), np.int32)]
-    criterion = MatchCriterion.to_match(dataset, scoring)
-    for box, found, _ in close_pairs(Boxes.of(candidates), Boxes.of(truth, counted), criterion):
-        useful = (candidates.labels[box] == truth.labels[found]) & (wanted[found] > 0)
+    criterion = MatchCriterion.to_match(run.dataset, run.scoring)
+    for box, found, _ in same_class_pairs(candidates, truth, criterion, object_rows=counted):
+        useful = wanted[found] > 0
         np.subtract.at(wanted, found[useful], 1)
         edges.append(np.array([found[useful], box[useful]], np.int32))
     objects, boxes = np.hstack(edges)
@@ -41,23 +41,23 @@ def recall_ceiling(dataset: Dataset, scoring: Scoring) -> float | None:
     return float(np.sum(maximum_bipartite_matching(graph, perm_type="column") >= 0) / counted.sum())
 
 
-def neighbour_overlaps(dataset: Dataset, settings: Settings) -> Array:
+def neighbour_overlaps(run: Run) -> Array:
     """Return each counted object's largest overlap with another that NMS lets it meet.
 
     Past the NMS IoU, even a perfect detector loses one of the two to standard NMS.
     """
-    truth = require_truth(dataset)
+    dataset, settings, truth = run.dataset, run.settings, run.truth
     counted = ~truth.ignored
     params = kernel_params(dataset, settings)._replace(least_iou=0.0)
     rotated = dataset.candidates.is_rotated or not dataset.candidates
     shapes = shapes_of(truth.boxes.astype(np.float32), truth.corners if rotated else None, params)
-    objects = replace(Boxes.of(truth, counted), corners=None)
+    objects = truth.upright()
     if shapes.corners is not None:
-        objects = replace(objects, xyxy=shapes.boxes, xywh=None)
+        objects = replace(objects, xywh=xyxy_to_xywh(shapes.boxes))
     group = params.group[truth.labels]
     areas = truth.xywh[:, 2] * truth.xywh[:, 3]
     largest = np.zeros(len(truth))
-    for one, other, overlap in close_pairs(objects, objects, TOUCHING):
+    for one, other, overlap in close_pairs(objects, objects, TOUCHING, counted, counted):
         if shapes.corners is not None:
             overlap = pair_overlaps(shapes, params, one, other)
         elif settings.overlap == "ios":

@@ -4,16 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.diagnosis.errors import Errors, corners_or_nan, take_or
-from nmsviewer.evaluation.overlaps import (
-    TOUCHING,
-    Boxes,
-    MatchCriterion,
-    argmin_by_row,
-    close_pairs,
-)
-from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, Outcome, Settings
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.diagnosis.errors import Errors
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.overlaps import TOUCHING, MatchCriterion, argmin_by_row, close_pairs
+from nmsviewer.model import METHODS, Array, Candidates, Fate, Outcome
 from nmsviewer.suppression.overlap import KernelParams
 from nmsviewer.suppression.pipeline import kernel_params
 from nmsviewer.suppression.shapes import pair_overlaps, shapes_of
@@ -31,13 +25,14 @@ MARGIN = 0.05
 """How near its threshold an overlap or a score must be."""
 
 
-def close_calls(dataset: Dataset, settings: Settings, outcome: Outcome) -> Errors:
+def close_calls(run: Run) -> Errors:
     """Return a row for each candidate that is a close call, by image and then by score.
 
     `cause` is a position in `CLOSE_CALLS`, and `is_miss` is False. In a pair, the row is the
     lower-scoring box, and the other box is the better one. Boxes are as the detector gave them.
     """
-    candidates, params = dataset.candidates, kernel_params(dataset, settings)
+    settings, outcome = run.settings, run.outcome
+    candidates, params = run.dataset.candidates, kernel_params(run.dataset, settings)
     removed, spared_by = np.empty(0, int), np.full(len(candidates), -1)
     if "iou" in settings.parameters:
         removed = np.flatnonzero((outcome.by >= 0) & (outcome.fate != Fate.KEPT) & ~outcome.in_tile)
@@ -48,25 +43,13 @@ def close_calls(dataset: Dataset, settings: Settings, outcome: Outcome) -> Error
         removed,
         np.flatnonzero(spared_by >= 0),
         outcome.keep[outcome.scores <= params.score[outcome.labels] + np.float32(MARGIN)],
-        _nearly_kept(dataset, settings, outcome),
+        _nearly_kept(run),
     )
     rows, first = np.unique(np.concatenate(calls), return_index=True)
     cause = np.repeat(np.arange(len(calls), dtype=np.int8), [*map(len, calls)])[first]
     other = np.select([cause == 0, cause == 1], [outcome.by[rows], spared_by[rows]], -1)
-    return Errors(
-        image=(candidates.offsets.searchsorted(rows, "right") - 1).astype(np.int32),
-        is_miss=np.zeros(len(rows), bool),
-        cause=cause,
-        row=candidates.rows[rows],
-        label=candidates.labels[rows],
-        other_label=take_or(candidates.labels, other, -1),
-        box=candidates.boxes[rows].astype(float),
-        other_box=take_or(candidates.boxes, other, np.nan).astype(float),
-        score=candidates.scores[rows],
-        visibility=np.full(len(rows), np.nan),
-        confused_with=np.full(len(rows), -1, np.int32),
-        corners=corners_or_nan(candidates.corners, rows),
-        other_corners=corners_or_nan(candidates.corners, other),
+    return Errors.of(
+        candidates[rows], candidates, other, cause=cause, score=candidates.scores[rows]
     )
 
 
@@ -74,10 +57,13 @@ def _nearly_suppressed_by(candidates: Candidates, params: KernelParams, outcome:
     """Return, for each candidate, the better kept box that came nearest to removing it, or -1."""
     least = max(params.least_iou - 2 * MARGIN, TOUCHING.min_iou)
     shapes = shapes_of(candidates.boxes, candidates.corners, params._replace(least_iou=least))
-    kept = Boxes(shapes.boxes, None, candidates.offsets, np.sort(outcome.keep))
+    reach, kept = (
+        replace(candidates.upright(), boxes=shapes.boxes, xywh=None),
+        np.sort(outcome.keep),
+    )
     criterion = MatchCriterion(least) if shapes.corners is None else TOUCHING
     offers = []
-    for better, box, _ in close_pairs(kept, kept, criterion):
+    for better, box, _ in close_pairs(reach, reach, criterion, kept, kept):
         values = pair_overlaps(shapes, params, better, box)
         gap = _limits(candidates, params, better, box) - values
         close = (better < box) & (gap >= 0) & (gap < MARGIN)
@@ -86,8 +72,9 @@ def _nearly_suppressed_by(candidates: Candidates, params: KernelParams, outcome:
     return argmin_by_row(len(candidates), offers)[0]
 
 
-def _nearly_kept(dataset: Dataset, settings: Settings, outcome: Outcome) -> Array:
+def _nearly_kept(run: Run) -> Array:
     """Return the candidates that score too low, and are kept at a slightly lower threshold."""
+    settings = run.settings
     floor = 0 if METHODS[settings.method].needs_positive_scores else -np.inf
 
     def lowered(score: float) -> float:
@@ -95,8 +82,8 @@ def _nearly_kept(dataset: Dataset, settings: Settings, outcome: Outcome) -> Arra
 
     own = {key: lowered(score) for key, score in settings.class_score.items()}
     lower = replace(settings, score=lowered(settings.score), class_score=own)
-    keep = suppress_dataset(dataset, lower).keep
-    return np.asarray(keep[outcome.fate[keep] == Fate.LOW_SCORE])
+    keep = run.changed(lower).outcome.keep
+    return np.asarray(keep[run.outcome.fate[keep] == Fate.LOW_SCORE])
 
 
 def _limits(candidates: Candidates, params: KernelParams, better: Array, box: Array) -> Array:

@@ -1,18 +1,20 @@
 """A table with a row for each miss and false positive."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import FP_CAUSES, MISS, MISS_CAUSES, Diagnosis
-from nmsviewer.evaluation.confusion import pair_errors
-from nmsviewer.evaluation.kept import KeptBoxes
-from nmsviewer.evaluation.matching import as_scored, extra_pixel, require_truth
-from nmsviewer.model import Array, Dataset
-from nmsviewer.model.arrays import image_of_row
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.causes import FP, FP_CAUSES, MISS, MISS_CAUSES
+from nmsviewer.evaluation.confusion import confused_pairs
+from nmsviewer.model import Array, Boxes, Dataset
+from nmsviewer.model.arrays import take_or
+from nmsviewer.model.boxes import place_in_image
 
 _CORNERS = ("x1", "y1", "x2", "y2")
+_AGREE = "The causes and the confusion matrix agree on the errors between classes."
+_DIFFER = "The confusion matrix pairs each miss with one FP at most, so it differs from the causes."
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,69 +43,101 @@ class Errors:
     """The label that the confusion matrix pairs it with, or -1 for the background. A cell between
     two classes counts as many misses as FPs: take either kind alone to have its count."""
     corners: Array
-    """N x 4 x 2: those of `box`, if it is the hull of a rotated one; otherwise NaN."""
+    """float32 N x 4 x 2: the outline of `box`, which is its hull if it is rotated."""
     other_corners: Array
+    """NaN if there is none, as in the next two."""
+    suppressor: Array
+    """The outline of the box that suppressed a miss's candidate."""
+    neighbour: Array
+    """The outline of the other object whose box that suppressor is."""
 
-    def take(self, rows: Array) -> Self:
+    @classmethod
+    def of(cls, boxes: Boxes, others: Boxes, other_rows: Array, **columns: Array) -> Self:
+        """Return a row for each of `boxes`, with the box at `other_rows` of `others`, or -1.
+
+        `columns` gives `cause`, `score`, and any other column that is not blank.
+        """
+        count = len(boxes)
+        no_outline = np.full((count, 4, 2), np.nan, np.float32)
+        usual = {
+            "image": boxes.image,
+            "is_miss": np.zeros(count, bool),
+            "row": boxes.ids,
+            "label": boxes.labels,
+            "other_label": take_or(others.labels, other_rows, -1),
+            "box": boxes.boxes.astype(float),
+            "other_box": take_or(others.boxes, other_rows, np.nan).astype(float),
+            "visibility": np.full(count, np.nan),
+            "confused_with": np.full(count, -1, np.int32),
+            "corners": boxes.outlines.astype(np.float32),
+            "other_corners": _outlines_at(others, other_rows),
+            "suppressor": no_outline,
+            "neighbour": no_outline,
+        }
+        return cls(**usual | columns)
+
+    def __getitem__(self, rows: Array) -> Self:
         """Return the errors at `rows`: positions in any order, or a mask."""
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return replace(self, **{name: column[rows] for name, column in vars(self).items()})
 
-    def joined(self, other: Self) -> Self:
-        """Return the rows of both tables, by image, with this one's first in each."""
-        names = (column.name for column in fields(self))
-        both = type(self)(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
-        return both.take(np.argsort(both.image, kind="stable"))
+    def followed_by(self, other: Self) -> Self:
+        """Return these rows, and then those of `other`."""
+        pairs = ((name, (column, vars(other)[name])) for name, column in vars(self).items())
+        return replace(self, **{name: np.concatenate(both) for name, both in pairs})
 
     def __len__(self) -> int:
         return len(self.image)
 
 
-def list_errors(dataset: Dataset, diagnosis: Diagnosis) -> Errors:
-    """Return a row for each miss and each false positive."""
-    truth, candidates, outcome = require_truth(dataset), dataset.candidates, diagnosis.outcome
-    fns, fps = np.flatnonzero(diagnosis.miss_cause >= 0), np.flatnonzero(diagnosis.fp_cause >= 0)
-    fn_confused, fp_confused = _confused_with(dataset, diagnosis, fns, fps)
-    visibility = np.full(len(truth), np.nan) if truth.visibility is None else truth.visibility
+def _outlines_at(table: Boxes, rows: Array) -> Array:
+    """Return the outline of the box at each of `rows`, in any order, and NaN for a row of -1."""
+    outlines = np.full((len(rows), 4, 2), np.nan, np.float32)
+    outlines[rows >= 0] = table.take(rows[rows >= 0], table.offsets).outlines
+    return outlines
 
-    candidate, image = diagnosis.candidate[fns], image_of_row(truth.offsets)[fns]
-    boxes = take_or(candidates.boxes, candidate, np.nan)
-    # A kept box is shown where fusion left it, unless that move is the cause.
-    as_kept = np.isin(candidate, outcome.keep) & (diagnosis.miss_cause[fns] != MISS["suppressed"])
-    order = np.argsort(outcome.keep)
-    boxes[as_kept] = outcome.boxes[order[outcome.keep[order].searchsorted(candidate[as_kept])]]
-    misses = Errors(
-        image=image,
+
+def list_errors(run: Run) -> Errors:
+    """Return a row for each miss and each false positive."""
+    truth, candidates, kept, diagnosis = run.truth, run.dataset.candidates, run.kept, run.diagnosis
+    fns, fps = np.flatnonzero(diagnosis.miss_cause >= 0), np.flatnonzero(diagnosis.fp_cause >= 0)
+    visibility = np.full(len(truth), np.nan) if truth.visibility is None else truth.visibility
+    found_as, true_label = np.full(len(truth), -1, np.int32), np.full(len(kept), -1, np.int32)
+    objects, boxes = confused_pairs(run)
+    found_as[objects], true_label[boxes] = kept.labels[boxes], truth.labels[objects]
+
+    candidate, culprit = diagnosis.candidate[fns], diagnosis.culprit[fns]
+    misses = Errors.of(
+        truth[fns],
+        candidates,
+        candidate,
         is_miss=np.ones(len(fns), bool),
         cause=diagnosis.miss_cause[fns],
-        row=fns - truth.offsets[image],
-        label=truth.labels[fns],
-        other_label=take_or(candidates.labels, candidate, -1),
-        box=truth.boxes[fns],
-        other_box=boxes,
+        row=place_in_image(truth.offsets)[fns],
         score=take_or(candidates.scores, candidate, np.nan),
         visibility=visibility[fns],
-        confused_with=fn_confused,
-        corners=corners_or_nan(truth.corners, fns),
-        other_corners=corners_or_nan(candidates.corners, candidate),
+        confused_with=found_as[fns],
+        suppressor=_outlines_at(candidates, np.where(culprit == candidate, -1, culprit)),
+        neighbour=_outlines_at(truth, diagnosis.neighbour[fns]),
     )
+    # A kept box is shown where fusion left it, unless that move is the cause.
+    position = np.full(len(candidates), -1)
+    position[run.outcome.keep] = np.arange(len(kept))
+    position = take_or(position, candidate, -1)
+    as_kept = (position >= 0) & (misses.cause != MISS["suppressed"])
+    misses.other_box[as_kept] = kept.boxes[position[as_kept]]
+    misses.other_corners[as_kept] = _outlines_at(kept, position[as_kept])
 
-    gt = diagnosis.fp_object[fps]
-    false_positives = Errors(
-        image=image_of_row(outcome.offsets)[fps],
-        is_miss=np.zeros(len(fps), bool),
+    false_positives = Errors.of(
+        kept[fps],
+        truth,
+        diagnosis.fp_object[fps],
         cause=diagnosis.fp_cause[fps],
-        row=candidates.rows[outcome.keep[fps]],
-        label=outcome.labels[fps],
-        other_label=take_or(truth.labels, gt, -1),
-        box=outcome.boxes[fps],
-        other_box=take_or(truth.boxes, gt, np.nan),
-        score=outcome.scores[fps],
-        visibility=take_or(visibility, gt, np.nan),
-        confused_with=fp_confused,
-        corners=corners_or_nan(outcome.corners, fps),
-        other_corners=corners_or_nan(truth.corners, gt),
+        score=kept.scores[fps],
+        visibility=take_or(visibility, diagnosis.fp_object[fps], np.nan),
+        confused_with=true_label[fps],
     )
-    return misses.joined(false_positives)
+    errors = misses.followed_by(false_positives)
+    return errors[np.argsort(errors.image, kind="stable")]
 
 
 def error_table(dataset: Dataset, errors: Errors) -> tuple[list[str], list[tuple[Any, ...]]]:
@@ -122,39 +156,52 @@ def error_table(dataset: Dataset, errors: Errors) -> tuple[list[str], list[tuple
         **{f"other_{c}": v for c, v in zip(_CORNERS, _numbers(errors.other_box.T, 4), strict=True)},
         "confused_with": names[errors.confused_with],
     }
-    if dataset.candidates.is_rotated or require_truth(dataset).corners is not None:
-        for prefix, corners in (("corner", errors.corners), ("other_corner", errors.other_corners)):
+    of_objects, of_boxes = dataset.require_truth().is_rotated, dataset.candidates.is_rotated
+    if of_objects or of_boxes:
+        sides = (
+            ("corner", errors.corners, np.where(errors.is_miss, of_objects, of_boxes)),
+            ("other_corner", errors.other_corners, np.where(errors.is_miss, of_boxes, of_objects)),
+        )
+        for prefix, outlines, is_rotated in sides:
+            corners = np.where(is_rotated[:, None, None], outlines, np.nan)
             titles = (f"{prefix}{k}_{axis}" for k in range(1, 5) for axis in "xy")
             columns |= zip(titles, _numbers(corners.reshape(-1, 8).T, 3), strict=True)
     return [*columns], [*zip(*(column.tolist() for column in columns.values()), strict=True)]
-
-
-def take_or(values: Array, rows: Array, missing: float) -> Array:
-    """Return `values[rows]`, with `missing` where a row is -1."""
-    taken = np.full((len(rows), *values.shape[1:]), missing, values.dtype)
-    taken[rows >= 0] = values[rows[rows >= 0]]
-    return taken
-
-
-def corners_or_nan(corners: Array | None, rows: Array) -> Array:
-    """Return `corners[rows]` as float32, with NaN for upright boxes and where a row is -1."""
-    if corners is None:
-        return np.full((len(rows), 4, 2), np.nan, np.float32)
-    return take_or(corners, rows, np.nan).astype(np.float32)
-
-
-def _confused_with(
-    dataset: Dataset, diagnosis: Diagnosis, fns: Array, fps: Array
-) -> tuple[Array, Array]:
-    scoring, truth = diagnosis.scoring, require_truth(dataset)
-    scored, kept = as_scored(dataset, KeptBoxes.of(dataset, diagnosis.outcome).take(fps), scoring)
-    objects, boxes = pair_errors(scored.take(fns), kept, scoring, extra_pixel(truth, scoring))
-    of_fns, of_fps = np.full(len(fns), -1, np.int32), np.full(len(fps), -1, np.int32)
-    of_fns[objects], of_fps[boxes] = kept.labels[boxes], truth.labels[fns[objects]]
-    return of_fns, of_fps
 
 
 def _numbers(values: Array, decimals: int) -> Array:
     numbers = values.astype(float).round(decimals).astype(object)
     numbers[np.isnan(values)] = None
     return numbers
+
+
+class MatrixAgreement(NamedTuple):
+    """A sentence, and a table that leads from the causes' count to the matrix's."""
+
+    sentence: str
+    rows: list[tuple[str, int, int]]
+    """A title, its misses and its false positives."""
+
+
+def matrix_agreement(errors: Errors, label: int | None = None) -> MatrixAgreement | None:
+    """Compare the causes with the confusion matrix. Return None if no error is between classes."""
+    if label is not None:
+        errors = errors[errors.label == label]
+    is_miss, paired = errors.is_miss, errors.confused_with >= 0
+    wrong = errors.cause == np.where(is_miss, MISS["wrong_class"], FP["wrong_class"])
+    duplicate = ~is_miss & (errors.cause == FP["cross_class_duplicate"])
+    if not (wrong | paired | duplicate).any():
+        return None
+    counted = (
+        ("Cause is wrong class", wrong, True),
+        ("plus: paired, with another cause", paired & ~wrong, False),
+        ("less: nothing left to pair with", wrong & ~paired, False),
+        ("Between classes in the matrix", paired, True),
+        ("Cross-class duplicates, as background", duplicate & ~paired, False),
+    )
+    rows = [
+        (title, int((where & is_miss).sum()), int((where & ~is_miss).sum()))
+        for title, where, always in counted
+        if always or where.any()
+    ]
+    return MatrixAgreement(_DIFFER if (paired != (wrong | duplicate)).any() else _AGREE, rows)

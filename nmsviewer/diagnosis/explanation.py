@@ -1,15 +1,54 @@
-"""The errors of one set of settings: their causes, what mending them gains, and what to try."""
+"""The errors of a run: their causes, what mending each would gain, and what to try first."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from nmsviewer.diagnosis.causes import Diagnosis, diagnose
+import numpy as np
+
 from nmsviewer.diagnosis.dropouts import count_dropouts
-from nmsviewer.diagnosis.gains import Gains
-from nmsviewer.diagnosis.summary import Suggestion, summarise
-from nmsviewer.evaluation import prepare
-from nmsviewer.model import Dataset, Goal, Notice, Scoring, Settings
-from nmsviewer.model.defaults import scoring_for
-from nmsviewer.model.settings import EvalCap
+from nmsviewer.diagnosis.gains import Gains, gains_by_cause
+from nmsviewer.diagnosis.remedies import seam_changes
+from nmsviewer.diagnosis.trials import Trial, Trials
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.causes import Diagnosis
+from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
+from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.settings import EvalCap, parameter_noun
+from nmsviewer.model.text import format_threshold, pluralize
+from nmsviewer.runtime import task
+from nmsviewer.tuning.grid import Grid
+from nmsviewer.tuning.grid_runs import grid_counts
+
+LEAST_GAIN = 0.002
+"""A change that improves the goal's metric by less than this is not worth suggesting."""
+
+_OF_THE_DETECTOR = ("localisation", "wrong_class", "taken", "no_candidate")
+_ADVICE = {  # with a change that helps, and with none
+    "no floor": (
+        "for a better {metric}, first {change} ({effect})",
+        "no single change that was tried does much for {metric}",
+    ),
+    "floor met": (
+        "for a better {metric} within {floor}, first {change} ({effect})",
+        "no single change that was tried does much for {metric} within {floor}",
+    ),
+    "floor missed": (
+        "to meet {floor}, first {change} ({effect})",
+        "no single change that was tried meets {floor}",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """One change that was run on all the images, and served the goal best."""
+
+    title: str
+    settings: Settings
+    scoring: Scoring
+    before: Trial
+    after: Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +67,6 @@ class Explanation:
     notices: tuple[Notice, ...]
     suggestion: Suggestion | None = field(repr=False)
     """Internal: the change that `summary` speaks of."""
-    diagnosis: Diagnosis = field(repr=False)
-    """Internal: the cause of each error."""
 
 
 def explain(
@@ -44,28 +81,174 @@ def explain(
 ) -> Explanation:
     """Suppress the candidates, and return the causes of the misses and false positives.
 
-    The keyword arguments are those of `evaluate`.
+    Args:
+        dataset: What `load` returns, with ground truth.
+        settings: The settings of NMS. By default, those of the model's framework.
+        protocol, match_iou, eval_cap, clip, ap_over: As in `evaluate`.
+
+    Returns:
+        A `summary` in one sentence, the `misses` and `false_positives` by cause, and the `gains`
+        in mAP and recall of mending each cause.
+
+    Example:
+        >>> misses = nv.explain(dataset).misses
+        >>> sum(misses.values()) == nv.evaluate(dataset).metrics["fn"]
+        True
     """
     scoring = Scoring(
         protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
     )
-    return explain_for(Goal(), dataset, settings, scoring)
+    return explain_run(Run(dataset, settings, scoring), Goal())
 
 
-def explain_for(
-    goal: Goal, dataset: Dataset, settings: Settings | None, scoring: Scoring
-) -> Explanation:
-    """Like `explain`, but the change that it suggests serves `goal`."""
-    dataset, settings, notices = prepare(dataset, settings)
-    diagnosis = diagnose(dataset, settings, scoring_for(dataset, scoring))
-    summary = summarise(dataset, settings, diagnosis, goal)
+def explain_run(run: Run, goal: Goal, label: int | None = None) -> Explanation:
+    """Like `explain`, with a suggestion that serves `goal`. That takes ten runs of NMS or more.
+
+    Given a `label`, only that class is scored, and the thresholds that are tried are its own.
+    """
+    trials, best = Trials(run, goal, label), None
+    diagnosis = run.diagnosis if label is None else _of_one_class(run, label)
+    misses, false_positives, tp = diagnosis.misses, diagnosis.false_positives, trials.before.tp
+    fn, fp = sum(misses.values()), sum(false_positives.values())
+    clauses = [_shares(misses, run.settings, tp + fn, fp)]
+    if tp + fn and fn + fp:
+        best = _best_change(trials, [*_changes(trials.chosen, diagnosis, goal, label)])
+        clauses.append(_advice(best, goal, trials.before))
+    summary, gains = f"{'; '.join(clauses)}.", gains_by_cause(trials.chosen, diagnosis)
     return Explanation(
-        summary.sentence,
-        diagnosis.misses,
-        diagnosis.false_positives,
-        count_dropouts(dataset, diagnosis),
-        summary.gains,
-        notices,
-        summary.suggestion,
-        diagnosis,
+        summary, misses, false_positives, count_dropouts(run), gains, run.notices, best
     )
+
+
+def _best_change(trials: Trials, changes: list[tuple[str, Settings, Scoring]]) -> Suggestion | None:
+    """Return the change with the best gain of those that meet the floor, if it is worth making."""
+    best, to_beat = None, LEAST_GAIN if trials.before.met else -np.inf
+    for done, (title, settings, scoring) in enumerate(changes):
+        task.report("Trying settings", done, len(changes))
+        after = trials.run(settings, scoring)
+        gain = trials.gain(after)
+        if after.met and gain > to_beat and not trials.broken_floor(settings, scoring):
+            best, to_beat = Suggestion(title, settings, scoring, trials.before, after), gain
+    return best
+
+
+def _of_one_class(run: Run, label: int) -> Diagnosis:
+    """Return the run's diagnosis without the errors of any other class."""
+    diagnosis, objects, kept = run.diagnosis, run.truth.labels == label, run.kept.labels == label
+    return replace(
+        diagnosis,
+        miss_cause=np.where(objects, diagnosis.miss_cause, -1),
+        blame=np.where(objects, diagnosis.blame, -1),
+        fp_cause=np.where(kept, diagnosis.fp_cause, -1),
+    )
+
+
+def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -> str:
+    """Return how the misses divide between NMS, the score threshold and the detector."""
+    if not objects:
+        return f"There is no object to find, with {fp:,} FP"
+    if not (fn := sum(misses.values())):
+        return f"No object is missed, with {fp:,} FP"
+    capped, shares = misses["capped"], []
+    # NMS within tiles may run even where the method is none.
+    has_nms, lost = (
+        METHODS[settings.method].run or misses["suppressed"],
+        capped + misses["suppressed"],
+    )
+    if has_nms and capped:
+        shares.append(f"{lost:,} lost to NMS ({capped:,} of them to a cap on the number of boxes)")
+    elif has_nms:
+        shares.append(f"{lost:,} lost to NMS")
+    elif capped:
+        shares.append(f"{capped:,} to a cap on the number of boxes")
+    shares.append(f"{misses['low_score']:,} to the score threshold")
+    shares.append(f"{sum(misses[cause] for cause in _OF_THE_DETECTOR):,} to the detector")
+    if misses["off_frame"]:
+        shares.append(f"{misses['off_frame']:,} to ground truth that runs off the frame")
+    total, listed = pluralize(objects, "object"), f"{', '.join(shares[:-1])} and {shares[-1]}"
+    return (
+        f"1 of {total} is missed: {listed}"
+        if fn == 1
+        else f"{fn:,} of {total} are missed: {listed}"
+    )
+
+
+def _advice(best: Suggestion | None, goal: Goal, before: Trial) -> str:
+    """Return the change to try first with its effect, or that none of those tried would help."""
+    case = "no floor" if not goal.constraint else "floor met" if before.met else "floor missed"
+    metric = goal.target if before.met else goal.constraint or goal.target
+    advice, no_advice = _ADVICE[case]
+    words = {
+        "floor": f"the {goal.constraint} floor of {goal.floor:g}",
+        "metric": metric.replace("_", " "),
+    }
+    if best is None:
+        return no_advice.format(**words)
+    effect = (
+        f"TP {best.after.tp - before.tp:+,}, FP {best.after.fp - before.fp:+,}, "
+        f"{words['metric']} {before.metrics[metric]:.3f} to {best.after.metrics[metric]:.3f}"
+    )
+    return advice.format(change=best.title[0].lower() + best.title[1:], effect=effect, **words)
+
+
+def _changes(
+    run: Run, diagnosis: Diagnosis, goal: Goal, label: int | None
+) -> Iterator[tuple[str, Settings, Scoring]]:
+    """Yield the single changes worth a run, the smallest step of each threshold first."""
+    dataset, settings, scoring = run.dataset, run.settings, run.scoring
+    misses, fps = diagnosis.misses, diagnosis.false_positives
+    if misses["off_frame"] or fps["off_frame"]:
+        yield "Clip boxes and ground truth to the image", settings, replace(scoring, clip=True)
+    class_id = None if label is None else dataset.classes.ids[label]
+    grid = Grid.coarse(dataset, settings if label is None else _shared(settings, class_id))
+    if goal.target == "F1":
+        steps = [("score", _best_score(run, grid))]
+    else:
+        steps = [("score", score) for score in _nearest_first(grid.scores, grid.base.score)]
+    if axis := grid.axis:
+        steps += [(axis, value) for value in _nearest_first(grid.values, getattr(grid.base, axis))]
+    for name, value in steps:
+        if value != (now := getattr(grid.base, name)):
+            title = f"{'Raise' if value > now else 'Lower'} {parameter_noun(name, settings)}"
+            change: dict[str, Any] = {name: value}
+            if label is not None and (own := getattr(settings, f"class_{name}", None)) is not None:
+                title += f" for {dataset.classes.names[label]}"
+                change = {f"class_{name}": {**own, class_id: value}}
+            yield f"{title} to {format_threshold(value)}", replace(settings, **change), scoring
+    if misses["capped"]:
+        yield "Remove the caps", replace(settings, top_k=None, max_det=None), scoring
+    if diagnosis.blames["other_class"]:
+        apart = replace(settings, classes="per-class", groups=())
+        yield "Suppress within each class only", apart, scoring
+    if fps["cross_class_duplicate"] and settings.classes == "per-class":
+        yield "Suppress across classes too", replace(settings, classes="cross-class"), scoring
+    if fps["tile_seam"]:
+        yield from ((title, new, scoring) for title, new in seam_changes(dataset, settings))
+    if misses["suppressed"] and dataset.candidates.is_rotated and settings.overlap != "iou":
+        by_polygons = replace(settings, overlap="iou")
+        yield "Measure overlap as the IoU of the polygons", by_polygons, scoring
+    needs_nms = starting_settings(dataset).method != "none"
+    if settings.method == "none" and needs_nms and fps["duplicate"]:
+        yield "Switch to standard NMS", replace(settings, method="standard"), scoring
+
+
+def _shared(settings: Settings, class_id: Any) -> Settings:
+    """Return the settings with one class's thresholds as the shared ones, which a grid varies."""
+    scores, ious = dict(settings.class_score), dict(settings.class_iou)
+    score, iou = scores.pop(class_id, settings.score), ious.pop(class_id, settings.iou)
+    return replace(settings, score=score, iou=iou, class_score=scores, class_iou=ious)
+
+
+def _best_score(run: Run, grid: Grid) -> float:
+    """Return the score of the grid with the best F1, and of equals the nearest to its own."""
+    own = getattr(grid.base, grid.axis) if grid.axis else 0
+    line = replace(grid, values=np.array([own]))
+    one_fold, one_column = np.zeros(len(run.dataset), int), np.zeros(len(run.dataset.classes), int)
+    tp, fp = grid_counts(run, line, one_fold, one_column, "Trying scores")[0, :, 0]
+    objects = run.truth.objects_by_image.sum()
+    order = np.lexsort((line.distances(grid.base), -tp / (tp + fp + objects)))
+    return float(line.scores[order[0]])
+
+
+def _nearest_first(values: Array, start: float) -> list[float]:
+    return sorted(values.tolist(), key=lambda value: abs(value - start))

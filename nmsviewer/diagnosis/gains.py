@@ -4,18 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import FP, MISS, Diagnosis
-from nmsviewer.diagnosis.errors import take_or
-from nmsviewer.evaluation import MatchStatus, match
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.accumulate import Ranking, SortedScores
-from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.evaluation.metrics import settings_for_ap
+from nmsviewer.evaluation.causes import FP, MISS, Diagnosis
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Array, Dataset, Outcome, Settings
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.defaults import scoring_for
+from nmsviewer.model import Array, Outcome
+from nmsviewer.model.arrays import image_of_row, take_or
 from nmsviewer.model.settings import EvalCap
-from nmsviewer.suppression import suppress_dataset
 
 Gains = dict[str, dict[str, dict[str, float | None]]]
 """By "misses" or "false_positives", then by cause: "mAP" and "recall"; None without objects."""
@@ -34,16 +29,16 @@ class _Ranked(NamedTuple):
     """The object of a TP; -1 for an FP."""
 
 
-def gains_by_cause(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> Gains:
+def gains_by_cause(run: Run, diagnosis: Diagnosis) -> Gains:
     """Return what mending each cause alone would add to the mAP and recall of `evaluate`.
 
     Both are at the match IoU. An FP is mended by removing it. A miss is mended by a TP at the score
     of its candidate, which takes that candidate's place if it is an FP; with no candidate, the TP
     ranks last. A miss that AP already finds below the score threshold gains only by ranking higher.
     """
-    truth, ranked = require_truth(dataset), _rank(dataset, settings, diagnosis)
-    objects = np.bincount(truth.labels[~truth.ignored], minlength=len(dataset.classes))
-    points = protocol_of(diagnosis.scoring).recall_points
+    truth, ranked = run.truth, _rank(run, diagnosis)
+    objects = np.bincount(truth.labels[~truth.ignored], minlength=len(run.dataset.classes))
+    points = protocol_of(run.scoring).recall_points
     real = ranked.miss_cause < 0
 
     def mean_ap(rows: Array) -> float:
@@ -70,18 +65,17 @@ def gains_by_cause(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -
     }
 
 
-def _rank(dataset: Dataset, settings: Settings, diagnosis: Diagnosis) -> _Ranked:
-    truth, scoring = require_truth(dataset), diagnosis.scoring
-    outcome = suppress_dataset(dataset, settings_for_ap(settings, scoring))
-    matches = match(dataset, outcome, scoring)
-    cap = scoring_for(dataset, scoring).eval_cap if scoring.protocol == "coco" else None
+def _rank(run: Run, diagnosis: Diagnosis) -> _Ranked:
+    dataset, truth, for_ap = run.dataset, run.truth, run.for_ap
+    outcome, matches = for_ap.outcome, for_ap.matches
+    cap = run.scoring.eval_cap if run.scoring.protocol == "coco" else None
     counted = (matches.status != MatchStatus.IGNORED) & _under(cap, outcome)
     is_tp, candidate = matches.status[counted] == MatchStatus.TP, outcome.keep[counted]
     scores, found = outcome.scores[counted], np.where(is_tp, matches.object[counted], -1)
     fp_cause = np.full(len(dataset.candidates), -1, np.int8)
-    fp_cause[diagnosis.outcome.keep] = diagnosis.fp_cause
+    fp_cause[run.outcome.keep] = diagnosis.fp_cause
 
-    fns = np.flatnonzero(diagnosis.matches.missed)
+    fns = np.flatnonzero(run.matches.missed)
     mended_at = take_or(dataset.candidates.scores, diagnosis.candidate, -np.inf)
     np.maximum.at(mended_at, found[is_tp], scores[is_tp])
     rows = _Ranked(

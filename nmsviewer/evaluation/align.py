@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from nmsviewer.model import Array, Candidates, Classes, Dataset, InputError, Notice, Truth
-from nmsviewer.model.arrays import image_of_row
+from nmsviewer.model import Array, Boxes, Classes, Dataset, InputError, Notice, Truth
 
-_Table = TypeVar("_Table", bound=Candidates | Truth)
+_Table = TypeVar("_Table", bound=Boxes)
 _MATCHED_BY_HULLS = Notice(
     "Only one of the two models has rotated boxes. So that their figures compare, both are matched "
     "by the upright boxes around the candidates and the objects.",
@@ -21,7 +20,7 @@ _MATCHED_BY_HULLS = Notice(
 def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
     """Return both with every class that either has, on the same images and with one truth.
 
-    They were loaded with the same truth and images. An image that either model was not run on is
+    Both were loaded with the same truth and images. An image that either model was not run on is
     left out of both. Classes keep the ids that they have in `b`.
     """
     not_run = tuple(dict.fromkeys((*b.not_run, *a.not_run)))
@@ -75,7 +74,7 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
         )
     truth = b.truth if a.truth is None or b.truth is None else _with_ignored_of(a.truth, b.truth)
     if truth is not None and a.matches_polygons != b.matches_polygons:
-        truth, b = replace(truth, corners=None), replace(b, notices=(*b.notices, _MATCHED_BY_HULLS))
+        truth, b = truth.upright(), replace(b, notices=(*b.notices, _MATCHED_BY_HULLS))
     return replace(a, truth=truth), replace(b, truth=truth)
 
 
@@ -94,21 +93,14 @@ def _with_ignored_of(other: Truth, truth: Truth) -> Truth:
     rows = [row for row, key in _ignored_rows(other) if key not in known]
     if not rows:
         return truth
-    added = other.take(np.array(rows))
-    images = np.concatenate([image_of_row(truth.offsets), image_of_row(added.offsets)])
-    order = np.argsort(images, kind="stable")
-    columns = {
-        name: np.concatenate([column, getattr(added, name)])[order]
-        for name, column in vars(truth).items()
-        if name != "offsets" and column is not None
-    }
-    return replace(truth, **columns, offsets=truth.offsets + added.offsets)
+    added = other[np.array(rows)]
+    return truth.joined(replace(added, ids=added.ids + truth.ids.max(initial=0) + 1))
 
 
 def _ignored_rows(truth: Truth) -> Iterator[tuple[int, tuple[float, ...]]]:
     """Return each ignored row, with its image, label and box as one key."""
     rows = np.flatnonzero(truth.ignored)
-    keys = np.c_[image_of_row(truth.offsets)[rows], truth.labels[rows], truth.boxes[rows]]
+    keys = np.c_[truth.image[rows], truth.labels[rows], truth.boxes[rows]]
     return zip(rows.tolist(), map(tuple, keys.tolist()), strict=True)
 
 
@@ -116,13 +108,8 @@ def _objects(dataset: Dataset) -> Array:
     """Return the image and the label of each object that has to be found."""
     if (truth := dataset.truth) is None:
         return np.empty((2, 0))
-    return np.array([image_of_row(truth.offsets), truth.labels])[:, ~truth.ignored]
+    return np.array([truth.image, truth.labels])[:, ~truth.ignored]
 
 
 def _moved(table: _Table, places: Array, labels: Array, images: int) -> _Table:
-    image = places[image_of_row(table.offsets)]
-    if (image[1:] < image[:-1]).any():
-        order = np.argsort(image, kind="stable")
-        table, image = table.take(order), image[order]  # type: ignore[assignment]
-    offsets = np.searchsorted(image, np.arange(images + 1)).astype(np.int64)
-    return replace(table, labels=labels[table.labels], offsets=offsets)
+    return replace(table, labels=labels[table.labels]).regrouped(places[table.image], images)

@@ -4,28 +4,40 @@
 """
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.accumulate import ChunkMatches, Ranking, SortedScores, accumulate_chunks
-from nmsviewer.evaluation.counting import CountedBoxes, count_errors
-from nmsviewer.evaluation.kept import KeptBoxes
-from nmsviewer.evaluation.match_kernel import MatchBits, MatchStatus, match_all
-from nmsviewer.evaluation.matching import as_scored, extra_pixel, object_areas, require_truth
+from nmsviewer.evaluation.accumulate import (
+    ChunkMatches,
+    CountedBoxes,
+    Ranking,
+    SortedScores,
+    accumulate_chunks,
+    count_errors,
+)
+from nmsviewer.evaluation.match_kernel import MatchStatus, match_all
+from nmsviewer.evaluation.matching import as_scored, extra_pixel, object_areas
 from nmsviewer.evaluation.protocols import ANY, MetricSpec, Span, protocol_of
-from nmsviewer.model import Array, Dataset, Notice, Outcome, Scoring, Settings, Truth
+from nmsviewer.model import Array, Candidates, Dataset, Notice, Scoring, Settings
 from nmsviewer.model.defaults import scoring_for
 from nmsviewer.runtime.threads import map_images
 from nmsviewer.suppression import suppress_dataset
 
-KeptGetter = Callable[[int, int], KeptBoxes]
+KeptGetter = Callable[[int, int], Candidates]
 """Gives the kept boxes of the images `first:end`, when their turn comes."""
 
-_Note = TypeVar("_Note")
+
+def kept_by(dataset: Dataset, settings: Settings) -> KeptGetter:
+    """Return a getter that suppresses each chunk of images with `settings`."""
+
+    def kept_in(first: int, end: int) -> Candidates:
+        part = dataset.part(first, end)
+        return suppress_dataset(part, settings).kept(part.candidates)
+
+    return kept_in
 
 
 class Evaluator:
@@ -34,57 +46,34 @@ class Evaluator:
     def __init__(self, dataset: Dataset, scoring: Scoring) -> None:
         scoring = scoring_for(dataset, scoring)
         self.dataset, self.scoring = dataset, scoring
-        self.truth = require_truth(dataset)
+        self.truth = dataset.require_truth()
         self.protocol = protocol_of(scoring)
         self.pixel = extra_pixel(self.truth, scoring)
         areas = {ANY, *(spec.area for spec in self.protocol.metrics.values())}
         self.objects = {area: self._count_objects(area) for area in areas}
 
-    def with_candidates(self, dataset: Dataset) -> "Evaluator":
-        """Return an evaluator of `dataset`, which differs from this one's only in candidates."""
-        other = copy(self)
-        other.dataset = dataset
-        return other
-
-    def kept_by(self, settings: Settings) -> KeptGetter:
-        """Return a getter that suppresses each chunk with `settings`."""
-
-        def kept_in(first: int, end: int) -> KeptBoxes:
-            part = self.dataset.part(first, end)
-            return KeptBoxes.of(part, suppress_dataset(part, settings))
-
-        return kept_in
-
-    def kept_of(self, outcome: Outcome) -> KeptGetter:
-        """Return a getter of what `outcome` keeps."""
-        return partial(KeptBoxes.of, self.dataset, outcome)
-
     def accumulate(self, kept_in: KeptGetter) -> "Accumulated":
-        """Match the kept boxes, and rank them over the dataset."""
-        return self.accumulate_with(kept_in, lambda *_: None)[0]
+        """Match the kept boxes chunk by chunk, and rank them over the dataset."""
 
-    def accumulate_with(
-        self, kept_in: KeptGetter, note: Callable[[int, Truth, KeptBoxes, MatchBits], _Note]
-    ) -> tuple["Accumulated", list[_Note]]:
-        """Like `accumulate`, and return `note(first_image, truth, kept, bits)` for each chunk.
-
-        A chunk's boxes are dropped once matched, so `note` is the chance to save some.
-        """
-
-        def match_chunk(first: int, end: int) -> tuple[ChunkMatches, CountedBoxes, _Note]:
-            truth, kept = as_scored(
-                self.dataset.part(first, end), kept_in(first, end), self.scoring
-            )
+        def match_chunk(first: int, end: int) -> tuple[ChunkMatches, CountedBoxes]:
+            part = self.dataset.part(first, end)
+            truth, kept = as_scored(part, kept_in(first, end), self.scoring)
             bits = match_all(truth, kept, self.protocol.configs, self.pixel)
             chunk = ChunkMatches.of(kept, bits, self.protocol, len(self.dataset.classes))
-            counted = CountedBoxes.of(kept, bits, truth)
-            return chunk, counted, note(first, truth, kept, bits)
+            return chunk, CountedBoxes.of(kept, bits, truth)
 
-        matched = map_images(match_chunk, self.dataset, "Evaluating")
-        chunks, counted, notes = zip(*matched, strict=True)
+        chunks, counted = zip(*map_images(match_chunk, self.dataset, "Evaluating"), strict=True)
         ranking = accumulate_chunks(chunks, self.dataset)
         ignored = ranking.boxes.where(ranking.statuses == MatchStatus.IGNORED.value)
-        return Accumulated(self, ranking, ignored, counted), list(notes)
+        return Accumulated(self, ranking, ignored, counted)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What a reader of the metrics should know."""
+        if self.scoring.protocol != "coco" and not self.pixel:
+            cause = "The boxes are normalised, so VOC's extra pixel is not added to them."
+            return (Notice(cause, code="normalised_voc"),)
+        return ()
 
     def _count_objects(self, area: Span) -> Array:
         truth, areas, (low, high) = self.truth, object_areas(self.dataset), area
@@ -112,14 +101,6 @@ class Accumulated:
         counts = self.evaluator.objects[ANY], kept, tp, kept - tp - ignored
         errors = partial(count_errors, self._counted, thresholds)
         return MetricTables(*counts, averages, len(self.evaluator.dataset), errors)
-
-    def notices(self, thresholds: Array) -> tuple[Notice, ...]:
-        """Return what a reader of the metrics should know, at the lowest level."""
-        scoring = self.evaluator.scoring
-        if scoring.protocol != "coco" and not self.evaluator.pixel:
-            cause = "The boxes are normalised, so VOC's extra pixel is not added to them."
-            return (Notice(cause, code="normalised_voc"),)
-        return ()
 
     def _table(self, spec: MetricSpec, thresholds: Array) -> "AverageTable":
         objects = self.evaluator.objects[spec.area]

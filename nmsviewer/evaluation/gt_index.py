@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.model import Array, rotated
+from nmsviewer.model import Array, geometry
 from nmsviewer.runtime.jit import inlined, kernel
 from nmsviewer.suppression.polygons import polygon_area, shared_area
 
@@ -56,7 +56,7 @@ def make_index(
     """
     count, areas = len(hulls), (sides[:, 0] + pixel) * (sides[:, 1] + pixel)
     if corners is not None:
-        areas, pixel = rotated.polygon_area(corners), 0
+        areas, pixel = geometry.polygon_area(corners), 0
     lists = np.empty(_CELLS * count, np.int32), np.empty(count, np.int32)
     index = GtIndex(hulls, areas, crowd, float(pixel), np.empty((count, 3)), *lists, None)
     _fill_grids(index, starts)

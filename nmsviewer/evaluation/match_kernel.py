@@ -1,18 +1,14 @@
 """The matching kernel: best first, each box takes an object in every config at once."""
 
-from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from nmsviewer.evaluation.gt_index import GtIndex, Xywh, exact_area, find_overlapping, make_index
-from nmsviewer.evaluation.kept import KeptBoxes
 from nmsviewer.evaluation.protocols import DEFAULT_CONFIG, MatchConfigs, Spans
-from nmsviewer.model import Array, Truth
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import xywh_to_xyxy
-from nmsviewer.model.dataset import corners_at
+from nmsviewer.model import Array, Candidates, Truth
+from nmsviewer.model.geometry import xywh_to_xyxy
 from nmsviewer.runtime import task
 from nmsviewer.runtime.jit import inlined, kernel
 
@@ -23,7 +19,7 @@ class MatchStatus(IntEnum):
     TP = 0
     FP = 1
     IGNORED = 2
-    """It matched a crowd or a difficult object, or is ignore_if_unmatched and matched nothing."""
+    """It matched a crowd or a difficult object, or it matched nothing and was not judged."""
 
 
 class MatchBits(NamedTuple):
@@ -38,6 +34,16 @@ class MatchBits(NamedTuple):
     """The index in the truth of what it matched in the default config, or -1."""
     rank: Array
     """How many boxes of its image and class come before it."""
+
+
+class _Kept(NamedTuple):
+    """The columns of the kept boxes that the kernel reads."""
+
+    xyxy: Array
+    xywh: Array
+    """To be used instead of `xyxy`, unless it is empty."""
+    labels: Array
+    offsets: Array
 
 
 class _Objects(NamedTuple):
@@ -69,10 +75,10 @@ class _Scratch(NamedTuple):
     """For each object, the configs in which a box has taken it."""
 
 
-def match_all(truth: Truth, kept: KeptBoxes, configs: MatchConfigs, pixel: float) -> MatchBits:
+def match_all(truth: Truth, kept: Candidates, configs: MatchConfigs, pixel: float) -> MatchBits:
     """Match boxes to the objects of their image and class. Upright sides grow by `pixel`."""
-    if truth.corners is None or kept.corners is None:
-        truth, kept = replace(truth, corners=None), kept._replace(corners=None)
+    if not (truth.is_rotated and kept.is_rotated):
+        truth, kept = truth.upright(), kept.upright()
     kinds = np.int64, np.int64, np.int8, np.int32, np.int32
     bits = MatchBits(*(np.empty(len(kept.scores), kind) for kind in kinds))
     classes = int(max(truth.labels.max(initial=0), kept.labels.max(initial=0))) + 1
@@ -80,27 +86,25 @@ def match_all(truth: Truth, kept: KeptBoxes, configs: MatchConfigs, pixel: float
     near, eligible, taken = np.zeros((3, len(truth)), np.int64)
     scratch = _Scratch(first, end, seen, near, np.empty(len(truth)), eligible, taken)
     objects = _arrange(truth, configs, pixel)
-    _match(kept, kept.corners, objects, configs, scratch, bits, task.current().stop)
+    xywh = np.empty((0, 4)) if kept.xywh is None else kept.xywh
+    columns = _Kept(kept.boxes, xywh, kept.labels, kept.offsets)
+    _match(columns, kept.corners, objects, configs, scratch, bits, task.current().stop)
     task.current().check()
-    if len(kept.ignore_if_unmatched):
-        bits.fp[kept.ignore_if_unmatched] = 0
-        bits.status[kept.ignore_if_unmatched & (bits.status == MatchStatus.FP.value)] = (
-            MatchStatus.IGNORED
-        )
+    if (ignored := kept.ignore_if_unmatched) is not None:
+        bits.fp[ignored] = 0
+        bits.status[ignored & (bits.status == MatchStatus.FP.value)] = MatchStatus.IGNORED
     return bits
 
 
 def _arrange(truth: Truth, configs: MatchConfigs, pixel: float) -> _Objects:
-    images = image_of_row(truth.offsets)
-    groups = images * (np.int64(1) + truth.labels.max(initial=0)) + truth.labels
+    groups = truth.image * (np.int64(1) + truth.labels.max(initial=0)) + truth.labels
     rows = np.argsort(groups)
     starts = np.flatnonzero(np.diff(groups[rows], prepend=-1, append=-1))
     # The devkit reads x1 y1 x2 y2 and pycocotools x y w h, which differ in the last bit.
     xyxy = truth.boxes[rows] if configs.best_only else xywh_to_xyxy(truth.xywh[rows])
     sides = xyxy[:, 2:] - xyxy[:, :2] if configs.best_only else truth.xywh[rows, 2:]
-    index = make_index(
-        xyxy, sides, truth.crowd[rows], starts, pixel, corners_at(truth.corners, rows)
-    )
+    corners = None if truth.corners is None else truth.corners[rows]
+    index = make_index(xyxy, sides, truth.crowd[rows], starts, pixel, corners)
     ignored, area = truth.ignored[rows], truth.area[rows, None]
     in_span = (configs.areas.low <= area) & (area <= configs.areas.high)
     counted = np.where(ignored, 0, in_span @ configs.areas.configs)
@@ -109,7 +113,7 @@ def _arrange(truth: Truth, configs: MatchConfigs, pixel: float) -> _Objects:
 
 @kernel
 def _match(
-    kept: KeptBoxes,
+    kept: _Kept,
     corners: Array | None,
     objects: _Objects,
     configs: MatchConfigs,

@@ -4,14 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmsviewer.evaluation.kept import KeptBoxes
 from nmsviewer.evaluation.match_kernel import MatchStatus, match_all
 from nmsviewer.evaluation.protocols import default_config
-from nmsviewer.model import Array, Dataset, InputError, Outcome, Scoring, Truth
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import clip_boxes
+from nmsviewer.model import Array, Candidates, Dataset, Outcome, Scoring, Truth
 from nmsviewer.model.defaults import scoring_for
-from nmsviewer.model.rotated import clip_corners, polygon_area
+from nmsviewer.model.geometry import polygon_area
 from nmsviewer.runtime.threads import map_images
 
 _NORMALISED_LIMIT = 1.5
@@ -29,17 +26,17 @@ class Matches:
     found_by: Array
     """For each object, the position among the kept boxes of its TP; otherwise -1."""
     missed: Array
-    """For each object, whether it had to be found and was not."""
+    """For each object, whether it had to be found and was not found."""
 
 
 def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     """Match the kept boxes to the objects of their class, best score first."""
     scoring = scoring_for(dataset, scoring)
-    truth, configs = require_truth(dataset), default_config(scoring)
+    truth, configs = dataset.require_truth(), default_config(scoring)
     pixel = extra_pixel(truth, scoring)
 
     def match_images(first: int, end: int) -> tuple[Array, Array]:
-        kept = KeptBoxes.of(dataset, outcome, first, end)
+        kept = outcome.kept(dataset.candidates, first, end)
         bits = match_all(*as_scored(dataset.part(first, end), kept, scoring), configs, pixel)
         bits.object[bits.object >= 0] += truth.offsets[first]
         return bits.status, bits.object
@@ -52,32 +49,21 @@ def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     return Matches(status, matched, found_by, missed=(found_by < 0) & ~truth.ignored)
 
 
-def as_scored(dataset: Dataset, kept: KeptBoxes, scoring: Scoring) -> tuple[Truth, KeptBoxes]:
+def as_scored(dataset: Dataset, kept: Candidates, scoring: Scoring) -> tuple[Truth, Candidates]:
     """Return the truth and the kept boxes of some images, clipped if `scoring` says so."""
-    truth = replace(require_truth(dataset), area=object_areas(dataset))
+    truth = replace(dataset.require_truth(), area=object_areas(dataset))
     if not scoring.clip:
         return truth, kept
-    sizes = dataset.image_sizes[image_of_row(truth.offsets)]
-    boxes, xywh = clip_boxes(truth.boxes, truth.xywh, sizes)
-    truth = replace(truth, boxes=boxes, xywh=xywh, corners=clip_corners(truth.corners, sizes))
-    sizes = dataset.image_sizes[image_of_row(kept.offsets)]
-    boxes, xywh = clip_boxes(kept.xyxy, kept.xywh, sizes)
-    return truth, kept._replace(xyxy=boxes, xywh=xywh, corners=clip_corners(kept.corners, sizes))
+    sizes = dataset.image_sizes
+    return truth.clipped(sizes), kept.clipped(sizes)
 
 
 def object_areas(dataset: Dataset) -> Array:
     """Return what COCO sorts into small, medium and large: the areas of what is matched."""
-    truth = require_truth(dataset)
+    truth = dataset.require_truth()
     if truth.corners is None or not dataset.matches_polygons:
         return truth.area
     return polygon_area(truth.corners)
-
-
-def require_truth(dataset: Dataset) -> Truth:
-    """Return the ground truth, or raise an `InputError` if there is none."""
-    if dataset.truth is None:
-        raise InputError("There is no ground truth to match the boxes with", code="no_truth")
-    return dataset.truth
 
 
 def extra_pixel(truth: Truth, scoring: Scoring) -> float:

@@ -1,23 +1,21 @@
-"""The metrics of one set of settings."""
+"""The metrics and the PR curves of one set of settings."""
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, no_threshold, score_thresholds
-from nmsviewer.evaluation.prepare import prepare
-from nmsviewer.model import (
-    METHODS,
-    Array,
-    Dataset,
-    Notice,
-    Outcome,
-    Scoring,
-    Settings,
+from nmsviewer.evaluation.curves import Curve, pr_curve
+from nmsviewer.evaluation.evaluator import (
+    Accumulated,
+    Evaluator,
+    kept_by,
+    no_threshold,
+    score_thresholds,
 )
-from nmsviewer.model.settings import EvalCap
+from nmsviewer.model import METHODS, Array, Dataset, Notice, Outcome, Scoring, Settings
 from nmsviewer.suppression import can_raise_score
 
 DECAY_FLOOR = 0.001
@@ -40,7 +38,14 @@ class Evaluation:
         tables = accumulated.tables(thresholds)
         values = {name: column.item() for name, column in tables.overall().items()}
         metrics = {name: None if math.isnan(value) else value for name, value in values.items()}
-        return cls(metrics, tables.by_class(0), accumulated.notices(thresholds))
+        return cls(metrics, tables.by_class(0), accumulated.evaluator.notices)
+
+    def of_class(self, label: int | None) -> dict[str, Any]:
+        """Return `metrics` for one class or, with None, for all."""
+        if label is None:
+            return self.metrics
+        values = {name: column[label].item() for name, column in self.per_class.items()}
+        return {name: None if math.isnan(value) else value for name, value in values.items()}
 
     def with_averages_of(self, other: Self) -> Self:
         """Return these counts and ratios with the AP and AR of `other`."""
@@ -52,52 +57,45 @@ class Evaluation:
         )
 
 
-def evaluate(
-    dataset: Dataset,
-    settings: Settings | None = None,
-    *,
-    protocol: str = "coco",
-    match_iou: float = 0.5,
-    eval_cap: EvalCap = "auto",
-    clip: bool | None = None,
-    ap_over: str = "all",
-) -> Evaluation:
-    """Suppress the candidates, and return the counts of the kept boxes, and AP and AR.
+class Ranked:
+    """One pass of NMS over a dataset, matched and ranked: it answers for any higher score."""
 
-    `protocol` is "coco", "voc" (all points) or "voc07" (11 points). A box finds an object at an
-    IoU `>=` `match_iou`, which decides the counts and VOC's AP. COCO's metrics have their own
-    IoUs, and score the best `eval_cap` boxes of each image and class. With `clip`, boxes and
-    objects are clipped to their image first. By default both follow the data. AP and AR are over
-    all scores, or with `ap_over="kept"` over the boxes above the score thresholds.
-    """
-    dataset, settings, notices = prepare(dataset, settings)
-    scoring = Scoring(
-        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
-    )
-    result = evaluate_settings(dataset, settings, scoring)
-    return replace(result, notices=notices + result.notices)
+    def __init__(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> None:
+        self.inputs = dataset, settings, scoring
+        self.accumulated = Evaluator(dataset, scoring).accumulate(kept_by(dataset, settings))
+        self.evaluation = Evaluation.at(self.accumulated, no_threshold(dataset))
+        self._curves: dict[int | None, Curve] = {}
 
+    def curve(self, label: int | None = None) -> Curve:
+        """Return the PR curve of one class, or of all pooled."""
+        if label not in self._curves:
+            self._curves[label] = pr_curve(self.accumulated, label)
+        return self._curves[label]
 
-def evaluate_settings(dataset: Dataset, settings: Settings, scoring: Scoring) -> Evaluation:
-    """Like `evaluate`, for a dataset and settings that have been through `prepare`."""
-    evaluator = Evaluator(dataset, scoring)
-    of_ap = settings_for_ap(settings, scoring)
-    ranked = evaluator.accumulate(evaluator.kept_by(of_ap))
-    overall = Evaluation.at(ranked, no_threshold(dataset))
-    if of_ap == settings:
-        return overall
-    if not can_raise_score(settings):  # a low score affects a higher one, so NMS runs again
-        ranked = evaluator.accumulate(evaluator.kept_by(settings))
-    kept = Evaluation.at(ranked, score_thresholds(dataset, settings, [settings.score]))
-    return kept.with_averages_of(overall)
+    def evaluation_at(self, settings: Settings) -> Evaluation:
+        """Return the metrics under `settings`, which differ from this pass's only in scores.
+
+        AP and AR stay those of the whole pass, unless the scoring has them over the kept boxes.
+        """
+        dataset, own_settings, scoring = self.inputs
+        if settings == own_settings:
+            return self.evaluation
+        accumulated = self.accumulated
+        if not can_raise_score(settings):  # a low score affects a higher one, so NMS runs again
+            accumulated = accumulated.evaluator.accumulate(kept_by(dataset, settings))
+        kept = Evaluation.at(accumulated, score_thresholds(dataset, settings, [settings.score]))
+        return kept if scoring.ap_over == "kept" else kept.with_averages_of(self.evaluation)
 
 
 def settings_for_ap(settings: Settings, scoring: Scoring) -> Settings:
     """Return the settings whose kept boxes AP and AR are computed from."""
+    return settings if scoring.ap_over == "kept" else settings_for_curve(settings)
+
+
+def settings_for_curve(settings: Settings) -> Settings:
+    """Return the settings whose kept boxes the PR curve is drawn from."""
     # Under `merge`, any faint box would stretch a kept one, so the score threshold has to stay.
-    if scoring.ap_over == "kept" or settings.method == "merge":
-        return settings
-    return without_score_threshold(settings)
+    return settings if settings.method == "merge" else without_score_threshold(settings)
 
 
 def without_score_threshold(settings: Settings) -> Settings:
@@ -111,5 +109,5 @@ def without_score_threshold(settings: Settings) -> Settings:
 
 def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
     """Return the metrics of the boxes that `outcome` keeps. AP and AR too are over those alone."""
-    evaluator = Evaluator(dataset, scoring)
-    return Evaluation.at(evaluator.accumulate(evaluator.kept_of(outcome)), no_threshold(dataset))
+    accumulated = Evaluator(dataset, scoring).accumulate(partial(outcome.kept, dataset.candidates))
+    return Evaluation.at(accumulated, no_threshold(dataset))

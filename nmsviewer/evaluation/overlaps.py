@@ -2,68 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from nmsviewer.evaluation.gt_index import GtIndex, find_overlapping, make_index
-from nmsviewer.evaluation.kept import KeptBoxes
-from nmsviewer.evaluation.matching import extra_pixel, require_truth
+from nmsviewer.evaluation.matching import extra_pixel
 from nmsviewer.evaluation.protocols import MAX_IOU, default_config
-from nmsviewer.model import Array, Candidates, Dataset, Outcome, Scoring, Truth
-from nmsviewer.model.boxes import clip_boxes, xywh_to_xyxy, xyxy_to_xywh
-from nmsviewer.model.dataset import corners_at
-from nmsviewer.model.rotated import clip_corners
+from nmsviewer.model import Array, Boxes, Dataset, Scoring
+from nmsviewer.model.geometry import xywh_to_xyxy
 from nmsviewer.runtime import task
 from nmsviewer.runtime.jit import kernel
 
 _BATCH = 1 << 16
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """Some rows of a table of boxes that is grouped by image."""
-
-    xyxy: Array
-    xywh: Array | None
-    """The same boxes, where evaluation has more digits than `xyxy`."""
-    offsets: Array
-    rows: Array | None = None
-    """Ascending. None stands for all."""
-    corners: Array | None = None
-
-    @classmethod
-    def of(cls, table: Candidates | Truth, where: Array | None = None) -> Self:
-        """Return the rows of `table` that the mask `where` marks, or all."""
-        rows = None if where is None else np.flatnonzero(where)
-        return cls(table.boxes, table.xywh, table.offsets, rows, table.corners)
-
-    @classmethod
-    def kept(cls, dataset: Dataset, outcome: Outcome) -> Self:
-        """Return the boxes that `outcome` keeps."""
-        kept = KeptBoxes.of(dataset, outcome)
-        xywh = kept.xywh if len(kept.xywh) else None
-        return cls(kept.xyxy, xywh, kept.offsets, corners=kept.corners)
-
-    def bounds(self) -> Array:
-        """Return where each image starts among the chosen rows."""
-        return self.offsets if self.rows is None else np.searchsorted(self.rows, self.offsets)
-
-    def read(self, first: int, end: int, sizes: Array | None) -> tuple[Array, Array, Array | None]:
-        """Return the chosen rows `first:end`, their x y w h and corners, clipped to any `sizes`."""
-        rows = np.arange(first, end) if self.rows is None else self.rows[first:end]
-        xyxy = self.xyxy.take(rows, axis=0)
-        xywh = np.empty((0, 4)) if self.xywh is None else self.xywh.take(rows, axis=0)
-        corners = corners_at(self.corners, rows)
-        if sizes is not None:
-            sizes = sizes[self.offsets.searchsorted(rows, "right") - 1]
-            (xyxy, xywh), corners = clip_boxes(xyxy, xywh, sizes), clip_corners(corners, sizes)
-        return rows, xywh if len(xywh) else xyxy_to_xywh(xyxy), corners
-
-    def only(self, rows: Array) -> Self:
-        """Return the boxes at `rows` of the table, which ascend."""
-        return replace(self, rows=rows)
 
 
 class Pairs(NamedTuple):
@@ -86,7 +37,7 @@ class MatchCriterion(NamedTuple):
     @classmethod
     def to_match(cls, dataset: Dataset, scoring: Scoring) -> Self:
         """Return the criterion by which `match` pairs boxes with objects."""
-        pixel = extra_pixel(require_truth(dataset), scoring)
+        pixel = extra_pixel(dataset.require_truth(), scoring)
         sizes = dataset.image_sizes if scoring.clip else None
         return cls(default_config(scoring).least_overlap, pixel, sizes)
 
@@ -94,46 +45,75 @@ class MatchCriterion(NamedTuple):
 TOUCHING = MatchCriterion(math.ulp(0))
 
 
-def close_pairs(boxes: Boxes, objects: Boxes, criterion: MatchCriterion) -> Iterator[Pairs]:
+def close_pairs(
+    boxes: Boxes,
+    objects: Boxes,
+    criterion: MatchCriterion,
+    rows: Array | None = None,
+    object_rows: Array | None = None,
+) -> Iterator[Pairs]:
     """Yield, in batches, each box and object of one image that meet `criterion`, of any class.
 
-    The IoU is of polygons if both are rotated, and otherwise of upright boxes.
+    `rows` and `object_rows`, as masks or ascending positions, leave out the others. The IoU is of
+    polygons if both tables are rotated, and otherwise of upright boxes.
     """
-    if boxes.corners is None or objects.corners is None:
-        boxes, objects = replace(boxes, corners=None), replace(objects, corners=None)
-    box_bounds, object_bounds = boxes.bounds(), objects.bounds()
-    if not object_bounds[-1]:
+    if not (boxes.is_rotated and objects.is_rotated):
+        boxes, objects = boxes.upright(), objects.upright()
+    rows, object_rows = _positions(boxes, rows), _positions(objects, object_rows)
+    if not len(object_rows):
         return
-    object_rows, xywh, corners = objects.read(0, object_bounds[-1], criterion.sizes)
-    hulls, no_crowds = xywh_to_xyxy(xywh), np.zeros(len(xywh), bool)
-    index = make_index(hulls, xywh[:, 2:], no_crowds, object_bounds, criterion.pixel, corners)
-    first, total = 0, int(box_bounds[-1])
-    while first < total:
+
+    def as_matched(table: Boxes) -> Boxes:
+        return table if criterion.sizes is None else table.clipped(criterion.sizes)
+
+    objects = as_matched(objects[object_rows])
+    xywh, starts, no_crowds = objects.exact_xywh, objects.offsets, np.zeros(len(objects), bool)
+    hulls, sides = xywh_to_xyxy(xywh), xywh[:, 2:]
+    index = make_index(hulls, sides, no_crowds, starts, criterion.pixel, objects.corners)
+    while len(rows):
         task.current().check()
-        rows, xywh, corners = boxes.read(first, min(first + _BATCH, total), criterion.sizes)
-        room = 2 * len(rows) + len(object_rows)
+        batch = as_matched(boxes[rows[:_BATCH]])
+        room = 2 * len(batch) + len(objects)
         pairs = Pairs(np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room))
-        bounds = np.minimum(np.maximum(box_bounds - first, 0), len(rows))
-        done, count = _find(xywh, corners, bounds, index, object_bounds, criterion.min_iou, pairs)
+        done, count = _find(
+            batch.exact_xywh, batch.corners, batch.offsets, index, starts, criterion.min_iou, pairs
+        )
         yield Pairs(rows[pairs.box[:count]], object_rows[pairs.object[:count]], pairs.iou[:count])
-        first += done
+        rows = rows[done:]
 
 
-def ious_with(boxes: Boxes, truth: Truth, index: int, criterion: MatchCriterion) -> Array:
-    """Return each row's IoU with object `index`, or 0 for a row that `boxes` leaves out."""
-    ious = np.zeros(len(boxes.xyxy))
-    one = Boxes.of(truth).only(np.array([index], np.intp))
-    for box, _, iou in close_pairs(boxes, one, criterion._replace(min_iou=TOUCHING.min_iou)):
+def _positions(table: Boxes, rows: Array | None) -> Array:
+    if rows is None:
+        return np.arange(len(table))
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
+
+
+def same_class_pairs(
+    boxes: Boxes,
+    objects: Boxes,
+    criterion: MatchCriterion,
+    rows: Array | None = None,
+    object_rows: Array | None = None,
+) -> Iterator[Pairs]:
+    """Yield those of the `close_pairs` whose box and object are of one class."""
+    for pairs in close_pairs(boxes, objects, criterion, rows, object_rows):
+        same = boxes.labels[pairs.box] == objects.labels[pairs.object]
+        yield Pairs(*(column[same] for column in pairs))
+
+
+def ious_with(boxes: Boxes, objects: Boxes, index: int, criterion: MatchCriterion) -> Array:
+    """Return each box's IoU with the object at `index`."""
+    ious, touching = np.zeros(len(boxes)), criterion._replace(min_iou=TOUCHING.min_iou)
+    for box, _, iou in close_pairs(boxes, objects, touching, object_rows=np.array([index])):
         ious[box] = iou
     return ious
 
 
-def lacks_counterpart(outcome: Outcome, other: Outcome, min_iou: float) -> Array:
-    """Return, for each kept box, whether `other` has none of its class at `min_iou` or more."""
-    own, theirs = (Boxes(of.boxes, None, of.offsets, None, of.corners) for of in (outcome, other))
-    lacks = np.ones(len(outcome.keep), bool)
-    for box, counterpart, _ in close_pairs(own, theirs, MatchCriterion(min(min_iou, MAX_IOU))):
-        lacks[box[outcome.labels[box] == other.labels[counterpart]]] = False
+def lacks_counterpart(boxes: Boxes, others: Boxes, min_iou: float) -> Array:
+    """Return, for each box, whether `others` has none of its class at `min_iou` or more."""
+    lacks = np.ones(len(boxes), bool)
+    for pairs in same_class_pairs(boxes, others, MatchCriterion(min(min_iou, MAX_IOU))):
+        lacks[pairs.box] = False
     return lacks
 
 

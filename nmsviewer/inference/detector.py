@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 
 
 class Prediction(NamedTuple):

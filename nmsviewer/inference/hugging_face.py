@@ -21,7 +21,7 @@ from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming
 from nmsviewer.io.readers import known_heads
 from nmsviewer.model import Array, InputError
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _MODEL_FILE = re.compile(r".*\.(onnx|ort|pt|pth|bin|safetensors|engine|tflite)", re.I)

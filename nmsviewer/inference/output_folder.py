@@ -17,7 +17,7 @@ import numpy as np
 from nmsviewer.inference.detector import Prediction
 from nmsviewer.io.common.atomic import Guard, write_folder
 from nmsviewer.model import Array
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 from nmsviewer.model.text import join_first
 
 _UNREADABLE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)

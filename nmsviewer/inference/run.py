@@ -24,7 +24,7 @@ from nmsviewer.io.loading.load import parse_size
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.writers import file_stems
 from nmsviewer.model import Advice, Array, ImageInfo, InputError, Notice, Option, Settings, Source
-from nmsviewer.model.rotated import is_rotated
+from nmsviewer.model.geometry import is_rotated
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import work_ahead

@@ -12,8 +12,8 @@ from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import Advice, Array, ImageInfo, InputError, Option
-from nmsviewer.model.origin import Origin
-from nmsviewer.model.rotated import is_rotated
+from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import is_rotated
 from nmsviewer.runtime import task
 
 DEFAULT_OVERLAP = 0.2

@@ -16,7 +16,7 @@ from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.common.files import read_text
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.source import PATH_FIELDS, ClassMap
 
 VERSION = 3

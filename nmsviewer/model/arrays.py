@@ -26,11 +26,11 @@ def image_of_row(offsets: Array) -> Array:
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
 
 
-def descending_keys(scores: Array) -> Array:
-    """Return a uint32 for each float32 score, such that a better score has a smaller one."""
-    bits = (scores + np.float32(0)).view(np.int32)  # adding 0 turns -0.0 into 0.0
-    keys: Array = bits ^ (~(bits >> 31) & 0x7FFFFFFF)  # negative floats already count backwards
-    return keys.view(np.uint32)
+def take_or(values: Array, rows: Array, missing: float) -> Array:
+    """Return `values[rows]`, with `missing` where a row is -1."""
+    taken = np.full((len(rows), *values.shape[1:]), missing, values.dtype)
+    taken[rows >= 0] = values[rows[rows >= 0]]
+    return taken
 
 
 def argsort_descending(scores: Array) -> Array:
@@ -38,7 +38,9 @@ def argsort_descending(scores: Array) -> Array:
 
     Sorting (score bits, position) as one integer is several times quicker than a stable argsort.
     """
-    keys = descending_keys(scores).astype(np.uint64) << 32
+    bits = (scores + np.float32(0)).view(np.int32)  # adding 0 turns -0.0 into 0.0
+    bits ^= ~(bits >> 31) & 0x7FFFFFFF  # negative floats already count backwards
+    keys = bits.view(np.uint32).astype(np.uint64) << 32
     keys |= np.arange(len(scores), dtype=np.uint64)
     keys.sort()
     return keys.astype(np.int32)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.dataset import Dataset
 from nmsviewer.model.settings import PRESETS, Scoring, Settings
 
@@ -49,7 +48,7 @@ def densest_class(dataset: Dataset) -> tuple[int, int]:
     truth, classes = dataset.truth, len(dataset.classes)
     if truth is None or truth.ignored.all():
         return 0, 0
-    keys = image_of_row(truth.offsets).astype(np.int64) * classes + truth.labels
+    keys = truth.image.astype(np.int64) * classes + truth.labels
     keys, counts = np.unique(keys[~truth.ignored], return_counts=True)
     return int(keys[counts.argmax()] % classes), int(counts.max())
 
@@ -59,7 +58,7 @@ def _runs_off_the_frame(dataset: Dataset) -> bool:
     if (truth := dataset.truth) is None:
         return False
     boxes = truth.boxes[~truth.ignored]
-    sizes = dataset.image_sizes[image_of_row(truth.offsets)[~truth.ignored]]
+    sizes = dataset.image_sizes[truth.image[~truth.ignored]]
     inside = np.clip(boxes, 0, np.tile(sizes, 2))
     whole, visible = ((one[:, 2:] - one[:, :2]).prod(axis=1) for one in (boxes, inside))
     outside = (visible <= 0.9 * whole) & (whole > 0) & np.isfinite(sizes).all(axis=1)

@@ -6,6 +6,16 @@ from numbers import Real
 from nmsviewer.model.messages import Advice, InputError, Option
 
 CONFIDENCE = 0.95
+_AIMS = {  # by the target, the constraint, and whether that holds for each class
+    ("F1", None, False): "the best F1",
+    ("recall", "precision", False): "the best recall at a precision of {floor:g}",
+    ("recall", "precision", True): "the best recall at a precision of {floor:g} for every class",
+    ("precision", "recall", False): "the best precision at a recall of {floor:g}",
+    ("precision", "recall", True): "the best precision at a recall of {floor:g} for every class",
+    ("count_error", None, False): "the least count error",
+    ("count_error", "precision", False): "the least count error at a precision of {floor:g}",
+    ("count_error", "recall", False): "the least count error at a recall of {floor:g}",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,14 +77,9 @@ class Goal:
         return "count_error" if self.count else targets[self.constraint]
 
     def __str__(self) -> str:
-        aim = "the least count error" if self.count else f"the best {self.target}"
-        if self.constraint:
-            aim += f" at a {self.constraint} of {self.floor:g}"
-        if self.each_class:
-            aim += " for every class"
-        if self.confidence:
-            aim += f", with {100 * self.confidence:g}% confidence"
-        return f"{aim}, in {self.for_}" if self.for_ else aim
+        aim = _AIMS[self.target, self.constraint, self.each_class].format(floor=self.floor)
+        confidence = [f"with {100 * self.confidence:g}% confidence"] if self.confidence else []
+        return ", ".join([aim, *confidence, *([f"in {self.for_}"] if self.for_ else [])])
 
 
 def _is_within(value: object, low: float, high: float) -> bool:

@@ -1,9 +1,13 @@
 """What suppression did to every candidate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
+import numpy as np
+
 from nmsviewer.model.arrays import Array
+from nmsviewer.model.boxes import Candidates
+from nmsviewer.model.geometry import xyxy_to_xywh
 
 
 class Fate(IntEnum):
@@ -11,13 +15,13 @@ class Fate(IntEnum):
 
     KEPT = 0
     NOT_BEST_CLASS = 1
-    LOW_SCORE = 2
-    TOP_K = 3
-    SUPPRESSED = 4
-    DECAYED = 5
-    FUSED = 6
-    MAX_DET = 7
-    FILTERED = 8
+    FILTERED = 2
+    LOW_SCORE = 3
+    TOP_K = 4
+    SUPPRESSED = 5
+    DECAYED = 6
+    FUSED = 7
+    MAX_DET = 8
 
 
 PREFILTERED = (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE, Fate.TOP_K)
@@ -49,3 +53,21 @@ class Outcome:
     """For each input box, whether it was suppressed within its tile, before the method."""
     corners: Array | None = None
     """K x 4 x 2 of the kept boxes, if they are rotated. `boxes` are then their upright hulls."""
+
+    def kept(self, candidates: Candidates, first: int = 0, end: int | None = None) -> Candidates:
+        """Internal: return the kept boxes of the images `first:end` as a table.
+
+        The rows are those of `candidates`, with the boxes and scores that NMS left them.
+        """
+        offsets = self.offsets[first : None if end is None else end + 1]
+        rows = slice(offsets[0], offsets[-1])
+        kept, boxes = candidates.take(self.keep[rows], offsets - offsets[0]), self.boxes[rows]
+        if kept.xywh is not None:
+            moved = np.flatnonzero(boxes != kept.boxes) // 4
+            kept.xywh[moved] = xyxy_to_xywh(boxes[moved])
+        return replace(kept, boxes=boxes, scores=self.scores[rows])
+
+    def place_before_nms(self, candidate: int) -> int:
+        """Internal: return a candidate's rank, from 1, among those that `top_k` chooses from."""
+        dropped = np.isin(self.fate, (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE))
+        return int(np.count_nonzero(~(dropped | self.in_tile)[:candidate])) + 1

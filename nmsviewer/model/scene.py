@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nmsviewer.model.arrays import Array, counts_to_offsets
+from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
-from nmsviewer.model.dataset import Candidates, Dataset, ImageInfo, Truth
-from nmsviewer.model.rotated import hulls, to_corners
+from nmsviewer.model.dataset import Dataset, ImageInfo
+from nmsviewer.model.geometry import hulls, to_corners
 
 Box = tuple[float, float, float, float]
 """x1 y1 x2 y2."""
@@ -86,7 +87,7 @@ class Scene:
         return any(item.angle for item in self.boxes + self.objects)
 
     def dataset(self) -> Dataset:
-        """Return a dataset of one image, whose `candidates.rows` are positions in `boxes`."""
+        """Return a dataset of one image, whose `candidates.ids` are positions in `boxes`."""
         candidates = Candidates.ranked(
             hulls_of(self.boxes),
             np.array([det.score for det in self.boxes]),
@@ -96,7 +97,7 @@ class Scene:
         )
         tiles = np.array(self.tiles, np.float32) if self.tiles else None
         if tiles is not None:
-            tile = np.array([det.tile for det in self.boxes], np.int32)[candidates.rows]
+            tile = np.array([det.tile for det in self.boxes], np.int32)[candidates.ids]
             candidates = replace(candidates, tile=tile, tile_boxes=tiles[tile])
         truth = Truth.plain(
             hulls_of(self.objects),

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, NoReturn, Self, TypeVar
 
@@ -11,12 +12,8 @@ import numpy as np
 from nmsviewer.model.classes import Classes, ClassInfo
 from nmsviewer.model.messages import InputError, Notice
 from nmsviewer.model.methods import METHODS, PARAMETERS
+from nmsviewer.model.options import OPTIONS, OVERLAPS
 from nmsviewer.model.text import join_first
-
-CLASS_MODES = ("per-class", "agnostic", "cross-class")
-OVERLAPS = {"iou": "IoU", "ios": "IoS", "probiou": "ProbIoU", "hull": "hull IoU"}
-PROTOCOLS = ("coco", "voc", "voc07")
-AP_OVER = ("all", "kept")
 
 EvalCap = int | Literal["auto"] | None
 
@@ -65,21 +62,7 @@ class Settings:
     tile_iou: float | None = None
 
     def __post_init__(self) -> None:
-        _clean(
-            self,
-            **{name: _DOMAINS[row.domain] for name, row in PARAMETERS.items()},
-            method=_one_of(METHODS),
-            overlap=_one_of(OVERLAPS),
-            classes=_one_of(CLASS_MODES),
-            groups=_groups,
-            class_score=_by_class(_number),
-            class_iou=_by_class(_fraction),
-            best_class=_flag,
-            top_k=_cap,
-            max_det=_cap,
-            only_classes=_class_list,
-            tile_iou=lambda name, value: None if value is None else _fraction(name, value),
-        )
+        _clean(self)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -127,15 +110,16 @@ class Settings:
         """
         if not (found := {key: classes.find(key) for key in self.class_keys}):
             return self, ()
-        has = [f"{c.id} ({c.name})" if c.name else c.id for c in classes.by_id.values()]
         if self.only_classes and not any(found[key] for key in self.only_classes):
             cause = f"None of the classes that count ({_listed(self.only_classes)}) is in the data"
-            raise InputError(f"{cause}, which has {join_first(has, 12)}", code="absent_class")
-        settings = self.map_classes(lambda key: found[key] or [key] * isinstance(key, int))
+            raise InputError(f"{cause}, which has {classes.listed()}", code="absent_class")
+        settings = self.map_classes(
+            lambda key: found[key] or ([key] if isinstance(key, int) else [])
+        )
         if not (absent := [key for key, ids in found.items() if not ids]):
             return settings, ()
         cause = f"The settings name classes that the data lacks: {_listed(absent)}."
-        warning = Notice(f"{cause} It has {join_first(has, 12)}.", True, code="absent_class")
+        warning = Notice(f"{cause} It has {classes.listed()}.", True, code="absent_class")
         return settings, (warning,)
 
     def at(self, score: float, axis: str | None, value: float) -> Self:
@@ -161,20 +145,17 @@ class Scoring:
     """Whether AP and AR are over "all" scores, or only over the boxes that are "kept"."""
 
     def __post_init__(self) -> None:
-        _clean(
-            self,
-            protocol=_one_of(PROTOCOLS),
-            match_iou=_fraction,
-            eval_cap=lambda name, value: value if value == "auto" else _cap(name, value),
-            clip=lambda name, value: None if value is None else _flag(name, value),
-            ap_over=_one_of(AP_OVER),
-        )
+        _clean(self)
 
 
-def _clean(values: object, **checks: Any) -> None:
+def _clean(values: Settings | Scoring) -> None:
     """Replace each field with its checked, plain form, so that equal values compare equal."""
-    for name, check in checks.items():
-        object.__setattr__(values, name, check(name, getattr(values, name)))
+    for one in fields(values):
+        value, spec = getattr(values, one.name), OPTIONS[one.name]
+        if spec.kind == "choice":
+            _check_choice(one.name, value, spec.choices)
+        elif value is not one.default and not (one.name == "eval_cap" and value == "auto"):
+            object.__setattr__(values, one.name, _CHECKS[spec.kind](one.name, value))
 
 
 def _number(name: str, value: Any) -> float:
@@ -196,17 +177,12 @@ def _positive(name: str, value: Any) -> float:
     return number
 
 
-_DOMAINS = {"any": _number, "fraction": _fraction, "positive": _positive}
-
-
-def _count(name: str, value: Any) -> int:
+def _cap(name: str, value: Any) -> int | None:
+    if value is None:
+        return None
     if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) < 2**63:
         raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}")
     return int(value)
-
-
-def _cap(name: str, value: Any) -> int | None:
-    return None if value is None else _count(name, value)
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -240,13 +216,9 @@ def _listed(keys: Iterable[Any]) -> str:
     return join_first((key.name or key.id) if isinstance(key, ClassInfo) else key for key in keys)
 
 
-def _one_of(choices: Collection[str]) -> Any:
-    def check(name: str, value: Any) -> str:
-        if not isinstance(value, str) or value not in choices:
-            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        return value
-
-    return check
+def _check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 class _FrozenDict(dict[Any, float]):
@@ -261,17 +233,14 @@ class _FrozenDict(dict[Any, float]):
         return type(self), (dict(self),)
 
 
-def _by_class(check_value: Any) -> Any:
-    def check(name: str, values: Any) -> dict[Any, float]:
-        if values is None:
-            return _FrozenDict()
-        if not isinstance(values, Mapping):
-            raise InputError(f"{name} must map classes to thresholds, not {values!r}")
-        pairs = [(_class_key(name, k), check_value(f"{name}[{k}]", v)) for k, v in values.items()]
-        # Two keys may turn out to mean one class, and the later must then win.
-        return _FrozenDict(sorted(pairs) if all(type(k) is int for k, _ in pairs) else pairs)
-
-    return check
+def _by_class(check: Callable[[str, Any], float], name: str, values: Any) -> dict[Any, float]:
+    if values is None:
+        return _FrozenDict()
+    if not isinstance(values, Mapping):
+        raise InputError(f"{name} must map classes to thresholds, not {values!r}")
+    pairs = [(_class_key(name, k), check(f"{name}[{k}]", v)) for k, v in values.items()]
+    # Two keys may turn out to mean one class, and the later must then win.
+    return _FrozenDict(sorted(pairs) if all(type(k) is int for k, _ in pairs) else pairs)
 
 
 def _groups(name: str, value: Any) -> tuple[tuple[Any, ...], ...]:
@@ -286,6 +255,19 @@ def _groups(name: str, value: Any) -> tuple[tuple[Any, ...], ...]:
         seen.update(group)
     return tuple(sorted(filter(None, members), key=lambda group: _in_order(group[0])))
 
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "any": _number,
+    "fraction": _fraction,
+    "optional fraction": _fraction,
+    "positive": _positive,
+    "cap": _cap,
+    "flag": _flag,
+    "classes": _class_list,
+    "groups": _groups,
+    "score by class": partial(_by_class, _number),
+    "iou by class": partial(_by_class, _fraction),
+}
 
 PRESETS = {
     "Ultralytics predict": Settings(
@@ -308,6 +290,21 @@ PRESETS = {
     "MMDetection Faster R-CNN": Settings(score=0.05, iou=0.5, max_det=100),
     "SAHI": Settings(score=0.25, tile_iou=0.7, method="merge", overlap="ios", iou=0.5),
 }
+
+
+def why_idle(name: str, settings: Settings, scoring: Scoring) -> str:
+    """Return why an option has no effect under the others, or "" if it has one."""
+    suppresses = METHODS[settings.method].run is not None
+    if name == "cross_iou" and settings.classes != "cross-class":
+        return "Only cross-class NMS has a threshold between classes."
+    is_unread = name.removeprefix("class_") in PARAMETERS.keys() - settings.parameters.keys()
+    if is_unread or (name in ("overlap", "classes", "groups") and not suppresses):
+        return f"The method {settings.method} has no such setting."
+    if name == "groups" and settings.classes == "agnostic":
+        return "Agnostic NMS already takes all classes as one."
+    if name == "eval_cap" and scoring.protocol != "coco":
+        return f"The protocol {scoring.protocol} scores every box."
+    return ""
 
 
 def parameter_title(name: str, settings: Settings) -> str:

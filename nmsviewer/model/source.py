@@ -77,5 +77,6 @@ class Source:
         stale = [
             name for role in _READ_OPTIONS if vars(other)[role] for name in _READ_OPTIONS[role]
         ]
-        stale += ["passed_over"] * bool(other.candidates and other.truth)
+        if other.candidates and other.truth:
+            stale.append("passed_over")
         return replace(self, **dict.fromkeys(stale)).updated(other)

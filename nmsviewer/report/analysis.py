@@ -3,50 +3,31 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nmsviewer.deploy.tuning import tune
+from nmsviewer.deploy.tuning import tune_for
 from nmsviewer.diagnosis.errors import Errors, list_errors
-from nmsviewer.diagnosis.explanation import Explanation, explain_for
-from nmsviewer.evaluation import Curve, Evaluation, prepare
-from nmsviewer.evaluation.report import MetricsCache
-from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Outcome, Scoring, Settings
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.diagnosis.explanation import Explanation, explain_run
+from nmsviewer.evaluation import Run
+from nmsviewer.model import METHODS, Array, Goal, Settings
 from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.sweep import Sweep, sweep_class
+from nmsviewer.tuning.sweep import Sweep, sweep_grid
 from nmsviewer.tuning.tune import Tuning
 
 
-class Model(NamedTuple):
-    """A model's candidates as they were loaded, and its settings, with classes as ids."""
-
-    name: str
-    dataset: Dataset
-    settings: Settings
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
+@dataclass(frozen=True)
+class ReportRequest:
     """All that decides what a report says."""
 
-    model: Model
-    scoring: Scoring
+    runs: list[Run]
+    """One model, or else A and B, with one scoring and datasets that have been through `align`."""
     goal: Goal = field(default_factory=Goal)
     """What the advice and the heat map serve."""
     tunes: bool = False
     """Each model is first tuned to `goal`, and reported at the result."""
-    baseline: Model | None = None
-    """A, where `model` is B. Both have been through `align`."""
-
-    @property
-    def models(self) -> list[Model]:
-        """The model alone, or else A and B."""
-        return [self.baseline, self.model] if self.baseline else [self.model]
 
 
 class Scored(NamedTuple):
-    """What ground truth tells of a model."""
+    """What ground truth tells of a model, beside its metrics."""
 
-    evaluation: Evaluation
-    curve: Curve
     sweep: Sweep
     meets: Array | None
     """Which cells of `sweep` meet the floor, if there is one."""
@@ -56,56 +37,28 @@ class Scored(NamedTuple):
     errors: Errors
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """One model, at the settings that it is reported at."""
+class Reported(NamedTuple):
+    """One model in a report."""
 
-    model: Model
-    dataset: Dataset
-    """As `prepare` leaves it."""
-    settings: Settings
-    """For `dataset`, and tuned if the request asks for that."""
-    outcome: Outcome
-    notices: tuple[Notice, ...]
+    start: Run
+    run: Run
+    """`start`, or the tuned run if the request asks for tuning."""
     tuning: Tuning | None
     scored: Scored | None
     """None without ground truth."""
 
 
-def analyse(model: Model, request: Request) -> Result:
-    """Return one model's result, after any tuning."""
-    dataset, start, notices = prepare(model.dataset, model.settings)
-    goal, scoring = request.goal, request.scoring
-    tuning = tune(dataset, start, **vars(goal), **vars(scoring)) if request.tunes else None
-    settings = tuning.settings if tuning else start
-    scored = None if dataset.truth is None else _scored(dataset, settings, request, tuning)
-    notices = (*dataset.notices, *notices, *(tuning.notices if tuning else ()))
-    if scored:
-        notices += scored.evaluation.notices
-    notices = tuple(
-        n for n in dict.fromkeys(notices) if not (n.heading or n.is_followed_by(model.settings))
-    )
-    outcome = (
-        scored.explanation.diagnosis.outcome if scored else suppress_dataset(dataset, settings)
-    )
-    return Result(model, dataset, settings, outcome, notices, tuning, scored)
-
-
-def _scored(
-    dataset: Dataset, settings: Settings, request: Request, tuning: Tuning | None
-) -> Scored:
-    goal, scoring = request.goal, request.scoring
-    if goal.constraint and not tuning:  # for the cells that meet the floor
-        tuning = tune(dataset, settings, **vars(goal), **vars(scoring))
-    metrics = MetricsCache().report(dataset, settings, scoring)
-    make_grid = Grid.coarse if METHODS[settings.method].fuses else Grid.fine
-    grid = tuning.grid if tuning else make_grid(dataset, settings)
-    axis = {f"{grid.axis}s": grid.values} if grid.axis else {}
-    sweep = sweep_class(dataset, grid.base, scoring, None, scores=grid.scores, **axis)
+def analyse(start: Run, request: ReportRequest) -> Reported:
+    """Return one model's results, after any tuning."""
+    goal = request.goal
+    if start.dataset.truth is None and not request.tunes:
+        return Reported(start, start, None, None)
+    # Even where the report does not tune, the search tells which cells meet a floor.
+    tuning = tune_for(start, goal) if request.tunes or goal.constraint else None
+    run = start.changed(tuning.settings) if tuning and request.tunes else start
+    make_grid = Grid.coarse if METHODS[run.settings.method].fuses else Grid.fine
+    sweep = sweep_grid(run, tuning.grid if tuning else make_grid(run.dataset, run.settings))
+    best = tuning or sweep.star(goal.target, run.settings) or run
     meets = tuning.meets if tuning and goal.constraint else None
-    best = tuning.settings if tuning else sweep.best(goal.target, settings)
-    explanation = explain_for(goal, dataset, settings, scoring)
-    errors = list_errors(dataset, explanation.diagnosis)
-    return Scored(
-        metrics.evaluation, metrics.curve(), sweep, meets, best or settings, explanation, errors
-    )
+    scored = Scored(sweep, meets, best.settings, explain_run(run, goal), list_errors(run))
+    return Reported(start, run, tuning if request.tunes else None, scored)

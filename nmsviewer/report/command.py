@@ -10,14 +10,14 @@ from nmsviewer.io.project import VERSION, settings_to_dict
 from nmsviewer.model import Classes, Goal, Option, Scoring, Settings, Source
 from nmsviewer.model.defaults import scoring_for, starting_settings
 from nmsviewer.model.messages import as_flag
-from nmsviewer.report.analysis import Request
+from nmsviewer.report.analysis import ReportRequest
 from nmsviewer.report.paths import ShortPaths
 
 _BASELINE_FILE, _GOAL_FILE = "baseline-settings.json", "goal.json"
 _MOST_CHARACTERS = 100_000
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """A shell command, as its program and then each flag with its value."""
 
     parts: list[str]
@@ -25,22 +25,23 @@ class Command(NamedTuple):
     """What no flag can say, by the name of the file to save it in."""
 
 
-def command_for(request: Request, output: Path, paths: ShortPaths) -> Command | None:
+def command_for(request: ReportRequest, output: Path, paths: ShortPaths) -> ShellCommand | None:
     """Return the command, or None if the data has no files or a command cannot say it all.
 
-    It spells out every input, and each setting that is not the data's own, so it outlives changes
-    to a project or a settings file.
+    The command spells out every input, and each setting that is not the data's own, so it outlives
+    changes to a project or a settings file.
     """
-    (_, dataset, settings), baseline = request.model, request.baseline
+    *others, run = request.runs
+    dataset, settings = run.loaded, run.settings
     if (source := dataset.source) is None:
         return None
     options, files, start = [*_changed(source.options, Source())], {}, starting_settings(dataset)
-    if baseline:
-        of_a = (baseline.dataset.source or source).candidates
-        if baseline.dataset.source != replace(source, candidates=of_a):
+    for baseline in others:
+        of_a = (baseline.loaded.source or source).candidates
+        if baseline.loaded.source != replace(source, candidates=of_a):
             return None  # no flag says that A is read in another way than B
         options += [Option("against", of_a)]
-        if baseline.settings != settings or starting_settings(baseline.dataset) != start:
+        if baseline.settings != settings or starting_settings(baseline.loaded) != start:
             options += [Option("against_settings", _BASELINE_FILE)]
             files[_BASELINE_FILE] = _settings_file(settings=settings_to_dict(baseline.settings))
     options = [
@@ -54,10 +55,10 @@ def command_for(request: Request, output: Path, paths: ShortPaths) -> Command | 
         files[_GOAL_FILE] = _settings_file(settings={}, goal=asdict(request.goal))
         start = Settings()
     options += _settings_options(settings, start, dataset.classes)
-    options += _changed(vars(request.scoring), scoring_for(dataset, Scoring()))
+    options += _changed(vars(run.scoring), scoring_for(dataset, Scoring()))
     parts = ["nmsviewer report", *map(_typed, [*options, Option("output", output.name)])]
     is_short = sum(map(len, [*parts, *files.values()])) < _MOST_CHARACTERS
-    return Command(parts, files) if is_short else None
+    return ShellCommand(parts, files) if is_short else None
 
 
 def _settings_file(**body: object) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from PIL import Image
 from nmsviewer.io.common.files import resource
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_number, format_threshold, pluralize
+from nmsviewer.present.tables import CellKind, format_cell
 from nmsviewer.report.paths import image_name
 
 
@@ -25,7 +25,7 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "cell": format_cell,
+        "cell": _cell,
         "number": format_number,
         "threshold": format_threshold,
         "plural": pluralize,
@@ -36,11 +36,10 @@ def render(template: str, **values: Any) -> bytes:
     return page.encode(errors="backslashreplace")  # a file's name need not be Unicode
 
 
-def format_cell(value: float | None) -> str:
-    """Return a count or a ratio as text, and a dash where it is undefined."""
-    if value is None or value != value:
-        return "–"
-    return f"{value:,}" if isinstance(value, Integral) else f"{value:z.3f}".replace("-", "−")
+def _cell(value: Any, kind: CellKind | None = None) -> str:
+    """Return a cell of a table. A user's text is cut short, and a number gets a true minus sign."""
+    text = format_cell(value, kind)
+    return shorten(text) if isinstance(value, str) else text.replace("-", "−")
 
 
 def shorten(text: str, most: int = 80) -> str:

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.diagnosis.explain_box import box_name, explain_box
 from nmsviewer.evaluation import MatchStatus, evaluate, evaluate_outcome, match
 from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Candidates, Dataset, Fate, Outcome, Settings, Truth
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.text import format_compared, format_number
-from nmsviewer.report.html import box_points, format_cell, shorten
+from nmsviewer.present.explain_box import box_name, explain_box
+from nmsviewer.present.tables import format_cell
+from nmsviewer.report.html import box_points, shorten
 from nmsviewer.suppression import suppress_dataset
 from nmsviewer.suppression.steps import Step
 

@@ -76,7 +76,7 @@ def make_batches(
         # Starting from the order in memory spares a cache miss for each box.
         spatial_order = _batched(candidates, fate, params, None).members
         spatial_sort(candidates.boxes, spatial_order, starts)
-    columns = *shapes, candidates.scores, candidates.labels, candidates.rows
+    columns = *shapes, candidates.scores, candidates.labels, candidates.ids
     paused = np.zeros(len(candidates), bool)
     batches = Batches(*columns, ranked, spatial_order, starts, paused, task.current().stop)
     return batches, empty_index(largest, len(candidates))

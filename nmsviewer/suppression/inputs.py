@@ -7,7 +7,7 @@ import numpy as np
 
 from nmsviewer.model import METHODS, Advice, Array, Candidates, InputError, Method, Option, Settings
 from nmsviewer.model.arrays import from_tensor
-from nmsviewer.model.rotated import (
+from nmsviewer.model.geometry import (
     BOX_SHAPES,
     angle_doubt,
     angle_fault,
@@ -71,6 +71,12 @@ def _upright(xyxy: Array) -> Array:
 def can_run(method: Method, candidates: Candidates, settings: Settings) -> bool:
     """Return whether `method` has a meaning for these boxes, under the overlap of `settings`."""
     return method.takes_rotated or not (candidates.is_rotated or settings.overlap == "probiou")
+
+
+def suits(method: Method, candidates: Candidates, settings: Settings) -> bool:
+    """Return whether `method` can run on these boxes, and on their scores, which may be logits."""
+    has_negative = method.needs_positive_scores and candidates.scores.min(initial=0) < 0
+    return can_run(method, candidates, settings) and not has_negative
 
 
 def check_shapes(candidates: Candidates, settings: Settings) -> None:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, InputError, Outcome, Settings
-from nmsviewer.model.arrays import counts_to_offsets, image_of_row
-from nmsviewer.model.dataset import corners_at
-from nmsviewer.model.rotated import hulls
+from nmsviewer.model.arrays import argsort_descending, counts_to_offsets, image_of_row
+from nmsviewer.model.geometry import hulls
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import map_images, run_interruptibly
 from nmsviewer.suppression.batch import NmsState, OutcomeBuffers, make_batches, make_buffers
-from nmsviewer.suppression.grouping import Groups, best_first, capped, ranked, sorted_by, still_kept
+from nmsviewer.suppression.grouping import Groups, best_first, capped, sorted_by, still_kept
 from nmsviewer.suppression.inputs import check_arrays, check_settings, check_shapes, label_positions
 from nmsviewer.suppression.overlap import KernelParams, make_kernel_params
 from nmsviewer.suppression.prefilter import apply_top_k, prefilter
@@ -25,10 +24,23 @@ def suppress(
 ) -> Outcome:
     """Run non-maximum suppression on one image, and tell what became of every box.
 
-    `boxes` is N x 4, as x1 y1 x2 y2. Rotated boxes are N x 5, as cx cy w h angle (in radians), or
-    N x 4 x 2 corners. `scores` and the class ids in `labels` have N entries. Each may be a list,
-    an array or a tensor. A box needs a score `>` the threshold and is suppressed at an overlap `>`
-    the threshold, both in float32. Equal scores rank by input order.
+    A box needs a score `>` the threshold and is suppressed at an overlap `>` the threshold, both
+    in float32. Equal scores rank by input order. Each array may also be a list or a tensor.
+
+    Args:
+        boxes: N x 4, as x1 y1 x2 y2. Rotated boxes are N x 5, as cx cy w h angle (in radians), or
+            N x 4 x 2 corners.
+        scores: N scores.
+        labels: N class ids. Without them, all boxes are of one class.
+        settings: The thresholds and the method. By default, `Settings()`.
+
+    Returns:
+        The kept boxes, best first, and the fate of each of the N boxes.
+
+    Example:
+        >>> outcome = nv.suppress([[0, 0, 10, 10], [0, 0, 10, 8]], [0.9, 0.8])
+        >>> outcome.keep.tolist(), outcome.by.tolist()
+        ([0], [-1, 0])
     """
     if isinstance(labels, Settings):
         raise InputError("the third argument is labels: pass the settings as settings=...")
@@ -40,9 +52,11 @@ def suppress(
     rows = np.arange(len(scores), dtype=np.int32)
     corners, offsets = boxes if boxes.ndim == 3 else None, np.array([0, len(rows)], np.int64)
     boxes = boxes if corners is None else hulls(corners).astype(np.float32)
-    unranked = Candidates(boxes, scores, positions, rows, offsets, corners=corners)
+    unranked = Candidates(
+        offsets=offsets, ids=rows, labels=positions, boxes=boxes, corners=corners, scores=scores
+    )
     params = make_kernel_params(settings, class_ids)
-    order = ranked(scores)
+    order = argsort_descending(scores).view(np.uint32)
     _, outcome = run_interruptibly(lambda: run_nms(unranked, settings, params, order), len(rows))
     return replace(outcome, labels=ids.take(outcome.keep))
 
@@ -127,7 +141,7 @@ def run_nms(
         offsets=kept.starts,
         comparisons=comparisons,
         in_tile=in_tile,
-        corners=corners_at(candidates.corners, keep),
+        corners=None if candidates.corners is None else candidates.corners[keep],
     )
 
 
@@ -137,9 +151,9 @@ def _ranked_again(candidates: Candidates, params: KernelParams, buffers: Outcome
     buffers.fate[low & (buffers.fate == Fate.KEPT.value)] = Fate.DECAYED
     members, starts = still_kept(best_first(candidates, None), buffers.fate)
     # Three stable sorts, the last key first.
-    rows = candidates.rows.take(members)
+    rows = candidates.ids.take(members)
     order = sorted_by(rows, np.arange(len(rows)), int(rows.max(initial=0)) + 1)
-    order = order.take(ranked(buffers.scores.take(members.take(order))))
+    order = order.take(argsort_descending(buffers.scores.take(members.take(order))))
     return Groups(members.take(sorted_by(image_of_row(starts), order, len(starts))), starts)
 
 
@@ -181,5 +195,5 @@ def raise_score(outcome: Outcome, dataset: Dataset, settings: Settings) -> Outco
         overlap=np.where(low, np.float32(np.nan), outcome.overlap),
         offsets=kept.searchsorted(outcome.offsets),
         in_tile=outcome.in_tile & ~low,
-        corners=corners_at(outcome.corners, kept),
+        corners=None if outcome.corners is None else outcome.corners[kept],
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.model import Array, Candidates
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.geometry import upright_corners
 from nmsviewer.runtime.jit import inlined, kernel
 from nmsviewer.suppression.overlap import KernelParams, box_at, intersection, overlap
 from nmsviewer.suppression.polygons import (

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.kept import KeptBoxes
+from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.match_kernel import MatchStatus, match_all
-from nmsviewer.evaluation.matching import as_scored, extra_pixel, require_truth
+from nmsviewer.evaluation.matching import as_scored, extra_pixel
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Array, Dataset, Outcome, Scoring
-from nmsviewer.model.arrays import argsort_descending, image_of_row
-from nmsviewer.model.defaults import scoring_for
-from nmsviewer.model.frames import Frames
+from nmsviewer.model import Array, Dataset
+from nmsviewer.model.arrays import argsort_descending
+from nmsviewer.model.dataset import Frames
 from nmsviewer.runtime import task
 from nmsviewer.runtime.jit import inlined, kernel
 
@@ -35,7 +34,7 @@ class Difference(NamedTuple):
 
     @property
     def within_noise(self) -> bool:
-        """Whether it cannot be told from 0."""
+        """Whether the difference cannot be told from 0."""
         return self.interval is None or self.interval[0] <= 0 <= self.interval[1]
 
 
@@ -83,26 +82,21 @@ class _Ranked(NamedTuple):
 
 
 class WeightedMetrics:
-    """An outcome, matched once, whose metrics can be read with any weights on its images."""
+    """A run, matched once, whose metrics can be read with any weights on its images."""
 
-    def __init__(
-        self, dataset: Dataset, outcome: Outcome, scoring: Scoring, of_ap: Outcome | None = None
-    ) -> None:
-        """AP is that of the outcome `of_ap`, such as the one over all scores, if it is given."""
-        self._of_ap: WeightedMetrics | None = None
-        if of_ap is not None and of_ap is not outcome:
-            self._of_ap = WeightedMetrics(dataset, of_ap, scoring)
-        scoring = scoring_for(dataset, scoring)
-        self._protocol, self._classes = protocol_of(scoring), len(dataset.classes)
-        truth, kept = as_scored(dataset, KeptBoxes.of(dataset, outcome), scoring)
-        pixel = extra_pixel(require_truth(dataset), scoring)
+    def __init__(self, run: Run, for_ap: Run | None = None) -> None:
+        """AP is over the kept boxes of `for_ap`, if that is given, and otherwise of `run`."""
+        self._of_ap = WeightedMetrics(for_ap) if for_ap and for_ap is not run else None
+        self._protocol, self._classes = protocol_of(run.scoring), len(run.dataset.classes)
+        truth, kept = as_scored(run.dataset, run.kept, run.scoring)
+        pixel = extra_pixel(run.truth, run.scoring)
         bits = match_all(truth, kept, self._protocol.configs, pixel)
         order = argsort_descending(kept.scores)
         order = order[np.argsort(kept.labels[order], kind="stable")]
         offsets = np.searchsorted(kept.labels[order], np.arange(self._classes + 1))
-        columns = image_of_row(kept.offsets), bits.status, bits.tp, bits.fp
+        columns = kept.image, bits.status, bits.tp, bits.fp
         self._boxes = _Ranked(*(column[order] for column in columns), offsets=offsets)  # type: ignore[misc]
-        self._gt_image = image_of_row(truth.offsets)[~truth.ignored]
+        self._gt_image = truth.image[~truth.ignored]
         self._gt_label = truth.labels[~truth.ignored]
         self._scratch = np.empty((2, len(order)))
         self._count_errors = self._count_errors_of(kept.labels[order])

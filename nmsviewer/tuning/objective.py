@@ -10,8 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.model import Array, Dataset, Goal, InputError, Settings
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.tuning.noise import MIN_UNITS, lower_bound, within_noise_of
+
+MIN_UNITS = 5
+"""With fewer units, their scatter says nothing."""
+
+_OPTIMISM, _OPTIMISM_BY_CLASS = 0.42, 0.7
+"""The best of many cells looks better than it is, by about this many standard errors. Scores for
+k classes add the second figure times the root of k. Both were set by benchmarks/floors.py."""
 
 
 class Star(NamedTuple):
@@ -27,7 +32,7 @@ def objects_to_find(dataset: Dataset) -> Array:
     if truth is None or truth.ignored.all():
         cause = "Choosing thresholds needs ground truth with at least one object"
         raise InputError(cause, code="no_truth")
-    return np.bincount(image_of_row(truth.offsets)[~truth.ignored], minlength=len(dataset))
+    return truth.objects_by_image
 
 
 def rate(name: str, tp: Array, fp: Array, objects: Array | int) -> Array:
@@ -62,7 +67,7 @@ class Objective:
         if not goal.confidence:
             return rate(goal.constraint or "F1", tp.sum(axis=0), fp.sum(axis=0), objects.sum())
         trials = tp + fp if goal.constraint == "precision" else objects[:, None]
-        return lower_bound(tp, trials, (1 - goal.confidence) / self.floors, self.own_scores)
+        return _wilson_bound(tp, trials, (1 - goal.confidence) / self.floors, self.own_scores)
 
     def shortfall(self, counts: Array, objects: Array) -> Array:
         """Return how far each choice falls short of the floor, and 0 if it meets the floor."""
@@ -92,6 +97,39 @@ class Objective:
         # the one with the most right boxes wins.
         errors = counts[:, 2]
         least = ranking(short, errors.sum(axis=0), second, distance)[0]
-        is_worse = ~within_noise_of(errors, least)
+        is_worse = ~_within_noise_of(errors, least)
         f1 = rate("F1", tp, fp, objects.sum())
         return np.lexsort((distance, errors.sum(axis=0), -f1, is_worse, short))
+
+
+def _wilson_bound(successes: Array, trials: Array, risk: float, own_scores: int) -> Array:
+    """Return, for each column, a share that as many new units fall below with probability `risk`.
+
+    The rows are units. The bound is Wilson's, at the number of independent trials that would
+    scatter as much as the units do. `own_scores` classes had their scores chosen on these units.
+    """
+    from scipy.special import stdtrit
+
+    trials = np.broadcast_to(trials, successes.shape).astype(float)
+    total = np.maximum(trials.sum(axis=0), 1)
+    share = successes.sum(axis=0) / total
+    # Kish's effective number of units: a few crowded images tell less than many even ones.
+    units = np.maximum(total**2 / np.maximum(np.square(trials).sum(axis=0), 1), 2)
+    scatter = np.square(successes - share * trials).sum(axis=0) * units / (units - 1)
+    size = total / np.maximum(scatter / np.maximum(total * share * (1 - share), 1e-12), 1)
+    degrees, place = np.unique(np.rint(units) - 1, return_inverse=True)
+    # The new set is as noisy as this one, which doubles the variance of their difference.
+    z = np.sqrt(2) * stdtrit(degrees, 1 - risk)[place]
+    z += _OPTIMISM + _OPTIMISM_BY_CLASS * np.sqrt(own_scores)
+    margin = z * np.sqrt(share * (1 - share) / size + (z / size / 2) ** 2)
+    bound: Array = np.maximum((share + z * z / size / 2 - margin) / (1 + z * z / size), 0)
+    return bound
+
+
+def _within_noise_of(values: Array, column: int) -> Array:
+    """Return which columns of (units, choices) exceed `column` by a standard error at most."""
+    units, excess = len(values), values - values[:, [column]]
+    if units < MIN_UNITS:
+        return np.asarray(excess.sum(axis=0) <= 0)
+    error = excess.std(axis=0, ddof=1) / np.sqrt(units)
+    return np.asarray(excess.mean(axis=0) <= error)

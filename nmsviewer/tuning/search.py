@@ -7,14 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from nmsviewer.model import METHODS, Array, Dataset, Goal, Scoring, Settings
-from nmsviewer.tuning.class_scores import PRICES, plans_by_price, plans_near
+from nmsviewer.evaluation import Run
+from nmsviewer.model import METHODS, Array, Goal, Settings
 from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_counts import grid_counts
+from nmsviewer.tuning.grid_runs import grid_counts
 from nmsviewer.tuning.objective import Objective, Star, rate
 from nmsviewer.tuning.standing import Tally
 
-_TRIALS, _TIGHTENINGS = 6, 30
+_TRIALS, _TIGHTENINGS, _MOST_PLANS = 6, 30, 500
+PRICES = np.concatenate([[0], np.geomspace(0.002, 100, 160)])
+"""What one FP may cost, in TP."""
 
 
 class Search:
@@ -24,17 +26,10 @@ class Search:
     cell for each column, all in one row of the grid.
     """
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        current: Settings,
-        scoring: Scoring,
-        goal: Goal,
-        *,
-        coarse: bool = False,
-    ) -> None:
+    def __init__(self, run: Run, goal: Goal, *, coarse: bool = False) -> None:
+        dataset, current = run.dataset, run.settings
         self._current, self._goal = current, goal
-        self.tally = tally = Tally(dataset, current, scoring, goal)
+        self.tally = tally = Tally(run, goal)
         self._objective, self._pooled = tally.objective, Objective(goal)
         base = replace(current, class_score={}) if goal.per_class or goal.each_class else current
         # Most candidates score under 0.01, so they are only run if the best lies down there.
@@ -47,8 +42,7 @@ class Search:
                 self.grid = replace(self.grid, scores=np.union1d(self.grid.scores, [top]))
             objects = tally.objects_by_image if goal.count else None
             what = f"Trying {METHODS[base.method].title if coarse else 'thresholds'}"
-            parted = tally.unit, tally.column, what, objects
-            self._table = grid_counts(dataset, self.grid, tally.scoring, *parted)
+            self._table = grid_counts(run, self.grid, tally.unit, tally.column, what, objects)
             best = self._best_cell(self._table, tally.objects)
             is_high = self.grid[best].score > 0.01 and self._table[:, 0, :, best].any()
             if coarse or low_scores or is_high:
@@ -186,7 +180,7 @@ class Search:
 
     def _settings(self, plan: Array, shared: int) -> Settings:
         """Return the cell `shared`, with the plan's score for each class that it would not suit."""
-        ids, settings = self.tally.dataset.classes.ids, self.grid[shared]
+        ids, settings = self.tally.run.dataset.classes.ids, self.grid[shared]
         scores = {ids[label]: self.grid[plan[k]].score for k, label in enumerate(self.tally.apart)}
         own = {id: score for id, score in scores.items() if score != settings.score}
         return replace(settings, class_score=own)
@@ -196,3 +190,40 @@ def _counts_of(table: Array, plans: Array) -> Array:
     """Return the counts of each plan, pooled over its columns, as (units, stats, plans)."""
     counts: Array = table[:, :, np.arange(plans.shape[1]), plans].sum(axis=3)
     return counts
+
+
+def plans_by_price(tp: Array, fp: Array) -> Array:
+    """Return a plan for each of `PRICES`, in which every class takes the score that pays best.
+
+    `tp` and `fp` are (columns, scores), and the plans are (plans, columns) of positions among the
+    scores. Only a plan that no other beats in both TP and FP can be the best for a goal.
+    """
+    plans: Array = np.argmax(tp - PRICES[:, None, None] * fp, axis=2)
+    return plans
+
+
+def plans_near(tp: Array, fp: Array, price: float) -> Array:
+    """Return the unbeaten plans that pay best at `price`.
+
+    They include those that no price gives, which use up the last few FP that a floor allows.
+    """
+    plans, total_tp, total_fp = np.zeros((1, 0), int), np.zeros(1, int), np.zeros(1, int)
+    for class_tp, class_fp in zip(tp, fp, strict=True):
+        scores = _unbeaten(class_tp, class_fp)
+        total_tp = np.add.outer(total_tp, class_tp[scores]).ravel()
+        total_fp = np.add.outer(total_fp, class_fp[scores]).ravel()
+        kept = _unbeaten(total_tp, total_fp)
+        kept = kept[
+            np.argsort(price * total_fp[kept] - total_tp[kept], kind="stable")[:_MOST_PLANS]
+        ]
+        earlier, score = np.divmod(kept, len(scores))
+        plans = np.column_stack([plans[earlier], scores[score]])
+        total_tp, total_fp = total_tp[kept], total_fp[kept]
+    return plans
+
+
+def _unbeaten(tp: Array, fp: Array) -> Array:
+    """Return the choices that have more TP than any with as few FP."""
+    order = np.lexsort((-tp, fp))
+    unbeaten: Array = order[np.diff(np.maximum.accumulate(tp[order]), prepend=-1) > 0]
+    return unbeaten

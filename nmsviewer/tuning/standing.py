@@ -1,24 +1,23 @@
-"""How one set of settings stands against a goal, from a real run of NMS."""
+"""How one set of settings stands against a goal: counted by independent units of images."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation import MatchStatus
-from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.model import Advice, Array, Dataset, Goal, InputError, Option, Scoring, Settings
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.defaults import scoring_for
+from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.model import Advice, Array, Dataset, Goal, InputError, Option, Settings
+from nmsviewer.runtime import task
 from nmsviewer.tuning.bootstrap import resampling_units
-from nmsviewer.tuning.grid_counts import matched_boxes
-from nmsviewer.tuning.noise import independent_units
-from nmsviewer.tuning.objective import Objective, objects_to_find, rate
+from nmsviewer.tuning.objective import MIN_UNITS, Objective, objects_to_find, rate
 
 FOLDS = 10
 MIN_OBJECTS = 30
 """A class needs this many objects to get a score of its own, unless a floor demands one."""
 MAX_CLASSES = 2000
 """The most classes for which a floor can be held one by one."""
+
+_NUMBER = re.compile(r"[-_ ./]?\d+(\.\w+)?$")
 
 
 class Standing(NamedTuple):
@@ -28,20 +27,15 @@ class Standing(NamedTuple):
     fp: int
     target: float
     """The metric that the goal improves."""
-    held: float
+    constraint: float
     """The metric that has the floor, or else F1."""
     shortfall: float
     """0 if the floor is met as `tune` would have it. Under `each_class`, a sum over the classes."""
 
 
-def standing(dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> Standing:
-    """Return how `settings` stand against `goal`, on a dataset as `prepare` leaves it."""
-    return Tally(dataset, settings, scoring, goal).standing(settings)
-
-
-def meets_goal(dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> bool:
-    """Return whether `settings` keep the goal's floor, by the test behind `Tuning.met`."""
-    return not standing(dataset, settings, scoring, goal).shortfall
+def meets_goal(run: Run, goal: Goal) -> bool:
+    """Return whether a run keeps the goal's floor, by the test behind `Tuning.met`."""
+    return not Tally(run, goal).standing(run.settings).shortfall
 
 
 class Tally:
@@ -51,11 +45,11 @@ class Tally:
     between smaller ones. Each class that is tuned apart has a column, and the rest share the last.
     """
 
-    def __init__(self, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal) -> None:
-        self.dataset, self.scoring, self.goal = dataset, scoring_for(dataset, scoring), goal
-        self._runs: dict[Settings, tuple[Array, Array]] = {}
+    def __init__(self, run: Run, goal: Goal) -> None:
+        self.run, self.goal, dataset = run, goal, run.dataset
+        self._counts: dict[Settings, tuple[Array, Array]] = {}
         self.objects_by_image = objects_to_find(dataset)
-        self.apart = _tuned_apart(dataset, settings, goal)
+        self.apart = _tuned_apart(dataset, run.settings, goal)
         """The label of each column but the last."""
         columns = len(self.apart) + 1
         self.column = np.full(len(dataset.classes), columns - 1)
@@ -68,9 +62,8 @@ class Tally:
             parts, group = 1, resampling_units(dataset)
         self.fold, self.unit = _split(group, self.objects_by_image, parts)
         self.objects = np.zeros((self.unit.max() + 1, columns), int)
-        truth = require_truth(dataset)
-        places = self.unit[image_of_row(truth.offsets)], self.column[truth.labels]
-        np.add.at(self.objects, places, ~truth.ignored)
+        places = self.unit[run.truth.image], self.column[run.truth.labels]
+        np.add.at(self.objects, places, ~run.truth.ignored)
         if goal.each_class:
             self.objective = Objective(goal, floors=int(self.objects.any(axis=0).sum()))
         else:
@@ -78,11 +71,11 @@ class Tally:
 
     def by_image(self, settings: Settings) -> Array:
         """Return TP and FP as (2, images)."""
-        return self._run(settings)[0]
+        return self._count(settings)[0]
 
     def by_unit(self, settings: Settings) -> Array:
         """Return TP and FP as (units, 2, columns)."""
-        return self._run(settings)[1]
+        return self._count(settings)[1]
 
     def lower_bound(self, settings: Settings) -> float:
         """Return what is held against a pooled floor: the metric, or its lower bound."""
@@ -117,22 +110,47 @@ class Tally:
     def _pooled(self, settings: Settings) -> tuple[Array, Array]:
         return self.by_unit(settings).sum(axis=2, keepdims=True), self.objects.sum(axis=1)
 
-    def _run(self, settings: Settings) -> tuple[Array, Array]:
-        if settings not in self._runs:
-            image, label, status = matched_boxes(self.dataset, settings, self.scoring)
-            counted = status != MatchStatus.IGNORED
-            image, label, is_fp = image[counted], label[counted], status[counted]
+    def _count(self, settings: Settings) -> tuple[Array, Array]:
+        if settings not in self._counts:
+            run = self.run.changed(settings)
+            with task.without_progress():
+                counted = run.matches.status != MatchStatus.IGNORED
+            boxes, is_fp = run.kept[counted], run.matches.status[counted]
+            image, label = boxes.image, boxes.labels
             by_image = np.zeros((2, len(self.unit)), int)
             by_unit = np.zeros((len(self.objects), 2, self.objects.shape[1]), int)
             np.add.at(by_image, (is_fp, image), 1)
             np.add.at(by_unit, (self.unit[image], is_fp, self.column[label]), 1)
-            self._runs[settings] = by_image, by_unit
-        return self._runs[settings]
+            self._counts[settings] = by_image, by_unit
+        return self._counts[settings]
+
+
+def named_groups(dataset: Dataset) -> tuple[list[str], Array]:
+    """Return the groups that the images' names plainly form, and each image's group.
+
+    `MOT17-04_000007.jpg` is in the group `MOT17-04`. Unless there are several groups, with two
+    images each on average, there are none.
+    """
+    prefixes = [_NUMBER.sub("", image.name) for image in dataset.images]
+    names, group = np.unique(prefixes, return_inverse=True)
+    return (names.tolist() if 1 < len(names) <= len(dataset) / 2 else []), group
+
+
+def independent_units(dataset: Dataset, objects: Array) -> tuple[Array, str]:
+    """Return the unit of each image, from 0, and what to call the units.
+
+    One camera's images share their errors, so where there are enough groups each is one unit.
+    """
+    names, group = named_groups(dataset)
+    if names and len(np.unique(group[objects > 0])) >= MIN_UNITS:
+        return group, "groups"
+    unit = resampling_units(dataset)
+    return unit, "runs of frames" if unit[-1] + 1 < len(dataset) else "images"
 
 
 def _tuned_apart(dataset: Dataset, settings: Settings, goal: Goal) -> Array:
     """Return the labels that may get a score of their own."""
-    truth, classes = require_truth(dataset), len(dataset.classes)
+    truth, classes = dataset.require_truth(), len(dataset.classes)
     objects = np.bincount(truth.labels[~truth.ignored], minlength=classes)
     if not goal.each_class:
         return np.flatnonzero(goal.per_class & (objects >= MIN_OBJECTS))

@@ -1,21 +1,18 @@
 """The metrics over a grid of score thresholds and a second parameter, such as the NMS IoU."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from nmsviewer.evaluation.evaluator import Accumulated, Evaluator, KeptGetter, score_thresholds
-from nmsviewer.evaluation.prepare import prepare
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.evaluator import Evaluator, score_thresholds
 from nmsviewer.model import Array, Dataset, InputError, Notice, Scoring, Settings
 from nmsviewer.model.settings import EvalCap
-from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
-from nmsviewer.tuning.multi_iou import greedy_multi_iou, has_multi_iou
+from nmsviewer.tuning.grid_runs import measure_grid
 from nmsviewer.tuning.objective import Star, ranking
-from nmsviewer.tuning.score_reuse import above_lowest_threshold, score_limit
 
 HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image", "count_error")
 LOWER_IS_BETTER = ("fp_per_image", "count_error")
@@ -50,15 +47,6 @@ class Sweep:
         best = int(ranking(*keys)[0])
         return Star(grid[best], float(cells.flat[best]))
 
-    def best(self, metric: str, settings: Settings, meets: Array | None = None) -> Settings | None:
-        """Return the settings of the `star`."""
-        return star.settings if (star := self.star(metric, settings, meets)) else None
-
-
-def metric_title(metric: str) -> str:
-    """Return the name of a sweep's metric. Its AP and AR depend on the score, unlike `eval`'s."""
-    return f"{metric} of the kept boxes" if metric.startswith(("AP", "AR")) else metric
-
 
 def sweep(
     dataset: Dataset,
@@ -74,46 +62,38 @@ def sweep(
 ) -> Sweep:
     """Return what `evaluate` gives at each score threshold and each of `ious`, or of `sigmas`.
 
-    With neither, it varies the one that the method reads. The other settings stay in force,
-    `class_score` and `class_iou` among them. AP and AR are those of `ap_over="kept"`: over all
-    scores, they would be the same at every score threshold.
+    The other settings stay in force, `class_score` and `class_iou` among them. AP and AR are those
+    of `ap_over="kept"`: over all scores, they would be the same at every score threshold.
+
+    Args:
+        dataset: What `load` returns, with ground truth.
+        settings: The settings to vary. By default, those of the model's framework.
+        scores: S score thresholds. By default, 100 over the range of the scores.
+        ious: V NMS IoUs. With neither these nor `sigmas`, the one that the method reads is varied.
+        sigmas: V sigmas, for the Gaussian methods.
+        protocol, match_iou, eval_cap, clip: As in `evaluate`.
+
+    Returns:
+        `metrics`, with a V x S array for each, and the `scores` and `values` of its axes.
+
+    Example:
+        >>> nv.sweep(dataset, scores=[0.3, 0.5], ious=[0.4, 0.5, 0.6]).metrics["F1"].shape
+        (3, 2)
     """
-    dataset, settings, notices = prepare(dataset, settings)
     scoring = Scoring(protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip)
-    grid = sweep_class(dataset, settings, scoring, None, scores=scores, ious=ious, sigmas=sigmas)
-    return replace(grid, notices=notices + grid.notices)
+    run = Run(dataset, settings, scoring)
+    swept = sweep_grid(run, chosen_grid(run, score=scores, iou=ious, sigma=sigmas))
+    return replace(swept, notices=run.notices + swept.notices)
 
 
-def sweep_class(
-    dataset: Dataset, settings: Settings, scoring: Scoring, label: int | None, **given: Any
-) -> Sweep:
-    """Like `sweep`, for one class or, with None, for all. `given` holds `scores`, `ious`..."""
-    axes = {name[:-1]: _checked(name[:-1], of) for name, of in given.items() if of is not None}
-    scores = axes.pop("score", None) or score_grid(dataset)
+def chosen_grid(run: Run, **values: Iterable[float] | None) -> Grid:
+    """Return the sweep's grid, with any `values` that the user gave for a parameter."""
+    axes = {name: _checked(name, given) for name, given in values.items() if given is not None}
+    scores = axes.pop("score", None) or score_grid(run.dataset)
     if len(axes) > 1:
         raise InputError(f"A sweep varies either {' or '.join(f'{a}s' for a in axes)}, not both")
-    axis, values = axes.popitem() if axes else sweep_axis(settings)
-    found = [*_rows(Evaluator(dataset, scoring), settings, scores, axis, values, label)]
-    notices = sorted({n for _, of_row in found for n in of_row}, key=lambda notice: notice.code)
-    if axis and axis not in settings.parameters:
-        cause = f"{settings.method} does not read {axis}, so the rows are equal."
-        notices.append(Notice(cause, True, code="idle_option"))
-    metrics = {name: np.stack([row[name] for row, _ in found]) for name in found[0][0]}
-    return Sweep(metrics, np.array(scores), np.array(values), axis, tuple(notices))
-
-
-def sweep_rows(
-    dataset: Dataset,
-    settings: Settings,
-    scoring: Scoring,
-    scores: Iterable[float],
-    values: Iterable[float],
-    label: int | None = None,
-) -> Iterator[Row]:
-    """Yield a row for each value of `sweep_axis`, as it is ready: of one class, or of all."""
-    evaluator, axis = Evaluator(dataset, scoring), sweep_axis(settings)[0]
-    for row, _ in _rows(evaluator, settings, _checked("score", scores), axis, [*values], label):
-        yield row
+    axis, steps = axes.popitem() if axes else sweep_axis(run.settings)
+    return Grid(run.settings, axis, np.array(steps), np.array(scores))
 
 
 def _checked(setting: str, values: Any) -> tuple[float, ...]:
@@ -124,69 +104,27 @@ def _checked(setting: str, values: Any) -> tuple[float, ...]:
     return tuple(getattr(Settings(**{setting: value}), setting) for value in listed)
 
 
-def _rows(
-    evaluator: Evaluator,
-    settings: Settings,
-    scores: Sequence[float],
-    axis: str | None,
-    values: Sequence[float],
-    label: int | None,
-) -> Iterator[tuple[Row, set[Notice]]]:
-    ascending, places = np.unique(scores, return_inverse=True)
-    at_lowest: Iterator[KeptGetter | None] = repeat(None)
-    if axis == "iou" and has_multi_iou(settings):
-        lowest = replace(settings, score=ascending[0])
-        at_lowest = greedy_multi_iou(evaluator.dataset, lowest, values)
-    for done, value in enumerate(values):
-        task.report("Sweeping", done, len(values))
-        with task.without_progress():
-            first = settings.at(ascending[0], axis, value)
-            row, notices = _row(
-                settings, _runs(evaluator, first, ascending, next(at_lowest)), label
-            )
-        yield {name: metric[places] for name, metric in row.items()}, notices
-    task.report("Sweeping", len(values), len(values))
+def sweep_grid(run: Run, grid: Grid, label: int | None = None) -> Sweep:
+    """Return the metrics at each cell of `grid`, of class `label` or of all."""
+    rows, notices = [*sweep_rows(run, grid, label)], Evaluator(run.dataset, run.scoring).notices
+    if grid.axis and grid.axis not in run.settings.parameters:
+        cause = f"{run.settings.method} does not read {grid.axis}, so the rows are equal."
+        notices += (Notice(cause, True, code="idle_option"),)
+    metrics = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    return Sweep(metrics, grid.scores, grid.values, grid.axis, notices)
 
 
-def _runs(
-    evaluator: Evaluator, settings: Settings, scores: Array, kept_in: KeptGetter | None
-) -> Iterator[tuple[Accumulated, Array]]:
-    """Yield runs, each with those of the ascending `scores` that it answers for.
-
-    `kept_in` gives the boxes of the first run, if they are known already.
-    """
-    while True:
-        run, limit = _run(evaluator, settings, kept_in or evaluator.kept_by(settings))
-        count = max(1, np.count_nonzero(scores.astype(np.float32) < limit))
-        yield run, scores[:count]
-        if not len(scores := scores[count:]):
-            return
-        settings, kept_in = replace(settings, score=scores[0]), None
-        evaluator = evaluator.with_candidates(above_lowest_threshold(evaluator.dataset, settings))
-
-
-def _run(
-    evaluator: Evaluator, settings: Settings, kept_in: KeptGetter
-) -> tuple[Accumulated, float]:
-    """Return a run with its `score_limit`."""
-    run, limits = evaluator.accumulate_with(
-        kept_in, lambda _first, _truth, kept, _bits: score_limit(evaluator.dataset, settings, kept)
-    )
-    return run, min(limits)
-
-
-def _row(
-    settings: Settings, shares: Iterable[tuple[Accumulated, Array]], label: int | None
-) -> tuple[Row, set[Notice]]:
-    """Read each run at its share of the scores."""
-    parts, notices = [], set[Notice]()
-    for accumulated, scores in shares:
-        dataset = accumulated.evaluator.dataset
-        for start in range(0, len(scores), _SCORES_AT_ONCE):
-            thresholds = score_thresholds(
-                dataset, settings, scores[start : start + _SCORES_AT_ONCE]
-            )
-            part = accumulated.tables(thresholds).overall(label)
-            parts.append(part | {"fp_per_image": part["fp"] / (len(dataset) or np.nan)})
-            notices.update(accumulated.notices(thresholds))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, notices
+def sweep_rows(run: Run, grid: Grid, label: int | None = None) -> Iterator[Row]:
+    """Yield the rows of `sweep_grid`, each as soon as it is ready."""
+    dataset, evaluator = run.dataset, Evaluator(run.dataset, run.scoring)
+    ascending, places = np.unique(grid.scores, return_inverse=True)
+    grid, parts = replace(grid, scores=ascending), []
+    for _, span, accumulated in measure_grid(dataset, grid, evaluator.accumulate, "Sweeping"):
+        for start in range(span.start, span.stop, _SCORES_AT_ONCE):
+            scores = ascending[start : span.stop][:_SCORES_AT_ONCE]
+            thresholds = score_thresholds(dataset, grid.base, scores)
+            parts.append(accumulated.tables(thresholds).overall(label))
+        if span.stop == len(ascending):
+            row = {name: np.concatenate([of[name] for of in parts])[places] for name in parts[0]}
+            yield row | {"fp_per_image": row["fp"] / (len(dataset) or np.nan)}
+            parts = []

@@ -1,6 +1,7 @@
 """The sentences that say what a tuning found."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,32 @@ from nmsviewer.model import METHODS, Advice, Array, Dataset, Goal, Option, Setti
 from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_compared, format_threshold, join_first, pluralize
 from nmsviewer.tuning.bootstrap import MIN_IMAGES, resampling_units
-from nmsviewer.tuning.cross_validation import HeldOut
-from nmsviewer.tuning.noise import MIN_UNITS, independent_units, named_groups
-from nmsviewer.tuning.objective import rate
-from nmsviewer.tuning.standing import MIN_OBJECTS, Tally
+from nmsviewer.tuning.objective import MIN_UNITS, rate
+from nmsviewer.tuning.standing import MIN_OBJECTS, Tally, independent_units, named_groups
 
 Metrics = Mapping[str, Any]
 
+_OWN_THRESHOLDS = {  # by whether tuning chose them, and for none, one or more
+    (True, 0): "No class gains from a score threshold of its own.",
+    (True, 1): "1 class has a threshold of its own.",
+    (True, 2): "{count:,} classes have thresholds of their own.",
+    (False, 1): "1 class has a threshold of its own, as before.",
+    (False, 2): "{count:,} classes have thresholds of their own, as before.",
+}
 NO_CONFIDENCE = Advice(
     "To hold the floor on these images only, set {} to none.", Option("confidence")
 )
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The gain over the current settings on held-out images, with its 95% interval."""
+
+    gain: float
+    """For the count error, by how much it falls."""
+    interval: tuple[float, float]
+    constraint: float
+    """The metric that has the floor."""
 
 
 def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, Advice | None]:
@@ -29,24 +46,29 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     goal, reached = tally.goal, tally.standing(best)
     if not reached.shortfall:
         return None, None
-    floor = f"a {goal.constraint} of {format_threshold(goal.floor)}"
-    promise = f"{floor} with {100 * goal.confidence:g}% confidence" if goal.confidence else floor
+    promise = f"a {goal.constraint} of {format_threshold(goal.floor)}"
+    if goal.confidence:
+        promise = f"{promise} with {100 * goal.confidence:g}% confidence"
     if goal.each_class:
         return _class_failure(tally, best, promise)
     if not (goal.confidence and reachable):
         return f"None of the thresholds tried reach {promise}, and these come nearest.", None
-    units = independent_units(tally.dataset, tally.objects_by_image)[1]
-    if tally.objective.has_too_few(tally.objects.sum(axis=1)):
-        reason = f"that takes {MIN_UNITS} that hold an object"
-    else:
-        reason = f"the most that can be promised is {format_compared(tally.lower_bound(best), goal.floor)}"
+    units = independent_units(tally.run.dataset, tally.objects_by_image)[1]
     if units == "groups":
         units = "groups of images (such as cameras, told by the images' names)"
-    return f"There are too few {units} to promise {promise}: {reason}.", NO_CONFIDENCE
+    if tally.objective.has_too_few(tally.objects.sum(axis=1)):
+        return (
+            f"There are too few {units} to promise {promise}: "
+            f"that takes {MIN_UNITS} that hold an object."
+        ), NO_CONFIDENCE
+    return (
+        f"There are too few {units} to promise {promise}: the most that can be promised is "
+        f"{format_compared(tally.lower_bound(best), goal.floor)}."
+    ), NO_CONFIDENCE
 
 
 def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Advice | None]:
-    classes, is_short = tally.dataset.classes, tally.class_shortfalls(best) > 0
+    classes, is_short = tally.run.dataset.classes, tally.class_shortfalls(best) > 0
     names = [classes.names[label] for label in tally.apart[is_short]]
     missed = f"{pluralize(len(names), 'class')} ({join_first(names, 5)})"
     sentence = f"None of the thresholds tried reach {promise} for {missed}."
@@ -76,7 +98,7 @@ def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
 
 def promise(tally: Tally, best: Settings) -> Iterator[str]:
     """Yield what a floor that is met promises, and the group of images for which it does not."""
-    goal, dataset = tally.goal, tally.dataset
+    goal, dataset = tally.goal, tally.run.dataset
     if goal.constraint is None:
         return
     names, group = named_groups(dataset)
@@ -121,12 +143,9 @@ def cancelling(tally: Tally, best: Settings) -> Iterator[str]:
 def class_thresholds(best: Settings, goal: Goal) -> Iterator[str]:
     """Yield how many classes have their own thresholds."""
     count = len({*best.class_score, *best.class_iou})
-    have = "has a threshold of its" if count == 1 else "have thresholds of their"
-    own = f"{pluralize(count, 'class')} {have}"
-    if goal.per_class or goal.each_class:
-        yield f"{own} own." if count else "No class gains from a score threshold of its own."
-    elif count:
-        yield f"{own} own, as before."
+    is_tuned = goal.per_class or goal.each_class
+    if count or is_tuned:
+        yield _OWN_THRESHOLDS[is_tuned, min(count, 2)].format(count=count)
     if goal.per_class and not goal.each_class:
         yield f"The classes with fewer than {MIN_OBJECTS} objects share one score threshold."
 
@@ -159,8 +178,8 @@ def evidence(
             f"That is a real drop: the current settings have the better {_title(goal.target)}."
         )
     yield f"Cross-validated over images, {_title(goal.target)} changes by {change}. {verdict}"
-    if met and held_out.held < goal.floor:
-        held = format_compared(held_out.held, goal.floor)
+    if met and held_out.constraint < goal.floor:
+        held = format_compared(held_out.constraint, goal.floor)
         yield f"On the images held out, {goal.constraint} was {held}, under the floor."
 
 

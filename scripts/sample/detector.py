@@ -10,7 +10,7 @@ from scipy.special import expit
 from tqdm import trange
 
 from nmsviewer.model import Array
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from sample.compose import UNLABELLED, Composition
 from sample.network import Network
 from sample.photo import CLASSES

@@ -117,11 +117,14 @@ def test_a_project_gives_files_settings_and_scoring(cli):
     assert cli.json("eval project.json --class-map lime=lime") == cli.json("eval", flags)
 
 
+def test_the_last_of_a_repeated_flag_counts(cli):
+    assert "score > 0.30" in cli("eval . --score 0.1 --iou 0.4 --score=0.3").out
+
+
 @pytest.mark.parametrize(
     ("flags", "warning"),
     [
         ("--method soft-gaussian --iou 0.3", "soft-gaussian has no such setting. Leave out --iou"),
-        ("--score 0.1 --iou 0.4 --score=0.3", "--score is given 2 times"),
         ("--protocol voc --eval-cap 5", "voc scores every box. Leave out --eval-cap"),
         ("--method none --classes agnostic", "none has no such setting. Leave out --classes"),
         ("--class-score kiwi=0.4", "the data lacks: kiwi"),

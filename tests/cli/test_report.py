@@ -16,10 +16,11 @@ import pytest
 from PIL import Image
 
 import nmsviewer as nv
+from nmsviewer.evaluation import Run
 from nmsviewer.io.project import Against, Project, SavedSettings, save_project, save_settings
 from nmsviewer.model import Goal, Scoring, Source
-from nmsviewer.model.origin import Origin
-from nmsviewer.report.analysis import Model, Request
+from nmsviewer.model.dataset import Origin
+from nmsviewer.report.analysis import ReportRequest
 from nmsviewer.report.page import write_report
 from tests.pages import Page, save_files, words
 
@@ -157,7 +158,7 @@ def test_saved_settings_are_reported_as_they_are_and_advised_by_their_goal(cli):
 
 def test_the_command_undoes_the_datas_own_settings(tmp_path, sample):
     dataset = replace(sample, origin=Origin(preset="Ultralytics predict"))
-    request = Request(model=Model("m", dataset, nv.Settings()), scoring=Scoring())
+    request = ReportRequest([Run(dataset, nv.Settings(), name="m")])
     write_report(tmp_path / "out.html", request)
     command = Page(tmp_path / "out.html").text("again")
     assert all(flag in command for flag in ("--iou 0.5", "--no-best-class", "--max-det none"))
@@ -301,8 +302,8 @@ def test_a_projects_goal_and_baseline_are_reported(cli, here, sample):
 def test_rotated_boxes_are_drawn_rotated(tmp_path):
     found = {"boxes": [[50, 50, 40, 40, np.pi / 4]], "scores": [0.9], "labels": [0]}
     truth = {"boxes": [[200, 50, 40, 40, np.pi / 4]], "labels": [0]}
-    model = Model("m", nv.load({"a": found}, truth={"a": truth}), nv.Settings())
-    write_report(tmp_path / "out.html", Request(model=model, scoring=Scoring()))
+    model = Run(nv.load({"a": found}, truth={"a": truth}), nv.Settings(), name="m")
+    write_report(tmp_path / "out.html", ReportRequest([model]))
     for kind in ("fn", "fp"):
         (box,) = Page(tmp_path / "out.html").all(f"figure//polygon[@class='{kind}']")
         corners = np.array([p.split(",") for p in box.get("points").split()], float)

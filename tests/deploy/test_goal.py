@@ -8,7 +8,7 @@ import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.deploy import TARGETS, Refusal
 from nmsviewer.model import Goal, Settings
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 from tests.scenes import generated_dataset
 
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, diagnose
-from nmsviewer.evaluation import evaluate, evaluate_outcome, match, prepare
+from nmsviewer.evaluation import Run, evaluate, evaluate_outcome, match, prepare
+from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES
 from nmsviewer.io import load
 from nmsviewer.model import CLASS_MODES, METHODS, PROTOCOLS, InputError, Scoring, Settings
 from nmsviewer.suppression import suppress_dataset
@@ -18,7 +18,7 @@ def name(table, index):
 
 @pytest.mark.parametrize("miss", MISSES.values(), ids=MISSES)
 def test_each_cause_of_a_miss_has_a_scene(miss):
-    diagnosis = diagnose(miss.dataset, miss.settings, Scoring(clip=False))
+    diagnosis = Run(miss.dataset, miss.settings, Scoring(clip=False)).diagnosis
     assert diagnosis.misses == dict.fromkeys(MISS_CAUSES, 0) | {miss.cause: 1}
     assert name(MISS_CAUSES, diagnosis.miss_cause[0]) == miss.cause
     assert name(BLAMES, diagnosis.blame[0]) == miss.blame
@@ -42,7 +42,7 @@ def test_each_cause_of_a_miss_has_a_scene(miss):
 def test_each_cause_of_a_false_positive_has_a_scene(row, cause, concerned):
     objects = [[0, 0, 100, 100, 0], [300, 0, 400, 100, 0]]
     dataset = framed(dataset_of(([[0, 0, 100, 100, 0.9, 0], row], objects)), 500, 500)
-    diagnosis = diagnose(dataset, Settings(method="none"), Scoring(clip=False))
+    diagnosis = Run(dataset, Settings(method="none"), Scoring(clip=False)).diagnosis
     assert diagnosis.false_positives == dict.fromkeys(FP_CAUSES, 0) | {cause: 1}
     assert diagnosis.fp_object.tolist() == [-1, concerned]
 
@@ -60,8 +60,11 @@ def test_causes_add_up_and_follow_their_definitions(method, mode, protocol):
         only = ["dog", "cat"] if run == 1 else []
         dataset, settings, _ = prepare(dataset, replace(settings, only_classes=only))
         scoring = Scoring(protocol=protocol, match_iou=match_iou, clip=run == 3)
-        whole = diagnose(dataset, settings, scoring)
-        metrics = evaluate_outcome(dataset, whole.outcome, scoring).metrics
+        result = Run(dataset, settings, scoring)
+        whole, metrics = (
+            result.diagnosis,
+            evaluate_outcome(dataset, result.outcome, scoring).metrics,
+        )
         assert sum(whole.misses.values()) == metrics["fn"]
         assert sum(whole.false_positives.values()) == metrics["fp"]
         assert sum(whole.blames.values()) == whole.lost_to_nms.sum() == whole.misses["suppressed"]
@@ -73,8 +76,9 @@ def test_causes_add_up_and_follow_their_definitions(method, mode, protocol):
 
 
 def judged(image, settings, scoring):
-    found = diagnose(image, settings, scoring)
-    textbook = Textbook(image, found.outcome, found.matches, scoring)
+    run = Run(image, settings, scoring)
+    found = run.diagnosis
+    textbook = Textbook(image, run.outcome, run.matches, scoring)
 
     def is_usable(gt, faint):
         if METHODS[settings.method].fuses:
@@ -82,7 +86,7 @@ def judged(image, settings, scoring):
         lowered = replace(settings, score=0.05, class_score={})
         return not match(image, suppress_dataset(image, lowered), scoring).missed[gt]
 
-    for gt in found.matches.missed.nonzero()[0]:
+    for gt in run.matches.missed.nonzero()[0]:
         cause, candidates = textbook.miss(gt, is_usable)
         assert (name(MISS_CAUSES, found.miss_cause[gt]), found.candidate[gt]) == (
             cause,
@@ -105,31 +109,31 @@ def judged(image, settings, scoring):
 )
 def test_the_causes_on_real_data(data, folder, counts):
     dataset = load(data / folder / "yolox", truth=data / folder / "instances.json")
-    assert [*diagnose(dataset, Settings(), Scoring(clip=False)).misses.values()] == counts
+    assert [*Run(dataset, Settings(), Scoring(clip=False)).diagnosis.misses.values()] == counts
 
 
 def test_the_score_threshold_is_blamed_only_for_what_a_usable_one_recovers(data):
     dataset = load(data / "coco/yolov8n", truth=data / "coco/instances.json")
-    misses = diagnose(dataset, Settings(), Scoring()).misses
+    misses = Run(dataset, Settings()).diagnosis.misses
     now, lowered = (evaluate(dataset, Settings(score=score)).metrics for score in (0.25, 0.05))
     assert 250 < misses["low_score"] <= min(651 - 337, lowered["tp"] - now["tp"])
 
 
 def test_a_match_iou_of_0_reaches_boxes_that_do_not_touch_only_under_coco():
     dataset = dataset_of(([[500, 500, 600, 600, 0.1, 0]], [[0, 0, 100, 100, 0]]))
-    assert diagnose(dataset, Settings(), Scoring(match_iou=0)).misses["low_score"] == 1
-    assert diagnose(dataset, Settings(), Scoring(match_iou=0, protocol="voc")).misses[
+    assert Run(dataset, Settings(), Scoring(match_iou=0)).diagnosis.misses["low_score"] == 1
+    assert Run(dataset, Settings(), Scoring(match_iou=0, protocol="voc")).diagnosis.misses[
         "no_candidate"
     ]
 
 
 def test_images_may_lack_candidates_or_objects():
     dataset = dataset_of(([], []), ([[0, 0, 9, 9, 0.9, 0]], []), ([], [[0, 0, 9, 9, 0]]))
-    diagnosis = diagnose(dataset, Settings(), Scoring())
+    diagnosis = Run(dataset, Settings()).diagnosis
     assert diagnosis.misses["no_candidate"] == diagnosis.false_positives["background"] == 1
-    assert not any(diagnose(dataset.image(0), Settings(), Scoring()).misses.values())
+    assert not any(Run(dataset.image(0), Settings()).diagnosis.misses.values())
 
 
 def test_it_needs_truth():
     with pytest.raises(InputError, match="ground truth"):
-        diagnose(replace(dataset_of(([], [])), truth=None), Settings(), Scoring())
+        _ = Run(replace(dataset_of(([], [])), truth=None)).diagnosis

@@ -3,14 +3,14 @@ from dataclasses import replace
 import pytest
 
 from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
+from nmsviewer.evaluation import Run
 from nmsviewer.model import CLASS_MODES, METHODS, Settings
-from nmsviewer.suppression import suppress_dataset
 from tests.diagnosis.misses import AWAY, HERE, awkward_dataset, iou, people
 
 
 def calls_of(dataset, settings):
     dataset = replace(dataset, truth=None)
-    return close_calls(dataset, settings, suppress_dataset(dataset, settings))
+    return close_calls(Run(dataset, settings))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.diagnosis.causes import MISS_CAUSES
 from nmsviewer.diagnosis.dropouts import find_dropouts, find_flickers
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.tuning.bootstrap import resampling_units
 from tests.videos import write_passing
 
@@ -19,22 +19,22 @@ def test_a_person_is_suppressed_while_another_passes(tmp_path):
     dataset = nv.load(*write_passing(tmp_path))
     explanation = nv.explain(dataset, SETTINGS)
     assert +Counter(explanation.dropouts) == {"suppressed": 1, "low_score": 1}
-    gaps = find_dropouts(dataset, explanation.diagnosis)
+    gaps = find_dropouts(Run(dataset, SETTINGS))
     assert [dataset.images[k].frame for k in gaps.image] == [10, 20]
     assert (dataset.truth.tracks[gaps.row].tolist(), gaps.frames.tolist()) == ([7, 3], [3, 1])
 
 
 def test_without_truth_only_the_suppressed_box_is_pointed_to(tmp_path):
     dataset = nv.load(write_passing(tmp_path)[0])
-    gaps = find_flickers(dataset, suppress_dataset(dataset, SETTINGS))
+    gaps = find_flickers(Run(dataset, SETTINGS))
     assert ([dataset.images[k].frame for k in gaps.image], gaps.frames.tolist()) == ([10], [3])
     assert dataset.candidates.boxes[gaps.row].tolist() == [[60, 36, 100, 90]]
-    assert not len(find_flickers(dataset, suppress_dataset(dataset, nv.Settings(iou=0.9))).row)
+    assert not len(find_flickers(Run(dataset, nv.Settings(iou=0.9))).row)
 
 
 def test_a_box_that_stays_away_is_no_flicker(tmp_path):
     dataset = nv.load(write_passing(tmp_path, frames=12)[0])
-    assert not len(find_flickers(dataset, suppress_dataset(dataset, SETTINGS)).row)
+    assert not len(find_flickers(Run(dataset, SETTINGS)).row)
 
 
 @pytest.fixture

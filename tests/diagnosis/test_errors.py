@@ -4,17 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nmsviewer.diagnosis.agreement import matrix_agreement
-from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES, diagnose
-from nmsviewer.diagnosis.errors import error_table, list_errors
-from nmsviewer.evaluation import confusion_matrix
+from nmsviewer.diagnosis.errors import error_table, list_errors, matrix_agreement
+from nmsviewer.evaluation import Run, confusion_matrix
+from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.io import from_arrays, load
 from nmsviewer.model import METHODS, Scoring, Settings
 from tests.diagnosis.misses import AWAY, BESIDE, HERE, awkward_dataset, harder, people
 
 
 def errors_of(dataset, **settings):
-    return list_errors(dataset, diagnose(dataset, Settings(**settings), Scoring(clip=False)))
+    return list_errors(Run(dataset, Settings(**settings), Scoring(clip=False)))
 
 
 def test_a_row_holds_both_boxes_and_the_position_in_the_input():
@@ -22,7 +21,7 @@ def test_a_row_holds_both_boxes_and_the_position_in_the_input():
     image = replace(image, truth=replace(image.truth, visibility=np.float32([np.nan, 0.25])))
     errors = errors_of(image)
     assert errors.row.tolist() == [0, 1, 1, 0]
-    assert errors.take(np.array([3, 2])).score.tolist() == [0.5, 0.75]
+    assert errors[np.array([3, 2])].score.tolist() == [0.5, 0.75]
     header, rows = error_table(image, errors)
     assert header[:4] == ["image", "kind", "cause", "class"]
     assert [list(row[1:]) for row in rows] == [
@@ -56,14 +55,14 @@ def test_either_side_may_be_empty(candidates, objects):
 def test_the_rows_number_the_causes_and_the_confusion_cells(method, scoring):
     seed = [*method.encode()]
     dataset = harder(awkward_dataset(seed, images=12), seed)
-    diagnosis = diagnose(dataset, Settings(method=method, score=0.5), scoring)
-    errors = list_errors(dataset, diagnosis)
-    fns, fps = errors.take(errors.is_miss), errors.take(~errors.is_miss)
+    run = Run(dataset, Settings(method=method, score=0.5), scoring)
+    diagnosis, errors = run.diagnosis, list_errors(run)
+    fns, fps = errors[errors.is_miss], errors[~errors.is_miss]
     assert Counter(np.array([*MISS_CAUSES])[fns.cause]) == Counter(diagnosis.misses)
     assert Counter(np.array([*FP_CAUSES])[fps.cause]) == Counter(diagnosis.false_positives)
     assert np.array_equal(fns.box, dataset.truth.boxes[dataset.truth.offsets[fns.image] + fns.row])
 
-    matrix = confusion_matrix(dataset, diagnosis.outcome, scoring)
+    matrix = confusion_matrix(run)
     np.fill_diagonal(matrix, 0)
     of_fns, of_fps = np.zeros((2, *matrix.shape), int)
     np.add.at(of_fns, (fns.label, fns.confused_with), 1)

@@ -6,10 +6,10 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from nmsviewer.diagnosis.causes import diagnose
-from nmsviewer.diagnosis.explain_box import explain_box
-from nmsviewer.diagnosis.explain_errors import explain_match, explain_miss
+from nmsviewer.evaluation import Run
 from nmsviewer.model import CLASS_MODES, METHODS, PROTOCOLS, Scoring, Settings
+from nmsviewer.present.explain_box import explain_box
+from nmsviewer.present.explain_errors import explain_match, explain_miss
 from nmsviewer.suppression import suppress_dataset
 from tests.diagnosis.misses import (
     AWAY,
@@ -146,15 +146,14 @@ MISS_WORDS = {
 @pytest.mark.parametrize("scene", MISSES)
 def test_each_miss_is_put_in_words(scene):
     image, settings = MISSES[scene].dataset, MISSES[scene].settings
-    diagnosis = diagnose(image, settings, Scoring(clip=False))
-    assert MISS_WORDS[scene] in explain_miss(image, settings, diagnosis, 0)
+    assert MISS_WORDS[scene] in explain_miss(Run(image, settings, Scoring(clip=False)), 0)
 
 
 def test_each_verdict_is_put_in_words():
     rows = [[*HERE, 0.9, 0], [*BESIDE, 0.8, 0], [*HERE, 0.7, 1], [0, 0, 100, 30, 0.6, 0]]
     image = people([*rows, [*AWAY, 0.5, 1], [*AWAY, 0.4, 0]], [[*HERE, 0], [*AWAY, 0]])
     image = replace(image, truth=replace(image.truth, crowd=np.array([False, True])))
-    diagnosis = diagnose(image, Settings(method="none"), Scoring(clip=False))
+    run = Run(image, Settings(method="none"), Scoring(clip=False))
     expected = [
         "a TP: match IoU 1.00 ≥ 0.50",
         "a duplicate: person 0.90 had already found its object (match IoU 0.65 ≥ 0.50)",
@@ -164,7 +163,7 @@ def test_each_verdict_is_put_in_words():
         "on a crowd region",
     ]
     for position, words in enumerate(expected):
-        assert words in explain_match(image, diagnosis, position)
+        assert words in explain_match(run, position)
 
 
 SIGNS = {">": operator.gt, "<": operator.lt, "≥": operator.ge, "≤": operator.le}
@@ -177,12 +176,12 @@ def test_every_inequality_shown_is_true(method, mode, protocol):
     dataset, settings = harder(awkward_dataset(seed), seed), awkward_settings(seed, method, mode)
     texts = []
     for image in map(dataset.image, range(len(dataset))):
-        found = diagnose(image, settings, Scoring(protocol=protocol, clip=protocol == "voc"))
+        found = Run(image, settings, Scoring(protocol=protocol, clip=protocol == "voc"))
         texts += [
             explain_box(image, settings, found.outcome, k) for k in range(len(image.candidates))
         ]
-        texts += [explain_miss(image, settings, found, k) for k in range(len(image.truth))]
-        texts += [explain_match(image, found, k) for k in range(len(found.outcome.keep))]
+        texts += [explain_miss(found, k) for k in range(len(image.truth))]
+        texts += [explain_match(found, k) for k in range(len(found.outcome.keep))]
     text = " ".join(texts)
     claims = re.findall(r"(-?\d+\.\d+) ([<>≤≥]) (\d+\.\d+)", text)
     assert claims

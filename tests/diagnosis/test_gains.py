@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from nmsviewer.diagnosis.causes import FP, MISS, diagnose
 from nmsviewer.diagnosis.explanation import explain
 from nmsviewer.diagnosis.gains import gains_by_cause
-from nmsviewer.evaluation import MatchStatus, evaluate, evaluate_outcome
+from nmsviewer.evaluation import MatchStatus, Run, evaluate, evaluate_outcome
+from nmsviewer.evaluation.causes import FP, MISS
 from nmsviewer.model import METHODS, PROTOCOLS, Scoring
 from tests.diagnosis.misses import AWAY, HERE, awkward_dataset, awkward_settings, harder, people
 
@@ -17,14 +17,14 @@ def textbook_ap(is_tp, objects, protocol):
     return np.mean([max((p for r, p in curve if r >= point), default=0) for point in points])
 
 
-def textbook(dataset, diagnosis, miss_cause=None, fp_cause=None):
+def textbook(run, miss_cause=None, fp_cause=None):
     """Return the mAP and recall with one cause mended."""
-    truth, outcome = dataset.truth, diagnosis.outcome
+    dataset, truth, outcome, diagnosis = run.dataset, run.truth, run.outcome, run.diagnosis
     mended = [gt for gt, cause in enumerate(diagnosis.miss_cause) if cause == miss_cause]
     replaced = diagnosis.candidate[mended]
     rows = [
         (outcome.labels[k], outcome.scores[k], status == MatchStatus.TP)
-        for k, status in enumerate(diagnosis.matches.status)
+        for k, status in enumerate(run.matches.status)
         if status == MatchStatus.TP
         or (
             status == MatchStatus.FP
@@ -35,7 +35,7 @@ def textbook(dataset, diagnosis, miss_cause=None, fp_cause=None):
     for gt, k in zip(mended, replaced, strict=True):
         rows.append((truth.labels[gt], dataset.candidates.scores[k] if k >= 0 else -np.inf, True))
     rows.sort(key=lambda row: -row[1])
-    counted, protocol = truth.labels[~truth.ignored].tolist(), diagnosis.scoring.protocol
+    counted, protocol = truth.labels[~truth.ignored].tolist(), run.scoring.protocol
     aps = [
         textbook_ap([tp for own, _, tp in rows if own == label], counted.count(label), protocol)
         for label in set(counted)
@@ -50,15 +50,15 @@ def test_the_gains_are_those_of_a_textbook_loop(method, protocol):
     dataset = harder(awkward_dataset(seed), seed)
     scoring = Scoring(protocol=protocol, eval_cap=100, clip=False, ap_over="kept")
     settings = awkward_settings(seed, method, "per-class")
-    diagnosis = diagnose(dataset, settings, scoring)
-    gains, before = gains_by_cause(dataset, settings, diagnosis), textbook(dataset, diagnosis)
-    metrics = evaluate_outcome(dataset, diagnosis.outcome, scoring).metrics
+    run = Run(dataset, settings, scoring)
+    gains, before = gains_by_cause(run, run.diagnosis), textbook(run)
+    metrics = evaluate_outcome(dataset, run.outcome, scoring).metrics
     assert before == pytest.approx([metrics.get("AP50", metrics["AP"]), metrics["recall"]])
     for name, cause in MISS.items():
-        expected = textbook(dataset, diagnosis, miss_cause=cause) - before
+        expected = textbook(run, miss_cause=cause) - before
         assert [*gains["misses"][name].values()] == pytest.approx(expected)
     for name, cause in FP.items():
-        expected = textbook(dataset, diagnosis, fp_cause=cause) - before
+        expected = textbook(run, fp_cause=cause) - before
         assert [*gains["false_positives"][name].values()] == pytest.approx(expected)
 
 

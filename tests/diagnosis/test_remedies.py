@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nmsviewer.diagnosis import image_runs
-from nmsviewer.diagnosis.causes import MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.remedies import remedies, remedies_of_each
-from nmsviewer.evaluation import evaluate
+from nmsviewer.evaluation import Run, evaluate
+from nmsviewer.evaluation import run as run_module
+from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.io import from_arrays, load
 from nmsviewer.model import CLASS_MODES, METHODS, Scoring, Settings
 from tests.diagnosis.misses import (
@@ -24,7 +24,9 @@ from tests.scenes import dataset_of
 
 
 def offered(dataset, settings):
-    return [remedy.description for remedy in remedies(dataset, settings, Scoring(clip=False), 0, 0)]
+    return [
+        remedy.description for remedy in remedies(Run(dataset, settings, Scoring(clip=False)), 0, 0)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_nothing_is_offered_for_an_object_that_is_found():
 
 def test_a_class_with_its_own_threshold_has_that_one_changed():
     remedy = remedies(
-        CROWD, Settings(iou=0.9, class_iou={3: 0.5, 7: 0.2}), Scoring(clip=False), 0, 0
+        Run(CROWD, Settings(iou=0.9, class_iou={3: 0.5, 7: 0.2}), Scoring(clip=False)), 0, 0
     )[0]
     assert remedy.description == "Raise the NMS IoU for person to 0.65"
     assert remedy.settings == Settings(iou=0.9, class_iou={3: 0.65, 7: 0.2})
@@ -83,7 +85,7 @@ def test_a_miss_that_is_the_thresholds_is_offered_no_change_of_nms():
 
 def test_truth_off_the_frame_is_offered_clipping():
     [remedy] = remedies(
-        MISSES["off frame"].dataset, Settings(), Scoring(protocol="voc", clip=False), 0, 0
+        Run(MISSES["off frame"].dataset, Settings(), Scoring(protocol="voc", clip=False)), 0, 0
     )
     assert (remedy.settings, remedy.scoring) == (
         Settings(),
@@ -98,7 +100,7 @@ def test_a_costly_remedy_is_not_worthwhile_and_comes_last():
     winners = [[*AWAY, 0.9, label] for label in range(4)]
     pair = [[*BESIDE, 0.9, 0], [*HERE, 0.8, 0]]
     dataset = dataset_of(([*pair, *winners, *duplicates], [[*HERE, 0], [*BESIDE, 0]]), classes=4)
-    *good, costly = remedies(dataset, Settings(), Scoring(clip=False), 0, 0)
+    *good, costly = remedies(Run(dataset, Settings(), Scoring(clip=False)), 0, 0)
     assert costly.description == "Raise the NMS IoU to 0.65"
     assert (costly.extra_tp, costly.extra_fp, costly.worthwhile) == (1, 4, False)
     assert good and all(remedy.worthwhile for remedy in good)
@@ -111,19 +113,19 @@ def test_negative_scores_are_never_given_to_a_method_that_refuses_them():
 
 def test_the_cost_is_counted_beyond_the_object():
     dataset = people([[*AWAY, 0.22, 1], [*HERE, 0.2, 0]], [[*HERE, 0]])
-    [remedy] = remedies(dataset, Settings(), Scoring(clip=False), 0, 0)
+    [remedy] = remedies(Run(dataset, Settings(), Scoring(clip=False)), 0, 0)
     assert (remedy.extra_tp, remedy.extra_fp) == (1, 1)
 
 
 def check(dataset, settings, index, real):
     found, before = (
-        remedies(dataset, settings, Scoring(clip=False), index, real),
+        remedies(Run(dataset, settings, Scoring(clip=False)), index, real),
         evaluate(dataset, settings, clip=False),
     )
     for remedy in found:
         new, scoring = remedy.settings, remedy.scoring or Scoring(clip=False)
         after = evaluate(dataset, new, clip=scoring.clip)
-        assert not diagnose(dataset.image(index), new, scoring).matches.missed[real]
+        assert not Run(dataset.image(index), new, scoring).matches.missed[real]
         assert remedy.extra_tp == after.metrics["tp"] - before.metrics["tp"]
         assert remedy.extra_fp == after.metrics["fp"] - before.metrics["fp"]
         values = [new.score, new.iou, new.sigma, *new.class_score.values(), *new.class_iou.values()]
@@ -138,23 +140,23 @@ def test_every_remedy_works_and_costs_what_it_says(method):
         seed = [*f"{method}{mode}".encode()]
         dataset, settings = awkward_dataset(seed), awkward_settings(seed, method, mode)
         index = int(np.diff(dataset.candidates.offsets).argmax())
-        missed = diagnose(dataset.image(index), settings, Scoring(clip=False)).matches.missed
+        missed = Run(dataset.image(index), settings, Scoring(clip=False)).matches.missed
         offers += sum(len(check(dataset, settings, index, k)) for k in np.flatnonzero(missed)[:3])
     assert offers
 
 
 def test_a_pedestrian_lost_to_nms_comes_back_at_the_nearest_iou(data):
     dataset = load(data / "crowd/yolox", truth=data / "crowd/instances.json")
-    index = int(diagnose(dataset, Settings(), Scoring(clip=False)).lost_to_nms.argmax())
+    index = int(Run(dataset, Settings(), Scoring(clip=False)).diagnosis.lost_to_nms.argmax())
     image = dataset.image(index)
-    causes = diagnose(image, Settings(), Scoring(clip=False)).miss_cause
+    causes = Run(image, Settings(), Scoring(clip=False)).diagnosis.miss_cause
     lost = np.flatnonzero(causes == [*MISS_CAUSES].index("suppressed"))
     assert len(lost)
     for real in lost:
         found = check(dataset, Settings(), index, real)
         [raised] = [remedy.settings for remedy in found if remedy.settings.iou > 0.5]
         nearer = replace(raised, iou=raised.iou - 0.001)
-        assert diagnose(image, nearer, Scoring(clip=False)).matches.missed[real]
+        assert Run(image, nearer, Scoring(clip=False)).matches.missed[real]
 
 
 def test_the_misses_of_an_image_share_their_runs(monkeypatch):
@@ -162,12 +164,14 @@ def test_the_misses_of_an_image_share_their_runs(monkeypatch):
         [[x, 0, x + 100, 100] for far in range(4) for x in (far * 500, far * 500 + 20)]
     )
     dataset = from_arrays(None, boxes, [0.9, 0.8] * 4, truth=(boxes, [0] * 8))
-    runs, real = [], image_runs.suppress_dataset
-    monkeypatch.setattr(image_runs, "suppress_dataset", lambda *a: runs.append(a) or real(*a))
-    alone = [remedies(dataset, Settings(), Scoring(clip=False), 0, gt) for gt in range(8)]
+    runs, real = [], run_module.suppress_dataset
+    monkeypatch.setattr(run_module, "suppress_dataset", lambda *a: runs.append(a) or real(*a))
+    alone = [remedies(Run(dataset, Settings(), Scoring(clip=False)), 0, gt) for gt in range(8)]
     assert [*map(bool, alone)] == [False, True] * 4
     apart, runs[:] = len(runs), []
-    assert list(remedies_of_each(dataset, Settings(), Scoring(clip=False), 0, range(8))) == alone
+    assert (
+        list(remedies_of_each(Run(dataset, Settings(), Scoring(clip=False)), 0, range(8))) == alone
+    )
     assert len(runs) < apart / 3
 
 

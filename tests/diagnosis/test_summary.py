@@ -3,11 +3,11 @@ from dataclasses import asdict, replace
 import pytest
 
 from nmsviewer.deploy.tuning import tune
-from nmsviewer.diagnosis.explanation import explain, explain_for
+from nmsviewer.diagnosis.explanation import explain, explain_run
 from nmsviewer.diagnosis.remedies import remedies
-from nmsviewer.evaluation import evaluate
+from nmsviewer.evaluation import Run, evaluate
 from nmsviewer.io import load
-from nmsviewer.model import METHODS, Goal, Scoring, Settings
+from nmsviewer.model import METHODS, Goal, Settings
 from tests.diagnosis.misses import (
     AWAY,
     HERE,
@@ -83,17 +83,17 @@ def test_advice_keeps_the_floor_that_was_tuned_for(data):
         return evaluate(dataset, settings).metrics["precision"]
 
     assert precision(explain(dataset, tuned.settings).suggestion.settings) < 0.9
-    found = explain_for(tuned.goal, dataset, tuned.settings, Scoring())
+    found = explain_run(Run(dataset, tuned.settings), tuned.goal)
     assert found.suggestion is None and "within the precision floor of 0.9" in found.summary
 
     strict = replace(tuned.settings, score=0.9)
-    better = explain_for(tuned.goal, dataset, strict, Scoring()).suggestion
+    better = explain_run(Run(dataset, strict), tuned.goal).suggestion
     assert better.settings.score < 0.9 and precision(better.settings) >= 0.9
 
 
 def test_a_remedy_that_breaks_the_floor_says_so():
     image = people([[*AWAY, 0.9, 1], [*AWAY, 0.21, 0], [*HERE, 0.2, 0]], [[*HERE, 0], [*AWAY, 1]])
-    asked = image, Settings(), Scoring(), 0, 0
+    asked = Run(image, Settings()), 0, 0
     assert remedies(*asked)[0].worthwhile
     [remedy] = remedies(*asked, Goal(min_precision=0.9, confidence=None))
     assert remedy.verdict == "Breaks the precision floor of 0.9, with 0.67"
@@ -101,5 +101,5 @@ def test_a_remedy_that_breaks_the_floor_says_so():
 
 def test_a_missed_floor_is_met_before_anything_else():
     image = people([[*HERE, 0.9, 0], [*AWAY, 0.3, 0]], [[*HERE, 0]])
-    found = explain_for(Goal(min_precision=0.9, confidence=None), image, Settings(), Scoring())
+    found = explain_run(Run(image, Settings()), Goal(min_precision=0.9, confidence=None))
     assert "to meet the precision floor of 0.9, first raise the score threshold" in found.summary

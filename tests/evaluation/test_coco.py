@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from nmsviewer import InputError, Settings, evaluate
 from nmsviewer.evaluation import MatchStatus, evaluate_outcome, match
 from nmsviewer.model import Candidates, Scoring, Truth
-from nmsviewer.model.boxes import xywh_to_xyxy
+from nmsviewer.model.geometry import xywh_to_xyxy
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
 from tests.evaluation.reference import COCO_METRICS, coco_matches, coco_metrics, run_pycocotools

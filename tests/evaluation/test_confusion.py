@@ -4,17 +4,24 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nmsviewer.evaluation import confusion_matrix, evaluate_outcome
+from nmsviewer.evaluation import Run, confusion_matrix, evaluate_outcome
 from nmsviewer.evaluation.confusion import confusion_cells
 from nmsviewer.model import Classes, InputError, Scoring
-from tests.evaluation.scenes import awkward_dataset, every_box, scorings, seeds, with_truth
+from tests.evaluation.scenes import (
+    UNSUPPRESSED,
+    awkward_dataset,
+    every_box,
+    scorings,
+    seeds,
+    with_truth,
+)
 from tests.scenes import dataset_of
 
 A, B, C = [0, 0, 10, 10], [50, 50, 60, 60], [100, 100, 110, 110]
 
 
 def matrix_of(dataset, **scoring):
-    return confusion_matrix(dataset, every_box(dataset), Scoring(**scoring)).tolist()
+    return confusion_matrix(Run(dataset, UNSUPPRESSED, Scoring(**scoring))).tolist()
 
 
 def test_rows_are_true_and_columns_predicted():
@@ -51,7 +58,7 @@ def test_many_classes_have_cells_but_no_whole_matrix():
     dataset = dataset_of(([[*A, 0.9, 0], [*B, 0.8, 1], [*C, 0.7, 1]], [[*A, 0], [*B, 0]]))
     ids = tuple(range(20_000))
     dataset = replace(dataset, classes=Classes(ids, tuple(map(str, ids))))
-    cells = confusion_cells(dataset, every_box(dataset), Scoring())
+    cells = confusion_cells(Run(dataset, UNSUPPRESSED))
     assert np.transpose(cells).tolist() == [[0, 0, 1], [0, 1, 1], [20_000, 1, 1]]
     with pytest.raises(InputError, match="at most 5,000 classes"):
         matrix_of(dataset)
@@ -61,7 +68,7 @@ def test_many_classes_have_cells_but_no_whole_matrix():
 @given(seeds, scorings)
 def test_it_adds_up_to_the_counts(seed, scoring):
     dataset = awkward_dataset(seed, crowd=0.1, difficult=0.1)
-    matrix = confusion_matrix(dataset, every_box(dataset), scoring)
+    matrix = confusion_matrix(Run(dataset, UNSUPPRESSED, scoring))
     counts = evaluate_outcome(dataset, every_box(dataset), scoring).per_class
     assert np.array_equal(matrix.diagonal(), [*counts["tp"], 0])
     assert np.array_equal(matrix.sum(axis=1)[:-1], counts["objects"])

@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
 
-import nmsviewer as nv
-from nmsviewer.evaluation.overlaps import (
-    TOUCHING,
-    Boxes,
-    MatchCriterion,
-    close_pairs,
-    lacks_counterpart,
-)
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.overlaps import TOUCHING, MatchCriterion, close_pairs, lacks_counterpart
+from nmsviewer.io import from_arrays
+from nmsviewer.model.boxes import Boxes
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.runtime.task import Cancelled, Task
 from tests.polygons import rotated_boxes
 
@@ -21,10 +17,15 @@ def scattered(random, count, spread):
     return np.hstack([corner, corner + sides]).astype(float)
 
 
-def all_pairs(boxes, objects, criterion):
+def table(boxes, offsets):
+    rows = np.arange(len(boxes))
+    return Boxes(offsets=offsets, ids=rows, labels=np.zeros_like(rows), boxes=boxes)
+
+
+def all_pairs(boxes, objects, criterion, object_rows):
     return sorted(
         pair
-        for batch in close_pairs(boxes, objects, criterion)
+        for batch in close_pairs(boxes, objects, criterion, object_rows=object_rows)
         for pair in zip(*(column.tolist() for column in batch), strict=True)
     )
 
@@ -48,13 +49,13 @@ def test_the_grid_finds_what_a_full_matrix_does(least, spread, pixel):
     object_image = np.searchsorted(object_offsets, np.arange(200), "right")
     close = (ious >= least) & (box_image[:, None] == object_image) & np.isin(np.arange(200), rows)
     expected = [(box, gt, ious[box, gt]) for box, gt in np.argwhere(close)]
-    sides = Boxes(boxes, None, box_offsets), Boxes(objects, None, object_offsets, rows)
+    sides = table(boxes, box_offsets), table(objects, object_offsets)
     assert expected
-    assert all_pairs(*sides, MatchCriterion(float(least), pixel)) == expected
+    assert all_pairs(*sides, MatchCriterion(float(least), pixel), rows) == expected
 
 
 def test_a_pile_comes_in_batches_and_can_be_cancelled():
-    pile = Boxes(np.tile([0.0, 0, 9, 9], (500, 1)), None, np.array([0, 500]))
+    pile = table(np.tile([0.0, 0, 9, 9], (500, 1)), np.array([0, 500]))
     sizes = [len(batch.box) for batch in close_pairs(pile, pile, TOUCHING)]
     assert sum(sizes) == 500 * 500
     assert max(sizes) <= 1500
@@ -64,5 +65,5 @@ def test_a_pile_comes_in_batches_and_can_be_cancelled():
 
 
 def test_a_rotated_box_is_its_own_counterpart_at_an_iou_of_1():
-    kept = nv.suppress(rotated_boxes(np.random.default_rng(0), 50), np.ones(50))
+    kept = Run(from_arrays(None, rotated_boxes(np.random.default_rng(0), 50), np.ones(50))).kept
     assert not lacks_counterpart(kept, kept, 1.0).any()

@@ -7,7 +7,7 @@ from PIL import Image
 
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Source
-from nmsviewer.model.rotated import to_corners
+from nmsviewer.model.geometry import to_corners
 from tests.videos import write_passing, write_video
 
 SIZE = (500, 300)

@@ -7,7 +7,7 @@ from nmsviewer import InputError
 from nmsviewer.io import load, load_source
 from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of
 from nmsviewer.model import AmbiguousInput
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 
 IMAGE = "000000458054"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from nmsviewer.io.project import Against, Project, SavedSettings, open_project, open_settings
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import ClassInfo, Goal, Scoring, Settings, Source
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.scene import SceneBox, SceneObject
 
 SAVED = Path(__file__).resolve().parents[1] / "saved"

@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 from pycocotools import mask
 
 from benchmarks.scenes import clustered
-from nmsviewer.model.boxes import box_iou, xyxy_to_xywh
+from nmsviewer.model.geometry import box_iou, xyxy_to_xywh
 
 
 def test_iou_equals_pycocotools():

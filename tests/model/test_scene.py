@@ -4,7 +4,7 @@ from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 def test_rows_lead_from_ranked_candidates_back_to_the_scenes_boxes():
     boxes = (SceneBox((0, 0, 1, 1), 0.2), SceneBox((2, 2, 3, 3), 0.9, 1))
     dataset = Scene((40, 30), ("a", "b"), boxes, (SceneObject((2, 2, 3, 4), 1),)).dataset()
-    assert dataset.candidates.rows.tolist() == [1, 0]
+    assert dataset.candidates.ids.tolist() == [1, 0]
     assert dataset.candidates.boxes.tolist() == [[2, 2, 3, 3], [0, 0, 1, 1]]
     assert dataset.classes.names[dataset.candidates.labels[0]] == "b"
     assert dataset.truth.xywh.tolist() == [[2, 2, 1, 2]]

@@ -34,7 +34,7 @@ def test_a_dataset_is_its_images_one_by_one(method, on_threads, monkeypatch):
     for scenes, settings in cases(method, 20):
         dataset = dataset_of_scenes(scenes)
         whole = suppress_dataset(dataset, settings)
-        rows, starts = dataset.candidates.rows, dataset.candidates.offsets
+        rows, starts = dataset.candidates.ids, dataset.candidates.offsets
         for image, scene in enumerate(scenes):
             alone = suppress(*scene, settings)
             kept, own = slice(*whole.offsets[image : image + 2]), slice(*starts[image : image + 2])

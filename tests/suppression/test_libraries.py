@@ -14,7 +14,7 @@ from onnx import TensorProto, helper
 import nmsviewer as nv
 from benchmarks.scenes import clustered
 from nmsviewer import Settings, suppress
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.geometry import xyxy_to_xywh
 
 
 def onnx_nms(boxes, scores, settings):

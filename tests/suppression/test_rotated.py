@@ -8,7 +8,7 @@ import shapely
 
 import nmsviewer as nv
 from nmsviewer.model import METHODS
-from nmsviewer.model.rotated import to_corners
+from nmsviewer.model.geometry import to_corners
 from tests.polygons import awkward_corners, overlap_matrix, rotated_boxes
 
 ABLE = ("standard", "fast", "soft-linear", "soft-gaussian", "matrix")

@@ -28,7 +28,7 @@ def textbook_queues(scene, settings):
 def test_each_step_is_the_textbook_loops(method):
     for scene, settings in awkward_cases(25, method=method):
         image = dataset_of_scenes([scene])
-        trace, rows = Trace(image, settings), image.candidates.rows
+        trace, rows = Trace(image, settings), image.candidates.ids
         queues = [*textbook_queues(scene, settings), {}]
         assert len(trace) == len(queues) - 1
         picks = []
@@ -67,7 +67,7 @@ def test_decays_are_the_textbook_loops(method):
     dropped = 0
     for scene, settings in awkward_cases(25, method=method):
         image = dataset_of_scenes([scene])
-        rows = image.candidates.rows
+        rows = image.candidates.ids
         _, boxes = reference.suppress(*scene, settings)
         for candidate, row in enumerate(rows):
             decays = [(rows[by], *rest) for by, *rest in decays_of(image, settings, candidate)]

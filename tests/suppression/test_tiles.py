@@ -6,9 +6,9 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer import Fate, Settings
-from nmsviewer.diagnosis.explain_box import explain_box
 from nmsviewer.model import METHODS
 from nmsviewer.model.settings import PRESETS
+from nmsviewer.present.explain_box import explain_box
 from nmsviewer.suppression import raise_score, suppress_dataset
 from nmsviewer.suppression.steps import Trace
 from tests import reference

@@ -1,8 +1,8 @@
 import pytest
 
-from nmsviewer.evaluation import evaluate
-from nmsviewer.model import METHODS, Goal, Scoring, Settings
-from nmsviewer.tuning.compare_methods import compare_methods
+from nmsviewer.evaluation import Run, evaluate
+from nmsviewer.model import METHODS, Goal, Settings
+from nmsviewer.tuning.comparison import compare_methods
 from nmsviewer.tuning.sweep import sweep
 from tests.diagnosis.misses import HERE, alone
 from tests.scenes import generated_dataset
@@ -10,7 +10,7 @@ from tests.scenes import generated_dataset
 
 def test_each_method_gets_a_row_at_its_best():
     dataset = generated_dataset(0, images=12)
-    rows = list(compare_methods(dataset, Settings(classes="agnostic", max_det=5), Scoring()))
+    rows = list(compare_methods(Run(dataset, Settings(classes="agnostic", max_det=5))))
     assert [row.settings.method for row in rows] == [*METHODS]
     for row in rows:
         metrics = evaluate(dataset, row.settings).metrics
@@ -24,7 +24,7 @@ def test_each_method_gets_a_row_at_its_best():
 
 def test_each_method_is_tuned_for_the_goal():
     dataset, goal = generated_dataset(0, images=12), Goal(min_precision=0.6, confidence=None)
-    rows = list(compare_methods(dataset, Settings(), Scoring(), goal))
+    rows = list(compare_methods(Run(dataset, Settings()), goal))
     for row in rows:
         metrics = evaluate(dataset, row.settings).metrics
         assert (row.met, row.value) == (metrics["precision"] >= 0.6, metrics["recall"])
@@ -32,6 +32,6 @@ def test_each_method_is_tuned_for_the_goal():
 
 
 def test_negative_scores_leave_out_the_methods_that_refuse_them():
-    rows = compare_methods(alone([*HERE, -2.5, 0]), Settings(), Scoring())
+    rows = compare_methods(Run(alone([*HERE, -2.5, 0]), Settings()))
     f1 = {row.settings.method: row.f1 for row in rows}
     assert f1 == dict.fromkeys(["none", "standard", "diou", "fast", "merge"], 1)

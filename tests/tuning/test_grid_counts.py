@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from nmsviewer.evaluation import evaluate
-from nmsviewer.model import CLASS_MODES, METHODS, Scoring, Settings
+from nmsviewer.evaluation import Run, evaluate
+from nmsviewer.model import CLASS_MODES, METHODS, Settings
 from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_counts import grid_counts
+from nmsviewer.tuning.grid_runs import grid_counts
 from tests.diagnosis.misses import awkward_dataset, awkward_settings
 
 
@@ -15,7 +15,7 @@ def test_each_cell_is_what_evaluate_counts(method, mode):
     dataset, settings = awkward_dataset(seed, images=6), awkward_settings(seed, method, mode)
     axis = Grid.coarse(dataset, settings).axis
     grid = Grid(settings, axis, np.array([0.2, 0.6]), np.array([0.02, 0.3, 0.55, 0.8]))
-    counts = grid_counts(dataset, grid, Scoring(), np.arange(6) // 3, np.arange(3), "")
+    counts = grid_counts(Run(dataset, grid.base), grid, np.arange(6) // 3, np.arange(3), "")
     for fold, half in enumerate([dataset.part(0, 3), dataset.part(3, 6)]):
         for cell in range(len(grid)):
             classes = evaluate(half, grid[cell]).per_class

@@ -7,15 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nmsviewer import InputError, Settings, evaluate, sweep
-from nmsviewer.evaluation import evaluator
-from nmsviewer.evaluation.kept import KeptBoxes
-from nmsviewer.model import METHODS, Scoring
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.evaluation import Run, evaluator
+from nmsviewer.model import METHODS
+from nmsviewer.model.geometry import xyxy_to_xywh
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
 from nmsviewer.tuning.grid import Grid, sweep_axis
-from nmsviewer.tuning.grid_counts import grid_counts
-from nmsviewer.tuning.multi_iou import greedy_multi_iou
+from nmsviewer.tuning.grid_runs import greedy_multi_iou, grid_counts
 from nmsviewer.tuning.sweep import HEAT_METRICS, sweep_rows
 from tests.evaluation.scenes import (
     all_settings,
@@ -62,7 +60,7 @@ def test_a_class_with_its_own_score_takes_the_room_that_others_leave(method, lim
 
     grid = Grid(chosen, "iou", np.array([chosen.iou]), cuts)
     images, labels = np.zeros(len(dataset), int), np.zeros(len(dataset.classes), int)
-    tp, fp = grid_counts(dataset, grid, Scoring(), images, labels, "")[0, :, 0]
+    tp, fp = grid_counts(Run(dataset, grid.base), grid, images, labels, "")[0, :, 0]
     assert (tp.tolist(), fp.tolist()) == (swept["tp"][0].tolist(), swept["fp"][0].tolist())
 
 
@@ -71,7 +69,11 @@ def test_a_class_with_its_own_score_takes_the_room_that_others_leave(method, lim
 def test_the_rows_of_one_class_equal_its_figures(seed, chosen, scoring, label):
     dataset, axis, cuts = awkward_dataset(seed, crowd=0.1), sweep_axis(chosen)[0], [0.1, 0.5]
     with in_small_chunks():
-        [row] = sweep_rows(dataset, chosen, scoring, cuts, [0.4], label)
+        [row] = sweep_rows(
+            Run(dataset, chosen, scoring),
+            Grid(chosen, axis, np.array([0.4]), np.array(cuts)),
+            label,
+        )
     for column, score in enumerate(cuts):
         at = replace(chosen, score=score, **{axis: 0.4} if axis else {})
         per_class = evaluate(dataset, at, **vars(scoring) | {"ap_over": "kept"}).per_class
@@ -107,8 +109,8 @@ def test_a_row_costs_at_most_one_suppression():
 
 def assert_ladder_equals_suppression(dataset, chosen, ious):
     for iou, kept_in in zip(ious, greedy_multi_iou(dataset, chosen, ious), strict=True):
-        expected = KeptBoxes.of(dataset, suppress_dataset(dataset, replace(chosen, iou=iou)), 1)
-        np.testing.assert_equal(kept_in(1, len(dataset)), expected)
+        expected = suppress_dataset(dataset, replace(chosen, iou=iou)).kept(dataset.candidates, 1)
+        np.testing.assert_equal(vars(kept_in(1, len(dataset))), vars(expected))
 
 
 @settings(max_examples=60)
@@ -161,7 +163,9 @@ def test_progress_counts_rows():
 
 def test_rows_come_one_at_a_time_and_can_be_cancelled():
     with Task() as task:
-        rows = sweep_rows(DATASET, Settings(), Scoring(), [0.1, 0.2], [0.3, 0.6])
+        rows = sweep_rows(
+            Run(DATASET), Grid(Settings(), "iou", np.array([0.3, 0.6]), np.array([0.1, 0.2]))
+        )
         assert next(rows)["F1"].shape == (2,)
         task.cancel()
         with pytest.raises(Cancelled):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from nmsviewer import tune
-from nmsviewer.evaluation import evaluate
+from nmsviewer.evaluation import Run, evaluate
 from nmsviewer.io import load
 from nmsviewer.model import Classes, Goal, InputError, Scoring, Settings
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.tuning.search import Search
 from nmsviewer.tuning.sweep import sweep
@@ -268,7 +268,7 @@ def test_a_floor_with_confidence_holds_on_endless_images(held):
     def holds(seed, confidence):
         dataset = scored(150, ((0.3, 1), (0, 0.7)), seed=seed)
         goal = Goal(confidence=confidence, **{f"min_{held}": 0.75})
-        score = Search(dataset, Settings(method="none"), Scoring(), goal).best().score
+        score = Search(Run(dataset, Settings(method="none")), goal).best().score
         tp, fp = np.clip([(1 - score) / 0.7, (0.7 - score) / 0.7], 0, 1)
         return (tp / (tp + fp) if held == "precision" else tp) >= 0.75
 
@@ -316,7 +316,7 @@ def test_a_floor_holds_on_the_half_that_tuning_never_saw(data):
     for seed in range(8):
         order = np.random.default_rng(seed).permutation(len(dataset))
         seen, unseen = (dataset.take(np.sort(half)) for half in np.array_split(order, 2))
-        best = Search(seen, Settings(), Scoring(), Goal(min_precision=0.85)).best()
+        best = Search(Run(seen, Settings()), Goal(min_precision=0.85)).best()
         held += evaluate(unseen, best, ap_over="kept").metrics["precision"] >= 0.85
     assert held >= 7
 
@@ -344,7 +344,7 @@ def test_the_promise_is_about_new_cameras(data):
     assert evaluate(hardest, tuning.settings).metrics["precision"] >= 0.9
     for name in np.unique(camera):
         seen, new = (dataset.take(np.flatnonzero((camera == name) == k)) for k in (0, 1))
-        best = Search(seen, Settings(), tuning.scoring, tuning.goal).best()
+        best = Search(Run(seen, Settings(), tuning.scoring), tuning.goal).best()
         metrics = evaluate(new, best, **vars(tuning.scoring)).metrics
         counts += np.array([metrics["tp"], metrics["fp"]])
     assert counts[0] / counts.sum() >= 0.9

@@ -14,7 +14,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import video_of
 from nmsviewer.model import Dataset
-from nmsviewer.model.frames import has_frames
+from nmsviewer.model.dataset import has_frames
 from nmsviewer.model.text import pluralize
 
 _SAYS_NOTHING = {"", "annotations", "candidates", "images", "labels"}

@@ -36,7 +36,7 @@ from nmsviewer.gui.teaching.stepper import Stepper
 from nmsviewer.gui.tune.goal import GoalPanel
 from nmsviewer.gui.tune.workspace import tune_pages
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model.frames import has_frames
+from nmsviewer.model.dataset import has_frames
 
 _LEFT, _RIGHT, _RIGHT_OF_LESSON = 236, 384, 440
 _NARROW, _LOW = 1100, 560

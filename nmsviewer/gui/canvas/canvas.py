@@ -141,7 +141,7 @@ class Canvas(QWidget):
             bare = self._rendered[1] if held else None
             paint_evidence(painter, evidence, now.background, bare)
         if self._edits():
-            paired = pair.result.dataset.candidates.rows[pair.other] if pair else -1
+            paired = pair.result.dataset.candidates.ids[pair.other] if pair else -1
             self._editor.paint(painter, int(paired))
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme)

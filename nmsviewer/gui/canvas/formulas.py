@@ -10,8 +10,7 @@ from nmsviewer.gui.render.painter import BoxPainter, set_font
 from nmsviewer.gui.render.shapes import intersection, shared_box, shared_polygon
 from nmsviewer.gui.theme import FAINT_LABEL, HALO, Theme, faded
 from nmsviewer.model import Array
-from nmsviewer.model.boxes import box_area
-from nmsviewer.model.rotated import polygon_area
+from nmsviewer.model.geometry import box_area, polygon_area
 
 _MARGIN = 8
 _PLOT_LINES = 6

@@ -8,8 +8,7 @@ import numpy as np
 from nmsviewer.gui.render.shapes import area_of, has_corners, shapes, shared_polygon, upright
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.model import METHODS, Array, Candidates, Settings
-from nmsviewer.model.boxes import box_area
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.geometry import box_area, upright_corners
 from nmsviewer.model.text import format_compared, format_number, format_threshold
 from nmsviewer.suppression.pipeline import kernel_params
 from nmsviewer.suppression.shapes import overlaps_with

@@ -29,7 +29,7 @@ def kept_items(dataset: Dataset, settings: Settings, outcome: Outcome) -> Items:
     kept = Columns(
         cause=np.full(count, len(CLOSE_CALLS)),
         image=image_of_row(outcome.offsets),
-        row=dataset.candidates.rows[outcome.keep],
+        row=dataset.candidates.ids[outcome.keep],
         label=outcome.labels,
         other_label=np.full(count, -1),
         box=outcome.boxes,

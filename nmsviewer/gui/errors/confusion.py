@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nmsviewer.diagnosis.agreement import Agreement, matrix_agreement
+from nmsviewer.deploy.checking import Agreement
+from nmsviewer.diagnosis.errors import matrix_agreement
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import class_pairs
 from nmsviewer.gui.errors.findings import Findings

@@ -7,8 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.diagnosis.remedies import Remedy, remedies
-from nmsviewer.diagnosis.seam_remedies import seam_remedies
+from nmsviewer.diagnosis.remedies import Remedy, remedies, seam_remedies
 from nmsviewer.gui.errors.crops import CropLoader, Request
 from nmsviewer.gui.errors.findings import MISS, Choices, Findings
 from nmsviewer.gui.errors.items import GONE, Change, Item, Outline

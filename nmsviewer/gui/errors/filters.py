@@ -12,7 +12,7 @@ from nmsviewer.gui.errors.items import Cause, Change, Items, Kind
 from nmsviewer.gui.errors.marking import marks_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 
 _SIZES = {
     "Any size": None,

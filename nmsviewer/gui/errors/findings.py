@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES, Diagnosis, diagnose_outcome
-from nmsviewer.diagnosis.errors import Errors, list_errors, take_or
-from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.diagnosis.causes import diagnose_outcome
+from nmsviewer.diagnosis.errors import Errors, list_errors
+from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES, Diagnosis
 from nmsviewer.gui.errors.close_calls import kept_items
 from nmsviewer.gui.errors.items import Cause, Columns, Items, Kind
 from nmsviewer.gui.render.shapes import shapes
@@ -22,7 +22,8 @@ from nmsviewer.model import (
     Settings,
     Truth,
 )
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.arrays import take_or
+from nmsviewer.model.geometry import upright_corners
 from nmsviewer.suppression import suppress_dataset
 
 MISS = Kind("Missed", "Missed", MISSED, "Candidate", is_object=True)
@@ -112,12 +113,12 @@ class Finder:
 
 def _error_items(dataset: Dataset, diagnosis: Diagnosis, errors: Errors) -> Items:
     columns = Columns.of(errors, errors.cause + ~errors.is_miss * len(MISS_CAUSES))
-    objects = (require_truth(dataset).offsets[errors.image] + errors.row)[errors.is_miss]
+    objects = (dataset.require_truth().offsets[errors.image] + errors.row)[errors.is_miss]
     culprit = diagnosis.culprit[objects]
     culprit[culprit == diagnosis.candidate[objects]] = -1  # fusion moved it
     columns.suppressor_box[errors.is_miss] = _corners(dataset.candidates, culprit)
     neighbour = diagnosis.neighbour[objects]
-    columns.neighbour_box[errors.is_miss] = _corners(require_truth(dataset), neighbour)
+    columns.neighbour_box[errors.is_miss] = _corners(dataset.require_truth(), neighbour)
     return Items(dataset, ERROR_CAUSES, columns)
 
 

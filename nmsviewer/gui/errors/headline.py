@@ -7,7 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.diagnosis.close_calls import MARGIN
-from nmsviewer.diagnosis.summary import Suggestion, Summary, summarise
+from nmsviewer.diagnosis.explanation import Suggestion
+from nmsviewer.diagnosis.summary import Summary, summarise
 from nmsviewer.gui.errors.findings import ERROR_CAUSES, MISS, Findings
 from nmsviewer.gui.errors.items import Cause
 from nmsviewer.gui.state.store import State

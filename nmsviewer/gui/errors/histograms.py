@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.errors.close_calls import KEPT
 from nmsviewer.gui.errors.filters import Subset
 from nmsviewer.gui.errors.findings import MISS, Choices, Findings
@@ -61,7 +60,7 @@ class _Limits(NamedTuple):
 
 
 def _measure(dataset: Dataset, choices: Choices, label: int | None) -> _Limits:
-    truth = require_truth(dataset)
+    truth = dataset.require_truth()
     overlaps = np.zeros(len(truth))
     overlaps[~truth.ignored] = neighbour_overlaps(dataset, choices.settings)
     if label is not None:
@@ -92,7 +91,7 @@ class OverlapsPage(_HistogramPage):
         if asked != self._asked:
             self._asked, self._limits = asked, None
             self._worker.submit(partial(_measure, dataset, findings.choices, label), self._take)
-        truth = require_truth(dataset)
+        truth = dataset.require_truth()
         ceiling, overlaps = self._limits or _Limits(None, np.zeros(len(truth)))
         assert findings.diagnosis is not None
         missed = findings.diagnosis.matches.missed
@@ -122,7 +121,7 @@ class OverlapsPage(_HistogramPage):
         in_bar = (self._histogram.bar_of(overlaps) == bar) & (overlaps > 0)
 
         def holds(items: Items) -> Array:
-            starts = require_truth(items.dataset).offsets[items.columns.image]
+            starts = items.dataset.require_truth().offsets[items.columns.image]
             held: Array = items.is_object & np.isin(starts + items.columns.row, in_bar.nonzero())
             return held
 

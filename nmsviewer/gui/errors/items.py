@@ -15,7 +15,7 @@ from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.theme import TRUTH
 from nmsviewer.model import Array, Dataset, ImageInfo
-from nmsviewer.model.rotated import polygon_area, smallest_rectangles
+from nmsviewer.model.geometry import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from nmsviewer.diagnosis.errors import Errors, error_table
 from nmsviewer.gui.errors.items import Item, Items
 from nmsviewer.model import Array
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 
 MARK_TITLES = {"wrong_label": "wrong label", "unlabelled": "unlabelled"}
 _OTHER_CLASS = ("wrong_class", "cross_class_duplicate")

@@ -11,7 +11,7 @@ from nmsviewer.gui.errors.items import Outline
 from nmsviewer.gui.render.shapes import has_corners, polygon_of
 from nmsviewer.gui.theme import BLANK, HALO, faded
 from nmsviewer.model import Array
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.geometry import upright_corners
 
 _RADIUS = 5
 _SHADE = 0.3

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import MISS, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flickers, has_tracks
+from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, diagnose
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
@@ -15,7 +15,7 @@ from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import Array, Dataset, Scoring, Settings
-from nmsviewer.model.frames import Frames
+from nmsviewer.model.dataset import Frames
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -124,7 +124,7 @@ def _list(dataset: Dataset, settings: Settings, scoring: Scoring) -> _Listed:
         own = Column("Cause", names[cause], text=True), Column("Track", truth.tracks[gaps.row])
     else:
         kind, gaps = "candidate", find_flickers(dataset, suppress_dataset(dataset, settings))
-        rows, cause = candidates.rows[gaps.row], np.full(len(gaps.row), MISS["suppressed"])
+        rows, cause = candidates.ids[gaps.row], np.full(len(gaps.row), MISS["suppressed"])
         boxes, labels = candidates.boxes[gaps.row], candidates.labels[gaps.row]
         own = (
             Column("Class", np.array(dataset.classes.names, str)[labels], text=True),

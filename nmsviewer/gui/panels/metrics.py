@@ -8,13 +8,13 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Evaluation
-from nmsviewer.evaluation.heading import describe_scored
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.scenes import METRICS
+from nmsviewer.present.sentences import describe_scored
 
 _NO_TRUTH = "Metrics need ground truth."
 _TILES = {

@@ -23,7 +23,7 @@ from nmsviewer.gui.widgets.table import Table
 from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError, Scoring, Settings
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.frames import Frames
+from nmsviewer.model.dataset import Frames
 from nmsviewer.suppression import suppress_dataset
 
 _USUAL_RATE = 25.0

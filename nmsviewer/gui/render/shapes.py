@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPolygonF
 
 from nmsviewer.model import Array, Candidates, Outcome, Truth
-from nmsviewer.model.rotated import hulls, polygon_area
+from nmsviewer.model.geometry import hulls, polygon_area
 
 
 def shapes(table: Candidates | Outcome | Truth) -> Array:

@@ -16,8 +16,8 @@ from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.defaults import classes_that_count, scoring_for
-from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap

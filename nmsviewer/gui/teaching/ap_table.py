@@ -70,7 +70,7 @@ class RankingPanel(Panel):
         self._table.mark(len(rows) - 1 if rows else None)
 
     def _select(self, index: int) -> None:
-        rows = self.state.now.current.candidates.rows
+        rows = self.state.now.current.candidates.ids
         self.state.set(selected=Selection("candidate", int(rows[self._rows[index].candidate])))
 
     def _rewind(self) -> None:

@@ -9,7 +9,6 @@ from PySide6.QtGui import QPolygonF
 
 from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.evaluation.evaluator import Evaluator
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.teaching.sheet import Axes, Drawing, Formula, Given, Sheet, grid
@@ -47,7 +46,7 @@ class Area(Drawing):
 
     def __init__(self, given: Given) -> None:
         super().__init__(given)
-        result, objects = given.result, len(require_truth(given.result.dataset))
+        result, objects = given.result, len(given.result.dataset.require_truth())
         self.rows = ranked_list(result.dataset, result.outcome, result.scoring)
         self.recall = np.array([row.recall for row in self.rows])
         self.precision = np.array([row.precision for row in self.rows])

@@ -6,7 +6,6 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.canvas.pairs import measure
 from nmsviewer.gui.teaching.sheet import (
     RIGHT,
@@ -56,7 +55,7 @@ class OneToOne(Drawing):
     def __init__(self, given: Given) -> None:
         super().__init__(given)
         result, plain = given.result, Settings()
-        found, truth = result.dataset.candidates, require_truth(result.dataset)
+        found, truth = result.dataset.candidates, result.dataset.require_truth()
         self.objects = [result.dataset.classes.names[label] for label in truth.labels]
         ious = np.array([measure(box, found.boxes, plain).plain for box in truth.boxes])
         self.costs = 2 - ious - found.scores * (truth.labels[:, None] == found.labels)

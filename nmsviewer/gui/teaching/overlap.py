@@ -29,7 +29,7 @@ from nmsviewer.gui.teaching.sheet import (
 )
 from nmsviewer.gui.theme import TRUE_POSITIVE, faded
 from nmsviewer.model import Fate
-from nmsviewer.model.rotated import polygon_area
+from nmsviewer.model.geometry import polygon_area
 from nmsviewer.model.text import format_number
 
 _STYLES = {"hard": DOTTED, "linear": DASHED, "Gaussian": SOLID}
@@ -43,7 +43,7 @@ class PairDrawing(Drawing):
         super().__init__(given)
         self.pair: Pair | None = None
         if given.subject is not None:
-            row = int(given.result.dataset.candidates.rows[given.subject])
+            row = int(given.result.dataset.candidates.ids[given.subject])
             if explanation := explain(given.result, Selection("candidate", row)):
                 self.pair = evidence_for(explanation, closest_call=True).pair
 

@@ -9,8 +9,8 @@ from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.io import read_image
 from nmsviewer.io.scenes import photo_of
 from nmsviewer.model import Array, Candidates, InputError, Truth
+from nmsviewer.model.geometry import smallest_rectangles
 from nmsviewer.model.outcome import PREFILTERED
-from nmsviewer.model.rotated import smallest_rectangles
 from nmsviewer.model.scene import Box, Photo, Scene, SceneBox, SceneObject
 
 MOST_BOXES = 1000

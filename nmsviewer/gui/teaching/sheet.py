@@ -17,7 +17,7 @@ from nmsviewer.gui.render.shapes import polygon_of
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.theme import Theme
 from nmsviewer.model import Array, Dataset, Outcome, Scoring, Settings, Truth
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.geometry import upright_corners
 from nmsviewer.model.scene import Scene, hulls_of
 from nmsviewer.suppression import suppress_dataset
 

@@ -8,7 +8,6 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.counts import CountPlot
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -37,7 +36,7 @@ def _count(now: Snapshot) -> _Counts:
         image, labels, status = matched_boxes(dataset, settings, now.scoring_in_force)
         return by_image(image, labels, status != MatchStatus.IGNORED)
 
-    truth = require_truth(now.dataset)
+    truth = now.dataset.require_truth()
     objects = by_image(image_of_row(truth.offsets), truth.labels, ~truth.ignored)
     of_a = boxes(now.pinned_dataset, now.pinned) if now.pinned else None
     return _Counts(objects, boxes(now.dataset, now.settings), of_a)

@@ -27,7 +27,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import METHODS
 from nmsviewer.tuning.bootstrap import Difference, is_gain
-from nmsviewer.tuning.compare_methods import MethodResult, compare_methods
+from nmsviewer.tuning.comparison import MethodResult, compare_methods
 
 Cells = Iterable[list[object]]
 Save = Callable[[str, Cells], None]

@@ -28,7 +28,7 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.arrays import counts_to_offsets
-from nmsviewer.model.dataset import rank_in_place
+from nmsviewer.model.boxes import place_in_image, rank_in_place
 from nmsviewer.runtime import task
 
 _TINY_IMAGE = 8
@@ -251,7 +251,15 @@ def _as_candidates(raw: RawBoxes, offsets: Array) -> Candidates:
     exact = boxes.dtype == np.float32 and raw.fmt == "xyxy"
     xyxy = np.asarray(to_xyxy(boxes, raw.fmt), np.float32)
     xywh = None if exact else to_xywh(boxes, raw.fmt)
-    return Candidates(xyxy, scores, labels, rows, offsets, xywh, corners=raw.corners)
+    return Candidates(
+        offsets=offsets,
+        ids=rows,
+        labels=labels,
+        boxes=xyxy,
+        xywh=xywh,
+        corners=raw.corners,
+        scores=scores,
+    )
 
 
 def _with_tiles(
@@ -269,7 +277,7 @@ def _with_tiles(
     tile_boxes = np.full((len(candidates), 4), [-np.inf, -np.inf, np.inf, np.inf], np.float32)
     for image in tiles.keys() - {-1}:
         rows = slice(*candidates.offsets[image : image + 2])
-        tile[rows] = raw.tile[rows][candidates.rows[rows]]
+        tile[rows] = raw.tile[rows][candidates.ids[rows]]
         tile_boxes[rows] = tiles[image][tile[rows]]
     tiled = tuple(replace(info, tiles=tiles.get(image)) for image, info in enumerate(images))
     return tiled, replace(candidates, tile=tile, tile_boxes=tile_boxes)
@@ -289,5 +297,15 @@ def _as_truth(raw: RawBoxes, offsets: Array) -> Truth:
     tracks = None if raw.tracks is None else raw.tracks.astype(np.int64)
     xyxy = to_xyxy(boxes, raw.fmt)
     return Truth(
-        xyxy, xywh, raw.labels, area, crowd, difficult, offsets, visibility, tracks, raw.corners
+        offsets=offsets,
+        ids=place_in_image(offsets),
+        labels=raw.labels,
+        boxes=xyxy,
+        xywh=xywh,
+        corners=raw.corners,
+        area=area,
+        crowd=crowd,
+        difficult=difficult,
+        visibility=visibility,
+        tracks=tracks,
     )

@@ -23,7 +23,7 @@ from nmsviewer.io.common.raw_boxes import (
     to_xyxy,
 )
 from nmsviewer.model import Advice, Array, InputError, Notice, Option, Source
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import pluralize
 
 SAMPLE_IMAGES = 40

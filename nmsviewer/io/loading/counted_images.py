@@ -20,7 +20,7 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 

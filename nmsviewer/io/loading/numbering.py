@@ -11,8 +11,8 @@ from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
 from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, SYNONYMS, VOC_NAMES
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
+from nmsviewer.model.geometry import box_iou
 
 Names = Mapping[int, str]
 Votes = Counter[tuple[int, int]]

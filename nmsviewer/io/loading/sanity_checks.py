@@ -10,7 +10,7 @@ from nmsviewer.io.common.images import image_size_of, size_of_file
 from nmsviewer.io.common.raw_boxes import share_outside
 from nmsviewer.io.loading.corrections import FEWEST_OBJECTS, spread
 from nmsviewer.model import AmbiguousInput, Array, Candidates, Dataset, InputError, Notice, Source
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.messages import Advice, Option, Reading
 from nmsviewer.model.text import pluralize
 

@@ -7,8 +7,8 @@ import numpy as np
 from nmsviewer.io.common.image_index import GIVE_SIZE, ImageIndex
 from nmsviewer.io.common.raw_boxes import NO_LABEL, RawBoxes, Role, reversed_rows, to_xyxy
 from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.geometry import hulls, make_convex, upright_corners
 from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.rotated import hulls, make_convex, upright_corners
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
 

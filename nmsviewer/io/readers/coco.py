@@ -26,9 +26,8 @@ from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import Document, Request, Sniffed, file_by_file, size_from
 from nmsviewer.io.readers.shapes import turned_corners
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.boxes import xyxy_to_xywh
+from nmsviewer.model.geometry import hulls, xyxy_to_xywh
 from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.rotated import hulls
 from nmsviewer.model.text import join_first, pluralize
 
 _Number = float | None

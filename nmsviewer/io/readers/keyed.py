@@ -20,8 +20,8 @@ from nmsviewer.io.readers.base import Request
 from nmsviewer.io.readers.text.table import BOX_COLUMNS, parse_layout
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.arrays import from_tensor
+from nmsviewer.model.geometry import BOX_SHAPES, angle_fault, is_rotated
 from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.rotated import BOX_SHAPES, angle_fault, is_rotated
 
 _KEYS = {
     "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes", "dets"),

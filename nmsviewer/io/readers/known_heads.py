@@ -9,7 +9,7 @@ from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.head_layout import Fit, Layout
 from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import Advice, Array, InputError, Option
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from nmsviewer.io.readers.base import Document, Request, Sniffed
 from nmsviewer.io.readers.text.infer_columns import Guess, infer_columns
 from nmsviewer.io.readers.text.table import Table
 from nmsviewer.model import Array, InputError
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 from nmsviewer.model.text import join_first
 
 _HEADER = re.compile(

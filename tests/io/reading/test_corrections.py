@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.model.rotated import to_corners
+from nmsviewer.model.geometry import to_corners
 from tests.io.reading.samples import coco, results, warned
 
 XYWH = np.array([[30 + 90 * (k % 4), 25 + 55 * (k // 4), 40, 24] for k in range(12)], float)

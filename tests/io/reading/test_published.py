@@ -8,7 +8,7 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.io import read_image
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from tests.io.reading.samples import rows_of, said, warned
 
 FINISHED = nv.Settings(method="none", score=0)

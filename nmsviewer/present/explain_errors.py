@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE, Diagnosis
-from nmsviewer.diagnosis.explain_box import box_name, explain_box
-from nmsviewer.evaluation import MatchStatus
-from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.evaluation.overlaps import Boxes, MatchCriterion, close_pairs, ious_with
-from nmsviewer.model import Dataset, Fate, Settings
+from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE
+from nmsviewer.evaluation.overlaps import MatchCriterion, close_pairs, ious_with
+from nmsviewer.model import Boxes, Fate
 from nmsviewer.model.text import format_compared, format_number, format_threshold
+from nmsviewer.present.explain_box import box_name, explain_box
 
 _LOST_TO = {"capped": "a cap", "suppressed": "NMS", "low_score": "the score threshold"}
 _WHOSE = {
@@ -20,78 +19,81 @@ _WHOSE = {
 }
 
 
-def explain_miss(image: Dataset, settings: Settings, diagnosis: Diagnosis, gt: int) -> str:
-    """Return what happened to the object at index `gt`, missed or not, with a line a decay."""
-    it, truth, outcome = _Object(image, diagnosis, gt), require_truth(image), diagnosis.outcome
+def explain_miss(run: Run, gt: int) -> str:
+    """Return what happened to object `gt` of a run on one image, with a line for each decay."""
+    image, truth, outcome, diagnosis = run.dataset, run.truth, run.outcome, run.diagnosis
+    subject = _Object(run, gt)
     if truth.ignored[gt]:
         kind = "a crowd region" if truth.crowd[gt] else "marked as difficult"
-        return f"This {it.name} is {kind}, so it need not be found."
-    if (position := diagnosis.matches.found_by[gt]) >= 0:
+        return f"This {subject.name} is {kind}, so it need not be found."
+    if (position := run.matches.found_by[gt]) >= 0:
         finder = outcome.keep[position]
-        return f"This {it.name} was found by {box_name(image, finder)} ({it.fit(finder)})."
+        return (
+            f"This {subject.name} was found by {box_name(image, finder)} ({subject.fit(finder)})."
+        )
 
     cause = [*MISS_CAUSES][diagnosis.miss_cause[gt]]
     if cause == "no_candidate" and (faint := int(diagnosis.candidate[gt])) >= 0:
         return (
-            f"This {it.name} has no usable candidate. {box_name(image, faint)} fits it "
-            f"({it.fit(faint, as_given=True)}), but scores too low, and a score threshold as low "
-            f"as {format_threshold(USABLE_SCORE)} does not find it."
+            f"This {subject.name} has no usable candidate. {box_name(image, faint)} fits it "
+            f"({subject.fit(faint, as_given=True)}), but scores too low, and a score threshold as "
+            f"low as {format_threshold(USABLE_SCORE)} does not find it."
         )
     if cause == "no_candidate":
-        details = it.nearest() + it.outside()
-        return f"This {it.name} has no candidate of its class that fits it. {details}"
+        details = subject.nearest() + subject.outside()
+        return f"This {subject.name} has no candidate of its class that fits it. {details}"
     if cause == "taken":
-        return f"This {it.name} has no fitting box of its own. {it.taken()}"
+        return f"This {subject.name} has no fitting box of its own. {subject.taken()}"
     if cause == "wrong_class":
-        return f"This {it.name} was taken for another class. {it.mislabelled(settings)}"
+        return f"This {subject.name} was taken for another class. {subject.mislabelled()}"
 
     candidate = int(diagnosis.candidate[gt])
     name = box_name(image, candidate)
     if cause == "off_frame":
         return (
-            f"This {it.name} runs off the frame. {name} is kept on it, but is an FP "
-            f"({it.fit(candidate)}). {it.fit_clipped(candidate)}"
+            f"This {subject.name} runs off the frame. {name} is kept on it, but is an FP "
+            f"({subject.fit(candidate)}). {subject.fit_clipped(candidate)}"
         )
     if cause == "localisation":
         return (
-            f"This {it.name} has a badly placed box. {name} is kept on it, but is an FP "
-            f"({it.fit(candidate)})."
+            f"This {subject.name} has a badly placed box. {name} is kept on it, but is an FP "
+            f"({subject.fit(candidate)})."
         )
-    fate, *decays = explain_box(image, settings, outcome, candidate).split("\n")
-    fit = it.fit(candidate, as_given=True)
+    fate, *decays = explain_box(image, run.settings, outcome, candidate).split("\n")
+    fit = subject.fit(candidate, as_given=True)
     sentences = [
-        f"This {it.name} was lost to {_LOST_TO[cause]}.",
+        f"This {subject.name} was lost to {_LOST_TO[cause]}.",
         f"A candidate fits it ({fit}), but {fate}",
     ]
     if cause == "suppressed":
-        sentences += it.culprit()
+        sentences += subject.culprit()
     return "\n".join([" ".join(sentences), *decays])
 
 
-def explain_match(image: Dataset, diagnosis: Diagnosis, position: int) -> str:
+def explain_match(run: Run, position: int) -> str:
     """Return how the kept box at `position` matched, in words that follow `explain_box`."""
-    candidate, matches = diagnosis.outcome.keep[position], diagnosis.matches
+    candidate, matches, diagnosis = run.outcome.keep[position], run.matches, run.diagnosis
     matched = matches.object[position]
     if matches.status[position] == MatchStatus.TP:
-        return f"It is a TP: {_Object(image, diagnosis, matched).fit(candidate)}."
+        return f"It is a TP: {_Object(run, matched).fit(candidate)}."
     if matches.status[position] == MatchStatus.IGNORED:
         if matched < 0:
             return "It is ignored: the ground truth may not list every object of its class here."
-        kind = "a crowd region" if require_truth(image).crowd[matched] else "a difficult object"
+        kind = "a crowd region" if run.truth.crowd[matched] else "a difficult object"
         return f"It lies on {kind}, so it is ignored: neither a TP nor an FP."
 
     cause = [*FP_CAUSES][diagnosis.fp_cause[position]]
     if cause == "background":
-        near = format_threshold(min(NEAR, diagnosis.scoring.match_iou))
+        near = format_threshold(min(NEAR, run.scoring.match_iou))
         return (
             "It is an FP on the background: it fits no object, "
             f"and overlaps none of its class by as much as {near}."
         )
     gt = diagnosis.fp_object[position]
-    it = _Object(image, diagnosis, gt)
-    fit = it.fit(candidate)
+    subject = _Object(run, gt)
+    fit = subject.fit(candidate)
     if cause == "off_frame":
-        return f"It is an FP for what lies off the frame ({fit}). {it.fit_clipped(candidate)}"
+        return f"It is an FP for what lies off the frame ({fit}). {subject.fit_clipped(candidate)}"
     if cause == "tile_seam":
         return (
             f"It is an FP, the part of its object on one side of a tile's edge ({fit}). "
@@ -100,8 +102,8 @@ def explain_match(image: Dataset, diagnosis: Diagnosis, position: int) -> str:
     if cause == "localisation":
         return f"It is an FP, too badly placed on its object: {fit}."
     if cause == "wrong_class":
-        return f"It is an FP of the wrong class: the object is {it.name} ({fit})."
-    finder = box_name(image, diagnosis.outcome.keep[matches.found_by[gt]])
+        return f"It is an FP of the wrong class: the object is {subject.name} ({fit})."
+    finder = box_name(run.dataset, run.outcome.keep[matches.found_by[gt]])
     if cause == "cross_class_duplicate":
         return f"It is an FP, a duplicate under another class: {finder} found its object ({fit})."
     return f"It is an FP, a duplicate: {finder} had already found its object ({fit})."
@@ -110,16 +112,18 @@ def explain_match(image: Dataset, diagnosis: Diagnosis, position: int) -> str:
 class _Object:
     """One true object, and how the candidates fit it."""
 
-    def __init__(self, image: Dataset, diagnosis: Diagnosis, index: int) -> None:
-        self._image, self._diagnosis, self._index = image, diagnosis, index
-        self._truth, self._outcome = require_truth(image), diagnosis.outcome
-        self._criterion = MatchCriterion.to_match(image, diagnosis.scoring)
-        self._candidate = int(diagnosis.candidate[index])
-        self.name = image.classes.names[int(self._truth.labels[index])]
+    def __init__(self, run: Run, index: int) -> None:
+        self._run, self._image, self._index = run, run.dataset, index
+        self._truth, self._outcome = run.truth, run.outcome
+        self._criterion = MatchCriterion.to_match(run.dataset, run.scoring)
+        self.name = run.dataset.classes.names[int(self._truth.labels[index])]
 
     def fit(self, candidate: int, as_given: bool = False) -> str:
-        """Its IoU with a candidate, where fusion left that, beside the match IoU."""
-        iou, least = self._iou(candidate, as_given), self._diagnosis.scoring.match_iou
+        """Return the IoU with a candidate beside the match IoU: "match IoU 0.62 ≥ 0.50".
+
+        The candidate is where fusion left it, unless it is wanted `as_given` by the detector.
+        """
+        iou, least = self._iou(candidate, as_given), self._run.scoring.match_iou
         if iou >= self._criterion.min_iou:
             return (
                 f"match IoU {format_compared(max(iou, least), least)} ≥ {format_threshold(least)}"
@@ -131,21 +135,19 @@ class _Object:
         )
 
     def fit_clipped(self, candidate: int) -> str:
-        clipped = replace(self._diagnosis, scoring=replace(self._diagnosis.scoring, clip=True))
-        fit = _Object(self._image, clipped, self._index).fit(candidate)
+        clipped = self._run.changed(scoring=replace(self._run.scoring, clip=True))
+        fit = _Object(clipped, self._index).fit(candidate)
         return f"Once both are clipped to the image, they fit ({fit})."
 
     def outside(self) -> str:
-        """A sentence to append, if a tenth of it or more lies off the frame."""
+        """Return a sentence to append, if a tenth of the object or more lies off the frame."""
         box, size = self._truth.boxes[self._index].reshape(2, 2), self._image.images[0].size
         area = np.diff(box, axis=0).prod()
         share = 1 - np.diff(box.clip(0, size), axis=0).prod() / area if size and area else 0
         return f" Of its box, {share:.0%} lies off the frame." if share >= 0.1 else ""
 
     def nearest(self) -> str:
-        ious = ious_with(
-            Boxes.of(self._image.candidates), self._truth, self._index, self._criterion
-        )
+        ious = ious_with(self._image.candidates, self._truth, self._index, self._criterion)
         if not ious.any():
             return "None even touches it."
         best = int(ious.argmax())
@@ -155,29 +157,29 @@ class _Object:
         return f"The nearest is {name} ({fit})."
 
     def taken(self) -> str:
-        candidate, matches = self._candidate, self._diagnosis.matches
+        candidate, matches = self._candidate, self._run.matches
         as_given = self._iou(candidate) < self._criterion.min_iou
         fits = f"{box_name(self._image, candidate)} fits it ({self.fit(candidate, as_given)})"
         kept = np.flatnonzero(self._outcome.keep == candidate)
         if len(kept) and not as_given and (other := matches.object[kept[0]]) >= 0:
-            theirs = format_number(_Object(self._image, self._diagnosis, other)._iou(candidate))
+            theirs = format_number(_Object(self._run, other)._iou(candidate))
             return f"{fits}, but counts for a neighbour, which it overlaps by {theirs}."
         truth = self._truth
         same = (truth.labels == truth.labels[self._index]) & ~truth.crowd
         same[self._index] = False
         box = self._box(candidate, as_given)
-        pairs = close_pairs(box, Boxes.of(truth, same), self._criterion._replace(min_iou=0))
+        pairs = close_pairs(box, truth, self._criterion._replace(min_iou=0), object_rows=same)
         theirs = format_number(max((pair.iou.max(initial=0) for pair in pairs), default=0))
         return f"{fits}, but belongs to a neighbour, which it overlaps by {theirs}."
 
-    def mislabelled(self, settings: Settings) -> str:
+    def mislabelled(self) -> str:
         candidates, candidate = self._image.candidates, self._candidate
         own = candidates.labels == self._truth.labels[self._index]
         if own[candidate]:
-            fate = explain_box(self._image, settings, self._outcome, candidate)
+            fate = explain_box(self._image, self._run.settings, self._outcome, candidate)
             return f"A candidate fits it ({self.fit(candidate, as_given=True)}), but {fate}"
         sentence = f"{box_name(self._image, candidate)} fits it ({self.fit(candidate)})."
-        ious = ious_with(Boxes.of(candidates), self._truth, self._index, self._criterion)
+        ious = ious_with(candidates, self._truth, self._index, self._criterion)
         own &= ious >= self._criterion.min_iou
         if not own.any():
             return f"{sentence} No candidate of its own class does."
@@ -188,15 +190,19 @@ class _Object:
         return f"{sentence} The best of its own class to fit it is {name}."
 
     def culprit(self) -> list[str]:
-        culprit = self._diagnosis.culprit[self._index]
+        culprit = self._run.diagnosis.culprit[self._index]
         if culprit == self._candidate:
             moved = self._outcome.fate[culprit] == Fate.KEPT
             if moved and self._iou(culprit) >= self._criterion.min_iou:
                 return ["Now it goes to a neighbour."]
             return [f"Now it no longer fits ({self.fit(culprit)})."] if moved else []
-        blame = [*BLAMES][self._diagnosis.blame[self._index]]
+        blame = [*BLAMES][self._run.diagnosis.blame[self._index]]
         detail = f" ({self.fit(culprit)})" if blame == "same_object" else ""
         return [f"The culprit {_WHOSE[blame]}{detail}."]
+
+    @property
+    def _candidate(self) -> int:
+        return int(self._run.diagnosis.candidate[self._index])
 
     def _iou(self, candidate: int, as_given: bool = False) -> float:
         box = self._box(candidate, as_given)
@@ -204,5 +210,5 @@ class _Object:
 
     def _box(self, candidate: int, as_given: bool) -> Boxes:
         if not as_given and len(rows := np.flatnonzero(self._outcome.keep == candidate)):
-            return Boxes.kept(self._image, self._outcome).only(rows)
-        return Boxes.of(self._image.candidates).only(np.array([candidate]))
+            return self._run.kept[rows]
+        return self._image.candidates[np.array([candidate])]

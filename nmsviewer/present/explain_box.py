@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Settings
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import (
     format_compared,
     format_compared_score,
@@ -55,6 +55,8 @@ def explain_box(image: Dataset, settings: Settings, outcome: Outcome, candidate:
 
 @dataclass(frozen=True)
 class _Box:
+    """One candidate, with a method that words each fate."""
+
     image: Dataset
     settings: Settings
     outcome: Outcome
@@ -97,7 +99,7 @@ class _Box:
         return f"{self._name} scored too low: {self._against_score(self._score)}."
 
     def past_top_k(self) -> str:
-        place = place_before_nms(self.outcome, self.index)
+        place = self.outcome.place_before_nms(self.index)
         return (
             f"{self._name} never reached NMS: it ranks {place:,} by score, "
             f"and the cap before NMS is {self.settings.top_k:,}."
@@ -194,7 +196,7 @@ class _Box:
         return f" (the threshold for {_class_name(self.image, self.index)})" if own else ""
 
     def _crosses(self, other: int) -> bool:
-        """Whether the two meet at `cross_iou`."""
+        """Return whether this box and `other` are of classes that meet at `cross_iou`."""
         group, labels = kernel_params(self.image, self.settings).group, self.image.candidates.labels
         return bool(group[labels[other]] != group[labels[self.index]])
 
@@ -208,7 +210,7 @@ class _Box:
 
     @property
     def _affected(self) -> Array:
-        """The boxes that it removed or decayed under the method."""
+        """The boxes that this one removed or decayed under the method."""
         return np.asarray((self.outcome.by == self.index) & ~self.outcome.in_tile)
 
     @property
@@ -218,13 +220,6 @@ class _Box:
     @property
     def _score(self) -> float:
         return float(self.image.candidates.scores[self.index])
-
-
-def place_before_nms(outcome: Outcome, candidate: int) -> int:
-    """Return a candidate's rank, from 1, among those of its image that `top_k` chooses from."""
-    dropped = Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE
-    ahead = np.isin(outcome.fate[:candidate], dropped, invert=True) & ~outcome.in_tile[:candidate]
-    return int(ahead.sum()) + 1
 
 
 def _class_name(image: Dataset, candidate: int) -> str:

@@ -6,12 +6,18 @@ from itertools import chain
 
 import numpy as np
 
-from nmsviewer.diagnosis.seams import fragments
-from nmsviewer.evaluation import Matches, MatchStatus, match
-from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.evaluation.overlaps import Boxes, MatchCriterion, Pairs, argmin_by_row, close_pairs
-from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Scoring, Settings
-from nmsviewer.model.arrays import image_of_row
+from nmsviewer.evaluation.match_kernel import MatchStatus
+from nmsviewer.evaluation.matching import Matches, match
+from nmsviewer.evaluation.overlaps import (
+    TOUCHING,
+    MatchCriterion,
+    Pairs,
+    argmin_by_row,
+    close_pairs,
+    same_class_pairs,
+)
+from nmsviewer.model import METHODS, Array, Boxes, Dataset, Fate, Outcome, Scoring, Settings
+from nmsviewer.model.geometry import box_area, polygon_area
 from nmsviewer.suppression import suppress_dataset
 
 MISS_CAUSES = {
@@ -75,9 +81,6 @@ _Offers = Iterator[tuple[Array, Array, Array]]
 class Diagnosis:
     """The cause of each error, as a position in the tables above; -1 where none applies."""
 
-    outcome: Outcome
-    scoring: Scoring
-    matches: Matches
     miss_cause: Array
     """For each object."""
     candidate: Array
@@ -108,16 +111,11 @@ class Diagnosis:
         return _counted(BLAMES, self.blame)
 
 
-def diagnose(dataset: Dataset, settings: Settings, scoring: Scoring) -> Diagnosis:
-    """Run NMS, and return the cause of each error. The arguments are as `prepare` leaves them."""
-    return diagnose_outcome(dataset, settings, suppress_dataset(dataset, settings), scoring)
-
-
-def diagnose_outcome(
-    dataset: Dataset, settings: Settings, outcome: Outcome, scoring: Scoring
+def diagnose(
+    dataset: Dataset, settings: Settings, scoring: Scoring, outcome: Outcome, matches: Matches
 ) -> Diagnosis:
     """Return the cause of each error in the outcome of `settings`."""
-    rules = _Rules(dataset, outcome, scoring)
+    rules = _Rules(dataset, outcome, scoring, matches)
     miss_cause, candidate = rules.miss_causes()
     if len(low := np.flatnonzero(miss_cause == MISS["low_score"])):
         recovered = _recovered(dataset, settings, scoring, low, candidate[low])
@@ -127,18 +125,9 @@ def diagnose_outcome(
     by = outcome.by[candidate[lost]]
     culprit[lost] = np.where(by < 0, candidate[lost], by)
     blame[lost], neighbour[lost] = rules.blames(lost, culprit[lost])
-    lost_to_nms = np.bincount(image_of_row(rules.truth.offsets)[lost], minlength=len(dataset))
+    lost_to_nms = np.bincount(rules.truth.image[lost], minlength=len(dataset))
     return Diagnosis(
-        outcome,
-        scoring,
-        rules.matches,
-        miss_cause,
-        candidate,
-        culprit,
-        blame,
-        neighbour,
-        *rules.fp_causes(),
-        lost_to_nms,
+        miss_cause, candidate, culprit, blame, neighbour, *rules.fp_causes(), lost_to_nms
     )
 
 
@@ -159,8 +148,8 @@ def _recovered(
 
 def runs_off_frame(dataset: Dataset) -> Array:
     """Return, for each object, whether it reaches past an image whose size is known."""
-    truth = require_truth(dataset)
-    sizes = dataset.image_sizes[image_of_row(truth.offsets)]
+    truth = dataset.require_truth()
+    sizes = dataset.image_sizes[truth.image]
     past = (truth.boxes[:, :2] < 0) | (truth.boxes[:, 2:] > sizes)
     return np.asarray((past & np.isfinite(sizes)).any(axis=1))
 
@@ -168,15 +157,16 @@ def runs_off_frame(dataset: Dataset) -> Array:
 class _Rules:
     """Finds the causes. Each rule offers a cost whose whole part is a cause, and the least wins."""
 
-    def __init__(self, dataset: Dataset, outcome: Outcome, scoring: Scoring) -> None:
-        self.dataset, self.outcome, self.truth = dataset, outcome, require_truth(dataset)
-        self.matches = match(dataset, outcome, scoring)
+    def __init__(
+        self, dataset: Dataset, outcome: Outcome, scoring: Scoring, matches: Matches
+    ) -> None:
+        self.dataset, self.outcome, self.truth = dataset, outcome, dataset.require_truth()
+        self.matches = matches
         self.fit = MatchCriterion.to_match(dataset, scoring)
         self.near = self.fit._replace(min_iou=min(NEAR, self.fit.min_iou))
-        self.kept = Boxes.kept(dataset, outcome)
+        self.kept = outcome.kept(dataset.candidates)
         self.fp_rows = np.flatnonzero(self.matches.status == MatchStatus.FP)
-        self.fps = self.kept.only(self.fp_rows)
-        self.fp_owner = self._owners(self.fps, outcome.labels)
+        self.fp_owner = self._owners(self.kept, self.fp_rows)
         self.fits_clipped = self._fits_clipped()
 
     def miss_causes(self) -> tuple[Array, Array]:
@@ -197,7 +187,7 @@ class _Rules:
     def blames(self, lost: Array, culprits: Array) -> tuple[Array, Array]:
         """Return each culprit's blame, and the neighbour that it found or belongs to, or -1."""
         candidates = self.dataset.candidates
-        owner = self._owners(Boxes.of(candidates).only(np.unique(culprits)), candidates.labels)
+        owner = self._owners(candidates, np.unique(culprits))
         tps = self.matches.status == MatchStatus.TP
         owner[self.outcome.keep[tps]] = self.matches.object[tps]
         elsewhere = (owner[culprits] >= 0) & (owner[culprits] != lost)
@@ -211,13 +201,13 @@ class _Rules:
         The half in each cost lets a kept box with the same cause come first.
         """
         candidates, outcome = self.dataset.candidates, self.outcome
-        boxes, fitting = Boxes.of(candidates), np.zeros(len(candidates), bool)
-        for box, gt, _ in self._own_class(boxes, candidates.labels, self.matches.missed, self.fit):
+        fitting, missed = np.zeros(len(candidates), bool), self.matches.missed
+        for box, gt, _ in same_class_pairs(candidates, self.truth, self.fit, object_rows=missed):
             fitting[box] = True
             yield gt, box, np.full(len(box), MISS["taken"] + 0.5)
 
         rows = np.flatnonzero(fitting)
-        owner = self._owners(boxes.only(rows), candidates.labels)
+        owner = self._owners(candidates, rows)
         moved = outcome.keep[(outcome.boxes != candidates.boxes[outcome.keep]).any(axis=1)]
         cause = np.where(np.isin(rows, moved), MISS["suppressed"], _CAUSES[outcome.fate[rows]])
         yield owner[rows], rows, cause + 0.5
@@ -230,7 +220,7 @@ class _Rules:
         off_frame = self.fits_clipped[owned] & runs_off_frame(self.dataset)[gt]
         yield gt, keep[owned], np.where(off_frame, MISS["off_frame"], MISS["localisation"])
 
-        for box, gt, _ in close_pairs(self.kept, Boxes.of(truth, self.matches.missed), self.fit):
+        for box, gt, _ in close_pairs(self.kept, truth, self.fit, None, self.matches.missed):
             same = labels[box] == truth.labels[gt]
             counts = same | (self.matches.status[box] == MatchStatus.FP)
             cost = np.where(same, MISS["taken"], MISS["wrong_class"])
@@ -239,7 +229,7 @@ class _Rules:
     def _of_objects(self) -> _Offers:
         """Yield (kept box, object, cost) for the FPs. A cost's fraction prefers a larger IoU."""
         truth = self.truth
-        for box, gt, iou in close_pairs(self.fps, Boxes.of(truth, ~truth.crowd), self.near):
+        for box, gt, iou in close_pairs(self.kept, truth, self.near, self.fp_rows, ~truth.crowd):
             same, fits = self.outcome.labels[box] == truth.labels[gt], iou >= self.fit.min_iou
             found = self.matches.found_by[gt] >= 0
             rules = {
@@ -252,9 +242,7 @@ class _Rules:
             cause = np.select([*rules.values()], [FP[name] for name in rules], -1)
             counts = cause >= 0
             yield box[counts], gt[counts], (cause + (2 - iou) / 4)[counts]
-        for box, gt, iou in fragments(
-            self.dataset, self.fps, self.outcome.labels, self.fit.min_iou
-        ):
+        for box, gt, iou in _fragments(self.dataset, self.kept, self.fp_rows, self.fit.min_iou):
             yield box, gt, FP["tile_seam"] + (2 - iou) / 4
 
     def _fits_clipped(self) -> Array:
@@ -262,23 +250,56 @@ class _Rules:
         fits = np.zeros(len(self.outcome.keep), bool)
         clipped = self.fit._replace(sizes=self.dataset.image_sizes)
         for criterion, value in ((clipped, True), (self.fit, False)):
-            for box, gt, _ in close_pairs(self.fps, Boxes.of(self.truth), criterion):
+            for box, gt, _ in close_pairs(self.kept, self.truth, criterion, self.fp_rows):
                 fits[box[self.fp_owner[box] == gt]] = value
         return fits
 
-    def _owners(self, boxes: Boxes, labels: Array) -> Array:
-        """Return the object that each row belongs to, or -1. Of equals, it is the first."""
-        pairs = self._own_class(boxes, labels, ~self.truth.ignored, self.near)
-        return argmin_by_row(len(labels), ((box, gt, -iou) for box, gt, iou in pairs))[0]
-
-    def _own_class(
-        self, boxes: Boxes, labels: Array, objects: Array, criterion: MatchCriterion
-    ) -> Iterator[Pairs]:
-        for pairs in close_pairs(boxes, Boxes.of(self.truth, objects), criterion):
-            same = labels[pairs.box] == self.truth.labels[pairs.object]
-            yield Pairs(*(column[same] for column in pairs))
+    def _owners(self, boxes: Boxes, rows: Array) -> Array:
+        """Return the object that each box of `rows` belongs to, or -1. Of equals, the first."""
+        pairs = same_class_pairs(boxes, self.truth, self.near, rows, ~self.truth.ignored)
+        return argmin_by_row(len(boxes), ((box, gt, -iou) for box, gt, iou in pairs))[0]
 
 
 def _counted(names: dict[str, str], causes: Array) -> dict[str, int]:
     counts = np.bincount(causes[causes >= 0], minlength=len(names))
     return dict(zip(names, counts.tolist(), strict=True))
+
+
+_ON_EDGE = 2
+"""A side within this many pixels of a tile's edge lies on it."""
+_INSIDE = 0.7
+"""A fragment has this share of its area inside its object."""
+
+
+def _fragments(dataset: Dataset, boxes: Boxes, fps: Array, match_iou: float) -> Iterator[Pairs]:
+    """Yield `fps` that end on an inner tile edge, with an object of their class that crosses it.
+
+    The box lies mostly inside the object, and does not fit it.
+    """
+    if dataset.candidates.tile is None:
+        return
+    truth = dataset.require_truth()
+    for pairs in same_class_pairs(boxes, truth, TOUCHING, fps, ~truth.crowd):
+        det, gt = boxes.boxes[pairs.box].astype(float), truth.boxes[pairs.object]
+        inner = np.hstack([np.maximum(det[:, :2], gt[:, :2]), np.minimum(det[:, 2:], gt[:, 2:])])
+        shared, area = box_area(inner), box_area(det)
+        if boxes.corners is not None and truth.corners is not None:
+            area = polygon_area(boxes.corners[pairs.box])
+            both = area + polygon_area(truth.corners[pairs.object])
+            shared = pairs.iou / (1 + pairs.iou) * both
+        rows = np.flatnonzero((shared >= _INSIDE * area) & (pairs.iou < match_iou))
+        images = np.searchsorted(boxes.offsets, pairs.box[rows], side="right") - 1
+        tiles = (dataset.images[image].tiles for image in images.tolist())
+        is_cut = [_is_cut(det[row], gt[row], its) for row, its in zip(rows, tiles, strict=True)]
+        yield Pairs(*(column[rows[is_cut]] for column in pairs))
+
+
+def _is_cut(det: Array, gt: Array, tiles: Array | None) -> bool:
+    if tiles is None:
+        return False
+    for axis in (0, 1):
+        edges = np.unique(tiles[:, axis::2])[1:-1]  # the outermost are the image's
+        crossed = edges[(gt[axis] < edges) & (edges < gt[axis + 2])]
+        if (np.abs(det[axis::2, None] - crossed) <= _ON_EDGE).any():
+            return True
+    return False

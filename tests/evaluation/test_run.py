@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nmsviewer import Settings, evaluate
-from nmsviewer.evaluation import MatchStatus, confusion_matrix, evaluator, match
+from nmsviewer.evaluation import MatchStatus, Run, confusion_matrix, evaluator, match
 from nmsviewer.evaluation.curves import MOST_POINTS
 from nmsviewer.evaluation.metrics import DECAY_FLOOR, without_score_threshold
-from nmsviewer.evaluation.report import MetricsCache
+from nmsviewer.evaluation.run import RankedCache
 from nmsviewer.model import METHODS, Scoring
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
@@ -40,22 +40,24 @@ def assert_same(evaluation, expected):
 @settings(max_examples=15)
 @given(st.data(), seeds, scorings, scores, st.booleans())
 def test_it_equals_evaluate_as_the_score_moves(method, draws, seed, scoring, score, split):
-    dataset, reporter = awkward_dataset(seed, crowd=0.1, difficult=0.1), MetricsCache()
+    dataset, reporter = awkward_dataset(seed, crowd=0.1, difficult=0.1), RankedCache()
     first = draws.draw(all_settings([method]))
     for chosen in (first, replace(first, score=score)):
+        run = Run(dataset, chosen, scoring)
         with in_small_chunks() if split else nullcontext():
-            report = reporter.report(dataset, chosen, scoring)
-        assert_same(report.evaluation, evaluate(dataset, chosen, **vars(scoring)))
-        expected = confusion_matrix(dataset, suppress_dataset(dataset, chosen), scoring)
-        assert np.array_equal(report.confusion, expected)
+            evaluation = reporter.evaluate(run)
+        assert_same(evaluation, evaluate(dataset, chosen, **vars(scoring)))
+        matrix, counts = confusion_matrix(run), evaluation.per_class
+        assert np.array_equal(matrix.diagonal()[:-1], counts["tp"])
+        assert np.array_equal(matrix.sum(axis=0)[:-1], counts["tp"] + counts["fp"])
 
 
 def test_only_a_change_of_score_spares_the_suppression():
-    dataset, reporter = generated_dataset(1), MetricsCache()
+    dataset, reporter = generated_dataset(1), RankedCache()
 
     def suppressions(dataset=dataset, protocol="coco", **changes):
         with patch.object(evaluator, "suppress_dataset", wraps=suppress_dataset) as suppress:
-            reporter.report(dataset, Settings(**changes), Scoring(protocol=protocol))
+            reporter.evaluate(Run(dataset, Settings(**changes), Scoring(protocol=protocol)))
         return suppress.call_count
 
     assert suppressions() == 1
@@ -66,20 +68,18 @@ def test_only_a_change_of_score_spares_the_suppression():
 
 
 def test_a_cancelled_report_leaves_nothing_stale():
-    dataset, reporter, changed = generated_dataset(1), MetricsCache(), Settings(iou=0.9)
-    reporter.report(dataset, Settings(), Scoring())
+    dataset, reporter, changed = generated_dataset(1), RankedCache(), Settings(iou=0.9)
+    reporter.evaluate(Run(dataset))
     task = Task(lambda *_: task.cancel())
     with in_small_chunks(), task, pytest.raises(Cancelled):
-        reporter.report(dataset, changed, Scoring())
-    assert_same(reporter.report(dataset, changed, Scoring()).evaluation, evaluate(dataset, changed))
+        reporter.evaluate(Run(dataset, changed))
+    assert_same(reporter.evaluate(Run(dataset, changed)), evaluate(dataset, changed))
 
 
 def test_all_scores_takes_in_logits_and_drops_the_thresholds_of_classes():
     dataset = dataset_of(([[*A, 2.0, 0], [*B, -3.0, 1]], [[*A, 0], [*B, 1]]))
     for ap_over, ap in (("kept", 0.5), ("all", 1)):
-        report = MetricsCache().report(
-            dataset, Settings(class_score={1: 0.5}), Scoring(ap_over=ap_over)
-        )
+        report = Run(dataset, Settings(class_score={1: 0.5}), Scoring(ap_over=ap_over))
         assert report.evaluation.metrics["AP"] == ap
 
 
@@ -108,7 +108,7 @@ def textbook_curve(dataset, label):
 
 
 def points_of(dataset, label):
-    curve = MetricsCache().report(dataset, replace(UNSUPPRESSED, score=0.5), Scoring()).curve(label)
+    curve = Run(dataset, replace(UNSUPPRESSED, score=0.5), Scoring()).ranked.curve(label)
     return np.column_stack([curve.scores, curve.precision, curve.recall, curve.envelope, curve.f1])
 
 
@@ -134,16 +134,25 @@ def test_a_long_curve_is_thinned_to_exact_points():
 
 def test_very_many_classes_cost_no_matrix_until_it_is_asked_for():
     dataset = dataset_of(([[*A, 0.9, 7]], [[*A, 7]]), classes=100_000)
-    assert MetricsCache().report(dataset, Settings(), Scoring()).evaluation.metrics["AP"] == 1
+    assert Run(dataset, Settings(), Scoring()).evaluation.metrics["AP"] == 1
 
 
 def test_a_class_without_objects_has_no_curve():
-    report = MetricsCache().report(dataset_of(([[*A, 0.9, 1]], [[*A, 0]])), Settings(), Scoring())
-    assert [len(report.curve(label).scores) for label in (None, 0, 1)] == [1, 0, 0]
+    report = Run(dataset_of(([[*A, 0.9, 1]], [[*A, 0]])), Settings(), Scoring())
+    assert [len(report.ranked.curve(label).scores) for label in (None, 0, 1)] == [1, 0, 0]
 
 
 def test_under_merge_the_curve_ends_at_the_metrics():
     dataset = dataset_of(([[0, 0, 10, 10, 0.9, 0], [0, 0, 90, 90, 0.01, 0]], [[0, 0, 10, 10, 0]]))
-    report = MetricsCache().report(dataset, Settings(method="merge", overlap="ios"), Scoring())
-    assert report.curve().recall.tolist() == [report.evaluation.metrics["recall"]] == [1]
+    report = Run(dataset, Settings(method="merge", overlap="ios"), Scoring())
+    assert report.ranked.curve().recall.tolist() == [report.evaluation.metrics["recall"]] == [1]
     assert report.evaluation.metrics["AP"] == 1
+
+
+def test_a_run_suppresses_once_for_its_outcome_matches_and_confusions():
+    run = Run(generated_dataset(1))
+    with patch("nmsviewer.evaluation.run.suppress_dataset", wraps=suppress_dataset) as suppress:
+        assert len(run.kept) == len(run.outcome.keep) == len(run.matches.status)
+        assert confusion_matrix(run).trace() == (run.matches.status == MatchStatus.TP).sum()
+        assert run.changed(run.settings).outcome is run.outcome
+    assert suppress.call_count == 1

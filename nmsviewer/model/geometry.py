@@ -1,10 +1,67 @@
-"""Rotated boxes as `corners`: float64 N x 4 x 2, convex, in order around the box either way."""
+"""The geometry of boxes: their formats, areas, overlaps and clipping.
+
+An upright box is x1 y1 x2 y2. A rotated box is its `corners`: float64 4 x 2, convex, in order
+around the box either way.
+"""
 
 from itertools import combinations
 
 import numpy as np
 
 from nmsviewer.model.arrays import Array
+
+
+def xyxy_to_xywh(boxes: Array) -> Array:
+    """Return N x 4 boxes as float64 x y w h."""
+    converted = np.array(boxes, np.float64)
+    converted[:, 2:] -= converted[:, :2]
+    return converted
+
+
+def xywh_to_xyxy(boxes: Array) -> Array:
+    """Return N x 4 boxes as float64 x1 y1 x2 y2."""
+    converted = np.array(boxes, np.float64)
+    converted[:, 2:] += converted[:, :2]
+    return converted
+
+
+def clip_boxes(xyxy: Array, xywh: Array | None, sizes: Array) -> tuple[Array, Array | None]:
+    """Return boxes, in both formats, clipped to images of `sizes` (N x 2; infinite if unknown).
+
+    A box that lies inside keeps its very numbers.
+    """
+    high = np.tile(sizes, 2)
+    low = np.where(np.isfinite(high), 0, -np.inf)
+    clipped = xyxy.clip(low, high).astype(xyxy.dtype)
+    if xywh is None:
+        return clipped, None
+    changed = (clipped != xyxy).any(axis=1, keepdims=True)
+    return clipped, np.where(changed, xyxy_to_xywh(xywh_to_xyxy(xywh).clip(low, high)), xywh)
+
+
+def box_area(boxes: Array) -> Array:
+    """Return the area of each x1 y1 x2 y2 box."""
+    area: Array = (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+    return area
+
+
+def box_iou(a: Array, b: Array, kind: str = "iou") -> Array:
+    """Return the IoU, or for `kind="ios"` the intersection over the smaller area, of every pair.
+
+    Boxes are x1 y1 x2 y2. The result is float64, `len(a)` x `len(b)`, and 0 for an empty box.
+    """
+    rows = np.asarray(a, np.float64).reshape(-1, 1, 4)
+    columns = np.asarray(b, np.float64).reshape(1, -1, 4)
+    top_left = np.maximum(rows[..., :2], columns[..., :2])
+    bottom_right = np.minimum(rows[..., 2:], columns[..., 2:])
+    intersection = (bottom_right - top_left).clip(min=0).prod(axis=2)
+    if kind == "ios":
+        whole = np.minimum(box_area(rows), box_area(columns))
+    else:
+        whole = box_area(rows) + box_area(columns) - intersection
+    ratios: Array = np.divide(intersection, whole, out=np.zeros_like(whole), where=intersection > 0)
+    return ratios
+
 
 BOX_SHAPES = "N x 4 (x1 y1 x2 y2) or, if rotated, N x 5 (cx cy w h angle) or N x 4 x 2"
 
@@ -61,7 +118,7 @@ def upright_corners(boxes: Array) -> Array:
 
 
 def hulls(corners: Array) -> Array:
-    """Return the upright box around each, as float64 x1 y1 x2 y2."""
+    """Return the upright box around each rotated one, as float64 x1 y1 x2 y2."""
     boxes = np.empty((len(corners), 4))
     for axis in (0, 1):  # several times quicker than a reduction along so short an axis
         a, b, c, d = corners[:, :, axis].T
@@ -104,14 +161,12 @@ def make_convex(corners: Array) -> Array:
     return rows
 
 
-def clip_corners(corners: Array | None, sizes: Array) -> Array | None:
+def clip_corners(corners: Array, sizes: Array) -> Array:
     """Return the part of each box inside its image, as N x 20 x 2 polygons with repeated points.
 
     `sizes` is N x 2, and infinite if unknown. Each side is cut where it crosses the line of an
     edge of the image, and what then lies outside is pressed flat against that edge.
     """
-    if corners is None:
-        return None
     high = sizes[:, None]
     low = np.where(np.isfinite(high), 0, -np.inf)
     sides = np.roll(corners, -1, axis=1) - corners

@@ -1,0 +1,190 @@
+"""Results as tables, which the command line, the window and HTML only lay out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from nmsviewer.diagnosis.errors import MatrixAgreement
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.confusion import confusion_cells
+from nmsviewer.model import Array, Scoring
+from nmsviewer.model.text import format_threshold
+from nmsviewer.tuning.bootstrap import METRICS
+from nmsviewer.tuning.comparison import Comparison
+
+CellKind = Literal["text", "id", "count", "ratio", "threshold", "difference"]
+
+COUNTS = ("objects", "kept", "tp", "fp", "fn")
+LEADING = ("tp", "fp", "fn", "precision", "recall", "F1", "AP")
+"""The metrics that a table of runs or of classes shows."""
+_TITLES = {"tp": "TP", "fp": "FP", "fn": "FN", "fp_per_image": "FP per image"}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Values under a heading. None and NaN are undefined."""
+
+    key: str
+    """Its name in JSON, in CSV and on the command line."""
+    title: str
+    """Its heading in the window and in a page."""
+    values: Sequence[Any] | Array
+    kind: CellKind = "text"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of equal length."""
+
+    columns: Sequence[Column]
+
+    def __getitem__(self, key: str) -> Column:
+        return next(column for column in self.columns if column.key == key)
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def only(self, *keys: str) -> "Table":
+        """Return the columns with these keys, in that order."""
+        return Table([self[key] for key in keys])
+
+    def take(self, rows: Iterable[int]) -> "Table":
+        """Return the rows at these positions."""
+        rows = list(rows)
+        return Table([replace(c, values=[c.values[row] for row in rows]) for c in self.columns])
+
+    @property
+    def keys(self) -> list[str]:
+        return [column.key for column in self.columns]
+
+    @property
+    def rows(self) -> list[list[Any]]:
+        """The values row by row, as Python's own types, with None for NaN."""
+        columns = (
+            [value.item() if isinstance(value, np.generic) else value for value in column.values]
+            for column in self.columns
+        )
+        return [[None if v != v else v for v in row] for row in zip(*columns, strict=True)]
+
+
+def format_cell(
+    value: Any, kind: CellKind | None = None, decimals: int = 3, dash: str = "–"
+) -> str:
+    """Return text as it is, a count as "1,234", a ratio as "0.500", and a dash if undefined."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return dash
+    if kind == "id":
+        return str(value)
+    if kind == "threshold":
+        return format_threshold(round(float(value), 6))
+    if kind == "count" or (kind is None and isinstance(value, Integral)):
+        return f"{int(value):,}"
+    return f"{value:z.{decimals}f}"
+
+
+def metric_title(metric: str, scoring: Scoring | None = None, *, mean: bool = True) -> str:
+    """Return a metric's heading. With `scoring`, AP's names its IoUs: "mAP@0.5:0.95".
+
+    That is the `mean` over classes. The AP of one class is "AP@0.5:0.95".
+    """
+    if metric == "AP" and scoring:
+        ious = "0.5:0.95" if scoring.protocol == "coco" else f"{scoring.match_iou:g}"
+        return f"mAP@{ious}" if mean else f"AP@{ious}"
+    return _TITLES.get(metric) or metric[0].upper() + metric[1:].replace("_", " ")
+
+
+def metric_column(
+    metric: str, values: Sequence[Any] | Array, scoring: Scoring | None = None, *, mean: bool = True
+) -> Column:
+    """Return the column of one metric."""
+    kind: CellKind = "count" if metric in COUNTS else "ratio"
+    return Column(metric, metric_title(metric, scoring, mean=mean), values, kind)
+
+
+def metric_columns(
+    metrics: Iterable[str], rows: Sequence[Mapping[str, Any]], scoring: Scoring | None = None
+) -> list[Column]:
+    """Return a column for each of `metrics`, with a row for each of some runs' results."""
+    return [metric_column(name, [row[name] for row in rows], scoring) for name in metrics]
+
+
+def class_table(run: Run) -> Table:
+    """Return a row for each class, in order of id: its thresholds, its objects and its metrics."""
+    classes, settings = run.dataset.classes, run.settings
+    scores = [settings.class_score.get(id, settings.score) for id in classes.ids]
+    ious = [settings.class_iou.get(id, settings.iou) for id in classes.ids]
+    return Table(
+        [
+            Column("id", "Id", classes.ids, "id"),
+            Column("class", "Class", classes.names),
+            Column("score", "Score", scores, "threshold"),
+            Column(
+                "iou",
+                "NMS IoU",
+                ious if "iou" in settings.parameters else [None] * len(ious),
+                "threshold",
+            ),
+            *(
+                metric_column(name, values, run.scoring, mean=False)
+                for name, values in run.evaluation.per_class.items()
+            ),
+        ]
+    )
+
+
+def common_classes(run: Run) -> Array:
+    """Return the labels that have objects, the most common first."""
+    objects = run.evaluation.per_class["objects"]
+    return np.argsort(-objects, kind="stable")[: np.count_nonzero(objects)]
+
+
+def difference_table(comparison: Comparison) -> Table:
+    """Return B minus A in each metric, with a row for each class, and a last one for all."""
+    run, rows = comparison.b, [*comparison.by_class, comparison.difference]
+    objects = run.evaluation.per_class["objects"]
+    return Table(
+        [
+            Column("class", "Class", [*run.dataset.classes.names, "all"]),
+            metric_column("objects", np.append(objects, objects.sum())),
+            *(
+                Column(
+                    k,
+                    metric_title(k, run.scoring, mean=False),
+                    [row[k] for row in rows],
+                    "difference",
+                )
+                for k in METRICS
+            ),
+        ]
+    )
+
+
+def confusion_table(run: Run) -> Table:
+    """Return the confusion matrix's errors, largest first: a list stays readable at 80 classes."""
+    true, predicted, counts = confusion_cells(run)
+    names = np.array([*run.dataset.classes.names, "(background)"], object)
+    table = Table(
+        [
+            Column("true class", "True class", names[true]),
+            Column("found as", "Found as", names[predicted]),
+            Column("count", "Count", counts, "count"),
+        ]
+    )
+    return table.take(k for k in np.argsort(-counts, kind="stable") if true[k] != predicted[k])
+
+
+def agreement_table(agreement: MatrixAgreement, title: str = "") -> Table:
+    """Return the steps from the causes' count of errors between classes to the matrix's."""
+    steps, misses, false_positives = zip(*agreement.rows, strict=True)
+    return Table(
+        [
+            Column("", title, steps),
+            Column("FN", "FN", misses, "count"),
+            Column("FP", "FP", false_positives, "count"),
+        ]
+    )
