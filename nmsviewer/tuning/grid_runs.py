@@ -40,16 +40,16 @@ def measure_grid(
     Yields a row, the span of its scores that the run answers for, and the measurement. Within the
     span, a higher score only removes kept boxes. Usually one run answers for a whole row.
     """
-    thresholds, rows = grid.scores.astype(np.float32), len(grid.values)
+    thresholds = grid.scores.astype(np.float32)
     dataset = _above_lowest_threshold(dataset, grid[0])
     at_lowest_score: Iterator[KeptGetter | None] = repeat(None)
     if grid.axis == "iou" and _has_multi_iou(grid.base):
         at_lowest_score = greedy_multi_iou(dataset, grid[0], grid.values.tolist())
-    for row, value in enumerate(grid.values):
-        task.report(what, row, rows)
+    for row in range(len(grid.values)):
         first, left = 0, dataset
         while first < len(thresholds):
-            settings = grid.base.at(grid.scores[first], grid.axis, value)
+            task.report(what, cell := row * len(thresholds) + first, len(grid))
+            settings = grid[cell]
             with task.without_progress():
                 known = None if first else next(at_lowest_score)
                 left = _above_lowest_threshold(left, settings) if first else left
@@ -57,7 +57,7 @@ def measure_grid(
             end = max(first + 1, int(np.count_nonzero(thresholds < limit)))
             yield row, slice(first, end), result
             first = end
-    task.report(what, rows, rows)
+    task.report(what, len(grid), len(grid))
 
 
 def _measured(

@@ -166,7 +166,7 @@ def test_a_model_starts_from_the_settings_of_its_framework(cli):
 def test_an_nms_free_model_gets_no_nms_in_any_command(cli):
     model = with_origin(nms_free=True)
     assert cli.json("tune", model)["settings"]["method"] == "none"
-    assert "none, per-class" in cli("run -o kept.json", model).out
+    assert "candidates; none, " in cli("run -o kept.json", model).out
 
 
 class TestMergedGroups:

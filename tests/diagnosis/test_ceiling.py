@@ -19,7 +19,7 @@ def test_a_perfect_choice_beats_the_greedy_one():
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("protocol", PROTOCOLS[:2])
+@pytest.mark.parametrize("protocol", ["coco", "voc"])
 def test_the_ceiling_is_that_of_the_hungarian_algorithm(seed, protocol):
     dataset, found = awkward_dataset(seed), 0
     for image in map(dataset.image, range(len(dataset))):

@@ -19,7 +19,7 @@ scores = st.sampled_from([0, 0.0005, 0.1, 0.25, 0.3, 0.5, 0.7, 1])
 match_ious = st.sampled_from([0, 0.1, 0.25, 0.5, 0.75, 1])
 scorings = st.builds(
     Scoring,
-    protocol=st.sampled_from(PROTOCOLS),
+    protocol=st.sampled_from([*PROTOCOLS]),
     match_iou=st.sampled_from([0.3, 0.5]),
     eval_cap=st.sampled_from([3, "auto"]),
     ap_over=st.sampled_from(["all", "kept"]),
@@ -32,7 +32,7 @@ def all_settings(methods=tuple(METHODS)):
         method=st.sampled_from(methods),
         score=scores,
         iou=st.sampled_from([0.3, 0.5, 0.8]),
-        classes=st.sampled_from(CLASS_MODES),
+        classes=st.sampled_from([*CLASS_MODES]),
         cross_iou=st.just(0.4),
         groups=st.sampled_from([(), (), [[0, 1]]]),
         class_score=st.just({}) | st.dictionaries(st.integers(0, 3), scores, max_size=2),

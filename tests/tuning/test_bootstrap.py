@@ -79,4 +79,4 @@ def test_equal_models_are_seldom_told_apart_and_few_images_never():
     pairs = (map(side, random.random((2, 60)) < 0.6) for _ in range(20))
     assert sum(compare_models(*p).difference["F1"].within_noise for p in pairs) >= 17
     few = compare_models(side([0] * 19), side([1] * 19))
-    assert few.difference["recall"] == (1, None) and "too few images" in few.verdict()
+    assert few.difference["recall"] == (1, None) and "too few images" in comparison_verdict(few)
