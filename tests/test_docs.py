@@ -4,6 +4,7 @@ A page's ```python fences run in order, as one program. In its ```console fences
 line runs; after one that starts with `$`, the lines shown must be among those that it prints.
 """
 
+import doctest
 import json
 import re
 import shlex
@@ -81,6 +82,15 @@ def test_console_examples(page, capsys, tmp_path):
         printed = " ".join((out + err).split())
         for line in shown:
             assert line.strip() == "..." or " ".join(line.split()) in printed
+
+
+@pytest.mark.parametrize("name", [name for name in nv.__all__ if name.islower()])
+def test_the_example_in_each_public_functions_docstring(name):
+    function, sample = getattr(nv, name), nv.load("candidates/", "truth.json", "images/")
+    assert "Args:" in function.__doc__
+    [example] = doctest.DocTestFinder().find(function, name, globs={"nv": nv, "dataset": sample})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
 
 
 def test_the_python_page_has_exactly_the_public_names():

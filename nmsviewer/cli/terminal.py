@@ -14,7 +14,6 @@ from nmsviewer.model.messages import as_flag as as_flag
 from nmsviewer.runtime.task import Task
 
 _UNSAFE = ("Cc", "Cs", "Zl", "Zp")  # controls, undecodable bytes and line breaks
-_BAR_DELAY = 0.5  # seconds before a bar appears
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
 
 
@@ -66,8 +65,8 @@ def say(text: str, indent: str = "") -> None:
 
 
 @contextmanager
-def progress() -> Iterator[None]:
-    """Show a bar on a terminal if the work inside is slow. If it ends early, stop its threads."""
+def progress(delay: float = 0.5) -> Iterator[None]:
+    """Show a bar on a terminal after `delay` seconds. If the work ends early, stop its threads."""
     from tqdm import tqdm
 
     def show(what: str, done: int, total: int) -> None:
@@ -76,7 +75,7 @@ def progress() -> Iterator[None]:
         bar.desc, bar.total = what, max(total, done, 1)
         bar.update(done - bar.n)
 
-    bar = tqdm(disable=None, delay=_BAR_DELAY, leave=False, miniters=0, bar_format=_BAR)
+    bar = tqdm(disable=None, delay=delay, leave=False, miniters=0, bar_format=_BAR)
     with bar, Task(None if bar.disable else show) as task:
         try:
             yield

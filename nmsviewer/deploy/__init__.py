@@ -1,7 +1,6 @@
 """Settings as code or configuration for another stack, which keeps what they promise."""
 
-from nmsviewer.deploy.exporting import Export, export
-from nmsviewer.deploy.fitting import runnable
+from nmsviewer.deploy.exporting import Export, export, runnable
 from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.deploy.targets import TARGETS, Target
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from nmsviewer.deploy.text import NO_CAP, Legend, lines, listing, paragraph, table, when
+from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Settings
 from nmsviewer.model.dataset import Origin
@@ -28,7 +28,7 @@ _UNKNOWN = Origin()
 
 
 def ultralytics(
-    settings: Settings, legend: Legend, result: str = "boxes", origin: Origin = _UNKNOWN
+    settings: Settings, legend: ClassLegend, result: str = "boxes", origin: Origin = _UNKNOWN
 ) -> str:
     """Return a call of Ultralytics' `predict`. `result` is the attribute that holds its boxes."""
     by_class, only = settings.class_score, settings.only_classes
@@ -57,9 +57,9 @@ def ultralytics(
         'model = YOLO("best.pt")',
         _INDEX_OF if any(k in legend.names for k in settings.class_keys) else "",
         paragraph(legend.remark),
-        listing("ONLY_CLASSES", only, Legend(), key),
+        listing("ONLY_CLASSES", only, ClassLegend(), key),
         when(by_class, f"SCORE = {settings.score}"),
-        table("CLASS_SCORE", by_class, Legend(), key),
+        table("CLASS_SCORE", by_class, ClassLegend(), key),
         when(by_class or only, ""),
         "# rect=False pads to the full square, as `nmsviewer detect` and a static ONNX model do.",
         when(not origin.input_size, "# It runs at the model's own size; imgsz sets another."),
@@ -84,13 +84,14 @@ def _imgsz(origin: Origin) -> int | list[int]:
 
 
 def sahi(
-    settings: Settings, legend: Legend, tiling: Tiling | None = None, origin: Origin = _UNKNOWN
+    settings: Settings, legend: ClassLegend, tiling: Tiling | None = None, origin: Origin = _UNKNOWN
 ) -> str:
     """Return a call of SAHI's sliced prediction around an Ultralytics model."""
     only, shown = settings.only_classes, tiling or Tiling(640)
     in_tile = f"iou={settings.tile_iou}, max_det={NO_CAP}, rect=False"
     in_tile += f", imgsz={_imgsz(origin)}" if origin.input_size else ""
     in_tile += ", nms=False" if origin.nms_free else ""
+    in_tile += ", classes=ONLY_CLASSES" if only else ""
     return lines(
         "from functools import partial",
         "",
@@ -101,12 +102,12 @@ def sahi(
         'model = YOLO("best.pt")',
         _INDEX_OF if any(k in legend.names for k in only) else "",
         paragraph(legend.remark),
-        listing("ONLY_CLASSES", only, Legend(), partial(_looked_up, legend)),
+        listing("ONLY_CLASSES", only, ClassLegend(), partial(_looked_up, legend)),
         when(not tiling, "# CHECK: these are assumed, since no tiled candidates were given."),
         f"TILE, TILE_OVERLAP = {shown.side}, {shown.overlap}",
         "",
         "# The model runs NMS within each tile, and SAHI has no arguments for that.",
-        f"model.predict = partial(model.predict, {in_tile}{', classes=ONLY_CLASSES' * bool(only)})",
+        f"model.predict = partial(model.predict, {in_tile})",
         "detector = AutoDetectionModel.from_pretrained(",
         f'    "ultralytics", model=model, confidence_threshold={settings.score}',
         ")",
@@ -130,13 +131,13 @@ def sahi(
     )
 
 
-def _looked_up(legend: Legend, k: int) -> str:
+def _looked_up(legend: ClassLegend, k: int) -> str:
     """Return code for a class's index in an Ultralytics model."""
     known = f", {k}" if legend.known and k >= 0 else ""
     return f"index_of({legend.names[k]!a}{known})" if k in legend.names else str(k)
 
 
-def mmdetection(settings: Settings, _: Legend) -> str:
+def mmdetection(settings: Settings, _: ClassLegend) -> str:
     """Return an MMDetection config that changes the `test_cfg` of another."""
     soft = f'type="soft_nms", iou_threshold={settings.iou}, min_score={settings.score}'
     nms = {
@@ -175,7 +176,7 @@ def mmdetection_caveats(settings: Settings) -> list[str]:
     ]
 
 
-def deepstream(settings: Settings, legend: Legend) -> str:
+def deepstream(settings: Settings, legend: ClassLegend) -> str:
     """Return sections of DeepStream's nvinfer configuration."""
     clusters = settings.method != "none"
 

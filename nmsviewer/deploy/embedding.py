@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmsviewer.deploy.graph import OLDEST_OPSET, PREFIX, Graph
-from nmsviewer.deploy.graph_nms import detections
+from nmsviewer.deploy.graph import OLDEST_OPSET, PREFIX, Graph, detections
 from nmsviewer.inference.detector import library, library_errors
 from nmsviewer.inference.onnx_model import NMS_INSIDE, OnnxModel
-from nmsviewer.inference.pixels import prepare
+from nmsviewer.inference.pixels import network_input
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import Array, InputError, Settings
 
@@ -61,7 +60,7 @@ class EmbeddableModel(OnnxModel):
     def _append_nms(self, graph: Any, settings: Settings) -> None:
         layout = self.head.layout
         grey = np.full((2, 2, 3), 114, np.uint8)
-        output = self.forward(prepare(grey, self.preprocessing, self.size, self.channels))
+        output = self.forward(network_input(grey, self.preprocessing, self.size, self.channels))
         sample = layout.table(output)
         assert sample is not None  # or the head would not have been chosen
         _fix_input(graph, self._image.name, self.size if layout.units == "strides" else None)

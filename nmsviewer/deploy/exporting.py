@@ -1,16 +1,202 @@
-"""Settings as code for a target."""
+"""Settings as code for a target: fitted so that the code keeps what they promise, or refused."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from nmsviewer.deploy.fitting import fit
-from nmsviewer.deploy.limitations import Refusal
-from nmsviewer.deploy.numbering import has_id, number_classes, with_saved_indices
-from nmsviewer.deploy.targets import target_for
-from nmsviewer.model import Dataset, Goal, Notice, Scoring, Settings
-from nmsviewer.model.defaults import starting_settings
+from nmsviewer.deploy.limitations import Limitation, Refusal, simplified
+from nmsviewer.deploy.numbering import (
+    classes_in,
+    has_id,
+    merged_in_model,
+    number_classes,
+    with_saved_indices,
+)
+from nmsviewer.deploy.targets import Target, target_for
+from nmsviewer.evaluation import Run, prepare
+from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
+from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
+from nmsviewer.model.settings import PRESETS
+from nmsviewer.model.text import join_first
 from nmsviewer.suppression.inputs import check_settings
-from nmsviewer.tuning.tune import Tuning
+from nmsviewer.tuning.standing import meets_goal
+from nmsviewer.tuning.tune import Tuning, tune_thresholds
+
+_FIGURES = {"precision": "precision", "recall": "recall", "F1": "F1", "AP": "AP of its kept boxes"}
+_LACKS_SCORES = "the target has no score thresholds by class"
+_CANNOT_PROMISE = "on this data those given do not meet the floor with its margin"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Settings that a target can run, and how to score them as it runs them."""
+
+    settings: Settings
+    """With ids of `classes`."""
+    classes: Classes
+    scoring: Scoring
+    goal: Goal
+    notices: tuple[Notice, ...]
+    metrics: dict[str, Any] | None = None
+    """The figures of the exported code, where the data tells them."""
+
+
+def runnable(
+    name: str, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
+) -> Fitted:
+    """Return a start and a goal from which tuning finds only what the target can run."""
+    return _runnable(target_for(name, settings, dataset, goal), dataset, settings, scoring, goal)
+
+
+def fit(
+    target: Target,
+    settings: Settings,
+    dataset: Dataset | None,
+    scoring: Scoring,
+    goal: Goal,
+    *,
+    may_tune: bool = True,
+) -> Fitted:
+    """Return the settings for the target's code, tuned again if they must be to meet the goal.
+
+    Raises `Refusal` if a chosen setting cannot be expressed, or if the goal cannot be met.
+    """
+    if dataset is None:
+        classes = classes_in(settings)
+        settings, absent = settings.resolved(classes)
+    else:
+        dataset, settings, absent = prepare(dataset, settings)
+        classes = dataset.classes
+    scored = dataset if dataset and dataset.truth is not None else None
+    fitted, lost = _nearest(target, settings)
+    loses_scores = any("class_score" in one.changes for one in lost)
+    may_refit_scores = bool(scored and may_tune and goal.per_class)
+    if chosen := [one for one in lost if _is_chosen(one, settings, dataset, may_refit_scores)]:
+        raise _refusal(target, f"{target.title} cannot express {_listed(chosen)}")
+    _check_classes(target, fitted, classes)
+    notices = (*absent, *_notes(target, lost))
+    if scored is None:
+        if goal.constraint and (lost or target.unlike_ours):
+            cause = f"{target.title} cannot express {_listed(lost)}" if lost else target.unlike_ours
+            raise _refusal(target, f"{cause}, and with no ground truth the floor cannot be checked")
+        return Fitted(fitted, classes, scoring, goal, notices)
+
+    start = _runnable(target, scored, fitted, scoring, goal)
+    scoring = start.scoring
+    if loses_scores or (goal.constraint and not meets_goal(Run(scored, fitted, scoring), goal)):
+        if not may_tune:
+            raise _refusal(target, f"In {target.title}, these thresholds miss the goal ({goal})")
+        tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
+        if not tuning.met:
+            cause = f"The goal cannot be met in {target.title}. {tuning.sentences[0].rstrip('.')}"
+            raise _refusal(target, cause)
+        fitted = simplified(tuning.settings)
+        why = _LACKS_SCORES if loses_scores else _CANNOT_PROMISE
+        cause = f"The thresholds were tuned again for {start.goal}, since {why}. "
+        cause += tuning.sentences[0]
+        still_lost = [one for one in lost if "class_score" not in one.changes]
+        notices = (*absent, *_notes(target, still_lost), Notice(cause, code="tuned_again"))
+    if target.unlike_ours:
+        return Fitted(fitted, classes, scoring, start.goal, notices)
+    # The code returns no box under its score threshold, so none counts towards its AP.
+    of_code = replace(scoring_for(scored, scoring), ap_over="kept")
+    metrics = Run(scored, fitted, of_code).evaluation.metrics
+    notices += (_figures(metrics, goal, of_code),)
+    return Fitted(fitted, classes, scoring, start.goal, notices, metrics)
+
+
+def _runnable(
+    target: Target, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
+) -> Fitted:
+    if goal.constraint and target.unlike_ours:
+        raise Refusal(f"{target.unlike_ours}, so no floor can be promised", code="not_exported")
+    fitted, lost = _nearest(target, settings)
+    _check_classes(target, fitted, dataset.classes)
+    notices = _notes(target, lost)
+    if (goal.per_class or goal.each_class) and not _has_class_scores(target, fitted, dataset):
+        cause = f"With these settings, {target.title} has one score threshold for all classes"
+        if goal.each_class:
+            raise Refusal(f"{cause}, so it cannot hold a floor for each", code="not_exported")
+        goal, notices = replace(goal, per_class=False), (*notices, Notice(cause, code="limitation"))
+    if target.clips:
+        if scoring.clip is False and scoring_for(dataset, Scoring()).clip:
+            cause = f"{target.title} clips its boxes to the image, so score them with clipping"
+            raise Refusal(cause, code="not_exported")
+        scoring = replace(scoring, clip=True)
+    fitted = replace(fitted, iou=settings.iou) if fitted.method == "none" else fitted
+    return Fitted(fitted, dataset.classes, scoring, replace(goal, for_=target.name), notices)
+
+
+def _nearest(target: Target, settings: Settings) -> tuple[Settings, list[Limitation]]:
+    """Return the nearest settings that the target can express, and what they lose."""
+    fitted, lost = simplified(settings), []
+    for rule in target.checks:
+        if limitation := rule(fitted):
+            lost.append(limitation)
+            fitted = simplified(replace(fitted, **limitation.changes))
+    return fitted, lost
+
+
+def _is_chosen(
+    lost: Limitation, settings: Settings, dataset: Dataset | None, may_refit_scores: bool
+) -> bool:
+    """Return whether what is lost was the user's choice, and neither a default nor tuning's."""
+    if may_refit_scores and set(lost.changes) == {"class_score"}:
+        return False
+    # Without data, the settings may have started from the preset that candidates can bring.
+    own = PRESETS["Ultralytics predict"]
+    if dataset is not None:
+        own = replace(starting_settings(dataset), only_classes=classes_that_count(dataset))
+        if dataset.origin and dataset.origin.nms_free and "method" in lost.changes:
+            return True
+    defaults = vars(Settings()), vars(own)
+    return any(vars(settings)[name] not in [one[name] for one in defaults] for name in lost.changes)
+
+
+def _has_class_scores(target: Target, settings: Settings, dataset: Dataset) -> bool:
+    ids = dataset.classes.ids
+    trial = replace(settings, class_score={id: 1 / (k + 2) for k, id in enumerate(ids)})
+    return not any("class_score" in one.changes for one in _nearest(target, trial)[1])
+
+
+def _check_classes(target: Target, settings: Settings, classes: Classes) -> None:
+    """Refuse classes that were merged at loading, if the target would suppress them apart."""
+    merged = merged_in_model(settings, classes)
+    if (
+        merged
+        and not _nearest(target, replace(settings, groups=[[0, 1]], only_classes=()))[0].groups
+    ):
+        names = join_first(classes.by_id[id].name or id for id in merged)
+        raise Refusal(
+            f"Several of the model's classes count as {names}, and {target.title} cannot suppress "
+            "them as one. torchvision, OpenCV and ONNX can; or make NMS agnostic, with "
+            f"`nmsviewer tune --for {target.name} --classes agnostic`",
+            code="not_exported",
+        )
+
+
+def _listed(lost: list[Limitation]) -> str:
+    return " or ".join(one.what for one in lost)
+
+
+def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
+    texts = (f"{target.title} cannot express {one.what}: {one.instead}." for one in lost)
+    return tuple(Notice(text, code="limitation") for text in texts)
+
+
+def _figures(metrics: dict[str, Any], goal: Goal, scoring: Scoring) -> Notice:
+    shown = (
+        f"{title} {metrics[name]:.4f}"
+        for name, title in _FIGURES.items()
+        if metrics[name] is not None
+    )
+    meets = f" It meets the floor of the goal ({goal})." if goal.constraint else ""
+    data = "On this data, with boxes clipped to the image," if scoring.clip else "On this data"
+    return Notice(f"{data} the export has {', '.join(shown)}.{meets}", code="export_figures")
+
+
+def _refusal(target: Target, cause: str) -> Refusal:
+    advice = f"`nmsviewer tune --for {target.name}` searches only what it can run."
+    return Refusal(f"{cause}. Nothing was exported. {advice}", code="not_exported")
 
 
 @dataclass(frozen=True)
@@ -37,8 +223,23 @@ def export(
 ) -> Export:
     """Return the settings as code for a target, or raise if the code would not keep their promise.
 
-    A result of `tune` brings its goal and scoring. A dataset tells the model's head, input size
-    and class indices. With ground truth, thresholds that miss the goal are tuned again.
+    Args:
+        target: "ultralytics", "torchvision", "opencv", "onnx", "mmdetection", "deepstream" or
+            "sahi".
+        settings: The settings, or a result of `tune`, which brings its goal and scoring.
+        dataset: Tells the model's head, input size and class indices. With ground truth, the code
+            is scored, and thresholds that miss the goal are tuned again.
+        scoring, goal, may_tune: Internal: as the command line and the window have them.
+
+    Returns:
+        The `code`, the `settings` that it really runs, their `metrics`, and `notices`.
+
+    Raises:
+        InputError: The target cannot express a chosen setting, or cannot meet the goal.
+
+    Example:
+        >>> "IOU = 0.6" in nv.export("opencv", nv.Settings(iou=0.6)).code
+        True
     """
     if isinstance(tuning := settings, Tuning):
         if not tuning.met:

@@ -1,14 +1,24 @@
-"""Adding nodes to an ONNX graph, with operators that read the same in every opset from 11 on."""
+"""Decoding a detector's head and suppressing its boxes, as ONNX nodes.
 
+The operators read the same in every opset from 11 on.
+"""
+
+from collections.abc import Mapping
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from nmsviewer.io.common.raw_boxes import Size
+from nmsviewer.io.readers.head_layout import SCORE_FLOOR, Layout
+from nmsviewer.model import Array, InputError, Settings
 
 OLDEST_OPSET = 11
 PREFIX = "nmsviewer/"
 
-_END = 2**31 - 1
+# Candidates score `SCORE_FLOOR` or more, so nothing lower was seen when the settings were chosen.
+_LOWEST = float(np.nextafter(np.float32(SCORE_FLOOR), np.float32(0)))
+_NO_LIMIT = 2**31 - 1
 
 
 class Graph:
@@ -47,7 +57,7 @@ class Graph:
 
     def first(self, vector: str, most: int | None) -> str:
         """Return `vector[:most]`."""
-        return vector if most is None else self("Slice", vector, [0], [min(most, _END)])
+        return vector if most is None else self("Slice", vector, [0], [min(most, _NO_LIMIT)])
 
     def nonzero(self, mask: str) -> str:
         """Return the places where a vector is true."""
@@ -65,3 +75,152 @@ class Graph:
         name = f"{PREFIX}constant_{next(self._numbers)}"
         self._graph.initializer.append(numpy_helper.from_array(array, name))
         return name
+
+
+class BoxTensors(NamedTuple):
+    """Tensors with a row for each box: x1 y1 x2 y2, its score, and its class index."""
+
+    corners: str
+    scores: str
+    labels: str
+
+    def take(self, op: Graph, rows: str) -> "BoxTensors":
+        """Return the boxes at `rows`."""
+        return BoxTensors(*(op("Gather", tensor, rows) for tensor in self))
+
+
+def detections(
+    op: Graph, table: str, image: str, layout: Layout, sample: Array, size: Size, settings: Settings
+) -> str:
+    """Return the kept boxes of a head's `table`, best first, as x1 y1 x2 y2 score class.
+
+    `image` is the model's input, and `sample` such a table for an input of `size`.
+    """
+    corners = _corners(op, table, image, layout, sample, size)
+    boxes = _candidates(op, table, corners, layout, sample, settings)
+    corners, scores, labels = suppressed(op, boxes, settings)
+    columns = (op("Reshape", each, [-1, 1]) for each in (scores, op.cast(labels, np.float32)))
+    return op("Concat", corners, *columns, axis=1)
+
+
+def scored_pairs(
+    op: Graph, corners: str, scores: str, classes: int | str, best_class: bool, lowest: float
+) -> BoxTensors:
+    """Return the pairs of a box and a class that score over `lowest`, best first.
+
+    `scores` has a row for each box, and a column for each of the `classes`.
+    """
+    if best_class:
+        best = op.node("TopK", scores, [1], outputs=2)
+        return _ranked(op, BoxTensors(corners, *(op.column(tensor, 0) for tensor in best)), lowest)
+    flat = op("Reshape", scores, [-1])
+    pairs = op.nonzero(op("Greater", flat, lowest))
+    rows, labels = op("Div", pairs, classes), op("Mod", pairs, classes)
+    boxes = BoxTensors(op("Gather", corners, rows), op("Gather", flat, pairs), labels)
+    return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
+
+
+def suppressed(op: Graph, ranked: BoxTensors, settings: Settings) -> BoxTensors:
+    """Return the boxes that the settings keep, of those that pass their lowest threshold."""
+    boxes = _prefiltered(op, ranked, settings)
+    if settings.method != "none":
+        boxes = boxes.take(op, _kept_rows(op, boxes, settings))
+    return BoxTensors(*(op.first(tensor, settings.max_det) for tensor in boxes))
+
+
+def _ranked(op: Graph, boxes: BoxTensors, lowest: float) -> BoxTensors:
+    boxes = boxes.take(op, op.nonzero(op("Greater", boxes.scores, lowest)))
+    return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
+
+
+def _corners(op: Graph, table: str, image: str, layout: Layout, sample: Array, size: Size) -> str:
+    """Return each row's box as x1 y1 x2 y2 in the input's pixels."""
+    first, second = (op.columns(table, k, k + 2) for k in (layout.box_from, layout.box_from + 2))
+    if layout.units == "normalised":
+        sides = op.cast(op("Gather", op("Shape", image), [3, 2]), np.float32)
+        first, second = op("Mul", first, sides), op("Mul", second, sides)
+    elif layout.units == "strides":
+        if (grid := layout.grid(sample, size)) is None:
+            raise InputError(f"its {len(sample):,} rows are not the grid of {size[0]}x{size[1]}")
+        cells, strides = grid.cells()
+        first = op("Mul", op("Add", first, cells), strides)
+        second = op("Mul", op("Exp", second), strides)
+    if layout.box == "cxcywh":
+        half = op("Mul", second, 0.5)
+        first, second = op("Sub", first, half), op("Add", first, half)
+    return op("Concat", first, second, axis=1)
+
+
+def _scores(op: Graph, table: str, layout: Layout, classes: int) -> str:
+    """Return a score for each row and class."""
+    end = layout.scores_from + classes + (layout.activation == "softmax")
+    scores = op.columns(table, layout.scores_from, end)
+    if layout.activation == "sigmoid":
+        scores = op("Sigmoid", scores)
+    elif layout.activation == "softmax":
+        scores = op.columns(op("Softmax", scores, axis=1), 0, classes)
+    return op("Mul", scores, op.columns(table, 4, 5)) if layout.objectness else scores
+
+
+def _candidates(
+    op: Graph, table: str, corners: str, layout: Layout, sample: Array, settings: Settings
+) -> BoxTensors:
+    """Return the pairs of a box and a class that pass `best_class` and the lowest threshold."""
+    lowest = max(min([settings.score, *settings.class_score.values()]), _LOWEST)
+    classes = layout.class_count(sample) or 1
+    scores = op("Where", _is_inverted(op, corners), 0.0, _scores(op, table, layout, classes))
+    if layout.class_column is None:
+        return scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
+    labels = op.cast(op.column(table, layout.class_column), np.int64)
+    boxes = _ranked(op, BoxTensors(corners, op.column(scores, 0), labels), lowest)
+    if settings.best_class and not layout.anchors:
+        # A head that picks its best pairs repeats a box for each of its classes.
+        boxes = boxes.take(op, op.node("Unique", boxes.corners, outputs=2, axis=0, sorted=0)[1])
+    return boxes
+
+
+def _is_inverted(op: Graph, corners: str) -> str:
+    """Return a column that marks the boxes of negative width or height, which are no candidates."""
+    negative = op("Less", op.columns(corners, 2, 4), op.columns(corners, 0, 2))
+    return op("Or", op.columns(negative, 0, 1), op.columns(negative, 1, 2))
+
+
+def _prefiltered(op: Graph, boxes: BoxTensors, settings: Settings) -> BoxTensors:
+    """Return the boxes that pass `only_classes`, their own threshold and `top_k`."""
+    floors, usual = dict(settings.class_score), settings.score
+    if settings.only_classes:
+        floors, usual = {k: floors.get(k, usual) for k in settings.only_classes}, np.inf
+    if floors:
+        above = op("Greater", boxes.scores, _by_class(op, boxes.labels, floors, usual))
+        boxes = boxes.take(op, op.nonzero(above))
+    return BoxTensors(*(op.first(tensor, settings.top_k) for tensor in boxes))
+
+
+def _kept_rows(op: Graph, boxes: BoxTensors, settings: Settings) -> str:
+    """Return the rows that NMS keeps, ascending. It takes a node for each different IoU."""
+    scores = op("Reshape", boxes.scores, [1, 1, -1])
+    if settings.classes != "agnostic":
+        # The operator wants a row of scores for each class: here, for each group.
+        groups = boxes.labels
+        if leaders := {k: min(group) - k for group in settings.groups for k in group}:
+            groups = op("Add", groups, _by_class(op, boxes.labels, leaders, 0))
+        last = op("ReduceMax", op("Concat", groups, [0], axis=0), keepdims=0)
+        every = op("Reshape", op("Range", 0, op("Add", last, 1), 1), [1, -1, 1])
+        scores = op("Where", op("Equal", groups, every), scores, 0.0)
+    corners = op("Reshape", boxes.corners, [1, -1, 4])
+    ious = sorted({settings.iou, *settings.class_iou.values()})
+    choices = {k: ious.index(iou) for k, iou in settings.class_iou.items()}
+    choice = choices and _by_class(op, boxes.labels, choices, ious.index(settings.iou))
+    kept = []
+    for number, iou in enumerate(ious):
+        own = op("Where", op("Equal", choice, number), scores, 0.0) if choice else scores
+        selected = op("NonMaxSuppression", corners, own, [_NO_LIMIT], [iou], [0.0])
+        kept.append(op.column(selected, 2))
+    return op.sort(op("Concat", *kept, axis=0), descending=False)[0]
+
+
+def _by_class(op: Graph, labels: str, values: Mapping[int, float], usual: float) -> str:
+    """Return each box's value for its class, or else the usual one."""
+    beyond = max(values) + 1
+    table = [values.get(k, usual) for k in range(beyond + 1)]
+    return op("Gather", table, op("Where", op("Less", labels, beyond), labels, beyond))

@@ -74,7 +74,7 @@ def class_modes(*modes: str) -> Rule:
 
 
 def _without(field: str, what: str, instead: str) -> Rule:
-    """The rule of a target that has `field` only at its default."""
+    """Return the rule of a target that has `field` only at its default."""
     default = getattr(Settings(), field)
 
     def rule(settings: Settings) -> Limitation | None:
@@ -180,17 +180,20 @@ def one_iou_where_classes_meet(settings: Settings) -> Limitation | None:
 
 
 def one_score_where_classes_meet(settings: Settings) -> Limitation | None:
-    """Require one score there too: a box that a later filter drops may have suppressed another."""
+    """Require one score threshold among classes that suppress each other.
+
+    Otherwise a box that a later filter drops may already have suppressed another.
+    """
     return _one_threshold(settings, "score", "scores")
 
 
 def one_score_where_classes_decay(settings: Settings) -> Limitation | None:
-    """Require that only under a method that decays."""
+    """Like `one_score_where_classes_meet`, but only under a method that decays."""
     return one_score_where_classes_meet(settings) if METHODS[settings.method].decays else None
 
 
 def _one_threshold(settings: Settings, field: str, plural: str) -> Limitation | None:
-    """One call of a library's NMS has one threshold, for all the classes that go into it."""
+    """Require one value of `field` for all the classes that go into one call of a library's NMS."""
     overall, by_class = getattr(settings, field), getattr(settings, f"class_{field}")
     mixed = [g for g in settings.groups if len({by_class.get(k, overall) for k in g}) > 1]
     lost = set(by_class) if settings.classes == "agnostic" else set().union(*mixed)

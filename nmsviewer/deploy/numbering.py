@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal, TypeAlias
 
-from nmsviewer.deploy.text import Legend
+from nmsviewer.deploy.text import ClassLegend
 from nmsviewer.io.writers import GIVE_MODEL_NAMES
 from nmsviewer.model import Classes, ClassInfo, InputError, Notice, Settings
 from nmsviewer.model.text import join_first
@@ -18,11 +18,11 @@ _NO_ID = -(2**62)
 
 
 @dataclass(frozen=True)
-class Numbering:
+class TargetNumbering:
     """Settings in the target's numbers for the classes."""
 
     settings: Settings
-    legend: Legend
+    legend: ClassLegend
     notices: tuple[Notice, ...] = ()
 
 
@@ -95,7 +95,7 @@ def merged_in_model(settings: Settings, classes: Classes) -> list[int]:
 
 def number_classes(
     settings: Settings, classes: Classes, knows: Knows, typed: Collection[object] = ()
-) -> Numbering:
+) -> TargetNumbering:
     """Return `settings` in the target's numbers, or ask for the model's names if none is known.
 
     The numbers among `typed` were given with no data, and so are the model's own.
@@ -134,8 +134,10 @@ def number_classes(
         )
     elif knows == "name" and names:
         remark = "Classes are looked up by their names in the model"
-    legend = Legend(names, known, f"{remark}." if numbers else "")
-    return Numbering(settings.map_classes(numbers.__getitem__), legend, _lacking(numbers, classes))
+    legend = ClassLegend(names, known, f"{remark}." if numbers else "")
+    return TargetNumbering(
+        settings.map_classes(numbers.__getitem__), legend, _lacking(numbers, classes)
+    )
 
 
 def _in_model(classes: Classes, id: int) -> Sequence[ClassInfo]:

@@ -1,10 +1,9 @@
-"""A script that builds the nodes of `graph_nms` as an ONNX model of their own."""
+"""A script that builds the NMS nodes of `deploy.graph` as an ONNX model of their own."""
 
 from typing import Any
 
-from nmsviewer.deploy.graph import Graph
-from nmsviewer.deploy.graph_nms import scored_pairs, suppressed
-from nmsviewer.deploy.text import Legend, lines, paragraph
+from nmsviewer.deploy.graph import Graph, scored_pairs, suppressed
+from nmsviewer.deploy.text import ClassLegend, lines, paragraph
 from nmsviewer.model import Settings
 
 _START = """\
@@ -59,7 +58,7 @@ class _Calls(Graph):
         self.calls.append(f"node({', '.join(words)})")
 
 
-def script(settings: Settings, legend: Legend) -> str:
+def script(settings: Settings, legend: ClassLegend) -> str:
     """Return a script that saves the settings as an ONNX model."""
     op, lowest = _Calls(), min([settings.score, *settings.class_score.values()])
     corners, scores = op("Gather", "boxes", 0), op("Transpose", op("Gather", "scores", 0))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from textwrap import indent
 
-from nmsviewer.deploy.text import NO_CAP, Legend, lines, listing, paragraph, table, when
+from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
 from nmsviewer.model import METHODS, Settings
 
 
@@ -77,7 +77,7 @@ scores[rows] = 0
 scores[rows[list(picked)]] = decayed"""
 
 
-def torchvision(settings: Settings, legend: Legend) -> str:
+def torchvision(settings: Settings, legend: ClassLegend) -> str:
     """Return a `suppress` function on tensors."""
     plain = Settings(score=settings.score, iou=settings.iou, max_det=settings.max_det)
     arguments = f"score_thresh={settings.score}, nms_thresh={settings.iou}"
@@ -91,17 +91,17 @@ def torchvision(settings: Settings, legend: Legend) -> str:
     )
 
 
-def opencv(settings: Settings, legend: Legend) -> str:
+def opencv(settings: Settings, legend: ClassLegend) -> str:
     """Return a `suppress` function on numpy arrays."""
     return _module(_OPENCV, settings, legend)
 
 
-def opencv_rotated(settings: Settings, legend: Legend) -> str:
+def opencv_rotated(settings: Settings, legend: ClassLegend) -> str:
     """Return a `suppress` function on numpy arrays of rotated boxes."""
     return _module(_OPENCV_ROTATED, settings, legend)
 
 
-def _module(dialect: _Dialect, settings: Settings, legend: Legend) -> str:
+def _module(dialect: _Dialect, settings: Settings, legend: ClassLegend) -> str:
     parameters = METHODS[settings.method].parameters
     leaders = {member: min(group) for group in settings.groups for member in group}
     return lines(

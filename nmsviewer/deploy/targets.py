@@ -22,7 +22,7 @@ class Target:
     suffix: str
     """Of a file that holds its code."""
     write: Callable[..., str]
-    """Given settings that it can express, and a `Legend`."""
+    """Given settings that it can express, and a `ClassLegend`."""
     checks: tuple[rules.Rule, ...]
     """Applied in order, each to what the earlier ones left."""
     knows: Knows = "index"
@@ -140,7 +140,7 @@ def _sahi_for(target: Target, settings: Settings, dataset: Dataset | None, goal:
         advice = Advice("To take the upright box around each, use {}.", Option("upright"))
         raise InputError(cause, code="needs_upright", advice=advice)
     if dataset:
-        target = replace(target, write=partial(target.write, tiling=Tiling.of(dataset.images)))
+        target = replace(target, write=partial(target.write, tiling=Tiling.of(dataset)))
     if goal.constraint:  # which only boxes that we can compute can be held to
         return replace(target, checks=(_HARD, *target.checks))
     cause = "SAHI tests each overlap again as a merged box grows, so some of its boxes are smaller"

@@ -9,7 +9,7 @@ NO_CAP = 30_000
 
 
 @dataclass(frozen=True)
-class Legend:
+class ClassLegend:
     """What the class numbers in generated code stand for."""
 
     names: Mapping[int, str] = field(default_factory=dict)
@@ -41,7 +41,7 @@ def paragraph(text: str) -> str | None:
 def table(
     constant: str,
     by_class: Mapping[int, float],
-    legend: Legend,
+    legend: ClassLegend,
     key: Callable[[int], str] = str,
 ) -> str | None:
     """Return a Python dictionary with one class a line; None if it would be empty."""
@@ -50,7 +50,7 @@ def table(
 
 
 def listing(
-    constant: str, classes: Iterable[int], legend: Legend, key: Callable[[int], str] = str
+    constant: str, classes: Iterable[int], legend: ClassLegend, key: Callable[[int], str] = str
 ) -> str | None:
     """Return a Python list with one class a line; None if it would be empty."""
     rows = [f"    {key(k)},  {legend.comment(k)}".rstrip() for k in classes]

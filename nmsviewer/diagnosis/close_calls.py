@@ -10,8 +10,8 @@ from nmsviewer.evaluation.overlaps import TOUCHING, MatchCriterion, argmin_by_ro
 from nmsviewer.model import METHODS, Array, Candidates, Fate, Outcome
 from nmsviewer.suppression.overlap import KernelParams
 from nmsviewer.suppression.pipeline import kernel_params
+from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.shapes import pair_overlaps, shapes_of
-from nmsviewer.suppression.tiles import clipped_to_tiles
 
 CLOSE_CALLS = {
     "above_iou": "Removed, just above the NMS IoU",

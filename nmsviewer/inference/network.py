@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.inference.detector import Detector, Prediction, library_errors, real_names
-from nmsviewer.inference.pixels import prepare
+from nmsviewer.inference.pixels import network_input
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming, reading
 from nmsviewer.io.common.raw_boxes import Size
@@ -67,7 +67,7 @@ class Network(Detector):
         with naming(path):
             suspects = _stated_heads(stated)
         # A blank image shows the layout as well as any.
-        blank = prepare(np.full((2, 2, 3), 114, np.uint8), Preprocessing(), size, channels)
+        blank = network_input(np.full((2, 2, 3), 114, np.uint8), Preprocessing(), size, channels)
         output = self._output(blank)
         with naming(path):
             self.head = known_heads.head_named(head or self._only_head(output, outputs, suspects))
@@ -94,7 +94,7 @@ class Network(Detector):
         image_size = pixels.shape[1], pixels.shape[0]
         size = self.input_size_for(image_size)
         with stopwatch.stage("preprocessing"):
-            batch = prepare(pixels, self.preprocessing, size, self.channels)
+            batch = network_input(pixels, self.preprocessing, size, self.channels)
         with stopwatch.stage("forward pass"):
             output = self._output(batch)
         with stopwatch.stage("decoding"), naming(self.path):

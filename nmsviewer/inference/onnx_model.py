@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from nmsviewer.inference.detector import Overrides, library, library_errors
-from nmsviewer.inference.flops import count_flops
 from nmsviewer.inference.network import Network
+from nmsviewer.inference.speed import count_flops
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.known_heads import joined, known_outputs
 from nmsviewer.model import Advice, Array, InputError, Option

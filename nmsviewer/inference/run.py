@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.inference.detector import Detector, Overrides, Prediction, real_names
-from nmsviewer.inference.function_model import Function
-from nmsviewer.inference.kinds import PathLike, open_model
+from nmsviewer.inference.kinds import Function, PathLike, open_model
 from nmsviewer.inference.output_folder import OutputFolder
 from nmsviewer.inference.pixels import read_pixels
 from nmsviewer.inference.speed import Stopwatch, speed_report
@@ -68,10 +67,28 @@ def detect(
 ) -> DetectResult:
     """Write a model's candidates from before NMS into `output`, as `<image stem>.npz`.
 
-    `model` is an ONNX or Ultralytics file, a Hugging Face name or folder, or a function from RGB
-    pixels to boxes (x1 y1 x2 y2), scores and class indices. `images` is an image, a folder, a video
-    or a data.yaml. An interrupted run keeps the images that are done, and goes on from there.
-    A folder that holds any other .npz is refused, unless `overwrite` is set.
+    An interrupted run keeps the images that are done, and goes on from there.
+
+    Args:
+        model: An ONNX or Ultralytics file, a Hugging Face name or folder, or a function from
+            H x W x 3 uint8 RGB pixels to N x 4 boxes (x1 y1 x2 y2), N scores and N class indices.
+        images: An image, a folder, a video or a data.yaml.
+        output: The folder to write. One that holds any other .npz is refused.
+        head: The layout of the raw output, such as "yolov8", where the model does not tell.
+        input_size: The network's input, as a side or (width, height), where it does not tell.
+        names: Class names: a list, a mapping from index to name, or a file.
+        tile: Also run on square tiles of this many pixels.
+        tile_overlap: The share of a tile that the next one covers. By default 0.2.
+        overwrite: Write even into a folder that holds other .npz files.
+
+    Returns:
+        A `summary` of what was run and how long it took, and `notices`.
+
+    Example:
+        >>> model = lambda pixels: ([[0, 0, 50, 50]], [0.9], [0])
+        >>> _ = nv.detect(model, "images/", "found/")
+        >>> nv.load("found/")
+        <Dataset: 6 images, 6 candidates, no truth>
     """
     images, output = Path(images).expanduser(), Path(output).expanduser()
     overlap = DEFAULT_OVERLAP if tile_overlap is None else tile_overlap
@@ -83,7 +100,7 @@ def detect(
     class_names = _class_names(detector, names, images)
     origin = tiling.origin(detector) if tiling else detector.origin
     folder = OutputFolder(output, class_names, origin, (detector.identity, tiling))
-    run = _Run(detector, tiling, folder, files)
+    run = _Detection(detector, tiling, folder, files)
     run.all_images(Guard(overwrite=overwrite))
 
     notices = [*run.notices(), *detector.notices]
@@ -118,7 +135,7 @@ def _class_names(detector: Detector, given: Names | None, images: Path) -> list[
     return names
 
 
-class _Run:
+class _Detection:
     """One pass of a model over the images, and what it learns on the way."""
 
     def __init__(

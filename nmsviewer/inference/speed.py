@@ -1,10 +1,19 @@
-"""Timing the stages of detection, and reporting them."""
+"""How fast a model is: the time of each stage, and the arithmetic of a forward pass."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import prod
+from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import Any, TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+
+# Where each operator has its weights among its inputs.
+_CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "ConvTranspose": 1}
+_PRODUCTS = ("MatMul", "MatMulInteger", "QLinearMatMul", "Gemm")
 
 
 class Stopwatch:
@@ -54,3 +63,57 @@ def _with_prefix(count: int) -> str:
         if count >= unit:
             return f"{count / unit:.2f} {prefix}"
     return f"{count} "
+
+
+def count_flops(path: Path, input_name: str, input_shape: Shape) -> int | None:
+    """Return the FLOPs of an ONNX model's convolutions and matrix products, if its shapes tell.
+
+    A multiply-add counts as two.
+    """
+    try:
+        import onnx
+
+        model = onnx.load_model_from_string(path.read_bytes())
+        _fix_input(model.graph, input_name, input_shape)
+        _drop_weights(model.graph)
+        graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+        shapes = _known_shapes(graph)
+        return 2 * sum(_multiply_adds(node, shapes) for node in graph.node)
+    except Exception:  # no onnx, an unknown size, or a model that only onnxruntime reads
+        return None
+
+
+def _fix_input(graph: Any, name: str, shape: Shape) -> None:
+    """Give a dynamic input the size that it ran at, and forget the shapes of any other size."""
+    (picture,) = (value for value in graph.input if value.name == name)
+    for dimension, size in zip(picture.type.tensor_type.shape.dim, shape, strict=True):
+        dimension.dim_value = size
+    del graph.value_info[:]
+
+
+def _drop_weights(graph: Any) -> None:
+    """Drop all weights but vectors: shape inference copies the model, and reads no others."""
+    for weights in graph.initializer:
+        if len(weights.dims) > 1:
+            weights.ClearField("raw_data")
+
+
+def _known_shapes(graph: Any) -> dict[str, Shape]:
+    shapes = {weights.name: tuple(weights.dims) for weights in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        sizes = tuple(dimension.dim_value for dimension in value.type.tensor_type.shape.dim)
+        if sizes and all(size > 0 for size in sizes):
+            shapes[value.name] = sizes
+    return shapes
+
+
+def _multiply_adds(node: Any, shapes: dict[str, Shape]) -> int:
+    if node.op_type in _CONVOLUTIONS:
+        # One filter runs for each number that comes out or, when transposed, that goes in.
+        filters = shapes[node.input[_CONVOLUTIONS[node.op_type]]]
+        places = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
+        return prod(shapes[places]) * prod(filters[1:])
+    if node.op_type in _PRODUCTS:
+        transposed = any(option.name == "transA" and option.i for option in node.attribute)
+        return prod(shapes[node.output[0]]) * shapes[node.input[0]][0 if transposed else -1]
+    return 0

@@ -1,6 +1,6 @@
 """Running any model on overlapping tiles of an image, cut as SAHI cuts them."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Self
@@ -11,7 +11,7 @@ from nmsviewer.inference.detector import Detector, Prediction
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.readers.known_heads import HEADS
-from nmsviewer.model import Advice, Array, ImageInfo, InputError, Option
+from nmsviewer.model import Advice, Array, Dataset, InputError, Option
 from nmsviewer.model.dataset import Origin
 from nmsviewer.model.geometry import is_rotated
 from nmsviewer.runtime import task
@@ -38,18 +38,26 @@ class Tiling:
             raise InputError(cause, code="invalid_option", advice=advice)
 
     @classmethod
-    def of(cls, images: Iterable[ImageInfo]) -> Self | None:
-        """Return the tiling that gives these images their tiles, or None if there is none."""
-        tiled = [info.tiles for info in images if info.tiles is not None and len(info.tiles) > 1]
-        side = max((int((tiles[0, 2:] - tiles[0, :2]).max()) for tiles in tiled), default=0)
-        for overlap in (DEFAULT_OVERLAP, *(k / 100 for k in range(91))) if side > 0 else ():
-            tiling = cls(side, overlap)
-            if all(tiling._gives(tiles) for tiles in tiled):
+    def of(cls, dataset: Dataset) -> Self | None:
+        """Return how a dataset's images were cut, or None if no tiling gives their tiles."""
+        if dataset.origin and dataset.origin.tiling:
+            return cls(*dataset.origin.tiling)
+        cut = [i.tiles for i in dataset.images if i.tiles is not None and len(i.tiles) > 1]
+        if not cut:
+            return None
+        # Files that record no tiling show it in their tiles, of which the last is the whole image.
+        side = max(int((tiles[0, 2:] - tiles[0, :2]).max()) for tiles in cut)
+        step = max(
+            np.diff(np.unique(tiles[:-1, k])).max(initial=0) for tiles in cut for k in (0, 1)
+        )
+        shown = math.ceil(100 * (side - step) / side) / 100 if 0 < step <= side else 0
+        for tiling in (cls(side), cls(side, shown)) if side > 0 else ():
+            if all(tiling._gives(tiles) for tiles in cut):
                 return tiling
         return None
 
     def _gives(self, tiles: Array) -> bool:
-        """The last tile is the whole image, and so tells its size."""
+        """Return whether this tiling cuts an image into `tiles`, of which the last is all of it."""
         return all(
             np.array_equal(np.unique(tiles[:-1, axis::2], axis=0), self._spans(int(length)))
             for axis, length in enumerate(tiles[-1, 2:])
@@ -82,16 +90,17 @@ class Tiling:
             boxes[:, 2:] += tiles[tile, :2]
         return Prediction(boxes, scores, labels, tiles, tile)
 
-    @staticmethod
-    def origin(model: Detector) -> Origin:
+    def origin(self, model: Detector) -> Origin:
         """Return the origin of tiled candidates. Tiles overlap, so every model's need NMS."""
         head = model.origin.head
         rotated = head is not None and HEADS[head].layout.rotated
-        return replace(
-            model.origin, preset="Ultralytics OBB" if rotated else "SAHI", nms_free=False
+        preset, tiling = (
+            "Ultralytics OBB" if rotated else "SAHI",
+            (int(self.side), float(self.overlap)),
         )
+        return replace(model.origin, preset=preset, nms_free=False, tiling=tiling)
 
     def _spans(self, length: int) -> list[tuple[int, int]]:
-        """The last tile moves back to end at the edge."""
+        """Return where each tile starts and ends on one axis. The last ends at the edge."""
         step, last = self.side - int(self.overlap * self.side), max(0, length - self.side)
         return [(start, min(start + self.side, length)) for start in (*range(0, last, step), last)]

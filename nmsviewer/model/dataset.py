@@ -46,6 +46,8 @@ class Origin:
     """The network's width and height."""
     nms_free: bool = False
     """The model is trained to give one box for each object, as DETR is."""
+    tiling: tuple[int, float] | None = None
+    """The side of the tiles in pixels, and the share by which they overlap."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

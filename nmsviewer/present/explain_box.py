@@ -14,8 +14,8 @@ from nmsviewer.model.text import (
     pluralize,
 )
 from nmsviewer.suppression.pipeline import kernel_params
+from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.steps import Decay, decays_of
-from nmsviewer.suppression.tiles import clipped_to_tiles
 
 _MOST_DECAYS = 30
 _WHY_CLASSES_MEET = {

@@ -15,8 +15,13 @@ from nmsviewer.suppression.batch import NmsState, OutcomeBuffers, make_batches, 
 from nmsviewer.suppression.grouping import Groups, best_first, capped, sorted_by, still_kept
 from nmsviewer.suppression.inputs import check_arrays, check_settings, check_shapes, label_positions
 from nmsviewer.suppression.overlap import KernelParams, make_kernel_params
-from nmsviewer.suppression.prefilter import apply_top_k, prefilter
-from nmsviewer.suppression.tiles import clipped_to_tiles, has_tile_stage, suppress_in_tiles
+from nmsviewer.suppression.prefilter import (
+    apply_top_k,
+    clipped_to_tiles,
+    has_tile_stage,
+    prefilter,
+    suppress_in_tiles,
+)
 
 
 def suppress(

@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import Run, evaluate
-from nmsviewer.model import PROTOCOLS, Scoring, Settings
+from nmsviewer.model import Scoring, Settings
 from nmsviewer.model.geometry import box_iou
 from tests.diagnosis.misses import AWAY, BESIDE, HERE, awkward_dataset, iou, people
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nmsviewer.inference.pixels import read_pixels, resize
+from nmsviewer.inference.pixels import network_input, read_pixels
+from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import ImageInfo
 
 NOISE = np.random.default_rng(0).integers(0, 256, (60, 90, 4), np.uint8)
@@ -28,6 +29,6 @@ def test_an_image_is_read_as_opencv_reads_it(tmp_path, kind):
 @pytest.mark.parametrize("size", [(45, 30), (64, 43), (13, 7), (200, 133), (1, 1)])
 def test_resizing_is_opencvs(size):
     pixels = NOISE[..., :3]
-    difference = resize(pixels, size).astype(int) - cv2.resize(pixels, size)
-    assert np.abs(difference).max() <= 1  # OpenCV's own builds differ by this much
-    assert np.mean(difference != 0) < 0.15
+    [planes] = network_input(pixels, Preprocessing("stretch", std=(1, 1, 1)), size)
+    difference = planes.transpose(1, 2, 0) - cv2.resize(pixels, size)
+    assert not difference.any()

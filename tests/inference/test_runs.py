@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -165,6 +166,17 @@ def test_each_tile_that_holds_an_object_finds_it_in_the_images_pixels(folders):
     assert file["tiles"].tolist() == [*rows, [0, 0, 100, 60]]
     assert file["tile"].tolist() == [1, 2, 4, 5, 6]
     assert file["boxes"].tolist() == [[55, 45, 56, 46]] * 5
+
+
+def test_the_tiling_is_recorded_even_where_the_tiles_do_not_show_it(folders):
+    detect(Brightest(), *folders, tile=80, tile_overlap=0.35)  # two tiles across, at any overlap
+    assert Tiling.of(load(folders[1])) == Tiling(80, 0.35)
+
+
+@pytest.mark.parametrize(("side", "overlap"), [(30, 0.2), (30, 0.5), (40, 0.35), (25, 0.0)])
+def test_files_that_record_no_tiling_show_it_in_their_tiles(folders, side, overlap):
+    detect(Brightest(), *folders, tile=side, tile_overlap=overlap)
+    assert Tiling.of(replace(load(folders[1]), origin=None)) == Tiling(side, overlap)
 
 
 @pytest.mark.parametrize("name", ["visdrone", "mot17"])

@@ -12,8 +12,9 @@ from nmsviewer.model import Goal
 def write_page(path: Path, now: Snapshot) -> None:
     """Write the open lesson or, with none, the report on all the images and the chosen class."""
     # Imported here, since Jinja2 would slow every start.
+    from nmsviewer.gui.errors.crops import Request
     from nmsviewer.gui.teaching.drawing_svg import draw_svg
-    from nmsviewer.report.analysis import Model, Request
+    from nmsviewer.report.analysis import Model
     from nmsviewer.report.lesson import write_lesson
     from nmsviewer.report.page import write_report
 

@@ -11,8 +11,8 @@ from nmsviewer.model import METHODS, Array, Candidates, Settings
 from nmsviewer.model.geometry import box_area, upright_corners
 from nmsviewer.model.text import format_compared, format_number, format_threshold
 from nmsviewer.suppression.pipeline import kernel_params
+from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.shapes import overlaps_with
-from nmsviewer.suppression.tiles import clipped_to_tiles
 
 
 class Overlap(NamedTuple):

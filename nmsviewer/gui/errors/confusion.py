@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nmsviewer.deploy.checking import Agreement
+from nmsviewer.diagnosis.errors import MatrixAgreement
 from nmsviewer.diagnosis.errors import matrix_agreement
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import class_pairs
@@ -45,7 +45,7 @@ class ConfusionPage(Page):
             self._show_agreement(agreement)
         self._side.setVisible(agreement is not None)
 
-    def _show_agreement(self, agreement: Agreement) -> None:
+    def _show_agreement(self, agreement: MatrixAgreement) -> None:
         titles, misses, false_positives = map(np.array, zip(*agreement.rows, strict=True))
         self._difference.setText(agreement.sentence)
         self._counts.fill(
