@@ -52,13 +52,12 @@ def test_an_ascii_terminal_gets_escapes(cli, monkeypatch):
 
 def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     def work():
-        with terminal.progress():
+        with terminal.progress(delay=0):
             task.report("Reading", 0, 0)
             task.report("Reading", 90, 100)
             task.report("Sweeping", 1, 4)
         return capsys.readouterr()
 
-    monkeypatch.setattr(terminal, "_BAR_DELAY", 0)
     monkeypatch.setattr(tqdm, "tqdm", partial(tqdm.tqdm, mininterval=0))
     assert work() == ("", "")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

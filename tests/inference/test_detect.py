@@ -396,6 +396,7 @@ def origin_of(detection):
 )
 def test_each_file_records_its_framework_head_and_input_size(run, family, options, preset):
     expected = {"preset": preset, "head": family, "input_size": [128, 128], "nms_free": False}
+    expected["tiling"] = [options["tile"], 0.2] if options else None
     assert origin_of(run(family, **options)) == expected
 
 

@@ -26,7 +26,7 @@ def generated(seed):
     image = generated_dataset(seed, images=1, objects=14)
     image = replace(
         image,
-        candidates=replace(image.candidates, rows=np.arange(len(image.candidates), dtype=np.int32)),
+        candidates=replace(image.candidates, ids=np.arange(len(image.candidates), dtype=np.int32)),
     )
     return tiled(image, np.random.default_rng(seed).integers(0, 3, len(image.candidates)))
 
