@@ -1,12 +1,12 @@
 """What a path holds: data, a project, saved settings or a scene."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nmsviewer.io.loading.discover import discover
 from nmsviewer.io.project import Against, open_project, open_settings, saved_kind
-from nmsviewer.io.scenes import Lesson, is_lesson, open_lesson, open_scene
+from nmsviewer.io.scenes import Lesson, open_lesson
 from nmsviewer.model import Goal, Scoring, Settings, Source
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.scene import Scene
@@ -59,12 +59,10 @@ def open_saved(path: Path, given: Source | None = None) -> Contents | None:
             )
         case "settings":
             return Contents(**vars(open_settings(path)))
-        case "scene" if is_lesson(path):
-            lesson = open_lesson(path)
-            return Contents(
-                settings=lesson.settings, scoring=lesson.scoring, scene=lesson.scene, lesson=lesson
-            )
         case "scene":
-            scene, settings = open_scene(path)
-            return Contents(settings=settings, scene=scene)
+            lesson = open_lesson(path)
+            drawn = Contents(settings=lesson.settings, scene=lesson.scene)
+            if lesson.has_words:
+                return replace(drawn, scoring=lesson.scoring, lesson=lesson)
+            return drawn
     return None

@@ -3,26 +3,25 @@
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
+from nmsviewer.io.common import limits
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
-from nmsviewer.io.common.files import read_text
-from nmsviewer.io.common.limits import naming
+from nmsviewer.io.common.files import Decoder, lenient_text
+from nmsviewer.io.common.output_kinds import FORMAT_KEY
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
 from nmsviewer.model.marks import Mark
 from nmsviewer.model.source import PATH_FIELDS, ClassMap
 
 VERSION = 3
 MAX_DOCUMENT_BYTES = 32 << 20
-
-_FORMAT = re.compile(rb'"format"\s*:\s*"nmsviewer-([a-z]+)"')
 
 
 class Against(NamedTuple):
@@ -58,6 +57,73 @@ class SavedSettings:
     """The renaming under which the settings name their classes."""
 
 
+def _struct_of(name: str, types: Mapping[str, Any]) -> Any:
+    """Return a Struct that has only these fields, each of them optional."""
+    optional = [(key, kind, msgspec.UNSET) for key, kind in types.items()]
+    return msgspec.defstruct(name, optional, forbid_unknown_fields=True)
+
+
+def _given(struct: msgspec.Struct) -> dict[str, Any]:
+    """Return the fields of a `_struct_of` that the file holds."""
+    values = msgspec.structs.asdict(struct)
+    return {key: value for key, value in values.items() if value is not msgspec.UNSET}
+
+
+# Settings and Scoring check their own values, in their own words.
+_SettingsFields = _struct_of("settings", {one.name: Any for one in fields(Settings)})
+_ScoringFields = _struct_of("scoring", {one.name: Any for one in fields(Scoring)})
+_GoalFields: Any = _struct_of("goal", {one.name: one.type for one in fields(Goal)})
+_SourceFields: Any = _struct_of(
+    "source",
+    {one.name: one.type for one in fields(Source) if one.compare}
+    | dict.fromkeys(PATH_FIELDS, str | None),
+)
+
+
+class _SavedClass(msgspec.Struct, forbid_unknown_fields=True):
+    id: int
+    name: str | None = None
+    model_index: int | None = None
+
+
+class _SavedMark(msgspec.Struct):
+    image: str
+    kind: Literal["wrong_label", "unlabelled"]
+    class_name: str
+    box: tuple[float, float, float, float]
+
+
+class _WithSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    settings: dict[str, Any] = {}
+    classes: list[_SavedClass] | None = None
+
+    def with_records(self) -> Settings:
+        """Return the settings, with each class's record for its id. Version 1 has no records."""
+        records = {row.id: ClassInfo(*astuple(row)) for row in self.classes or ()}
+        return settings_from_dict(self.settings).map_classes(lambda key: [records.get(key, key)])
+
+
+class _SettingsFile(_WithSettings, kw_only=True):
+    settings: dict[str, Any]
+    goal: _GoalFields | None = None
+    scoring: dict[str, Any] | None = None
+    class_map: ClassMap | None = None
+
+
+class _Against(_WithSettings):
+    source: _SourceFields | None = None
+
+
+class _ProjectFile(_WithSettings):
+    source: _SourceFields
+    scoring: dict[str, Any] = {}
+    image: str | None = None
+    marks: list[_SavedMark] | None = None
+    goal: _GoalFields = msgspec.field(default_factory=_GoalFields)
+    against: _Against | None = None
+    merge_groups: bool | None = None
+
+
 def write_document(
     path: Path, kind: str, body: Mapping[str, Any], guard: Guard = NO_INPUTS
 ) -> None:
@@ -67,29 +133,32 @@ def write_document(
     write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode("ascii"), guard)
 
 
-def read_document(path: Path, kind: str, keys: Collection[str] | None = None) -> dict[str, Any]:
-    """Return the body of a document of this kind, which may hold only `keys`."""
-    text = read_text(Path(path), MAX_DOCUMENT_BYTES)
-    with naming(path):
-        body = _parse(text)
+def read_document(path: Path, kind: str) -> dict[str, Any]:
+    """Return the body of a document of this kind, in this or an older format version."""
+    text = Decoder().read(Path(path), MAX_DOCUMENT_BYTES)
+    with limits.reading(path), limits.naming(path):
+        try:
+            body = json.loads(text)
+        except ValueError as error:
+            raise InputError(f"not valid JSON: {error}") from error
         found = body.pop("format", None) if isinstance(body, dict) else None
         if found != f"nmsviewer-{kind}":
             instead = f", but has {found!r}" if isinstance(found, str) else ""
             raise InputError(f'not a {kind} file: it needs "format": "nmsviewer-{kind}"{instead}')
         _check_version(version := body.pop("version", None))
-        if version == 1 and isinstance(body.get("source"), dict):
-            body["source"].setdefault("upright", True)  # as rotated boxes were then read
-            if isinstance(body.get("scoring"), dict):
-                body["scoring"].setdefault("clip", False)  # there was no clipping yet
-        return _known(body, body if keys is None else keys, f"a {kind} file")
+    if version == 1 and isinstance(body.get("source"), dict):
+        body["source"].setdefault("upright", True)  # as rotated boxes were then read
+        if isinstance(body.get("scoring"), dict):
+            body["scoring"].setdefault("clip", False)  # there was no clipping yet
+    return dict(body)
 
 
 def saved_kind(path: Path) -> str | None:
     """Return the kind that a file claims, even a damaged one; None if nmsviewer did not save it."""
     with suppress(OSError):
         if Path(path).is_file() and Path(path).stat().st_size <= MAX_DOCUMENT_BYTES:
-            found = _FORMAT.search(Path(path).read_bytes().replace(b"\0", b""))  # UTF-16 too
-            return found[1].decode() if found else None
+            found = FORMAT_KEY.search(lenient_text(Path(path).read_bytes()))
+            return found[1] if found else None
     return None
 
 
@@ -102,16 +171,19 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
 
 def settings_from_dict(values: Any) -> Settings:
     """Return settings from their JSON. Absent fields take their defaults."""
-    values = _known(values, _field_names(Settings), "settings")
+    with limits.naming("settings"):
+        given = _given(msgspec.convert(values, _SettingsFields))
     for name in ("class_score", "class_iou"):
-        if isinstance(by_class := values.get(name), dict):
-            values[name] = {_as_id(key): value for key, value in by_class.items()}
-    return Settings(**values)
+        if isinstance(by_class := given.get(name), dict):
+            given[name] = {_as_id(key): value for key, value in by_class.items()}
+    return Settings(**given)
 
 
 def scoring_from_dict(values: Any) -> Scoring:
     """Return a `Scoring` from its JSON. Absent fields take their defaults."""
-    return Scoring(**_known(values, _field_names(Scoring), "scoring"))
+    with limits.naming("scoring"):
+        given = _given(msgspec.convert(values, _ScoringFields))
+    return Scoring(**given)
 
 
 def save_settings(path: Path, saved: SavedSettings, guard: Guard = NO_INPUTS) -> None:
@@ -122,13 +194,14 @@ def save_settings(path: Path, saved: SavedSettings, guard: Guard = NO_INPUTS) ->
 
 def open_settings(path: Path) -> SavedSettings:
     """Return what a settings file holds."""
-    body = read_document(path, "settings", [*_field_names(SavedSettings), "classes"])
-    with naming(path):
+    body = read_document(path, "settings")
+    with limits.naming(path):
+        file = msgspec.convert(body, _SettingsFile)
         return SavedSettings(
-            _settings_in(body, None),
-            _goal_in(body) if "goal" in body else None,
-            scoring_from_dict(body["scoring"]) if "scoring" in body else None,
-            _typed(body, "class_map", ClassMap | None),
+            file.with_records(),
+            None if file.goal is None else Goal(**_given(file.goal)),
+            None if file.scoring is None else scoring_from_dict(file.scoring),
+            file.class_map,
         )
 
 
@@ -146,20 +219,19 @@ def save_project(path: Path, project: Project, guard: Guard = NO_INPUTS) -> None
 
 def open_project(path: Path) -> Project:
     """Return the project in a project file."""
-    body = read_document(path, "project", [*_field_names(Project), "classes", "merge_groups"])
-    with naming(path):
+    body, folder = read_document(path, "project"), Path(path).resolve().parent
+    with limits.naming(path):
+        file = msgspec.convert(body, _ProjectFile)
         project = Project(
-            _source_from_dict(body.get("source"), Path(path).resolve().parent),
-            _settings_in(body, {}),
-            scoring_from_dict(body.get("scoring", {})),
-            _typed(body, "image", str | None),
-            _marks_in(body),
-            _goal_in(body),
-            _against_in(body, Path(path).resolve().parent),
+            _source_in(folder, file.source),
+            file.with_records(),
+            scoring_from_dict(file.scoring),
+            file.image,
+            frozenset(Mark(*astuple(mark)) for mark in file.marks or ()),
+            Goal(**_given(file.goal)),
+            None if file.against is None else _against_in(folder, file.against),
         )
-        return (
-            _with_groups_mapped(project) if _typed(body, "merge_groups", bool | None) else project
-        )
+        return _with_groups_mapped(project) if file.merge_groups else project
 
 
 def class_text(key: int | str | ClassInfo) -> str:
@@ -201,58 +273,12 @@ def _settings_body(settings: Settings) -> dict[str, Any]:
     return {"settings": settings_to_dict(settings), "classes": [one._asdict() for one in records]}
 
 
-def _settings_in(body: Mapping[str, Any], default: Any) -> Settings:
-    """Version 1 has no `classes`, so its ids stay ids."""
-    rows = _typed(body, "classes", list[_Class] | None) or []
-    records = {row.id: ClassInfo(*msgspec.structs.astuple(row)) for row in rows}
-    settings = settings_from_dict(body.get("settings", default))
-    return settings.map_classes(lambda key: [records.get(key, key)])
-
-
-def _goal_in(body: Mapping[str, Any]) -> Goal:
-    _known(body.get("goal", {}), _field_names(Goal), "goal")
-    return _typed(body, "goal", Goal | None) or Goal()
-
-
-def _against_in(body: Mapping[str, Any], folder: Path) -> Against | None:
-    if body.get("against") is None:
-        return None
-    values = _known(body["against"], ["source", "settings", "classes"], "against")
-    with naming("against"):
-        source = values.get("source") and _source_from_dict(values["source"], folder)
+def _against_in(folder: Path, saved: _Against) -> Against:
+    source = None if saved.source is None else _source_in(folder, saved.source)
+    with limits.naming("against"):
         if source and source.candidates is None:
             raise InputError('its "source" needs "candidates"')
-        return Against(source or None, _settings_in(values, {}))
-
-
-def _marks_in(body: Mapping[str, Any]) -> frozenset[Mark]:
-    rows = _typed(body, "marks", list[dict[str, Any]] | None) or []
-    with naming("marks"):
-        values = [[row.get(name) for name in Mark._fields] for row in rows]
-        return msgspec.convert(values, frozenset[Mark])
-
-
-class _Class(msgspec.Struct, forbid_unknown_fields=True):
-    id: int
-    name: str | None = None
-    model_index: int | None = None
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise InputError("not valid JSON: it is nested too deeply") from None
-    except ValueError as error:
-        raise InputError(f"not valid JSON: {error}") from error
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values = dict(pairs)
-    if len(values) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"{key!r} is given twice")
-    return values
+        return Against(source, saved.with_records())
 
 
 def _check_version(version: Any) -> None:
@@ -266,29 +292,12 @@ def _check_version(version: Any) -> None:
         )
 
 
-def _field_names(kind: Any) -> list[str]:
-    return [one.name for one in fields(kind)]
-
-
-def _known(values: Any, keys: Collection[str], place: str) -> dict[str, Any]:
-    if not isinstance(values, dict):
-        raise InputError(f'"{place}" must be there, as an object in braces')
-    if unknown := [key for key in values if key not in keys]:
-        raise InputError(f"unknown key {unknown[0]!r} in {place}, which takes {', '.join(keys)}")
-    return dict(values)
-
-
-def _typed(values: Mapping[str, Any], key: str, kind: Any) -> Any:
-    with naming(key):
-        return msgspec.convert(values.get(key), kind)
-
-
 def _as_id(key: Any) -> Any:
     return int(key) if re.fullmatch(r"\s*-?[0-9]{1,19}\s*", str(key)) else key
 
 
 def _relative(target: Path, project: Path) -> str:
-    """The way from the project's folder to `target`, by the user's links if they lead there."""
+    """Return the way from the project's folder to `target`, by the user's links if they lead there."""
     folder, real = Path(os.path.realpath(project)).parent, os.path.realpath(target)
     try:
         way = os.path.relpath(target, project.parent)
@@ -307,10 +316,9 @@ def _source_to_dict(source: Source, project: Path) -> dict[str, Any]:
     }
 
 
-def _source_from_dict(values: Any, folder: Path) -> Source:
-    values = _known(values, Source().options, "source")
-    ways = {name: _typed(values, name, str | None) for name in PATH_FIELDS}
-    paths: dict[str, Any] = {
-        name: Path(os.path.normpath(folder / way)) for name, way in ways.items() if way
-    }
-    return replace(msgspec.convert(values | dict.fromkeys(ways), Source), **paths)
+def _source_in(folder: Path, saved: msgspec.Struct) -> Source:
+    """Return a saved source, whose paths start from `folder`."""
+    given = _given(saved)
+    for name in given.keys() & PATH_FIELDS:
+        given[name] = Path(os.path.normpath(folder / given[name])) if given[name] else None
+    return Source(**given)

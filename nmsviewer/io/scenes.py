@@ -2,7 +2,6 @@
 
 import base64
 import io
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -136,7 +135,12 @@ def save_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     body = {key: part for key, part in parts.items() if part not in ("", None)}
     body["settings"] = project.settings_to_dict(lesson.settings)
     body["scoring"] = asdict(lesson.scoring)
-    _write(path, body | _scene_to_dict(lesson.scene), guard)
+    body |= _scene_to_dict(lesson.scene)
+    if lesson.select not in range(len(lesson.scene.boxes)):  # that box has been deleted
+        body.pop("select", None)
+    with naming(path):
+        _lesson_of(body)  # never write what cannot be opened
+    project.write_document(path, "scene", body, guard)
 
 
 def photo_of(pixels: Array) -> Photo:
@@ -146,24 +150,11 @@ def photo_of(pixels: Array) -> Photo:
     return _photo(file.getvalue())
 
 
-def open_scene(path: Path) -> tuple[Scene, Settings]:
-    """Return the scene in a file, and its settings."""
-    lesson = open_lesson(path)
-    return lesson.scene, lesson.settings
-
-
 def open_lesson(path: Path) -> Lesson:
     """Return the lesson in a file. Words that it lacks are empty."""
-    body = project.read_document(path, "scene", _File.__struct_fields__)
+    body = project.read_document(path, "scene")
     with naming(path):
         return _lesson_of(body)
-
-
-def is_lesson(path: Path) -> bool:
-    """Return whether a scene file has any of a lesson's words."""
-    with suppress(InputError):
-        return any(key in WORDS for key in project.read_document(path, "scene"))
-    return False
 
 
 def lessons() -> list[Lesson]:
@@ -171,14 +162,6 @@ def lessons() -> list[Lesson]:
     paths = sorted(resource("lessons").glob("[!.]*.json"))
     paths.sort(key=lambda path: path.stem.partition("-")[0].zfill(4))
     return [open_lesson(path) for path in paths]
-
-
-def _write(path: Path, body: dict[str, Any], guard: Guard) -> None:
-    if body.get("select") not in range(len(body["boxes"])):  # that box has been deleted
-        body.pop("select", None)
-    with naming(path):
-        _lesson_of(body)  # never write what cannot be opened
-    project.write_document(path, "scene", body, guard)
 
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:

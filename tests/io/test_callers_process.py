@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from nmsviewer.io import IMAGE_SUFFIXES, read_image
-from nmsviewer.model import ImageInfo
+from nmsviewer.io.common.images import allow_large_images
+from nmsviewer.model import ImageInfo, InputError
 
 PROGRAM = """
 import sys, types, warnings
@@ -20,7 +21,7 @@ class Watched(types.ModuleType):
         assert name not in ("MAX_IMAGE_PIXELS", "filters"), f"{name} was set"
         super().__setattr__(name, value)
 
-Image.MAX_IMAGE_PIXELS = 10  # so that these small images are far past Pillow's limit
+Image.MAX_IMAGE_PIXELS = 60 * 40
 warnings.simplefilter("error", Image.DecompressionBombWarning)
 filters = list(warnings.filters)
 Image.__class__ = Watched
@@ -37,7 +38,7 @@ assert warnings.filters == filters
 """
 
 
-def test_images_past_pillows_limit_open_with_its_settings_untouched(tmp_path):
+def test_images_open_with_pillows_settings_untouched(tmp_path):
     image = Image.new("RGB", (60, 40), "teal")
     for suffix in IMAGE_SUFFIXES:
         image.save(tmp_path / f"{suffix[1:]}{suffix}")
@@ -46,6 +47,16 @@ def test_images_past_pillows_limit_open_with_its_settings_untouched(tmp_path):
     done = subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert sorted(done.stdout.split()) == sorted(path.name for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", IMAGE_SUFFIXES)
+def test_the_callers_limit_applies_until_large_images_are_allowed(tmp_path, monkeypatch, suffix):
+    Image.new("RGB", (60, 40), "teal").save(path := tmp_path / f"a{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    with pytest.raises(InputError, match=rf"a\{suffix}: over Pillow's limit.*MAX_IMAGE_PIXELS"):
+        read_image(ImageInfo("a", 0, path))
+    allow_large_images()
+    assert read_image(ImageInfo("a", 0, path)).shape == (40, 60, 3)
 
 
 @pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])

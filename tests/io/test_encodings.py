@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.io.common.files import read_text
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.model import InputError
 
 SHAPES = (
@@ -19,7 +19,7 @@ SHAPES = (
 def reread(tmp_path):
     def reread(text, encoding):
         (path := tmp_path / "a.txt").write_bytes(text.encode(encoding))
-        return read_text(path)
+        return Decoder().read(path)
 
     return reread
 

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from nmsviewer.io.open import open_saved
 from nmsviewer.io.project import SavedSettings, save_settings, saved_kind
 from nmsviewer.io.scenes import (
     Lesson,
-    is_lesson,
     open_lesson,
-    open_scene,
     photo_of,
     save_lesson,
 )
@@ -30,6 +29,11 @@ SCENE = Scene(
 SETTINGS = Settings(method="diou", iou=0.4, classes="agnostic", class_score={1: 0.3})
 AS_DRAWN = Scoring(eval_cap=100, clip=False, ap_over="kept")
 WORDS = {"title": "Two cats", "text": "They overlap.", "try_this": "Drag one."}
+
+
+def open_scene(path):
+    contents = open_saved(path)
+    return contents.scene, contents.settings
 
 
 def plain(scene):
@@ -77,7 +81,7 @@ def test_three_keys_make_a_saved_scene_a_lesson(edited, encoding):
     lesson = open_lesson(path)
     assert (lesson.title, lesson.text, lesson.try_this) == tuple(WORDS.values())
     assert (lesson.scene, lesson.settings, lesson.scoring) == (SCENE, SETTINGS, AS_DRAWN)
-    assert is_lesson(path) and not is_lesson(SAVED)
+    assert open_saved(path).lesson and not open_saved(SAVED).lesson
 
 
 def test_a_lesson_with_a_photo_comes_back_from_one_file(tmp_path):
@@ -94,7 +98,7 @@ def test_a_lesson_with_a_photo_comes_back_from_one_file(tmp_path):
 
 def test_a_file_with_only_some_of_the_words_is_a_lesson(edited):
     path = edited(question="Why?")
-    assert is_lesson(path)
+    assert open_saved(path).lesson
     assert (open_lesson(path).title, open_lesson(path).question) == ("", "Why?")
 
 
@@ -118,7 +122,7 @@ def test_with_one_class_a_box_need_not_name_it(edited):
         ({"classes": ["猫", "猫"]}, "given twice"),
         ({"size": [0, 10]}, "size"),
         ({"settings": {"iou": 5}}, "iou must be between"),
-        ({"tilte": "x"}, "unknown key 'tilte'"),
+        ({"tilte": "x"}, "unknown field `tilte`"),
         ({"controls": ["iou", "nms"]}, "controls: each is one of .*not 'nms'"),
         ({"metrics": ["TN"]}, "metrics: each is one of .*not 'TN'"),
         ({"photo": "cat.jpg"}, "base64.*photo"),
@@ -136,7 +140,7 @@ def test_a_mistake_is_named_with_its_file_and_place(edited, changes, cause):
 def test_other_saved_files_are_no_scenes(tmp_path):
     save_settings(tmp_path / "settings.json", SavedSettings(SETTINGS))
     with pytest.raises(InputError, match="not a scene file"):
-        open_scene(tmp_path / "settings.json")
+        open_lesson(tmp_path / "settings.json")
 
 
 def test_a_scene_that_could_not_be_opened_is_not_written(edited):

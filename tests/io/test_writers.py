@@ -141,7 +141,7 @@ def test_text_is_not_put_above_the_labels_of_a_split(tmp_path, pets):
     write(tmp_path, pets)
     (tmp_path / "val").mkdir()
     (tmp_path / "val" / "mine.txt").write_text("0 0.5 0.5 0.2 0.2\n")
-    with pytest.raises(InputError, match=r"no earlier output.*mine\.txt"):
+    with pytest.raises(InputError, match=r"no earlier output.*\(val/mine\.txt"):
         write(tmp_path, pets)
 
 

@@ -55,7 +55,7 @@ class Guard:
 
     def check_label_folder(self, folder: Path) -> None:
         """Refuse a folder of other boxes: even a new file among them would pass for one."""
-        if names := [file.name for file in labels_of_others(folder)]:
+        if names := [file.relative_to(folder).as_posix() for file in labels_of_others(folder)]:
             self.require_overwrite(
                 f"{folder} holds boxes that are no earlier output like this ({join_first(names)})"
             )

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.files import images_under, is_image, is_yaml, read_text
+from nmsviewer.io.common.files import Decoder, images_under, is_image, is_yaml
 from nmsviewer.model import InputError
 
 _CONFIG_FOLDERS = (".config", "Library/Application Support", "AppData/Roaming")
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, decoder: Decoder) -> Any:
     """Return a YAML document as strings, lists and mappings, so a class called "no" stays one."""
     import yaml
 
-    text = read_text(path, limits.MAX_NAMES_BYTES).replace("\xa0", " ").replace("\t", "  ")
+    text = decoder.read(path, limits.MAX_NAMES_BYTES).replace("\xa0", " ").replace("\t", "  ")
     try:
         with limits.reading(path):
             return yaml.load(text, yaml.BaseLoader)
@@ -31,9 +31,9 @@ def is_data_yaml(path: Path | None) -> bool:
     return path is not None and is_yaml(path.name) and not path.is_dir()
 
 
-def val_images(path: Path) -> dict[str, Path]:
+def val_images(path: Path, decoder: Decoder) -> dict[str, Path]:
     """Return the files of the `val:` images, by their names from the folder that holds them all."""
-    fields = _fields(path)
+    fields = _fields(path, decoder)
     val = fields.get("val") or fields.get("validation")
     entries: list[Any] = val if isinstance(val, list) else [val]
     if not all(entry and isinstance(entry, str) for entry in entries):
@@ -41,7 +41,7 @@ def val_images(path: Path) -> dict[str, Path]:
         raise InputError(cause, code="no_split")
     with limits.reading(path):
         root, places = _located(entries, str(fields.get("path") or ""), path)
-        images = sorted({image for place in places for image in _images_in(place, root)})
+        images = sorted({image for place in places for image in _images_in(place, root, decoder)})
     if not images:
         raise InputError(f"{path}: `val:` lists no images", code="no_split")
     limits.check(len(images), limits.MAX_FILES, "files", path)
@@ -57,16 +57,16 @@ def label_file(image: Path) -> Path:
     return Path(*parts)
 
 
-def keypoint_columns(path: Path) -> int | None:
+def keypoint_columns(path: Path, decoder: Decoder) -> int | None:
     """Return how many numbers follow each box, if `kpt_shape` says that they are keypoints."""
-    match _fields(path).get("kpt_shape"):
+    match _fields(path, decoder).get("kpt_shape"):
         case [str(points), "2" | "3" as numbers] if points.isdecimal() and len(points) < 9:
             return int(points) * int(numbers)
     return None
 
 
-def _fields(path: Path) -> dict[str, Any]:
-    document = read_yaml(path)
+def _fields(path: Path, decoder: Decoder) -> dict[str, Any]:
+    document = read_yaml(path, decoder)
     return document if isinstance(document, dict) else {}
 
 
@@ -103,13 +103,13 @@ def _datasets_folders() -> Iterator[Path]:
             yield Path(json.loads(settings.read_bytes())["datasets_dir"])
 
 
-def _images_in(place: Path, root: Path) -> Iterator[Path]:
+def _images_in(place: Path, root: Path, decoder: Decoder) -> Iterator[Path]:
     if place.is_dir():
         yield from (place / name for name in images_under(place))
     elif is_image(place.name):
         yield place
     else:
-        lines = (_portable(line.strip()) for line in read_text(place).splitlines())
+        lines = (_portable(line.strip()) for line in decoder.read(place).splitlines())
         for line in filter(is_image, lines):
             starts = [place.parent] if line.startswith("./") else [root, place.parent, Path.cwd()]
             paths = [_normal(start / line) for start in starts]

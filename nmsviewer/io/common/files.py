@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -34,22 +33,63 @@ _NAMES_FILE = re.compile(
 )
 _NOT_BOXES = re.compile(r"(readme(\.\w+)?|licen[cs]e|copying|notice|requirements)\.txt", re.I)
 _KEPT = ("kept.csv", "kept.json")
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")  # ASCII is told soonest, if it is listed
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 _USUAL_LEGACY = ("cp1252", "gb18030")
-_SMALL_FILE_BYTES = 64 << 10
-
-GIVE_ENCODING = Advice("Set {} to another, such as cp1251 or shift_jis.", Option("encoding"))
 
 
 @dataclass
-class Decoding:
-    """The encodings that text may have besides Unicode, and the files that had one of them."""
+class Decoder:
+    """Reads files of text, and remembers those that were not Unicode."""
 
-    legacy: tuple[str, ...] = _USUAL_LEGACY
-    taken: dict[Path, str] = field(default_factory=dict)
+    encoding: str | None = None
+    """The encoding of text that is not Unicode. With None, it is Windows-1252 or GB18030."""
+    legacy_files: dict[Path, str] = field(default_factory=dict)
+    """The encoding of each file read so far that was not Unicode."""
+
+    def __post_init__(self) -> None:
+        if self.encoding is not None:
+            try:
+                _encoding_of(b"a", self._legacy)
+            except ValueError:
+                cause = f"{self.encoding!r} is not a known encoding"
+                advice = Advice(
+                    "Set {} to another, such as cp1251 or shift_jis.", Option("encoding")
+                )
+                raise InputError(cause, code="unknown_encoding", advice=advice) from None
+
+    @property
+    def _legacy(self) -> tuple[str, ...]:
+        return _USUAL_LEGACY if self.encoding is None else (str(self.encoding).strip(),)
+
+    def read(self, path: Path, limit: int = limits.MAX_FILE_BYTES) -> str:
+        """Return the text of a file of up to `limit` bytes, without its byte order mark."""
+        with limits.reading(path), suppress(UnicodeError):
+            limits.checked_size(path, limit)
+            data = path.read_bytes()
+            encoding = _encoding_of(data, self._legacy)
+            if encoding and "\0" not in (text := data.decode(encoding)):
+                if not (text.isascii() or encoding.lower().startswith("utf")):
+                    self.legacy_files[path] = encoding
+                return text
+        cause = f"{path}: not text in Unicode or {' or '.join(self._legacy)}: save it as UTF-8"
+        raise InputError(cause, code="encoding")
 
 
-_decoding: ContextVar[Decoding | None] = ContextVar("decoding", default=None)
+def lenient_text(data: bytes) -> str:
+    """Return bytes as text in which to look for a signature. They may be cut short, or no text."""
+    return data.decode(_encoding_of(data, _USUAL_LEGACY) or "ascii", "replace")
+
+
+def _encoding_of(data: bytes, legacy: tuple[str, ...]) -> str | None:
+    """Return the likeliest of Unicode's encodings and `legacy`, or None if `data` is not text."""
+    import chardet
+
+    return chardet.detect(
+        data,
+        include_encodings=_UNICODE + legacy,
+        max_bytes=len(data) + 1,
+        no_match_encoding=legacy[0],
+    )["encoding"]
 
 
 def suffix_of(name: str) -> str:
@@ -121,70 +161,6 @@ def images_under(root: Path) -> list[str]:
     if not (names := files_under(root, IMAGE_SUFFIXES)):
         raise InputError(f"{root}: no {IMAGE_FORMATS} images here")
     return names
-
-
-def read_text(path: Path, limit: int = limits.MAX_FILE_BYTES) -> str:
-    """Return the text of a file, without its byte order mark."""
-    current = _decoding.get() or Decoding()
-    with limits.reading(path), suppress(UnicodeError):
-        limits.checked_size(path, limit)
-        data = path.read_bytes()
-        encoding = encoding_of(data, current.legacy)
-        if encoding and "\0" not in (text := data.decode(encoding)):
-            if not (text.isascii() or encoding.lower().startswith("utf")):
-                current.taken[path] = encoding
-            return text
-    cause = f"{path}: not text in Unicode or {' or '.join(current.legacy)}: save it as UTF-8"
-    raise InputError(cause, code="encoding")
-
-
-def read_small_texts(paths: Iterable[Path]) -> list[str | None]:
-    """Return the texts of small files that are all ASCII, and None where `read_text` is needed.
-
-    A call to chardet costs more than parsing a small file does, so these share one.
-    """
-    contents = list(map(_bytes_if_small, paths))
-    joined = b"\n".join(filter(None, contents))
-    if encoding_of(joined) != "ascii" or b"\0" in joined:
-        return [None] * len(contents)
-    return [None if data is None else data.decode("ascii") for data in contents]
-
-
-def _bytes_if_small(path: Path) -> bytes | None:
-    try:
-        limits.checked_size(path, _SMALL_FILE_BYTES)
-        return path.read_bytes()
-    except (OSError, InputError):
-        return None
-
-
-def encoding_of(data: bytes, legacy: tuple[str, ...] = _USUAL_LEGACY) -> str | None:
-    """Return the likeliest of Unicode's encodings and `legacy`, or None if it is not text."""
-    import chardet
-
-    return chardet.detect(
-        data,
-        include_encodings=_UNICODE + legacy,
-        max_bytes=len(data) + 1,
-        no_match_encoding=legacy[0],
-    )["encoding"]
-
-
-@contextmanager
-def decoding(encoding: str | None) -> Iterator[Decoding]:
-    """Have `read_text` take `encoding` for text that is not Unicode, and note such files."""
-    current = Decoding() if encoding is None else Decoding((str(encoding).strip(),))
-    try:
-        if encoding is not None:
-            encoding_of(b"a", current.legacy)
-    except ValueError:
-        cause = f"{encoding!r} is not a known encoding"
-        raise InputError(cause, code="unknown_encoding", advice=GIVE_ENCODING) from None
-    token = _decoding.set(current)
-    try:
-        yield current
-    finally:
-        _decoding.reset(token)
 
 
 def resource(name: str) -> Path:

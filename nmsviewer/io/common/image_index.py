@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
-from nmsviewer.io.common.files import images_under, stem_of
+from nmsviewer.io.common.files import Decoder, images_under, stem_of
 from nmsviewer.io.common.images import size_of_file
 from nmsviewer.io.common.raw_boxes import ImageRef, Role, Size, tidy_name
 from nmsviewer.io.common.video import frame_name, is_video_file, open_video
@@ -143,7 +143,9 @@ _FRAME = _Rule("frame number", _frame_in_name, lambda record: [record.frame])
 class ImageIndex:
     """The known images: the image files, then the truth's images, then the candidates'."""
 
-    def __init__(self, path: Path | None, default_size: Size | None = None) -> None:
+    def __init__(
+        self, path: Path | None, default_size: Size | None = None, decoder: Decoder | None = None
+    ) -> None:
         self.default_size = default_size
         self.split = is_data_yaml(path)
         """Whether a data.yaml chooses the images, so that no others count."""
@@ -161,7 +163,10 @@ class ImageIndex:
         elif path and self.single:
             self.records = [ImageRecord(path.name, size=size_of_file(path), path=path)]
         elif path and self.split:
-            self.records = [ImageRecord(name, path=file) for name, file in val_images(path).items()]
+            self.records = [
+                ImageRecord(name, path=file)
+                for name, file in val_images(path, decoder or Decoder()).items()
+            ]
         elif path:
             self.records = [ImageRecord(name, path=path / name) for name in images_under(path)]
 

@@ -1,45 +1,42 @@
-"""Reading images with Pillow, up to our own limit on pixels and with its settings untouched."""
+"""Reading images with Pillow: their sizes and their pixels, upright and as RGB."""
 
 import base64
 import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 import numpy as np
-from PIL import (
-    AvifImagePlugin,
-    BmpImagePlugin,
-    ExifTags,
-    Image,
-    ImageOps,
-    Jpeg2KImagePlugin,
-    JpegImagePlugin,
-    PngImagePlugin,
-    TiffImagePlugin,
-    UnidentifiedImageError,
-    WebPImagePlugin,
-)
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
-from nmsviewer.io.common.files import IMAGE_FORMATS, images_under, read_text
+from nmsviewer.io.common.files import IMAGE_FORMATS, Decoder, images_under
 from nmsviewer.io.common.video import frame_name, is_video, is_video_file, open_video
 from nmsviewer.model import Array, ImageInfo, InputError
 
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF", "JPEG2000")
 _QUARTER_TURNS = (5, 6, 7, 8)
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
-def list_images(path: Path) -> list[ImageInfo]:
+def allow_large_images() -> None:
+    """Lift Pillow's limit on pixels for this whole process, so that only our own applies.
+
+    Pillow warns at 89 million pixels and refuses at 179 million; we read up to 200 million. The
+    command line and the window call this. A program that imports nmsviewer keeps its own limit.
+    """
+    Image.MAX_IMAGE_PIXELS = None
+
+
+def list_images(path: Path, decoder: Decoder | None = None) -> list[ImageInfo]:
     """Return the images of a folder, the frames of a video, a data.yaml's `val`, or one image."""
     if is_video_file(path):
         frames = range(1, len(open_video(path)) + 1)
         return [ImageInfo(frame_name(n), n, path, frame=n) for n in frames]
     if is_data_yaml(path):
-        files = val_images(path)
+        files = val_images(path, decoder or Decoder())
     elif path.is_file():
         files = {path.name: path}
     else:
@@ -63,12 +60,11 @@ def read_reduced(info: ImageInfo, reduction: float) -> tuple[Array, tuple[int, i
 
     The image must have a file or pixels.
     """
-    if info.path and info.pixels is None and reduction >= 2:
-        size = size_of_file(info.path)
-        # Only JPEG can be decoded small. `read_image` reads the rest, or says what is wrong.
-        with suppress(OSError, SyntaxError), JpegImagePlugin.JpegImageFile(info.path) as image:
+    if info.path and info.pixels is None and reduction >= 2 and not is_video(info.path.name):
+        with _opened(info.path) as image:
+            size = _upright_size(image)
             width, height = (max(int(length / reduction), 1) for length in image.size)
-            image.draft(None, (width, height))
+            image.draft(None, (width, height))  # only a JPEG can be decoded small
             return pixels_of(image), size
     pixels = read_image(info)
     assert pixels is not None
@@ -78,7 +74,7 @@ def read_reduced(info: ImageInfo, reduction: float) -> tuple[Array, tuple[int, i
 def decode_image(contents: bytes, name: str, max_pixels: int) -> Array:
     """Return the image in a file's contents upright, as height x width x 3 uint8."""
     try:
-        with _open(io.BytesIO(contents)) as image:
+        with Image.open(io.BytesIO(contents), formats=_FORMATS) as image:
             limits.check(image.width * image.height, max_pixels, "pixels", name)
             return _rgb(ImageOps.exif_transpose(image))
     except InputError:
@@ -101,11 +97,15 @@ def size_of_file(path: Path) -> tuple[int, int]:
     if is_video(path.name):
         return open_video(path).size
     with _opened(path) as image:
-        if image.format == "TIFF":  # Pillow turns these itself
-            return image.size
-        # A PNG's own getexif decodes every pixel to look for EXIF after them.
-        turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-        return (image.height, image.width) if turned else image.size
+        return _upright_size(image)
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    if image.format == "TIFF":  # Pillow turns these itself
+        return image.size
+    # A PNG's own getexif decodes every pixel to look for EXIF after them.
+    turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+    return (image.height, image.width) if turned else image.size
 
 
 def pixels_of(image: Image.Image | Array) -> Array:
@@ -133,61 +133,24 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         try:
             with (
                 _embedded(path) if path.suffix.lower() == ".json" else path.open("rb") as file,
-                _open(file) as image,
+                Image.open(file, formats=_FORMATS) as image,
             ):
                 limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels", path)
                 yield image
         except UnidentifiedImageError:
             raise InputError(f"{path}: not a {IMAGE_FORMATS} image") from None
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            cause = f"{path}: over Pillow's limit on pixels, which PIL.Image.MAX_IMAGE_PIXELS sets"
+            raise InputError(cause, code="limit") from error
         except (InputError, OSError, MemoryError):
             raise
         except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
             raise InputError(f"{path}: a damaged image ({error})") from error
 
 
-def _open(file: BinaryIO) -> Image.Image:
-    """Like `Image.open`, but without its limit on pixels, which is global and lower than ours."""
-    start = file.read(8)
-    file.seek(0)
-    magic = start[4:] if start.startswith(b"\0\0") else start[:2]  # the first box's type
-    if magic == b"RI":
-        return WebPImagePlugin.WebPImageFile(_WebPFile(file.read()))
-    if magic not in _PLUGINS:
-        raise UnidentifiedImageError
-    return _PLUGINS[magic](file)
-
-
-class _WebPFile(io.BytesIO):
-    """Pillow applies its limit to a size in its first, 30-byte read: a short read holds none."""
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        return super().read(16 if size == 30 else size)
-
-
-class _TiffImage(TiffImagePlugin.TiffImageFile):
-    """Pillow applies its limit when it allocates a TIFF's pixels, so they are allocated here."""
-
-    def load_prepare(self) -> None:
-        size = self.tag_v2[ExifTags.Base.ImageWidth], self.tag_v2[ExifTags.Base.ImageLength]
-        self.im = Image.new(self.mode, size).im
-        super().load_prepare()
-
-
-_PLUGINS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
-    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
-    b"\x89P": PngImagePlugin.PngImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    b"II": _TiffImage,
-    b"MM": _TiffImage,
-    b"ftyp": AvifImagePlugin.AvifImageFile,
-    b"jP  ": Jpeg2KImagePlugin.Jpeg2KImageFile,
-    b"\xff\x4f": Jpeg2KImagePlugin.Jpeg2KImageFile,
-}
-
-
 def _embedded(path: Path) -> io.BytesIO:
     """Return the image that LabelMe stores inside its own file."""
-    return io.BytesIO(base64.b64decode(msgspec.json.decode(read_text(path))["imageData"]))
+    return io.BytesIO(base64.b64decode(msgspec.json.decode(Decoder().read(path))["imageData"]))
 
 
 def _rgb(image: Image.Image) -> Array:

@@ -1,5 +1,6 @@
 """How much input is accepted, and the refusal of input that cannot be read at all."""
 
+import errno
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,13 +45,19 @@ def reading(path: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            raise _out_of_memory(path) from None
         cause = f"{error.filename or path}: {error.strerror or error}"
         raise InputError(cause, code="unreadable") from error
     except MemoryError:
-        raise InputError(f"{path}: too large for the memory that is free", code="limit") from None
+        raise _out_of_memory(path) from None
     except RecursionError:
         cause = f"{path}: nested too deeply (over {MAX_NESTING} levels)"
         raise InputError(cause, code="limit") from None
+
+
+def _out_of_memory(path: object) -> InputError:
+    return InputError(f"{path}: too large for the memory that is free", code="limit")
 
 
 @contextmanager

@@ -5,21 +5,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from nmsviewer.io.common.files import lenient_text
+
 KEPT_JSON, KEPT_CSV, KEPT_TEXT = "kept boxes as JSON", "kept boxes as CSV", "kept boxes as text"
 MODEL = "model"
+FORMAT_KEY = re.compile(r'"format"\s*:\s*"nmsviewer-([a-z]+)"')
+"""How a saved document names its kind, as in "nmsviewer-project"."""
 
 _PART = 1 << 16
 """How many bytes at each end of a file are looked at."""
-_SIGNED = (
-    re.compile(rb'(?s)\A.{0,3}\s*\{.*?"format"\s*:\s*"nmsviewer-([a-z]+)"'),
-    re.compile(rb'(?s)\A<!doctype html>.*?<meta name="generator" content="nmsviewer ([a-z]+)">'),
-    re.compile(rb"(?s)\A\x89PNG.*?tEXtSoftwarenmsviewer ([a-z]+)\."),
-)
-_KEPT_JSON = re.compile(rb'\[\n(\n\]\n|\{"image_id":.+,"category_id":-?\d+,.*"score":.+\},?\n)')
-_KEPT_COLUMNS = b"image,class_id,class_name,score"
+_PNG = re.compile(rb"(?s)\x89PNG.*?tEXtSoftware\0nmsviewer ([a-z]+)\.")
+_ONNX_METADATA_KEY = b"\n\x0dnmsviewer_nms\x12"
+_DOCUMENT = re.compile(rf"(?s)\s*\{{.*?{FORMAT_KEY.pattern}")
+_PAGE = re.compile(r'(?s)<!doctype html>.*?<meta name="generator" content="nmsviewer ([a-z]+)">')
+_KEPT_JSON = re.compile(r'\[\n(\n\]\n|\{"image_id":.+,"category_id":-?\d+,.*"score":.+\},?\n)')
+_KEPT_COLUMNS = "image,class_id,class_name,score"
 # A sweep's first column depends on the method, so it is no part of the kind.
-_FIRST_COLUMNS = re.compile(rb"(?:\xef\xbb\xbf)?(?:iou,|sigma,)?((?:[A-Za-z_]\w*,){3}\w+).*\r\n")
-_LABEL_ROW = re.compile(rb"([\s,]+[-+]?[\d.][-+\d.eE]*){4}")
+_FIRST_COLUMNS = re.compile(r"(?a)(?:iou,|sigma,)?((?:[A-Za-z_]\w*,){3}\w+).*\r\n")
+_LABEL_ROW = re.compile(r"([\s,]+[-+]?[\d.][-+\d.eE]*){4}")
+_OTHER_LABEL_SUFFIXES = (".npz", ".npy", ".xml")
 
 
 def kind_of(contents: bytes) -> str | None:
@@ -28,19 +32,18 @@ def kind_of(contents: bytes) -> str | None:
     Documents, pages and pictures name their kind. A table's kind is its first four columns, and
     kept boxes are known by their exact layout.
     """
-    start = contents[:_PART]
-    plain = start.replace(b"\0", b"")  # UTF-16 has the zeros
-    for signature in _SIGNED:
-        if found := signature.match(plain):
-            return found[1].decode()
-    if b"\n\x0dnmsviewer_nms\x12" in contents[-_PART:]:  # a key of ONNX's metadata
+    if picture := _PNG.match(contents[:_PART]):
+        return picture[1].decode()
+    if _ONNX_METADATA_KEY in contents[-_PART:]:
         return MODEL
-    if _KEPT_JSON.match(start):
+    text = lenient_text(contents[:_PART])
+    if signed := _DOCUMENT.match(text) or _PAGE.match(text):
+        return signed[1]
+    if _KEPT_JSON.match(text):
         return KEPT_JSON
-    if found := _FIRST_COLUMNS.match(start):
-        return KEPT_CSV if found[1] == _KEPT_COLUMNS else f"table of {found[1].decode()}"
-    rows = _rows(start)
-    return KEPT_TEXT if rows and all(map(_is_kept_row, rows)) else None
+    if header := _FIRST_COLUMNS.match(text):
+        return KEPT_CSV if header[1] == _KEPT_COLUMNS else f"table of {header[1]}"
+    return KEPT_TEXT if _is_kept_text(text) else None
 
 
 def kind_in(path: Path) -> str | None:
@@ -50,26 +53,31 @@ def kind_in(path: Path) -> str | None:
 
 def labels_in(folder: Path) -> list[Path]:
     """Return the files of boxes in `folder`, and others' labels in a split such as `folder/val`."""
-    in_splits = (file for file in Path(folder).glob("[!.]*/[!.]*.txt") if _holds_boxes(file))
-    own = filter(_holds_boxes, Path(folder).glob("[!.]*"))
-    return sorted([*own, *(file for file in in_splits if kind_in(file) != KEPT_TEXT)])
+    return list(_label_texts(folder))
 
 
 def labels_of_others(folder: Path) -> list[Path]:
-    """Return the files of boxes in `folder` that are no kept boxes of ours."""
-    labels = labels_in(folder)
-    if others := [file for file in labels if kind_in(file) != KEPT_TEXT]:
+    """Return those of `labels_in(folder)` that nmsviewer did not write."""
+    texts = _label_texts(folder)
+    if others := [file for file, text in texts.items() if not _is_kept_text(text)]:
         return others
     # Ultralytics has the same columns, but rounds to six digits, and we keep them all.
-    cells = (cell for file in labels for row in _rows(_ends(file)[:4096]) for cell in row[1:])
-    digits = (len(cell.partition(b"e")[0].replace(b".", b"").lstrip(b"-0")) for cell in cells)
-    return labels if max(digits, default=0) == 6 else []
+    cells = (cell for text in texts.values() for row in _rows(text) for cell in row[1:])
+    digits = (len(cell.partition("e")[0].replace(".", "").lstrip("-0")) for cell in cells)
+    return list(texts) if max(digits, default=0) == 6 else []
 
 
-def _holds_boxes(file: Path) -> bool:
-    if (suffix := file.suffix.lower()) == ".txt":
-        return bool(_LABEL_ROW.search(_ends(file)[:4096].replace(b"\0", b"")))
-    return suffix in (".npz", ".npy", ".xml")
+def _label_texts(folder: Path) -> dict[Path, str]:
+    """Return each of `labels_in(folder)` with the start of its text, or "" if it is no .txt."""
+    texts = {}
+    for file in sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*.txt")]):
+        if file.suffix.lower() in _OTHER_LABEL_SUFFIXES:
+            texts[file] = ""
+        elif file.suffix.lower() == ".txt":
+            text = lenient_text(_ends(file)[:4096])
+            if _LABEL_ROW.search(text) and (file.parent == folder or not _is_kept_text(text)):
+                texts[file] = text
+    return texts
 
 
 def _ends(path: Path) -> bytes:
@@ -83,18 +91,23 @@ def _ends(path: Path) -> bytes:
     return b""
 
 
-def _rows(start: bytes) -> list[list[bytes]]:
+def _rows(text: str) -> list[list[str]]:
     """Return the cells of the first whole lines."""
-    return [line.split(b" ") for line in start.split(b"\n", 20)[:-1]]
+    return [line.split(" ") for line in text.split("\n", 20)[:-1]]
 
 
-def _is_kept_row(cells: Sequence[bytes]) -> bool:
-    """A class or an image, and then a box and a score, spelt as Python spells them."""
+def _is_kept_text(text: str) -> bool:
+    rows = _rows(text)
+    return bool(rows) and all(map(_is_kept_row, rows))
+
+
+def _is_kept_row(cells: Sequence[str]) -> bool:
+    """Return whether a class or an image is followed by a box and a score, in Python's spelling."""
     try:
         numbers = [float(cell) for cell in cells[1:]]
     except ValueError:
         return False
-    if len(numbers) not in (5, 9) or [repr(n).encode() for n in numbers] != cells[1:]:
+    if len(numbers) not in (5, 9) or list(map(repr, numbers)) != cells[1:]:
         return False
     ends_in_track_id = len(numbers) == 5 and numbers[-1] > 1 and numbers[-1].is_integer()
     return not ends_in_track_id

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from nmsviewer.model.boxes import xywh_to_xyxy, xyxy_to_xywh
 from nmsviewer.model.origin import Origin
 from nmsviewer.model.rotated import hulls, to_corners
 
+_T = TypeVar("_T")
 Role = Literal["candidates", "truth"]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 Size = tuple[int, int]
@@ -40,9 +41,6 @@ _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 NO_LABEL = np.iinfo(np.int32).min
 """In place of a class that is missing or is not a whole number."""
-
-
-_BLOCK_ROWS = 200_000
 
 
 class Numbering(Enum):
@@ -187,6 +185,12 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def distinct(values: Sequence[_T]) -> tuple[list[_T], Array]:
+    """Return the distinct values in order of appearance, and each value's position among them."""
+    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    return list(positions), np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+
+
 def whole_labels(values: Array) -> Array:
     """Return class numbers as int32, with `NO_LABEL` for any that is not one."""
     labels = values.astype(np.int32)
@@ -194,7 +198,9 @@ def whole_labels(values: Array) -> Array:
     return labels
 
 
-def label_columns(classes: Sequence[str | float | None], codes: Array | None = None) -> Any:
+def label_columns(
+    classes: Sequence[str | float | None], codes: Array | None = None
+) -> dict[str, Any]:
     """Return the `labels`, `numbering` and `names` of classes written as words or as numbers.
 
     Row i is of class `classes[codes[i]]`, or else of `classes[i]`.
@@ -264,23 +270,13 @@ def looks_normalised(boxes: Array) -> bool:
     return bool(len(sample) and (np.abs(sample) < 1.6).all(axis=1).mean() > 0.5)
 
 
-def stack(all_parts: Iterable[RawBoxes], where: object) -> RawBoxes:
-    """Join the boxes of one role's files. There must be at least one."""
-    blocks: list[RawBoxes] = []
-    parts: list[RawBoxes] = []
-    count = joined = 0
-    for raw in all_parts:
+def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
+    """Join the boxes of one role's files. There must be at least one. Errors name `where`."""
+    parts, count = [], 0
+    for raw in each_file:
         parts.append(raw)
         count += len(raw)
         limits.check(count, limits.MAX_BOXES, "boxes", where)
-        # The memory of thousands of small arrays is reused, but never given back: join them early.
-        if count - joined > _BLOCK_ROWS:
-            blocks.append(_joined(parts, where))
-            parts, joined = [], count
-    return _joined(blocks + parts, where)
-
-
-def _joined(parts: list[RawBoxes], where: object) -> RawBoxes:
     if len(parts) == 1:
         return parts[0]
     filled = [part for part in parts if len(part)] or parts[:1]

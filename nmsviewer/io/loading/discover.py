@@ -27,8 +27,8 @@ def discover(paths: Sequence[Path], *, given: Source | None = None) -> Source:
     paths, given = [Path(path) for path in paths], given or Source()
     if not paths:
         raise InputError("There is nothing to open")
-    with limits.reading(paths[0]), files.decoding(given.encoding):
-        scan = _scan(paths)
+    with limits.reading(paths[0]):
+        scan = _scan(paths, files.Decoder(given.encoding))
         choices = pairings(scan, given)
     if not choices[0].paths:
         cause = f"{join_first(paths)}: found no images, candidates or ground truth"
@@ -72,8 +72,8 @@ def _short(path: Path | None, paths: list[Path]) -> Path | None:
     return path.relative_to(root) if path and path.is_relative_to(root) else path
 
 
-def _scan(paths: list[Path]) -> FolderScan:
-    scan, loose = FolderScan(), []
+def _scan(paths: list[Path], decoder: files.Decoder) -> FolderScan:
+    scan, loose = FolderScan(decoder), []
     for path in paths:
         path.stat()
         if path.is_dir():
@@ -81,7 +81,7 @@ def _scan(paths: list[Path]) -> FolderScan:
         elif files.is_yaml(path.name) and len(paths) == 1:
             _add_dataset(scan, path)
         elif files.is_names_file(path.name):
-            read_names(path)
+            read_names(path, scan.decoder)
             scan.names.append(path)
         else:
             loose.append(path)
@@ -97,7 +97,7 @@ def _scan(paths: list[Path]) -> FolderScan:
 def _add_dataset(scan: FolderScan, path: Path) -> None:
     """Add a data.yaml's `val` split and any candidates near it. With no split, add its folder."""
     try:
-        images, lost = val_images(path), None
+        images, lost = val_images(path, scan.decoder), None
     except InputError as error:
         images, lost = {}, error
     scan.add_folder(path.parent)
@@ -111,7 +111,7 @@ def _add_dataset(scan: FolderScan, path: Path) -> None:
     elif lost and not (scan.images or any(scan.boxes.values())):
         raise lost
     else:
-        read_names(path)
+        read_names(path, scan.decoder)
         scan.names = [path]
 
 
@@ -127,7 +127,7 @@ def _add_files(scan: FolderScan, paths: list[Path]) -> None:
         if kind == "image":
             scan.images.append(whole)
             continue
-        sniffed = {path: hint for path in group[:FEW_FILES] if (hint := sniff(path))}
+        sniffed = {path: hint for path in group[:FEW_FILES] if (hint := sniff(path, scan.decoder))}
         hints = list(set(sniffed.values()))
         if not sniffed:  # let the reader say what is wrong with it
             scan.boxes["candidates"].append(whole)
@@ -143,7 +143,7 @@ def _add_companions(scan: FolderScan, path: Path) -> None:
     """Add what usually goes with one path: an image's boxes, or the images and names of labels."""
     if files.is_image(path.name) and path.is_file():
         for beside in (path.with_suffix(suffix) for suffix in BOX_SUFFIXES):
-            if beside.is_file() and (hint := sniff(beside)):
+            if beside.is_file() and (hint := sniff(beside, scan.decoder)):
                 scan.add_boxes(FoundPath(beside), hint)
     labels = (path if path.is_dir() else path.parent).absolute()
     for depth, folder in enumerate((labels, labels.parent)):

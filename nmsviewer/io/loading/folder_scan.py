@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nmsviewer.io.common.files import (
+    Decoder,
     contents,
     is_image,
     is_kept_file,
@@ -54,6 +55,7 @@ class FoundPath:
 class FolderScan:
     """The sets of boxes, the images and the files of names found so far."""
 
+    decoder: Decoder
     boxes: dict[Role, list[FoundPath]] = field(
         default_factory=lambda: {"candidates": [], "truth": []}
     )
@@ -96,7 +98,7 @@ class FolderScan:
     def add_names(self, path: Path) -> None:
         """Add a file if it lists class names."""
         with suppress(InputError):  # most YAML files are about something else
-            read_names(path)
+            read_names(path, self.decoder)
             self.names.append(path)
 
     def _add_contents(self, folder: Path, files: list[str]) -> None:
@@ -113,9 +115,9 @@ class FolderScan:
     def _add_group(self, folder: Path, names: list[str]) -> bool:
         """Files of one suffix: a set each, or together one set with a file for each image."""
         whole = FoundPath(folder, frozenset(stem_of(name.rpartition(".")[0]) for name in names))
-        sniffed = sniff_files(folder, names) if len(names) > FEW_FILES else None
+        sniffed = sniff_files(folder, names, self.decoder) if len(names) > FEW_FILES else None
         if not (sniffed and sniffed.one_image):
-            found = {name: hint for name in names if (hint := sniff(folder / name))}
+            found = {name: hint for name in names if (hint := sniff(folder / name, self.decoder))}
             roles = {_role_in(name) or hint.role for name, hint in found.items()}
             if len(roles) != 1 or not all(hint.one_image for hint in found.values()):
                 for name, hint in found.items():
@@ -150,7 +152,9 @@ def _role_in(name: str) -> Role | None:
 def pairings(scan: FolderScan, given: Source) -> list[Source]:
     """Return each set of candidates with each truth, images and names that fit, likeliest first."""
     candidates, truths = scan.boxes["candidates"], scan.boxes["truth"]
-    distinct = {tuple(read_names(path).items()): path for path in reversed(scan.names)}
+    distinct = {
+        tuple(read_names(path, scan.decoder).items()): path for path in reversed(scan.names)
+    }
     name_files: list[Path | None] = list(distinct.values())
 
     def choices(path: Path | None, items: list[FoundPath]) -> Sequence[FoundPath | None]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.image_index import ImageIndex
 from nmsviewer.io.common.images import pixels_of, size_of_file
 from nmsviewer.io.common.limits import naming
@@ -43,7 +44,7 @@ def from_arrays(
         builder.add("truth", _truth(truth, ref))
     values = {"boxes": boxes, "scores": scores, "labels": labels}
     builder.add("candidates", keyed.keyed_boxes(values, ref, Numbering.INDICES))
-    dataset = builder.dataset(dict.fromkeys(("truth", "candidates"), class_names(names)))
+    dataset = builder.dataset(dict.fromkeys(("truth", "candidates"), class_names(names, Decoder())))
     # How files were paired is worth saying; how arrays were is not.
     said = tuple(notice for notice in dataset.notices if notice.warning or notice.heading)
     dataset = replace(dataset, images=(replace(info, id=dataset.images[0].id),))
@@ -105,12 +106,12 @@ def _is_pair(truth: Any) -> bool:
     return first.ndim >= 2 or not first.size
 
 
-def class_names(names: Any) -> dict[int, str]:
+def class_names(names: Any, decoder: Decoder) -> dict[int, str]:
     """Return names by class number from a list, a mapping, a names file or None."""
     if names is None:
         return {}
     if isinstance(names, str | os.PathLike):
-        return read_names(Path(names))
+        return read_names(Path(names), decoder)
     try:
         pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
         return {int(number): str(name) for number, name in pairs}

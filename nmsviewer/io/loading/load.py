@@ -104,30 +104,31 @@ def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dat
     if not (source.candidates or source.truth or source.images or arrays.keys() - {"names"}):
         raise InputError("There is nothing to open: give candidates, truth or images")
     found = passed_over_notices(source)
-    source = _checked(source)
+    source, decoder = _checked(source), files.Decoder(source.encoding)
     # Rows that hold NaN or overflow are counted and reported, so numpy need not warn of them.
     with (
         limits.reading(source.paths[0] if source.paths else "the arrays"),
-        files.decoding(source.encoding) as decoding,
         np.errstate(all="ignore"),
     ):
-        dataset, default_size_used = _read(source, arrays)
+        dataset, default_size_used = _read(source, arrays, decoder)
         if not dataset.images:
             raise InputError(f"{source.paths[0]}: no boxes and no images here")
         dataset = with_class_map(dataset, source.class_map or ())
         if not compared:
             check_class_map(source.class_map, dataset.classes)
-        about_options = option_notices(source, dataset, decoding, default_size_used)
+        about_options = option_notices(source, dataset, decoder, default_size_used)
         notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
         return replace(dataset, source=None if arrays else source, notices=notices)
 
 
-def _read(source: Source, arrays: Mapping[str, Any]) -> tuple[Dataset, bool]:
+def _read(
+    source: Source, arrays: Mapping[str, Any], decoder: files.Decoder
+) -> tuple[Dataset, bool]:
     """Return the dataset, and whether any image had to take the size that was given."""
     split = source.truth if is_data_yaml(source.truth) else None
-    shared = read_names(source.names) if source.names else class_names(arrays.get("names"))
+    shared = class_names(source.names or arrays.get("names"), decoder)
     _check_same_length(arrays)
-    builder = DatasetBuilder(ImageIndex(source.images or split, source.image_size), source)
+    builder = DatasetBuilder(ImageIndex(source.images or split, source.image_size, decoder), source)
     names: dict[Role, Names] = {}
     descriptions: dict[str, str] = {}
     for role in (role for role in _ROLES if getattr(source, role) or role in arrays):
@@ -136,12 +137,12 @@ def _read(source: Source, arrays: Mapping[str, Any]) -> tuple[Dataset, bool]:
             numbering = Numbering.EITHER if source.truth else Numbering.INDICES
             builder.add(role, boxes_by_image(arrays[role], role, numbering))
             own = getattr(source, f"{role}_names")
-            names[role] = read_names(own) if own else shared
+            names[role] = read_names(own, decoder) if own else shared
             continue
         try:
-            raw, names[role] = read_role(Request(source, role, builder.images), shared)
+            raw, names[role] = read_role(Request(source, role, builder.images, decoder), shared)
         except AmbiguousInput as question:
-            raise (_with_any_further(question) if role == "truth" else question) from None
+            raise (_with_any_further(question, decoder) if role == "truth" else question) from None
         if described := descriptions_in(names[role]):
             descriptions |= described
             names[role] = {} if raw.names else dict(enumerate(described))
@@ -168,10 +169,10 @@ def _described(classes: Classes, descriptions: dict[str, str]) -> Classes:
     return replace(classes, names=tuple(descriptions.get(name, name) for name in classes.names))
 
 
-def _with_any_further(question: AmbiguousInput) -> AmbiguousInput:
+def _with_any_further(question: AmbiguousInput, decoder: files.Decoder) -> AmbiguousInput:
     """If the candidates are as unclear as the truth, ask about both at once."""
     try:
-        _read(question.readings[0].source, {})
+        _read(question.readings[0].source, {}, decoder)
     except AmbiguousInput as further:
         if "class" in further.code:  # how classes pair depends on the answer
             return question

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nmsviewer.io.common.files import GIVE_ENCODING, Decoding
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.model import Dataset, Notice, Source
 from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.messages import Advice, Option
@@ -16,7 +16,7 @@ def no_effect(option: str, why: str) -> Notice:
 
 
 def option_notices(
-    source: Source, dataset: Dataset, decoding: Decoding, default_size_used: bool
+    source: Source, dataset: Dataset, decoder: Decoder, default_size_used: bool
 ) -> Iterator[Notice]:
     """Yield a warning for each option that changed nothing, and for each encoding guessed."""
     for role in ("truth", "candidates"):
@@ -28,12 +28,12 @@ def option_notices(
             yield no_effect(option, "nothing is opened as the candidates")
     if source.image_size and not default_size_used:
         yield no_effect("image_size", "the size of every image is known from the files")
-    if source.encoding and not decoding.taken:
+    if source.encoding and not decoder.legacy_files:
         yield no_effect("encoding", "all the text is Unicode")
-    for encoding in () if source.encoding else dict.fromkeys(decoding.taken.values()):
-        paths = (path.name for path, taken in decoding.taken.items() if taken == encoding)
+    for encoding in () if source.encoding else dict.fromkeys(decoder.legacy_files.values()):
+        paths = (path.name for path, taken in decoder.legacy_files.items() if taken == encoding)
         text = f"Text that is not Unicode was read as {encoding} ({join_first(paths)})."
-        advice = Advice("If names look wrong, set {} to the right one.", *GIVE_ENCODING.options)
+        advice = Advice("If names look wrong, set {} to the right one.", Option("encoding"))
         yield Notice(text, warning=True, code="encoding_guessed", advice=advice)
 
 

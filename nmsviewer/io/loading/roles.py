@@ -30,16 +30,16 @@ def read_role(request: Request, shared: Names) -> tuple[RawBoxes, Names]:
     raw = _split_labels(request) if is_split else read_boxes(request)
     is_numbered = raw.labels is not None and raw.numbering is not Numbering.NAMES
     if is_numbered and not (raw.names or request.source.names) and (own := _list_in(request.path)):
-        raw = replace(raw, names=read_names(own))
+        raw = replace(raw, names=read_names(own, request.decoder))
     if request.role == "candidates" and not _is_raw_head(raw):
         why = "the candidates are not the raw output of a network"
         given = [option for option in ("head", "input_size") if getattr(request.source, option)]
         raw = raw.with_notices(*(no_effect(option, why) for option in given))
     if path := getattr(request.source, f"{request.role}_names"):
-        return _with_given_names(raw, read_names(path), request)
+        return _with_given_names(raw, read_names(path, request.decoder), request)
     if request.role == "candidates" and (data_yaml := _truths_yaml(request.source, shared)):
         with suppress(InputError):  # its names are optional
-            shared = BorrowedNames(shared or read_names(data_yaml))
+            shared = BorrowedNames(shared or read_names(data_yaml, request.decoder))
     if request.role == "candidates" and raw.names and _is_the_truths(request.source):
         return raw, {}  # a labelling tool's order says nothing of the model's
     if raw.names or raw.labels is None or raw.numbering is not Numbering.INDICES:
@@ -74,12 +74,14 @@ def _is_the_truths(source: Source) -> bool:
 
 def _split_labels(request: Request) -> RawBoxes:
     """Read the labels of a data.yaml's images. An image without a file of labels is listed too."""
-    labels = {name: label_file(image) for name, image in val_images(request.path).items()}
+    labels = {
+        name: label_file(image) for name, image in val_images(request.path, request.decoder).items()
+    }
     present = {name: path for name, path in labels.items() if path.is_file()}
     if not present:
         cause = f"{request.path}: its images have no labels, such as {next(iter(labels.values()))}"
         raise InputError(cause, code="no_labels")
-    raw = yolo_csv.read(documents_of(present.values(), list(present), "truth"), request)
+    raw = yolo_csv.read(documents_of(present, request), request)
     empty = [
         ImageRef(name, file=request.path, no_label_file=True)
         for name in labels
@@ -109,7 +111,7 @@ def _with_names_nearby(raw: RawBoxes, shared: Names, request: Request) -> RawBox
     """Use the list that a labelling tool left with the labels, unless `shared` renames them."""
     for path in _names_nearby(request.path):
         with suppress(InputError):  # most YAML files are about something else
-            own = read_names(path)
+            own = read_names(path, request.decoder)
             if own == shared or not own.keys() >= set(_used(raw)):
                 return raw
             listed = set(map(normalise_name, shared.values()))

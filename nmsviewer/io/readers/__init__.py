@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from nmsviewer.io.common import files, limits
-from nmsviewer.io.common.files import suffix_of
+from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
 from nmsviewer.io.readers import coco, cvat, labelme, mot, npy, plain_json, voc
 from nmsviewer.io.readers.base import Document, Reader, Request, Sniffed, documents_of
@@ -72,12 +73,12 @@ def read_boxes(request: Request) -> RawBoxes:
     with limits.reading(path):
         if path.is_dir():
             names, notices = _chosen_files(request)
-            documents = _documents(path, names, request)
+            documents = documents_of({n.rpartition(".")[0]: path / n for n in names}, request)
         else:
-            documents, notices = iter([Document(path, path.stem, alone=True)]), []
+            documents, notices = iter([Document(path, path.stem, request.decoder, alone=True)]), []
         waiting = _up_to_first_known(documents)
         format = format_of(waiting[-1], request.columns)
-        raw = format.read(_after(waiting, documents), request)
+        raw = format.read(chain(waiting, documents), request)
     notices += _left_out(raw, request)
     if request.units:
         raw = replace(raw, normalised=request.units == "normalised")
@@ -113,9 +114,9 @@ def format_of(document: Document, columns: str | None) -> Format:
     return next((row for row in possible[:-1] if row.sniff(document)), possible[-1])
 
 
-def sniff(path: Path) -> Sniffed | None:
+def sniff(path: Path, decoder: Decoder) -> Sniffed | None:
     """Return what a file seems to hold, or None if it holds no boxes."""
-    return _sniff(Document(path, path.stem))
+    return _sniff(Document(path, path.stem, decoder))
 
 
 def _sniff(document: Document) -> Sniffed | None:
@@ -143,10 +144,10 @@ def by_suffix(names: list[str]) -> list[list[str]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def sniff_files(folder: Path, names: list[str]) -> Sniffed | None:
+def sniff_files(folder: Path, names: list[str], decoder: Decoder) -> Sniffed | None:
     """Return what files of one kind seem to hold. Many may be empty, so several are tried."""
     spread = names[:: len(names) // _MAX_SNIFFED + 1]
-    return next(filter(None, (sniff(folder / name) for name in spread)), None)
+    return next(filter(None, (sniff(folder / name, decoder) for name in spread)), None)
 
 
 def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
@@ -161,7 +162,9 @@ def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
     if len(groups) == 1:
         return groups[0], []
     # Candidates and truth may share a folder, and so may files of other things.
-    seen = [(group, hint) for group in groups if (hint := sniff_files(folder, group))]
+    seen = [
+        (group, hint) for group in groups if (hint := sniff_files(folder, group, request.decoder))
+    ]
     fitting = [(group, hint) for group, hint in seen if hint.role == request.role] or seen
     if len(fitting) < 2:
         return fitting[0][0] if fitting else groups[0], []
@@ -177,7 +180,7 @@ def _without_other_side(names: list[str], request: Request) -> list[str]:
     """Leave out whole sets of the other role, such as the results beside a COCO truth."""
     if not 1 < len(names) <= _MAX_SNIFFED:
         return names
-    hints = {name: sniff(request.path / name) for name in names}
+    hints = {name: sniff(request.path / name, request.decoder) for name in names}
     roles = {name: hint.role for name, hint in hints.items() if hint and not hint.one_image}
     if request.role not in roles.values():
         return names
@@ -206,12 +209,6 @@ def _ask_between(
             )
 
 
-def _documents(folder: Path, names: list[str], request: Request) -> Iterator[Document]:
-    images = [name.rpartition(".")[0] for name in names]
-    are_text = suffix_of(names[0]) not in _NUMPY
-    return documents_of(map(folder.joinpath, names), images, request.role, are_text)
-
-
 def _up_to_first_known(documents: Iterator[Document]) -> list[Document]:
     """The file of an image with no objects may show no format, so later ones are looked at."""
     waiting, unknown = [], 0
@@ -222,11 +219,3 @@ def _up_to_first_known(documents: Iterator[Document]) -> list[Document]:
             if unknown > _MAX_SNIFFED or _sniff(document):
                 break
     return waiting
-
-
-def _after(waiting: list[Document], documents: Iterator[Document]) -> Iterator[Document]:
-    """Hands the first documents over, so that their text is freed once it has been read."""
-    waiting.reverse()
-    while waiting:
-        yield waiting.pop()
-    yield from documents

@@ -1,19 +1,16 @@
 """What a reader is given."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from nmsviewer.io.common.files import read_small_texts, read_text, stem_of
+from nmsviewer.io.common.files import Decoder, stem_of
 from nmsviewer.io.common.image_index import ImageIndex
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, Size, looks_normalised, stack
 from nmsviewer.model import Reading, Source
 from nmsviewer.runtime import task
-
-FILES_AT_ONCE = 256
 
 
 @dataclass
@@ -23,14 +20,13 @@ class Document:
     path: Path
     name: str
     """The image that it describes, if it does not say: its path from the folder, less suffix."""
+    decoder: Decoder
     alone: bool = False
     """It was given by itself, and not found in a folder."""
-    small_text: str | None = None
-    """Its text, if it is a small file that was read with others."""
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path) if self.small_text is None else self.small_text
+        return self.decoder.read(self.path)
 
     @property
     def ref(self) -> ImageRef:
@@ -45,17 +41,11 @@ class Document:
         return self.ref._replace(size=size, alias=inside or None)
 
 
-def documents_of(
-    paths: Iterable[Path], names: list[str], role: Role, are_text: bool = True
-) -> Iterator[Document]:
-    """Yield a document for each path and its image's name, and report the progress."""
-    paths = iter(paths)
-    for start in range(0, len(names), FILES_AT_ONCE):
-        some = list(islice(paths, FILES_AT_ONCE))
-        texts = read_small_texts(some) if are_text else [None] * len(some)
-        for done, (path, text) in enumerate(zip(some, texts, strict=True), start):
-            task.report(f"Reading the {role}", done, len(names))
-            yield Document(path, names[done], small_text=text)
+def documents_of(paths: Mapping[str, Path], request: "Request") -> Iterator[Document]:
+    """Yield a document for the file of each image, by the image's name, and report the progress."""
+    for done, (name, path) in enumerate(paths.items()):
+        task.report(f"Reading the {request.role}", done, len(paths))
+        yield Document(path, name, request.decoder)
 
 
 class Sniffed(NamedTuple):
@@ -76,6 +66,7 @@ class Request:
     source: Source
     role: Role
     images: ImageIndex
+    decoder: Decoder
 
     @property
     def path(self) -> Path:

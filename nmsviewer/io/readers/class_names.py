@@ -7,7 +7,7 @@ from typing import Any
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import read_yaml
-from nmsviewer.io.common.files import is_yaml, read_text
+from nmsviewer.io.common.files import Decoder, is_yaml
 from nmsviewer.io.common.raw_boxes import tidy_name
 from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import Document
@@ -18,24 +18,24 @@ _DESCRIBED = re.compile(r'(/[a-z]/\w+|n\d{8})[,\s]"?(.*?)"?')
 """A code of Open Images or of WordNet, and what it stands for."""
 
 
-def read_names(path: Path) -> dict[int, str]:
+def read_names(path: Path, decoder: Decoder) -> dict[int, str]:
     """Return the names in a file by class number. A plain list counts from 0."""
     with limits.reading(path):
         if path.suffix.lower() == ".json":
-            names = _numbered(_json(path), path)
+            names = _numbered(_json(path, decoder), path)
         elif is_yaml(path.name):
-            names = _numbered(_under_names(read_yaml(path)), path)
+            names = _numbered(_under_names(read_yaml(path, decoder)), path)
         else:
-            names = _lines(path)
+            names = _lines(decoder.read(path, limits.MAX_NAMES_BYTES))
     if not names:
         raise InputError(f"{path}: no class names here")
     limits.check(len(names), limits.MAX_CLASSES, "classes", path)
     return names
 
 
-def names_in_order(path: Path) -> list[str]:
+def names_in_order(path: Path, decoder: Decoder | None = None) -> list[str]:
     """Return the names as a model counts them, whatever number the file starts from."""
-    return [name for _, name in sorted(read_names(path).items())]
+    return [name for _, name in sorted(read_names(path, decoder or Decoder()).items())]
 
 
 def descriptions_in(names: Mapping[int, str]) -> dict[str, str]:
@@ -44,8 +44,8 @@ def descriptions_in(names: Mapping[int, str]) -> dict[str, str]:
     return described if len(described) * 2 >= len(names) else {}
 
 
-def _lines(path: Path) -> dict[int, str]:
-    lines = [tidy_name(line) for line in read_text(path, limits.MAX_NAMES_BYTES).splitlines()]
+def _lines(text: str) -> dict[int, str]:
+    lines = [tidy_name(line) for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
     numbered = {int(row[1]): row[2] for line in lines if (row := _NUMBERED.fullmatch(line))}
     # '20 mph' and '1 peso' are names: a numbered list starts at 0 or 1, and its words differ.
@@ -55,8 +55,8 @@ def _lines(path: Path) -> dict[int, str]:
     return dict(enumerate(lines))
 
 
-def _json(path: Path) -> Any:
-    document = json_text.decode(Document(path, path.stem), object)
+def _json(path: Path, decoder: Decoder) -> Any:
+    document = json_text.decode(Document(path, path.stem, decoder), object)
     if not (isinstance(document, dict) and "categories" in document):
         return _under_names(document)
     try:

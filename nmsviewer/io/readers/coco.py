@@ -1,12 +1,9 @@
 """COCO JSON and LVIS: ground truth, and results as a list or as an object."""
 
 import re
-import struct
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import starmap
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,8 +15,8 @@ from nmsviewer.io.common.raw_boxes import (
     ImageRef,
     Numbering,
     RawBoxes,
+    distinct,
     label_columns,
-    stack,
     tidy_name,
 )
 from nmsviewer.io.readers import json_text
@@ -32,8 +29,6 @@ from nmsviewer.model.rotated import hulls
 from nmsviewer.model.text import join_first, pluralize
 
 _Number = float | None
-_Item = TypeVar("_Item")
-_BOX = struct.Struct("4d")
 _FIVE_NUMBERS = re.compile(r'"bbox"\s*:\s*\[(?:[^,\]]+,){4}[^,\]]+\]')
 _LVIS = Notice(
     "Read the truth as LVIS: a box that matches nothing is an FP only where its class was checked "
@@ -78,8 +73,8 @@ class _Category(msgspec.Struct):
     name: str | int | None = None
 
 
-class _File(msgspec.Struct, Generic[_Item]):
-    annotations: list[_Item]
+class _File(msgspec.Struct):
+    annotations: list[msgspec.Raw]
     images: list[_Image] = []
     categories: list[_Category] = []
 
@@ -97,46 +92,43 @@ def sniff(document: Document) -> Sniffed | None:
 @file_by_file
 def read(document: Document, request: Request) -> RawBoxes:
     """Read one file's annotations or results."""
-    if len(document.text) > limits.MAX_BOXES * len('"bbox"'):
-        limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
+    limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
     left_out: list[str] = []
     if json_text.is_list(document):
-        batches = json_text.decode_batches(document, _Annotation, left_out)
-        raw = _raw_boxes(batches, [], document, request)
-        _refuse_rotated(raw, document)
-        return replace(raw, left_out=tuple(left_out))
-    file = _decoded(document, left_out)
-    raw = _raw_boxes([file.annotations], file.images, document, request)
-    raw = _with_rotation(replace(raw, left_out=tuple(left_out)), file.annotations)
-    _refuse_rotated(raw, document)
+        file = _File([])
+        rows = list(json_text.list_items(document, _Annotation, left_out))
+    else:
+        file = json_text.decode(document, _File)
+        usable = json_text.decode_each(
+            file.annotations, _Annotation, document, "annotation", left_out
+        )
+        rows = list(usable)
+    if not rows and _FIVE_NUMBERS.search(document.text):
+        raise InputError(
+            f"{document.path}: each bbox has five numbers, so the boxes look rotated. COCO does "
+            "not say how an angle turns: save them as DOTA text, or as a CSV of four corners"
+        )
+    refs, image = _images(rows, file.images, document)
+    boxes = np.array([row.bbox for row in rows], np.float64).reshape(-1, 4)
+    raw = RawBoxes(
+        refs,
+        image,
+        boxes,
+        "xywh",
+        lists_images=bool(file.images),
+        left_out=tuple(left_out),
+        **_classes(rows),
+        **(_truth_columns(rows) if request.role == "truth" else _scores(rows)),
+    )
+    raw = _with_rotation(raw, rows)
     if request.role == "truth":
-        raw = _federated(_of_listed_images(_with_ignore_noted(raw, file), file, document), file)
+        raw = _federated(_of_listed_images(_with_ignore_noted(raw, rows), file, document), file)
     if raw.numbering is Numbering.NAMES or not file.categories:
         return raw
     listed = (category for category in file.categories if abs(category.id) < 2**31)
     names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in listed}
     raw = replace(raw, names=names)
     return _of_listed_categories(raw, request) if request.role == "truth" else raw
-
-
-def _refuse_rotated(raw: RawBoxes, document: Document) -> None:
-    """Name the cause if nothing was read because a `bbox` holds an angle too."""
-    if not len(raw) and _FIVE_NUMBERS.search(document.text):
-        raise InputError(
-            f"{document.path}: each bbox has five numbers, so the boxes look rotated. COCO does "
-            "not say how an angle turns: save them as DOTA text, or as a CSV of four corners"
-        )
-
-
-def _decoded(document: Document, left_out: list[str]) -> _File[_Annotation]:
-    """Annotations are decoded one by one only if one of them is unusable."""
-    try:
-        return json_text.decode(document, _File[_Annotation])
-    except InputError:
-        file = json_text.decode(document, _File[msgspec.Raw])
-    place = f"{document.path}, annotation"
-    usable = json_text.decode_each(file.annotations, _Annotation, place, left_out)
-    return _File(usable, file.images, file.categories)
 
 
 def _with_rotation(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
@@ -155,7 +147,7 @@ def _with_rotation(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
     return replace(raw, boxes=boxes, corners=corners)
 
 
-def _federated(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
+def _federated(raw: RawBoxes, file: _File) -> RawBoxes:
     """LVIS vouches for the classes that an image has, or is known to lack, unless it says not."""
     if raw.labels is None or all(image.neg_category_ids is None for image in file.images):
         return raw
@@ -170,76 +162,58 @@ def _federated(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
     return replace(raw, refs=refs).with_notices(_LVIS)
 
 
-def _raw_boxes(
-    batches: Iterable[list[_Annotation]], images: list[_Image], document: Document, request: Request
-) -> RawBoxes:
+def _images(
+    rows: list[_Annotation], listed: list[_Image], document: Document
+) -> tuple[list[ImageRef], Array]:
+    """Return the `listed` images, then any others that rows name; and each row's position there."""
     refs = [
         ImageRef(image.name, image.id, size_from(image.width, image.height), document.path)
-        for image in images
+        for image in listed
     ]
-    positions = {str(image.id): position for position, image in enumerate(images)}
-    if len(positions) < len(images):
-        [(id, _)] = Counter(str(image.id) for image in images).most_common(1)
+    positions = {str(image.id): position for position, image in enumerate(listed)}
+    if len(positions) < len(listed):
+        [(id, _)] = Counter(str(image.id) for image in listed).most_common(1)
         raise InputError(f"{document.path}: more than one image has the id {id}")
 
     def position(id: int | str | None, name: str | None) -> int:
-        key = str(id) if images else f"{id} {name}"
+        key = str(id) if listed else f"{id} {name}"
         if key not in positions:
             positions[key] = len(refs)
             anonymous = id is None and not name
             refs.append(document.ref if anonymous else ImageRef(name, id, file=document.path))
         return positions[key]
 
-    names: dict[Any, Any] = {}
-
-    def part(rows: list[_Annotation]) -> RawBoxes:
-        if rows and rows[0].category_name:  # as SAHI writes
-            names.update((row.category_id, row.category_name) for row in rows if row.category_name)
-        ids, image = _distinct([row.image_id for row in rows])
-        owners: list[tuple[Any, str | None]] = [(id, None) for id in ids]
-        if {row.file_name for row in rows} != {None}:
-            owners, image = _distinct([(row.image_id, row.file_name) for row in rows])
-        image = np.array([position(*owner) for owner in owners], np.int32)[image]
-        return _rows(rows, RawBoxes([], image, _boxes(rows), "xywh"), request)
-
-    raw = stack(map(part, batches), document.path)
-    if raw.numbering is Numbering.EITHER:
-        raw = replace(raw, numbering=Numbering.IDS, names=_written_names(names))
-    return replace(raw, refs=refs, lists_images=bool(images))
+    owners, codes = distinct([(row.image_id, row.file_name) for row in rows])
+    return refs, np.array([position(*owner) for owner in owners], np.int32)[codes]
 
 
-def _written_names(names: dict[Any, Any]) -> dict[int, str]:
-    """A name that is only a number says no more than the id."""
-    words = {id: tidy_name(str(name)) for id, name in names.items() if isinstance(id, int)}
-    return {} if all(word.isdecimal() for word in words.values()) else words
+def _classes(rows: list[_Annotation]) -> dict[str, Any]:
+    """Return the labels of the rows, and the names that SAHI writes beside its category ids."""
+    classes, codes = distinct([row.category_id for row in rows])
+    if classes == [None]:
+        return {}
+    columns = label_columns(classes, codes)
+    if columns["numbering"] is Numbering.NAMES:
+        return columns
+    written = {row.category_id: row.category_name for row in rows if row.category_name}
+    names = {id: tidy_name(str(name)) for id, name in written.items() if isinstance(id, int)}
+    are_words = not all(name.isdecimal() for name in names.values())
+    return columns | {"numbering": Numbering.IDS, "names": names if are_words else {}}
 
 
-def _distinct(values: list[_Item]) -> tuple[list[_Item], Array]:
-    """Return the distinct values in order of appearance, and each value's position among them."""
-    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
-    return list(positions), np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
-
-
-def _boxes(rows: list[_Annotation]) -> Array:
-    boxes = [row.bbox for row in rows]
-    try:  # three times as quick as np.array is on tuples
-        return np.frombuffer(bytearray().join(starmap(_BOX.pack, boxes))).reshape(-1, 4)
-    except struct.error:  # a number is null
-        return np.array(boxes, np.float64)
-
-
-def _rows(rows: list[_Annotation], raw: RawBoxes, request: Request) -> RawBoxes:
-    classes, codes = _distinct([row.category_id for row in rows])
-    if classes != [None]:
-        raw = replace(raw, **label_columns(classes, codes))
-    if request.role == "truth":
-        area = np.array([row.area for row in rows], np.float64)
-        crowd = np.array([row.iscrowd for row in rows], bool)
-        return replace(raw, area=area, crowd=crowd, visibility=_visibility(rows))
+def _scores(rows: list[_Annotation]) -> dict[str, Any]:
     if all(row.score is UNSET for row in rows):
-        return raw
+        return {}
     scores = [None if row.score is UNSET else row.score for row in rows]
-    return replace(raw, scores=np.fromiter(scores, np.float32, len(rows)))
+    return {"scores": np.array(scores, np.float32)}
+
+
+def _truth_columns(rows: list[_Annotation]) -> dict[str, Any]:
+    return {
+        "area": np.array([row.area for row in rows], np.float64),
+        "crowd": np.array([row.iscrowd for row in rows], bool),
+        "visibility": _visibility(rows),
+    }
 
 
 def _visibility(rows: list[_Annotation]) -> Array | None:
@@ -251,9 +225,9 @@ def _visibility(rows: list[_Annotation]) -> Array | None:
     return np.where(shares >= 0, shares, np.nan)
 
 
-def _with_ignore_noted(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
+def _with_ignore_noted(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
     """Say that `ignore` has no effect: COCO's protocol knows only `iscrowd`."""
-    if not (marked := sum(bool(row.ignore and not row.iscrowd) for row in file.annotations)):
+    if not (marked := sum(bool(row.ignore and not row.iscrowd) for row in rows)):
         return raw
     objects = pluralize(marked, "object")
     text = f"`ignore` is set on {objects}. To have them ignored, set `iscrowd`."
@@ -261,7 +235,7 @@ def _with_ignore_noted(raw: RawBoxes, file: _File[_Annotation]) -> RawBoxes:
     return raw.with_notices(Notice(text, code="ignore_unused", heading=heading))
 
 
-def _of_listed_images(raw: RawBoxes, file: _File[_Annotation], document: Document) -> RawBoxes:
+def _of_listed_images(raw: RawBoxes, file: _File, document: Document) -> RawBoxes:
     """Only the images that the file lists count, as in pycocotools."""
     count = len(file.images)
     if not count or not (unlisted := raw.refs[count:]):

@@ -51,11 +51,6 @@ _TILES_UNREAD = Notice(
 
 def meanings(keys: Iterable[str]) -> Mapping[str, str]:
     """Return the keys that mean something here, by their meaning."""
-    return _meanings(tuple(keys))
-
-
-@lru_cache(maxsize=8)
-def _meanings(keys: tuple[str, ...]) -> Mapping[str, str]:
     known = {key.strip().lower(): key for key in keys}
     return {meaning: known[key] for key, meaning in reversed(_MEANINGS.items()) if key in known}
 

@@ -51,8 +51,7 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
         ref = document.ref_with_name(file.image_path, size)
         shapes.start_image(ref._replace(image_path=_image_path(file, document.path)))
         groups: dict[object, list[Shape]] = {}
-        place = f"{document.path}, shape"
-        for item in json_text.decode_each(file.shapes, _Shape, place, shapes.left_out):
+        for item in json_text.decode_each(file.shapes, _Shape, document, "shape", shapes.left_out):
             shape = _shape(item)
             alone = item.group_id is None or shape.box is None or any(map(math.isnan, shape.box))
             groups.setdefault(len(groups) if alone else (item.label, item.group_id), []).append(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nmsviewer.io.common.files import read_text
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Size, stack, whole_labels
 from nmsviewer.io.readers.base import Document, Request, Sniffed, size_from
 from nmsviewer.io.readers.benchmarks.lines import table_of
@@ -76,7 +76,7 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
         text = f"Added 1 to the frames of the {request.role}, which count from 0."
         heading = f"frames of the {request.role} counted from 0"
         notices.append(Notice(text, code="frames_shifted", heading=heading))
-    info = _sequence_info(document.path)
+    info = _sequence_info(document)
     listed = np.unique(frames[whole]).astype(np.int64)
     if request.role == "truth":
         listed = _labelled_frames(listed, info.get("seqlength"))
@@ -91,8 +91,10 @@ def _sequence(document: Document, request: Request) -> RawBoxes:
         left_out=tuple(faults),
     ).with_notices(*notices)
     if request.role == "truth":
-        return _as_truth(raw.take(whole), table.values[whole], _own_classes(document.path))
-    if request.source.truth and _own_classes(request.source.truth):
+        return _as_truth(
+            raw.take(whole), table.values[whole], _own_classes(document.path, request.decoder)
+        )
+    if request.source.truth and _own_classes(request.source.truth, request.decoder):
         raw = replace(raw, labels=None, names={})  # the rows name no class, and need not be people
     return raw if whole.all() else raw.take(whole)
 
@@ -103,10 +105,10 @@ def _counts_from_one(request: Request) -> bool:
     return not request.images.video and min(frames, default=0) == 1
 
 
-def _own_classes(path: Path) -> dict[int, str]:
+def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
     """Return the classes of a labels.txt beside a gt.txt, as CVAT writes it. They count from 1."""
     labels = (path if path.is_dir() else path.parent) / "labels.txt"
-    names = names_in_order(labels) if labels.is_file() else []
+    names = names_in_order(labels, decoder) if labels.is_file() else []
     return {} if names[:2] == ["pedestrian", "person_on_vehicle"] else dict(enumerate(names, 1))
 
 
@@ -152,10 +154,12 @@ def _frames(document: Document, frames: list[int], size: Size | None) -> list[Im
     return [ImageRef(f"{n:06}", n, size, document.path, frame=n) for n in frames]
 
 
-def _sequence_info(path: Path) -> dict[str, int]:
+def _sequence_info(document: Document) -> dict[str, int]:
     """Return the numbers of the sequence's seqinfo.ini, if it has one, by lower-case name."""
-    info = path.absolute().parent.parent / "seqinfo.ini"
+    info = document.path.absolute().parent.parent / "seqinfo.ini"
     if not info.is_file():
         return {}
-    pairs = re.findall(r"^\s*(\w+)\s*=\s*(\d{1,18})", read_text(info).lower(), re.MULTILINE)
+    pairs = re.findall(
+        r"^\s*(\w+)\s*=\s*(\d{1,18})", document.decoder.read(info).lower(), re.MULTILINE
+    )
     return {name: int(value) for name, value in pairs}

@@ -1,18 +1,11 @@
 """NumPy files: our own .npz, an N x 5 or N x 6 array, or a detector's raw head."""
 
-import io
 import math
-import re
-import struct
-import sys
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -26,17 +19,6 @@ from nmsviewer.io.readers.text.table import Table
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.origin import Origin
 from nmsviewer.model.text import join_first
-
-_HEADER = re.compile(
-    rb"\{\s*'descr':\s*'([<>|=]?[a-zA-Z]\d{0,4})',\s*'fortran_order':\s*(True|False),"
-    rb"\s*'shape':\s*\(([\d,\sL]{0,200})\)"
-)
-_READ_WHOLE_BYTES = 1 << 20
-_LOCAL_HEADER = struct.Struct("<26xHH")
-"""What comes before a zip member's name and extra field, with the lengths of those two."""
-_LONGEST_HEADER = 10_000
-"""As in `np.load`."""
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
 
 
 class _Content(NamedTuple):
@@ -76,23 +58,9 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
 
 
 def _content(document: Document) -> _Content:
-    if document.path.suffix.lower() == ".npy":
-        limits.checked_size(document.path)
-        array = _array(document.path.read_bytes(), document.path)
-        limits.check(math.prod(array.shape[:-1]), limits.MAX_BOXES, "rows", document.path)
-        return _Content(document.ref, array)
-
-    def choose(keys: list[str]) -> list[str]:
-        if outputs := _logit_outputs(keys):
-            return [key for key in keys if key.removeprefix("pred_") in outputs]
-        if "boxes" in (known := keyed.meanings(keys)):
-            return list(known.values())
-        if len(keys) != 1:
-            found = join_first(keys, 6) or "nothing"
-            raise InputError(f"{document.path}: expected boxes, scores and labels, but has {found}")
-        return keys
-
-    arrays = _read_npz(document.path, choose)
+    arrays = _load(document.path)
+    if not isinstance(arrays, dict):
+        return _Content(document.ref, arrays)
     if outputs := _logit_outputs(arrays):
         with limits.naming(document.path):
             numbers = {key: keyed.numbers_of(array, key) for key, array in arrays.items()}
@@ -167,38 +135,48 @@ def _is_usual(guess: Guess) -> bool:
     return guess.fmt == "xyxy" and guess.order in usual and "image" not in guess.layout
 
 
-def _read_npz(path: Path, choose: Callable[[list[str]], list[str]]) -> dict[str, Array]:
-    """Return the arrays that `choose` picks from the archive's keys. The rest stay unread."""
+def _load(path: Path) -> dict[str, Array] | Array:
+    """Return the array of an .npy, or by their keys those arrays of an .npz that hold the boxes."""
     size = limits.checked_size(path)
-    # zipfile seeks and reads a dozen times, which is most of the time that a small file takes.
-    whole = path.read_bytes() if size < _READ_WHOLE_BYTES else b""
     try:
-        with zipfile.ZipFile(io.BytesIO(whole) if whole else path) as archive:
-            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            keys = choose(list(members))
-            _check_expansion([members[key] for key in keys], size, path)
-            return {k: _array(_unpack(archive, members[k], whole), f"{path}, {k}") for k in keys}
-    except InputError:
+        if path.suffix.lower() == ".npy":
+            # Mapping checks the shape in the header against the file's size, and refuses pickles.
+            mapped = np.lib.format.open_memmap(path, "r")
+            limits.check(math.prod(mapped.shape[:-1]), limits.MAX_BOXES, "rows", path)
+            return _plain(np.array(mapped))
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            keys = _wanted_keys(archive.files, path)
+            members = {info.filename.removesuffix(".npy"): info for info in archive.zip.infolist()}
+            _check_expansion(sum(members[key].file_size for key in keys), size, path)
+            return {key: _plain(archive[key]) for key in keys}
+    except (InputError, OSError, MemoryError):
         raise
-    except _DAMAGE as error:
-        raise InputError(f"{path}: not an .npz file, or a damaged one ({error})") from error
+    except Exception as error:  # zipfile, zlib and numpy raise nearly anything on damaged files
+        raise InputError(
+            f"{path}: cut short, damaged, or no NumPy file of plain numbers and text. "
+            "Pickled objects are never loaded."
+        ) from error
 
 
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: bytes) -> bytes:
-    """Return a member's bytes. One that is not compressed is a slice of the `whole` archive."""
-    start = member.header_offset + _LOCAL_HEADER.size
-    if member.compress_type == zipfile.ZIP_STORED and _LOCAL_HEADER.size <= start < len(whole):
-        start += sum(_LOCAL_HEADER.unpack_from(whole, member.header_offset))
-        if zlib.crc32(data := whole[start : start + member.file_size]) == member.CRC:
-            return data
-    with archive.open(member) as file:
-        return file.read(member.file_size)
+def _plain(array: Array) -> Array:
+    if array.dtype.kind not in "biufUS":
+        raise TypeError(array.dtype)
+    return array
 
 
-def _check_expansion(members: list[zipfile.ZipInfo], size: int, path: Path) -> None:
-    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
-        raise InputError(f"{path}: compressed in a way that numpy does not write")
-    unpacked = sum(member.file_size for member in members)
+def _wanted_keys(keys: list[str], path: Path) -> list[str]:
+    """Return the keys of a network's outputs, or of boxes and their columns, or the only key."""
+    if outputs := _logit_outputs(keys):
+        return [key for key in keys if key.removeprefix("pred_") in outputs]
+    if "boxes" in (known := keyed.meanings(keys)):
+        return list(known.values())
+    if len(keys) != 1:
+        found = join_first(keys, 6) or "nothing"
+        raise InputError(f"{path}: expected boxes, scores and labels, but has {found}")
+    return keys
+
+
+def _check_expansion(unpacked: int, size: int, path: Path) -> None:
     limits.check(unpacked, limits.MAX_FILE_BYTES, "bytes, unpacked,", path)
     if unpacked > max(limits.SMALL_ARCHIVE_BYTES, size * limits.MAX_EXPANSION):
         raise InputError(
@@ -206,38 +184,3 @@ def _check_expansion(members: list[zipfile.ZipInfo], size: int, path: Path) -> N
             f"{limits.MAX_EXPANSION} times its size",
             code="limit",
         )
-
-
-def _array(data: bytes, where: object) -> Array:
-    """Parse one array. `np.load` trusts a header's sizes, and is slower on many small files."""
-    if not data.startswith(b"\x93NUMPY") or len(data) < 12:
-        raise InputError(f"{where}: not a NumPy array file")
-    start = 10 if data[6] == 1 else 12
-    end = start + int.from_bytes(data[8:start], "little")
-    if not (header := _parsed_header(data[start : min(end, start + _LONGEST_HEADER)])):
-        raise InputError(
-            f"{where}: not an array of plain numbers or text. Pickled objects are never loaded."
-        )
-    dtype, shape, is_fortran = header
-    count = math.prod(shape)
-    if count * dtype.itemsize > len(data) - end or max(shape, default=0) >= 2**31 or len(shape) > 8:
-        raise InputError(f"{where}: cut short, or its header is damaged (shape {shape})")
-    array = np.frombuffer(data, dtype, count, end)
-    if dtype.kind == "U" and array.view(dtype.byteorder + "u4").max(initial=0) > sys.maxunicode:
-        raise InputError(f"{where}: its text is damaged")
-    return array.reshape(shape, order="F" if is_fortran else "C")
-
-
-@lru_cache(maxsize=1024)
-def _parsed_header(text: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool] | None:
-    """Return the type, the shape and `fortran_order` of an array of plain numbers or text."""
-    header = _HEADER.match(text)
-    if not header or b"a" in header[1]:  # numpy warns of this old name for bytes
-        return None
-    try:
-        dtype = np.dtype(header[1].decode())
-    except TypeError:
-        return None
-    shape = tuple(int(side) for side in re.findall(rb"\d+", header[3]))
-    is_plain = dtype.kind in "biufUS" and dtype.itemsize
-    return (dtype, shape, header[2] == b"True") if is_plain else None

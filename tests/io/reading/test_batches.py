@@ -1,12 +1,9 @@
-"""Small files that are read in batches give what they give when read one by one."""
+"""One odd file among hundreds of small ones."""
 
-from pathlib import Path
-
+import numpy as np
 import pytest
 
 from nmsviewer import InputError, load
-from nmsviewer.io.readers import base
-from nmsviewer.io.readers.text import yolo_csv
 
 ODD = 300
 FILES = ODD + 10
@@ -21,16 +18,16 @@ def write_folder(folder, odd):
 
 
 def result_of(folder):
-    """Return all that is loaded and said, or the error's message."""
+    """Return the notices and each image's rows, or the error's message and None."""
     try:
         dataset = load(folder, image_size=100)
     except InputError as error:
         return [str(error)], None
-    boxes = dataset.candidates
-    columns = boxes.boxes, boxes.scores, boxes.labels, boxes.rows, boxes.offsets
-    names = [image.name for image in dataset.images]
-    messages = [notice.text for notice in dataset.notices]
-    return messages, (names, dataset.classes, [column.tolist() for column in columns])
+    own = dataset.candidates
+    rows = np.column_stack([own.boxes, own.scores, np.take(dataset.classes.ids, own.labels)])
+    parts = np.split(rows, own.offsets[1:-1])
+    boxes = {image.name: part.tolist() for image, part in zip(dataset.images, parts, strict=True)}
+    return [notice.text for notice in dataset.notices], boxes
 
 
 @pytest.mark.parametrize(
@@ -53,26 +50,17 @@ def result_of(folder):
         pytest.param(ROW + b"\0\0\0", ": not text", id="zero bytes"),
     ],
 )
-def test_a_batch_reads_as_its_files_do_alone(tmp_path, monkeypatch, odd, place):
+def test_an_odd_file_changes_no_other_and_is_named_if_damaged(tmp_path, odd, place):
+    write_folder(tmp_path, b"")
+    _, without = result_of(tmp_path)
     write_folder(tmp_path, odd)
-    messages, boxes = batched = result_of(tmp_path)
-    monkeypatch.setattr(base, "read_small_texts", lambda paths: [None] * len(paths))
-    assert batched == result_of(tmp_path)
+    messages, boxes = result_of(tmp_path)
+    if boxes:
+        assert len(boxes) == FILES
+        sound_rows = odd.replace(b"\0", b"").replace(b"\t", b" ").count(ROW)
+        assert boxes.pop(f"{ODD:04}") == [[37.5, 37.5, 62.5, 62.5, 0.5, 1]] * sound_rows
+        assert boxes.items() <= without.items()
     if place:
         assert any(f"{ODD:04}.txt{place}" in message for message in messages)
     else:
         assert boxes and not any(".txt" in message for message in messages)
-
-
-def test_regular_files_after_the_first_batch_are_not_read_one_by_one(tmp_path, monkeypatch):
-    write_folder(tmp_path, b"")
-    alone: list[Path] = []
-    add = yolo_csv._Reader.add
-
-    def noting(reader, document):
-        alone.append(document.path)
-        add(reader, document)
-
-    monkeypatch.setattr(yolo_csv._Reader, "add", noting)
-    assert len(load(tmp_path, image_size=100)) == FILES
-    assert len(alone) <= base.FILES_AT_ONCE

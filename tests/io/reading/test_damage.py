@@ -13,10 +13,12 @@ from random import Random
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import nmsviewer as nv
 from nmsviewer.io import IMAGE_SUFFIXES, discover, read_image
 from nmsviewer.io.common import limits
+from nmsviewer.io.common.images import allow_large_images
 from nmsviewer.model import ImageInfo
 from nmsviewer.runtime import task
 from tests.io.reading import samples
@@ -168,15 +170,21 @@ def test_refusal_costs_little_memory(write, name, make, cause):
         tracemalloc.stop()
 
 
+@pytest.fixture
+def large_images(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)  # to be put back
+    allow_large_images()
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("side", [14_200, 60_000])
-def test_too_many_pixels(write, side):
+def test_too_many_pixels(write, side, large_images):
     with pytest.raises(nv.InputError, match=r"a\.png.*limit of 200,000,000"):
         nv.load(None, images=write("a.png", png_claiming(side, side)))
 
 
 @pytest.mark.filterwarnings("error")
-def test_an_image_just_within_the_limit_opens(write):
+def test_an_image_just_within_the_limit_opens(write, large_images):
     dataset = nv.load(None, images=write("a.png", png_claiming(14_100, 14_100)))
     assert dataset.images[0].size == (14_100, 14_100)
 
@@ -185,7 +193,7 @@ def test_an_image_just_within_the_limit_opens(write):
     "text",
     [
         '[\n{"image_id": 1, "bbox": [0, 0, 9, 9], "score": 1},\n{"image_id": 1, "bbox": [0,',
-        '[\n{"image_id": 1, "bbox": [0, 0, 9, 9], "score": NaN},\n{"image_id": "a',
+        '[\n{"image_id": 1, "bbox": [0, 0, 9, 9], "score": null},\n{"image_id": "a',
         '{"images": [],\n"categories": [],\n"annotations": [\n\n',
         '{"boxes":\r\n[[0, 0, 9, 9]],\r\n"scores": [1]\r\n',
     ],
@@ -214,7 +222,8 @@ def test_too_many_boxes(write, monkeypatch, writer):
 def test_running_out_of_memory_is_a_refusal(write):
     path = write("a.npy")
     with path.open("wb") as file:
-        file.truncate(2 << 30)
+        file.write(npy_header((2**24, 32)))
+        file.truncate(3 << 30)
     program = """
 import resource, sys, nmsviewer as nv
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

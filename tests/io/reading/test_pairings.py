@@ -70,8 +70,7 @@ def test_the_files_own_widths_are_kept(write):
     assert nv.load(None, path).truth.xywh.tolist() == boxes
 
 
-def test_many_files_and_rows_keep_their_images(write, monkeypatch):
-    monkeypatch.setattr("nmsviewer.io.common.raw_boxes._BLOCK_ROWS", 5)
+def test_many_files_and_rows_keep_their_images(write):
     for image in range(12):
         boxes = np.tile([image, 0, 50, 50], (image % 4, 1))
         labels = [f"kind {image}"] * len(boxes)

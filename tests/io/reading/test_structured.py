@@ -48,8 +48,7 @@ def test_area_is_the_files_or_else_the_boxs(write):
     assert (loaded.area.tolist(), loaded.crowd.tolist()) == ([33, 100], [True, False])
 
 
-def test_a_long_list_is_read_whole_whatever_its_strings_hold(write, monkeypatch):
-    monkeypatch.setattr("nmsviewer.io.readers.json_text._BATCH_CHARACTERS", 200)
+def test_a_long_list_is_read_whole_whatever_its_strings_hold(write):
     rows = results(*((k % 3, 1, [k, 0, 1, 1], 0.5) for k in range(60)))
     for row in rows[30:]:
         row["note"] = "}, {" * 60
@@ -59,13 +58,28 @@ def test_a_long_list_is_read_whole_whatever_its_strings_hold(write, monkeypatch)
     assert len(dataset.candidates) == 59 and "r.json, item 46" in warned(dataset)
 
 
-def test_nan_is_a_missing_number_but_stays_in_a_name(write):
+def test_null_is_a_missing_number_and_nan_stays_in_a_name(write):
     names = ["a, NaN, b", '"[Infinity]\\', ": -Infinity }"]
-    boxes = [[1, 2, 3, 4]] * 3 + [[np.nan, 2, 3, 4], [-np.inf, 2, np.inf, 4]]
+    boxes = [[1, 2, 3, 4]] * 3 + [[None, 2, 3, 4], [None, 2, None, 4]]
     content = {"labels": names + names[:2], "boxes": boxes, "scores": [0.5] * 5}
     dataset = nv.load(write("a.json", content))
     assert dataset.classes.names == tuple(sorted(names))
     assert len(dataset.candidates) == 3 and "2 unusable rows" in warned(dataset)
+
+
+@pytest.mark.parametrize(("number", "word"), [("NaN", "NaN"), ("-Infinity", "Infinity")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"bbox": [1, 2, 3, 4], "score": 1, "note": "猫猫猫"},\n{"bbox": [1, %s, 3, 4]}]',
+        '{"annotations": [\n{"bbox": [1, %s, 3, 4]}]}',
+        '{"scores": [1],\n"boxes": [[1,%s, 3, 4]]}',
+    ],
+)
+def test_what_python_writes_for_nan_is_refused_with_its_place(write, text, number, word):
+    place = f"line 2, column {14 + number.index(word)}"
+    with pytest.raises(nv.InputError, match=f"a.json: {place} has {word}, .* Write null"):
+        nv.load(write("a.json", text % number))
 
 
 def test_only_a_class_without_a_name_is_unnamed(write):

@@ -69,8 +69,13 @@ def test_candidates_that_cover_no_object(write):
 
 
 def test_unusable_rows_are_counted_by_cause(write):
-    nan, inf = float("nan"), float("inf")
-    rows = [(A, 0.9), ([nan, 0, 1, 1], 0.9), ([0, 0, 1e39, 1], 0.9), ([5, 5, -1, 1], 0.9), (A, inf)]
+    rows = [
+        (A, 0.9),
+        ([None, 0, 1, 1], 0.9),
+        ([0, 0, 1e39, 1], 0.9),
+        ([5, 5, -1, 1], 0.9),
+        (A, 1e39),
+    ]
     found = results(*((1, 1, *row) for row in rows), (1, 1.5, A, 0.9))
     with pytest.raises(nv.InputError, match="most rows of the candidates are unusable"):
         nv.load(write("r.json", found))

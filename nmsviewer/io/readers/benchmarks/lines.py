@@ -47,9 +47,8 @@ def table_of(documents: Iterable[Document], where: object) -> tuple[Table, list[
     builder = TableBuilder(where)
     for document in documents:
         builder.files.append(document.ref)
-        for batch in tokenize.batches(document):
-            if not builder.add_regular([batch]):
-                builder.add(batch.rows(), pad=True)
+        for rows in tokenize.batches(document, tokenize.separator_of(document)):
+            builder.add(rows, pad=True)
     return builder.table().without_blank_columns(), builder.notices()
 
 

@@ -51,7 +51,7 @@ def _regions(image: Any) -> Any:
 
 
 def _csv_rows(document: Document, left_out: list[str]) -> Iterator[dict[str, str]]:
-    rows = (row for batch in tokenize.batches(document) for row in batch.cells().cells)
+    rows = (row for _, row in tokenize.rows_of(document.text, tokenize.separator_of(document)))
     headers = ([re.sub(r"[ -]", "_", cell.strip("# ").lower()) for cell in row] for row in rows)
     keys = next((header for header in headers if "region_shape_attributes" in header), [])
     return (dict(zip(keys, row, strict=False)) for row in rows)

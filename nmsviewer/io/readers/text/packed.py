@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from nmsviewer.io.readers.base import Document
 from nmsviewer.io.readers.text import headers, tokenize
-from nmsviewer.io.readers.text.tokenize import Batch, Rows, number
+from nmsviewer.io.readers.text.tokenize import Row, number
 
 _HEADINGS = re.compile(r"(b|bounding)?box(es)?(string|xywh|xyxy)?|string|coord(inate)?s|rect")
 _TOKEN = re.compile(r"""[^\s,;\[\]()"']+""")
@@ -38,7 +39,7 @@ class PackedTable:
             return None
         separator = max(",;\t", key=heading.count)
         text = "\n".join(opening.splitlines()[:200])
-        header, *rows = Batch(text, separator, 1, document.path).cells().cells or [[]]
+        header, *rows = [cells for _, cells in tokenize.rows_of(text, separator)] or [[]]
         names = [headers.plain(cell) for cell in header]
         column = next((k for k, name in enumerate(names) if _HEADINGS.fullmatch(name)), None)
         if column is None or headers.header_names(header):
@@ -62,25 +63,19 @@ class PackedTable:
         names[column : column + 1] = usual
         return cls(separator, column, names, items, is_stated)
 
-    def rows(self, document: Document) -> Iterator[Rows]:
-        """Yield the rows below the header, spread out, a few thousand at a time."""
+    def rows(self, document: Document) -> Iterator[Row]:
+        """Yield the rows below the header, spread out."""
         width = len(self.names) - self.items + 1
-        for batch in tokenize.batches(document, self.separator):
-            rows = Rows([], [])
-            for row, line in list(zip(*batch.cells(), strict=True))[batch.first_line == 1 :]:
-                items = _TOKEN.findall(_cell(row, self.column, width, self.separator))
-                if not any(number(item) is not None for item in items):
-                    items = [""] * self.items  # no_box, or nothing: an image without boxes
-                after = row[max(len(row) - width, 0) + self.column + 1 :]
-                whole = len(items) % self.items == 0
-                for start in range(0, len(items), self.items) if whole else ():
-                    box = items[start : start + self.items]
-                    rows.cells.append([*row[: self.column], *box, *after])
-                    rows.lines.append(line)
-                if not whole:  # one item missing would shift all those after it
-                    rows.cells.append(["?"])
-                    rows.lines.append(line)
-            yield rows
+        for line, row in islice(tokenize.rows_of(document.text, self.separator), 1, None):
+            items = _TOKEN.findall(_cell(row, self.column, width, self.separator))
+            if not any(number(item) is not None for item in items):
+                items = [""] * self.items  # no_box, or nothing: an image without boxes
+            if len(items) % self.items:  # one item missing would shift all those after it
+                yield line, ["?"]
+                continue
+            before, after = row[: self.column], row[max(len(row) - width, 0) + self.column + 1 :]
+            for start in range(0, len(items), self.items):
+                yield line, [*before, *items[start : start + self.items], *after]
 
 
 def _cell(row: list[str], column: int, width: int, separator: str) -> str:

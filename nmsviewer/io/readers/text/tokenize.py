@@ -3,20 +3,23 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.readers.base import Document
 from nmsviewer.model import InputError
 from nmsviewer.runtime import task
 
+Row = tuple[int, list[str]]
+"""A line number, and the cells of that line."""
+
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_BATCH_CHARACTERS = 1 << 19
+BATCH_ROWS = 10_000
 _LINE_END = re.compile(r"\r*\n|\r")
-_OPENING_LINES = 60
+_OPENING_LINES, _OPENING_CHARACTERS = 60, 16_000
 _LINES_IN_ROW = 20
 
 
@@ -29,46 +32,16 @@ _WITH_COMMA = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d+([eE][-+]?\d+)?\s*(%|px
 _WITH_POINT = re.compile(r"[-+]?[\d,]*\.\d+([eE][-+]?\d+)?%?")
 
 
-class Rows(NamedTuple):
-    """Rows of cells, and the line number of each."""
-
-    cells: list[list[str]]
-    lines: list[int]
-
-
-class Batch(NamedTuple):
-    """Some whole lines of a file."""
-
-    text: str
-    separator: str
-    first_line: int
-    path: Path
-
-    def cells(self) -> Rows:
-        """Return the rows that are not blank, as they are written."""
-        return _numbered(self.text.split("\n"), self.separator, self.first_line)
-
-    def rows(self) -> Rows:
-        """Return the rows that are not blank, their numbers with decimal points."""
-        rows = self.cells()
-        if "," in self.text and (self.separator != "," or '"' in self.text):
-            return Rows(with_decimal_points(*rows, self.path), rows.lines)
-        return rows
-
-
 def separator_of(document: Document) -> str:
     """Return the separator that finds a box on most of the first lines."""
-    opening = document.text[:16_000]
+    opening = document.text[:_OPENING_CHARACTERS]
     present = [separator for separator in _SEPARATORS[:-1] if separator in opening]
     if not present:
         return SPACES
     lines = list(islice(filter(str.strip, _LINE_END.split(opening)), _OPENING_LINES))
 
     def boxes_found(separator: str) -> int:
-        try:
-            return sum(holds_box(row) for row in _split(lines, separator))
-        except csv.Error:
-            return 0
+        return sum(holds_box(cells) for _, cells in rows_of("\n".join(lines), separator))
 
     if present == [","] and not any(" " in line for line in lines):
         return ","
@@ -80,78 +53,60 @@ def holds_box(row: list[str]) -> bool:
     return sum(map(is_number, row[:40])) >= 4
 
 
-def batches(document: Document, separator: str | None = None) -> Iterator[Batch]:
-    """Yield a file's lines, a few thousand at a time."""
-    text, start, first = document.text, 0, 1
+def rows_of(text: str, separator: str) -> Iterator[Row]:
+    """Yield the rows that are not blank, as they are written."""
+    lines = _LINE_END.split(text.replace("\x1a", ""))  # DOS ends a file with \x1a
+    rows: Iterator[Row]
+    if separator == SPACES:
+        rows = enumerate(map(str.split, lines), 1)
+    else:
+        rows = _csv_rows(lines, separator)
+    return (row for row in rows if "".join(row[1]).strip())
+
+
+def batches(document: Document, separator: str) -> Iterator[list[Row]]:
+    """Yield a file's rows a few thousand at a time, their numbers with decimal points."""
+    text = document.text
     if (lines := text.count("\n") - text.count("\n\n")) > limits.MAX_BOXES + _OPENING_LINES:
         limits.check(lines, limits.MAX_BOXES, "lines", document.path)  # before parsing them all
-    separator = separator or separator_of(document)
-    while start < len(text):
-        if start:
-            task.report(f"Reading {document.path.name}", start, len(text))
-        end = _end_of_batch(text, start)
-        piece = text[start:end].replace("\x1a", "")  # DOS ends a file with it
-        if "\r" in piece:
-            piece = _LINE_END.sub("\n", piece)
-        yield Batch(piece, separator, first, document.path)
-        start, first = end, first + piece.count("\n")
+    rows = rows_of(text, separator)
+    while batch := list(islice(rows, BATCH_ROWS)):
+        yield _with_decimal_points(batch, document.path)
+        if len(batch) == BATCH_ROWS:
+            task.report(f"Reading {document.path.name}", batch[-1][0], lines)
 
 
 def first_rows(document: Document) -> list[list[str]]:
-    """Return the first few rows of a file, to tell its format by."""
-    opening = _LINE_END.sub("\n", document.text[: _end_of_batch(document.text, 0, 16_000)])
-    return Batch(opening, separator_of(document), 1, document.path).rows().cells[:_OPENING_LINES]
+    """Return the cells of the first few rows of a file, to tell its format by."""
+    end = _LINE_END.search(document.text, _OPENING_CHARACTERS)
+    opening = document.text[: end.start() if end else None]
+    rows = _with_decimal_points(list(rows_of(opening, separator_of(document))), document.path)
+    return [cells for _, cells in rows[:_OPENING_LINES]]
 
 
-def _end_of_batch(text: str, start: int, length: int = _BATCH_CHARACTERS) -> int:
-    """The end of a line, and outside any quoted cell that closes soon."""
-    ends = _LINE_END.finditer(text, start + length)
-    end = len(text)
-    for match in islice(ends, 20):
-        end = match.end()
-        if text.count('"', start, end) % 2 == 0:
-            break
-    return end
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    if separator == SPACES:
-        return [line.split() for line in lines]
-    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-
-
-def _numbered(lines: list[str], separator: str, first: int) -> Rows:
-    if separator == SPACES or not any('"' in line for line in lines):
-        blank = separator + " \t\xa0"
-        numbers = [n for n, line in enumerate(lines, first) if line.strip(blank)]
-        cut = None if separator == SPACES else separator
-        rows = [lines[n - first].split(cut) for n in numbers]
-        return Rows(rows, numbers) if all(rows) else _filled(list(zip(rows, numbers, strict=True)))
-    trimmed = [re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) for line in lines]
-    return _filled([(row, first + line) for row, line in _quoted_rows(trimmed, separator)])
-
-
-def _quoted_rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
+def _csv_rows(lines: list[str], separator: str) -> Iterator[Row]:
     """Yield each row with its last line. A line with a stray quote comes as one cell."""
-    start = 0
-    while start < len(lines):
-        # Strictly, and a few lines at most, so that a stray quote cannot swallow the rows after it.
-        end = min(start + _LINES_IN_ROW, len(lines))
-        window = (lines[line] + "\n" for line in range(start, end))
-        reader = csv.reader(window, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            row, length = next(reader), reader.line_num
-        except csv.Error:
-            row, length = [lines[start]], 1
-        if length > 1 and holds_box(lines[start + 1].split(separator)) and not holds_box(row):
-            row, length = [lines[start]], 1
-        start += length
-        yield row, start - 1
+    spaces_after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    done = 0
+    while done < len(lines):
+        start = done
+        rest = (spaces_after_quote.sub('"', lines[k]) + "\n" for k in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        with suppress(csv.Error):
+            for row in reader:
+                length = start + reader.line_num - done
+                if length > 1 and _swallows_rows(row, lines[done + 1].split(separator), length):
+                    break
+                done += length
+                yield done, row
+        if done < len(lines):
+            done += 1
+            yield done, [lines[done - 1]]
 
 
-def _filled(rows: list[tuple[list[str], int]]) -> Rows:
-    kept = [(row, number) for row, number in rows if "".join(row).strip()]
-    return Rows([row for row, _ in kept], [number for _, number in kept])
+def _swallows_rows(row: list[str], second_line: list[str], length: int) -> bool:
+    """Return whether a row of `length` lines is a stray quote that has taken in the next rows."""
+    return length > _LINES_IN_ROW or (holds_box(second_line) and not holds_box(row))
 
 
 def number(cell: str) -> float | None:
@@ -190,9 +145,11 @@ def unclear_comma(place: object, cell: str) -> InputError:
     )
 
 
-def with_decimal_points(rows: list[list[str]], lines: list[int], where: object) -> list[list[str]]:
+def _with_decimal_points(rows: list[Row], path: Path) -> list[Row]:
     """Rewrite decimal commas and thousands separators. The other cells tell which 1,234 has."""
-    cells = {cell: cell.strip() for row in rows for cell in row if "," in cell or "." in cell}
+    if not any("," in "".join(row) for _, row in rows):
+        return rows
+    cells = {cell: cell.strip() for _, row in rows for cell in row if "," in cell or "." in cell}
     grouped = {cell for cell, bare in cells.items() if _GROUPED_BY_COMMAS.fullmatch(bare)}
     decimal = {cell for cell, bare in cells.items() if _WITH_COMMA.fullmatch(bare)}
     dotted = {cell for cell, bare in cells.items() if _GROUPED_BY_POINTS.fullmatch(bare)}
@@ -200,11 +157,10 @@ def with_decimal_points(rows: list[list[str]], lines: list[int], where: object) 
     uses_commas, uses_points = bool(decimal - grouped), bool(pointed - dotted)
     doubtful = decimal & grouped
     if doubtful and uses_commas == uses_points and (uses_commas or not pointed):
-        numbered = zip(lines, rows, strict=True)
-        line, cell = next((n, cell) for n, row in numbered for cell in row if cell in doubtful)
-        raise unclear_comma(f"{where}, line {line}", cell.strip())
+        line, cell = next((n, cell) for n, row in rows for cell in row if cell in doubtful)
+        raise unclear_comma(f"{path}, line {line}", cell.strip())
     plain = {cell: cell.replace(",", "") for cell in grouped}
     if uses_commas:
         continental = decimal if uses_points else decimal | dotted
         plain |= {cell: cell.replace(".", "").replace(",", ".") for cell in continental}
-    return [[plain.get(cell, cell) for cell in row] for row in rows] if plain else rows
+    return [(line, [plain.get(cell, cell) for cell in row]) for line, row in rows]

@@ -4,23 +4,25 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from itertools import groupby, islice
+from itertools import islice
 
 import numpy as np
 
 from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, reversed_rows
-from nmsviewer.io.readers.base import FILES_AT_ONCE, Document, Request, Sniffed
+from nmsviewer.io.readers.base import Document, Request, Sniffed
 from nmsviewer.io.readers.text import headers, infer_columns, named_columns, tokenize, yolo_rows
 from nmsviewer.io.readers.text.infer_columns import Guess
 from nmsviewer.io.readers.text.packed import PackedTable
 from nmsviewer.io.readers.text.table import ANY_MORE, Table, boxes_from_table, parse_layout
 from nmsviewer.io.readers.text.table_builder import TableBuilder
-from nmsviewer.io.readers.text.tokenize import SPACES, Rows, is_number, number
+from nmsviewer.io.readers.text.tokenize import SPACES, Row, is_number, number
 from nmsviewer.io.readers.text.yolo_rows import WIDEST_PLAIN_ROW
 from nmsviewer.model import InputError
+from nmsviewer.runtime import task
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_FILES_LOOKED_AT = 256
 _CLASS_FIRST = ("class box", "class box score", "class score box")
 _BOX_FIRST = ("box", "box score", "box score class")
 
@@ -65,13 +67,12 @@ def _is_header_of(above: list[str], row: list[str]) -> bool:
 def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     """Read all the files as one table."""
     reader = _Reader(request)
-    for is_small, run in groupby(documents, lambda document: document.small_text is not None):
-        while some := list(islice(run, FILES_AT_ONCE if is_small else 1)):
-            if not (reader.builder.width or request.columns) and yolo_rows.end_in_track_ids(some):
-                reader.has_track_ids = True
-            if not (is_small and reader.add_at_once(some)):
-                for document in some:
-                    reader.add(document)
+    documents = iter(documents)
+    while some := list(islice(documents, _FILES_LOOKED_AT)):
+        if not (reader.builder.width or request.columns) and yolo_rows.end_in_track_ids(some):
+            reader.has_track_ids = True
+        for document in some:
+            reader.add(document)
     return reader.build()
 
 
@@ -94,16 +95,6 @@ class _Reader:
         if "image" in self.given and ANY_MORE not in self.given[: self.given.index("image")]:
             self.builder.text_columns = {self.given.index("image")}
 
-    def add_at_once(self, documents: list[Document]) -> bool:
-        """Add small files in one call of the parser, if all are as regular as the rows before."""
-        each = [list(tokenize.batches(document)) for document in documents]
-        batches = [batch for own in each for batch in own]
-        files = [file for file, own in enumerate(each, len(self.builder.files)) for _ in own]
-        if any(map(PackedTable.of, documents)) or not self.builder.add_regular(batches, files):
-            return False
-        self.builder.files += [document.ref for document in documents]
-        return True
-
     def add(self, document: Document) -> None:
         self.builder.files.append(document.ref)
         if document.path.suffix.lower() == ".txt":
@@ -111,32 +102,30 @@ class _Reader:
         if packed := PackedTable.of(document):
             self.packed = packed
             self._set_header(packed.names, document)
-            for rows in packed.rows(document):
+            spread = packed.rows(document)
+            while rows := list(islice(spread, tokenize.BATCH_ROWS)):
+                task.current().check()
                 self.builder.add(rows, pad=False)
             return
         if document.alone and not self.given:
             self.builder.text_columns = {0}  # with no header, only the first can be of images
-        for batch in tokenize.batches(document):
-            if self.builder.add_regular([batch]):
-                continue
-            rows = batch.rows()
-            if batch.first_line == 1:
-                rows = self._below_header(rows, document)
-            if rows.cells and self._is_total(rows.cells[-1]):
-                rows.cells.pop()
-                self.builder.skip(rows.lines.pop(), harmless=True)
-            if batch.separator == SPACES or (batch.separator == "\t" and not self.header):
-                self.long_rows.look_at(rows.cells)
-                rows = Rows([self._tidy(*row) for row in zip(*rows, strict=True)], rows.lines)
-            self.builder.add(rows, pad=batch.separator != SPACES)
+        separator = tokenize.separator_of(document)
+        for count, batch in enumerate(tokenize.batches(document, separator)):
+            rows = self._below_header(batch, document) if count == 0 else batch
+            if rows and self._is_total(rows[-1][1]):
+                self.builder.skip(rows.pop()[0], harmless=True)
+            if separator == SPACES or (separator == "\t" and not self.header):
+                self.long_rows.look_at(cells for _, cells in rows)
+                rows = [(line, self._tidy(cells, line)) for line, cells in rows]
+            self.builder.add(rows, pad=separator != SPACES)
 
-    def _below_header(self, rows: Rows, document: Document) -> Rows:
-        for position, row in enumerate(rows.cells):
-            if tokenize.holds_box(row):
+    def _below_header(self, rows: list[Row], document: Document) -> list[Row]:
+        for position, (_, cells) in enumerate(rows):
+            if tokenize.holds_box(cells):
                 break
-            if names := headers.header_names(row[1:] if row[0] == "#" else row):
+            if names := headers.header_names(cells[1:] if cells[0] == "#" else cells):
                 self._set_header(names, document)
-                return Rows(rows.cells[position + 1 :], rows.lines[position + 1 :])
+                return rows[position + 1 :]
         return rows
 
     def _set_header(self, names: list[str], document: Document) -> None:
@@ -146,7 +135,7 @@ class _Reader:
         if not self.given:
             meanings = map(headers.meaning_of, names)
             self.builder.text_columns = {k for k, m in enumerate(meanings) if m == "image"}
-        self.builder.lists_empty = True
+        self.builder.has_header = True
 
     def _is_total(self, row: list[str]) -> bool:
         """A spreadsheet's last row of sums. 'total' is also a class, on receipts."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def stated_keypoints(request: Request) -> int | None:
     labels = [folder for folder in (path, *path.parents[:2]) if folder.name == "labels"]
     for file in filter(is_data_yaml, given + [folder.parent / "data.yaml" for folder in labels]):
         with suppress(InputError):
-            if file and (columns := keypoint_columns(file)):
+            if file and (columns := keypoint_columns(file, request.decoder)):
                 return columns
     return None
 
@@ -39,7 +40,7 @@ def end_in_track_ids(documents: list[Document]) -> bool:
     """
     tracked = False
     for document in documents:
-        if not re.fullmatch(r".+_\d+", document.path.stem) or document.small_text is None:
+        if document.alone or not re.fullmatch(r".+_\d+", document.path.stem):
             return False
         rows = [row for line in document.text.splitlines() if (row := line.split())]
         ids = [row[5] for row in rows if len(row) == WIDEST_PLAIN_ROW]
@@ -77,11 +78,11 @@ class LongRows:
         """Whether any row was a polygon or had keypoints, which only YOLO's layout does."""
         return bool(self._poses or self._polygon_lengths)
 
-    def look_at(self, rows: list[list[str]]) -> None:
+    def look_at(self, rows: Iterable[list[str]]) -> None:
         """Decide from the first long rows whether they hold keypoints, which all have as many."""
         if self._keypoints is not None:
             return
-        long = [row for row in rows[:_ROWS_LOOKED_AT] if len(row) > WIDEST_PLAIN_ROW]
+        long = [row for row in islice(rows, _ROWS_LOOKED_AT) if len(row) > WIDEST_PLAIN_ROW]
         counts = [_keypoints_in(values) for row in long if (values := _values(row)) is not None]
         if counts:
             most = max(counts)
