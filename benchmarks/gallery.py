@@ -17,7 +17,7 @@ from benchmarks.harness import Row, require
 from nmsviewer.gui.app import application
 from nmsviewer.gui.app.window import Window
 from nmsviewer.gui.errors.gallery import Gallery
-from nmsviewer.gui.platform import return_free_memory, use_offscreen
+from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.state.opened import Opened
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.model import Candidates, Classes, Dataset, ImageInfo, Truth
@@ -114,5 +114,4 @@ def _megabytes() -> float:
     if sys.platform != "linux":
         return 0
     gc.collect()
-    return_free_memory()
     return int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000

@@ -13,8 +13,6 @@ from nmsviewer.gui.platform import use_offscreen
 
 _MOVES = 2000
 _WARM_UP = 400
-_REST_MS = 3000
-"""The window returns free memory to the system once it is left alone."""
 
 
 def run() -> Iterator[Row]:
@@ -51,7 +49,6 @@ def _use_the_window() -> tuple[float, float, float]:
         for slider, usual in zip(sliders, (250, 500), strict=True):
             slider.setValue(usual)
         application.wait_until_idle(window)
-        QTest.qWait(_REST_MS)
         return _megabytes("VmRSS")
 
     window.commands.navigator.enter("tune")

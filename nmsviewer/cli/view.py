@@ -1,6 +1,5 @@
 """`nmsviewer view`: hand the arguments over to the window."""
 
-import gc
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from functools import partial
@@ -36,8 +35,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Open the window on what the other commands would work on, or else on the sample."""
-    # Importing Qt and numba makes no garbage, but looking for some is a tenth of the start.
-    gc.set_threshold(20_000)
     from nmsviewer.gui.app.launch import view
     from nmsviewer.io.common.atomic import Guard
 

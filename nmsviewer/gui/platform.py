@@ -1,4 +1,4 @@
-"""What depends on the operating system: the display, and glibc's heap. It imports no Qt."""
+"""Find out whether Qt can open a window, before Qt is imported and would abort."""
 
 import ctypes
 import os
@@ -13,7 +13,6 @@ _PACKAGES = (
     "libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libxcb-cursor0 libxcb-icccm4 "
     "libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxkbcommon-x11-0"
 )
-_M_ARENA_MAX = -8
 
 
 def use_offscreen() -> None:
@@ -62,18 +61,3 @@ def _x_server_answers() -> bool:
     failed = xcb.xcb_connection_has_error(connection)
     xcb.xcb_disconnect(connection)
     return not failed
-
-
-def share_one_heap() -> None:
-    """Make all threads share one heap: each would keep the most that it ever needed."""
-    _call_libc("mallopt", _M_ARENA_MAX, 1)
-
-
-def return_free_memory() -> None:
-    """Give free memory back: one small block at the heap's top would hold all beneath it."""
-    _call_libc("malloc_trim", 0)
-
-
-def _call_libc(name: str, *arguments: int) -> None:
-    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
-        function(*arguments)

@@ -76,7 +76,7 @@ def test_exported_code_follows_the_settings(user):
 
 
 def test_tuning_and_its_tables_obey_the_class_menu(user):
-    user.choose("figures class", "lime")
+    user.choose("class filter", "lime")
     user.tab("Tune")
     best = re.search(r"Best (\S+)", user.read("heat readout"))[1]
     user.press("tune")

@@ -94,7 +94,7 @@ def test_classes_compete_when_the_menu_says_so(launch):
 def test_metrics_for_one_image_one_class_and_another_protocol(user):
     user.menu("Next Image")
     user.choose("scope", "This image")
-    user.choose("figures class", "lime")
+    user.choose("class filter", "lime")
     user.press("more")
     user.choose("protocol", "VOC")
     user.type("match_iou", "0.8")
@@ -174,7 +174,7 @@ def test_the_list_starts_scrolled_to_the_image_on_show(launch):
 def test_a_classs_own_score_fades_the_curves_of_both_a_and_b(launch):
     settings = nv.Settings(iou=0.7, class_score={0: 0.85})
     user = launch(PAIR, settings=settings, pinned=settings)
-    user.choose("figures class", "class 0")
+    user.choose("class filter", "class 0")
     plot = user.find("pr curve")
     for side in (plot.pinned, plot.current):
         solid_recall, _ = side._interpolated.getData()

@@ -136,7 +136,7 @@ def test_a_cause_shows_its_gain_and_opens_its_crops(user):
     [
         ("error kind", "Missed", [0, 1, 2, 3, 4]),
         ("error kind", "False positives", [5, 6]),
-        ("figures class", "car", [2, 4, 5]),
+        ("class filter", "car", [2, 4, 5]),
         ("class pair", "truck → car", [1]),
         ("error size", "Small", [2, 4, 6]),
         ("error size", "Large", [1, 5]),
@@ -152,7 +152,7 @@ def test_filters_and_sorting(user, menu, choice, rows):
 
 
 def test_the_class_menu_governs_the_summary_the_causes_and_the_tables(user):
-    user.choose("figures class", "car")
+    user.choose("class filter", "car")
     assert "car, in 3 images · 2 of 3 objects are missed: 0 lost" in user.read("error summary")
     assert "(TP +1, FP +0, F1 0.400 to 0.667)" in user.read("error summary")
     assert user.find("missed: low_score").accessibleDescription().endswith("recall +0.333")
@@ -198,7 +198,7 @@ def test_of_poor_remedies_the_cheapest_is_shown_and_says_so(launch):
 
 def test_with_a_class_chosen_the_suggestion_sets_that_classs_own_threshold(launch):
     user = launch(street(), workspace="errors", settings=Settings(class_score={3: 0.5}))
-    user.choose("figures class", "car")
+    user.choose("class filter", "car")
     assert "score threshold for car to 0.20 (TP +2, FP +0" in user.read("error summary")
     user.press("try suggestion")
     assert user.now.settings == Settings(class_score={3: 0.2})
@@ -229,7 +229,7 @@ def test_an_object_off_the_frame_says_so_and_is_offered_clipping_whatever_its_ca
 def test_the_gains_name_their_match_iou(user):
     assert "mAP@0.5 " in user.read("about the gains")
     user.window.state.adjust_scoring(match_iou=0.75)
-    user.choose("figures class", "car")
+    user.choose("class filter", "car")
     assert " AP@0.75 " in user.read("about the gains")
 
 
@@ -415,5 +415,5 @@ def test_the_overlaps_mark_the_chosen_class_s_own_threshold(launch):
     user.tab("Overlaps")
     [line] = [item for item in user.find("overlaps").items() if isinstance(item, InfiniteLine)]
     assert line.value() == 0.5
-    user.choose("figures class", "person")
+    user.choose("class filter", "person")
     assert line.value() == 0.8

@@ -121,7 +121,7 @@ def test_variants_that_keep_the_same_boxes_are_within_noise(user):
 
 
 def test_the_class_in_the_menu_can_be_made_the_only_one_exported(user):
-    user.choose("figures class", user.now.loaded.classes.names[1])
+    user.choose("class filter", user.now.loaded.classes.names[1])
     user.press("tune")
     tuned = user.now.settings.score
     assert "not saved or exported" in user.read("class menu note")
@@ -131,7 +131,7 @@ def test_the_class_in_the_menu_can_be_made_the_only_one_exported(user):
 
 
 def test_the_report_is_of_the_class_in_the_menu(user, tmp_path):
-    user.choose("figures class", user.now.loaded.classes.names[1])
+    user.choose("class filter", user.now.loaded.classes.names[1])
     user.choose("goal", FLOOR)
     user.press("hold on new images")
     user.press("tune")

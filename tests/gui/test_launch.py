@@ -79,28 +79,24 @@ def test_importing_the_package_loads_no_qt():
 
 
 SHOW_AND_CLOSE = """
-import locale, os, signal, sys, threading
+import gc, locale, os, signal, sys, threading
 import nmsviewer as nv
-from nmsviewer.gui import platform
 from nmsviewer.gui.app import application
 from PySide6.QtCore import QTimer
 
 def process():
     hooks = sys.excepthook, threading.excepthook, signal.getsignal(signal.SIGINT)
-    return hooks, dict(os.environ), sys.getswitchinterval(), locale.setlocale(locale.LC_ALL)
+    pace = sys.getswitchinterval(), gc.get_threshold()
+    return hooks, dict(os.environ), pace, locale.setlocale(locale.LC_ALL)
 
 def run_briefly(window, run=application.run):
     QTimer.singleShot(0, window.close)
     run(window)
 
-calls, before = [], process()
-platform._call_libc = lambda name, *_: calls.append(name)
+before = process()
 application.run = run_briefly
 nv.show(None, [[0, 0, 9, 9]], [0.9])
 assert process() == before, process()
-assert "mallopt" not in calls
-platform.share_one_heap()
-assert "mallopt" in calls
 """
 
 

@@ -1,6 +1,7 @@
 """Unsaved work, files in the way, and ways to get stuck."""
 
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
@@ -200,9 +201,10 @@ def test_show_refuses_another_thread():
 def test_closing_does_not_wait_for_a_load_that_is_stuck(user, source, monkeypatch):
     released, ended = Event(), Event()
     monkeypatch.setattr(opened, "load_asking", lambda _: (released.wait(30), ended.set()))
-    opener = user.window.commands.opener
-    opener.open(source)
+    user.window.commands.opener.open(source)
     user.window.close()
     assert not ended.is_set()
     released.set()
-    opener._worker._thread.join()
+    for thread in threading.enumerate():
+        if thread.name == "nmsviewer-worker":
+            thread.join()

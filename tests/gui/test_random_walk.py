@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 import nmsviewer as nv
-from nmsviewer.gui.panels.metrics import metrics_of
+from nmsviewer.gui.state.metrics import METRICS, metrics_of
 from nmsviewer.gui.text import format_metric
 from nmsviewer.suppression import suppress_dataset
 from tests.gui.kinds import KINDS
@@ -129,7 +129,7 @@ def check_settled(user):
         assert bar.tabText(bar.currentIndex()).lower() == now.workspace
     assert (now.workspace == "learn") == bool(now.scene or now.stepping)
     assert user.sees("canvas") == (now.workspace in ("photo", "learn"))
-    if user.sees("F1") and user.sees("AP") and now.metrics:
+    if user.sees("F1") and user.sees("AP") and now[METRICS]:
         expected = metrics_of(
             nv.evaluate(now.scope, now.settings, **vars(now.scoring)), now.class_filter
         )
@@ -137,7 +137,7 @@ def check_settled(user):
             format_metric(expected["F1"]),
             format_metric(expected["AP"]),
         ]
-        assert not now.stale
+        assert not now[METRICS.status].stale
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -184,8 +184,8 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     before, after = user.now, again.now
     assert len(before.marks) == 1 and before.pinned != before.settings
     assert (after.choices, after.image) == (before.choices, before.image)
-    for side in ("report", "pinned"):
-        old, new = (getattr(now.metrics, side).evaluation.metrics for now in (before, after))
+    for side in "AB":
+        old, new = (now[METRICS][side].report.evaluation.metrics for now in (before, after))
         assert new == old
 
 

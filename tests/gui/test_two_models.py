@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMessageBox
 import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.gui.app import application
+from nmsviewer.gui.state.metrics import METRICS
 from nmsviewer.gui.state.models import Models
 from nmsviewer.io import from_arrays
 from nmsviewer.io.project import open_project
@@ -95,7 +96,7 @@ def test_the_table_and_the_gallery_count_the_objects_gained_and_lost(both):
     assert both.read("gained and lost") == "Objects found only by B: 24. Only by A: 6."
     both.click_row("models by class", 1)
     assert both.read("gained and lost") == "Objects found only by B: 0. Only by A: 6."
-    both.choose("figures class", "All classes")
+    both.choose("class filter", "All classes")
     both.press("see in errors")
     gallery = both.find("gallery").model()
     assert gallery.rowCount() == 24 + 24  # B's own misses and false positives
@@ -162,13 +163,13 @@ def test_both_sides_count_the_same_classes_though_the_models_have_others(single,
     alone = single.now.loaded
     single.menu("File of Candidates", files / "third.json")
     assert "FP 24" in single.read("counts")
-    assert single.now.metrics.pinned.evaluation.metrics["fp"] == 0  # the truth knows no hens
+    assert single.now[METRICS]["A"].report.evaluation.metrics["fp"] == 0  # the truth knows no hens
     single.window.state.adjust(only_classes=[CAT, DOG, HEN])
     single.wait()
-    assert single.now.metrics.pinned.evaluation.metrics["fp"] == 24
+    assert single.now[METRICS]["A"].report.evaluation.metrics["fp"] == 24
     single.window.state.adjust(only_classes=[DOG])
     single.wait()
-    of_a = single.now.metrics.pinned.evaluation.metrics
+    of_a = single.now[METRICS]["A"].report.evaluation.metrics
     assert (of_a["tp"], of_a["fp"], of_a["fn"]) == (24, 0, 0)
     single.menu("Compare")
     assert single.now.loaded is alone
@@ -266,7 +267,7 @@ def pets(both):
     both.menu("Thresholds by Class")
     both.type("class map", "cat=pet, dog=pet")
     both.press("close")
-    both.choose("figures class", "pet")
+    both.choose("class filter", "pet")
     return both
 
 

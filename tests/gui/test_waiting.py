@@ -4,6 +4,7 @@ from threading import Event
 
 import pytest
 
+from nmsviewer.evaluation.report import MetricsCache
 from nmsviewer.gui.state import results
 from nmsviewer.runtime import task
 
@@ -34,7 +35,7 @@ def test_metrics_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):
     def grey():
         return {not user.find("F1").isEnabled(), user.find("per class").property("role") == "stale"}
 
-    released = hold(results.MetricsCache, "report")
+    released = hold(MetricsCache, "report")
     user.slider("iou").setValue(700)
     qtbot.waitUntil(lambda: grey() == {True})
     released.set()
@@ -54,7 +55,7 @@ def test_work_that_keeps_up_with_a_drag_is_no_wait(user, hold, qtbot):
 
 def test_cancelling_the_canvas_stops_the_metrics_too(user, hold, qtbot):
     hold(results, "suppress_dataset")
-    released = hold(results.MetricsCache, "report")
+    released = hold(MetricsCache, "report")
     user.slider("iou").setValue(700)
     qtbot.waitUntil(lambda: user.sees("cancel"))
     user.find("cancel").click()

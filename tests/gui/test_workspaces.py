@@ -36,7 +36,7 @@ def test_a_workspace_is_built_when_first_shown_and_panels_fold(launch):
 def test_learn_gives_back_the_settings_the_class_and_undo(launch):
     user = launch(animals("cat", "dog"))
     user.slide("iou", 0.33)
-    user.choose("figures class", "dog")
+    user.choose("class filter", "dog")
     user.tab("Learn")
     assert user.now.lesson
     user.find("lessons").setCurrentRow(user.find("lessons").count() - 2)
@@ -66,7 +66,7 @@ def test_the_class_menu_governs_the_image_the_lists_and_the_status(launch):
     user = launch(animals("cat", "dog", "hen"))
     user.tab("Boxes")
     before = user.pixels().tobytes()
-    user.choose("figures class", "dog")
+    user.choose("class filter", "dog")
     assert [row[0] for row in user.rows("candidates")] == ["dog"]
     assert user.rows("images")[0][1] == "1"
     assert "dog:  1 candidate" in user.read("funnel")

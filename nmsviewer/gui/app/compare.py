@@ -130,8 +130,7 @@ class Comparer:
         self._opener.put_data(dataset, changes, extends=True)
         classes = state.now.dataset.classes.names
         chosen = classes.index(work.class_name) if work.class_name in classes else None
-        state.set(saved=saved if dataset.source == work.loaded.source else None)
-        state.set(class_filter=chosen)
+        state.set(saved=saved, class_filter=chosen)
 
 
 class _SideDialog(ui.Dialog):

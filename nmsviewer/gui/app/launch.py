@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nmsviewer.gui.platform import check_display, share_one_heap, use_offscreen
+from nmsviewer.gui.platform import check_display, use_offscreen
 from nmsviewer.gui.state.opened import Opened, Read
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
@@ -65,7 +65,6 @@ def view(
     """Open the window on what `read` loads, or only save a `screenshot`. Return the exit status."""
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: a screenshot is a .png file")
-    share_one_heap()  # it cannot be undone, so `show` leaves its caller's process without
     question = None
     try:
         opened = read()

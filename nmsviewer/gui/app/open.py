@@ -15,7 +15,6 @@ from nmsviewer.gui.app.unsaved import Unsaved
 from nmsviewer.gui.dialogs.detect import DetectDialog
 from nmsviewer.gui.dialogs.inputs import InputsDialog
 from nmsviewer.gui.dialogs.readings import ReadingsDialog
-from nmsviewer.gui.state.missing import with_found
 from nmsviewer.gui.state.opened import (
     Opened,
     Read,
@@ -23,6 +22,7 @@ from nmsviewer.gui.state.opened import (
     load_paths,
     load_project,
     open_source,
+    with_found,
 )
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
@@ -107,12 +107,13 @@ class Opener(QObject):
 
     def _reload(self, project: Project) -> None:
         """Load the open project with other files, which leaves it to be saved."""
+        state, saved = self._state, self._state.now.saved
 
         def put(opened: Opened) -> None:
             self._put(opened)
-            self._state.set(saved=None)
+            state.set(saved=saved)
 
-        self.load(partial(load_project, project, self._state.now.project), put)
+        self.load(partial(load_project, project, state.now.project), put)
 
     def add(self, paths: Sequence[Path]) -> None:
         """Open paths, which join the data that is open if they complete it. A model is run."""
@@ -197,8 +198,9 @@ class Opener(QObject):
             if scene:
                 state.open_scene(scene, settings, **changes)
             else:
-                state.edit(settings=settings, **changes)
-                state.count_as_saved(state.now.choices)
+                scoring = state.now.as_chosen(changes.pop("scoring", state.now.scoring))
+                state.edit(settings=settings, scoring=scoring, **changes)
+                state.count_as_saved(state.now)
             state.set(message=_banner(warnings))
         if opened.recent:
             self._preferences.add_recent(opened.recent)
@@ -220,12 +222,13 @@ class Opener(QObject):
             warnings = ()  # the classes come back with the files
         if has_frames(dataset):
             changes.setdefault("image", first_with_boxes(dataset))
-        other_files = state.now.project and dataset.source != work.loaded.source
+        # Adding a file to loose files is no work that could be lost. Renaming their classes is.
         renamed = dataset.source and dataset.source.class_map != work.class_map
-        modified = extends and (other_files or renamed or work.choices != state.now.saved)
+        has_work = state.now.project or renamed or work.choices != state.now.saved
         changes |= {"settings": settings, "pinned": pinned}
         state.open(dataset, **_notices_of(dataset, warnings) | changes)
-        state.set(saved=None if modified else state.now.choices)
+        if not (extends and has_work):
+            state.set(saved=state.now.choices)
 
     def _work_for(self, dataset: Dataset) -> dict[str, Any]:
         """Return the user's work on the open data, for `dataset`, which extends that data."""

@@ -101,7 +101,7 @@ class Saver(QObject):
             goal = None if now.goal == Goal() else now.goal  # the default asks for nothing
             saved = SavedSettings(now.saved_settings, goal, now.scoring, now.class_map)
             write = partial(save_settings, path, saved, now.guard)
-            self._write(path, write, partial(self._state.count_as_saved, now.choices))
+            self._write(path, write, partial(self._state.count_as_saved, now))
 
     def save_boxes(self, suffix: str, *, dota: bool = False) -> None:
         """Save the kept boxes as JSON, as CSV or, with no suffix, as YOLO or `dota` text."""

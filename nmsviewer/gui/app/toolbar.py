@@ -75,7 +75,7 @@ class Toolbar(QToolBar):
         tip = "The images that the metrics, plots and tables cover."
         scope = ui.ComboBox("scope", "Images", tip, scopes, lambda on: state.set(all_images=on))
         tip = "The class that the image, metrics, plots and errors cover."
-        chosen = ui.ComboBox("figures class", "Class", tip, {}, lambda k: state.set(class_filter=k))
+        chosen = ui.ComboBox("class filter", "Class", tip, {}, lambda k: state.set(class_filter=k))
         scope.setFixedWidth(ui.font_scaled(108))
         chosen.setFixedWidth(ui.font_scaled(132))
         scope_slot, class_slot = self.addWidget(scope), self.addWidget(chosen)

@@ -59,7 +59,7 @@ class Unsaved:
     def may_quit(self) -> bool:
         """Ask about all unsaved work, wait for any saving, and return whether all is settled."""
         work = self._state.work
-        at_stake = work.loaded.source, work.choices, self._state.now.sandbox
+        at_stake = work.choices, self._state.now.sandbox
 
         def settled() -> None:
             self._settled = at_stake

@@ -14,11 +14,10 @@ from nmsviewer.gui.errors.workspace import ErrorsWorkspace
 from nmsviewer.gui.panels.advice import NeedsTruth
 from nmsviewer.gui.panels.caption import Caption
 from nmsviewer.gui.panels.controls import Controls
-from nmsviewer.gui.panels.curves import Curves
 from nmsviewer.gui.panels.dropouts import Dropouts
 from nmsviewer.gui.panels.layers import LayerSwitches
 from nmsviewer.gui.panels.lists import CandidateTable, ClassList, ImageList
-from nmsviewer.gui.panels.metrics import MetricTiles
+from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.missing import MissingFiles
 from nmsviewer.gui.panels.pager import Pager
 from nmsviewer.gui.panels.panel import Deferred

@@ -7,10 +7,11 @@ from pathlib import Path
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QProgressBar, QWidget
 
-from nmsviewer.deploy import TARGETS, Export, export
+from nmsviewer.deploy import TARGETS, export
 from nmsviewer.deploy.model_export import ModelExport, export_model
 from nmsviewer.gui.dialogs.inputs import choice_field
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
@@ -26,6 +27,14 @@ SaveText = Callable[[str, str, str], None]
 """Takes a file's stem, its suffix and its text."""
 
 _MODEL = "model"
+_TARGET = Field(_MODEL)
+"""A key of `TARGETS`, or `_MODEL`."""
+_CODE = Computation(
+    lambda now: export(now[_TARGET], now.settings, now.loaded, now.scoring, goal=now.goal),
+    lambda now: (now[_TARGET], now.settings, now.loaded, now.scoring, now.goal),
+    quiet=True,
+    delay=60,
+)
 
 
 class DeployDialog(ui.Dialog):
@@ -33,46 +42,42 @@ class DeployDialog(ui.Dialog):
 
     def __init__(self, parent: QWidget, state: State, save: SaveText) -> None:
         super().__init__(parent, "Export for Deployment", 780, 560)
+        self._state = state
         self._code = _CodePanel(state, save, self.close)
         self._model = _ModelForm(state, self.close)
         titles = {name: target.title for name, target in TARGETS.items()}
         titles[_MODEL] = "Your .onnx model, with the NMS inside"
         tip = "Where the settings will run."
-        target = ui.ComboBox("target", "Target", tip, titles, self._choose)
+        target = ui.ComboBox(
+            "target", "Target", tip, titles, lambda name: state.set({_TARGET: name})
+        )
         target.setMinimumWidth(300)
         self._target, self._side = target, ui.ElidedLabel("exported side")
         top = ui.row(ui.label("Target"), target, (self._side, 1))
         self.setLayout(ui.column(top, (self._code, 1), (self._model, 1), margin=12, spacing=8))
         self._first_target = "sahi" if _fits_sahi(state.now.loaded) else next(iter(TARGETS))
-        self._turn_to(self._first_target)
+        state.watch(self._show_target, _TARGET)
         state.watch(self._name_side, "loaded", "pinned")
-        self._name_side(state.now)
 
     def offer(self, *, model: bool) -> None:
         """Turn to the form for the user's model, or away from it to the code."""
-        if model != (self._target.currentData() == _MODEL):
-            self._turn_to(_MODEL if model else self._first_target)
-
-    def _turn_to(self, target: str) -> None:
-        self._target.setCurrentIndex(self._target.findData(target))
-        self._choose(target)
+        if model != (self._state.now[_TARGET] == _MODEL):
+            self._state.set({_TARGET: _MODEL if model else self._first_target})
 
     def _name_side(self, now: Snapshot) -> None:
         name = model_names(now.pinned_dataset, now.dataset)[1] if now.models else "current"
         self._side.setText(f"For B ({name}). To export A, press Swap." if now.pinned else "")
 
-    def _choose(self, target: str) -> None:
-        self._code.setVisible(target != _MODEL)
-        self._model.setVisible(target == _MODEL)
-        if target != _MODEL:
-            self._code.show_target(target)
+    def _show_target(self, now: Snapshot) -> None:
+        self._target.show_value(now[_TARGET])
+        self._code.setVisible(now[_TARGET] != _MODEL)
+        self._model.setVisible(now[_TARGET] == _MODEL)
 
 
 class _CodePanel(Panel):
     def __init__(self, state: State, save: SaveText, close: Callable[[], object]) -> None:
         super().__init__(state)
-        self._worker, self._save = Worker(self, state, delay=60), save
-        self._target = next(iter(TARGETS.values()))
+        self._save = save
         self._code = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         ui.named(self._code, "code", "Code")
         self._code.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
@@ -82,39 +87,30 @@ class _CodePanel(Panel):
         self._file = ui.button("save", "Save…", self._to_file)
         buttons = ui.row(ui.STRETCH, ui.button("close", "Close", close), self._file, self._copy)
         self.setLayout(ui.column((self._code, 1), self._notes, buttons, spacing=8))
-        self.follow(self._ask, "settings", "scoring", "dataset", "goal")
+        self.follow(self._show, _CODE)
+        self.follow(self._show_status, _CODE.status)
 
-    def show_target(self, name: str) -> None:
-        """Show the code for another target."""
-        self._target = TARGETS[name]
-        self._ask(self.state.now)
+    def _show(self, now: Snapshot) -> None:
+        exported = now[_CODE]
+        self._code.setPlainText(exported.code if exported else "")
+        if exported:
+            notes = _bullets(exported.notices)
+            self._notes.setText(notes or "This target expresses all of the settings.")
 
-    def _ask(self, now: Snapshot) -> None:
-        self._enable(False)
-        data = now.settings, now.loaded, now.scoring
-        work = partial(export, self._target.name, *data, goal=now.goal)
-        self._worker.submit(work, self._show, self._fail)
-
-    def _show(self, exported: Export) -> None:
-        self._code.setPlainText(exported.code)
-        notes = _bullets(exported.notices)
-        self._notes.setText(notes or "This target expresses all of the settings.")
-        self._enable(True)
-
-    def _fail(self, error: Exception) -> None:
-        self._code.clear()
-        self._notes.setText(describe(error))
-
-    def _enable(self, ready: bool) -> None:
+    def _show_status(self, now: Snapshot) -> None:
+        status = now[_CODE.status]
+        if now[_CODE] is None:
+            self._notes.setText(status.problem)
         for widget in (self._code, self._copy, self._file):
-            widget.setEnabled(ready)
+            widget.setEnabled(now[_CODE] is not None and not status.waiting)
 
     def _to_clipboard(self) -> None:
         QGuiApplication.clipboard().setText(self._code.toPlainText())
         self.state.set(status="The code is on the clipboard")
 
     def _to_file(self) -> None:
-        self._save(f"nms_{self._target.name}", self._target.suffix, self._code.toPlainText())
+        target = TARGETS[self.state.now[_TARGET]]
+        self._save(f"nms_{target.name}", target.suffix, self._code.toPlainText())
 
 
 class _ModelForm(QWidget):

@@ -1,13 +1,17 @@
 """The causes, as a row of cards for each kind of error. A card opens its crops."""
 
-from collections.abc import Mapping
-
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
 
-from nmsviewer.gui.errors.items import Cause, Items, Kind
+from nmsviewer.diagnosis.summary import Summary
+from nmsviewer.gui.errors.filters import FILTER, OpenCrops
+from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS
+from nmsviewer.gui.errors.headline import SUMMARY
+from nmsviewer.gui.errors.items import Category, ItemKind
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import on_light
@@ -88,17 +92,14 @@ def _write(painter: QPainter, place: QRectF, text: str, font: QFont, colour: str
     return metrics.horizontalAdvance(text)
 
 
-class CauseCards(QWidget):
+class CauseCards(Panel):
     """Counts the items by cause. A cause appears once it has any, and then keeps its place."""
 
-    chosen = Signal(object)
-    """A `Cause`, or None when its card is pressed again."""
-
-    def __init__(self, state: State, causes: tuple[Cause, ...]) -> None:
-        super().__init__()
-        self.causes = causes
-        self._cards: dict[Cause, Card] = {}
-        self._totals: dict[Kind, ui.ElidedLabel] = {}
+    def __init__(self, state: State, causes: tuple[Category, ...], open_crops: OpenCrops) -> None:
+        super().__init__(state)
+        self._causes = causes
+        self._cards: dict[Category, Card] = {}
+        self._totals: dict[ItemKind, ui.ElidedLabel] = {}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(5)
@@ -113,18 +114,26 @@ class CauseCards(QWidget):
                 self._totals[kind] = total
             card = Card(state, f"{kind.title.lower()}: {cause.name}", cause.title, kind.colour)
             card.setParent(self)
-            card.clicked.connect(lambda on, cause=cause: self.chosen.emit(cause if on else None))
+            card.clicked.connect(lambda on, cause=cause: open_crops(cause=cause if on else None))
             self._cards[cause] = card
         self._about = ui.ElidedLabel("about the gains", "muted")
         self._about.setFont(_smaller(self.font()))
-        self.clear()
+        self._lay_out([])
+        state.watch(self._show_counts, FINDINGS, "class_filter")
+        self.follow(self._show_notes, SUMMARY)
+        self.follow(self._show_chosen, FILTER)
 
-    def show_counts(self, items: Items, label: int | None) -> None:
-        """Count the items of class `label`, or of all."""
-        columns = items.columns
+    def _show_counts(self, now: Snapshot) -> None:
+        findings, label = now[FINDINGS], now.class_filter
+        if findings is None or findings.items.causes is not self._causes:
+            for heading in self._totals.values():
+                heading.setText("–")
+            self._lay_out([])
+            return
+        columns = findings.items.columns
         counted = columns.is_error & (label is None or columns.label == label)
-        counts = np.bincount(columns.cause[counted], minlength=len(self.causes)).tolist()
-        by_cause = dict(zip(self.causes, counts, strict=True))
+        counts = np.bincount(columns.cause[counted], minlength=len(self._causes)).tolist()
+        by_cause = dict(zip(self._causes, counts, strict=True))
         for kind, heading in self._totals.items():
             own = [cause for cause in self._cards if cause.kind == kind]
             total = sum(by_cause[cause] for cause in own)
@@ -136,7 +145,7 @@ class CauseCards(QWidget):
                 [c for c, card in self._cards.items() if c in appearing or not card.isHidden()]
             )
 
-    def _lay_out(self, shown: list[Cause]) -> None:
+    def _lay_out(self, shown: list[Category]) -> None:
         """Show the cards of these causes alone, in columns of one width."""
         for cause, card in self._cards.items():
             self._grid.removeWidget(card)
@@ -151,22 +160,30 @@ class CauseCards(QWidget):
         for column in range(1, len(self._cards) + 2):  # the one after the cards takes what is left
             self._grid.setColumnStretch(column, 1000 if column <= used else int(column == used + 1))
 
-    def clear(self) -> None:
-        """Show no counts, and no cards."""
-        for heading in self._totals.values():
-            heading.setText("–")
-        self._lay_out([])
-
-    def show_notes(self, notes: Mapping[Cause, str], about: str = "") -> None:
-        """Write a note on each card. `about` says what the notes are, beneath them all."""
+    def _show_notes(self, now: Snapshot) -> None:
+        """Write what mending each cause would gain or, on a close call's card, what it means."""
+        notes, about = dict.fromkeys(self._cards, ""), ""
+        if self._causes is not ERROR_CAUSES:
+            notes = {cause: cause.meaning for cause in self._cards}
+        elif weighed := now[SUMMARY]:
+            summary, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
+            notes = {cause: _gain(summary, cause, metric) for cause in self._cards}
+            measure = f"{metric}@{now.scoring_in_force.match_iou:g}"
+            about = f"Under each count: what mending it alone adds to {measure} and recall"
         self._about.setText(about)
         for cause, card in self._cards.items():
-            card.show_note(note := notes.get(cause, ""))
-            card.setToolTip(
-                tooltip(f"{cause.meaning}: {note}" if note and about else cause.meaning)
-            )
+            card.show_note(note := notes[cause])
+            tip = f"{cause.meaning}: {note}" if note and about else cause.meaning
+            card.setToolTip(tooltip(tip))
 
-    def show_chosen(self, chosen: Cause | None) -> None:
-        """Press the card of one cause, or none."""
+    def _show_chosen(self, now: Snapshot) -> None:
         for cause, card in self._cards.items():
-            card.setChecked(cause == chosen)
+            card.setChecked(cause == now[FILTER].cause)
+
+
+def _gain(summary: Summary, cause: Category, metric: str) -> str:
+    gain = summary.gains["misses" if cause.kind == MISS else "false_positives"][cause.name]
+    if gain["mAP"] is None:
+        return ""
+    recall = f"  recall {gain['recall']:+.3f}" if cause.kind == MISS else ""
+    return f"{metric} {gain['mAP']:+z.3f}{recall}"

@@ -1,32 +1,74 @@
 """The selected item, large: its boxes, why it is there, and what would help."""
 
 from collections.abc import Callable
-from functools import partial
+from operator import attrgetter
 
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.diagnosis.seam_remedies import seam_remedies
 from nmsviewer.gui.errors.crops import CropLoader, Request
-from nmsviewer.gui.errors.findings import MISS, Choices, Findings
-from nmsviewer.gui.errors.items import GONE, Change, Item, Outline
-from nmsviewer.gui.errors.marking import mark_for
+from nmsviewer.gui.errors.findings import FINDINGS, MISS
+from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
 from nmsviewer.gui.errors.painting import draw_badge, draw_box, draw_crop
-from nmsviewer.gui.panels.remedies import RemedyList
+from nmsviewer.gui.panels.caption import RemedyList, remedy_search
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.results import ImageRunner
-from nmsviewer.gui.state.selection import Selection, explain
+from nmsviewer.gui.state.selection import explain
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import BLANK
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model import Dataset
 
 _PICTURE = 280, 160
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
 _MARK_BUTTONS = {"wrong_label": "Label Is Wrong", "unlabelled": "Is Unlabelled"}
+
+SELECTED = Field[Item | None](None, attrgetter("dataset"))
+"""The gallery's selected item."""
+
+
+def _explain(now: Snapshot) -> str:
+    item, findings = now[SELECTED], now[FINDINGS]
+    assert item and findings
+    dataset, settings, scoring = findings.setup
+    *_, result = ImageRunner().run(dataset.image(item.image), settings, scoring, None)
+    text = explanation.text if (explanation := explain(result, item.selection)) else ""
+    if item.change == Shift.GAINED:
+        return f"A misses it ({item.cause.title}). B: {text}"
+    return f"A finds it. B: {text}" if item.change == Shift.LOST else text
+
+
+_WHY = Computation(
+    _explain,
+    lambda now: now[SELECTED],
+    subject=lambda now: (item := now[SELECTED]) and item.key,
+    when=lambda now: now[SELECTED],
+)
+
+
+def _mendable(now: Snapshot) -> object:
+    """Return what the remedies depend on, if the selected item is of a kind that has any."""
+    item = now[SELECTED]
+    if item and item.change not in GONE and (item.kind == MISS or item.cause.name == "tile_seam"):
+        return item, now.goal, now.class_filter
+    return None
+
+
+def _find_remedies(now: Snapshot) -> list[Remedy]:
+    """Return the remedies that are worth their cost, or else the one with the fewest FPs."""
+    item, findings = now[SELECTED], now[FINDINGS]
+    assert item and findings
+    find = remedies if item.kind == MISS else seam_remedies
+    found = find(*findings.setup, item.image, item.selection.row, now.goal, now.class_filter)
+    worthwhile = [one for one in found if one.worthwhile]
+    return worthwhile or sorted(found, key=lambda one: one.extra_fp)[:1]
+
+
+_REMEDIES = remedy_search(_find_remedies, _mendable, delay=150)
 
 
 class _Picture(QWidget):
@@ -83,101 +125,54 @@ class _Picture(QWidget):
         )
 
 
-class Detail(QWidget):
-    """Shows one item, and marks it."""
+class Detail(Panel):
+    """Shows the selected item, and marks it. `before_remedy` is called as a remedy is applied."""
 
-    remedied = Signal()
-    """Comes just before a remedy changes the settings."""
-
-    def __init__(self, state: State, open_in_photo: Callable[[], None]) -> None:
-        super().__init__()
-        self._state, self._runner = state, ImageRunner()
-        self._item: Item | None = None
-        self._findings: Findings | None = None
-        self._explainer = Worker(self, state)
+    def __init__(
+        self, state: State, open_in_photo: Callable[[], None], before_remedy: Callable[[], None]
+    ) -> None:
+        super().__init__(state)
+        self._before_remedy = before_remedy
         self._picture = _Picture(state)
-        self._remedies = RemedyList(state, "error remedy", delay=150, narrow=True)
-        self._remedies.chosen.connect(self._apply)
+        self._remedies = RemedyList("error remedy", self._apply, narrow=True)
         self._place = ui.ElidedLabel("error image", "muted")
-        self._why = ui.label(wrap=True, name="error explanation")
+        why = ui.label(wrap=True, name="error explanation")
         tip = "Put this error down to the ground truth (M). Its file is never changed."
         self._mark = ui.button("mark", "Mark", self.toggle_mark, tip)
         self._mark.setCheckable(True)
         self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
-        parts = self._picture, self._place, self._why, self._remedies, ui.STRETCH
-        self._body = ui.holding(ui.column(*parts))
-        self.setLayout(ui.column((ui.scrolling(self._body), 1), ui.row(self._open, self._mark)))
+        body = ui.holding(ui.column(self._picture, self._place, why, self._remedies, ui.STRETCH))
+        self.setLayout(ui.column((ui.scrolling(body), 1), ui.row(self._open, self._mark)))
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
-        self._show_item(None, None)
-        state.watch(self._show_mark, "marks")
-        state.watch(lambda _: self._find_remedies(self._findings, self._item), "goal")
-
-    def show_item(self, findings: Findings | None, item: Item | None) -> None:
-        """Show an item of some findings, or nothing."""
-        same_item = item and self._item and item.key == self._item.key
-        if not same_item:
-            self._why.setText("")
-        if not same_item or findings is not self._findings:
-            self._show_item(findings, item)
+        self.follow(self._show, SELECTED, "marks")
+        self.follow(lambda now: why.setText(now[_WHY] or ""), _WHY)
+        self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status)
 
     def toggle_mark(self) -> None:
         """Mark the item, or take its mark away."""
-        if self._item and (mark := mark_for(self._item)):
-            self._state.edit(marks=self._state.now.marks ^ {mark})
+        if (item := self.state.now[SELECTED]) and item.mark:
+            self.state.edit(marks=self.state.now.marks ^ {item.mark})
 
-    def _show_item(self, findings: Findings | None, item: Item | None) -> None:
-        self._findings, self._item = findings, item
+    def _show(self, now: Snapshot) -> None:
+        item = now[SELECTED]
         self._picture.show_item(item)
-        self._find_remedies(findings, item)
         self._place.setText(_place(item) if item else "")
         self._open.setVisible(item is not None)
-        self._show_mark(self._state.now)
-        if findings and item:
-            image = findings.dataset.image(item.image)
-            work = partial(self._explain, image, findings.choices, item.selection)
-            self._explainer.submit(work, lambda why: self._why.setText(_lead(item) + why))
-        else:
-            self._explainer.drop()
-
-    def _find_remedies(self, findings: Findings | None, item: Item | None) -> None:
-        self._remedies.clear()
-        if findings and item and item.change not in GONE:
-            aim = self._state.now.goal, self._state.now.class_filter
-            asked = findings.dataset, *findings.choices, item.image, item.row, *aim
-            if item.kind == MISS:
-                self._remedies.search(lambda: _best(remedies(*asked)))
-            elif item.cause.name == "tile_seam":
-                self._remedies.search(lambda: _best(seam_remedies(*asked)), "", _NO_SEAM_REMEDY)
-
-    def _apply(self, remedy: Remedy) -> None:
-        self.remedied.emit()
-        scoring = remedy.scoring or self._state.now.scoring
-        self._state.edit(settings=remedy.settings, scoring=scoring)
-
-    def _explain(self, image: Dataset, choices: Choices, selection: Selection) -> str:
-        *_, result = self._runner.run(image, *choices, None)
-        explanation = explain(result, selection)
-        return explanation.text if explanation else ""
-
-    def _show_mark(self, now: Snapshot) -> None:
-        mark = mark_for(self._item) if self._item else None
+        mark = item.mark if item else None
         self._mark.setVisible(mark is not None)
         if mark:
             self._mark.setText(f"{_MARK_BUTTONS[mark.kind]} (M)")
             self._mark.setChecked(mark in now.marks)
 
+    def _show_remedies(self, now: Snapshot) -> None:
+        if (item := now[SELECTED]) and item.kind != MISS:
+            self._remedies.show_search(now, _REMEDIES, busy_text="", empty_text=_NO_SEAM_REMEDY)
+        else:
+            self._remedies.show_search(now, _REMEDIES)
 
-def _best(offered: list[Remedy]) -> list[Remedy]:
-    """Return the remedies that are worth their cost, or else the one with the fewest FPs."""
-    worthwhile = [one for one in offered if one.worthwhile]
-    return worthwhile or sorted(offered, key=lambda one: one.extra_fp)[:1]
-
-
-def _lead(item: Item) -> str:
-    """Return what A does with an object that only one side finds."""
-    if item.change == Change.GAINED:
-        return f"A misses it ({item.cause.title}). B: "
-    return "A finds it. B: " if item.change == Change.LOST else ""
+    def _apply(self, remedy: Remedy) -> None:
+        self._before_remedy()
+        self.state.adopt(remedy.settings, remedy.scoring)
 
 
 def _place(item: Item) -> str:

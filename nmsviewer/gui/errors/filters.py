@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.errors.items import Cause, Change, Items, Kind
-from nmsviewer.gui.errors.marking import marks_of
+from nmsviewer.gui.errors.items import Category, ItemKind, Items, Shift
+from nmsviewer.gui.state.fields import Field
+from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
 from nmsviewer.model.marks import Mark
@@ -37,7 +37,7 @@ _SORTS: dict[str, Callable[[Items], Array]] = {
 _MOST_PAIRS = 40
 
 
-class Subset(NamedTuple):
+class Predicate(NamedTuple):
     """A filter that has no menu, such as a bar of a histogram."""
 
     title: str
@@ -48,16 +48,16 @@ class Subset(NamedTuple):
 class Filter:
     """The user's choices. None lets everything through."""
 
-    kind: Kind | None = None
-    cause: Cause | None = None
-    change: Change | None = None
+    kind: ItemKind | None = None
+    cause: Category | None = None
+    change: Shift | None = None
     """With None, mended errors are left out."""
     marked: bool = False
     pair: tuple[int, int] | None = None
     """The true label and the detected one."""
     size: str = "Any size"
     visibility: str = "Any visibility"
-    subset: Subset | None = None
+    subset: Predicate | None = None
     sort: str = "By cause"
 
     def rows(
@@ -88,15 +88,25 @@ class Filter:
                 passes &= (limits[0] <= values) & (values < limits[1])
         rows = np.flatnonzero(passes)
         if self.marked:
-            rows = np.array(list(marks_of(items, rows, marks)), int)
+            rows = np.array(list(items.marked(rows, marks)), int)
         return rows[
             np.lexsort((items.key[rows], -items.area[rows], _SORTS[self.sort](items)[rows]))
         ]
 
-    def _admits(self, cause: Cause) -> bool:
+    def _admits(self, cause: Category) -> bool:
         if self.cause:
             return cause == self.cause
         return cause.kind == self.kind if self.kind else not cause.kind.on_request
+
+
+FILTER = Field(Filter())
+OpenCrops = Callable[..., None]
+"""Shows the gallery, with only the fields of `Filter` that it is given as keywords."""
+
+
+def narrow(state: State, **choices: Any) -> None:
+    """Filter by these fields of `Filter` alone, and keep the order. With none, show all."""
+    state.set({FILTER: Filter(sort=state.now[FILTER].sort, **choices)})
 
 
 def class_pairs(items: Items) -> Array:
@@ -108,12 +118,10 @@ def class_pairs(items: Items) -> Array:
 class FilterBar(QWidget):
     """The menus above the gallery. Each appears only where it has something to choose."""
 
-    changed = Signal(object)
-
-    def __init__(self) -> None:
+    def __init__(self, state: State) -> None:
         super().__init__()
-        self._filter, self._offered = Filter(), dict[ui.ComboBox, object]()
-        self._kinds: list[Kind] = []
+        self._state = state
+        self._kinds: list[ItemKind] = []
         self._kind = ui.ComboBox("error kind", "Kind", "What to show.", {}, self._choose_kind)
         tip = "A true class, and the class that it was detected as."
         self._pair = ui.ComboBox("class pair", "Pair of classes", tip, {}, self._choose_pair)
@@ -123,27 +131,33 @@ class FilterBar(QWidget):
         self._visibility = self._menu("visibility", "Visibility", tip, _VISIBILITIES)
         self._sort = self._menu("sort", "Sort", "A miss has the score of its candidate.", _SORTS)
         self._count = ui.ElidedLabel("crops shown", "muted")
-        self._clear = ui.button("clear filters", "Show All", self._show_all, "Clear the filters.")
+        self._clear = ui.button(
+            "clear filters", "Show All", lambda: narrow(state), "Clear the filters."
+        )
         menus = self._kind, self._pair, self._size, self._visibility, self._sort
         for menu in menus:
             menu.setMinimumContentsLength(8)
             menu.view().setMinimumWidth(ui.font_scaled(240 if menu is self._pair else 0))
         self.setLayout(ui.row(*menus, (self._count, 1), self._clear))
 
-    def show_filter(self, chosen: Filter, items: Items, label: int | None, shown: int) -> None:
-        """Show a filter of `items`, and how many pass it."""
-        self._filter, self._kinds = chosen, items.kinds
+    def show_filter(self, items: Items, shown: int) -> None:
+        """Show the filter, with the choices that `items` offer and how many of them pass."""
+        chosen, label, self._kinds = (
+            self._state.now[FILTER],
+            self._state.now.class_filter,
+            items.kinds,
+        )
         has_truth = items.dataset.truth is not None
         kinds = {"all": "All errors" if has_truth else "Close calls"}
         kinds |= {kind.title: kind.title for kind in self._kinds}
-        self._offer(self._kind, kinds | ({"marked": "Marked"} if has_truth else {}))
+        self._kind.offer(kinds | ({"marked": "Marked"} if has_truth else {}))
         kind = chosen.kind.title if chosen.kind else "all"
         self._kind.show_value("marked" if chosen.marked else kind)
 
         names, pairs = [*items.dataset.classes.names, "background"], _commonest_pairs(items, label)
         pairs += [chosen.pair] if chosen.pair else []
         titles = {f"{a} {b}": f"{names[a]} → {names[b]}" for a, b in pairs}
-        self._offer(self._pair, {"": "Any pair", **titles})
+        self._pair.offer({"": "Any pair", **titles})
         self._pair.show_value("{} {}".format(*chosen.pair) if chosen.pair else "")
         self._pair.setVisible(bool(pairs))
         truth = items.dataset.truth
@@ -160,11 +174,6 @@ class FilterBar(QWidget):
         titles = {option: option for option in options}
         return ui.ComboBox(f"error {field}", title, tip, titles, lambda v: self._set(**{field: v}))
 
-    def _offer(self, menu: ui.ComboBox, options: dict[str, str]) -> None:
-        if self._offered.get(menu) != options:  # refilling would disturb a menu that is open
-            self._offered[menu] = options
-            menu.offer(options)
-
     def _choose_kind(self, title: str) -> None:
         kind = next((kind for kind in self._kinds if kind.title == title), None)
         self._set(kind=kind, cause=None, marked=title == "marked")
@@ -172,11 +181,8 @@ class FilterBar(QWidget):
     def _choose_pair(self, labels: str) -> None:
         self._set(pair=tuple(map(int, labels.split())) or None)
 
-    def _show_all(self) -> None:
-        self.changed.emit(Filter(sort=self._filter.sort))
-
     def _set(self, **choices: Any) -> None:
-        self.changed.emit(replace(self._filter, **choices))
+        self._state.set({FILTER: replace(self._state.now[FILTER], **choices)})
 
 
 def _commonest_pairs(items: Items, label: int | None) -> list[tuple[int, int]]:

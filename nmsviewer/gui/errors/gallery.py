@@ -18,8 +18,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from nmsviewer.gui.errors.crops import CropLoader, Request
-from nmsviewer.gui.errors.items import Change, Item, Items
-from nmsviewer.gui.errors.marking import MARK_TITLES, mark_for
+from nmsviewer.gui.errors.detail import SELECTED
+from nmsviewer.gui.errors.items import Item, Items, Shift
 from nmsviewer.gui.errors.painting import draw_badge, draw_crop
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
@@ -31,10 +31,10 @@ from nmsviewer.model import Array
 _LEAST_WIDTH, _CROP_SIDE, _PADDING = 124, 144, 4
 _CACHE_MEGABYTES = 96
 _BADGES = {
-    Change.NEW: ("new", THEMES["dark"].second),
-    Change.MENDED: ("mended", THEMES["dark"].good),
-    Change.LOST: ("lost", THEMES["dark"].second),
-    Change.GAINED: ("gained", THEMES["dark"].good),
+    Shift.NEW: ("new", THEMES["dark"].second),
+    Shift.MENDED: ("mended", THEMES["dark"].good),
+    Shift.LOST: ("lost", THEMES["dark"].second),
+    Shift.GAINED: ("gained", THEMES["dark"].good),
 }
 _OWN_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 """Elsewhere in the window, these change the image."""
@@ -85,8 +85,6 @@ class _Delegate(QStyledItemDelegate):
 class Gallery(QListView):
     """Shows items as crops with captions. One is selected whenever there are any."""
 
-    chosen = Signal(object)
-    """The selected `Item`, or None."""
     opened = Signal()
     """By Enter or a double click."""
 
@@ -120,7 +118,7 @@ class Gallery(QListView):
         row = self.currentIndex().row()
         return self._model.item(row) if 0 <= row < len(self._model.order) else None
 
-    def fill(self, items: Items, order: Array, empty_text: str, *, from_top: bool) -> None:
+    def fill(self, items: Items | None, order: Array, empty_text: str, *, from_top: bool) -> None:
         """Show the items that `order` lists, or else `empty_text`.
 
         Unless `from_top`, the selected item stays selected, and in view if it was.
@@ -128,7 +126,7 @@ class Gallery(QListView):
         before, index = self.current, self.currentIndex()
         place = self.visualRect(index)
         row = 0
-        if before and not from_top:
+        if before and items is not None and not from_top:
             same = np.flatnonzero(items.key[order] == before.key)
             row = int(same[0]) if len(same) else min(index.row(), len(order) - 1)
         self._empty_text, self._replacing = empty_text, True
@@ -145,20 +143,12 @@ class Gallery(QListView):
             bar.setValue(bar.value() + self.visualRect(self.currentIndex()).y() - place.y())
         self.viewport().update()
         self._want_crops()
-        self.chosen.emit(self.current)
-
-    def clear(self, empty_text: str) -> None:
-        """Show no items, but `empty_text`."""
-        self._empty_text, self._replacing = empty_text, True
-        self._model.replace(None, np.zeros(0, int))
-        self._replacing = False
-        self.viewport().update()
-        self.chosen.emit(None)
+        self._state.set({SELECTED: self.current})
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)
         if not self._replacing:
-            self.chosen.emit(self.current)
+            self._state.set({SELECTED: self.current})
 
     def event(self, event: QEvent) -> bool:
         overriding = event.type() == QEvent.Type.ShortcutOverride
@@ -243,8 +233,8 @@ class Gallery(QListView):
         painter.drawPixmap(square.topLeft(), self._thumbnail(item, side))
         if item.change in _BADGES:
             draw_badge(painter, square, *_BADGES[item.change], top=True)
-        if now.marks and (mark := mark_for(item)) and mark in now.marks:
-            draw_badge(painter, square, MARK_TITLES[mark.kind], "white", top=False)
+        if now.marks and (mark := item.mark) and mark in now.marks:
+            draw_badge(painter, square, mark.kind.replace("_", " "), "white", top=False)
 
         metrics = painter.fontMetrics()
         line = QRectF(square.x() + 2, square.bottom() + 3, side - 4, metrics.height())

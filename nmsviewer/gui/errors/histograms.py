@@ -1,24 +1,24 @@
 """The pages with a histogram, whose bars open their crops."""
 
 from dataclasses import replace
-from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation.matching import require_truth
-from nmsviewer.gui.errors.close_calls import KEPT
-from nmsviewer.gui.errors.filters import Subset
-from nmsviewer.gui.errors.findings import MISS, Choices, Findings
+from nmsviewer.gui.errors.filters import OpenCrops, Predicate
+from nmsviewer.gui.errors.findings import KEPT, MISS, Findings
 from nmsviewer.gui.errors.items import Items
-from nmsviewer.gui.errors.page import Page
+from nmsviewer.gui.errors.pages import FindingsPage
 from nmsviewer.gui.plots.histogram import Histogram
+from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import format_metric, title_of
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model import METHODS, Array, Dataset
+from nmsviewer.model import METHODS, Array
 from nmsviewer.model.text import pluralize
 
 _CEILING = (
@@ -27,11 +27,13 @@ _CEILING = (
 )
 
 
-class _HistogramPage(Page):
+class _HistogramPage(FindingsPage):
     """A histogram over a line that describes it, or the bar that is pointed at."""
 
-    def __init__(self, state: State, histogram: Histogram, hint: str, *above: ui.Item) -> None:
-        super().__init__(state)
+    def __init__(
+        self, state: State, open_crops: OpenCrops, histogram: Histogram, hint: str, *above: ui.Item
+    ) -> None:
+        super().__init__(state, open_crops)
         self._histogram = histogram
         line = ui.ElidedLabel("histogram hint", "muted")
         self.set_parts(*above, (histogram, 1), line)
@@ -51,7 +53,7 @@ class _HistogramPage(Page):
 
 
 def _class_id(findings: Findings, label: int | None) -> int | None:
-    return None if label is None else findings.dataset.classes.ids[label]
+    return None if label is None else findings.setup.dataset.classes.ids[label]
 
 
 class _Limits(NamedTuple):
@@ -60,40 +62,48 @@ class _Limits(NamedTuple):
     """For each object; 0 for one that is ignored."""
 
 
-def _measure(dataset: Dataset, choices: Choices, label: int | None) -> _Limits:
-    truth = require_truth(dataset)
+def _measure(now: Snapshot) -> _Limits:
+    dataset, truth, label = now.dataset, require_truth(now.dataset), now.class_filter
     overlaps = np.zeros(len(truth))
-    overlaps[~truth.ignored] = neighbour_overlaps(dataset, choices.settings)
+    overlaps[~truth.ignored] = neighbour_overlaps(dataset, now.settings)
     if label is not None:
         dataset = replace(dataset, truth=truth.take(np.flatnonzero(truth.labels == label)))
-    return _Limits(recall_ceiling(dataset, choices.scoring), overlaps)
+    return _Limits(recall_ceiling(dataset, now.scoring_in_force), overlaps)
+
+
+_OF_LIMITS = attrgetter(
+    "dataset",
+    "class_filter",
+    "scoring_in_force",
+    "settings.classes",
+    "settings.groups",
+    "settings.overlap",
+)
+_LIMITS = Computation(_measure, _OF_LIMITS, subject=_OF_LIMITS)
 
 
 class OverlapsPage(_HistogramPage):
     """Shows the recall that the candidates allow, and how much the objects overlap."""
 
     title = "Overlaps"
+    truth = True
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
         title = "Overlaps between ground-truth objects"
         histogram = Histogram("overlaps", title, "Overlap with the nearest other object", "Objects")
         hint = (
             "Objects that overlap another, with the missed ones in colour. Click a bar to see them."
         )
         line = ui.ElidedLabel("ceiling", "heading")
-        super().__init__(state, histogram, hint, line, ui.label(_CEILING, "muted", wrap=True))
-        self._line, self._worker = line, Worker(self, state)
-        self._asked: object = None
-        self._limits: _Limits | None = None
+        super().__init__(
+            state, open_crops, histogram, hint, line, ui.label(_CEILING, "muted", wrap=True)
+        )
+        self._line = line
+        self.follow(self.refresh, _LIMITS)
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        dataset, (settings, scoring) = findings.dataset, findings.choices
-        asked = dataset, label, scoring, settings.classes, settings.groups, settings.overlap
-        if asked != self._asked:
-            self._asked, self._limits = asked, None
-            self._worker.submit(partial(_measure, dataset, findings.choices, label), self._take)
-        truth = require_truth(dataset)
-        ceiling, overlaps = self._limits or _Limits(None, np.zeros(len(truth)))
+        settings, truth = findings.setup.settings, require_truth(findings.setup.dataset)
+        ceiling, overlaps = self.state.now[_LIMITS] or _Limits(None, np.zeros(len(truth)))
         assert findings.diagnosis is not None
         missed = findings.diagnosis.matches.missed
         counted = ~truth.ignored & (label is None or truth.labels == label)
@@ -107,18 +117,14 @@ class OverlapsPage(_HistogramPage):
         iou = settings.class_iou.get(_class_id(findings, label), settings.iou)
         self._histogram.draw_threshold(title_of("iou", settings), iou if thresholded else None)
 
-    def _take(self, limits: _Limits) -> None:
-        self._limits = limits
-        self.refresh()
-
     def _say(self, bar: int) -> str:
         objects, missed = self._histogram.counts[bar], self._histogram.coloured_counts[bar]
         return f"Overlap {self._span(bar)}: {pluralize(objects, 'object')}, {missed:,} missed"
 
     def _open(self, bar: int) -> None:
-        if self._limits is None:
+        if (limits := self.state.now[_LIMITS]) is None:
             return
-        overlaps = self._limits.overlaps
+        overlaps = limits.overlaps
         in_bar = (self._histogram.bar_of(overlaps) == bar) & (overlaps > 0)
 
         def holds(items: Items) -> Array:
@@ -126,20 +132,21 @@ class OverlapsPage(_HistogramPage):
             held: Array = items.is_object & np.isin(starts + items.columns.row, in_bar.nonzero())
             return held
 
-        self.narrowed.emit({"kind": MISS, "subset": Subset(f"overlap {self._span(bar)}", holds)})
+        self.open_crops(kind=MISS, subset=Predicate(f"overlap {self._span(bar)}", holds))
 
 
 class ScoresPage(_HistogramPage):
     """Shows the scores of the kept boxes."""
 
     title = "Scores"
+    truth = False
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
         histogram = Histogram("scores", "Scores of the kept boxes", "Score", "Kept boxes")
-        super().__init__(state, histogram, "Click a bar to see its boxes.")
+        super().__init__(state, open_crops, histogram, "Click a bar to see its boxes.")
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        outcome, settings = findings.outcome, findings.choices.settings
+        outcome, settings = findings.outcome, findings.setup.settings
         scores = outcome.scores if label is None else outcome.scores[outcome.labels == label]
         self._histogram.draw(scores, np.ones(len(scores), bool), self.state.now.theme.accent)
         score = settings.class_score.get(_class_id(findings, label), settings.score)
@@ -155,4 +162,4 @@ class ScoresPage(_HistogramPage):
             held: Array = np.searchsorted(inner, items.columns.score, "right") == bar
             return held
 
-        self.narrowed.emit({"kind": KEPT, "subset": Subset(f"score {self._span(bar)}", holds)})
+        self.open_crops(kind=KEPT, subset=Predicate(f"score {self._span(bar)}", holds))

@@ -15,12 +15,13 @@ from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.theme import TRUTH
 from nmsviewer.model import Array, Dataset, ImageInfo
+from nmsviewer.model.marks import Mark
 from nmsviewer.model.rotated import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
 
 
 @dataclass(frozen=True)
-class Kind:
+class ItemKind:
     """A kind of item, such as the misses."""
 
     title: str
@@ -36,16 +37,16 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Cause:
+class Category:
     """Why an item is in the gallery."""
 
-    kind: Kind
+    kind: ItemKind
     name: str
     title: str
     meaning: str
 
 
-class Change(IntEnum):
+class Shift(IntEnum):
     """What the last change of the settings did to an error, or what B does to an object."""
 
     NONE = 0
@@ -56,7 +57,7 @@ class Change(IntEnum):
     GAINED = 4
 
 
-GONE = Change.MENDED, Change.GAINED
+GONE = Shift.MENDED, Shift.GAINED
 """These are no errors now: they are shown only when asked for."""
 
 
@@ -93,7 +94,7 @@ class Columns:
         """Return the rows of `errors`, with these causes and no change or suppressor."""
         own = {
             "cause": cause,
-            "change": np.full(len(errors), Change.NONE),
+            "change": np.full(len(errors), Shift.NONE),
             "suppressor_box": no_corners(len(errors)),
             "neighbour_box": no_corners(len(errors)),
         }
@@ -105,8 +106,8 @@ class Columns:
         """Whether each item is there under the current settings, and not only before or in A."""
         return ~np.isin(self.change, GONE)
 
-    def take(self, rows: Array) -> Self:
-        """Return the items at `rows`."""
+    def take(self, rows: Array | int) -> Self:
+        """Return the items at `rows` or, for one row, its values."""
         return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @classmethod
@@ -120,11 +121,11 @@ class Items:
     """Boxes of a dataset, each with one of `causes`."""
 
     dataset: Dataset
-    causes: tuple[Cause, ...]
+    causes: tuple[Category, ...]
     columns: Columns
 
     @property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[ItemKind]:
         return list(dict.fromkeys(cause.kind for cause in self.causes))
 
     def where(self, causes: Sequence[bool]) -> Array:
@@ -152,9 +153,9 @@ class Items:
 
     def since(self, before: Self) -> Self:
         """Return these items with the new ones flagged, and then those of `before` that went."""
-        change = np.where(np.isin(self.key, before.key), Change.NONE, Change.NEW)
+        change = np.where(np.isin(self.key, before.key), Shift.NONE, Shift.NEW)
         gone = before.columns.take(~np.isin(before.key, self.key))
-        mended = replace(gone, change=np.full(len(gone.row), Change.MENDED))
+        mended = replace(gone, change=np.full(len(gone.row), Shift.MENDED))
         return replace(
             self, columns=Columns.stacked([replace(self.columns, change=change), mended])
         )
@@ -165,40 +166,23 @@ class Items:
         False positives are left alone: two models have no box in common.
         """
         lost = self.is_object & ~np.isin(self.key, a.key)
-        own = replace(self.columns, change=np.where(lost, Change.LOST, Change.NONE))
+        own = replace(self.columns, change=np.where(lost, Shift.LOST, Shift.NONE))
         found = a.columns.take(a.is_object & ~np.isin(a.key, self.key))
-        gained = replace(found, change=np.full(len(found.row), Change.GAINED))
+        gained = replace(found, change=np.full(len(found.row), Shift.GAINED))
         return replace(self, columns=Columns.stacked([own, gained]))
+
+    def marked(self, rows: Array, marks: frozenset[Mark]) -> dict[int, Mark]:
+        """Return the marks of the items at `rows` that have one, by row."""
+        names = {mark.image for mark in marks}
+        in_marked_image = np.array([info.name in names for info in self.dataset.images])
+        suspects = rows[in_marked_image[self.columns.image[rows]]].tolist()
+        return {row: mark for row in suspects if (mark := self[row].mark) and mark in marks}
 
     def __len__(self) -> int:
         return len(self.columns.cause)
 
     def __getitem__(self, index: int) -> "Item":
-        columns, names = self.columns, self.dataset.classes.names
-        other, suppressor = int(columns.other_label[index]), columns.suppressor_box[index]
-        neighbour = columns.neighbour_box[index]
-        return Item(
-            key=int(self.key[index]),
-            cause=self.causes[columns.cause[index]],
-            change=Change(columns.change[index]),
-            image=int(columns.image[index]),
-            info=self.dataset.images[columns.image[index]],
-            row=int(columns.row[index]),
-            name=names[columns.label[index]],
-            other_name=names[other] if other >= 0 else None,
-            box=columns.box[index],
-            other_box=columns.other_box[index] if other >= 0 else None,
-            suppressor_box=None if math.isnan(suppressor[0, 0]) else suppressor,
-            neighbour_box=None if math.isnan(neighbour[0, 0]) else neighbour,
-            corners=columns.corners[index],
-            other_corners=columns.other_corners[index],
-            score=float(columns.score[index]),
-            visibility=float(columns.visibility[index]),
-        )
-
-
-def _shape(box: Array, corners: Array) -> Array:
-    return box if math.isnan(corners[0, 0]) else corners
+        return Item(self, index)
 
 
 class Outline(NamedTuple):
@@ -211,76 +195,116 @@ class Outline(NamedTuple):
     title: str
 
 
-@dataclass(frozen=True, eq=False)
-class Item:
-    """One row of `Items`, with its classes' names."""
+def _shape(box: Array, corners: Array) -> Array:
+    return box if math.isnan(corners[0, 0]) else corners
 
-    key: int
-    cause: Cause
-    change: Change
-    image: int
-    info: ImageInfo
-    row: int
-    name: str
-    other_name: str | None
-    box: Array
-    other_box: Array | None
-    suppressor_box: Array | None
-    neighbour_box: Array | None
-    corners: Array
-    other_corners: Array
-    score: float
-    visibility: float
+
+@dataclass(frozen=True)
+class Item:
+    """One row of `Items`."""
+
+    items: Items
+    index: int
+
+    @cached_property
+    def cell(self) -> Columns:
+        """The item's value in each column."""
+        return self.items.columns.take(self.index)
 
     @property
-    def kind(self) -> Kind:
+    def key(self) -> int:
+        return int(self.items.key[self.index])
+
+    @property
+    def cause(self) -> Category:
+        return self.items.causes[int(self.cell.cause)]
+
+    @property
+    def kind(self) -> ItemKind:
         return self.cause.kind
 
     @property
+    def change(self) -> Shift:
+        return Shift(int(self.cell.change))
+
+    @property
+    def image(self) -> int:
+        return int(self.cell.image)
+
+    @property
+    def info(self) -> ImageInfo:
+        return self.items.dataset.images[self.image]
+
+    @property
+    def name(self) -> str:
+        return self.items.dataset.classes.names[int(self.cell.label)]
+
+    @property
+    def other_name(self) -> str | None:
+        """The class of the other box concerned, if there is one."""
+        label = int(self.cell.other_label)
+        return self.items.dataset.classes.names[label] if label >= 0 else None
+
+    @property
     def selection(self) -> Selection:
-        return Selection("object" if self.kind.is_object else "candidate", self.row)
+        return Selection("object" if self.kind.is_object else "candidate", int(self.cell.row))
 
     @property
     def title(self) -> str:
-        """Its class and, for a candidate, its score."""
-        return self.name if self.kind.is_object else f"{self.name} {format_number(self.score)}"
+        """The class and, for a candidate, the score."""
+        score = format_number(float(self.cell.score))
+        return self.name if self.kind.is_object else f"{self.name} {score}"
 
     @property
     def reason(self) -> str:
-        """Its cause in a few words. A wrong class names the other one."""
+        """The cause in a few words. A wrong class names the other one."""
         if self.cause.name == "wrong_class" and self.other_name not in (None, self.name):
             return f"{'detected as' if self.kind.is_object else 'labelled'} {self.other_name}"
         return self.cause.title
 
     @property
     def size(self) -> tuple[float, float]:
-        """Its width and height or, if it is rotated, its length and breadth."""
-        if math.isnan(self.corners[0, 0]):
-            return tuple(self.box[2:] - self.box[:2])
-        sides = smallest_rectangles(self.corners[None])[0, 2:4]
+        """The width and height or, of a rotated box, the length and breadth."""
+        if math.isnan(self.cell.corners[0, 0]):
+            return tuple(self.cell.box[2:] - self.cell.box[:2])
+        sides = smallest_rectangles(self.cell.corners[None])[0, 2:4]
         return sides.max(), sides.min()
 
     @cached_property
     def outlines(self) -> list[Outline]:
-        """Its own box, and then the others concerned."""
-        kind = self.kind
-        visible = "" if math.isnan(self.visibility) else f", {self.visibility:.0%} visible"
+        """The item's own box, and then the others concerned."""
+        kind, cell = self.kind, self.cell
+        visible = "" if math.isnan(cell.visibility) else f", {cell.visibility:.0%} visible"
         title = f"{kind.singular}: {self.title}{visible if kind.is_object else ''}"
-        outlines = [Outline(_shape(self.box, self.corners), kind.colour, kind.is_object, title)]
-        if self.other_box is not None:
-            more = f" {format_number(self.score)}" if kind.is_object else visible
+        outlines = [Outline(_shape(cell.box, cell.corners), kind.colour, kind.is_object, title)]
+        if self.other_name is not None:
+            more = f" {format_number(float(cell.score))}" if kind.is_object else visible
             title = f"{kind.other}: {self.other_name}{more}"
-            other = _shape(self.other_box, self.other_corners)
+            other = _shape(cell.other_box, cell.other_corners)
             outlines.append(Outline(other, TRUTH, kind.other_is_object, title))
-        if self.neighbour_box is not None:
-            outlines.append(Outline(self.neighbour_box, TRUTH, True, "Its neighbour"))
-        if self.suppressor_box is not None:
-            title = "The box that suppressed it"
-            outlines.append(Outline(self.suppressor_box, SUPPRESSOR, False, title))
-        return outlines
+        neighbour = Outline(cell.neighbour_box, TRUTH, True, "Its neighbour")
+        suppressor = Outline(cell.suppressor_box, SUPPRESSOR, False, "The box that suppressed it")
+        return outlines + [one for one in (neighbour, suppressor) if not math.isnan(one.box[0, 0])]
+
+    @property
+    def mark(self) -> Mark | None:
+        """The mark that would put this error down to the ground truth; None if it is no error.
+
+        A miss, or the object under a box of another class, has a wrong label. Any other false
+        positive is an object without one.
+        """
+        image, boxes = self.info.name, np.array([self.cell.box, self.cell.other_box], float)
+        own, other = map(tuple, boxes.round(4).tolist())
+        if self.kind.is_object:
+            return Mark(image, "wrong_label", self.name, own)
+        if not self.kind.other_is_object:
+            return None
+        if self.cause.name in ("wrong_class", "cross_class_duplicate") and self.other_name:
+            return Mark(image, "wrong_label", self.other_name, other)
+        return Mark(image, "unlabelled", self.name, own)
 
     @property
     def bounds(self) -> tuple[float, ...]:
-        """The box around all of its boxes."""
+        """The box around all of the outlines."""
         x1, y1, x2, y2 = zip(*(upright(one.box)[0].tolist() for one in self.outlines), strict=True)
         return min(x1), min(y1), max(x2), max(y2)

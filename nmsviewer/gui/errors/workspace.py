@@ -1,158 +1,172 @@
-"""The Errors workspace. It computes the findings, and hands them to its parts."""
+"""The Errors workspace: the causes above, and below them the gallery or another page."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QStackedWidget, QTabBar
+import numpy as np
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from nmsviewer.gui.errors.browser import Browser
+from nmsviewer.diagnosis.errors import error_table
 from nmsviewer.gui.errors.cards import CauseCards
-from nmsviewer.gui.errors.changes import Baseline, ChangeButtons
-from nmsviewer.gui.errors.close_calls import CLOSE_CAUSES, KEPT
-from nmsviewer.gui.errors.confusion import ConfusionPage
-from nmsviewer.gui.errors.findings import ERROR_CAUSES, Choices, Finder, Findings
-from nmsviewer.gui.errors.headline import Headline
+from nmsviewer.gui.errors.detail import SELECTED, Detail
+from nmsviewer.gui.errors.filters import FILTER, Filter, FilterBar, narrow
+from nmsviewer.gui.errors.findings import (
+    CLOSE_CAUSES,
+    ERROR_CAUSES,
+    FINDINGS,
+    Findings,
+    track_changes,
+)
+from nmsviewer.gui.errors.gallery import Gallery
+from nmsviewer.gui.errors.headline import ChangeButtons, Headline
 from nmsviewer.gui.errors.histograms import OverlapsPage, ScoresPage
-from nmsviewer.gui.errors.marking import marked_error_table
-from nmsviewer.gui.errors.page import Page
-from nmsviewer.gui.errors.tables import ClassesPage, ImagesPage
+from nmsviewer.gui.errors.pages import ClassesPage, ConfusionPage, ImagesPage
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.table import SaveTable
+from nmsviewer.model.marks import Mark
 
 
 class ErrorsWorkspace(Panel):
     """Shows every error of all the images or, without ground truth, the close calls."""
 
-    def __init__(
-        self, state: State, save_table: Callable[[str, Iterable[list[object]]], None]
-    ) -> None:
+    def __init__(self, state: State, save_table: SaveTable) -> None:
         super().__init__(state)
-        self._save_table = save_table
-        self._finder, self._baseline = Finder(), Baseline(state)
-        self._findings: Findings | None = None
-        self._worker = Worker(self, state, "Finding errors", grace_ms=1500, delay=30)
-        self._headline = Headline(state)
-        self._error_cards = CauseCards(state, ERROR_CAUSES)
-        self._call_cards = CauseCards(state, CLOSE_CAUSES)
-        self._call_cards.show_notes({cause: cause.meaning for cause in CLOSE_CAUSES})
+        track_changes(state)
+        self._save_table, open_crops = save_table, self._open_crops
+        self._error_cards = CauseCards(state, ERROR_CAUSES, open_crops)
+        self._call_cards = CauseCards(state, CLOSE_CAUSES, open_crops)
         self._tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
-        self._changes = ChangeButtons()
         self._export = ui.button("export errors", "Export CSV…", self._export_page)
-        self._browser = Browser(state)
-        self._with_truth = ConfusionPage(state), OverlapsPage(state)
-        self._without_truth = (classes := ClassesPage(state)), ScoresPage(state)
-        self._pages: list[Page] = [ImagesPage(state), *self._with_truth, *self._without_truth]
+        self._browser = _Browser(state)
+        kinds = ImagesPage, ConfusionPage, OverlapsPage, ClassesPage, ScoresPage
+        self._pages = {tab: kind(state, open_crops) for tab, kind in enumerate(kinds, 1)}
 
         ui.named(self._tabs, "error views", "Views of the errors")
         self._tabs.addTab("Gallery")
         self._stack.addWidget(self._browser)
-        for page in self._pages:
+        for page in self._pages.values():
             self._tabs.addTab(page.title)
             self._stack.addWidget(page)
-            page.narrowed.connect(self._open_crops)
-        bar = ui.row(self._tabs, ui.STRETCH, self._changes, self._export, spacing=14)
-        top = ui.column(self._headline, self._error_cards, self._call_cards, bar, spacing=8)
+        changes = ChangeButtons(state, open_crops)
+        bar = ui.row(self._tabs, ui.STRETCH, changes, self._export, spacing=14)
+        top = ui.column(Headline(state), self._error_cards, self._call_cards, bar, spacing=8)
         self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=0))
-
         self._tabs.currentChanged.connect(self._show_page)
-        for cards in (self._error_cards, self._call_cards):
-            cards.chosen.connect(lambda cause: self._open_crops({"cause": cause}))
-        self._headline.weighed.connect(self._error_cards.show_notes)
-        self._changes.chosen.connect(lambda change: self._open_crops({"change": change}))
-        self._browser.filtered.connect(self._show_filter)
-        classes.opened.connect(self._open_class)
-        self._worker.cancelled.connect(lambda: self._clear("Cancelled. Change a setting to go on."))
-        self._worker.stale.connect(self._headline.setDisabled)
         state.watch(self._start_afresh, "dataset")
-        self.follow(self._ask, "dataset", "settings", "scoring_in_force", "pinned")
-        self.follow(self._show_class, "class_filter", "goal")
-        self.follow(lambda _: self._refresh_pages(), "theme")
-
-    @property
-    def _cards(self) -> CauseCards:
-        return self._call_cards if self.state.now.dataset.truth is None else self._error_cards
+        self.follow(self._offer_pages, FINDINGS)
 
     def _start_afresh(self, now: Snapshot) -> None:
         has_truth = now.dataset.truth is not None
-        self._worker.drop()
-        self._clear("Finding the errors…" if has_truth else "Finding the close calls…")
-        self._browser.narrow()
+        narrow(self.state)
+        self._tabs.setCurrentIndex(0)
         self._error_cards.setVisible(has_truth)
         self._call_cards.setVisible(not has_truth)
-        for index, page in enumerate(self._pages, 1):
-            applies = page not in (self._without_truth if has_truth else self._with_truth)
-            self._tabs.setTabVisible(index, applies)
+        for tab, page in self._pages.items():
+            self._tabs.setTabVisible(tab, page.truth in (None, has_truth))
 
-    def _clear(self, why: str) -> None:
-        self._findings = None
-        for page in self._pages:
-            page.findings = None
-        self._tabs.setCurrentIndex(0)
-        self._tabs.setEnabled(False)
-        self._headline.clear()
-        self._cards.clear()
-        self._changes.hide()
-        self._browser.clear(why)
-        self._show_page(0)
-
-    def _ask(self, now: Snapshot) -> None:
-        choices, before = Choices(now.settings, now.scoring_in_force), self._baseline.reference(now)
-        work = partial(self._finder.find, now.dataset, choices, before)
-        self._worker.submit(work, self._show, lambda error: self._clear(describe(error)))
-
-    def _show(self, findings: Findings) -> None:
-        other_buttons = self._findings and self._findings.is_against_a != findings.is_against_a
-        if other_buttons and self._browser.filter.change:
-            self._browser.narrow()
-        self._findings = findings
-        self._tabs.setEnabled(True)
-        self._changes.setVisible(findings.reference is not None)
-        self._browser.show_findings(findings)
-        for page in self._pages:
-            page.findings = findings
-        self._show_class(self.state.now)
+    def _offer_pages(self, now: Snapshot) -> None:
+        self._tabs.setEnabled(now[FINDINGS] is not None)
+        if now[FINDINGS] is None:
+            self._tabs.setCurrentIndex(0)
         self._show_page(self._tabs.currentIndex())
 
-    def _show_class(self, now: Snapshot) -> None:
-        if findings := self._findings:
-            self._cards.show_counts(findings.items, now.class_filter)
-            self._changes.show_counts(findings, now.class_filter)
-            self._headline.show_findings(findings, now.class_filter)
-            self._refresh_pages()
+    def _show_page(self, tab: int) -> None:
+        self._stack.setCurrentIndex(tab)
+        findings = self.state.now[FINDINGS]
+        has_errors = findings is not None and findings.errors is not None
+        self._export.setVisible(self._pages[tab].table is not None if tab else has_errors)
 
-    def _refresh_pages(self) -> None:
-        for page in self._pages:
-            page.refresh()
-
-    def _show_page(self, index: int) -> None:
-        self._stack.setCurrentIndex(index)
-        has_errors = self._findings is not None and self._findings.errors is not None
-        self._export.setVisible(self._pages[index - 1].cells() is not None if index else has_errors)
-
-    def _show_filter(self) -> None:
-        self._cards.show_chosen(self._browser.filter.cause)
-        self._changes.show_chosen(self._browser.filter.change)
-
-    def _open_crops(self, choices: dict[str, Any]) -> None:
-        self._browser.narrow(**choices)
+    def _open_crops(self, **choices: Any) -> None:
+        narrow(self.state, **choices)
         self._tabs.setCurrentIndex(0)
         self._browser.gallery.setFocus()
 
-    def _open_class(self, label: int) -> None:
-        self.state.set(class_filter=label)
-        self._open_crops({"kind": KEPT})
-
     def _export_page(self) -> None:
         """Save the table that is in sight or, from the gallery, every error and mark."""
-        now, findings, index = self.state.now, self._findings, self._tabs.currentIndex()
-        cells: Iterable[list[object]]
-        if index:
-            name, cells = self._pages[index - 1].title, list(self._pages[index - 1].cells() or ())
-        else:
-            assert findings is not None and findings.errors is not None
-            name, cells = "errors", marked_error_table(findings.items, findings.errors, now.marks)
-        self._save_table(name.lower(), cells)
+        now, page = self.state.now, self._pages.get(self._tabs.currentIndex())
+        if page and page.table:
+            self._save_table(page.title.lower(), page.table.cells())
+        elif findings := now[FINDINGS]:
+            self._save_table("errors", _errors_with_marks(findings, now.marks))
+
+
+def _errors_with_marks(findings: Findings, marks: frozenset[Mark]) -> Iterator[list[object]]:
+    """Yield a header, a row for each error, and one for each mark whose error has gone."""
+    assert findings.errors is not None
+    header, rows = error_table(findings.setup.dataset, findings.errors)
+    given = findings.items.marked(np.arange(len(findings.errors)), marks)
+    yield [*header, "mark"]
+    for index, row in enumerate(rows):
+        yield [*row, given[index].kind if index in given else None]
+    for mark in sorted(marks - set(given.values())):
+        known = {"image": mark.image, "class": mark.class_name}
+        cells = known | dict(zip(("x1", "y1", "x2", "y2"), mark.box, strict=True))
+        yield [*map(cells.get, header), mark.kind]
+
+
+class _Browser(QWidget):
+    """The gallery between its filters and the selected item, which it opens in Photo."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._remedied: int | None = None
+        """The key of a miss to keep in sight: another in its place would look like a failure."""
+        self._bar, self.gallery = FilterBar(state), Gallery(state)
+        detail = Detail(state, self._open, self._hold_selected)
+        self.gallery.opened.connect(self._open)
+        QShortcut(QKeySequence("M"), self).activated.connect(detail.toggle_mark)
+        layout = ui.row((ui.column(self._bar, (self.gallery, 1)), 1), detail, spacing=8)
+        layout.setContentsMargins(0, 8, 0, 0)
+        self.setLayout(layout)
+        state.watch(self._refilter, FILTER)
+        state.watch(partial(self._fill, from_top=True), "class_filter")
+        state.watch(self._fill, FINDINGS)
+        state.watch(lambda now: None if now[FINDINGS] else self._fill(now), FINDINGS.status)
+        state.watch(lambda now: self._fill(now) if now[FILTER].marked else None, "marks")
+
+    def _refilter(self, now: Snapshot) -> None:
+        self._remedied = None
+        self._fill(now, from_top=True)
+
+    def _hold_selected(self) -> None:
+        self._remedied = item.key if (item := self._state.now[SELECTED]) else None
+        self.gallery.setFocus()
+
+    def _fill(self, now: Snapshot, *, from_top: bool = False) -> None:
+        items, rows = None, np.zeros(0, int)
+        if findings := now[FINDINGS]:
+            items = findings.items
+            rows = now[FILTER].rows(items, now.class_filter, now.marks, self._remedied)
+            self._bar.show_filter(items, len(rows))
+        self._bar.setHidden(findings is None)
+        self.gallery.fill(items, rows, _why_empty(now), from_top=from_top)
+
+    def _open(self) -> None:
+        if item := self._state.now[SELECTED]:
+            self._state.set(
+                workspace="photo",
+                image=item.image,
+                selected=item.selection,
+                reveal=Reveal(item.cell.box),
+                stepping=False,
+            )
+
+
+def _why_empty(now: Snapshot) -> str:
+    chosen, status = now[FILTER], now[FINDINGS.status]
+    what = "close calls" if now.dataset.truth is None else "errors"
+    if status.cancelled:
+        return "Cancelled. Change a setting to go on."
+    if now[FINDINGS] is None:
+        return status.problem or f"Finding the {what}…"
+    if chosen.marked and not now.marks:
+        return "Nothing is marked. Select an error and press M if the ground truth is at fault."
+    if chosen != Filter(sort=chosen.sort):
+        return "Nothing passes these filters."
+    return f"No {what}." if now.class_filter is None else f"No {what} of this class."

@@ -1,19 +1,94 @@
 """Under the image: the key to the boxes or, for a box, what happened to it and what would help."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.gui.canvas.key import Key
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.panels.remedies import RemedyList
+from nmsviewer.gui.state.fields import Computation, Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
+
+_MOST_REMEDIES = 3
+_SPACING = 4
+_LOOKING = "Looking for settings that bring it back…"
+_NO_REMEDY = "No setting that suits its cause brings it back."
+
+
+def remedy_search(
+    find: Callable[[Snapshot], list[Remedy]], error: Selector, delay: int
+) -> Computation[list[Remedy]]:
+    """Declare a search by `find`. `error` picks out what it depends on, or None for no search."""
+    return Computation(find, error, subject=error, when=error, title="Trying remedies", delay=delay)
+
+
+class RemedyList(QWidget):
+    """Lists the first few remedies of a search. A `narrow` list has each button below its text."""
+
+    def __init__(self, name: str, apply: Callable[[Remedy], None], *, narrow: bool = False) -> None:
+        super().__init__()
+        self._apply, self._offered = apply, list[Remedy]()
+        self._note = ui.label(role="muted", wrap=True, name=f"{name} note")
+        self._texts = [ui.label(wrap=True, name=name) for _ in range(_MOST_REMEDIES)]
+        self._rows, self._buttons = [], []
+        for index, text in enumerate(self._texts):
+            button = ui.button(
+                "apply", "Apply", partial(self._choose, index), "Use these settings."
+            )
+            self._buttons.append(button)
+            if narrow:
+                self._rows.append(
+                    ui.holding(ui.column(text, ui.row(button, ui.STRETCH), spacing=3))
+                )
+            else:
+                self._rows.append(ui.holding(ui.row(button, (text, 1), spacing=9)))
+        self.setLayout(ui.column(self._note, *self._rows, spacing=6 if narrow else _SPACING))
+
+    def full_height(self) -> int:
+        """Return the height of a full list of two-line remedies, with their buttons beside."""
+        row = max(self._buttons[0].sizeHint().height(), 2 * self._note.fontMetrics().lineSpacing())
+        return _MOST_REMEDIES * (row + _SPACING)
+
+    def show_search(
+        self,
+        now: Snapshot,
+        search: Computation[list[Remedy]],
+        *,
+        idle_text: str = "",
+        busy_text: str = _LOOKING,
+        empty_text: str = _NO_REMEDY,
+    ) -> None:
+        """List what `search` has found, or else show the text for its status."""
+        found, status = now[search], now[search.status]
+        if status.cancelled:
+            note = "The search was cancelled."
+        else:
+            note = busy_text if status.waiting else idle_text if found is None else empty_text
+        offered = found or []
+        self._offered = offered[:_MOST_REMEDIES]
+        self._note.setText(note)
+        self._note.setVisible(not offered)
+        for index, row in enumerate(self._rows):
+            row.setVisible(index < len(offered))
+        scope = "all images and classes" if len(now.dataset.classes) > 1 else "all images"
+        for remedy, text, button in zip(self._offered, self._texts, self._buttons, strict=False):
+            verdict = "" if remedy.worthwhile else f"{remedy.verdict}. "
+            cost = f"TP {remedy.extra_tp:+,}, FP {remedy.extra_fp:+,}"
+            text.setText(f"{verdict}{remedy.description}. Over {scope}: {cost}")
+            ui.set_role(text, "" if remedy.worthwhile else "muted")
+            button.setText("Apply" if remedy.worthwhile else "Apply Anyway")
+
+    def _choose(self, index: int) -> None:
+        self._apply(self._offered[index])
+
 
 _HINT = "Hover or click a box to see its fate. Click again to go down a pile."
 _FIRST_HINT = (
@@ -22,6 +97,19 @@ _FIRST_HINT = (
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."
 _MARGIN = 9
+
+
+def _selected_miss(now: Snapshot) -> tuple[Any, ...] | None:
+    """Return the arguments of `remedies`, if a missed object is selected."""
+    about = now.explanation
+    if not (about and about.missed and about.selection == now.selected) or now.between_frames:
+        return None
+    dataset = now.pinned_dataset if about.selection.pinned else now.dataset
+    choices = about.result.settings, about.result.scoring
+    return dataset, *choices, now.image, about.object, now.goal, now.class_filter
+
+
+_REMEDIES = remedy_search(lambda now: remedies(*_selected_miss(now) or ()), _selected_miss, 50)
 
 
 class Caption(Panel):
@@ -36,7 +124,10 @@ class Caption(Panel):
         self._pages = QStackedWidget()
         self._pages.addWidget(ui.holding(ui.column(self._key, self._hint, ui.STRETCH, spacing=5)))
         self._pages.addWidget(ui.scrolling(self._text))
-        self.setLayout(ui.column(self._pages, _Remedies(state), margin=_MARGIN))
+        self._remedies = RemedyList("remedy", self._apply)
+        self._remedies.hide()
+        self.setLayout(ui.column(self._pages, self._remedies, margin=_MARGIN))
+        self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
         self.follow(
             self._show_key, "result", "current", "layers", "class_filter", "theme", "presenting"
         )
@@ -63,36 +154,15 @@ class Caption(Panel):
         self._text.setText(now.explanation.text if now.explanation else "")
         self._pages.setCurrentIndex(now.explanation is not None)
 
-
-class _Remedies(RemedyList):
-    """Offers the settings that bring the selected object back."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state, "remedy", delay=50)
-        self._asked: object = None
-        self.chosen.connect(self._apply)
-        self.hide()
-        state.watch(self._follow, "explanation", "selected", "track", "playing", "goal")
-
-    def _follow(self, now: Snapshot) -> None:
-        about, asked = now.explanation, None
-        if about and about.missed and about.selection == now.selected and not now.between_frames:
-            result = about.result
-            dataset = now.pinned_dataset if about.selection.pinned else now.dataset
-            aim = now.goal, now.class_filter
-            asked = (dataset, result.settings, result.scoring, now.image, about.object, *aim)
+    def _show_remedies(self, now: Snapshot) -> None:
+        listed, is_asked = self._remedies, _selected_miss(now) is not None
         # From a followed object's first miss on, or the image would change size with each frame.
-        keeps_room = now.track is not None and (asked is not None or not self.isHidden())
-        self.setMinimumHeight(self.full_height() if keeps_room else 0)
-        self.setVisible(asked is not None or keeps_room)
-        if asked is None:
-            self.clear(_PAUSE if now.playing else "")
-        elif asked != self._asked:
-            self.search(partial(remedies, *asked))
-        self._asked = asked
+        keeps_room = now.track is not None and (is_asked or not listed.isHidden())
+        listed.setMinimumHeight(listed.full_height() if keeps_room else 0)
+        listed.setVisible(is_asked or keeps_room)
+        listed.show_search(now, _REMEDIES, idle_text=_PAUSE if now.playing else "")
 
     def _apply(self, remedy: Remedy) -> None:
-        now = self._state.now
+        now = self.state.now
         of_another_model = now.models and now.selected and now.selected.pinned
-        settings = {"pinned" if of_another_model else "settings": remedy.settings}
-        self._state.edit(**settings, scoring=remedy.scoring or now.scoring)
+        self.state.adopt(remedy.settings, remedy.scoring, "A" if of_another_model else "B")

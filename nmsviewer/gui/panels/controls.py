@@ -128,8 +128,7 @@ class Controls(Panel):
             for name, title in CHOICES["overlap"].items()
             if candidates.is_rotated or name == settings.overlap or name not in _FOR_ROTATED
         }
-        if [*map(self._overlap.itemData, range(self._overlap.count()))] != list(overlaps):
-            self._overlap.offer(overlaps)
+        self._overlap.offer(overlaps)
         self._place_overlap(in_sight=candidates.is_rotated)
         shape = "rotated boxes" if candidates.is_rotated else "ProbIoU"
         for index, method in enumerate(METHODS.values()):

@@ -1,20 +1,19 @@
 """Beside a video: where objects are lost from one frame to the next, each a click away."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from nmsviewer.diagnosis.causes import MISS, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flickers, has_tracks
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
-from nmsviewer.model import Array, Dataset, Scoring, Settings
+from nmsviewer.model import Array
 from nmsviewer.model.frames import Frames
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
@@ -36,84 +35,8 @@ class _Listed:
     columns: tuple[Column, ...]
 
 
-class Dropouts(Panel):
-    """Lists the dropouts by cause. Choosing one shows its frame, with the object selected."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._worker = Worker(self, state, grace_ms=1500, delay=200)
-        self._listed: _Listed | None = None
-        self._chosen = _ALL
-        self._summary = ui.label(wrap=True, name="dropout summary")
-        tip = "List only the dropouts with one cause."
-        self._causes = ui.ComboBox("dropout cause", "Cause", tip, {}, self._choose_cause)
-        self._table = Table("dropouts", "Dropouts")
-        self._table.chosen.connect(self._go)
-        self._worker.stale.connect(partial(ui.fade, self._table))
-        self._worker.stale.connect(self._summary.setDisabled)
-        self.setLayout(ui.column(self._summary, self._causes, (self._table, 1), margin=8))
-        self.follow(self._forget, "dataset")
-        self.follow(self._search, "dataset", "settings", "scoring_in_force")
-        self.follow(lambda _: self._show(self._listed), "class_filter")
-
-    def _forget(self, now: Snapshot) -> None:
-        self._worker.drop()
-        self._show(None)
-        self._summary.setText("Looking through the frames…")
-
-    def _search(self, now: Snapshot) -> None:
-        work = partial(_list, now.dataset, now.settings, now.scoring_in_force)
-        # The banner already says what is wrong with the settings.
-        self._worker.submit(work, self._show, lambda _: self._show(None))
-
-    def _choose_cause(self, cause: int) -> None:
-        self._chosen = cause
-        self._show(self._listed)
-
-    def _show(self, listed: _Listed | None) -> None:
-        self._listed, now = listed, self.state.now
-        self._causes.setVisible(listed is not None and listed.kind == "object")
-        self._table.mark(None)
-        if listed is None:
-            self._summary.clear()
-            self._table.fill()
-            return
-        rows = np.arange(len(listed.row))
-        if now.class_filter is not None:
-            rows = rows[listed.label == now.class_filter]
-        counts = np.bincount(listed.cause[rows], minlength=len(MISS_CAUSES))
-        options = {
-            cause: f"{meaning} ({counts[cause]:,})"
-            for cause, meaning in enumerate(MISS_CAUSES.values())
-            if counts[cause] or cause == self._chosen
-        }
-        self._causes.offer({_ALL: f"All causes ({len(rows):,})"} | options)
-        self._causes.show_value(self._chosen)
-        self._summary.setText(_summary(listed.kind, counts, now.class_name or "all classes"))
-        if listed.kind == "object" and self._chosen != _ALL:
-            rows = rows[listed.cause[rows] == self._chosen]
-        self._table.fill(*listed.columns, order=rows)
-
-    def _go(self, index: int) -> None:
-        if listed := self._listed:
-            self.state.set(image=int(listed.image[index]))
-            selected = Selection(listed.kind, int(listed.row[index]))
-            self.state.set(selected=selected, reveal=Reveal(listed.box[index]))
-
-
-def _summary(kind: str, counts: Array, classes: str) -> str:
-    if kind == "object":
-        return (
-            f"{pluralize(int(counts.sum()), 'dropout')} ({classes}): an object is found in one "
-            f"frame and missed in the next. NMS causes {counts[MISS['suppressed']]:,} of them."
-        )
-    return (
-        f"{pluralize(int(counts.sum()), 'likely dropout')} ({classes}): a kept box is suppressed "
-        f"in the next frame, and is back within {LONGEST_GAP} frames."
-    )
-
-
-def _list(dataset: Dataset, settings: Settings, scoring: Scoring) -> _Listed:
+def _list(now: Snapshot) -> _Listed:
+    dataset, settings, scoring = now.sides["B"]
     truth, candidates = dataset.truth, dataset.candidates
     if truth is not None and truth.tracks is not None and has_tracks(dataset):
         diagnosis = diagnose(dataset, settings, scoring)
@@ -133,3 +56,73 @@ def _list(dataset: Dataset, settings: Settings, scoring: Scoring) -> _Listed:
     frame = Column("Frame", Frames.of(dataset).number[gaps.image], widest="000000")
     columns = *own, frame, Column("Frames lost", gaps.frames)
     return _Listed(kind, gaps.image, rows, boxes, labels, cause, columns)
+
+
+# It is quiet, since the banner already says what is wrong with the settings.
+_DROPOUTS = Computation(_list, lambda now: now.sides["B"], quiet=True, grace_ms=1500, delay=200)
+_CAUSE = Field(_ALL)
+
+
+class Dropouts(Panel):
+    """Lists the dropouts by cause. Choosing one shows its frame, with the object selected."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._summary = ui.label(wrap=True, name="dropout summary")
+        tip = "List only the dropouts with one cause."
+        self._causes = ui.ComboBox(
+            "dropout cause", "Cause", tip, {}, lambda cause: state.set({_CAUSE: cause})
+        )
+        self._table = Table("dropouts", "Dropouts")
+        self._table.chosen.connect(self._go)
+        self.setLayout(ui.column(self._summary, self._causes, (self._table, 1), margin=8))
+        self.follow(self._show, _DROPOUTS, _CAUSE, "class_filter")
+        self.follow(self._show_status, _DROPOUTS.status)
+
+    def _show_status(self, now: Snapshot) -> None:
+        status = now[_DROPOUTS.status]
+        ui.fade(self._table, status.stale)
+        self._summary.setDisabled(status.stale)
+        if now[_DROPOUTS] is None:
+            self._summary.setText("Looking through the frames…" if status.waiting else "")
+
+    def _show(self, now: Snapshot) -> None:
+        listed, chosen = now[_DROPOUTS], now[_CAUSE]
+        self._causes.setVisible(listed is not None and listed.kind == "object")
+        self._table.mark(None)
+        if listed is None:
+            self._table.fill()
+            return
+        rows = np.arange(len(listed.row))
+        if now.class_filter is not None:
+            rows = rows[listed.label == now.class_filter]
+        counts = np.bincount(listed.cause[rows], minlength=len(MISS_CAUSES))
+        options = {
+            cause: f"{meaning} ({counts[cause]:,})"
+            for cause, meaning in enumerate(MISS_CAUSES.values())
+            if counts[cause] or cause == chosen
+        }
+        self._causes.offer({_ALL: f"All causes ({len(rows):,})"} | options)
+        self._causes.show_value(chosen)
+        self._summary.setText(_summary(listed.kind, counts, now.class_name or "all classes"))
+        if listed.kind == "object" and chosen != _ALL:
+            rows = rows[listed.cause[rows] == chosen]
+        self._table.fill(*listed.columns, order=rows)
+
+    def _go(self, index: int) -> None:
+        if listed := self.state.now[_DROPOUTS]:
+            self.state.set(image=int(listed.image[index]))
+            selected = Selection(listed.kind, int(listed.row[index]))
+            self.state.set(selected=selected, reveal=Reveal(listed.box[index]))
+
+
+def _summary(kind: str, counts: Array, classes: str) -> str:
+    if kind == "object":
+        return (
+            f"{pluralize(int(counts.sum()), 'dropout')} ({classes}): an object is found in one "
+            f"frame and missed in the next. NMS causes {counts[MISS['suppressed']]:,} of them."
+        )
+    return (
+        f"{pluralize(int(counts.sum()), 'likely dropout')} ({classes}): a kept box is suppressed "
+        f"in the next frame, and is back within {LONGEST_GAP} frames."
+    )

@@ -1,22 +1,22 @@
-"""The headline metrics, and what they cover."""
+"""The metrics beside the image: the headline figures, and the curves."""
 
 from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
 from PySide6.QtWidgets import QGridLayout
 
-from nmsviewer.evaluation import Evaluation
 from nmsviewer.evaluation.heading import describe_scored
+from nmsviewer.evaluation.report import MetricsReport
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.plots.curves import PrecisionRecallPlot, ScorePlot
+from nmsviewer.gui.state.metrics import METRICS, metrics_of, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io.scenes import METRICS
+from nmsviewer.io import scenes
 
-_NO_TRUTH = "Metrics need ground truth."
 _TILES = {
     "precision": ("Precision", "TP / (TP + FP): the share of the kept boxes that are right."),
     "recall": ("Recall", "TP / (TP + FN): the share of the ground truth that is found."),
@@ -24,21 +24,6 @@ _TILES = {
     "accuracy": ("Accuracy", "TP / (TP + FP + FN)"),
     "AP": ("AP", "Average precision: the area under the PR curve, as papers report it."),
 }
-
-
-def metrics_of(evaluation: Evaluation, label: int | None) -> Mapping[str, Any]:
-    """Return the metrics of one class or, with None, of all. Undefined ones are None."""
-    if label is None:
-        return evaluation.metrics
-    values = {name: of_class[label].item() for name, of_class in evaluation.per_class.items()}
-    return {name: None if np.isnan(value) else value for name, value in values.items()}
-
-
-def why_no_metrics(now: Snapshot) -> str:
-    """Return what to say in place of the metrics, if anything."""
-    if now.dataset.truth is None:
-        return _NO_TRUTH
-    return "Working it out…" if now.stale else ""
 
 
 class MetricTiles(Panel):
@@ -67,20 +52,23 @@ class MetricTiles(Panel):
         self._heading = ""
         lines = self._kept, self._objects, self._scored
         self.setLayout(ui.column(self._covers, grid, *lines, margin=10, spacing=3))
-        self.follow(self._show, "metrics", "class_filter", "stale", "scope", "draft", "workspace")
+        shown_for = "class_filter", "scope", "draft", "workspace"
+        self.follow(self._show, METRICS, METRICS.status, *shown_for)
 
     def _show(self, now: Snapshot) -> None:
-        self.setEnabled(not now.stale)
-        result, chosen = now.metrics, now.class_filter
-        scoring = result.scoring if result else now.scoring_in_force
+        self.setEnabled(not now[METRICS.status].stale)
+        result, chosen = now[METRICS] or {}, now.class_filter
+        scoring = result["B"].setup.scoring if result else now.scoring_in_force
         covers = f"{now.coverage}, match IoU {format_threshold(scoring.match_iou)}"
         self._covers.setText(covers[0].upper() + covers[1:])
         self._titles["AP"].setText(ap_title(scoring, mean=chosen is None))
-        metrics = metrics_of(result.report.evaluation, chosen) if result else {}
-        pinned = metrics_of(result.pinned.evaluation, chosen) if result and result.pinned else {}
-        shown = lesson.shown_metrics if (lesson := now.as_lesson) else METRICS
+        by_side = {side: metrics_of(one.report.evaluation, chosen) for side, one in result.items()}
+        metrics, pinned = by_side.get("B", {}), by_side.get("A", {})
+        shown = lesson.shown_metrics if (lesson := now.as_lesson) else scenes.METRICS
         for column, name in enumerate(_TILES):
-            self._grid.setColumnStretch(column, (3 if name == "AP" else 2) * (name in shown))
+            self._grid.setColumnStretch(
+                column, 0 if name not in shown else 3 if name == "AP" else 2
+            )
             self._titles[name].setVisible(name in shown)
             self._values[name].setVisible(name in shown)
             self._values[name].setText(format_metric(metrics.get(name)))
@@ -125,3 +113,43 @@ def _counts(metrics: Mapping[str, Any], pinned: Mapping[str, Any]) -> tuple[str,
         f"Kept {int(metrics['kept']):,} = {tp} + {fp} + {ignored}",
         f"Ground truth {int(metrics['tp'] + metrics['fn']):,} = {tp} + {fn}",
     )
+
+
+class Curves(Panel):
+    """The PR curve above the metrics by score. While comparing, it draws A's PR curve too."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._curve, self._by_score = PrecisionRecallPlot(), ScorePlot()
+        self.setLayout(ui.column((self._curve, 3), (self._by_score, 2), margin=10))
+        state.watch(self._restyle, "theme")
+        self.follow(self._draw, METRICS, "class_filter", "theme")
+        self.follow(self._fade, METRICS.status)
+
+    def _restyle(self, now: Snapshot) -> None:
+        self._curve.set_theme(now.theme)
+        self._by_score.set_theme(now.theme)
+
+    def _fade(self, now: Snapshot) -> None:
+        for plot in (self._curve, self._by_score):
+            plot.plotItem.setOpacity(0.45 if now[METRICS.status].stale else 1)
+
+    def _draw(self, now: Snapshot) -> None:
+        result, label = now[METRICS] or {}, now.class_filter
+        for side, line in (("A", self._curve.pinned), ("B", self._curve.current)):
+            curve, point, score = None, None, now.settings.score
+            if measured := result.get(side):
+                curve, point = measured.report.curve(label), _point(measured.report, label)
+                dataset, settings, _ = measured.setup
+                class_id = None if label is None else dataset.classes.ids[label]
+                score = settings.class_score.get(class_id, settings.score)
+            line.draw(curve, score, point)
+            if side == "B":
+                self._by_score.draw(curve, score)
+        self._curve.show_key(comparing="A" in result)
+
+
+def _point(report: MetricsReport, label: int | None) -> tuple[float, float] | None:
+    metrics = metrics_of(report.evaluation, label)
+    point = metrics["recall"], metrics["precision"]
+    return None if None in point else point

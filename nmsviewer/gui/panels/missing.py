@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.missing import BASELINE
+from nmsviewer.gui.state.opened import BASELINE
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import title_of

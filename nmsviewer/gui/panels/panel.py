@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
+from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.gui.state.store import State, Watcher
+from nmsviewer.gui.state.store import State, Watched, Watcher
 from nmsviewer.gui.widgets import ui
 
 
@@ -19,9 +21,13 @@ class Panel(QFrame):
         super().__init__()
         self.state = state
         self._behind: dict[Watcher, None] = {}
+        self._computations: list[Computation[Any]] = []
 
-    def follow(self, watcher: Watcher, *fields: str) -> None:
-        """Like `State.watch`, but put off the calls until the panel is visible."""
+    def follow(self, watcher: Watcher, *watched: Watched) -> None:
+        """Like `State.watch`, but put off the calls until the panel is visible.
+
+        Each `Computation` among `watched` is kept up to date while the panel is visible.
+        """
 
         def when_visible(now: Snapshot) -> None:
             if self.isVisible():
@@ -29,12 +35,17 @@ class Panel(QFrame):
             else:
                 self._behind[watcher] = None
 
-        self.state.watch(when_visible, *fields)
+        self._computations += [one for one in watched if isinstance(one, Computation)]
+        self.state.watch(when_visible, *watched)
 
     def showEvent(self, event: QShowEvent) -> None:
+        self.state.want(self, self._computations)
         behind, self._behind = self._behind, {}
         for watcher in behind:
             watcher(self.state.now)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.state.want(self, ())
 
 
 class Deferred(QWidget):

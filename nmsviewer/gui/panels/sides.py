@@ -57,8 +57,8 @@ class Sides(Panel):
         if now.pinned is None:
             return
         names = model_names(now.pinned_dataset, now.dataset)
-        for line, name, settings in zip(
-            self._lines, names, (now.pinned, now.settings), strict=True
+        for line, name, (_, settings, _) in zip(
+            self._lines, names, now.sides.values(), strict=True
         ):
             by_class = "by class" if settings.class_score or settings.class_iou else ""
             line.setText(" · ".join(filter(None, (name, summary(settings), by_class))))

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
@@ -12,16 +12,16 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 from nmsviewer.evaluation import MatchStatus, match
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.frame_bars import FrameBars
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import object_of_track
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, icon, on_light
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import JumpingSlider
 from nmsviewer.gui.widgets.table import Table
 from nmsviewer.io.common.video import open_video, video_of
-from nmsviewer.model import Array, Dataset, InputError, Scoring, Settings
+from nmsviewer.model import Array, Dataset, InputError
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.frames import Frames
 from nmsviewer.suppression import suppress_dataset
@@ -38,6 +38,42 @@ _COLOURS = {
 Track = tuple[int, int]
 """A sequence, and a track's id within it."""
 Counts = dict[str, Array]
+_TRACK = Field[Track | None](None, attrgetter("dataset"))
+"""`Snapshot.track`, with its sequence."""
+
+
+def _count_by_frame(now: Snapshot) -> Counts:
+    """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
+    (dataset, settings, scoring), label, track = now.sides["B"], now.class_filter, now[_TRACK]
+    outcome, truth = suppress_dataset(dataset, settings), dataset.truth
+
+    def count(offsets: Array, where: Array) -> Array:
+        return np.bincount(image_of_row(offsets)[where], minlength=len(dataset))
+
+    def of_class(labels: Array) -> Array:
+        return np.ones(len(labels), bool) if label is None else np.equal(labels, label)
+
+    if truth is None:
+        return {"kept": count(outcome.offsets, of_class(outcome.labels))}
+    matches = match(dataset, outcome, scoring)
+    if track:
+        sequence = Frames.of(dataset).sequence[image_of_row(truth.offsets)]
+        own = (sequence == track[0]) & (truth.tracks == track[1])
+        found = count(truth.offsets, own & (matches.found_by >= 0))
+        return {"found": found, "missed": count(truth.offsets, own & matches.missed)}
+    false = (matches.status == MatchStatus.FP) & of_class(outcome.labels)
+    missed = matches.missed & of_class(truth.labels)
+    return {"FP": count(outcome.offsets, false), "FN": count(truth.offsets, missed)}
+
+
+_COUNTS = Computation(
+    _count_by_frame,
+    lambda now: (now.sides["B"], now.class_filter, now[_TRACK]),
+    subject=lambda now: (now.dataset, now[_TRACK]),
+    quiet=True,  # the banner already says what is wrong with the settings
+    grace_ms=1500,
+    delay=120,
+)
 
 
 class Timeline(Panel):
@@ -47,11 +83,9 @@ class Timeline(Panel):
         super().__init__(state)
         ui.named(self, "timeline", "Timeline")
         self.setProperty("role", "strip")
-        self._worker = Worker(self, state, grace_ms=1500, delay=120)
         self._frames, self._times = Frames.of(state.now.dataset), np.zeros(1)
-        self._counts: Counts = {}
-        self._seen, self._sequence, self._holding = state.now.current, 0, False
-        """The frame last seen, the followed track's sequence, and whether this is selecting."""
+        self._seen, self._holding = state.now.current, False
+        """The frame last seen, and whether the timeline itself is changing the selection."""
         self._origin, self._played = 0.0, -1
         """The clock's time at which the first frame was due, and the last frame that it chose."""
         self._timer = QTimer(self, interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
@@ -70,18 +104,17 @@ class Timeline(Panel):
         self._bars.held.connect(self._slider.setSliderDown)
         self._place, self._key = ui.ElidedLabel("frame place"), ui.label(name="frame key")
         self._key.setTextFormat(Qt.TextFormat.RichText)  # it holds only our own words
-        self._worker.stale.connect(self._place.setDisabled)
         self._stop = ui.button("stop following", "Stop Following", self._let_go)
-        self._stop.hide()
         above = ui.row(self._play, (self._place, 1), self._key, self._stop)
         self.setLayout(ui.column(above, self._bars, self._slider, margin=4, spacing=0))
         self.follow(self._reset, "dataset")
-        self.follow(self._count, "dataset", "settings", "scoring_in_force", "class_filter")
-        self.follow(self._show_place, "current", "theme")
-        self.follow(lambda _: self._show_counts(self._counts), "theme")
+        self.follow(self._show_counts, _COUNTS, "theme")
+        self.follow(self._show_place, _COUNTS, _TRACK, "current", "theme")
+        self.follow(lambda now: self._place.setDisabled(now[_COUNTS.status].stale), _COUNTS.status)
         self.follow(self._follow_object, "current", "selected", "explanation")
 
     def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
         self._timer.stop()
         self._play.setIcon(icon("play"))
         self.state.set(playing=False)
@@ -96,10 +129,7 @@ class Timeline(Panel):
         # A stretch of frames that is left out takes a second at most.
         steps = np.clip(np.diff(frames.number) / (rate := _rate(now.dataset)), 1 / rate, 1)
         self._times = np.append(0, np.cumsum(steps))
-        self.state.set(track=None)
-        self._worker.drop()
-        self._stop.hide()
-        self._show_counts({})
+        self._set_track(None)
 
     def _toggle(self) -> None:
         if self._timer.isActive():
@@ -126,23 +156,16 @@ class Timeline(Panel):
                 self._played = due
                 self.state.set(image=due)
 
-    def _count(self, now: Snapshot) -> None:
-        choices = now.settings, now.scoring_in_force, now.class_filter, self._track
-        work = partial(count_by_frame, now.dataset, *choices)
-        # The banner already says what is wrong with the settings.
-        self._worker.submit(work, self._show_counts, lambda _: self._show_counts({}))
-
     def _colour(self, name: str) -> str:
         return on_light(_COLOURS[name]) if self.state.now.theme.light else _COLOURS[name]
 
-    def _show_counts(self, counts: Counts) -> None:
-        self._counts = counts
+    def _show_counts(self, now: Snapshot) -> None:
+        counts = now[_COUNTS] or {}
         self._bars.show_counts([(values, self._colour(name)) for name, values in counts.items()])
         # A track is found or missed, so its totals are worth reading. Other counts have a key.
         totals = {n: f" in {c.sum():,}" if "found" in counts else "" for n, c in counts.items()}
         keys = (f'<font color="{self._colour(n)}">■</font> {n}{totals[n]}' for n in counts)
         self._key.setText(" &nbsp;".join(keys) + "&nbsp;")
-        self._show_place(self.state.now)
 
     def _show_place(self, now: Snapshot) -> None:
         with QSignalBlocker(self._slider):
@@ -150,9 +173,10 @@ class Timeline(Panel):
             self._slider.setValue(now.image)
         self._bars.point_at(now.image, len(now.dataset), now.theme.text)
         frame = now.current.images[0].frame
-        here = [(n, c[now.image]) for n, c in self._counts.items() if len(c) == len(now.dataset)]
-        if self._track:
-            what = f"track {self._track[1]}" + "".join(f" is {n}" for n, count in here if count)
+        here = [(name, counts[now.image]) for name, counts in (now[_COUNTS] or {}).items()]
+        self._stop.setVisible(now.track is not None)
+        if now.track is not None:
+            what = f"track {now.track}" + "".join(f" is {n}" for n, count in here if count)
         else:
             what = ", ".join(f"{count:,} {name}" for name, count in here)
         place = "No frame" if frame is None else f"Frame {frame:,}"
@@ -170,16 +194,11 @@ class Timeline(Panel):
             if about and about.selection == now.selected and about.result.dataset is now.current:
                 self._set_track(self._track_of(about.object))
         elif moved:
-            if self._frames.sequence[now.image] != self._sequence:
+            if (track := now[_TRACK]) and self._frames.sequence[now.image] != track[0]:
                 self._set_track(None)
             self._hold()
         elif not now.playing and object_of_track(now.current, now.track):
             self._set_track(None)
-
-    @property
-    def _track(self) -> Track | None:
-        track = self.state.now.track
-        return None if track is None else (self._sequence, track)
 
     def _track_of(self, row: int) -> Track | None:
         now = self.state.now
@@ -198,13 +217,7 @@ class Timeline(Panel):
         self._holding = False
 
     def _set_track(self, track: Track | None) -> None:
-        if track != self._track:
-            self._sequence = track[0] if track else 0
-            self.state.set(track=track[1] if track else None)
-            self._stop.setVisible(track is not None)
-            self._worker.drop()
-            self._show_counts({})
-            self._count(self.state.now)
+        self.state.set({_TRACK: track}, track=track[1] if track else None)
 
     def _let_go(self) -> None:
         self._set_track(None)
@@ -221,28 +234,3 @@ def _rate(dataset: Dataset) -> float:
 def _is_on_show(now: Snapshot) -> bool:
     has_pixels = now.background is not None and now.background.info is now.current.images[0]
     return has_pixels and (now.result is None or now.result.dataset is now.current)
-
-
-def count_by_frame(
-    dataset: Dataset, settings: Settings, scoring: Scoring, label: int | None, track: Track | None
-) -> Counts:
-    """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
-    outcome, truth = suppress_dataset(dataset, settings), dataset.truth
-
-    def count(offsets: Array, where: Array) -> Array:
-        return np.bincount(image_of_row(offsets)[where], minlength=len(dataset))
-
-    def of_class(labels: Array) -> Array:
-        return np.ones(len(labels), bool) if label is None else np.equal(labels, label)
-
-    if truth is None:
-        return {"kept": count(outcome.offsets, of_class(outcome.labels))}
-    matches = match(dataset, outcome, scoring)
-    if track:
-        sequence = Frames.of(dataset).sequence[image_of_row(truth.offsets)]
-        own = (sequence == track[0]) & (truth.tracks == track[1])
-        found = count(truth.offsets, own & (matches.found_by >= 0))
-        return {"found": found, "missed": count(truth.offsets, own & matches.missed)}
-    false = (matches.status == MatchStatus.FP) & of_class(outcome.labels)
-    missed = matches.missed & of_class(truth.labels)
-    return {"FP": count(outcome.offsets, false), "FN": count(truth.offsets, missed)}

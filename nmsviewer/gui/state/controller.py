@@ -1,58 +1,129 @@
 """Keep the state's results up to date with its choices.
 
-The canvas and the metrics have separate workers, so the canvas never waits for the dataset.
+Each `Computation` has a worker of its own, so the image on show never waits for the dataset.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, QRectF, QTimer
 
-from nmsviewer.gui.platform import return_free_memory
 from nmsviewer.gui.render.background import Background, load_background
-from nmsviewer.gui.state.results import ImageRunner, MetricsRunner
+from nmsviewer.gui.state.fields import Computation, WorkStatus
+from nmsviewer.gui.state.metrics import METRICS
+from nmsviewer.gui.state.results import ImageRunner
 from nmsviewer.gui.state.selection import explain, object_of_track
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
 
-_CHOICES = ("settings", "scoring_in_force", "pinned")
-_CANCELLED = Message("Cancelled. Change a setting to try again.", error=False)
+_CANCELLED = "Cancelled. Change a setting to try again."
 _TABLE_DELAY_MS, _TABLE_DELAY_PLAYING_MS = 120, 1000
-_REST_MS = 2000
+
+
+class _Runner(Worker):
+    """Keeps one computation's value and status up to date. `refuse` shows a failure's text."""
+
+    def __init__(
+        self,
+        parent: QObject,
+        state: State,
+        computation: Computation[Any],
+        refuse: Callable[[str], None],
+    ) -> None:
+        super().__init__(
+            parent, state, computation.title, grace_ms=computation.grace_ms, delay=computation.delay
+        )
+        self._computation, self._refuse = computation, refuse
+        self.stale.connect(self._note_stale)
+        self.cancelled.connect(self._note_cancelled)
+
+    @property
+    def _status(self) -> WorkStatus:
+        return self._state.now[self._computation.status]
+
+    def refresh(self, *, wanted: bool) -> None:
+        """Stop work whose subject has gone and, if it is `wanted`, start on any new inputs."""
+        computation = self._computation
+        if wanted and self._status.inputs is not None and not computation.when(self._state.now):
+            self._state.set({computation: None, computation.status: WorkStatus()})
+        if self.busy and self._status.inputs is None:
+            self.drop()
+        if not (wanted and computation.when(now := self._state.now)):
+            return
+        if (inputs := computation.inputs(now)) != self._status.inputs:
+            status = WorkStatus(inputs, waiting=True, stale=self._status.stale)
+            self._state.set({computation.status: status})
+            work = partial(computation.compute, now)
+            self.submit(work, partial(self._deliver_value, inputs), partial(self._fail, inputs))
+
+    def _deliver_value(self, inputs: object, value: object, problem: str = "") -> None:
+        status = replace(self._status, waiting=inputs is not self._status.inputs, problem=problem)
+        self._state.set({self._computation: value, self._computation.status: status})
+
+    def _fail(self, inputs: object, error: Exception) -> None:
+        problem = describe(error)
+        self._deliver_value(inputs, None, problem)
+        if not self._computation.quiet:
+            self._refuse(problem)
+
+    def _note_stale(self, stale: bool) -> None:
+        if stale != self._status.stale:
+            self._state.set({self._computation.status: replace(self._status, stale=stale)})
+
+    def _note_cancelled(self) -> None:
+        """Keep the part of the value that has come, but no value for earlier inputs."""
+        computation, status = self._computation, self._status
+        value = None if status.waiting else self._state.now[computation]
+        cancelled = WorkStatus(status.inputs, cancelled=True)
+        self._state.set({computation: value, computation.status: cancelled})
 
 
 class Controller(QObject):
-    """Watches the user's choices, and has the workers compute what follows from them."""
+    """Runs the computations that visible panels follow, and always the image's and the metrics.
+
+    The image has workers of its own, because a video's frame, its boxes and their explanation
+    must all change at once.
+    """
 
     def __init__(self, parent: QObject, state: State) -> None:
         super().__init__(parent)
         self._state = state
-        self._image_runner, self._metrics_runner = ImageRunner(), MetricsRunner()
+        self._runners: dict[Computation[Any], _Runner] = {}
+        self._image_runner = ImageRunner()
         self._background_worker = Worker(self, state, grace_ms=150)
         self._result_worker = Worker(self, state, "Suppressing", grace_ms=400)
-        self._metrics_worker = Worker(self, state, grace_ms=1500, delay=40)
         self._explainer = Worker(self, state, grace_ms=400)
         self._table_timer = QTimer(self, singleShot=True)
         self._table_timer.timeout.connect(lambda: state.set(table_result=state.now.result))
-        resting = QTimer(self, singleShot=True, interval=_REST_MS)
-        resting.timeout.connect(return_free_memory)
         self._refusal: Message | None = None
 
         self._result_worker.cancelled.connect(self._give_up)
-        self._metrics_worker.stale.connect(lambda stale: state.set(stale=stale))
-        state.watch(self._forget, "dataset")
         state.watch(self._update_background, "current")
-        state.watch(self._update_result, "current", *_CHOICES)
-        state.watch(self._update_metrics, "scope", "pinned_scope", *_CHOICES)
+        state.watch(self._update_result, "current", "settings", "scoring_in_force", "pinned")
         state.watch(self._update_explanation, "result", "hovered", "selected", "track")
         state.watch(self._update_tables, "result", "playing")
-        state.watch(lambda _: resting.start(), "result", "metrics", "activities")
+        state.on_settled = self._run_wanted
+        state.want(self, [METRICS])
 
     @property
     def busy(self) -> bool:
         return self._table_timer.isActive()
+
+    def _run_wanted(self) -> None:
+        wanted = [one for computations in self._state.wanted.values() for one in computations]
+        for computation in wanted:
+            if computation not in self._runners:
+                self._runners[computation] = _Runner(self, self._state, computation, self._refuse)
+        for computation, runner in list(self._runners.items()):
+            runner.refresh(wanted=computation in wanted)
+
+    def _refuse(self, text: str, *, error: bool = True) -> None:
+        """Show in the banner why these settings give no result, until the next one comes."""
+        self._refusal = Message(text, error)
+        self._state.set(message=self._refusal)
 
     def _update_tables(self, now: Snapshot) -> None:
         new, old = now.result, now.table_result
@@ -62,16 +133,11 @@ class Controller(QObject):
         elif not self._table_timer.isActive():
             self._table_timer.start(_TABLE_DELAY_PLAYING_MS if now.playing else _TABLE_DELAY_MS)
 
-    def _forget(self, now: Snapshot) -> None:
-        # A scene is another dataset at each move of the mouse, and must follow all the same.
-        if now.scene is None or now.metrics is None:
-            self._metrics_worker.drop()
-
     def _give_up(self) -> None:
         """Drop the metrics too: what is too slow for one image is too slow for all."""
-        self._metrics_worker.drop()
-        self._refusal = _CANCELLED
-        self._state.set(result=None, metrics=None, message=_CANCELLED)
+        self._runners[METRICS].cancel()
+        self._state.set({METRICS: None}, result=None)
+        self._refuse(_CANCELLED, error=False)
         self._update_background(self._state.now)
 
     def _update_background(self, now: Snapshot) -> None:
@@ -113,24 +179,10 @@ class Controller(QObject):
 
     def _refuse_image(self, error: Exception) -> None:
         awaits_pixels = self._state.now.between_frames
-        self._refuse("result", error)
+        self._state.set(result=None)
+        self._refuse(describe(error))
         if awaits_pixels:
             self._update_background(self._state.now)
-
-    def _update_metrics(self, now: Snapshot) -> None:
-        if now.scope.truth is None:
-            self._metrics_worker.drop()
-            self._state.set(metrics=None)
-        else:
-            choices = now.settings, now.scoring_in_force, now.pinned
-            work = partial(self._metrics_runner.run, now.scope, *choices, now.pinned_scope)
-            refuse = partial(self._refuse, "metrics")
-            self._metrics_worker.submit(work, lambda new: self._state.set(metrics=new), refuse)
-
-    def _refuse(self, field: str, error: Exception) -> None:
-        """Clear a field that these settings cannot give. The message goes when they change."""
-        self._refusal = Message(describe(error))
-        self._state.set(message=self._refusal, **{field: None})
 
     def _update_explanation(self, now: Snapshot) -> None:
         selection = now.selected or object_of_track(now.current, now.track) or now.hovered

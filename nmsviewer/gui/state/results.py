@@ -1,4 +1,4 @@
-"""What the workers compute: one image's boxes, and the metrics of one image or all."""
+"""Suppress and match the image on show, for B and for A."""
 
 import sys
 import time
@@ -13,7 +13,6 @@ from nmsviewer.diagnosis.causes import Diagnosis, diagnose_outcome
 from nmsviewer.evaluation import Matches, match
 from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
-from nmsviewer.evaluation.report import MetricsCache, MetricsReport
 from nmsviewer.gui.render.density import warm_up
 from nmsviewer.gui.render.shapes import shapes
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
@@ -141,7 +140,7 @@ class ImageRunner:
             self._first = False
             yield result
         of_a = pinned_image or image
-        with _for_a():
+        with blaming("A"):
             other = _matched(self._pinned.result(of_a, pinned, scoring)) if pinned else None
         if other and of_a is not image:
             result, other = _beside(result, other.outcome), _beside(other, result.outcome)
@@ -149,11 +148,13 @@ class ImageRunner:
 
 
 @contextmanager
-def _for_a() -> Iterator[None]:
-    """Say that a refusal is A's. Its own advice would name the controls, which change B."""
+def blaming(side: str) -> Iterator[None]:
+    """Mark a refusal of A's settings as A's. Its advice would name the controls, which change B."""
     try:
         yield
     except InputError as error:
+        if side == "B":
+            raise
         cause = f"A: {error.cause}. Press Swap to change its settings, or B → A to replace them."
         raise InputError(cause, code=error.code) from error
 
@@ -168,39 +169,3 @@ def _matched(result: ImageResult) -> ImageResult:
     if result.dataset.truth is None:
         return result
     return replace(result, matches=match(result.dataset, result.outcome, result.scoring))
-
-
-@dataclass(frozen=True, eq=False)
-class MetricsResult:
-    """The metrics' report with what it was made from and, while comparing, the report of A."""
-
-    dataset: Dataset
-    settings: Settings
-    scoring: Scoring
-    pinned_settings: Settings | None
-    report: MetricsReport
-    pinned: MetricsReport | None
-
-
-class MetricsRunner:
-    """Evaluates a dataset, reusing what it can of the last run."""
-
-    def __init__(self) -> None:
-        self._current, self._pinned = MetricsCache(), MetricsCache()
-
-    def run(
-        self,
-        dataset: Dataset,
-        settings: Settings,
-        scoring: Scoring,
-        pinned: Settings | None,
-        pinned_dataset: Dataset | None = None,
-    ) -> MetricsResult:
-        """Return the reports for `settings`, and for any that are `pinned`."""
-        report = self._current.report(dataset, settings, scoring)
-        if pinned is None:
-            self._pinned = MetricsCache()
-        of_a = pinned_dataset or dataset
-        with _for_a():
-            other = self._pinned.report(of_a, pinned, scoring) if pinned else None
-        return MetricsResult(dataset, settings, scoring, pinned, report, other)

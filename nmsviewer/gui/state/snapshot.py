@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from nmsviewer.gui.render.background import Background
-from nmsviewer.gui.state.missing import Missing
+from nmsviewer.gui.state.fields import Field, T
 from nmsviewer.gui.state.models import Models, no_data
-from nmsviewer.gui.state.results import ImageResult, MetricsResult
+from nmsviewer.gui.state.opened import Missing
+from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import Explanation, Selection
 from nmsviewer.gui.state.step_view import StepView
 from nmsviewer.gui.theme import THEMES, Theme
@@ -28,6 +29,9 @@ _NO_SCORING = scoring_for(NOTHING, Scoring())
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 
+SETTINGS_OF = {"A": "pinned", "B": "settings"}
+"""The field that holds each side's settings."""
+
 WORKSPACES = {
     "photo": "The image and its boxes, with the metrics",
     "errors": "Every miss and false positive, with its cause",
@@ -37,15 +41,12 @@ WORKSPACES = {
 """What each workspace is for."""
 
 
-class Choices(NamedTuple):
-    """What a project saves of the user's work."""
+class Setup(NamedTuple):
+    """All that decides which boxes a side keeps, and how they score."""
 
+    dataset: Dataset
     settings: Settings
     scoring: Scoring
-    class_map: ClassMap | None
-    marks: frozenset[Mark]
-    goal: Goal
-    against: Against | None
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Activity:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """All that the window shows at one time. `State.watch` takes the names of these fields."""
+    """All that the window shows at one time. `State.watch` takes the names of the fields."""
 
     # What is open
     loaded: Dataset = NOTHING
@@ -100,8 +101,8 @@ class Snapshot:
     project: Path | None = None
     missing: Missing | None = None
     """The files of the project that have gone, if any have."""
-    saved: Choices | None = None
-    """As they were opened or last saved, or None if the files have changed since."""
+    saved: Project | None = None
+    """`choices`, as they were opened or last saved."""
     scene: Scene | None = None
     lesson: Lesson | None = None
     image: int = 0
@@ -170,14 +171,40 @@ class Snapshot:
     result: ImageResult | None = None
     table_result: ImageResult | None = None
     """`result`, changing less often: tables take longer to repaint than the canvas."""
-    metrics: MetricsResult | None = None
-    stale: bool = False
-    """The metrics are out of date, and have been for long enough to notice."""
     explanation: Explanation | None = None
     step_view: StepView | None = None
     activities: Mapping[object, Activity] = field(default_factory=dict)
     message: Message | None = None
     status: str | None = None
+
+    declared: Mapping[Field[Any], Any] = field(default_factory=dict)
+    """The values of the fields that parts of the window declare. Read one as `now[field]`."""
+
+    def __getitem__(self, key: Field[T]) -> T:
+        return cast(T, self.declared.get(key, key.default))
+
+    @property
+    def sides(self) -> dict[str, Setup]:
+        """B and, while comparing, A before it, each on all of the images."""
+        return self._sides(self.pinned_dataset, self.dataset)
+
+    @property
+    def sides_in_scope(self) -> dict[str, Setup]:
+        """Like `sides`, on the images that the metrics cover."""
+        return self._sides(self.pinned_scope, self.scope)
+
+    def _sides(self, of_a: Dataset, of_b: Dataset) -> dict[str, Setup]:
+        b = Setup(of_b, self.settings, self.scoring_in_force)
+        return {"A": Setup(of_a, self.pinned, b.scoring), "B": b} if self.pinned else {"B": b}
+
+    def as_chosen(self, scoring: Scoring) -> Scoring:
+        """Return `scoring`, leaving to the data each field that only repeats what the data decided.
+
+        A remedy is worked out with `scoring_in_force`. Applying it must not fix the cap for good.
+        """
+        given, decided = vars(scoring), vars(self.scoring_in_force)
+        same = [name for name in ("eval_cap", "clip") if given[name] == decided[name]]
+        return replace(scoring, **{name: vars(self.scoring)[name] for name in same})
 
     @property
     def saved_settings(self) -> Settings:
@@ -198,41 +225,31 @@ class Snapshot:
         return settings
 
     @property
-    def against(self) -> Against | None:
-        """A as a project saves it, while comparing."""
-        pinned = self.saved_pinned
-        return Against(self.models.a.source if self.models else None, pinned) if pinned else None
-
-    @property
     def class_map(self) -> ClassMap | None:
         """The classes that were renamed at loading."""
         return self.loaded.source.class_map if self.loaded.source else None
 
     @property
-    def as_project(self) -> Project | None:
-        """The work as a project saves it, missing files included. None for data from no files."""
+    def choices(self) -> Project | None:
+        """The work that counts as unsaved when it changes. None for data from no files.
+
+        That is the project, missing files included, without the image on show.
+        """
         if (source := self.loaded.source) is None:
             return None
-        image: str | None = self.current.images[0].name
-        against = self.against
+        pinned, of_a = self.saved_pinned, self.models.a.source if self.models else None
+        against = Against(of_a, pinned) if pinned else None
         if missing := self.missing:
             source, against = missing.whole_source(source), missing.against or against
-            image = image if self.image else missing.project.image
-        return Project(
-            source,
-            self.saved_settings,
-            self.scoring,
-            image,
-            marks=self.marks,
-            goal=self.goal,
-            against=against,
-        )
+        settings = self.saved_settings
+        return Project(source, settings, self.scoring, None, self.marks, self.goal, against)
 
     @property
-    def choices(self) -> Choices:
-        return Choices(
-            self.settings, self.scoring, self.class_map, self.marks, self.goal, self.against
-        )
+    def as_project(self) -> Project | None:
+        """`choices` with the image on show: all that a project saves."""
+        unmoved = self.missing if self.image == 0 else None  # its image may be among the missing
+        image = unmoved.project.image if unmoved else self.current.images[0].name
+        return (project := self.choices) and replace(project, image=image)
 
     @property
     def in_sandbox(self) -> bool:

@@ -1,12 +1,13 @@
 """The current snapshot: changing it, telling the panels that watch it, and undoing edits."""
 
-from collections.abc import Callable
-from dataclasses import fields, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nmsviewer.evaluation import prepare
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.gui.state.snapshot import NO_WORDS, Choices, Layers, Snapshot
+from nmsviewer.gui.state.snapshot import NO_WORDS, SETTINGS_OF, Layers, Snapshot
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
@@ -37,7 +38,16 @@ _OUTSIDE_LEARN: dict[str, Any] = {
 
 
 Watcher = Callable[[Snapshot], None]
-_History = list[dict[str, Any]]
+Watched = str | Field[Any]
+"""The name of a field of `Snapshot`, or a declared field."""
+
+
+@dataclass
+class _History:
+    """The values that Undo and Redo would bring back, the next one last."""
+
+    done: list[dict[str, Any]] = field(default_factory=list)
+    undone: list[dict[str, Any]] = field(default_factory=list)
 
 
 class State:
@@ -45,36 +55,58 @@ class State:
 
     def __init__(self) -> None:
         self.now = Snapshot()
-        self._watchers: list[tuple[Watcher, frozenset[str]]] = []
-        self._undone: _History = []
-        self._done: _History = []
         self.gesture: object = None
         """What the last edit was part of, such as a drag, or None if it stood alone."""
-        self._before_learn: tuple[Snapshot, _History, _History] | None = None
+        self.wanted: dict[object, Collection[Computation[Any]]] = {}
+        """The computations that each visible panel follows."""
+        self.on_settled: Callable[[], None] = lambda: None
+        """Called once the watchers have seen a change, and any changes of their own."""
+        self._watchers: list[tuple[Watcher, frozenset[Watched]]] = []
+        self._depth = 0
+        self._history = _History()
+        self._before_learn: tuple[Snapshot, _History] | None = None
 
     @property
     def work(self) -> Snapshot:
         """The user's own data and choices: `now` or, in Learn, what waits for its end."""
         return self._before_learn[0] if self._before_learn else self.now
 
-    def watch(self, watcher: Watcher, *names: str) -> None:
-        """Call `watcher` now, and whenever one of the named fields of `Snapshot` changes."""
-        if unknown := set(names) - {one.name for one in fields(Snapshot)}:
+    def watch(self, watcher: Watcher, *watched: Watched) -> None:
+        """Call `watcher` now, and whenever one of the `watched` fields changes."""
+        if unknown := {one for one in watched if isinstance(one, str)} - vars(self.now).keys():
             raise ValueError(f"Snapshot has no field {min(unknown)!r}")
-        self._watchers.append((watcher, frozenset(names)))
+        self._watchers.append((watcher, frozenset(watched)))
         watcher(self.now)
 
-    def set(self, **changes: Any) -> None:
+    def want(self, who: object, computations: Collection[Computation[Any]]) -> None:
+        """Have `computations` kept up to date for `who`, in place of any that it wanted before."""
+        self.wanted[who] = computations
+        self._announce(())
+
+    def set(self, declared: Mapping[Field[Any], Any] | None = None, /, **changes: Any) -> None:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
         changes |= _default_classes(replace(before, **changes))
         changes |= _shared_with_a(replace(before, **changes))
         changes = _derived(before, replace(before, **changes)) | changes
-        self.now = replace(before, **changes)
-        changed = {name for name, value in changes.items() if _differ(getattr(before, name), value)}
-        for watcher, names in list(self._watchers):
-            if names & changed:
-                watcher(self.now)
+        after = replace(before, **changes)
+        kept = {k: v for k, v in before.declared.items() if k.subject(before) == k.subject(after)}
+        self.now = now = replace(after, declared={**kept, **(declared or {})})
+        changed: list[Watched] = [k for k, v in changes.items() if _differ(getattr(before, k), v)]
+        changed += [k for k in {*before.declared, *now.declared} if k.differ(before[k], now[k])]
+        if changed:
+            self._announce(changed)
+
+    def _announce(self, changed: Collection[Watched]) -> None:
+        self._depth += 1
+        try:
+            for watcher, watched in list(self._watchers):
+                if not watched.isdisjoint(changed):
+                    watcher(self.now)
+        finally:
+            self._depth -= 1
+        if not self._depth:
+            self.on_settled()
 
     def turn(self, steps: int) -> None:
         """Show the next image (1) or the previous (-1), if there is one."""
@@ -84,64 +116,60 @@ class State:
     def open(self, loaded: Dataset, **changes: Any) -> None:
         """Start afresh on other data. What was chosen in Learn stays behind."""
         work, self._before_learn = self.work, None
-        chosen = _values(work, *_CHOSEN, "workspace")
-        self._start(loaded, chosen | dict.fromkeys(("project", "missing", "models")) | changes)
+        chosen = _values(work, *_CHOSEN, "workspace") | dict.fromkeys(
+            ("project", "missing", "models")
+        )
+        self._start(loaded, chosen | changes, _History())
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
-        plain = {"pinned": None, "layers": Layers(low_score=True)}
+        plain = {"scene": scene, "settings": settings, "layers": Layers(low_score=True)}
         if (lesson := changes.get("lesson")) and lesson.select is not None:
             changes["selected"] = Selection("candidate", lesson.select)
-        self._learn(scene.dataset(), plain | {"scene": scene, "settings": settings} | changes)
+        self._learn(scene.dataset(), plain | changes)
 
     def step_through(self) -> None:
         """Open the step-through in Learn, on the user's own image and settings."""
         own = _values(self.work, *_CHOSEN, "image", "image_order")
-        self._learn(self.work.loaded, own | {"pinned": None, "stepping": True})
+        self._learn(self.work.loaded, own | {"stepping": True})
 
     def leave_learn(self, workspace: str) -> None:
         """Show a workspace other than Learn, with all as it was before Learn."""
         if self._before_learn is None:
             self.set(workspace=workspace)
             return
-        (work, done, undone), self._before_learn = self._before_learn, None
+        (work, history), self._before_learn = self._before_learn, None
         changes = _values(work, *_CHOSEN, *_OF_THE_DATA) | {"workspace": workspace}
-        self._start(work.loaded, changes, (done, undone))
+        self._start(work.loaded, changes, history)
 
     def _learn(self, loaded: Dataset, changes: dict[str, Any]) -> None:
-        self._before_learn = self._before_learn or (self.now, self._done, self._undone)
-        self._start(loaded, changes | {"workspace": "learn", "models": None})
+        self._before_learn = self._before_learn or (self.now, self._history)
+        alone = {"workspace": "learn", "models": None, "pinned": None}
+        self._start(loaded, changes | alone, _History())
 
-    def _start(
-        self,
-        loaded: Dataset,
-        changes: dict[str, Any],
-        history: tuple[_History, _History] | None = None,
-    ) -> None:
-        self._done, self._undone = history or ([], [])
-        self.gesture = None
+    def _start(self, loaded: Dataset, changes: dict[str, Any], history: _History) -> None:
+        self._history, self.gesture = history, None
         cleared: dict[str, Any] = {"loaded": loaded, "status": None, "selected": None}
-        if loaded is not self.now.loaded:
-            cleared["metrics"] = None
         self.set(**cleared | _OF_THE_DATA | _OUTSIDE_LEARN | changes)
 
-    def count_as_saved(self, held: Choices) -> None:
-        """Note that a settings file holds its share of `held`. A project still has to be saved."""
-        if self.now.saved and self.now.project is None and self._before_learn is None:
-            in_file = _values(held, "settings", "scoring", "goal", "class_map")
-            self.set(saved=self.now.saved._replace(**in_file))
+    def count_as_saved(self, written: Snapshot) -> None:
+        """Note that a settings file holds the settings, the scoring and the goal of `written`.
+
+        An open project still has to be saved.
+        """
+        if (saved := self.now.saved) and self.now.project is None and self._before_learn is None:
+            in_file = _values(written, "scoring", "goal")
+            self.set(saved=replace(saved, settings=written.saved_settings, **in_file))
 
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
         changes |= _default_classes(replace(self.now, **changes))
-        if "scoring" in changes and "draft" not in changes:  # a lesson brings its whole scoring
-            changes["scoring"] = _still_by_the_data(changes["scoring"], self.now)
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
         if gesture is None or gesture is not self.gesture:
-            self._done.append(self._undoable(changes))
+            self._history.done.append(self._undoable(changes))
         self.gesture = gesture
-        self._undone.clear()
+        self._history.undone.clear()
         self.set(**changes)
 
     def adjust(self, gesture: object = None, **settings: Any) -> None:
@@ -152,26 +180,32 @@ class State:
         """Change some fields of the scoring, undoably."""
         self.edit(scoring=replace(self.now.scoring, **scoring))
 
+    def adopt(self, settings: Settings, scoring: Scoring | None, side: str = "B") -> None:
+        """Give a side the settings that a remedy proposes, and any scoring, undoably."""
+        chosen = self.now.as_chosen(scoring or self.now.scoring)
+        self.edit(**{SETTINGS_OF[side]: settings}, scoring=chosen)
+
     @property
     def can_undo(self) -> bool:
-        return bool(self._done)
+        return bool(self._history.done)
 
     @property
     def can_redo(self) -> bool:
-        return bool(self._undone)
+        return bool(self._history.undone)
 
     def undo(self) -> None:
         """Take back the last edit, if there is one."""
-        self._restore(self._done, self._undone)
+        self._restore(self._history.done, self._history.undone)
 
     def redo(self) -> None:
         """Make the last undone edit again, if there is one."""
-        self._restore(self._undone, self._done)
+        self._restore(self._history.undone, self._history.done)
 
-    def _restore(self, origin: _History, destination: _History) -> None:
+    def _restore(self, origin: list[dict[str, Any]], destination: list[dict[str, Any]]) -> None:
         if origin:
             values = origin.pop()
-            if not (self.now.pinned and values.get("pinned")):  # it starts and ends no comparison
+            # Undo changes A's settings, but never switches the comparison on or off.
+            if not (self.now.pinned and values.get("pinned")):
                 values.pop("pinned", None)
             destination.append(self._undoable(values))
             self.gesture = None
@@ -194,13 +228,6 @@ def _default_classes(new: Snapshot) -> dict[str, Any]:
     if new.settings.only_classes or not (known := classes_that_count(new.loaded)):
         return {}
     return {"settings": replace(new.settings, only_classes=known)}
-
-
-def _still_by_the_data(edited: Scoring, now: Snapshot) -> Scoring:
-    """Return `edited`, leaving to the data each field that only repeats what the data decided."""
-    decided = now.scoring_in_force
-    same = [name for name in ("eval_cap", "clip") if vars(edited)[name] == vars(decided)[name]]
-    return replace(edited, **_values(now.scoring, *same))
 
 
 def _shared_with_a(new: Snapshot) -> dict[str, Any]:
@@ -227,7 +254,7 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
         follows["scoring_in_force"] = scoring_for(dataset, new.scoring)
     of_a = follows.get("pinned_dataset", old.pinned_dataset)
     if dataset.classes != old.dataset.classes or other_classes:
-        follows |= {"hidden": frozenset(), "class_filter": None, "metrics": None}
+        follows |= {"hidden": frozenset(), "class_filter": None}
     elif (chosen := new.class_filter) != old.class_filter:
         others = frozenset(range(len(dataset.classes))) - {chosen}
         follows["hidden"] = frozenset() if chosen is None else others

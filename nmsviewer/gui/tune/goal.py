@@ -8,7 +8,7 @@ from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
 from nmsviewer.gui.panels.advice import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.snapshot import SETTINGS_OF, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import worded
@@ -29,7 +29,6 @@ _AIMS = {
     "Least count error, recall at least": (True, "recall"),
 }
 """Each aim's `Goal.count` and `Goal.held`."""
-_FIELDS = {"A": "pinned", "B": "settings"}
 
 
 class GoalForm(Panel):
@@ -156,6 +155,6 @@ class GoalPanel(Panel):
         now, only = self.state.now, before.settings.only_classes
         met = {k: replace(one.settings, only_classes=only) for k, one in tunings.items() if one.met}
         self._expected = met.get("A", now.pinned), met.get("B", now.settings)
-        self.state.edit(**{_FIELDS[side]: settings for side, settings in met.items()})
+        self.state.edit(**{SETTINGS_OF[side]: settings for side, settings in met.items()})
         self._result.show_tunings(before, tunings)
         self._result.setEnabled(True)

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
-from nmsviewer.gui.panels.metrics import metrics_of
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import model_button
+from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.metrics import metrics_of
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import ap_title, format_count, format_metric
-from nmsviewer.gui.tune.tables import Save, difference_columns
+from nmsviewer.gui.tune.tables import difference_columns
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import Column, SaveTable, Table
 from nmsviewer.model import Array
 from nmsviewer.tuning.bootstrap import Difference
 from nmsviewer.tuning.compare_models import Comparison, Side, compare_models, shown_metrics
@@ -31,13 +32,29 @@ _TITLES = {
 }
 
 
+def _compare(now: Snapshot) -> Comparison:
+    names = model_names(now.pinned_scope, now.scope) if now.models else ("pinned", "current")
+    setups = zip(names, now.sides_in_scope.values(), strict=True)
+    a, b = (Side(name, setup.dataset, setup.settings) for name, setup in setups)
+    return compare_models(a, b, now.scoring_in_force)
+
+
+_COMPARISON = Computation(
+    _compare,
+    attrgetter("sides_in_scope"),
+    subject=attrgetter("scope"),
+    when=lambda now: now.pinned and now.scope.truth is not None,
+    quiet=True,
+    title="Comparing",
+    delay=120,
+)
+
+
 class ModelsPanel(Panel):
     """Shows B minus A as the settings change. `ask` opens another model."""
 
-    def __init__(self, state: State, save: Save, ask: Callable[[str], None]) -> None:
+    def __init__(self, state: State, save: SaveTable, ask: Callable[[str], None]) -> None:
         super().__init__(state)
-        self._worker = Worker(self, state, "Comparing", delay=120)
-        self._comparison: Comparison | None = None
         self._verdict = ui.label(role="heading", wrap=True, name="comparison")
         self._model = model_button(ask)
         pin = ui.button(
@@ -50,7 +67,9 @@ class ModelsPanel(Panel):
         self._classes = Table("models by class", "B against A, by class")
         self._classes.chosen.connect(lambda label: state.set(class_filter=label))
         tip = "The metric that is compared by class."
-        self._metric = ui.ComboBox("model metric", "Metric", tip, _TITLES, lambda _: self._fill())
+        self._metric = ui.ComboBox(
+            "model metric", "Metric", tip, _TITLES, lambda _: self._fill(state.now)
+        )
         self._metric.setMinimumContentsLength(9)
         as_csv = ui.button(
             "save as csv", "Save as CSV…", lambda: save("models", self._classes.cells())
@@ -60,46 +79,27 @@ class ModelsPanel(Panel):
         self._tables = ui.holding(ui.column(self._overall, objects, by_class, (self._classes, 1)))
         parts = self._verdict, self._offer, (self._tables, 1000), ui.STRETCH
         self.setLayout(ui.column(*parts, margin=10))
+        self.follow(lambda now: self._metric.show_value(now.goal.target), "goal")
+        self.follow(self._show_status, _COMPARISON.status, "pinned", "loaded")
+        self.follow(self._fill, _COMPARISON, "goal", "class_filter")
 
-        for part in (self._verdict, self._overall, self._classes):
-            self._worker.stale.connect(part.setDisabled)
-        self._worker.cancelled.connect(lambda: self._clear("Cancelled. Change a setting to go on."))
-        state.watch(lambda _: self._clear("Comparing…"), "scope")
-        self.follow(self._ask, "scope", "settings", "scoring", "pinned")
-        self.follow(self._follow_goal, "goal")
-        self.follow(lambda _: self._fill(), "class_filter")
-
-    def _follow_goal(self, now: Snapshot) -> None:
-        self._metric.setCurrentIndex(self._metric.findData(now.goal.target))
-        self._fill()
-
-    def _clear(self, why: str) -> None:
-        self._worker.drop()
-        self._comparison = None
-        self._verdict.setText(why)
-        self._tables.hide()
-
-    def _ask(self, now: Snapshot) -> None:
+    def _show_status(self, now: Snapshot) -> None:
+        status = now[_COMPARISON.status]
         self._offer.setVisible(now.pinned is None)
         self._model.setVisible(now.loaded.source is not None)
-        if now.pinned is None or now.scope.truth is None:
-            self._clear(_OFFER)
-            return
-        names = model_names(now.pinned_scope, now.scope) if now.models else ("pinned", "current")
-        a, b = Side(names[0], now.pinned_scope, now.pinned), Side(names[1], now.scope, now.settings)
-        work = partial(compare_models, a, b, now.scoring_in_force)
-        self._worker.submit(work, self._show, lambda error: self._clear(describe(error)))
+        for part in (self._verdict, self._overall, self._classes):
+            part.setDisabled(status.stale)
+        if status.cancelled:
+            self._verdict.setText("Cancelled. Change a setting to go on.")
+        elif now[_COMPARISON] is None:
+            self._verdict.setText(status.problem or ("Comparing…" if status.waiting else _OFFER))
 
-    def _show(self, comparison: Comparison) -> None:
-        self._comparison = comparison
-        self._fill()
-        self._tables.show()
-
-    def _fill(self) -> None:
-        if self._comparison is None:
+    def _fill(self, now: Snapshot) -> None:
+        comparison = now[_COMPARISON]
+        self._tables.setVisible(comparison is not None)
+        if comparison is None:
             return
-        now = self.state.now
-        shown = _of_class(self._comparison, now.class_filter)
+        shown = _of_class(comparison, now.class_filter)
         self._verdict.setText(shown.verdict(now.goal))
         titles = _TITLES | {"AP": ap_title(now.scoring_in_force, mean=now.class_filter is None)}
         metrics = shown_metrics(now.goal)

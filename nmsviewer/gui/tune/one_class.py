@@ -9,9 +9,7 @@ from nmsviewer.model import Advice, Dataset, Goal, Notice, Option, Settings
 
 def narrowed(now: Snapshot, side: str = "B") -> tuple[Dataset, Settings]:
     """Return a side's images on show and its settings, with only the chosen class counting."""
-    dataset, settings = now.scope, now.settings
-    if side == "A" and now.pinned:
-        dataset, settings = now.pinned_scope, now.pinned
+    dataset, settings, _ = now.sides_in_scope[side]
     if now.class_filter is None:
         return dataset, settings
     class_id = dataset.classes.ids[now.class_filter]

@@ -1,15 +1,14 @@
 """The tables: by class, COCO's twelve metrics, and the variants."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from nmsviewer.gui.panels.metrics import metrics_of, why_no_metrics
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES
-from nmsviewer.gui.state.results import MetricsResult
+from nmsviewer.gui.state.metrics import METRICS, Measured, metrics_of, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -24,14 +23,12 @@ from nmsviewer.gui.text import (
 from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import Column, SaveTable, Table
 from nmsviewer.model import METHODS
 from nmsviewer.tuning.bootstrap import Difference, is_gain
 from nmsviewer.tuning.compare_methods import MethodResult, compare_methods
 
-Cells = Iterable[list[object]]
-Save = Callable[[str, Cells], None]
-_Fill = Callable[[Table, MetricsResult, int | None], None]
+_Fill = Callable[[Table, Measured, int | None], None]
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -88,7 +85,7 @@ def _verdict(difference: Difference | None, metric: str) -> str:
 class _Page(Panel):
     """A table, a line on what it covers, and a button that saves it as CSV."""
 
-    def __init__(self, state: State, table: Table, save: Save) -> None:
+    def __init__(self, state: State, table: Table, save: SaveTable) -> None:
         super().__init__(state)
         self._table, self._about = table, ui.ElidedLabel(role="muted")
         name = table.objectName().replace(" ", "-")
@@ -100,19 +97,19 @@ class _Page(Panel):
 class _MetricsPage(_Page):
     """A table that follows the newest metrics."""
 
-    def __init__(self, state: State, table: Table, save: Save, fill: _Fill) -> None:
+    def __init__(self, state: State, table: Table, save: SaveTable, fill: _Fill) -> None:
         super().__init__(state, table, save)
         self._fill = fill
-        self.follow(self._show, "metrics", "class_filter")
-        self.follow(lambda now: ui.fade(table, now.stale), "stale")
+        self.follow(self._show, METRICS, METRICS.status, "class_filter")
 
     def _show(self, now: Snapshot) -> None:
-        if now.metrics is None:
+        ui.fade(self._table, now[METRICS.status].stale)
+        if (result := now[METRICS]) is None:
             self._table.fill()
             self._about.setText(why_no_metrics(now))
         else:
-            self._fill(self._table, now.metrics, now.class_filter)
-            self._about.setText(f"{self._coverage(now)} · {summary(now.metrics.settings)}")
+            self._fill(self._table, result["B"], now.class_filter)
+            self._about.setText(f"{self._coverage(now)} · {summary(result['B'].setup.settings)}")
 
     def _coverage(self, now: Snapshot) -> str:
         return now.coverage
@@ -121,7 +118,7 @@ class _MetricsPage(_Page):
 class ClassMetrics(_MetricsPage):
     """The metrics of each class. Choosing a row sets the class menu."""
 
-    def __init__(self, state: State, save: Save) -> None:
+    def __init__(self, state: State, save: SaveTable) -> None:
         super().__init__(state, Table("per class", "Metrics by class"), save, _fill_by_class)
         self._table.chosen.connect(lambda chosen: state.set(class_filter=chosen))
         self.follow(lambda now: self._table.mark(now.class_filter), "class_filter")
@@ -133,17 +130,17 @@ class ClassMetrics(_MetricsPage):
 class ProtocolMetrics(_MetricsPage):
     """COCO's twelve metrics, or VOC's one."""
 
-    def __init__(self, state: State, save: Save) -> None:
+    def __init__(self, state: State, save: SaveTable) -> None:
         table = Table("summary", "The protocol's metrics", sortable=False)
         super().__init__(state, table, save, _fill_summary)
 
 
-def _fill_by_class(table: Table, result: MetricsResult, label: int | None) -> None:
-    values, classes = result.report.evaluation.per_class, result.dataset.classes
+def _fill_by_class(table: Table, result: Measured, label: int | None) -> None:
+    values, classes = result.report.evaluation.per_class, result.setup.dataset.classes
     ratios = {"Precision": "precision", "Recall": "recall", "F1": "F1"}
-    ratios[ap_title(result.scoring, mean=False)] = "AP"
+    ratios[ap_title(result.setup.scoring, mean=False)] = "AP"
     order = np.argsort(-values["objects"], kind="stable")
-    counting = np.isin(classes.ids, list(result.settings.only_classes or classes.ids))
+    counting = np.isin(classes.ids, list(result.setup.settings.only_classes or classes.ids))
     table.fill(
         Column("Class", np.array(classes.names, object), text=True, colour=class_colour),
         Column("Objects", values["objects"], format_count),
@@ -154,12 +151,12 @@ def _fill_by_class(table: Table, result: MetricsResult, label: int | None) -> No
     table.mark(label, scroll=False)
 
 
-def _fill_summary(table: Table, result: MetricsResult, label: int | None) -> None:
-    coco = result.scoring.protocol == "coco"
+def _fill_summary(table: Table, result: Measured, label: int | None) -> None:
+    coco = result.setup.scoring.protocol == "coco"
     meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
     metrics = metrics_of(result.report.evaluation, label)
     values = np.array([metrics[name] for name in meanings], float)
-    over = "Kept boxes" if result.scoring.ap_over == "kept" else "All scores"
+    over = "Kept boxes" if result.setup.scoring.ap_over == "kept" else "All scores"
     table.fill(
         Column("Meaning", np.array(list(meanings.values())), text=True),
         Column("Metric", np.array(list(meanings)), widest="AR1000", text=True),
@@ -170,7 +167,7 @@ def _fill_summary(table: Table, result: MetricsResult, label: int | None) -> Non
 class Variants(_Page):
     """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
 
-    def __init__(self, state: State, save: Save) -> None:
+    def __init__(self, state: State, save: SaveTable) -> None:
         super().__init__(state, Table("variants", "Variants"), save)
         self._worker = Worker(self, state, "Variants")
         self._rows: list[MethodResult] = []

@@ -10,11 +10,12 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.counts import CountsPanel
 from nmsviewer.gui.tune.heat import HeatPanel
 from nmsviewer.gui.tune.models import ModelsPanel
-from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Save, Variants
+from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.table import SaveTable
 
 
-def tune_pages(state: State, save: Save, ask_for_model: Callable[..., None]) -> QWidget:
+def tune_pages(state: State, save: SaveTable, ask_for_model: Callable[..., None]) -> QWidget:
     """Return the plots and the tables, as tabs. `save` writes a table as CSV."""
     pages: dict[str, Callable[[], QWidget]] = {
         "Heat Map": partial(HeatPanel, state),

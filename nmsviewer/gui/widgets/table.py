@@ -1,6 +1,6 @@
 """A sortable table over columns of numpy arrays: no Python object for a row that is not in view."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ from nmsviewer.model import Array
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
+SaveTable = Callable[[str, Iterable[list[object]]], None]
+"""Asks for a file, offering a name, and saves a header and its rows there as CSV."""
 ROOT = QModelIndex()
 _UNUSED_ROLES = frozenset({Role.FontRole, Role.ForegroundRole, Role.BackgroundRole})
 _PLAIN = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable

@@ -204,13 +204,16 @@ class ComboBox(QComboBox):
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
         self.setMaxVisibleItems(20)
+        self._options: dict[Any, str] = {}
         self.offer(options)
         if changed:
             self.currentIndexChanged.connect(lambda _: changed(self.currentData()))
 
     def offer(self, options: Mapping[Any, str]) -> None:
         """Replace the values, without calling back."""
-        self._values = list(options)
+        if [*options.items()] == [*self._options.items()]:  # refilling would disturb an open menu
+            return
+        self._options = dict(options)
         with QSignalBlocker(self):
             self.clear()
             for value, title in options.items():
@@ -219,7 +222,7 @@ class ComboBox(QComboBox):
     def show_value(self, value: object) -> None:
         """Show a value without calling back."""
         with QSignalBlocker(self):
-            self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
+            self.setCurrentIndex([*self._options].index(value) if value in self._options else -1)
 
 
 class ElidedLabel(QLabel):
