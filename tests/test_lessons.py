@@ -14,12 +14,12 @@ from shapely import affinity
 import nmsviewer as nv
 from nmsviewer.evaluation import evaluate_outcome
 from nmsviewer.evaluation.curves import ranked_list
-from nmsviewer.gui.teaching import cost, sheet
-from nmsviewer.gui.teaching.drawings import DRAWINGS
-from nmsviewer.gui.teaching.one_to_one import assign
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, save_lesson
+from nmsviewer.lessons import DRAWINGS, detectors, drawing_for
+from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.model import METHODS
+from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 from nmsviewer.suppression import suppress_dataset
 
 FIFTHS = (0.2, 0.4, 0.6, 0.8, 1)
@@ -62,9 +62,8 @@ class Given:
 
     def drawing(self, **changes):
         settings = replace(self.lesson.settings, **changes)
-        result = sheet.run(self.scene.dataset(), settings, self.lesson.scoring)
-        subject = None if self.lesson.select is None else result.candidate_at(self.lesson.select)
-        return DRAWINGS[self.lesson.show](sheet.Given(self.scene, result, subject))
+        run = SceneRun(self.scene, self.scene.dataset(), settings, self.lesson.scoring)
+        return drawing_for(self.lesson.show, run, self.lesson.select)
 
     def filled(self, **changes):
         """The numbers of the drawing's formulas."""
@@ -345,9 +344,9 @@ def test_the_ten_curves_of_several_classes_give_the_evaluations_map():
 
 def test_each_cell_of_the_heat_map_and_each_corner_is_as_the_text_says():
     lesson, f1 = Given("12-thresholds"), {}
-    for (score, nms_iou), metrics in lesson.drawing().metrics.items():
+    for (score, nms_iou), run in lesson.drawing().runs.items():
         tp, fp, fn = lesson.counts(score=score, nms_iou=nms_iou)
-        assert (metrics["tp"], metrics["fp"], metrics["fn"]) == (tp, fp, fn)
+        assert run.counts == (tp, fp, fn)
         f1[score, nms_iou] = 2 * tp / (2 * tp + fp + fn)
     begin = lesson.lesson.settings.score, lesson.lesson.settings.iou
     assert lesson.says(f"F1 is {f1[begin]:.2f} where you begin, and {f1[0.5, 0.5]:.2f} at")
@@ -371,7 +370,7 @@ def test_one_to_one_matching_keeps_the_neighbour():
 
     (total, way), drawing = matching(), lesson.drawing()
     assert drawing.matched == [*enumerate(way)] and lesson.filled()[0].endswith(f"= {total:.2f}")
-    assert [sheet.format_counts(one) for one in drawing.metrics] == [
+    assert [run.caption for run in drawing.sides.values()] == [
         "TP {}, FP {}, FN {}".format(*lesson.counts(nms_iou=0.5)),
         "TP 3, FP 0, FN 0",
     ]
@@ -385,10 +384,19 @@ def test_one_to_one_matching_keeps_the_neighbour():
 
 
 def test_the_hungarian_method_finds_what_trying_every_matching_does():
-    random = np.random.default_rng(0)
-    for trial in range(200):
-        costs = random.random(random.integers(1, 6, 2)).round(1 + trial % 3)  # with ties
-        matched = assign(costs)
+    random, lesson = np.random.default_rng(0), Given("13-nms-free")
+    for _ in range(200):
+        objects, boxes = (
+            [(x, 0, x + 5, 5) for x in random.integers(0, 8, count).tolist()]
+            for count in random.integers(1, 6, 2)
+        )
+        scores = sorted(
+            random.choice([0.25, 0.5, 0.75], len(boxes)).tolist(), reverse=True
+        )  # with ties
+        found = tuple(map(SceneBox, boxes, scores))
+        lesson.scene = Scene(boxes=found, objects=tuple(map(SceneObject, objects)))
+        costs = np.array([[2 - det.score - iou(det.box, gt) for det in found] for gt in objects])
+        matched = lesson.drawing().matched
         assert all(len(set(side)) == min(costs.shape) for side in zip(*matched, strict=True))
         best, _ = least_cost(costs if len(costs) <= len(costs.T) else costs.T)
         assert sum(costs[cell] for cell in matched) == pytest.approx(best)
@@ -396,7 +404,7 @@ def test_the_hungarian_method_finds_what_trying_every_matching_does():
 
 def comparisons(count, score=-1, cap=None):
     """Run the textbook's greedy loop on the lesson's generated boxes, and count its IoUs."""
-    boxes, scores = cost.generated_boxes(count)
+    boxes, scores = detectors.generated_boxes(count)
     left, total = boxes[[k for k in np.argsort(-scores) if scores[k] > score][:cap]], 0
     while len(left):
         pick, left = left[0], left[1:]
@@ -411,7 +419,11 @@ def test_the_comparisons_are_those_of_the_textbook_loop():
     lesson = Given("14-cost")
     measured = lesson.drawing().measured
     for count in (300, 1000, 3000):
-        expected = comparisons(count), comparisons(count, 0.25), comparisons(count, cap=cost.CAP)
+        expected = (
+            comparisons(count),
+            comparisons(count, 0.25),
+            comparisons(count, cap=detectors.CAP),
+        )
         assert measured[count][:3] == expected
         assert 0 < measured[count].spatial_index < measured[count].plain
     assert lesson.says("a hundred times") and 80 < comparisons(3000) / comparisons(300) < 120
@@ -468,7 +480,7 @@ def test_nms_on_hulls_loses_the_ships_that_rotated_nms_keeps():
     assert lesson.kept(overlap="iou") == greedy(ship)
     assert lesson.errors() == (0, 2) and lesson.says(f"2 of the {len(lesson.scene.objects)} ships")
     assert lesson.errors(overlap="iou") == (0, 0)
-    assert [counts for _, counts in lesson.drawing().sides.values()] == [
+    assert [run.caption for run in lesson.drawing().sides.values()] == [
         "TP 3, FP 0, FN 2",
         "TP 5, FP 0, FN 0",
     ]

@@ -1,20 +1,30 @@
 """A new method with a new parameter needs one module and its rows, and then works everywhere.
 
-The tables are read on import, so the checks run in a process of their own, with this file as the
-script. That is why it imports nmsviewer only inside functions.
+The test adds both to a copy of the package, as a contributor would. The checks then run on that
+copy, in a process of their own, with this file as the script.
 """
 
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
+from PySide6.QtWidgets import QComboBox, QSlider, QWidget
+
+import nmsviewer as nv
+from nmsviewer.cli import main
+from nmsviewer.gui.app.application import open_window, wait_until_idle
+from nmsviewer.gui.app.export_image import render_widget
+from nmsviewer.gui.state.opened import Opened
+from nmsviewer.gui.state.selection import Selection
+from nmsviewer.present.steps import StepSequence
+from nmsviewer.suppression.steps import Trace, decays_of
 
 ROWS = """
 PARAMETERS["gamma"] = Parameter(
@@ -72,20 +82,13 @@ SCORE = 0.25
 
 @pytest.mark.parametrize("method", STEP_AT_09)
 def test_a_new_method_works_everywhere(method, tmp_path):
-    command = [sys.executable, "-m", "tests.test_new_method", method, tmp_path]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    package = shutil.copytree(Path(nv.__file__).parent, tmp_path / "nmsviewer")
+    with (package / "model" / "methods.py").open("a", encoding="utf-8") as tables:
+        tables.write(ROWS)
+    (package / "suppression" / "methods" / "added.py").write_text(MODULE)
+    script = shutil.copy(__file__, tmp_path)  # Python imports first from the script's folder
+    done = subprocess.run([sys.executable, script, method], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "checked\n"), done.stderr
-
-
-def register(folder):
-    tables = sys.modules["nmsviewer.model.methods"] = ModuleType("nmsviewer.model.methods")
-    source = Path(__file__).parents[1] / "nmsviewer" / "model" / "methods.py"
-    tables.__file__ = str(source)
-    exec(source.read_text(encoding="utf-8") + ROWS, vars(tables))
-    from nmsviewer.suppression import methods
-
-    (folder / "added.py").write_text(MODULE)
-    methods.__path__.append(str(folder))
 
 
 def iou(a, b):
@@ -122,8 +125,6 @@ def kept(dataset, method, gamma):
 
 
 def check_python(dataset, method):
-    import nmsviewer as nv
-
     image, settings = dataset.image(0), nv.Settings(method=method, gamma=0.3)
     boxes = image.candidates
     outcome = nv.suppress(boxes.boxes, boxes.scores, boxes.labels, settings)
@@ -137,11 +138,10 @@ def check_python(dataset, method):
 
 
 def check_steps(image, method):
-    from nmsviewer import Settings
-    from nmsviewer.gui.state.step_view import StepSequence
-    from nmsviewer.suppression.steps import Trace, decays_of
-
-    settings, expected = Settings(method=method, gamma=0.3), textbook(image.candidates, method, 0.3)
+    settings, expected = (
+        nv.Settings(method=method, gamma=0.3),
+        textbook(image.candidates, method, 0.3),
+    )
     for step, (pick, before, after) in zip(Trace(image, settings), expected, strict=True):
         left = np.flatnonzero(~step.removes)[1:]
         assert step.pick == pick
@@ -154,13 +154,11 @@ def check_steps(image, method):
     assert bool(removes) == (method == "power")
     decays = [(decay.by, decay.after) for decay in decays_of(image, settings, last)]
     np.testing.assert_allclose(decays, removes, rtol=1e-4)
-    view = StepSequence(image, Settings(method=method, gamma=0.9)).at(3)
+    view = StepSequence(image, nv.Settings(method=method, gamma=0.9)).at(3)
     assert STEP_AT_09[method] in view.algorithm
 
 
 def check_command_line(dataset, method, files, folder):
-    from nmsviewer.cli import main
-
     def run(command, *flags):
         with redirect_stdout(io.StringIO()) as out:
             assert main([command, files[0], "--truth", files[1], "--method", method, *flags]) == 0
@@ -175,11 +173,6 @@ def check_command_line(dataset, method, files, folder):
 
 
 def check_window(image, method):
-    from PySide6.QtWidgets import QComboBox, QSlider, QWidget
-
-    from nmsviewer.gui.app.application import open_window, wait_until_idle
-    from nmsviewer.gui.state.opened import Opened
-
     window = open_window(Opened(image, {}), remember=False)
     try:
         window.findChild(QComboBox, "method").setCurrentText(method.title())
@@ -191,8 +184,22 @@ def check_window(image, method):
             slider.setValue(round(1000 * gamma))
             wait_until_idle(window)
             assert window.state.now.result.outcome.keep.tolist() == picks(image, method, gamma)
+        if method == "power":
+            check_decayed_box(window, image)
     finally:
         window.close_without_asking()
+
+
+def check_decayed_box(window, image):
+    """The canvas gives the method's own formula and factor, and plots its curve."""
+    by, boxes = window.state.now.result.outcome.by, image.candidates.boxes
+    decayed = np.flatnonzero(by >= 0)[0]
+    window.state.set(selected=Selection("candidate", int(image.candidates.rows[decayed])))
+    wait_until_idle(window)
+    svg = render_widget(window.findChild(QWidget, "canvas"), ".svg").decode()
+    overlap = iou(boxes[decayed], boxes[by[decayed]])
+    assert "= (1 − IoU)^gamma" in svg and ">Power<" in svg
+    assert f"= (1 − {overlap:.2f})^0.9 = {(1 - overlap) ** 0.9:.2f}" in svg
 
 
 def write_generated(folder):
@@ -216,11 +223,8 @@ def write_generated(folder):
 
 
 def check(method, folder):
-    register(folder)
-    from nmsviewer import load
-
     files = write_generated(folder)
-    dataset = load(*files)
+    dataset = nv.load(*files)
     check_python(dataset, method)
     check_steps(dataset.image(0), method)
     check_command_line(dataset, method, files, folder)
@@ -229,4 +233,4 @@ def check(method, folder):
 
 
 if __name__ == "__main__":
-    check(sys.argv[1], Path(sys.argv[2]))
+    check(sys.argv[1], Path(__file__).parent)

@@ -1,61 +1,57 @@
-"""The geometry of the curves and the heat map. The templates write it out as SVG."""
+"""The report's curves and heat maps, as figures."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.settings import parameter_title
-from nmsviewer.report.html import svg_points
+from nmsviewer.present.figure import SMALL, Figure, Point, Rect
+from nmsviewer.present.looks import DOTTED, SOLID, THEMES, Pen
+from nmsviewer.present.sheet import Axes
+from nmsviewer.report.html import format_cell
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER, Sweep
 
 WIDTH, HEIGHT = 320, 220
 """Of the area inside the axes. On a phone, a unit is about a pixel."""
-
+_AREA, _EM, _THEME = Rect(0, 0, WIDTH, HEIGHT), 12.5, THEMES["light"]
+_PENS = {"a": Pen(_THEME.second, 2, (2.2, 1.4)), "b": Pen(_THEME.accent, 2, SOLID)}
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
 _SHADES = 48
 
-Point = tuple[float, float]
 
-
-class Axis(NamedTuple):
-    """A title, and ticks as (position, text)."""
-
-    title: str
-    ticks: list[tuple[float, str]]
-
-
-class Line(NamedTuple):
-    """A curve, as SVG `points`, and where the settings put the model on it."""
-
-    style: str
-    points: str
-    dot: Point | None
-
-
+@dataclass
 class Chart:
-    """Lines over one pair of axes, with y from 0 to `top`."""
+    """Curves over one pair of axes, with x over `span` and y from 0 to 1."""
 
-    def __init__(self, x: str, y: str, span: Point = (0, 1), top: float = 1) -> None:
-        self._low, self._size = np.array([span[0], 0]), np.array([span[1] - span[0], top])
-        self.x = Axis(x, [(self._place(t, 0)[0], f"{t:g}") for t in _ticks(*span)])
-        self.y = Axis(y, [(self._place(0, t)[1], f"{t:,.10g}") for t in _ticks(0, top)])
-        self.lines: list[Line] = []
+    x_title: str
+    y_title: str
+    span: Point = (0, 1)
+    _curves: list[tuple[Pen, Array, Array, Sequence[float | None]]] = field(default_factory=list)
 
-    def add(self, style: str, x: Array, y: Array, dot: Sequence[float | None] = (None,)) -> None:
-        """Add a line with the CSS class `style`, and a dot if both its coordinates are defined."""
-        points = svg_points(self._placed(np.column_stack([x, y])))
-        self.lines.append(Line(style, points, None if None in dot else self._place(*dot)))
+    def add(self, side: str, x: Array, y: Array, dot: Sequence[float | None]) -> None:
+        """Add the curve of side "a" or "b", with a dot if both its coordinates are defined."""
+        self._curves.append((_PENS[side], x, y, dot))
 
-    def _placed(self, points: Array) -> Array:
-        shares = np.clip((points - self._low) / self._size, 0, 1)
-        placed: Array = shares * (WIDTH, -HEIGHT) + (0, HEIGHT)
-        return placed
-
-    def _place(self, *point: float | None) -> Point:
-        x, y = self._placed(np.array(point, float)).round(1).tolist()
-        return x, y
+    def figure(self, floor: float) -> Figure:
+        """Return the chart, with a dotted line at any `floor` above 0."""
+        figure, (low, high) = Figure(_THEME, _EM), self.span
+        axes, xs = (
+            Axes(figure, _AREA),
+            {(x - low) / (high - low): f"{x:g}" for x in _ticks(low, high)},
+        )
+        axes.ticks(xs, {y: f"{y:g}" for y in _ticks(0, 1)}, self.x_title, self.y_title)
+        if floor:
+            figure.line(axes.points([0, 1], [floor, floor]), pen=Pen(_THEME.text, 1, DOTTED))
+        for pen, x, y, _ in self._curves:
+            figure.line(axes.points(np.interp(x, self.span, (0, 1)), y), pen=pen)
+        for pen, *_, (dot_x, dot_y) in self._curves:
+            if dot_x is not None and dot_y is not None:
+                centre = axes.at(float(np.interp(dot_x, self.span, (0, 1))), dot_y)
+                figure.dot(centre, _THEME.field, 0.38)
+                figure.dot(centre, pen.colour)
+        return figure
 
 
 def score_span(scores: Sequence[Array]) -> Point:
@@ -73,59 +69,76 @@ def _ticks(low: float, high: float) -> list[float]:
     ]
 
 
+@dataclass(frozen=True, eq=False)
 class HeatMap:
-    """One metric of a sweep, in cells of equal size. The colours run over `span`."""
+    """One metric of a sweep, in cells of equal size."""
 
-    def __init__(
-        self, sweep: Sweep, settings: Settings, metric: str, meets: Array | None, span: Point
-    ) -> None:
-        self._sweep, cells = sweep, sweep.metrics[metric]
-        self.rows, self.columns = cells.shape
-        self.metric, self.low, self.high = metric, *span
-        shares = (cells - self.low) / (self.high - self.low or 1)
-        shades = np.linspace(0, 1, _SHADES)
-        self.colours = [*map(_colour, shades[::-1] if metric in LOWER_IS_BETTER else shades)]
-        shade = np.rint(shares * (_SHADES - 1))
-        self.paths = [(c, _area(shade == k)) for k, c in enumerate(self.colours) if k in shade]
-        """A colour and its cells, as an SVG path in which a cell is 1 x 1."""
-        self.outside = "" if meets is None else _area(~meets)
-        self.border = "" if meets is None else "".join(_border(meets))
-        self.x = Axis("Score threshold", _cell_ticks(sweep.scores, 0, WIDTH))
-        title = parameter_title(sweep.axis, settings) if sweep.axis else ""
-        self.y = Axis(title, _cell_ticks(sweep.values, HEIGHT, 0) if sweep.axis else [])
+    sweep: Sweep
+    settings: Settings
+    metric: str
+    meets: Array | None
+    """Which cells meet the floor, if there is one."""
+    span: Point
+    """The values at the two ends of the colours."""
 
-    def place(self, settings: Settings) -> Point:
+    def figure(self, star: Settings, ring: Settings) -> Figure:
+        """Return the map, with a star and a ring at the cells nearest to those settings."""
+        figure, sweep, (low, high) = Figure(_THEME, _EM), self.sweep, self.span
+        axes, cells = Axes(figure, _AREA), sweep.metrics[self.metric]
+        ys = _cell_ticks(sweep.values) if sweep.axis else {}
+        y_title = parameter_title(sweep.axis, self.settings) if sweep.axis else ""
+        axes.ticks(_cell_ticks(sweep.scores), ys, "Score threshold", y_title)
+        shades, left = np.rint((cells - low) / (high - low or 1) * (_SHADES - 1)), WIDTH - 130
+        for shade, share in enumerate(np.linspace(0, 1, _SHADES)):
+            colour = _viridis(1 - share if self.metric in LOWER_IS_BETTER else share)
+            in_key = left + 2 * shade, -22, left + 2 * shade + 2, -13
+            figure.shape(in_key, *_runs(axes, shades == shade), fill=colour, name="cells")
+        lowest = f"{self.metric.replace('_', ' ')}\u2002{format_cell(low)}"
+        for x, text in ((left - 5, lowest), (WIDTH, format_cell(high))):
+            figure.text((x, -17.5), text, _THEME.muted, "end", size=SMALL)
+        if self.meets is not None:
+            figure.shape(*_runs(axes, ~self.meets), fill=_THEME.field, opacity=0.62, name="outside")
+            figure.line(*_border(axes, self.meets), pen=Pen(_THEME.text, 1.7))
+        pen, turns = Pen(_THEME.text, 1.3), np.linspace(0, 2 * np.pi, 20, endpoint=False)
+        circle = np.column_stack([np.sin(turns), -np.cos(turns)])
+        at = self._middle(axes, ring)
+        figure.shape(at + 7 * circle, at + 4 * circle, pen=pen, fill=_THEME.field, name="ring")
+        spikes = circle[::2] * np.tile([[8], [3.6]], (5, 1))
+        figure.shape(self._middle(axes, star) + spikes, pen=pen, fill=_THEME.field, name="star")
+        return figure
+
+    def _middle(self, axes: Axes, settings: Settings) -> Point:
         """Return the middle of the cell that is nearest to some settings."""
-        sweep = self._sweep
-        row = np.abs(sweep.values - getattr(settings, sweep.axis or "iou")).argmin()
-        column = np.abs(sweep.scores - settings.score).argmin()
-        x, y = (column + 0.5) / self.columns, 1 - (row + 0.5) / self.rows
-        return round(float(x * WIDTH), 1), round(float(y * HEIGHT), 1)
+        sweep = self.sweep
+        row = int(np.abs(sweep.values - getattr(settings, sweep.axis or "iou")).argmin())
+        column = int(np.abs(sweep.scores - settings.score).argmin())
+        return axes.at((column + 0.5) / len(sweep.scores), (row + 0.5) / len(sweep.values))
 
 
-def _colour(share: float) -> str:
+def _viridis(share: float) -> str:
     stops = np.linspace(0, 1, len(_VIRIDIS))
     return "#" + bytes(round(np.interp(share, stops, channel)) for channel in _VIRIDIS.T).hex()
 
 
-def _area(mask: Array) -> str:
-    """Return a rectangle for each run of cells in a row."""
+def _runs(axes: Axes, mask: Array) -> Array:
+    """Return an xyxy rectangle for each run of true cells in a row."""
     rows, edges = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
-    runs = zip(rows[::2], edges[::2], edges[1::2], strict=True)
-    return "".join(f"M{first} {row}H{end}v1H{first}z" for row, first, end in runs)
+    rows[1::2] += 1  # the edges come in pairs, which become opposite corners
+    return axes.points(edges / mask.shape[1], rows / len(mask)).reshape(-1, 4)
 
 
-def _border(mask: Array) -> Iterator[str]:
-    for axis, stroke in enumerate(("h1", "v1")):
-        for row, column in np.argwhere(np.diff(mask, axis=axis, prepend=False, append=False)):
-            yield f"M{column} {row}{stroke}"
+def _border(axes: Axes, mask: Array) -> Array:
+    """Return the sides between true and false cells, as N x 2 x 2 ends."""
+    level = np.argwhere(np.diff(mask, axis=0, prepend=False, append=False))[:, None]
+    upright = np.argwhere(np.diff(mask, axis=1, prepend=False, append=False))[:, None]
+    ends = np.concatenate([np.add(level, [(0, 0), (0, 1)]), np.add(upright, [(0, 0), (1, 0)])])
+    ys, xs = (ends.reshape(-1, 2) / mask.shape).T
+    return axes.points(xs, ys).reshape(-1, 2, 2)
 
 
-def _cell_ticks(values: Array, start: float, end: float) -> list[tuple[float, str]]:
+def _cell_ticks(values: Array) -> dict[float, str]:
     """Label the cells that have round values or, if those are few or close, evenly spaced ones."""
     cells = np.flatnonzero(np.isin(values, _ticks(0, max(values[-1], 1))))
     if len(cells) < 4 or np.diff(cells).min() * 12 < len(values):
         cells = np.arange(0, len(values), len(values) // 6 + 1)
-    return [
-        (round(start + (end - start) * (k + 0.5) / len(values), 1), f"{values[k]:g}") for k in cells
-    ]
+    return {(k + 0.5) / len(values): f"{values[k]:g}" for k in cells}

@@ -10,13 +10,18 @@ from nmsviewer.diagnosis.errors import Errors
 from nmsviewer.io.common.images import read_image
 from nmsviewer.model import Array, Dataset, ImageInfo, InputError, Notice, Outcome
 from nmsviewer.model.text import format_number
-from nmsviewer.report.html import box_points, jpeg_uri, shorten
+from nmsviewer.present.crops import cut_region, region_around
+from nmsviewer.present.figure import Figure, Rect, polygon
+from nmsviewer.present.looks import Look
+from nmsviewer.report.html import jpeg_uri, shorten
 from nmsviewer.runtime import task
 
 PER_ROW = 6
 _SIDE, _WHOLE_SIDE = 224, 560
 _LEAST_SOURCE_SIDE = 48
 _MOST_BOXES = 500
+_EM = 20
+"""A page shows a crop at about 0.7 of its size, so its lines are drawn wider."""
 
 
 @dataclass(eq=False)
@@ -24,11 +29,10 @@ class Crop:
     """A part of an image with boxes on it. `fill_crops` gives it its pixels."""
 
     image: ImageInfo
-    region: Array
-    """x1 y1 x2 y2 in the image, which it may overrun."""
+    region: Rect
+    """The part of the image, which it may overrun."""
     size: tuple[int, int]
-    polygons: list[tuple[str, str]]
-    """A CSS class and SVG points, within `size`."""
+    boxes: Figure
     caption: str
     uri: str | None = None
 
@@ -51,20 +55,18 @@ def _error_crop(dataset: Dataset, errors: Errors, k: int) -> Crop:
     is_miss, label, other = errors.is_miss[k], errors.label[k], errors.other_label[k]
     name, other_name = (shorten(dataset.classes.names[one], 40) for one in (label, other))
     score = format_number(errors.score[k]) if np.isfinite(errors.score[k]) else ""
-    boxes = [("fn" if is_miss else "fp", _shape(errors.box[k], errors.corners[k]))]
+    boxes = [(Look.FN if is_miss else Look.FP, _shape(errors.box[k], errors.corners[k]))]
     if other >= 0:
         shape = _shape(errors.other_box[k], errors.other_corners[k])
-        boxes.insert(0, ("candidate" if is_miss else "truth", shape))
+        boxes.insert(0, (Look.CANDIDATE if is_miss else Look.TRUTH, shape))
     caption = name if is_miss else f"{name} {score}"
     if is_miss and other >= 0:
         caption += f", {'candidate' if other == label else other_name} {score}"
     elif other not in (-1, label):
         caption += f", on {other_name}"
 
-    corners = np.concatenate([box.reshape(-1, 2) for _, box in boxes])
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    half = max(1.25 * (high - low).max(), _LEAST_SOURCE_SIDE) / 2
-    region = np.concatenate([(low + high) / 2 - half, (low + high) / 2 + half])
+    bounds = Rect.around(np.concatenate([polygon(box) for _, box in boxes]))
+    region = region_around(bounds, 1, _LEAST_SOURCE_SIDE)
     return _crop(dataset.images[errors.image[k]], region, _SIDE, boxes, caption)
 
 
@@ -73,22 +75,26 @@ def kept_crops(dataset: Dataset, outcome: Outcome) -> list[Crop]:
     counts, crops = np.diff(outcome.offsets), []
     for k in np.argsort(-counts, kind="stable")[: min(PER_ROW, np.count_nonzero(counts))]:
         image, boxes = dataset.images[k], outcome.boxes[outcome.offsets[k] : outcome.offsets[k + 1]]
-        region = np.array([0, 0, *(image.size or np.maximum(boxes[:, 2:].max(axis=0), 1))], float)
+        region = Rect(0, 0, *(image.size or np.maximum(boxes[:, 2:].max(axis=0), 1).tolist()))
         shapes = boxes if outcome.corners is None else outcome.corners[outcome.offsets[k] :]
-        drawn = [("kept", box) for box in shapes[: min(len(boxes), _MOST_BOXES)]]
-        caption = f"{len(boxes):,} kept" + f", {_MOST_BOXES} drawn" * (len(boxes) > _MOST_BOXES)
+        drawn = [(Look.KEPT, box) for box in shapes[: min(len(boxes), _MOST_BOXES)]]
+        caption = f"{len(boxes):,} kept"
+        if len(boxes) > _MOST_BOXES:
+            caption = f"{len(boxes):,} kept, {_MOST_BOXES} drawn"
         crops.append(_crop(image, region, _WHOLE_SIDE, drawn, caption))
     return crops
 
 
 def _crop(
-    image: ImageInfo, region: Array, side: int, boxes: list[tuple[str, Array]], caption: str
+    image: ImageInfo, region: Rect, side: int, boxes: list[tuple[Look, Array]], caption: str
 ) -> Crop:
-    extent = np.maximum(region[2:] - region[:2], 1)
-    scale = side / extent.max()
+    extent = np.maximum([region.width, region.height], 1)
+    scale, figure = side / extent.max(), Figure(em=_EM)
     width, height = np.maximum(np.rint(extent * scale), 1).astype(int).tolist()
-    polygons = [(style, box_points(box, region[:2], scale)) for style, box in boxes]
-    return Crop(image, region, (width, height), polygons, caption)
+    for look, box in boxes:
+        pen = look.value._replace(width=max(look.value.width, 1.5))
+        figure.box_on_photo((polygon(box) - region[:2]) * scale, pen, look.name.lower())
+    return Crop(image, region, (width, height), figure, caption)
 
 
 def fill_crops(crops: list[Crop]) -> list[Notice]:
@@ -106,19 +112,5 @@ def fill_crops(crops: list[Crop]) -> list[Notice]:
         if pixels is not None:
             whole = Image.fromarray(pixels)
             for crop in its_crops:
-                crop.uri = jpeg_uri(_cut(whole, crop))
+                crop.uri = jpeg_uri(cut_region(whole, whole.size, crop.region, crop.size))
     return notices
-
-
-def _cut(whole: Image.Image, crop: Crop) -> Image.Image:
-    """Only the part inside the image is resampled, since a box may lie far outside it."""
-    picture = Image.new("RGB", crop.size, "#2b313c")
-    origin, end = crop.region.reshape(2, 2)
-    inside = np.clip([origin, end], 0, whole.size)
-    place = np.rint((inside - origin) * crop.size / np.maximum(end - origin, 1))
-    if (place[1] > place[0]).all():
-        (left, top), (right, bottom) = place.astype(int).tolist()
-        x1, y1, x2, y2 = inside.ravel().tolist()
-        part = whole.resize((right - left, bottom - top), box=(x1, y1, x2, y2), reducing_gap=2)
-        picture.paste(part, (left, top))
-    return picture

@@ -5,13 +5,14 @@ import io
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 from PIL import Image
 
 from nmsviewer.io.common.files import resource
-from nmsviewer.model import Array
 from nmsviewer.model.text import format_number, format_threshold, pluralize
+from nmsviewer.present.figure import Figure
+from nmsviewer.present.looks import THEMES, Look
 from nmsviewer.report.paths import image_name
 
 
@@ -31,9 +32,18 @@ def render(template: str, **values: Any) -> bytes:
         "plural": pluralize,
         "short": shorten,
         "image_name": image_name,
+        "svg": lambda figure: Markup(figure.svg()),  # a figure escapes its own text
     }
+    environment.globals |= {"swatch": swatch}
     page = environment.get_template(template).render(values)
     return page.encode(errors="backslashreplace")  # a file's name need not be Unicode
+
+
+def swatch(look: str, *, on_photo: bool) -> Figure:
+    """Return a box of one of the kinds of `Look`, for a key, in a picture of 26 x 18."""
+    figure, pen = Figure(), Look[look].value if on_photo else THEMES["light"].pen(Look[look])
+    figure.shape((4, 4, 22, 14), pen=pen._replace(width=min(pen.width, 2)))
+    return figure
 
 
 def format_cell(value: float | None) -> str:
@@ -52,14 +62,3 @@ def jpeg_uri(image: Image.Image) -> str:
     """Return an RGB image as a data URI."""
     image.save(file := io.BytesIO(), "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def box_points(box: Array, origin: Array | float = 0, scale: float = 1) -> str:
-    """Return the `points` of an SVG polygon, for x1 y1 x2 y2 or for 4 x 2 corners."""
-    corners = box if box.ndim == 2 else box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
-    return svg_points((corners - origin) * scale)
-
-
-def svg_points(points: Array) -> str:
-    """Return N x 2 coordinates as SVG writes them."""
-    return " ".join(f"{x:g},{y:g}" for x, y in np.round(points.astype(float), 1).tolist())

@@ -3,30 +3,23 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import numpy as np
 from PIL import Image
 
 from nmsviewer.evaluation import prepare
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.scenes import Lesson
-from nmsviewer.model import CLASS_MODES, METHODS, OVERLAPS, PARAMETERS, Dataset, Scoring, Settings
+from nmsviewer.lessons import SvgDrawing, draw_svg
+from nmsviewer.model import CLASS_MODES, METHODS, OVERLAPS, PARAMETERS, Dataset, Scoring
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.text import format_threshold
-from nmsviewer.report.html import box_points, jpeg_uri, render
-from nmsviewer.report.views import (
-    MOST_BOXES,
-    View,
-    outcome_view,
-    place_labels,
-    shapes_of,
-    step_view,
-)
+from nmsviewer.present.looks import THEMES
+from nmsviewer.report.html import jpeg_uri, render
+from nmsviewer.report.views import MOST_BOXES, draw_ground, outcome_view, region_of, step_view
 from nmsviewer.runtime import task
 from nmsviewer.suppression.steps import Trace, can_step
 from nmsviewer.tuning.grid import score_grid
@@ -35,8 +28,6 @@ _MOST_VIEWS, _MOST_DRAWN = 700, 24_000
 """The most outcomes, and boxes in all of them, for which a control is added to the first."""
 _MOST_STEPS = 25
 _PHOTO_SIDE = 1280
-_EMS_ACROSS = 28
-"""The scene's width, in the size of its labels."""
 _TWENTIETHS = tuple(k / 20 for k in range(21))
 _MENUS = {
     "method": ("Variant", {name: method.title for name, method in METHODS.items()}),
@@ -59,59 +50,46 @@ class Control(NamedTuple):
     """The position of the lesson's own value."""
 
 
-class Picture(NamedTuple):
-    """The drawing beside a lesson's scene."""
-
-    svg: str
-    description: str
-
-
 def write_lesson(
     path: Path,
     lesson: Lesson,
     guard: Guard = NO_INPUTS,
-    draw: Callable[[Dataset, Lesson], Picture | None] = lambda image, lesson: None,
+    draw: Callable[[Dataset, Lesson], SvgDrawing | None] = draw_svg,
 ) -> None:
-    """Write a lesson or a plain scene as HTML.
-
-    `draw` gives the lesson's drawing for each position of the controls.
-    """
-    whole = lesson.scene.dataset()
-    image, settings, _ = prepare(whole, lesson.settings)
+    """Write a lesson or a plain scene as HTML."""
+    image, settings, _ = prepare(lesson.scene.dataset(), lesson.settings)
     lesson = replace(lesson, settings=settings)
     drawn = min(len(lesson.scene.boxes), MOST_BOXES) + min(len(lesson.scene.objects), MOST_BOXES)
     most = min(_MOST_VIEWS, _MOST_DRAWN // max(drawn, 1))
     menus, sliders = _menus(lesson, most), [*_sliders(lesson, image)]
     states = [*_states(lesson, menus, sliders, most)]
 
-    views = {outcome_view(image, lesson): 0}
+    region = region_of(lesson.scene)
+    views = {outcome_view(image, lesson, region): 0}
     shown, pictures = {}, {}
     for done, state in enumerate(states):
         task.report("Working out the lesson", done, len(states))
         key = ",".join(f"{c.name}={k}" for c, k in state)
         changed = _with(lesson, {c.name: c.values[k] for c, k in state})
-        shown[key] = views.setdefault(outcome_view(image, changed), len(views))
+        shown[key] = views.setdefault(outcome_view(image, changed, region), len(views))
         if picture := draw(image, changed):
             pictures[key] = picture
-    steps = [views.setdefault(view, len(views)) for view in _steps(image, settings)]
+    picks = islice(Trace(image, settings) if can_step(settings) else (), _MOST_STEPS)
+    steps = [views.setdefault(step_view(image, settings, s, region), len(views)) for s in picks]
     in_force = {
         ",".join(f"{c.name}={k}" for c, k in state[: len(menus)]): [c.name for c, _ in state]
         for state in states
     }
     used = {name for names in in_force.values() for name in names}
-    truth = () if whole.truth is None else shapes_of(whole.truth)
-    region, first = _region(lesson.scene), draw(image, lesson)
-    em = region[2] / _EMS_ACROSS
+    first = draw(image, lesson)
     page = render(
         "lesson.html",
         lesson=lesson,
-        region=region,
-        em=em,
-        labels=partial(place_labels, region=region, em=em),
+        theme=THEMES["light"],
+        region=[round(v, 1) for v in (region.left, region.top, region.width, region.height)],
+        ground=draw_ground(lesson.scene, region),
         drawing=first and first._replace(svg=f"data:image/svg+xml,{quote(first.svg)}"),
         photo=_photo_uri(lesson.scene),
-        objects=[*zip(lesson.scene.objects[:MOST_BOXES], map(box_points, truth), strict=False)],
-        tiles=[box_points(np.array(tile)) for tile in lesson.scene.tiles[:MOST_BOXES]],
         menus=menus,
         sliders=[slider for slider in sliders if slider.name in used],
         views=views,
@@ -120,7 +98,7 @@ def write_lesson(
     write_atomically(path, page, guard)
 
 
-def _packed(pictures: dict[str, Picture]) -> dict[str, Any]:
+def _packed(pictures: dict[str, SvgDrawing]) -> dict[str, Any]:
     """Return the drawings as positions in a list of parts, since most parts recur in all."""
     parts: dict[str, int] = {}
     drawings = {
@@ -166,7 +144,9 @@ def _menus(lesson: Lesson, most: int) -> list[Control]:
 def _sliders(lesson: Lesson, image: Dataset) -> Iterator[Control]:
     """Yield the lesson's sliders, the most telling first."""
     names = [name for name in PARAMETERS if name != "score"] + ["score"]
-    for name in (*names, *["match_iou"] * bool(lesson.scene.objects)):
+    if lesson.scene.objects:
+        names.append("match_iou")
+    for name in names:
         if name not in lesson.shown_controls:
             continue
         row = PARAMETERS.get(name)
@@ -193,23 +173,6 @@ def _states(
             if count <= most or not positions:
                 positions.append([(slider, k) for k in range(len(slider.values))])
         yield from ([*choice, *rest] for rest in product(*positions))
-
-
-def _steps(image: Dataset, settings: Settings) -> list[View]:
-    trace = Trace(image, settings) if can_step(settings) else ()
-    return [step_view(image, settings, step) for step in islice(trace, _MOST_STEPS)]
-
-
-def _region(scene: Scene) -> list[float]:
-    """Return x y w h of what to show: the whole scene, or plain boxes with room for labels."""
-    boxes = [one.box for one in scene.boxes] + [one.box for one in scene.objects]
-    if scene.photo or scene.tiles or scene.is_rotated or not boxes:
-        return [0, 0, *scene.size]
-    corners = np.reshape(boxes, (-1, 2))
-    extent = np.ptp(corners, axis=0)
-    size = extent + 0.16 * extent.max() + 1
-    size[0] = max(size[0], 1.2 * size[1])
-    return [*(corners.min(axis=0) + (extent - size) / 2).round(1).tolist(), *size.round(1).tolist()]
 
 
 def _photo_uri(scene: Scene) -> str | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Dataset, Fate, InputError, Settings
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.suppression import suppress, suppress_dataset
 from nmsviewer.suppression.pipeline import kernel_params, run_nms
 from nmsviewer.suppression.shapes import overlaps_with
 from nmsviewer.suppression.tiles import clipped_to_tiles
@@ -125,3 +125,34 @@ def decays_of(image: Dataset, settings: Settings, candidate: int) -> list[Decay]
         if after.fate[1] != Fate.KEPT:
             break
     return decays
+
+
+def decay_factors(settings: Settings, overlaps: Array) -> Array:
+    """Return what the method multiplies a score by at each overlap: 0 where it removes the box.
+
+    The method is run on a pair of boxes for each overlap, and each pair is a class of its own.
+    """
+    boxes = np.tile([0.0, 0, 1, 1], (2 * len(overlaps), 1))
+    boxes[1::2, 2] = overlaps  # the share of the first box that the second covers
+    parameters = {name: getattr(settings, name) for name in METHODS[settings.method].parameters}
+    alone = replace(Settings(method=settings.method, score=0), **parameters)
+    outcome = suppress(boxes, np.ones(len(boxes)), np.arange(len(boxes)) // 2, alone)
+    scores = np.zeros(len(boxes))
+    scores[outcome.keep] = outcome.scores
+    return scores[1::2]
+
+
+def overlaps_of(image: Dataset, settings: Settings, one: int, others: Array) -> Array:
+    """Return the method's overlap of candidate `one` with `others`, whatever their classes."""
+    params = kernel_params(image, settings)._replace(apart=False)
+    return overlaps_with(image.candidates, params, one, others)
+
+
+def thresholds_of(image: Dataset, settings: Settings, pick: int, tested: Array) -> Array:
+    """Return the overlap past which `pick` affects each of `tested`; infinite for never."""
+    if not METHODS[settings.method].run:
+        return np.full(len(tested), np.inf)
+    params, labels = kernel_params(image, settings), image.candidates.labels
+    across = np.inf if params.apart else params.cross_iou
+    same = params.group[labels[tested]] == params.group[labels[pick]]
+    return np.where(same, params.iou[labels[tested]], across)

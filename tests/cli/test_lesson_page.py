@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.gui.teaching.drawing_svg import draw_svg
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, photo_of, save_lesson
+from nmsviewer.lessons import draw_svg
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.report.lesson import write_lesson
 from tests.pages import Page, in_browser, words
@@ -116,7 +116,7 @@ def test_the_drawing_follows_the_slider_and_gives_way_to_the_steps(cli, here):
 
 
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.show)
-def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(qapp, lesson):
+def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(lesson):
     names = tuple(f"<\0&{name}" for name in lesson.scene.classes)  # no XML as they stand
     lesson = replace(lesson, scene=replace(lesson.scene, classes=names))
     picture = draw_svg(lesson.scene.dataset(), lesson)
@@ -156,5 +156,7 @@ def test_flags_change_a_lessons_settings_or_are_refused(cli):
 def test_a_rotated_lesson_is_drawn_rotated(cli):
     (path,) = resource("lessons").glob("*rotated*")
     cli("report", path, "-o out.html")
-    for box in Page(Path("out.html")).all("svg[@id='scene']//polygon"):
+    boxes = Page(Path("out.html")).all("svg[@id='scene']//polygon[@class]")
+    assert boxes
+    for box in boxes:
         assert len({point.split(",")[0] for point in box.get("points").split()}) > 2

@@ -200,7 +200,7 @@ def test_a_crops_box_lies_on_its_object(cli):
     Image.fromarray(pixels).save("a.png")
     flags = write_coco(["cat"], [(0, 0, [140, 0, 60, 30])], [(0, 0, [0, 50, 9, 9], 0.01)])
     (crop,) = report(cli, flags, "--images a.png").all("div[@class='crops ']//svg")
-    corners = np.array([p.split(",") for p in crop[-1].get("points").split()], float)
+    corners = np.array([p.split(",") for p in crop[-1][-1].get("points").split()], float)
     white = np.argwhere(pixels_of(crop[0])[..., 0] > 160)[:, ::-1]
     assert corners[[0, 2]] == pytest.approx(np.array([white.min(0), white.max(0) + 1]), abs=1.5)
 
@@ -209,12 +209,17 @@ def test_the_floors_region_and_the_star_are_where_tune_has_them(cli, sample):
     tuned = nv.tune(sample, min_precision=0.9, confidence=None)
     page = report(cli, "sample --min-precision 0.9 --confidence none")
     outside = np.zeros_like(tuned.meets)
+
+    def in_cells(points):
+        return (points - (0, 220)) / (320, -220) * outside.shape[::-1]
+
     for run in page.all("path[@class='outside']")[0].get("d").split("M")[1:]:
-        first, row, end = map(int, run.split("v")[0].replace("H", " ").split())
+        corners = np.array([p.split(",") for p in run.removesuffix("z").split()], float)
+        (first, row), _, (end, _), _ = np.rint(in_cells(corners)).astype(int)
         outside[row, first:end] = True
     assert outside.any() and (outside == ~tuned.meets).all()
-    x, y = map(float, page.all("path[@class='mark star']")[0].get("transform")[10:-1].split(","))
-    row, column = (np.array([1 - y / 220, x / 320]) * outside.shape).astype(int)
+    spikes = page.all("polygon[@class='star']")[0].get("points").split()
+    column, row = in_cells(np.array([p.split(",") for p in spikes], float).mean(axis=0)).astype(int)
     assert tuned.grid[row * outside.shape[1] + column] == tuned.settings
 
 

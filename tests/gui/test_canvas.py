@@ -4,9 +4,9 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from nmsviewer.gui.canvas.highlights import SUBJECT
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.viewport import Projection
+from nmsviewer.present.looks import SUBJECT
 from tests.scenes import dataset_of
 
 PILE = dataset_of(

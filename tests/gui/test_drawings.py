@@ -9,11 +9,11 @@ from PySide6.QtTest import QTest
 
 import nmsviewer as nv
 from nmsviewer.evaluation import prepare
-from nmsviewer.gui.canvas.pairs import pair_of
-from nmsviewer.gui.teaching.drawing_svg import draw_svg
-from nmsviewer.gui.theme import THEMES
 from nmsviewer.io.scenes import NEED_OBJECTS, lessons
+from nmsviewer.lessons import draw_svg
 from nmsviewer.model.scene import Scene, SceneBox, SceneObject
+from nmsviewer.present.looks import THEMES
+from nmsviewer.present.pair import pair_of
 
 DRAWN = {lesson.show: lesson for lesson in reversed(lessons()) if lesson.show != "boxes"}
 LEFT, RIGHT = (0, 0, 90, 90), (200, 0, 290, 90)
@@ -100,7 +100,10 @@ def test_rotated_pairs_have_the_areas_of_their_polygons(user):
     assert user.now.result.matches.missed.sum() == 0
     result, others = user.now.result, range(1, len(user.now.scene.boxes))
     polygons = shapely.polygons(result.dataset.candidates.corners)
-    areas = [float(pair_of(result, other, 0).overlap.shared) for other in others]
+    areas = [
+        pair_of(result.dataset, result.settings, result.outcome, other, 0).shared
+        for other in others
+    ]
     assert areas == pytest.approx(shapely.area(shapely.intersection(polygons[0], polygons[1:])))
     assert min(areas) == 0 < max(areas)
 

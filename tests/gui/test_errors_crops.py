@@ -32,7 +32,7 @@ def test_the_box_lies_in_the_crop_where_its_region_says(qapp, tmp_path, box, nam
     [crop] = cut_crops(info, [Request(info, box, 140, 100)])
     pixels = np.array(crop.pixels.constBits()).reshape(100, 140, 4)
     ys, xs = np.nonzero(pixels[..., 2] > 128)
-    left, top, width, _ = crop.region.getRect()
+    left, top, width = crop.region.left, crop.region.top, crop.region.width
     expected = (np.maximum(box, 0) - np.array([left, top] * 2)) * 140 / width
     assert [xs.min(), ys.min(), xs.max() + 1, ys.max() + 1] == pytest.approx(expected, abs=2)
 

@@ -9,11 +9,11 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.gui.app.export_image import render_widget
-from nmsviewer.gui.canvas.pairs import closest_call, pair_of
 from nmsviewer.gui.state.results import ImageRunner
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
+from nmsviewer.present.pair import closest_call, pair_of
 from tests.scenes import dataset_of
 
 A, B = (410, 175, 676, 345), (494, 175, 760, 345)
@@ -79,11 +79,12 @@ def test_every_number_of_every_pair_is_the_textbooks(qapp, method, overlap):
         return math.exp(-(value**2) / 0.5) if method == "soft-gaussian" else 1 - value
 
     for subject, by in enumerate(result.outcome.by.tolist()):
-        pair = pair_of(result, subject, by if by >= 0 else closest_call(result, subject))
+        other = by if by >= 0 else closest_call(image, settings, result.outcome, subject)
+        pair = pair_of(image, settings, result.outcome, subject, other)
         if pair is None:
             continue
         checked += 1
-        a, b = image.candidates.boxes[[subject, pair.other]].tolist()
+        a, b = image.candidates.boxes[[subject, other]].tolist()
         shared, whole, d, c, value = textbook(a, b, overlap == "ios", beta)
         threshold = (0.4, 0.3)[image.candidates.labels[subject]]
         expected = [shared, whole, shared / whole]
@@ -96,11 +97,11 @@ def test_every_number_of_every_pair_is_the_textbooks(qapp, method, overlap):
         shown = " ".join(filled for *_, filled in pair.formulas())
         assert numbers(shown) == pytest.approx(expected, rel=0.005, abs=0.0051)
         assert (">" in shown) == (value > threshold and method != "soft-gaussian")
-        if pair.curve:
+        if pair.decays:
             pick, lowered = image.candidates.boxes[pair.pick], result.outcome.by == pair.pick
             values = [
                 textbook(pick, b, overlap == "ios")[-1] for b in image.candidates.boxes[lowered]
             ]
             dots = np.reshape([(v, decay(v)) for v in values], (-1, 2))
-            assert pair.dots() == pytest.approx(dots, abs=1e-5)
+            assert pair.dots == pytest.approx(dots, abs=1e-5)
     assert checked > 20

@@ -9,16 +9,15 @@ import pytest
 from PySide6.QtGui import QImage
 
 import nmsviewer as nv
-from nmsviewer.gui import theme
 from nmsviewer.gui.app.export_image import render_widget
-from nmsviewer.gui.canvas.evidence import IMAGE_EDGE
-from nmsviewer.gui.canvas.highlights import SUPPRESSOR
 from nmsviewer.gui.state import results
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Layers
 from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
+from nmsviewer.present import looks
+from nmsviewer.present.looks import IMAGE_EDGE, SUPPRESSOR
 from nmsviewer.runtime import task
 from tests.scenes import dataset_of
 
@@ -65,10 +64,10 @@ def test_the_key_adds_up_and_its_swatches_match_the_boxes(user):
     assert [*map(user.read, KEY)] == ["This image: 6 kept =", "1 TP", "4 FP", "1 ignored", "3 FN"]
     assert user.read("regions") == "1 ignore region"
     edges = {
-        "hits": (theme.TRUE_POSITIVE, (90, 20, 115, 20)),
-        "false positives": (theme.FALSE_POSITIVE, (400, 60, 400, 100)),
-        "ignored": (theme.IGNORED, (100, 280, 100, 310)),
-        "missed": (theme.MISSED, (550, 80, 550, 140)),
+        "hits": (looks.TRUE_POSITIVE, (90, 20, 115, 20)),
+        "false positives": (looks.FALSE_POSITIVE, (400, 60, 400, 100)),
+        "ignored": (looks.IGNORED, (100, 280, 100, 310)),
+        "missed": (looks.MISSED, (550, 80, 550, 140)),
     }
     for name, (colour, edge) in edges.items():
         assert [c for c, _ in edges.values() if drawn(user, c, *edge)] == [colour]
@@ -78,9 +77,9 @@ def test_the_key_adds_up_and_its_swatches_match_the_boxes(user):
 def test_colour_by_class_is_one_click_away_and_the_key_follows(user):
     user.press("show by_outcome")
     for name in ("canvas", "hits swatch"):
-        assert user.count_pixels(theme.TRUE_POSITIVE, name) == 0
-        assert user.count_pixels(theme.class_colour(0), name) > 0
-    assert not drawn(user, theme.class_colour(0), 100, 280, 100, 310)  # the ignored box
+        assert user.count_pixels(looks.TRUE_POSITIVE, name) == 0
+        assert user.count_pixels(looks.class_colour(0), name) > 0
+    assert not drawn(user, looks.class_colour(0), 100, 280, 100, 310)  # the ignored box
 
 
 @pytest.mark.parametrize(
@@ -92,7 +91,7 @@ def test_colour_by_class_is_one_click_away_and_the_key_follows(user):
     ids=["protanopia", "deuteranopia"],
 )
 def test_the_outcomes_differ_for_colour_blind_readers(vision):
-    colours = theme.TRUE_POSITIVE, theme.FALSE_POSITIVE, theme.MISSED, theme.IGNORED
+    colours = looks.TRUE_POSITIVE, looks.FALSE_POSITIVE, looks.MISSED, looks.IGNORED
     linear = (np.array([[*bytes.fromhex(colour[1:])] for colour in colours]) / 255) ** 2.2
     seen = 255 * (linear @ np.transpose(vision)).clip(0, 1) ** (1 / 2.2)
     assert min(np.linalg.norm(a - b) for a, b in combinations(seen, 2)) > 70
@@ -103,7 +102,7 @@ def test_the_class_menu_governs_the_canvas_picking_and_the_key(user):
     user.wait()
     assert [*map(user.read, KEY)][1:] == ["0 TP", "1 FP", "0 ignored", "0 FN"]
     assert user.read("kept count") == "This image, class 1: 1 kept ="
-    assert user.count_pixels(theme.TRUE_POSITIVE) == user.count_pixels(theme.MISSED) == 0
+    assert user.count_pixels(looks.TRUE_POSITIVE) == user.count_pixels(looks.MISSED) == 0
     user.click_at(70, 70)
     assert user.now.selected is None
     user.click_at(250, 70)
@@ -119,17 +118,17 @@ def test_a_region_of_two_classes_is_picked_once(user):
 
 def test_a_class_that_does_not_count_is_not_drawn_as_suppressed(launch):
     user = launch(street(), settings=nv.Settings(iou=0.7, only_classes=[0]), layers=BY_OUTCOME)
-    assert user.count_pixels(theme.SUPPRESSED) == 0
+    assert user.count_pixels(looks.SUPPRESSED) == 0
     user.slide("iou", 0.5)
-    assert user.count_pixels(theme.SUPPRESSED) > 0
+    assert user.count_pixels(looks.SUPPRESSED) > 0
 
 
 @pytest.mark.parametrize(
     ("row", "colour", "edge"),
     [
         (1, SUPPRESSOR, (120, 24, 120, 26)),  # the box that found the duplicate's object
-        (2, theme.MISSED, (210, 70, 210, 110)),  # the object under the wrong class
-        (3, theme.MISSED, (450, 80, 450, 110)),  # the badly placed box's object
+        (2, looks.MISSED, (210, 70, 210, 110)),  # the object under the wrong class
+        (3, looks.MISSED, (450, 80, 450, 110)),  # the badly placed box's object
         (5, IMAGE_EDGE, (485, 400, 490, 400)),
     ],
 )
@@ -162,16 +161,16 @@ def test_a_remedy_that_costs_too_much_says_so(launch):
 def test_in_a_crowd_the_image_shows_through_every_box(launch):
     grid = [[x, y, x + 70, y + 70] for x in range(0, 640, 80) for y in range(0, 400, 80)]
     user = launch(dataset_of(([[*box, 0.9, 0] for box in grid[::2]], [[*b, 0] for b in grid])))
-    pixels, ground = user.pixels(), list(bytes.fromhex(theme.BLANK[1:]))
+    pixels, ground = user.pixels(), list(bytes.fromhex(looks.BLANK[1:]))
     for x1, y1, x2, y2 in user.find("canvas").view.boxes(grid).round().astype(int):
         assert (pixels[y1 + 3 : y2 - 2, x1 + 3 : x2 - 2] == ground).all()
-    assert min(user.count_pixels(theme.TRUE_POSITIVE), user.count_pixels(theme.MISSED)) > 0
+    assert min(user.count_pixels(looks.TRUE_POSITIVE), user.count_pixels(looks.MISSED)) > 0
 
 
-@pytest.mark.parametrize(("name", "ground"), [("light", "#ffffff"), ("dark", theme.BLANK)])
+@pytest.mark.parametrize(("name", "ground"), [("light", "#ffffff"), ("dark", looks.BLANK)])
 def test_a_lesson_fills_the_canvas_in_the_theme_and_so_does_its_export(user, name, ground):
     lesson, canvas = lessons()[1], user.find("canvas")
-    user.window.state.set(theme=theme.THEMES[name])
+    user.window.state.set(theme=looks.THEMES[name])
     user.window.state.open_scene(lesson.scene, lesson.settings, lesson=lesson)
     user.wait()
     boxes = canvas.view.boxes([det.box for det in lesson.scene.boxes])
@@ -213,23 +212,23 @@ def show(user, what):
 def test_boxes_are_not_drawn_over_another_image_while_nms_is_late(
     user, hold_nms, qtbot, first, second
 ):
-    user.window.state.set(theme=theme.THEMES["dark"])
+    user.window.state.set(theme=looks.THEMES["dark"])
     show(user, first)
     user.wait()
-    assert user.count_pixels(theme.class_colour(0)) > 0
+    assert user.count_pixels(looks.class_colour(0)) > 0
     before, released = user.now.background, hold_nms()
     show(user, second)
     qtbot.waitUntil(lambda: user.now.background is not before)
-    assert user.count_pixels(theme.class_colour(0)) == 0
+    assert user.count_pixels(looks.class_colour(0)) == 0
     released.set()
     user.wait()
-    assert user.count_pixels(theme.class_colour(0)) > 0
+    assert user.count_pixels(looks.class_colour(0)) > 0
 
 
 def test_a_scene_keeps_its_boxes_while_an_edit_is_late(user, hold_nms):
-    user.window.state.set(theme=theme.THEMES["dark"])
+    user.window.state.set(theme=looks.THEMES["dark"])
     show(user, LEFT)
     user.wait()
     hold_nms()
     user.window.state.edit(scene=RIGHT)
-    assert user.count_pixels(theme.class_colour(0)) > 0
+    assert user.count_pixels(looks.class_colour(0)) > 0

@@ -13,7 +13,7 @@ from shapely import Point, Polygon
 from nmsviewer import Settings, load
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.density import Density
-from nmsviewer.gui.render.shapes import area_of, depth, shared_polygon
+from nmsviewer.gui.render.shapes import depth, shared_polygon
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.models import Models
 from nmsviewer.gui.state.selection import Selection
@@ -41,7 +41,7 @@ def test_intersections_and_depths_are_shapelys():
     corners = random_corners(40)
     for a, b in [*pairwise(corners), *zip(corners, corners, strict=True)]:
         expected = Polygon(a).intersection(Polygon(b)).area
-        assert area_of(shared_polygon(a, b)) == pytest.approx(expected, abs=1e-6)
+        assert Polygon(shared_polygon(a, b)).area == pytest.approx(expected, abs=1e-6)
     for polygon, inside in zip(
         map(Polygon, corners), depth(corners, QPointF(30, 25), 1), strict=True
     ):
@@ -92,7 +92,11 @@ def test_the_card_has_the_numbers_that_decided(launch):
     for title, value in expected.items():
         user.choose("overlap", title)
         pair = evidence_for(user.now.explanation, closest_call=True).pair
-        assert pair.overlap.value == pytest.approx(pair.value, abs=1e-5)  # the kernel's own
+        if title == "ProbIoU":  # the terms that are shown give the kernel's own value
+            distance = float(pair.formulas()[0][2].split()[-1])
+            assert 1 - np.sqrt(1 - np.exp(-distance)) == pytest.approx(pair.value, abs=1e-3)
+        else:
+            assert pair.shared / pair.whole == pytest.approx(pair.value, abs=1e-5)
         assert value is None or pair.value == pytest.approx(value, abs=1e-5)
         name, _, filled = pair.formulas()[-1]
         assert (name, filled[-11:]) == (title, f"{pair.value:.2f} > 0.30")

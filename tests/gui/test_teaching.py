@@ -8,8 +8,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 import nmsviewer as nv
-from nmsviewer.gui.state.step_view import Phase
 from nmsviewer.io.scenes import lessons
+from nmsviewer.present.steps import Phase
 
 
 @pytest.mark.parametrize("variant", ["Standard", "Soft, Gaussian"])

@@ -3,8 +3,8 @@
 import nmsviewer as nv
 from nmsviewer.diagnosis.close_calls import close_calls
 from nmsviewer.gui.canvas.evidence import evidence_for
-from nmsviewer.gui.canvas.highlights import TILE_EDGE
 from nmsviewer.gui.state.selection import Selection
+from nmsviewer.present.looks import TILE_EDGE
 from nmsviewer.suppression import suppress_dataset
 
 

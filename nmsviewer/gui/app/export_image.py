@@ -1,7 +1,5 @@
 """The canvas or a plot, as the bytes of a PNG or SVG file."""
 
-import re
-
 from PySide6.QtCore import QBuffer, QCoreApplication, QRectF, Qt
 from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtSvg import QSvgGenerator
@@ -9,14 +7,13 @@ from PySide6.QtSvg import QSvgGenerator
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.theme import THEMES
 from nmsviewer.model import Settings
+from nmsviewer.present.figure import xml_safe
+from nmsviewer.present.looks import THEMES
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import Sweep
 
 _SHARPNESS = 2
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-"""The characters that XML forbids. Qt writes them as they are."""
 
 
 def render_widget(widget: Canvas | Plot, suffix: str) -> bytes:
@@ -71,7 +68,7 @@ def _svg(widget: Canvas | Plot) -> bytes:
     svg.setDescription("")
     with QPainter(svg) as painter:
         _paint(widget, painter)
-    return _NOT_XML.sub("\ufffd", bytes(buffer.data().data()).decode()).encode()
+    return xml_safe(bytes(buffer.data().data()).decode()).encode()
 
 
 def _paint(widget: Canvas | Plot, painter: QPainter) -> None:

@@ -12,13 +12,12 @@ from nmsviewer.model import Goal
 def write_page(path: Path, now: Snapshot) -> None:
     """Write the open lesson or, with none, the report on all the images and the chosen class."""
     # Imported here, since Jinja2 would slow every start.
-    from nmsviewer.gui.teaching.drawing_svg import draw_svg
     from nmsviewer.report.analysis import Model, Request
     from nmsviewer.report.lesson import write_lesson
     from nmsviewer.report.page import write_report
 
     if lesson := now.as_lesson:
-        write_lesson(path, lesson, now.guard, draw_svg)
+        write_lesson(path, lesson, now.guard)
         return
     a, b = (now.models.a if now.models else now.loaded), now.loaded
     name_a, name_b = model_names(a, b)

@@ -3,19 +3,31 @@
 from collections.abc import Collection
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui import theme
-from nmsviewer.gui.render.marks import Mark, paint_marks
+from nmsviewer.gui.render.figure import STYLES
 from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
 from nmsviewer.gui.render.shapes import area_of, depth, shapes
+from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Layers, Snapshot
+from nmsviewer.gui.text import summary
 from nmsviewer.model import Array, Fate, Truth
+from nmsviewer.present.looks import (
+    CLASS_COLOURS,
+    FAINT_LABEL,
+    LOW_SCORE,
+    MISSED,
+    SUBJECT,
+    SUPPRESSED,
+    THEMES,
+    TRUE_POSITIVE,
+    Look,
+)
 
-_MARKS = {MatchStatus.IGNORED: Mark.IGNORED, MatchStatus.TP: Mark.TP, MatchStatus.FP: Mark.FP}
+_LOOKS = {MatchStatus.IGNORED: Look.IGNORED, MatchStatus.TP: Look.TP, MatchStatus.FP: Look.FP}
 # With more kept boxes and misses than this in view, labels cover no box.
 _CROWDED = 30
 # Lines are then thin too, if the usual box is narrower than this on the screen.
@@ -23,12 +35,12 @@ _NARROW = 50
 _MOST_WITH_LABELS = 600
 # A scene with more candidates, such as a cut of a photo, would vanish under bold dotted lines.
 _MOST_DOTTED = 100
-_DOT = Qt.PenStyle.DotLine
 # Nobody clicks further down a pile than this; the table of candidates reaches the rest.
 _DEEPEST = 500
+_SIDES = {"A": THEMES["dark"].second, "B": THEMES["dark"].accent}
 
 
-def shown_fates(layers: Layers) -> Array:
+def _shown_fates(layers: Layers) -> Array:
     """Return whether the boxes of each `Fate` are drawn."""
     shown = np.full(len(Fate), layers.suppressed)
     shown[[Fate.KEPT, Fate.LOW_SCORE]] = layers.kept, layers.low_score
@@ -89,13 +101,13 @@ def paint_result(
 
     removed = _paint_removed(painter, result, layers, classes, crowded)
     if truth is not None:
-        paint_marks(painter, shapes(truth)[objects[truth.ignored[objects]]], Mark.REGION)
+        painter.mark(shapes(truth)[objects[truth.ignored[objects]]], Look.REGION)
         if not crowded:  # each TP already stands for its object
             found = np.setdiff1d(objects[~truth.ignored[objects]], missed)
-            paint_marks(painter, shapes(truth)[found], Mark.FOUND)
+            painter.mark(shapes(truth)[found], Look.TRUTH)
     colours, which = _paint_kept(painter, result, kept, layers, thin)
     if truth is not None:
-        paint_marks(painter, shapes(truth)[missed], Mark.FN, thin=thin)
+        painter.mark(shapes(truth)[missed], Look.FN, thin=thin)
     if not layers.labels or len(bold) > _MOST_WITH_LABELS:
         return
 
@@ -109,9 +121,9 @@ def paint_result(
     if truth is not None:
         for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
             text = f"missed {names[truth.labels[gt]]}"
-            painter.label(shapes(truth)[gt], text, theme.MISSED, short="")
+            painter.label(shapes(truth)[gt], text, MISSED, short="")
     for candidate in (i for i in removed.tolist() if i not in unlabelled):
-        painter.label(result.box_of(candidate), result.title_of(candidate), theme.FAINT_LABEL)
+        painter.label(result.box_of(candidate), result.title_of(candidate), FAINT_LABEL)
     painter.keep_clear(None)
 
 
@@ -119,19 +131,20 @@ def _paint_removed(
     painter: BoxPainter, result: ImageResult, layers: Layers, classes: Array, crowded: bool
 ) -> Array:
     """Paint the candidates that were not kept. Return them, if they are few enough to label."""
-    candidates, fates = result.dataset.candidates, shown_fates(layers)
+    candidates, fates = result.dataset.candidates, _shown_fates(layers)
     fates[Fate.KEPT] = False
-    palette = (theme.SUPPRESSED,) if by_outcome(result, layers) else theme.CLASS_COLOURS
+    palette = (SUPPRESSED,) if by_outcome(result, layers) else CLASS_COLOURS
     if len(candidates) <= (_MOST_DOTTED if painter.large else FEW):
         removed = np.flatnonzero(fates[result.outcome.fate] & classes[candidates.labels])
         which = candidates.labels[removed] % len(palette)
-        width, style = (3, _DOT) if painter.large else (1, Qt.PenStyle.SolidLine)
-        painter.outline(shapes(candidates)[removed], palette, which, width=width, style=style)
+        pen = Look.REMOVED.value if painter.large else Look.CANDIDATE.value
+        boxes, style = shapes(candidates)[removed], STYLES[pen.dashes]
+        painter.outline(boxes, palette, which, width=int(pen.width), style=style)
         return removed if len(candidates) <= FEW else removed[:0]
     if fates.any():
         rgbas = np.empty((len(Fate), len(classes), 4), np.int32)
         rgbas[:] = np.resize([rgba(colour, 2) for colour in palette], (len(classes), 4))
-        rgbas[Fate.LOW_SCORE] = rgba(theme.LOW_SCORE, 1)
+        rgbas[Fate.LOW_SCORE] = rgba(LOW_SCORE, 1)
         rgbas[~fates] = rgbas[:, ~classes] = 0
         painter.qt.setOpacity(0.4 if crowded else 1)
         fate = result.outcome.fate
@@ -145,19 +158,21 @@ def _paint_kept(
 ) -> tuple[list[str], Array]:
     """Paint the kept boxes at these positions. Return a palette, and each one's place in it."""
     boxes, labels = shapes(result.outcome)[kept], result.outcome.labels[kept]
-    palette = [theme.TRUE_POSITIVE] if by_outcome(result, layers) else [*theme.CLASS_COLOURS]
+    palette = [TRUE_POSITIVE] if by_outcome(result, layers) else [*CLASS_COLOURS]
     which = labels % len(palette)
     statuses = np.full(len(kept), MatchStatus.TP)
     if result.matches and layers.truth:
         statuses = result.matches.status[kept]
-    for status, mark in _MARKS.items():
+    for status, look in _LOOKS.items():
         own = statuses == status
-        if mark is Mark.TP:
-            painter.outline(boxes[own], palette, which[own], width=mark.width(thin=thin))
+        if look is Look.TP:
+            painter.outline(
+                boxes[own], palette, which[own], width=1 if thin else int(look.value.width)
+            )
         else:
-            paint_marks(painter, boxes[own], mark, thin=thin)
+            painter.mark(boxes[own], look, thin=thin)
             which[own] = len(palette)
-            palette.append(mark.colour)
+            palette.append(look.value.colour)
     return palette, which
 
 
@@ -169,7 +184,7 @@ def selections_at(
     An edge within `reach` comes before an inside, and a bold box before a faint one. Among bold
     boxes the smallest comes first, and among faint ones the best.
     """
-    classes, fates = shown_classes(result, hidden), shown_fates(layers)
+    classes, fates = shown_classes(result, hidden), _shown_fates(layers)
     outcome, candidates, truth = result.outcome, result.dataset.candidates, result.dataset.truth
     ranked: list[tuple[bool, int, float, Selection]] = []
 
@@ -193,3 +208,29 @@ def selections_at(
         add(shapes(truth), objects & result.matches.missed, None, 0)
         add(shapes(truth), objects & ~result.matches.missed, None, 2)
     return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]
+
+
+def paint_side(
+    painter: BoxPainter, both: ImageResult, layers: Layers, hidden: frozenset[int], name: str
+) -> None:
+    """Paint A or B, with a glow around the boxes that only it keeps."""
+    assert both.pinned is not None
+    result, other = (both.pinned, both) if name == "A" else (both, both.pinned)
+    colour = _SIDES[name]
+    only_here = result.differs_from(other) & shown_classes(result, hidden)[result.outcome.labels]
+    boxes = shapes(result.outcome)[only_here & layers.kept]
+    name_side(painter, both, name)  # keeps labels away; the caller paints it again, on top
+    painter.fill(boxes, colour, 0.3)
+    painter.outline(boxes, SUBJECT, width=7)  # B's blue would pass for a TP
+    paint_result(painter, result, layers, hidden)
+    for box in boxes[painter.worth_labelling(boxes)]:
+        painter.label(box, f"only {name}", colour, short=name, centred=True)
+
+
+def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
+    """Write A or B, and its settings, in the corner of the view."""
+    result = both.pinned if both.pinned and name == "A" else both
+    model = ""
+    if both.pinned and both.pinned.dataset is not both.dataset:
+        model = model_names(both.pinned.dataset, both.dataset)[name == "B"] + " · "
+    painter.heading(f"{name}   {model}{summary(result.settings)}", _SIDES[name])

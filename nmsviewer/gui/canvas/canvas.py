@@ -7,12 +7,15 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from nmsviewer.gui.canvas.boxes import hidden_classes, paint_result, selections_at
+from nmsviewer.gui.canvas.boxes import (
+    hidden_classes,
+    name_side,
+    paint_result,
+    paint_side,
+    selections_at,
+)
 from nmsviewer.gui.canvas.editor import SceneEditor
-from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence
-from nmsviewer.gui.canvas.formulas import paint_formulas
-from nmsviewer.gui.canvas.highlights import TILE_EDGE, name_side, paint_side
-from nmsviewer.gui.canvas.silhouettes import paint_silhouettes
+from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
 from nmsviewer.gui.canvas.step_painting import paint_step
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
@@ -25,6 +28,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.io.scenes import SHOW_PAIRS
 from nmsviewer.model import Dataset
 from nmsviewer.model.scene import Scene, hulls_of
+from nmsviewer.present.looks import THEMES, Look
 
 _REACH = 3
 _LESSON_MARGIN = 30
@@ -105,14 +109,14 @@ class Canvas(QWidget):
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
-            paint_silhouettes(painter, now.scene)
+            painter.silhouettes(now.scene)
         if now.step_view and not self._pinned:
             if self._is_on_show(now.step_view.dataset):
                 paint_step(painter, now.step_view)
         elif self._result:
             self._paint_boxes(painter, self._result, now)
         if now.background.problem:
-            painter.heading(now.background.problem, "#fdf0cf")
+            painter.heading(now.background.problem, THEMES["light"].warning)
 
     def _explanation(self, result: ImageResult) -> Explanation | None:
         """Return the explanation if it is of this side and image. In a scene it may lag a drag."""
@@ -131,7 +135,7 @@ class Canvas(QWidget):
         lit = (evidence.explanation.subject, evidence.other) if evidence else ()
         side = "A" if self._pinned else "B"
         if layers.tiles and (tiles := result.dataset.images[0].tiles) is not None:
-            painter.outline(tiles, TILE_EDGE, width=1)
+            painter.mark(tiles, Look.TILE)
         if result.pinned:
             paint_side(painter, result, layers, hidden_classes(now), side)
         else:
@@ -141,7 +145,7 @@ class Canvas(QWidget):
             bare = self._rendered[1] if held else None
             paint_evidence(painter, evidence, now.background, bare)
         if self._edits():
-            paired = pair.result.dataset.candidates.rows[pair.other] if pair else -1
+            paired = pair.image.candidates.rows[evidence.other] if evidence and pair else -1
             self._editor.paint(painter, int(paired))
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme)

@@ -1,24 +1,24 @@
 """Draw, drag, resize and turn the candidates and the ground truth of a scene."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRect, Qt
-from PySide6.QtGui import QColor, QPainter, QTransform
+from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtGui import QTransform
 
-from nmsviewer.gui.canvas.highlights import SUBJECT
-from nmsviewer.gui.canvas.pairs import measure, measure_shapes
+from nmsviewer.gui.render.figure import paint_figure
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.shapes import shared_box, upright
+from nmsviewer.gui.render.shapes import shapes, shared_box
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.theme import FAINT_LABEL
-from nmsviewer.model import Array
+from nmsviewer.model import Array, Dataset, Settings
+from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.scene import Box, SceneBox, SceneObject, corners_of
+from nmsviewer.present.looks import FAINT_LABEL, SUBJECT, Pen
+from nmsviewer.suppression.steps import overlaps_of
 
 _GRIP = 7
 _STALK = 26
@@ -180,34 +180,36 @@ class SceneEditor:
     def paint(self, painter: BoxPainter, paired: int) -> None:
         """Paint the selected box's handles and, for a candidate, its overlap with each it touches.
 
-        The candidate at index `paired` has its overlap drawn already. A lesson then shows no
+        The scene's box at position `paired` has its overlap drawn already. A lesson then shows no
         others, since they would lie on that pair's intersection and be read as its overlap.
         """
         now = self._state.now
         if now.selected is None or (item := selected_item(now)) is None:
             return
-        if now.scene and now.selected.kind == "candidate" and not (now.lesson and paired >= 0):
-            boxes = (corners_of if now.scene.is_rotated else _unturned_boxes)(now.scene.boxes)
-            own, hulls = boxes[now.selected.row], upright(boxes)
-            near = measure(hulls[now.selected.row], hulls, now.settings).shared > 0
-            others = sorted(set(np.flatnonzero(near).tolist()) - {now.selected.row, paired})
-            overlaps = ((i, measure_shapes(own, boxes[i], now.settings)) for i in others)
-            touched = ((i, terms.value) for i, terms in overlaps if terms.shared > 0)
-            for other, value in islice(touched, _MOST_OVERLAPS):
-                score = now.scene.boxes[other].score
-                text = f"{now.settings.overlap_name} {value:.2f} with the {score:.2f}"
-                painter.label(shared_box(own, boxes[other]), text, FAINT_LABEL, centred=True)
-        qt, colour = painter.qt, QColor(painter.shade(SUBJECT))
-        for corner in painter.polygons(corners_of([item]))[0].toPolygon().toList():
-            qt.fillRect(QRect(corner.x() - 5, corner.y() - 5, 10, 10), colour)
+        if now.selected.kind == "candidate" and not (now.lesson and paired >= 0):
+            _label_overlaps(painter, now.current, now.settings, now.selected.row, paired)
+        figure, colour = painter.figure(), painter.shade(SUBJECT)
+        for x, y in painter.view.points(corners_of([item])[0]).round().tolist():
+            figure.shape((x - 5, y - 5, x + 5, y + 5), fill=colour)
         if knob := self._knob(painter.view):
-            qt.save()
-            qt.setRenderHint(QPainter.RenderHint.Antialiasing)
-            qt.setPen(colour)
-            qt.setBrush(colour)
-            qt.drawLine(knob)
-            qt.drawEllipse(knob.p2(), 5, 5)
-            qt.restore()
+            figure.line([(knob.x1(), knob.y1()), (knob.x2(), knob.y2())], pen=Pen(colour))
+            figure.dot((knob.x2(), knob.y2()), colour, 0.35)
+        paint_figure(painter.qt, figure)
+
+
+def _label_overlaps(
+    painter: BoxPainter, image: Dataset, settings: Settings, row: int, paired: int
+) -> None:
+    """Write the overlap of the scene's box at `row` with those that it touches, but `paired`."""
+    candidates, by_row = image.candidates, image.candidates.rows.argsort()
+    near = box_iou(candidates.boxes[by_row[row]], candidates.boxes)[0] > 0
+    others = by_row[near[by_row] & ~np.isin(candidates.rows[by_row], (row, paired))]
+    values, boxes = overlaps_of(image, settings, by_row[row], others), shapes(candidates)
+    for k in np.flatnonzero(values)[:_MOST_OVERLAPS]:
+        score = candidates.scores[others[k]]
+        text = f"{settings.overlap_name} {values[k]:.2f} with the {score:.2f}"
+        place = shared_box(boxes[by_row[row]], boxes[others[k]])
+        painter.label(place, text, FAINT_LABEL, centred=True)
 
 
 def _unturned_boxes(items: tuple[Item, ...]) -> Array:

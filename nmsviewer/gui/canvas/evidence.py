@@ -1,23 +1,47 @@
-"""What a selection shows: the boxes and the object that its explanation rests on."""
+"""What a selection shows: the boxes that explain it, and the mathematics of a pair of them."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui import theme
-from nmsviewer.gui.canvas import pairs
-from nmsviewer.gui.canvas.formulas import label_geometry, paint_geometry
-from nmsviewer.gui.canvas.highlights import SHARED, SUBJECT, SUPPRESSOR, paint_thin
 from nmsviewer.gui.render.background import Background
-from nmsviewer.gui.render.marks import Mark, paint_marks
+from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.shapes import shapes
+from nmsviewer.gui.render.shapes import shapes, shared_box, shared_polygon
 from nmsviewer.gui.state.selection import Explanation
 from nmsviewer.model import Array
+from nmsviewer.model.boxes import box_area
+from nmsviewer.present.figure import Rect
+from nmsviewer.present.looks import (
+    FAINT_LABEL,
+    HALO_OPACITY,
+    IMAGE_EDGE,
+    MISSED,
+    SHARED,
+    SUBJECT,
+    SUPPRESSOR,
+    TRUTH,
+    Look,
+    Pen,
+    Theme,
+)
+from nmsviewer.present.pair import (
+    Pair,
+    format_size,
+    gaussians,
+    intersection,
+    pair_of,
+    partner_of,
+    plot_decay,
+)
+from nmsviewer.present.sheet import FORMULA_HEIGHT, Sheet
 
-IMAGE_EDGE = "#ff9a3d"
+_MARGIN = 8
+_PLOT_WIDTH, _PLOT_HEIGHT = 16, 8
+"""The least size of a card's plot, in ems."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,27 +55,29 @@ class Evidence:
     """The candidate that removed it, found its object, or came closest to either; or -1."""
     role: str
     """The words before the other candidate's label."""
-    pair: pairs.Pair | None
+    pair: Pair | None
     is_error: bool
     neighbour: int
     """The other object whose box removed a miss's candidate, or -1."""
 
 
 def evidence_for(explanation: Explanation, *, closest_call: bool) -> Evidence:
-    """Return the evidence. With `closest_call`, a kept box with no other is paired with that."""
+    """Return the evidence. With `closest_call`, even a box that is simply kept gets a partner."""
     result, subject, gt = explanation.result, explanation.subject, explanation.object
     other, role, is_error = explanation.suppressor, "by ", explanation.missed
-    of_box, matches = explanation.selection.kind == "candidate", result.matches
-    position = result.position_of(subject) if of_box else None
-    if position is not None and matches and matches.status[position] == MatchStatus.FP:
-        gt, is_error = int(result.diagnosis.fp_object[position]), True
-        if gt >= 0 and other < 0 and matches.found_by[gt] >= 0:
-            other, role = int(result.outcome.keep[matches.found_by[gt]]), "found by "
-    if other < 0 and of_box and closest_call and not (is_error and gt >= 0):
-        other, role = pairs.closest_call(result, subject), ""
-    pair = pairs.pair_of(result, subject, other) if subject >= 0 else None
+    ran, matches = (result.dataset, result.settings, result.outcome), result.matches
+    position = result.position_of(subject) if explanation.selection.kind == "candidate" else None
+    if position is not None:
+        if matches and matches.status[position] == MatchStatus.FP:
+            gt, is_error = int(result.diagnosis.fp_object[position]), True
+        on_object = is_error and gt >= 0
+        if other < 0 and (on_object or closest_call):
+            other = partner_of(*ran, result.diagnosis if on_object else None, subject)
+            role = "found by " if on_object else ""
     neighbour = int(result.diagnosis.neighbour[gt]) if explanation.missed else -1
-    return Evidence(explanation, gt, other, role, pair, is_error, neighbour)
+    return Evidence(
+        explanation, gt, other, role, pair_of(*ran, subject, other), is_error, neighbour
+    )
 
 
 def paint_evidence(
@@ -70,12 +96,12 @@ def paint_evidence(
         lit = [*(box for box, *_ in boxes), *objects]
         painter.spotlight(lit, 0.3 if bare is None else 0.5, bare)
         if pair is None and not evidence.is_error:
-            paint_thin(painter, shapes(result.dataset.candidates)[explanation.suppressed], SHARED)
+            painter.thin_outline(shapes(result.dataset.candidates)[explanation.suppressed], SHARED)
     if pair:
-        paint_geometry(painter, pair)
+        _paint_terms(painter, pair, result.box_of(pair.pick))
     for box, colour, _ in reversed(boxes):
         painter.outline(box, colour)
-    paint_marks(painter, objects, Mark.FN if missed else Mark.FOUND)
+    painter.mark(objects, Look.FN if missed else Look.TRUTH)
 
     for box, colour, text in boxes:
         painter.label(box, text, colour)
@@ -83,14 +109,14 @@ def paint_evidence(
         kind = "missed" if missed else "ignore region:" if truth.ignored[gt] else "ground truth:"
         text = f"{kind} {result.dataset.classes.names[truth.labels[gt]]}"
         if not (missed and painter.large):  # a scene keeps its own labels
-            painter.label(objects[0], text, theme.MISSED if missed else theme.TRUTH)
+            painter.label(objects[0], text, MISSED if missed else TRUTH)
         if (size := result.dataset.images[0].size) and truth.corners is None:
             _paint_image_edges(painter, objects[0], size)
     if truth is not None and evidence.neighbour >= 0 and not painter.large:
-        paint_marks(painter, shapes(truth)[[evidence.neighbour]], Mark.FOUND)
-        painter.label(shapes(truth)[evidence.neighbour], "neighbour", theme.TRUTH)
+        painter.mark(shapes(truth)[[evidence.neighbour]], Look.TRUTH)
+        painter.label(shapes(truth)[evidence.neighbour], "neighbour", TRUTH)
     if pair:
-        label_geometry(painter, pair)
+        _label_terms(painter, pair)
 
 
 def _paint_image_edges(painter: BoxPainter, box: Array, size: tuple[int, int]) -> None:
@@ -99,6 +125,112 @@ def _paint_image_edges(painter: BoxPainter, box: Array, size: tuple[int, int]) -
     for side in np.flatnonzero((box - frame) * (-1, -1, 1, 1) >= 1).tolist():
         beyond, edge = box.copy(), box + np.array([-reach, -reach, reach, reach])
         beyond[side ^ 2] = edge[side] = edge[side ^ 2] = frame[side]
-        painter.fill(beyond, theme.MISSED, 0.25)
+        painter.fill(beyond, MISSED, 0.25)
         painter.outline(edge, IMAGE_EDGE, width=3)
         painter.label(edge, "edge of the image", IMAGE_EDGE, centred=True)
+
+
+def _paint_terms(painter: BoxPainter, pair: Pair, pick_as_drawn: Array) -> None:
+    """Tint the intersection and the union or smaller box and, under DIoU, draw d and c."""
+    figure, place, dotted = painter.figure(), painter.view.points, Qt.PenStyle.DotLine
+    if pair.settings.overlap == "probiou":
+        for ellipse in _ellipses(pair):
+            figure.shape(place(ellipse), fill=painter.shade(SHARED), opacity=0.3)
+        paint_figure(painter.qt, figure)
+        return
+    shared, opacity = place(shared_polygon(*pair.corners)), 0.3 if pair.is_rotated else 0.2
+    rest = [*place(pair.divisors)]  # where two polygons overlap, there is a hole
+    if pair.settings.overlap == "ios":
+        rest.append(shared)
+    figure.shape(*rest, fill=painter.shade(SUPPRESSOR), opacity=opacity)
+    opacity += 0.1 if painter.large or pair.is_rotated else 0
+    figure.shape(shared, fill=painter.shade(SHARED), opacity=opacity)
+    if pair.beta:
+        around, centres = np.array(Rect.around(pair.boxes)), place(pair.corners.mean(axis=1))
+        painter.outline(around, SUBJECT, width=1, style=dotted)
+        for ends, width in ((place(around.reshape(2, 2)), 1), (centres, 2 + painter.large)):
+            if not painter.large:
+                figure.line(ends, pen=Pen("#000000", width + 2, opacity=HALO_OPACITY))
+            figure.line(ends, pen=Pen(painter.shade(SUBJECT), width))
+        for centre in centres:
+            figure.dot(centre, painter.shade(SUBJECT))
+    paint_figure(painter.qt, figure)
+    if pair.image.candidates.is_rotated:
+        if not pair.is_rotated:  # their hulls were compared
+            painter.outline(pair.boxes, SUBJECT, width=1, style=dotted)
+    elif not np.array_equal(pair.boxes[0], pick_as_drawn):  # fusion has moved it since
+        painter.outline(pair.boxes[0], SUPPRESSOR, width=1)
+
+
+def _ellipses(pair: Pair) -> list[Array]:
+    """Return each box's Gaussian out to where it touches the sides, at √3 deviations."""
+    turns, (means, covariances) = np.linspace(0, 2 * np.pi, 64), gaussians(pair.corners)
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    return [
+        mean + circle * np.sqrt(3 * variances.clip(0)) @ axes.T
+        for mean, variances, axes in zip(means, *np.linalg.eigh(covariances), strict=True)
+    ]
+
+
+def _label_terms(painter: BoxPainter, pair: Pair) -> None:
+    """Write each length and area on the drawing, where there is room."""
+    if pair.settings.overlap == "probiou":
+        return
+    shared, of_shared = shared_box(*pair.corners), f"intersection {format_size(pair.shared)}"
+    if pair.is_rotated:  # the union has no place of its own; the card has its area
+        painter.label(shared, of_shared, SHARED, "", centred=True)
+        return
+
+    def write(text: str, colour: str, x: float, y: float, room: float) -> None:
+        painter.label(np.array([x - room / 2, y, x + room / 2, y]), text, colour, "", centred=True)
+
+    around, inner, whole = map(Rect.around, (pair.boxes, shared, pair.divisors))
+    if pair.beta:
+        (d, c), (x, y) = pair.distances, pair.corners.mean(axis=(0, 1))
+        write(f"d {d}", SUBJECT, x, y - 20 / painter.view.scale, around.width / 2)
+        x, y = around.right - 0.15 * around.width, around.bottom - 0.15 * around.height
+        write(f"c {c}", FAINT_LABEL, x, y, around.width / 2)
+    if pair.shared > 0:
+        write(of_shared, SHARED, inner.centre[0], inner.bottom - inner.height / 4, inner.width)
+    below = whole.bottom + min(around.height, 14 / painter.view.scale)
+    of_whole = f"{pair.whole_name} {format_size(pair.whole)}"
+    write(of_whole, SUPPRESSOR, whole.centre[0], below, whole.width)
+
+
+def paint_formulas(painter: BoxPainter, pair: Pair, theme: Theme) -> None:
+    """Paint a card of the formulas, and under Soft-NMS its curves, where it hides least."""
+    formulas, sheet = pair.formulas(), Sheet(Rect(0, 0, 0, 0), theme, text_width)
+    width, height = sheet.width_of_formulas(formulas), FORMULA_HEIGHT * len(formulas)
+    if pair.decays:
+        width, height = max(width, _PLOT_WIDTH), height + _PLOT_HEIGHT
+    sheet.free = Rect(0, 0, width, height)
+    sheet.formulas(formulas)
+    if pair.decays:
+        plot_decay(sheet, sheet.free, pair)
+
+    own = painter.view.boxes(pair.boxes) + np.array([0, -20, 0, 20])  # with their labels
+    rest = painter.view.boxes(pair.image.candidates.boxes) if painter.large else own
+
+    def hides(card: Rect, boxes: Array) -> float:
+        return float(box_area(intersection(np.array(card), boxes)).sum())
+
+    sizes = (15, 13, 12) if painter.large else (12,)
+    cards = [(em, card) for em in sizes for card in _corners(painter, width * em, height * em)]
+    em, card = min(cards, key=lambda one: (hides(one[1], own), -one[0], hides(one[1], rest)))
+    qt = painter.qt
+    qt.save()
+    qt.setRenderHint(QPainter.RenderHint.Antialiasing)
+    qt.setPen(QColor(theme.line))
+    qt.setBrush(QColor(theme.window))
+    qt.drawRoundedRect(QRectF(card.left, card.top, card.width, card.height), 5, 5)
+    qt.translate(card.left + _MARGIN, card.top + _MARGIN)
+    paint_figure(qt, sheet, em)
+    qt.restore()
+
+
+def _corners(painter: BoxPainter, width: float, height: float) -> list[Rect]:
+    """Return a card with contents of this size in each corner of the view, the best first."""
+    width, height = round(width) + 2 * _MARGIN, round(height) + 2 * _MARGIN
+    right, bottom = painter.view.width - width - _MARGIN, painter.view.height - height - _MARGIN
+    spots = (_MARGIN, bottom), (right, bottom), (right, _MARGIN), (_MARGIN, _MARGIN)
+    return [Rect(x, y, x + width, y + height) for x, y in spots]

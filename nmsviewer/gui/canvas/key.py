@@ -5,21 +5,20 @@ from PySide6.QtGui import QColor, QPainter, QPixmap
 from PySide6.QtWidgets import QLabel, QWidget
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui import theme
 from nmsviewer.gui.canvas.boxes import by_outcome, shown_objects
-from nmsviewer.gui.render.marks import Mark, paint_marks
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.looks import BLANK, THEMES, Look, class_colour
 
 _ENTRIES = {
-    Mark.TP: ("hits", "True positives: kept boxes that found an object."),
-    Mark.FP: ("false positives", "False positives: kept boxes that found none."),
-    Mark.IGNORED: ("ignored", "Kept boxes that are neither TP nor FP, such as those on a crowd."),
-    Mark.FN: ("missed", "False negatives: objects that no kept box found."),
-    Mark.REGION: ("regions", "Crowd regions and difficult objects, which need not be found."),
+    Look.TP: ("hits", "True positives: kept boxes that found an object."),
+    Look.FP: ("false positives", "False positives: kept boxes that found none."),
+    Look.IGNORED: ("ignored", "Kept boxes that are neither TP nor FP, such as those on a crowd."),
+    Look.FN: ("missed", "False negatives: objects that no kept box found."),
+    Look.REGION: ("regions", "Crowd regions and difficult objects, which need not be found."),
 }
 _WIDTH, _HEIGHT, _RATIO = 26, 20, 2
 _BOX = np.array([[3, 3, _WIDTH - 3, _HEIGHT - 3]])
@@ -32,21 +31,21 @@ class Key(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._kept = ui.label(name="kept count")
-        self._swatches = {mark: QLabel() for mark in _ENTRIES}
-        self._counts = {mark: ui.label(name=name) for mark, (name, _) in _ENTRIES.items()}
-        self._look: object = None
-        self._terms: dict[Mark, QWidget] = {}
+        self._swatches = {look: QLabel() for look in _ENTRIES}
+        self._counts = {look: ui.label(name=name) for look, (name, _) in _ENTRIES.items()}
+        self._colouring: object = None
+        self._terms: dict[Look, QWidget] = {}
         self._kept.setParent(self)
-        for mark, (name, tip) in _ENTRIES.items():
-            self._swatches[mark].setObjectName(f"{name} swatch")
-            row = ui.row(self._swatches[mark], self._counts[mark], spacing=5)
-            if mark in (Mark.FP, Mark.IGNORED):
+        for look, (name, tip) in _ENTRIES.items():
+            self._swatches[look].setObjectName(f"{name} swatch")
+            row = ui.row(self._swatches[look], self._counts[look], spacing=5)
+            if look in (Look.FP, Look.IGNORED):
                 row.insertWidget(0, ui.label("+"))
-            if mark in (Mark.IGNORED, Mark.FN):
+            if look in (Look.IGNORED, Look.FN):
                 row.addSpacing(14)
-            self._terms[mark] = ui.holding(row)
-            self._terms[mark].setToolTip(tip)
-            self._terms[mark].setParent(self)
+            self._terms[look] = ui.holding(row)
+            self._terms[look].setToolTip(tip)
+            self._terms[look].setParent(self)
 
     def wrap(self, width: int) -> int:
         """Place the terms in as many lines as `width` calls for, and return their height."""
@@ -78,30 +77,30 @@ class Key(QWidget):
         regions = int(np.count_nonzero(objects & truth.ignored))
         name = "" if chosen is None else f", {now.dataset.classes.names[chosen][:_LONGEST_NAME]}"
         self._kept.setText(f"This image{name}: {len(statuses):,} kept =")
-        self._counts[Mark.TP].setText(f"{counts[MatchStatus.TP]:,} TP")
-        self._counts[Mark.FP].setText(f"{counts[MatchStatus.FP]:,} FP")
-        self._counts[Mark.IGNORED].setText(f"{counts[MatchStatus.IGNORED]:,} ignored")
-        self._counts[Mark.FN].setText(f"{np.count_nonzero(objects & result.matches.missed):,} FN")
-        self._counts[Mark.REGION].setText(pluralize(regions, "ignore region"))
-        self._terms[Mark.REGION].setVisible(regions > 0)
+        self._counts[Look.TP].setText(f"{counts[MatchStatus.TP]:,} TP")
+        self._counts[Look.FP].setText(f"{counts[MatchStatus.FP]:,} FP")
+        self._counts[Look.IGNORED].setText(f"{counts[MatchStatus.IGNORED]:,} ignored")
+        self._counts[Look.FN].setText(f"{np.count_nonzero(objects & result.matches.missed):,} FN")
+        self._counts[Look.REGION].setText(pluralize(regions, "ignore region"))
+        self._terms[Look.REGION].setVisible(regions > 0)
 
-        colours = [theme.class_colour(label) for label in labels[classes][:3]]
-        look = now.light_ground, [] if by_outcome(result, now.layers) else colours
-        if look != self._look:
-            self._look = look
-            for mark, swatch in self._swatches.items():
-                swatch.setPixmap(_swatch(mark, *look))
+        colours = [class_colour(label) for label in labels[classes][:3]]
+        colouring = now.light_ground, [] if by_outcome(result, now.layers) else colours
+        if colouring != self._colouring:
+            self._colouring = colouring
+            for look, swatch in self._swatches.items():
+                swatch.setPixmap(_swatch(look, *colouring))
 
 
-def _swatch(mark: Mark, light: bool, class_colours: list[str]) -> QPixmap:
+def _swatch(look: Look, light: bool, class_colours: list[str]) -> QPixmap:
     """Return a small box as the canvas draws it. A TP is split among any `class_colours`."""
     pixmap = QPixmap(_WIDTH * _RATIO, _HEIGHT * _RATIO)
     pixmap.setDevicePixelRatio(_RATIO)
-    pixmap.fill(QColor(theme.THEMES["light"].field if light else theme.BLANK))
+    pixmap.fill(QColor(THEMES["light"].field if light else BLANK))
     with QPainter(pixmap) as qt:
         painter = BoxPainter(qt, Projection(1, 0, 0, _WIDTH, _HEIGHT), _RATIO, light=light)
-        paint_marks(painter, _BOX, mark)
-        for index, colour in enumerate(class_colours if mark is Mark.TP else []):
+        painter.mark(_BOX, look)
+        for index, colour in enumerate(class_colours if look is Look.TP else []):
             qt.setClipRect(index * _WIDTH // len(class_colours), 0, _WIDTH, _HEIGHT)
             painter.outline(_BOX, colour)
     return pixmap

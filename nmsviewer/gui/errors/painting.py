@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from functools import reduce
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPolygonF
 
 from nmsviewer.gui.errors.crops import Crop
 from nmsviewer.gui.errors.items import Outline
-from nmsviewer.gui.render.shapes import has_corners, polygon_of
-from nmsviewer.gui.theme import BLANK, HALO, faded
-from nmsviewer.model import Array
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.gui.render.figure import paint_figure, path_of, polygon_of
+from nmsviewer.gui.render.shapes import has_corners
+from nmsviewer.gui.theme import faded
+from nmsviewer.present.figure import Figure, Rect, polygon
+from nmsviewer.present.looks import BLANK, DASHED, HALO_OPACITY, SOLID, Pen
 
 _RADIUS = 5
 _SHADE = 0.3
@@ -33,17 +34,20 @@ def draw_crop(
         painter.restore()
         return
     painter.setClipPath(rounded, Qt.ClipOperation.IntersectClip)
-    boxes = [_placed(outline.box, crop.region, place) for outline in outlines]
+    origin, scale = crop.region[:2], place.width() / crop.region.width
+    corners = [(polygon(one.box) - origin) * scale + (place.x(), place.y()) for one in outlines]
+    boxes = [*map(polygon_of, corners)]
     if crop.pixels is None:
         painter.fillRect(place, QColor(BLANK))
     else:
         painter.drawImage(place, crop.pixels)
-        inside = QPainterPath()
-        if any(has_corners(outline.box) for outline in outlines):
-            inside.addPolygon(reduce(QPolygonF.united, boxes))
-        else:
-            inside.addRect(reduce(QRectF.united, map(QPolygonF.boundingRect, boxes)))
-        painter.fillPath(rounded - inside, faded("black", _SHADE))
+        rotated = any(has_corners(outline.box) for outline in outlines)
+        lit = (
+            reduce(QPolygonF.united, boxes)
+            if rotated
+            else polygon_of(polygon(Rect.around(corners)))
+        )
+        painter.fillPath(rounded - path_of(lit), faded("black", _SHADE))
     for index, outline in reversed(list(enumerate(outlines))):
         draw_box(painter, boxes[index], outline, 1.3 if index else 2)
     painter.restore()
@@ -51,14 +55,9 @@ def draw_crop(
 
 def draw_box(painter: QPainter, box: QPolygonF, look: Outline, width: float) -> None:
     """Draw an outline that shows on any ground: dashed for ground truth, solid for a detection."""
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(QPen(QColor(HALO), width + 1.2))
-    painter.drawPolygon(box)
-    pen = QPen(QColor(look.colour), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.MiterJoin)
-    if look.is_object:
-        pen.setDashPattern([5 / width, 3 / width])
-    painter.setPen(pen)
-    painter.drawPolygon(box)
+    figure, corners = Figure(), [(point.x(), point.y()) for point in box.toList()]
+    figure.box_on_photo(corners, Pen(look.colour, width, DASHED if look.is_object else SOLID))
+    paint_figure(painter, figure)
 
 
 def draw_badge(painter: QPainter, place: QRectF, text: str, colour: str, *, top: bool) -> None:
@@ -67,15 +66,8 @@ def draw_badge(painter: QPainter, place: QRectF, text: str, colour: str, *, top:
     pill = QRectF(0, 0, metrics.horizontalAdvance(text) + 12, metrics.height() + 2)
     y = place.top() + 4 if top else place.bottom() - 4 - pill.height()
     pill.moveTopLeft(QPointF(place.left() + 4, y))
-    painter.setPen(QColor(HALO))
+    painter.setPen(faded("black", HALO_OPACITY))
     painter.setBrush(QColor(colour))
     painter.drawRoundedRect(pill, pill.height() / 2, pill.height() / 2)
     painter.setPen(QColor("black"))
     painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
-
-
-def _placed(box: Array, region: QRectF, place: QRectF) -> QPolygonF:
-    """Return where a box of the image lies when `region` is drawn in `place`."""
-    corners = box if has_corners(box) else upright_corners(box[None])[0]
-    corners = (corners - (region.x(), region.y())) * place.width() / region.width()
-    return polygon_of(corners).translated(place.topLeft())

@@ -5,8 +5,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.theme import Theme, faded
+from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
+from nmsviewer.present.looks import Theme
 
 _REACH = 9
 

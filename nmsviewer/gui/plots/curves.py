@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt
 
 from nmsviewer.evaluation import Curve
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.theme import Theme, faded
+from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
+from nmsviewer.present.looks import Theme
 
 _QUARTERS = [[(value, f"{value:g}") for value in (0, 0.25, 0.5, 0.75, 1)]]
 _NONE: Array = np.zeros(0)

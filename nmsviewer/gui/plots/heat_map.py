@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.text import format_metric, format_threshold, short_title, title_of
-from nmsviewer.gui.theme import Theme
 from nmsviewer.model import Array, Settings
+from nmsviewer.present.looks import Theme
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER
 
@@ -109,8 +109,8 @@ class HeatMap(Plot):
 
     def describe(self, cell: tuple[int, int]) -> str:
         """Return a cell's metric and settings in words."""
-        short = self._meets is not None and not self._meets[cell]
-        return _in_words(self._cells[cell], self.settings_at(cell)) + ", under the floor" * short
+        words = _in_words(self._cells[cell], self.settings_at(cell))
+        return words if self._meets is None or self._meets[cell] else f"{words}, under the floor"
 
     def describe_star(self) -> str:
         """Return the star's metric and settings in words."""
@@ -118,7 +118,8 @@ class HeatMap(Plot):
             return ""
         settings, value = self.star
         thresholds = {name: getattr(settings, name) for name in ("score", self._axis) if name}
-        return _in_words(value, thresholds) + ", with scores by class" * bool(settings.class_score)
+        words = _in_words(value, thresholds)
+        return f"{words}, with scores by class" if settings.class_score else words
 
     def _draw_floor(self) -> None:
         """Veil the cells that miss the floor, and draw the edges between them and the rest."""

@@ -4,8 +4,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QFont
 
-from nmsviewer.gui.theme import Theme
 from nmsviewer.gui.widgets import ui
+from nmsviewer.present.looks import Theme
 
 
 class Plot(pg.PlotWidget):

@@ -7,9 +7,9 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.gui.theme import BLANK, Theme
 from nmsviewer.io import image_size_of, read_image
 from nmsviewer.model import Dataset, ImageInfo, InputError
+from nmsviewer.present.looks import BLANK, Theme
 
 # Bright images are darkened towards this mean, by at most this share.
 _TARGET_BRIGHTNESS, _MOST_DIMMING = 0.45, 0.22

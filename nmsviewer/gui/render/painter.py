@@ -1,21 +1,26 @@
 """Draw boxes and labels that stay legible on any image."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import cast
 
 import numpy as np
-from PySide6.QtCore import QLine, QLineF, QPoint, QRect, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF, QRegion
+from PySide6.QtCore import QLineF, QRect, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
-from nmsviewer.gui.render.shapes import as_rows, has_corners, polygon_of, upright
+from nmsviewer.gui.render.figure import STYLES, font_of, paint_figure, polygon_of, text_width
+from nmsviewer.gui.render.shapes import as_rows, has_corners, upright
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.gui.theme import HALO, faded, on_light
+from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
+from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.scene import Scene
+from nmsviewer.present.figure import Figure
+from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, letters_on, on_light, rgb
+from nmsviewer.present.scene import draw_silhouettes
 
 # Past this many boxes in view, strokes are too slow and too fine to tell apart.
-MOST_STROKES = 250
+_MOST_STROKES = 250
 _MOST_THIN_STROKES = 600
 # Up to this many, there is room to draw and label even the faint ones.
 FEW = 24
@@ -26,28 +31,20 @@ _BADGE, _SMALL_BADGE = 13, 7
 _CORNER = 7
 _WIDEST_LABEL = 20
 """In font sizes."""
+_HALO = faded("#000000", HALO_OPACITY)
 _ONE_CENTRED_LINE = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine
 
 
-@cache
-def rgba(colour: str, weight: int = 1) -> tuple[int, int, int, int]:
+def rgba(colour: str, weight: int = 1) -> tuple[int, ...]:
     """Return a colour's red, green and blue, and the `weight` that one outline has in a density."""
-    parsed = QColor(colour)
-    return parsed.red(), parsed.green(), parsed.blue(), weight
-
-
-@cache
-def _chip_colours(colour: str) -> tuple[QColor, QColor]:
-    red, green, blue, _ = rgba(colour)
-    is_light = 0.3 * red + 0.59 * green + 0.11 * blue > 128
-    return QColor(colour), QColor("#101318" if is_light else "white")
+    return *rgb(colour), weight
 
 
 class BoxPainter:
-    """Paints boxes, upright or rotated `shapes` in image pixels, and keeps their labels apart.
+    """Paints boxes, given in image pixels as xyxy or as corners, and keeps their labels apart.
 
     `large` lines and text are for a scene, and `light` says that the ground is light.
-    `density` may be handed on from frame to frame, and then spares most of their work.
+    Pass the same `density` for each frame: it then redraws only the boxes that have changed.
     """
 
     def __init__(
@@ -66,7 +63,8 @@ class BoxPainter:
         self._density = density or Density()
         self._taken = QRegion()
         self._kept_clear: Array | None = None
-        set_font(painter, font_size := 15 if large else 11, bold=True)
+        font_size = 15 if large else 11
+        painter.setFont(font_of(font_size, bold=True))
         self._widest = _WIDEST_LABEL * font_size
         self._font_metrics = painter.fontMetrics()
         self._line_height = self._font_metrics.height() + 2
@@ -82,28 +80,26 @@ class BoxPainter:
         visible: Array = inside & (top <= self.view.height) & (right - left >= smallest)
         return visible
 
-    def rects(self, boxes: Array) -> list[QRect]:
+    def _rects(self, boxes: Array) -> list[QRect]:
         """Return boxes, or the hulls of rotated ones, as rectangles on the screen."""
         # Dashes along an edge that runs far off screen would take long to lay out.
         most = [self.view.width + _OFF_SCREEN, self.view.height + _OFF_SCREEN] * 2
         corners = np.clip(self.view.boxes(boxes), -_OFF_SCREEN, most).round().astype(int)
         return [QRect(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners.tolist()]
 
-    def polygons(self, corners: Array) -> list[QPolygonF]:
-        """Return N x K x 2 corners as polygons on the screen."""
-        return [*map(polygon_of, self.view.points(corners))]
+    def _outlines(self, boxes: Array) -> Sequence[QRect | QPolygonF]:
+        if has_corners(boxes):
+            return [*map(polygon_of, self.view.points(boxes))]
+        return self._rects(boxes)
 
-    def _figures(self, boxes: Array) -> Sequence[QRect | QPolygonF]:
-        return self.polygons(boxes) if has_corners(boxes) else self.rects(boxes)
-
-    def _draw(self, figures: Sequence[QRect | QPolygonF]) -> None:
-        """Draw figures of one kind with the current pen and brush."""
-        if figures and isinstance(figures[0], QRect):
-            self.qt.drawRects(cast(list[QRect], figures))
+    def _draw(self, outlines: Sequence[QRect | QPolygonF]) -> None:
+        """Draw outlines of one kind with the current pen and brush."""
+        if outlines and isinstance(outlines[0], QRect):
+            self.qt.drawRects(cast(list[QRect], outlines))
             return
         self.qt.save()
         self.qt.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for polygon in cast(list[QPolygonF], figures):
+        for polygon in cast(list[QPolygonF], outlines):
             self.qt.drawConvexPolygon(polygon)
         self.qt.restore()
 
@@ -139,64 +135,86 @@ class BoxPainter:
         palette = [*map(self.shade, [colours] if isinstance(colours, str) else colours)]
         which = np.zeros(len(boxes), np.int32) if which is None else which
         visible = self.in_view(boxes)
-        if np.count_nonzero(visible) > (MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
+        if np.count_nonzero(visible) > (_MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
             rgbas = np.array([[rgba(colour) for colour in palette]])
             self.density(boxes, np.zeros(len(boxes), np.uint8), which, rgbas, bold=width > 1)
             return
-        figures, which = self._figures(boxes[visible]), which[visible]
+        outlines, which = self._outlines(boxes[visible]), which[visible]
         if self.large:
             width += width > 1 or style == Qt.PenStyle.SolidLine
         if not self.light:
-            self._halo(figures, width)
+            self._halo(outlines, width)
         for index in np.unique(which).tolist():
-            own = [figures[i] for i in np.flatnonzero(which == index).tolist()]
-            self._stroke(own, palette[index], width, style)
+            own = [outlines[i] for i in np.flatnonzero(which == index).tolist()]
+            self._stroke(own, QColor(palette[index]), width, style)
 
-    def corners(self, boxes: Array, colour: str) -> None:
+    def thin_outline(self, boxes: Array, colour: str) -> None:
+        """Outline boxes thinly: solid if they are few, or else brighter where they pile up."""
+        if len(boxes) <= FEW:
+            self.outline(boxes, colour, width=1)
+        else:
+            same = np.zeros(len(boxes))
+            self.density(boxes, same, same, np.array([[rgba(self.shade(colour), 6)]]))
+
+    def mark(self, boxes: Array, look: Look, *, thin: bool = False) -> None:
+        """Draw N shapes of one kind. `thin` is for a crowded view."""
+        colour, width, dashes, _ = look.value
+        if not len(boxes):
+            return
+        if look is Look.REGION:
+            self._corners(boxes, colour)
+        elif look is Look.FP and thin and len(boxes) <= FEW:  # without red cones, thin red is dim
+            roomy = self.in_view(boxes, _SMALLEST_LABELLED)
+            self.outline(boxes[roomy], colour)
+            self.outline(boxes[~roomy], colour, width=1)
+        else:
+            self.outline(boxes, colour, width=1 if thin else int(width), style=STYLES[dashes])
+        if look is Look.FP:
+            self._crosses(boxes, small=thin)
+
+    def figure(self) -> Figure:
+        """Return an empty figure in screen pixels, for this ground. `paint_figure` draws it."""
+        return Figure(THEMES["light" if self.light else "dark"], measure=text_width)
+
+    def silhouettes(self, scene: Scene) -> None:
+        """Draw the silhouettes of a scene's objects."""
+        draw_silhouettes(figure := self.figure(), scene, self.view.points)
+        paint_figure(self.qt, figure)
+
+    def _corners(self, boxes: Array, colour: str) -> None:
         """Mark only the four corners of each box, unless too many are in view."""
         boxes = boxes[self.in_view(boxes)]
-        if len(boxes) > MOST_STROKES:
+        if len(boxes) > _MOST_STROKES:
             return
-        lines = (self._slanting_arms if has_corners(boxes) else self._upright_arms)(boxes)
-        for pen, shift in ((HALO, 1), (self.shade(colour), 0)):
-            self.qt.setPen(QColor(pen))
-            self.qt.drawLines([line.translated(shift, shift) for line in lines])
-
-    def _upright_arms(self, boxes: Array) -> list[QLine]:
-        lines = []
-        for rect in self.rects(boxes):
-            across, down = min(_CORNER, rect.width() // 3), min(_CORNER, rect.height() // 3)
-            for x, dx in ((rect.left(), across), (rect.right() + 1, -across)):
-                for y, dy in ((rect.top(), down), (rect.bottom() + 1, -down)):
-                    lines += [QLine(x, y, x + dx, y), QLine(x, y, x, y + dy)]
-        return lines
-
-    def _slanting_arms(self, corners: Array) -> list[QLine]:
-        starts = self.view.points(corners)
+        starts = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
         sides = np.stack([np.roll(starts, step, axis=1) for step in (1, -1)]) - starts
         lengths = np.linalg.norm(sides, axis=-1, keepdims=True)
         ends = starts + sides * _CORNER / np.maximum(lengths, 3 * _CORNER)
-        arms = np.concatenate(np.broadcast_arrays(starts, ends), axis=-1).reshape(-1, 4)
-        return [QLineF(*arm).toLine() for arm in arms.tolist()]
+        arms = np.concatenate(np.broadcast_arrays(starts, ends), axis=-1).reshape(-1, 4).round()
+        for pen, shift in ((_HALO, 1), (QColor(self.shade(colour)), 0)):
+            self.qt.setPen(pen)
+            self.qt.drawLines([QLineF(*arm) for arm in (arms + shift).tolist()])
 
     def fill(self, boxes: Array, colour: str, opacity: float) -> None:
         """Tint boxes, unless too many are in view."""
         boxes = as_rows(boxes)
         boxes, tint = boxes[self.in_view(boxes)], faded(self.shade(colour), opacity)
-        if len(boxes) <= MOST_STROKES:
+        if len(boxes) <= _MOST_STROKES:
             self.qt.setPen(Qt.PenStyle.NoPen)
             self.qt.setBrush(tint)
-            self._draw(self._figures(boxes))
+            self._draw(self._outlines(boxes))
             self.qt.setBrush(Qt.BrushStyle.NoBrush)
 
     def spotlight(self, boxes: Sequence[Array], dimming: float, background: QImage | None) -> None:
         """Dim all but the boxes. Given the bare `background`, also erase what is inside them."""
         lit = QRegion()
         for box in boxes:
-            (figure,) = self._figures(as_rows(box))
-            if isinstance(figure, QPolygonF):  # a region holds each of its rows
-                figure = figure.intersected(QPolygonF(self.bounds.toRectF()))
-            lit = lit.united(QRegion(figure if isinstance(figure, QRect) else figure.toPolygon()))
+            (outline,) = self._outlines(as_rows(box))
+            if isinstance(outline, QPolygonF):  # a region holds each of its rows
+                outline = outline.intersected(QPolygonF(self.bounds.toRectF()))
+            lit = lit.united(
+                QRegion(outline if isinstance(outline, QRect) else outline.toPolygon())
+            )
         self.qt.setClipRegion(QRegion(self.bounds).subtracted(lit))
         self.qt.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, dimming))
         if background is not None:
@@ -205,17 +223,18 @@ class BoxPainter:
         self.qt.setClipping(False)
         self._taken = QRegion()
 
-    def crosses(self, boxes: Array, colour: str, *, small: bool = False) -> None:
+    def _crosses(self, boxes: Array, *, small: bool) -> None:
         """Draw a cross in the bottom right corner of each box, or beside that of a tiny one."""
-        boxes = boxes[self.in_view(boxes)][:MOST_STROKES]
-        for box, rect in zip(boxes, self.rects(boxes), strict=True):
+        boxes, figure = boxes[self.in_view(boxes)][:_MOST_STROKES], self.figure()
+        for box, rect in zip(boxes, self._rects(boxes), strict=True):
             room = min(rect.width(), rect.height())
             side = _SMALL_BADGE if small or room < 2 * _BADGE else _BADGE + 5 * self.large
             inset = side - 1 if room >= 2 * side else 0
-            badge = QRect(rect.right() - inset, rect.bottom() - inset, side, side)
+            left, top = rect.right() - inset, rect.bottom() - inset
             if has_corners(box):  # the corner of its hull may lie on another box
-                badge.moveCenter(QPoint(*self._corner(box, box.sum(axis=1).argmax())))
-            draw_cross(self.qt, badge, self.shade(colour))
+                left, top = (at - side // 2 for at in self._corner(box, box.sum(axis=1).argmax()))
+            figure.cross((left + side / 2, top + side / 2), side / figure.em)
+        paint_figure(self.qt, figure)
 
     def keep_clear(self, boxes: Array | None) -> None:
         """From now on, label a box only above it, within its width, and over none of `boxes`."""
@@ -285,46 +304,24 @@ class BoxPainter:
 
     def _chip(self, chip: QRect, text: str, colour: str) -> None:
         self._taken = self._taken.united(chip)
-        paper, letters = _chip_colours(colour)
-        self.qt.fillRect(chip, paper)
-        self.qt.setPen(letters)
+        self.qt.fillRect(chip, QColor(colour))
+        self.qt.setPen(QColor(letters_on(colour)))
         self.qt.drawText(chip, _ONE_CENTRED_LINE, text)
 
-    def _halo(self, figures: Sequence[QRect | QPolygonF], width: int) -> None:
+    def _halo(self, outlines: Sequence[QRect | QPolygonF], width: int) -> None:
         if width > 1:
-            self._stroke(figures, HALO, width + 2)
+            self._stroke(outlines, _HALO, width + 2)
         else:  # a shadow on one side only: wide pens are slow, and hide more
-            self._stroke([figure.translated(1, 1) for figure in figures], HALO, 1)
+            self._stroke([outline.translated(1, 1) for outline in outlines], _HALO, 1)
 
     def _stroke(
         self,
-        figures: Sequence[QRect | QPolygonF],
-        colour: str,
+        outlines: Sequence[QRect | QPolygonF],
+        colour: QColor,
         width: int,
         style: Qt.PenStyle = Qt.PenStyle.SolidLine,
     ) -> None:
         cap, join = Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin
-        self.qt.setPen(QPen(QColor(colour), width, style, cap, join))
+        self.qt.setPen(QPen(colour, width, style, cap, join))
         self.qt.setBrush(Qt.BrushStyle.NoBrush)
-        self._draw(figures)
-
-
-def set_font(painter: QPainter, pixels: int, *, bold: bool = False) -> None:
-    """Set the size and weight of the painter's font."""
-    font = QFont(painter.font())
-    font.setPixelSize(pixels)
-    font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
-    painter.setFont(font)
-
-
-def draw_cross(painter: QPainter, badge: QRect, colour: str) -> None:
-    """Draw a white cross on a coloured square: the mark of a false positive."""
-    painter.save()
-    painter.fillRect(badge, QColor(colour))
-    painter.setPen(QPen(QColor("white"), badge.width() / 8 + 0.1))
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    inset = badge.width() / 4
-    arms = badge.toRectF().adjusted(inset, inset, -inset, -inset)
-    painter.drawLine(arms.topLeft(), arms.bottomRight())
-    painter.drawLine(arms.topRight(), arms.bottomLeft())
-    painter.restore()
+        self._draw(outlines)

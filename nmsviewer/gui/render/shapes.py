@@ -5,10 +5,11 @@ The painter takes either kind, one or N of them, so that its callers need not kn
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QPolygonF
 
+from nmsviewer.gui.render.figure import polygon_of
 from nmsviewer.model import Array, Candidates, Outcome, Truth
 from nmsviewer.model.rotated import hulls, polygon_area
+from nmsviewer.present.figure import Rect, polygon
 
 
 def shapes(table: Candidates | Outcome | Truth) -> Array:
@@ -32,43 +33,20 @@ def upright(boxes: Array) -> Array:
 
 
 def area_of(box: Array) -> float:
-    """Return the area of one shape, or of K x 2 corners."""
-    if has_corners(box):
-        return float(polygon_area(box[None])[0])
-    return float(np.prod(box[2:] - box[:2], dtype=float))
-
-
-def polygon_of(corners: Array) -> QPolygonF:
-    """Return K x 2 corners as Qt's polygon."""
-    return QPolygonF([QPointF(x, y) for x, y in corners.tolist()])
-
-
-def intersection(a: Array, b: Array) -> Array:
-    """Return the xyxy box that `a` and `b` share, with no area if they are apart."""
-    low = np.maximum(a[..., :2], b[..., :2])
-    return np.concatenate([low, np.maximum(low, np.minimum(a[..., 2:], b[..., 2:]))], axis=-1)
+    """Return the area of one shape."""
+    return float(polygon_area(polygon(box)[None])[0])
 
 
 def shared_polygon(a: Array, b: Array) -> Array:
-    """Return the K x 2 corners of what two convex polygons share; none if they are apart."""
-    for side in range(len(b)):  # Sutherland and Hodgman's clipping
-        inside, points = _inside_sides(b[None], a[:, None])[:, side], []
-        for k in range(len(a)):
-            if inside[k - 1] * inside[k] < 0:
-                points.append(a[k] + (a[k - 1] - a[k]) * inside[k] / (inside[k] - inside[k - 1]))
-            if inside[k] >= 0:
-                points.append(a[k])
-        a = np.reshape(points, (-1, 2))
-    return a
+    """Return the K x 2 corners of what two shapes share; none if they are apart."""
+    shared = polygon_of(polygon(a)).intersected(polygon_of(polygon(b)))
+    return np.reshape([(point.x(), point.y()) for point in shared.toList()], (-1, 2))
 
 
 def shared_box(a: Array, b: Array) -> Array:
     """Return the xyxy box around what two shapes share; a point between them if that is nothing."""
-    if not has_corners(a):
-        return intersection(a, b)
     shared = shared_polygon(a, b)
-    points = shared if len(shared) else (a + b).mean(axis=0, keepdims=True) / 2
-    return np.concatenate([points.min(axis=0), points.max(axis=0)])
+    return np.array(Rect.around(shared if len(shared) else Rect.around([a, b]).centre))
 
 
 def depth(boxes: Array, point: QPointF, reach: float) -> Array:
@@ -83,13 +61,13 @@ def depth(boxes: Array, point: QPointF, reach: float) -> Array:
     return inside
 
 
-def _inside_sides(corners: Array, points: Array) -> Array:
+def _inside_sides(corners: Array, point: Array) -> Array:
     """Return a point's distance from each side of N polygons, positive towards the inside."""
-    sides, spokes = np.roll(corners, -1, axis=1) - corners, points - corners
+    sides, spokes = np.roll(corners, -1, axis=1) - corners, point - corners
     own = corners - corners[:, :1]
     turn = (own[..., 0] * sides[..., 1] - own[..., 1] * sides[..., 0]).sum(axis=1, keepdims=True)
     cross = sides[..., 0] * spokes[..., 1] - sides[..., 1] * spokes[..., 0]
     lengths = np.hypot(sides[..., 0], sides[..., 1])
-    far = np.full(cross.shape, np.finfo(np.float32).max, float)  # a side of no length cuts nothing
+    far = np.full(cross.shape, np.finfo(np.float32).max, float)  # a side of no length is no edge
     distances: Array = np.divide(np.where(turn < 0, -cross, cross), lengths, far, where=lengths > 0)
     return distances

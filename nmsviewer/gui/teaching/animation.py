@@ -3,19 +3,26 @@
 from io import BytesIO
 
 from PIL import Image
-from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from nmsviewer.gui.canvas.highlights import SHARED, SUBJECT
-from nmsviewer.gui.canvas.silhouettes import paint_silhouettes
-from nmsviewer.gui.canvas.step_painting import BOARD_HEIGHT, paint_board, paint_step
+from nmsviewer.gui.canvas.step_painting import paint_step
 from nmsviewer.gui.render.background import Background
+from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.gui.state.step_view import StepSequence, StepView
-from nmsviewer.gui.theme import CLASS_COLOURS, FAINT_LABEL, FALSE_POSITIVE, Theme, on_light
 from nmsviewer.model import Dataset, Settings
 from nmsviewer.model.scene import Scene
+from nmsviewer.present.looks import (
+    CLASS_COLOURS,
+    FAINT_LABEL,
+    FALSE_POSITIVE,
+    SHARED,
+    SUBJECT,
+    Theme,
+    on_light,
+    rgb,
+)
+from nmsviewer.present.steps import BOARD_HEIGHT, StepSequence, StepView, draw_board
 from nmsviewer.runtime import task
 
 _MOST_FRAMES = 100
@@ -46,11 +53,11 @@ def animate(
             qt.drawImage(0, 0, rendered)
             painter = BoxPainter(qt, view, 1, large=scene is not None, light=light)
             if scene:
-                paint_silhouettes(painter, scene)
+                painter.silhouettes(scene)
             paint_step(painter, step_view)
             qt.fillRect(image.rect().adjusted(0, view.height, 0, 0), QColor(theme.window))
-            board = QRect(_MARGIN, view.height + _MARGIN, view.width - 2 * _MARGIN, BOARD_HEIGHT)
-            paint_board(qt, board, step_view, theme)
+            qt.translate(_MARGIN, view.height + _MARGIN)
+            paint_figure(qt, draw_board(step_view, view.width - 2 * _MARGIN, theme, text_width))
         return Image.frombytes("RGB", size, bytes(image.constBits()), "raw", "RGBX")
 
     # With one palette for all frames, the file stores only what changes.
@@ -74,6 +81,6 @@ def _palette(samples: list[Image.Image], theme: Theme, light: bool) -> Image.Ima
     for index, sample in enumerate(samples):
         stacked.paste(sample, (0, height * index))
     palette = stacked.quantize(255 - len(exact))
-    channels = [value for colour in exact for value in bytes.fromhex(colour[1:])]
+    channels = [value for colour in exact for value in rgb(colour)]
     palette.putpalette(channels + (palette.getpalette() or []))
     return palette

@@ -6,34 +6,17 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter
 
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.teaching.average_precision import Area, TenCurves
-from nmsviewer.gui.teaching.cost import Cost
-from nmsviewer.gui.teaching.counts import Confusion, Counts, Thresholds
-from nmsviewer.gui.teaching.one_to_one import OneToOne
-from nmsviewer.gui.teaching.overlap import Decay, Hulls, Overlap, Seam
-from nmsviewer.gui.teaching.sheet import Drawing, Given, Sheet
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io.scenes import NEED_OBJECTS
+from nmsviewer.lessons import DRAWINGS, HEIGHT, WIDTH, drawing_for
+from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Scoring, Settings
+from nmsviewer.present.figure import Rect
+from nmsviewer.present.sheet import Sheet
 
-DRAWINGS: dict[str, type[Drawing]] = {
-    "overlap": Overlap,
-    "decay": Decay,
-    "counts": Counts,
-    "confusion": Confusion,
-    "ranking": Area,
-    "map": TenCurves,
-    "thresholds": Thresholds,
-    "one-to-one": OneToOne,
-    "cost": Cost,
-    "tiles": Seam,
-    "rotated": Hulls,
-}
-WIDTH, HEIGHT = 29, 23
-"""The ems that every drawing fits in."""
 _LARGEST = 1.5
 """Given room, a drawing's text grows to this many times the window's."""
 
@@ -41,11 +24,6 @@ _LARGEST = 1.5
 def has_drawing(now: Snapshot) -> bool:
     """Return whether a lesson's drawing belongs on show."""
     return now.lesson is not None and now.lesson.show in DRAWINGS and not now.stepping
-
-
-def describe(drawing: Drawing) -> str:
-    """Return a drawing's formulas, a line each, for a screen reader."""
-    return "\n".join(" = ".join(formula) for formula in drawing.formulas())
 
 
 class DrawingPanel(Panel):
@@ -77,18 +55,14 @@ class DrawingPanel(Panel):
             return
         if result.dataset is not now.current:  # of the lesson before, or of a drag that went on
             return
-        if lesson.show in NEED_OBJECTS and not (result.matches and result.dataset.truth):
-            self._worker.drop()
-            self._show(None)
-            return
         chosen = now.selected or now.hovered
         row = chosen.row if chosen and chosen.kind == "candidate" else lesson.select
-        given = Given(scene, result, None if row is None else result.candidate_at(row))
-        self._worker.submit(partial(DRAWINGS[lesson.show], given), self._show)
+        run = SceneRun(scene, result.dataset, result.settings, result.scoring)
+        self._worker.submit(partial(drawing_for, lesson.show, run, row), self._show)
 
     def _show(self, drawing: Drawing | None) -> None:
         self.drawing, self.buttons = drawing, []
-        self.setAccessibleDescription(describe(drawing) if drawing else "")
+        self.setAccessibleDescription(drawing.description if drawing else "")
         self.update()
 
     def paintEvent(self, event: QEvent) -> None:
@@ -96,11 +70,18 @@ class DrawingPanel(Panel):
             return
         fitting = min(self.width() / (WIDTH + 1.5), self.height() / (HEIGHT + 1))
         em = min(fitting, _LARGEST * self.fontInfo().pixelSize())
-        area = QRectF(self.rect()).adjusted(0.75 * em, em / 2, -0.75 * em, -em / 2)
+        area = Rect(0.75, 0.5, self.width() / em - 0.75, self.height() / em - 0.5)
+        pointer = (
+            None if self._pointer is None else (self._pointer.x() / em, self._pointer.y() / em)
+        )
+        sheet = Sheet(area, self.state.now.theme, text_width, pointer)
+        self.drawing.paint(sheet)
         with QPainter(self) as qt:
-            sheet = Sheet(qt, area, em, self.state.now.theme, self._pointer)
-            self.drawing.paint(sheet)
-        self.buttons = sheet.buttons
+            paint_figure(qt, sheet, em)
+        self.buttons = [
+            (QRectF(QPointF(*cell[:2]) * em, QPointF(*cell[2:]) * em), choice)
+            for cell, choice in sheet.buttons
+        ]
 
     def _button_at(self, position: QPointF) -> Settings | Scoring | None:
         return next((choice for area, choice in self.buttons if area.contains(position)), None)

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QRect, QSignalBlocker, QTimer
+from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.canvas.step_painting import BOARD_HEIGHT, paint_board
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.gui.state.step_view import StepSequence, StepView
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import JumpingSlider
 from nmsviewer.model import METHODS, Dataset, Settings
+from nmsviewer.present.steps import BOARD_HEIGHT, StepSequence, StepView, draw_board
 from nmsviewer.suppression.steps import can_step
 
 _STEP_MS = 700
@@ -37,10 +37,10 @@ class _Board(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         now = self._state.now
         if now.step_view:
-            with QPainter(self) as painter:
-                painter.scale(now.magnification, now.magnification)
-                rect = QRect(0, 0, round(self.width() / now.magnification), BOARD_HEIGHT)
-                paint_board(painter, rect, now.step_view, now.theme)
+            room = self.width() / now.magnification
+            with QPainter(self) as qt:
+                board = draw_board(now.step_view, room, now.theme, text_width)
+                paint_figure(qt, board, now.magnification)
 
 
 class Stepper(Panel):

@@ -1,0 +1,134 @@
+"""The drawings of AP: the area under one curve, and COCO's mean of ten."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from nmsviewer.evaluation.curves import ranked_list
+from nmsviewer.evaluation.evaluator import Evaluator
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.evaluation.protocols import ANY
+from nmsviewer.lessons.drawing import Drawing, SceneRun
+from nmsviewer.model import Array
+from nmsviewer.present.figure import Rect
+from nmsviewer.present.looks import TRUE_POSITIVE, Pen
+from nmsviewer.present.sheet import Axes, Formula, Sheet
+
+_MATCH_IOUS = tuple(k / 20 for k in range(10, 20))
+_TENTHS = np.arange(11) / 10
+_TICKS = {k / 5: f"{k / 5:g}" for k in range(6)}
+
+
+def _envelope_at(levels: Array, recall: Array, precision: Array) -> Array:
+    """Return the best precision at each level of recall or beyond it, or 0 if none is reached."""
+    best = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
+    heights: Array = best[np.searchsorted(recall, levels)]
+    return heights
+
+
+def _shade(axes: Axes, heights: Array, colour: str) -> None:
+    """Shade bars of equal width, which together span the plot."""
+    edges = np.linspace(0, 1, len(heights) + 1).repeat(2)
+    outline = axes.points(edges, [0, *heights.repeat(2), 0])
+    axes.figure.shape(outline, fill=colour, opacity=0.3)
+    axes.figure.line(outline[1:-1], pen=Pen(colour, 2))
+
+
+def _sum_of(heights: Array) -> str:
+    """Return a sum with equal terms gathered: "2 × 1 + 0.571"."""
+    runs = [(len([*run]), f"{height:.3g}") for height, run in groupby(heights.tolist()) if height]
+    return " + ".join(f"{times} × {term}" if times > 1 else term for times, term in runs) or "0"
+
+
+class AreaDrawing(Drawing):
+    """The ranked boxes as a PR curve, with the area under its envelope and its 11 points."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        objects = len(require_truth(run.image))
+        self._rows = ranked_list(run.image, run.outcome, run.scoring)
+        self._curve = np.reshape([(row.recall, row.precision) for row in self._rows], (-1, 2)).T
+        self.bars = _envelope_at(np.arange(1, objects + 1) / objects, *self._curve)
+        self.marks = _envelope_at(_TENTHS, *self._curve)
+
+    def formulas(self) -> list[Formula]:
+        last = self._rows[-1] if self._rows else None
+        area, mean = (last.ap_all_points, last.ap_11_points) if last else (0, 0)
+        of_bars = f"({_sum_of(self.bars)}) / {len(self.bars)} = {area:.4f}"
+        of_marks = f"({_sum_of(self.marks)}) / 11 = {mean:.4f}"
+        return [
+            ("AP", "the shaded area (all points)", of_bars),
+            ("AP₁₁", "the mean height of the 11 rings", of_marks),
+        ]
+
+    def paint(self, sheet: Sheet) -> None:
+        heading, theme = sheet.take(1.7), sheet.theme
+        axes = Axes(sheet, sheet.take_all_but(5.5, most=22).inset(2.4, 0.6, 0.8, 2.8))
+        axes.ticks(_TICKS, _TICKS, "Recall")
+        _shade(axes, self.bars, theme.accent)
+        points, title, tps = axes.points(*self._curve), "Precision, after each box", 0
+        sheet.line(points, pen=Pen(theme.muted))
+        for mark in axes.points(_TENTHS, self.marks):
+            sheet.dot(mark, theme.second, 0.45, ring=True)
+        for rank, (row, point) in enumerate(zip(self._rows, points, strict=True), 1):
+            tps += row.is_tp
+            if row.is_tp:
+                sheet.dot(point, theme.shade(TRUE_POSITIVE))
+            else:
+                sheet.cross(point)
+            near = Rect.around([point - 0.7, point + 0.7])
+            if near.holds(sheet.pointer) or row.candidate == self.subject:
+                ratios = f"precision {tps} / {rank}, recall {tps} / {len(self.bars)}"
+                title = f"After the {row.score:.2f}: {ratios}"
+                sheet.dot(point, theme.text, 0.7, ring=True)
+        sheet.text(heading, title, bold=True)
+        sheet.formulas(self.formulas())
+
+
+def _coco_curves(run: SceneRun) -> dict[float, Array]:
+    """Return for each match IoU the precision at COCO's 101 recalls, as a mean over the classes."""
+    evaluator = Evaluator(run.image, replace(run.scoring, protocol="coco"))
+    ranking = evaluator.accumulate(evaluator.kept_of(run.outcome)).ranking
+    protocol, objects = evaluator.protocol, evaluator.objects[ANY]
+    fps_above = np.split(ranking.fps_above, ranking.tps.offsets[1:-1])
+
+    def curve(config: int, label: int) -> Array:
+        fps = fps_above[config * len(objects) + label]
+        tps = np.arange(1, len(fps) + 1)
+        return _envelope_at(protocol.recall_points, tps / objects[label], tps / (tps + fps))
+
+    return {
+        iou: np.mean([curve(config, label) for label in np.flatnonzero(objects).tolist()], axis=0)
+        for iou, config in zip(_MATCH_IOUS, protocol.metrics["AP"].configs, strict=True)
+    }
+
+
+class TenCurvesDrawing(Drawing):
+    """The PR curve at each of COCO's ten match IoUs, and the mean of their areas."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        self._curves = _coco_curves(run)
+        self.aps = np.array([curve.mean() for curve in self._curves.values()])
+
+    def formulas(self) -> list[Formula]:
+        filled = f"{self.aps.sum():.3f} / 10 = {self.aps.mean():.3f}"
+        return [("mAP@0.5:0.95", "sum of the ten APs / 10", filled)]
+
+    def paint(self, sheet: Sheet) -> None:
+        scoring, theme = self.run.scoring, sheet.theme
+        sheet.heading("Precision against recall, at each match IoU")
+        top, bottom = sheet.take_all_but(4, most=19).grid(2, 5, 0.5)
+        for cell, (iou, curve) in zip(top + bottom, self._curves.items(), strict=True):
+            in_force = iou == scoring.match_iou
+            plot = sheet.caption(cell.inset(0, 1.4, 0, 0), f"AP {curve.mean():.3f}")
+            sheet.text(
+                cell._replace(bottom=plot.top), f"{iou:.2f}", theme.second if in_force else ""
+            )
+            _shade(Axes(sheet, plot), curve, theme.second if in_force else theme.accent)
+            if in_force or cell.holds(sheet.pointer):
+                sheet.shape(plot, pen=Pen(theme.text, 1.5))
+            sheet.buttons.append((cell, replace(scoring, match_iou=iou)))
+        sheet.take(0.6)
+        sheet.formulas(self.formulas(), size=1.2)

@@ -1,0 +1,182 @@
+"""The drawings of NMS's place in a detector: what it costs, and how a detector does without it."""
+
+import time
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.lessons.drawing import Drawing, SceneRun, paint_beside
+from nmsviewer.model import Array, Outcome, Settings
+from nmsviewer.model.boxes import box_iou
+from nmsviewer.present.figure import SMALL, Rect
+from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, Pen
+from nmsviewer.present.sheet import Axes, Formula, Sheet
+from nmsviewer.suppression import suppress
+
+SIZES = (100, 300, 1000, 3000, 8400, 25_200)
+"""The last two are what YOLOv8 and YOLOv5 give for an image of 640 x 640."""
+USUAL_SIZE = 8400
+CAP = 300
+NETWORK_MS = 10
+"""Assumed, to give the time of NMS a scale."""
+FLOPS_PER_IOU = 13
+"""9 for the intersection, 2 for the union, a division and a comparison."""
+_DECADES = 8
+
+
+class Measured(NamedTuple):
+    """The comparisons of standard NMS on one image, alone and with each saving."""
+
+    plain: int
+    score_cut: int
+    cap: int
+    spatial_index: int
+    milliseconds: float
+    """With the index alone."""
+
+
+@cache
+def generated_boxes(count: int) -> tuple[Array, Array]:
+    """Return xyxy boxes and scores: ten boxes around each object, most with a low score."""
+    random = np.random.default_rng(count)
+    centres = random.uniform(0, 60 * np.sqrt(count / 10), (count // 10, 2)).repeat(10, axis=0)
+    boxes = np.hstack([centres - 20, centres + 20]) + random.normal(0, 3, (count, 4))
+    return boxes, random.random(count) ** 8
+
+
+def plain_comparisons(outcome: Outcome) -> int:
+    """Return how many IoUs the textbook loop computes, for an outcome of one class.
+
+    A box is compared with each pick up to the one that removes it, or until it is picked.
+    """
+    turn, picks = np.zeros(len(outcome.fate), np.int64), len(outcome.keep)
+    turn[outcome.keep] = np.arange(1, picks + 1)
+    return int(turn[outcome.by[outcome.by >= 0]].sum()) + picks * (picks - 1) // 2
+
+
+def measure_cost(count: int, score: float, iou: float) -> Measured:
+    """Return what NMS costs on `count` generated boxes. The time is the best of three runs."""
+    cut = suppress(*generated_boxes(count), settings=Settings(score=score, iou=iou))
+    return _measure_uncut(count, iou)._replace(score_cut=plain_comparisons(cut))
+
+
+@lru_cache(maxsize=64)
+def _measure_uncut(count: int, iou: float) -> Measured:
+    boxes, scores = generated_boxes(count)
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        whole = suppress(boxes, scores, settings=Settings(score=-1, iou=iou))
+        seconds.append(time.perf_counter() - start)
+    capped = suppress(boxes, scores, settings=Settings(score=-1, iou=iou, top_k=CAP))
+    plain = plain_comparisons(whole)
+    return Measured(plain, plain, plain_comparisons(capped), whole.comparisons, 1000 * min(seconds))
+
+
+def _across(size: float) -> float:
+    return float(np.log(size / SIZES[0]) / np.log(SIZES[-1] / SIZES[0]))
+
+
+class CostDrawing(Drawing):
+    """Comparisons against the number of boxes, and what they add to latency and FLOPs."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        score, iou = run.settings.score, run.settings.iou
+        self.measured = {size: measure_cost(size, score, iou) for size in SIZES}
+
+    def formulas(self, size: int = USUAL_SIZE) -> list[Formula]:
+        milliseconds, ious = self.measured[size].milliseconds, self.measured[size].plain
+        fps = (
+            f"1000 / ({NETWORK_MS} + {milliseconds:.2f}) = {1000 / (NETWORK_MS + milliseconds):.0f}"
+        )
+        flops = f"{FLOPS_PER_IOU} × {ious:,} = {FLOPS_PER_IOU * ious / 1e9:.2g} G"
+        return [
+            ("FPS", "1000 / (network + NMS, in ms)", fps),
+            ("FLOPs", f"{FLOPS_PER_IOU} × the plain loop's IoUs", flops),
+        ]
+
+    def paint(self, sheet: Sheet) -> None:
+        theme, heading = sheet.theme, sheet.take(1.7)
+        axes = Axes(sheet, sheet.take_all_but(7, most=20).inset(3.6, 0.5, 8.5, 2.8))
+        powers = {0: "1", 2: "100", 4: "10 k", 6: "1 M", 8: "100 M"}
+        sizes = {_across(size): f"{size:,}" for size in (100, 1000, 10_000)}
+        axes.ticks(sizes, {k / _DECADES: text for k, text in powers.items()}, "Generated boxes")
+        size = USUAL_SIZE
+        if (pointer := sheet.pointer) and axes.area.holds(pointer):
+            size = min(SIZES, key=lambda one: abs(axes.at(_across(one), 0)[0] - pointer[0]))
+        sheet.line(axes.points([_across(size)] * 2, [0, 1]), pen=Pen(theme.muted))
+        sheet.text(heading, f"IoUs computed for {size:,} boxes", anchor="start", bold=True)
+        curves = {
+            "plain loop": Pen(theme.bad, 2.5),
+            f"score > {self.run.settings.score:g}": Pen(theme.second, 2.5, DASHED),
+            f"best {CAP}": Pen(theme.good, 2.5, DOTTED),
+            "spatial index": Pen(theme.accent, 2.5, DASH_DOT),
+        }
+        for column, (name, pen) in enumerate(curves.items()):
+            counts = np.array([at[column] for at in self.measured.values()])
+            points = axes.points([*map(_across, SIZES)], np.log10(counts.clip(min=1)) / _DECADES)
+            sheet.line(points, pen=pen)
+            sheet.dot(points[SIZES.index(size)], pen.colour)
+            x, y = axes.at(1, 1 - column / 4)
+            sheet.key((x + 0.5, y + 0.6), name, pen)
+            count = f"{self.measured[size][column]:,}"
+            sheet.text((x + 2.6, y + 1.7), count, anchor="start", size=SMALL, bold=True)
+        sheet.formulas(self.formulas(size))
+        note = f"NMS is timed with the index. The {NETWORK_MS} ms are assumed."
+        sheet.text(sheet.take(1.4), note, theme.muted, "start", size=SMALL)
+
+
+class OneToOneDrawing(Drawing):
+    """The scene under NMS, and with only the boxes that one-to-one matching would train."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        from scipy.optimize import linear_sum_assignment  # it takes long to import
+
+        super().__init__(run, subject)
+        found, truth = run.image.candidates, require_truth(run.image)
+        scores = found.scores * (truth.labels[:, None] == found.labels)
+        self._costs = (1 - scores) + (1 - box_iou(truth.boxes, found.boxes))
+        objects, boxes = linear_sum_assignment(self._costs)
+        self.matched = [*zip(objects.tolist(), boxes.tolist(), strict=True)]
+        """Each object, with the candidate that the Hungarian method gives it."""
+        trained = replace(run.image, candidates=found.take(np.sort(boxes)))
+        title = "One-to-many, no NMS" if run.settings.method == "none" else "One-to-many, with NMS"
+        alone = replace(run, image=trained).under(method="none")
+        self.sides = {title: run, "One-to-one, no NMS": alone}
+
+    def formulas(self) -> list[Formula]:
+        costs = [self._costs[cell] for cell in self.matched]
+        filled = f"{' + '.join(f'{cost:.2f}' for cost in costs) or 0} = {sum(costs):.2f}"
+        return [("Least cost", "sum of (1 − score) + (1 − IoU)", filled)]
+
+    def paint(self, sheet: Sheet) -> None:
+        height = 1.6 * (min(len(self._costs), 4) + 1)
+        paint_beside(sheet, sheet.take_all_but(height + 5, most=15), self.sides)
+        sheet.take(0.3)
+        sheet.heading("The cost of each box for each object")
+        self._paint_costs(sheet, sheet.take(height))
+        sheet.take(0.2)
+        sheet.formulas(self.formulas())
+
+    def _paint_costs(self, sheet: Sheet, area: Rect) -> None:
+        image, theme = self.run.image, sheet.theme
+        scores, labels = image.candidates.scores, require_truth(image).labels
+        names = [f"{image.classes.names[label]} {k}" for k, label in enumerate(labels, 1)]
+        cells = area.inset(5, 0, 0, 0).grid(len(names) + 1, max(len(scores), 1), 0.07)
+        for name, (cell, *_) in zip(["score", *names], cells, strict=True):
+            heading = cell._replace(left=area.left, right=area.left + 4.6)
+            sheet.text(heading, name, theme.muted, "end", size=SMALL)
+        for box, score in enumerate(scores):
+            sheet.text(cells[0][box], f"{score:.2f}", theme.muted, size=SMALL)
+            for gt, cost in enumerate(self._costs[:, box]):
+                cell, taken = cells[gt + 1][box], (gt, box) in self.matched
+                fill, opacity = (theme.accent, 0.4) if taken else (theme.field, 1)
+                sheet.shape(cell, pen=Pen(theme.line), fill=fill, opacity=opacity)
+                sheet.text(cell, f"{cost:.2f}", size=SMALL, bold=taken)
+        if self.subject is not None:
+            column = Rect.around([row[self.subject] for row in cells])
+            sheet.shape(column, pen=Pen(theme.text, 1.5))

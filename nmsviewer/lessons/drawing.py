@@ -1,0 +1,120 @@
+"""What every drawing is made from, and the small pictures of a scene that several of them hold."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nmsviewer.evaluation import Matches, MatchStatus, evaluate_outcome, match
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.model import Array, Dataset, Outcome, Scoring, Settings
+from nmsviewer.model.scene import Scene, hulls_of
+from nmsviewer.present.figure import Rect, polygon
+from nmsviewer.present.looks import Look, Pen
+from nmsviewer.present.scene import draw_silhouettes
+from nmsviewer.present.sheet import Formula, Sheet
+from nmsviewer.suppression import suppress_dataset
+
+
+@dataclass(frozen=True, eq=False)
+class SceneRun:
+    """A scene under some settings. `image` is its dataset, with only the objects that count."""
+
+    scene: Scene
+    image: Dataset
+    settings: Settings
+    scoring: Scoring
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return suppress_dataset(self.image, self.settings)
+
+    @cached_property
+    def matches(self) -> Matches:
+        return match(self.image, self.outcome, self.scoring)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return evaluate_outcome(self.image, self.outcome, self.scoring).metrics
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        """TP, FP and FN."""
+        tp, fp = (int((self.matches.status == s).sum()) for s in (MatchStatus.TP, MatchStatus.FP))
+        return tp, fp, int(self.matches.missed.sum())
+
+    @property
+    def caption(self) -> str:
+        """The counts, as in "TP 3, FP 1, FN 0"."""
+        return "TP {}, FP {}, FN {}".format(*self.counts)
+
+    def under(self, **changes: Any) -> "SceneRun":
+        """Return the same scene with some settings changed."""
+        return replace(self, settings=replace(self.settings, **changes))
+
+
+class Drawing(ABC):
+    """The mathematics of a lesson. `subject` is the candidate that is selected or pointed at.
+
+    The window makes a drawing on a worker, so `__init__` does whatever takes time.
+    """
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        self.run, self.subject = run, subject
+
+    @abstractmethod
+    def formulas(self) -> list[Formula]:
+        """Return the formulas that the drawing shows while the pointer is elsewhere."""
+
+    @abstractmethod
+    def paint(self, sheet: Sheet) -> None:
+        """Draw on a sheet, from its top down."""
+
+    @property
+    def description(self) -> str:
+        """The formulas, a line each, for a screen reader."""
+        return "\n".join(" = ".join(formula) for formula in self.formulas())
+
+
+class Thumbnail:
+    """A framed `area` of a sheet, which shows the part of a scene that holds some xyxy `boxes`."""
+
+    def __init__(self, sheet: Sheet, area: Rect, boxes: ArrayLike) -> None:
+        shown, inner = Rect.around(boxes), area.inset(0.4, 0.4, 0.4, 0.4)
+        self._scale = min(inner.width / max(shown.width, 1), inner.height / max(shown.height, 1))
+        self._shift = inner.centre - np.array(shown.centre) * self._scale
+        sheet.shape(area, pen=Pen(sheet.theme.line), fill=sheet.theme.field)
+
+    def place(self, shape: ArrayLike) -> Array:
+        """Return the corners, on the sheet, of one of the scene's boxes or polygons."""
+        corners: Array = polygon(shape) * self._scale + self._shift
+        return corners
+
+
+def paint_outcome(sheet: Sheet, area: Rect, run: SceneRun) -> None:
+    """Draw a small scene with its TPs, FPs and FNs, as the canvas marks them."""
+    picture = Thumbnail(sheet, area, hulls_of(run.scene.boxes + run.scene.objects))
+    draw_silhouettes(sheet, run.scene, picture.place)
+    kept, objects = (
+        table.boxes if table.corners is None or run.settings.overlap == "hull" else table.corners
+        for table in (run.outcome, require_truth(run.image))
+    )
+    looks = [Look.FP if status == MatchStatus.FP else Look.TP for status in run.matches.status]
+    missed = [(box, Look.FN) for box in objects[run.matches.missed]]
+    for box, look in (*zip(kept, looks, strict=True), *missed):
+        corners = picture.place(box)
+        sheet.shape(corners, pen=sheet.theme.pen(look)._replace(width=1.5))
+        if look is Look.FP:
+            sheet.cross(corners[2], 0.55)
+
+
+def paint_beside(sheet: Sheet, area: Rect, sides: Mapping[str, SceneRun]) -> None:
+    """Draw outcomes side by side, each between its title and its counts."""
+    (cells,) = area.grid(1, len(sides), 1)
+    for cell, (title, run) in zip(cells, sides.items(), strict=True):
+        sheet.text(cell._replace(bottom=cell.top + 1.6), title, bold=True)
+        paint_outcome(sheet, sheet.caption(cell.inset(0, 1.7, 0, 0), run.caption), run)

@@ -1,0 +1,158 @@
+"""The drawings of a pair of boxes: their overlap, a score's decay, a tile's seam, and rotation."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from nmsviewer.diagnosis.causes import diagnose_outcome
+from nmsviewer.lessons.drawing import Drawing, SceneRun, Thumbnail, paint_beside
+from nmsviewer.model import Array
+from nmsviewer.model.text import format_number
+from nmsviewer.present.figure import Rect
+from nmsviewer.present.looks import DASHED, DOTTED, SHARED, SUBJECT, SUPPRESSOR, Look, Pen
+from nmsviewer.present.pair import Pair, format_size, pair_of, partner_of, plot_decay
+from nmsviewer.present.scene import draw_silhouettes
+from nmsviewer.present.sheet import FORMULA_HEIGHT, Formula, Sheet
+
+
+class _PairDrawing(Drawing):
+    """A drawing of the subject, and of the box that the canvas pairs it with."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        self.pair: Pair | None = None
+        if subject is not None:
+            ran = run.image, run.settings, run.outcome
+            diagnosis = diagnose_outcome(*ran, run.scoring) if run.image.truth else None
+            self.pair = pair_of(*ran, subject, partner_of(*ran, diagnosis, subject))
+
+    def formulas(self) -> list[Formula]:
+        return self.formulas_of(self.pair) if self.pair else []
+
+    def paint(self, sheet: Sheet) -> None:
+        if self.pair:
+            self.paint_pair(sheet, self.pair)
+        else:
+            sheet.text(
+                sheet.free, "Select a box that NMS compares with another.", sheet.theme.muted
+            )
+
+    @abstractmethod
+    def formulas_of(self, pair: Pair) -> list[Formula]:
+        """Return the formulas, now that there is a pair."""
+
+    def paint_pair(self, sheet: Sheet, pair: Pair) -> None:
+        """Write what the pick did to the other box, and the formulas."""
+        sheet.heading(pair.verdict())
+        sheet.formulas(self.formulas(), size=1.2)
+
+
+def _ratios(pair: Pair, *overlaps: str) -> list[Formula]:
+    """Return a pair's formula under each of some overlaps, whichever is in force."""
+    each = (replace(pair.settings, overlap=overlap) for overlap in overlaps)
+    return [replace(pair, settings=settings).ratio() for settings in each]
+
+
+class OverlapDrawing(_PairDrawing):
+    """The terms of IoU, IoS or DIoU, each as a picture, above the formula."""
+
+    def formulas_of(self, pair: Pair) -> list[Formula]:
+        return pair.formulas()
+
+    def paint_pair(self, sheet: Sheet, pair: Pair) -> None:
+        formulas, shade = self.formulas(), sheet.theme.shade
+        terms = [
+            ("intersection", format_size(pair.shared)),
+            (pair.whole_name, format_size(pair.whole)),
+        ]
+        if pair.beta:
+            d, c = pair.distances
+            terms.append((f"d = {d}", f"c = {c}"))
+        sheet.heading(pair.verdict())
+        row = sheet.take_all_but(3.6 * len(formulas) + 1, most=30 / len(terms))
+        for term, cell in enumerate(row.grid(1, len(terms), 0.5)[0]):
+            picture = Thumbnail(sheet, sheet.caption(cell, *terms[term]), pair.boxes)
+            a, b = map(picture.place, pair.corners)
+            if term == 0:
+                sheet.shape(a, fill=shade(SHARED), opacity=0.55, within=b)
+            elif term == 1:
+                divisors = [*map(picture.place, pair.divisors)]
+                sheet.shape(*divisors, fill=shade(SUPPRESSOR), opacity=0.45)
+                if len(divisors) == 2:  # their overlap has left a hole
+                    sheet.shape(a, fill=shade(SUPPRESSOR), opacity=0.45, within=b)
+            for outline, candidate in ((a, pair.pick), (b, pair.tested)):
+                colour = SUBJECT if candidate == self.subject else SUPPRESSOR
+                sheet.shape(outline, pen=Pen(shade(colour), 1.5))
+            if term == 2:
+                _paint_distances(sheet, a, b)
+        sheet.take(1)
+        sheet.formulas(formulas, size=1.3)
+
+
+def _paint_distances(sheet: Sheet, a: Array, b: Array) -> None:
+    around, theme = Rect.around([a, b]), sheet.theme
+    sheet.shape(around, pen=Pen(theme.muted, 1, DOTTED))
+    sheet.line(np.array(around), pen=Pen(theme.accent, 2))
+    near_end = around.right - 0.1 * around.width, around.bottom - 0.1 * around.height - 0.9
+    sheet.text(near_end, "c", theme.accent)
+    centres = Rect.around(a).centre, Rect.around(b).centre
+    sheet.line(centres, pen=Pen(theme.second, 3))
+    sheet.text((centres[1][0], centres[1][1] - 0.9), "d", theme.second)
+    for centre in centres:
+        sheet.dot(centre, theme.second, 0.18)
+
+
+class DecayDrawing(_PairDrawing):
+    """What hard, linear and Gaussian NMS multiply a score by, with a dot for each box affected."""
+
+    def formulas_of(self, pair: Pair) -> list[Formula]:
+        score, factor = float(pair.image.candidates.scores[pair.tested]), pair.factor
+        filled = f"{score:.2f} × {format_number(factor)} = {format_number(score * factor)}"
+        return [*pair.formulas(), ("new score", "score × factor", filled)]
+
+    def paint_pair(self, sheet: Sheet, pair: Pair) -> None:
+        formulas = self.formulas()
+        sheet.heading("The factor of the lower score")
+        plot_decay(sheet, sheet.take_all_but(FORMULA_HEIGHT * len(formulas), most=20), pair)
+        sheet.formulas(formulas)
+
+
+class SeamDrawing(_PairDrawing):
+    """What the detector finds in each tile, and a pair's IoU beside its IoS."""
+
+    def formulas_of(self, pair: Pair) -> list[Formula]:
+        return _ratios(pair, "iou", "ios")
+
+    def paint_pair(self, sheet: Sheet, pair: Pair) -> None:
+        scene = self.run.scene
+        sheet.heading("What the detector sees")
+        (cells,) = sheet.take_all_but(8.8, most=16).grid(1, len(scene.tiles), 1)
+        for tile, (bounds, cell) in enumerate(zip(scene.tiles, cells, strict=True)):
+            picture = Thumbnail(sheet, sheet.caption(cell, f"tile {tile + 1}"), bounds)
+            sheet.shape(picture.place(bounds), pen=Pen(sheet.theme.second, 1, DASHED))
+            seen = Rect.around(picture.place(bounds)).inset(-0.15, -0.15, -0.15, -0.15)
+            draw_silhouettes(sheet, scene, picture.place, within=seen)
+            for found in (found for found in scene.boxes if found.tile == tile):
+                sheet.shape(picture.place(found.box), pen=sheet.theme.pen(Look.TP), within=seen)
+        sheet.take(0.5)
+        super().paint_pair(sheet, pair)
+
+
+class HullsDrawing(_PairDrawing):
+    """NMS on the upright hulls of rotated boxes, beside NMS on the boxes themselves."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        self.sides = {
+            "NMS on upright hulls": run.under(overlap="hull"),
+            "Rotated NMS": run.under(overlap="iou"),
+        }
+
+    def formulas_of(self, pair: Pair) -> list[Formula]:
+        return _ratios(pair, "hull", "iou")
+
+    def paint(self, sheet: Sheet) -> None:
+        paint_beside(sheet, sheet.take_all_but(8.8, most=14), self.sides)
+        sheet.take(0.5)
+        super().paint(sheet)

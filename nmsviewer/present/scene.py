@@ -1,0 +1,113 @@
+"""A scene in a figure: the silhouettes that stand in for an image, and boxes with their labels."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.model import Array
+from nmsviewer.model.scene import Scene, corners_of
+from nmsviewer.present.figure import Figure, Rect, polygon
+from nmsviewer.present.looks import Look, Pen, letters_on
+
+_SHADES, _LIGHT_SHADES = ("#566175", "#717d93"), ("#d3d9e3", "#b9c2d1")
+_DETAIL = "#94a1b8"
+
+
+class _Silhouette(NamedTuple):
+    """Polygons in a square of 100, by how they are drawn."""
+
+    filled: tuple[Array, ...] = ()
+    outlined: tuple[Array, ...] = ()
+    details: tuple[Array, ...] = ()
+
+
+def _through(*xy: float) -> Array:
+    return np.reshape(xy, (-1, 2))
+
+
+def _rounded(x: float, y: float, width: float, height: float, rx: float, ry: float) -> Array:
+    """Return a rectangle whose corners are quarters of an ellipse with radii `rx` and `ry`."""
+    right, bottom = x + width - rx, y + height - ry
+    centres = _through(right, bottom, x + rx, bottom, x + rx, y + ry, right, y + ry)
+    turns = (np.arange(4)[:, None] + np.linspace(0, 1, 3 + int(max(rx, ry)) // 2)) * np.pi / 2
+    arcs: Array = centres[:, None] + np.dstack([rx * np.cos(turns), ry * np.sin(turns)])
+    return arcs.reshape(-1, 2)
+
+
+def _oval(x: float, y: float, width: float, height: float) -> Array:
+    return _rounded(x, y, width, height, width / 2, height / 2)
+
+
+def _limb(x: float, y: float, width: float, height: float) -> Array:
+    return _rounded(x, y, width, height, width / 2, 4)
+
+
+# fmt: off
+_SILHOUETTES = {
+    "person": _Silhouette((
+        _oval(32, 2, 36, 17), _rounded(8, 21, 84, 14, 20, 7),
+        _through(26, 28, 74, 28, 74, 60, 26, 60),
+        _limb(8, 28, 14, 30), _limb(78, 28, 14, 30), _limb(26, 54, 22, 44), _limb(52, 54, 22, 44),
+    )),
+    "bicycle": _Silhouette(outlined=(
+        _oval(3, 38, 36, 58), _oval(61, 38, 36, 58), _through(21, 67, 36, 24, 69, 24, 46, 67),
+        _through(46, 67, 33, 12), _through(27, 11, 40, 11), _through(79, 67, 65, 6, 75, 4, 65, 6),
+    )),
+    "cat": _Silhouette((
+        _oval(12, 12, 42, 34), _through(13, 26, 14, 2, 31, 14), _through(53, 26, 52, 2, 35, 14),
+        _oval(16, 38, 58, 60), _rounded(18, 86, 76, 12, 6, 6), _limb(84, 48, 10, 46),
+    )),
+    "dog": _Silhouette((
+        _oval(10, 8, 28, 30), _rounded(2, 20, 22, 15, 5, 6), _through(24, 12, 36, 2, 38, 22),
+        _through(20, 34, 36, 22, 48, 44, 24, 56), _rounded(22, 38, 66, 32, 12, 15),
+        _through(78, 44, 96, 18, 98, 24, 87, 52), *(_limb(x, 56, 9, 42) for x in (25, 37, 66, 78)),
+    )),
+    "tie": _Silhouette(details=(_through(22, 2, 78, 2, 64, 18, 92, 80, 50, 98, 8, 80, 36, 18),)),
+    "ball": _Silhouette((_oval(2, 2, 96, 96),)),
+    "ship": _Silhouette(
+        (_through(2, 14, 6, 6, 74, 6, 88, 22, 98, 50, 88, 78, 74, 94, 6, 94, 2, 86),),
+        details=(_through(10, 24, 26, 24, 26, 76, 10, 76),),
+    ),
+}
+# fmt: on
+
+
+def draw_silhouettes(
+    figure: Figure, scene: Scene, place: Callable[[Array], Array], within: Rect | None = None
+) -> None:
+    """Draw each object that has a silhouette. `place` maps the scene's points to the figure's."""
+    shades = _LIGHT_SHADES if figure.theme.light else _SHADES
+    for index, gt in enumerate(scene.objects):
+        if gt.silhouette is None:
+            continue
+        corners, shade = place(corners_of([gt])[0]), shades[index % len(shades)]
+        sides = (corners[[1, 3]] - corners[0]) / 100
+        pen = Pen(shade, 3 * np.linalg.norm(sides, axis=1).mean() / figure.pixel)
+        styles = (None, shade), (pen, None), (None, _DETAIL)
+        for parts, (line, fill) in zip(_SILHOUETTES[gt.silhouette], styles, strict=True):
+            for part in parts:
+                figure.shape(corners[0] + part @ sides, pen=line, fill=fill, within=within)
+
+
+def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[tuple[Look, Array, str]]) -> None:
+    """Draw boxes, each with its look and its label. Earlier boxes lie on top.
+
+    A label stays within `region`, and is left out if it is empty or would cover another.
+    """
+    for look, box, _ in reversed(boxes):
+        figure.shape(box, pen=figure.theme.pen(look), name=look.name.lower())
+    height, chips = 1.3 * figure.em, list[Rect]()
+    for look, box, label in (one for one in boxes if one[2]):
+        width = figure.width_of(label, bold=True) + figure.em / 3
+        corners = sorted(polygon(box).tolist())  # so that the left one of two level corners wins
+        top, bottom = min(corners, key=lambda xy: xy[1]), max(corners, key=lambda xy: xy[1])
+        for (x, y), lines in ((top, -1), (bottom, 0), (top, 0), (bottom, -1), (top, 1)):
+            x = max(min(x, region.right - width), region.left)
+            y = max(min(y + lines * height, region.bottom - height), region.top)
+            chip = Rect(x, y, x + width, y + height)
+            if not any(map(chip.overlaps, chips)):
+                chips.append(chip)
+                figure.shape(chip, fill=(colour := figure.theme.pen(look).colour))
+                figure.text(chip.centre, label, letters_on(colour), bold=True)
+                break
