@@ -297,7 +297,7 @@ def _as_id(key: Any) -> Any:
 
 
 def _relative(target: Path, project: Path) -> str:
-    """Return the way from the project's folder to `target`, by the user's links if they lead there."""
+    """Return the way from the project's folder to `target`, by the user's links if possible."""
     folder, real = Path(os.path.realpath(project)).parent, os.path.realpath(target)
     try:
         way = os.path.relpath(target, project.parent)

@@ -13,8 +13,7 @@ import numpy as np
 
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically, write_folder
 from nmsviewer.io.common.files import stem_of
-from nmsviewer.io.common.image_index import GIVE_SIZE
-from nmsviewer.io.common.images import image_size_of
+from nmsviewer.io.common.images import GIVE_SIZE, image_size_of
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.model import (
     Advice,

@@ -9,8 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from nmsviewer.io.common import limits
-from nmsviewer.model import InputError, Source
-from nmsviewer.model.messages import Advice, Option
+from nmsviewer.model import Advice, InputError, Option, Source
 from nmsviewer.runtime import task
 
 IMAGE_SUFFIXES = (

@@ -14,7 +14,9 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
 from nmsviewer.io.common.files import IMAGE_FORMATS, Decoder, images_under
 from nmsviewer.io.common.video import frame_name, is_video, is_video_file, open_video
-from nmsviewer.model import Array, ImageInfo, InputError
+from nmsviewer.model import Advice, Array, ImageInfo, InputError, Option
+
+GIVE_SIZE = Advice("Set {}, or else {}.", Option("images"), Option("image_size"))
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF", "JPEG2000")
 _QUARTER_TURNS = (5, 6, 7, 8)

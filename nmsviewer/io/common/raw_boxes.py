@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -56,6 +55,15 @@ class Numbering(Enum):
     """Nothing but their names: the numbers are the reader's own."""
 
 
+class Cut(NamedTuple):
+    """Where a tile was cut from an image, after that was enlarged by `scale`."""
+
+    image: str
+    scale: float
+    x: float
+    y: float
+
+
 class ImageRef(NamedTuple):
     """An image, as a file of boxes refers to it."""
 
@@ -76,6 +84,8 @@ class ImageRef(NamedTuple):
     """The x1 y1 x2 y2 of each, if the detector ran on tiles of it."""
     frame: int | None = None
     """Its number, if its file says that it is a frame of a sequence."""
+    cut_from: Cut | None = None
+    """If its name says that it is a tile of a larger image, where it lies in that image."""
     no_label_file: bool = False
     """A data.yaml lists the image, but it has no file of labels."""
 
@@ -114,10 +124,10 @@ class RawBoxes:
     is_raw_head: bool = False
     """The boxes were decoded from a network's output."""
     notices: tuple[Notice, ...] = ()
-    shape_counts: Mapping[str, int] = field(default_factory=dict)
-    """Kinds of shape that were changed or left out, and how many of each."""
     left_out: tuple[str, ...] = ()
     """For each annotation that could not be read, its place and what is wrong with it."""
+    places: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    """Once images are matched: the position of each of `refs` among all the images, or -1."""
 
     @classmethod
     def of_image(cls, ref: ImageRef, boxes: Array, **columns: Any) -> Self:
@@ -127,17 +137,37 @@ class RawBoxes:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The arrays that have a row for each box, by name."""
+        return {name: own for name in _ROW_FIELDS if (own := getattr(self, name)) is not None}
+
+    @property
+    def owners(self) -> Array:
+        """Each row's position among all the images, once those are matched."""
+        owners: Array = self.places[self.image]
+        return owners
+
+    @property
+    def is_region(self) -> Array:
+        """A mask of the regions that are a crowd of every class."""
+        return np.zeros(len(self), bool) if self.any_class is None else self.any_class.astype(bool)
+
     def take(self, rows: Array) -> Self:
         """Return the rows that a mask or an array of positions selects."""
-        columns = {name: getattr(self, name) for name in _ROW_FIELDS}
-        return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
+        return replace(self, **{name: column[rows] for name, column in self.columns.items()})
+
+    def by_image(self) -> Self:
+        """Return the rows in the order of their `owners`."""
+        return self.take(np.argsort(self.owners, kind="stable"))
+
+    def offsets(self, images: int) -> Array:
+        """Return where the rows of each image start, and the last ones end, after `by_image`."""
+        return np.searchsorted(self.owners, np.arange(images + 1, dtype=np.int32)).astype(np.int64)
 
     def without_blank_rows(self) -> Self:
         """Drop rows with nothing but an image, which is how a table lists an empty image."""
-        blank = np.isnan(self.boxes[:, 0])
-        if not blank.any():
-            return self
-        blank &= np.isnan(self.boxes).all(axis=1)
+        blank: Array = np.all(np.isnan(self.boxes), axis=1)
         if self.labels is not None:
             blank &= self.labels == NO_LABEL
         if self.scores is not None:
@@ -158,6 +188,10 @@ class RawBoxes:
         return f"{ref.file or 'the arrays'}, box {number} of image {ref.name or ref.id}"
 
 
+Sides = dict[Role, RawBoxes]
+"""The boxes of the truth and then of the candidates. Either may be absent."""
+
+
 def rotated_columns(boxes: Array) -> dict[str, Any]:
     """Return the `boxes` and `corners` of N x 5 or N x 4 x 2 rotated boxes."""
     corners = to_corners(boxes)
@@ -166,13 +200,6 @@ def rotated_columns(boxes: Array) -> dict[str, Any]:
         negative = (boxes[:, 2:4] < 0).any(axis=1)
         xyxy[negative] = xyxy[negative][:, [2, 3, 0, 1]]
     return {"boxes": xyxy, "corners": corners}
-
-
-def bounding_box(points: Array) -> list[float]:
-    """Return the x1 y1 x2 y2 box around N x 2 points."""
-    if not len(points):
-        return [np.nan] * 4
-    return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
 
 def tidy_name(name: str) -> str:
@@ -220,7 +247,7 @@ def label_columns(
 
 
 def _only_looks_numeric(word: str) -> bool:
-    """Python would read 1_0 as a number, and a barcode is too long for a class id."""
+    """Return whether a word is like 1_0, which Python reads as a number, or like a barcode."""
     is_long = re.fullmatch(r"[0-9]{10,}", word)
     return "_" in word or bool(is_long and (word[0] == "0" or float(word) >= 2**31))
 
@@ -298,9 +325,6 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
         corners=_stacked_corners(filled),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         left_out=tuple(fault for part in parts for fault in part.left_out),
-        shape_counts=sum(
-            (Counter(part.shape_counts) for part in parts if part.shape_counts), Counter[str]()
-        ),
         **{name: _stacked_column(filled, name) for name in ROW_DEFAULTS},
         **_stacked_labels(filled, where),
     )

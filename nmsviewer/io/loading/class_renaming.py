@@ -6,9 +6,9 @@ from numbers import Integral
 
 import numpy as np
 
+from nmsviewer.model import InputError
 from nmsviewer.model.classes import Classes, ClassInfo, normalise_name
 from nmsviewer.model.dataset import Dataset
-from nmsviewer.model.messages import InputError
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
 

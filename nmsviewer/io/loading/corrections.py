@@ -1,38 +1,44 @@
-"""Boxes whose numbers mean something else than their format says, and the proof of what they mean.
+"""Putting boxes into pixels, correcting what their numbers mean, and leaving out unusable rows.
 
-Each correction has a notice for a result's heading. Columns or units that the user gives stand.
+A correction needs proof, and gets a notice for a result's heading. Columns or units that the user
+gives always stand.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.image_index import ImageIndex
-from nmsviewer.io.common.images import size_of_file
+from nmsviewer.io.common.images import GIVE_SIZE, size_of_file
 from nmsviewer.io.common.raw_boxes import (
+    NO_LABEL,
     BoxFormat,
     RawBoxes,
     Role,
+    Sides,
     Size,
     looks_normalised,
     reversed_rows,
     rotated_columns,
     to_xyxy,
 )
+from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.model import Advice, Array, InputError, Notice, Option, Source
 from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.rotated import hulls, make_convex, upright_corners
 from nmsviewer.model.text import pluralize
 
-SAMPLE_IMAGES = 40
+_SAMPLE_IMAGES = 40
 FEWEST_OBJECTS = 10
 """Fewer prove little about a model's boxes."""
-_OBJECTS, _CANDIDATES = 100, 300
+COMPARED_OBJECTS, COMPARED_CANDIDATES = 100, 300
 """How many of each image's are compared."""
 _CLOSE = 0.8
 """An IoU that no few boxes all reach by chance."""
+_TINY_IMAGE = 8
+_LARGEST = float(np.finfo(np.float32).max) / 2
 _TABLES = (".csv", ".tsv", ".txt")
 
 
@@ -55,35 +61,58 @@ _OTHER_COLUMNS: dict[BoxFormat, tuple[_Columns, ...]] = {
 }
 
 
+def settle_units(sides: Sides, images: ImageIndex, source: Source) -> None:
+    """Correct each side whose angles prove to be degrees, or whose pixels prove to be fractions."""
+    for role in sides:
+        raw = _in_radians(sides[role], role)
+        if source.upright and raw.corners is not None:
+            raw = _made_upright(raw, role)
+        if not getattr(source, f"{role}_units") and _are_fractions(raw, sides, images):
+            heading, why = f"{role} read as normalised", "The boxes lie within 0..1"
+            raw = _noted(replace(raw, normalised=True), "looks_normalised", heading, why)
+        sides[role] = raw
+
+
+def place_boxes(sides: Sides, images: ImageIndex, source: Source | None) -> None:
+    """Put each side in its images' pixels, with the columns and scale that the other proves."""
+    if source and len(sides) == 2:
+        _prove_columns(sides, images, source)
+    for role in sides:
+        sides[role] = _in_pixels(sides[role], role, images)
+    if source and len(sides) == 2 and source.truth_units != "pixels":
+        sides["truth"] = _truth_at_size(sides["truth"], sides["candidates"], images)
+
+
 def spread(values: Array) -> Array:
-    """Return up to `SAMPLE_IMAGES` of the values, evenly spread."""
-    return values[:: len(values) // SAMPLE_IMAGES + 1]
+    """Return a sample of the positions of images, evenly spread."""
+    return values[:: len(values) // _SAMPLE_IMAGES + 1]
 
 
-def sample_of(raw: RawBoxes, places: Array, images: Array) -> RawBoxes:
-    """Return the rows of some `images`, best first, with their `places` as `image`."""
-    rows = np.flatnonzero(np.isin(places, images)[raw.image])
-    if raw.scores is not None:
-        rows = rows[np.argsort(-raw.scores[rows], kind="stable")]
-    return replace(raw.take(rows), image=places[raw.image[rows]])
-
-
-def best_ious(images: ImageIndex, truth: RawBoxes, candidates: RawBoxes) -> Array:
-    """Return each object's highest IoU with a candidate of any class, given a sample of each."""
+def best_ious(images: ImageIndex, truth: RawBoxes, candidates: RawBoxes, some: Array) -> Array:
+    """Return the highest IoU of each object in `some` images with a candidate of any class."""
+    truth, candidates = _sample(truth, some), _sample(candidates, some)
     objects, boxes = _pixels(truth, images), _pixels(candidates, images)
     best = [np.zeros(0)]
-    for image in np.unique(truth.image):
-        own = objects[truth.image == image][:_OBJECTS]
-        ious = box_iou(own, boxes[candidates.image == image][:_CANDIDATES])
+    for image in np.unique(truth.owners):
+        own = objects[truth.owners == image][:COMPARED_OBJECTS]
+        ious = box_iou(own, boxes[candidates.owners == image][:COMPARED_CANDIDATES])
         best.append(np.nan_to_num(ious).max(axis=1, initial=0))
     return np.concatenate(best)
+
+
+def _sample(raw: RawBoxes, some: Array) -> RawBoxes:
+    """Return the rows of `some` images, best first."""
+    rows = np.flatnonzero(np.isin(raw.places, some)[raw.image])
+    if raw.scores is not None:
+        rows = rows[np.argsort(-raw.scores[rows], kind="stable")]
+    return raw.take(rows)
 
 
 def _pixels(sample: RawBoxes, images: ImageIndex) -> Array:
     boxes = to_xyxy(sample.boxes, sample.fmt)
     if not sample.normalised:
         return boxes
-    places, rows = np.unique(sample.image, return_inverse=True)
+    places, rows = np.unique(sample.owners, return_inverse=True)
     sizes = np.reshape([images.size(images.records[k]) or (1, 1) for k in places], (-1, 2))
     in_pixels: Array = boxes * np.tile(sizes, 2)[rows]
     return in_pixels
@@ -93,7 +122,7 @@ def _noted(raw: RawBoxes, code: str, heading: str, why: str) -> RawBoxes:
     return raw.with_notices(Notice(f"{why}: {heading}.", code=code, heading=heading))
 
 
-def in_radians(raw: RawBoxes, role: Role) -> RawBoxes:
+def _in_radians(raw: RawBoxes, role: Role) -> RawBoxes:
     """Return rotated boxes with their angles taken for degrees, if radians would be absurd."""
     if raw.angles is None or raw.corners is None:
         return raw
@@ -110,46 +139,47 @@ def in_radians(raw: RawBoxes, role: Role) -> RawBoxes:
     return _noted(replace(raw, **turned), "angles_in_degrees", heading, why)
 
 
-def are_fractions(raw: RawBoxes) -> bool:
-    """Return whether boxes that were read as pixels lie within 0..1."""
+def _made_upright(raw: RawBoxes, role: Role) -> RawBoxes:
+    text = f"The rotated boxes of the {role} became the upright boxes around them."
+    advice = Advice("To keep them rotated, leave out {}.", Option("upright"))
+    return replace(raw, corners=None).with_notices(Notice(text, code="made_upright", advice=advice))
+
+
+def _are_fractions(raw: RawBoxes, sides: Sides, images: ImageIndex) -> bool:
+    """Return whether pixels lie within 0..1, though the image or the other side is larger."""
     if raw.normalised or raw.is_raw_head or not looks_normalised(raw.boxes):
         return False
-    return bool((raw.boxes % 1 > 0).any())
+    if not (raw.boxes % 1 > 0).any():
+        return False
+    if size := images.size(images.records[raw.places[0]]):
+        return min(size) > _TINY_IMAGE
+    return any(len(side) and not looks_normalised(side.boxes) for side in sides.values())
 
 
-def as_normalised(raw: RawBoxes, role: Role) -> RawBoxes:
-    """Return the boxes as fractions of their images."""
-    heading, why = f"{role} read as normalised", "The boxes lie within 0..1"
-    return _noted(replace(raw, normalised=True), "looks_normalised", heading, why)
-
-
-def with_proven_columns(
-    by_role: Mapping[Role, RawBoxes],
-    places: Mapping[Role, Array],
-    images: ImageIndex,
-    source: Source,
-) -> dict[Role, RawBoxes]:
-    """Return both roles, one of them with other columns if only then most objects are found.
+def _prove_columns(sides: Sides, images: ImageIndex, source: Source) -> None:
+    """Give one side other columns, if only then most objects are found.
 
     For example, Roboflow's `x` and `y` are centres, and TensorFlow puts y first.
     """
-    some = spread(np.intersect1d(places["truth"][by_role["truth"].image], places["candidates"]))
-    sample = {role: sample_of(raw, places[role], some) for role, raw in by_role.items()}
-    as_written = best_ious(images, **sample) >= 0.5
+    some = spread(np.intersect1d(sides["truth"].owners, sides["candidates"].places))
+    sample = {role: _sample(raw, some) for role, raw in sides.items()}
+    as_written = best_ious(images, **sample, some=some) >= 0.5
     most, proven = max(2 * as_written.sum(), len(as_written) / 2), None
-    for role, columns in _other_columns(by_role, source) if most < len(as_written) else ():
-        ious = best_ious(images, **sample | {role: columns.of(sample[role])})
+    for role, columns in _other_columns(sides, source) if most < len(as_written) else ():
+        ious = best_ious(images, **sample | {role: columns.of(sample[role])}, some=some)
         if (found := np.count_nonzero(ious >= 0.5)) > most:
             most, proven = found, (role, columns, ious)
     if proven is None:
-        return dict(by_role)
+        return
     role, columns, ious = proven
-    raw, file = by_role[role], by_role[role].refs[0].file
+    raw, file = sides[role], sides[role].refs[0].file
     is_shift = (raw.fmt, columns) == ("xywh", _CENTRES)  # which a near miss can also be
     are_all_close = len(ious) > 1 and ious.min() > _CLOSE and not is_shift
     if len(ious) >= FEWEST_OBJECTS or are_all_close:
         why = f"Candidates then cover {most} of {len(ious)} objects, not {as_written.sum()}"
-        raw = _noted(columns.of(raw), "columns_proven", f"{role} read as {columns.names}", why)
+        sides[role] = _noted(
+            columns.of(raw), "columns_proven", f"{role} read as {columns.names}", why
+        )
     elif is_shift and file and file.suffix.lower() in _TABLES:
         template = "Name the columns in {}: with cx and cy for centres, or x and y for corners."
         raise InputError(
@@ -157,48 +187,38 @@ def with_proven_columns(
             code="centres_as_corners",
             advice=Advice(template, Option(f"{role}_columns")),
         )
-    return {**by_role, role: raw}
 
 
-def _other_columns(
-    by_role: Mapping[Role, RawBoxes], source: Source
-) -> Iterator[tuple[Role, _Columns]]:
-    """The candidates come first, since swapping x and y on either side fits equally well."""
-    for role in sorted(by_role):
-        raw = by_role[role]
+def _other_columns(sides: Sides, source: Source) -> Iterator[tuple[Role, _Columns]]:
+    """Yield the candidates' other columns first: swapping x and y fits either side as well."""
+    for role in sorted(sides):
+        raw = sides[role]
         is_known = raw.is_raw_head or raw.origin or getattr(source, f"{role}_columns")
         if raw.corners is None and not is_known:
             yield from ((role, columns) for columns in _OTHER_COLUMNS[raw.fmt])
 
 
-def truth_at_size(
-    by_role: Mapping[Role, RawBoxes], places: Mapping[Role, Array], images: ImageIndex
-) -> RawBoxes:
+def _truth_at_size(truth: RawBoxes, candidates: RawBoxes, images: ImageIndex) -> RawBoxes:
     """Return the truth, scaled to images that were resized after they were labelled.
 
     The candidates show whether they were: the sizes in a file of labels may simply be wrong. The
     records of `images` get their new sizes.
     """
-    truth, candidates = by_role["truth"], by_role["candidates"]
-    labelled_at = _stated_sizes(truth, places["truth"])
-    run_at = _stated_sizes(candidates, places["candidates"])
+    labelled_at, run_at = _stated_sizes(truth), _stated_sizes(candidates)
 
     def resized(among: Array) -> dict[int, Size]:
         sizes = {k: run_at.get(k) or _size_on_disk(images, k) for k in among.tolist()}
         return {k: size for k, size in sizes.items() if size and size != labelled_at[k]}
 
-    paired = np.intersect1d(list(labelled_at), places["candidates"]).astype(np.int32)
+    paired = np.intersect1d(list(labelled_at), candidates.places).astype(np.int32)
     if not resized(spread(paired)):  # opening every image takes long
         return truth
     sizes = resized(paired)
     factors = np.ones((len(images.records), 2))
     factors[list(sizes)] = [np.divide(size, labelled_at[k]) for k, size in sizes.items()]
-    moved = _scaled(truth, factors[places["truth"]][truth.image])
+    moved = _scaled(truth, factors[truth.owners])
     some = spread(np.array(list(sizes)))
-    found = sample_of(candidates, places["candidates"], some)
-    before, after = (
-        best_ious(images, sample_of(t, places["truth"], some), found) for t in (truth, moved)
-    )
+    before, after = (best_ious(images, objects, candidates, some) for objects in (truth, moved))
     if after.sum() > before.sum() and (after >= 0.5).any():
         for k, size in sizes.items():
             images.records[k].size = size
@@ -217,8 +237,8 @@ def truth_at_size(
     return truth
 
 
-def _stated_sizes(raw: RawBoxes, places: Array) -> dict[int, Size]:
-    return {k: ref.size for k, ref in zip(places.tolist(), raw.refs, strict=True) if ref.size}
+def _stated_sizes(raw: RawBoxes) -> dict[int, Size]:
+    return {k: ref.size for k, ref in zip(raw.places.tolist(), raw.refs, strict=True) if ref.size}
 
 
 def _size_on_disk(images: ImageIndex, place: int) -> Size | None:
@@ -235,3 +255,83 @@ def _scaled(raw: RawBoxes, factors: Array) -> RawBoxes:
         corners=None if raw.corners is None else raw.corners * factors[:, None],
         area=None if raw.area is None else raw.area * factors.prod(axis=1),
     )
+
+
+def _in_pixels(raw: RawBoxes, role: Role, images: ImageIndex) -> RawBoxes:
+    if not (raw.normalised and len(raw)):
+        return raw
+    places, rows = np.unique(raw.owners, return_inverse=True)
+    sizes = images.sizes([images.records[place] for place in places.tolist()])[rows]
+    unknown = np.isnan(sizes[:, 0])
+    row = int(unknown.argmax())
+    if unknown.any() and any(record.path for record in images.records):
+        raise InputError(
+            f"{raw.place(row)}: the boxes of the {role} are normalised, and no one readable image "
+            f"is {images.records[raw.owners[row]]}, to tell their scale",
+            code="unknown_image_size",
+            advice=Advice("Set {} to their images, or else {}.", *GIVE_SIZE.options),
+        )
+    if unknown.any():
+        raise InputError(
+            f"{raw.place(row)}: the boxes are normalised, and the size of their image is unknown",
+            code="unknown_image_size",
+            advice=GIVE_SIZE,
+        )
+    return replace(_scaled(raw, sizes), area=raw.area, normalised=False)
+
+
+def usable_rows(raw: RawBoxes, role: Role) -> RawBoxes:
+    """Leave out unusable rows, saying how many and where, and mend crossed outlines."""
+    if not len(raw):
+        return raw.with_notices(Notice(f"There are no boxes in the {role}.", True, code="no_boxes"))
+    is_finite = np.abs(raw.boxes).max(axis=1) < _LARGEST
+    faults = {"a coordinate that is missing, NaN or infinite": ~is_finite}
+    backwards = reversed_rows(raw.boxes, raw.fmt)
+    if raw.fmt == "xyxy" and np.count_nonzero(backwards) * 3 > len(raw):
+        raise InputError(
+            f"{raw.place(int(backwards.argmax()))}: the corners are reversed, as in "
+            f"{np.count_nonzero(backwards):,} of the {len(raw):,} boxes of the {role}",
+            code="unusable_rows",
+            advice=Advice("If the boxes are x y w h, set {}.", Option(f"{role}_columns")),
+        )
+    faults["reversed corners or a negative size"] = backwards
+    if raw.labels is not None:
+        faults["no class, or a fraction for one"] = (raw.labels == NO_LABEL) & ~raw.is_region
+    if role == "candidates" and raw.scores is not None:
+        faults["a score that is missing, NaN or infinite"] = ~np.isfinite(raw.scores)
+    elif role == "candidates":
+        text = "The candidates have no scores, so each scores 1 and they rank in file order."
+        heading = "no scores, so ranked in file order"
+        raw = raw.with_notices(Notice(text, warning=True, code="no_scores", heading=heading))
+    return _with_convex_corners(_without(raw, faults, role), role)
+
+
+def _with_convex_corners(raw: RawBoxes, role: Role) -> RawBoxes:
+    """Give every box convex corners if any is rotated."""
+    if raw.corners is None:
+        return raw
+    corners, upright = raw.corners.copy(), np.isnan(raw.corners[:, 0, 0])
+    corners[upright] = upright_corners(to_xyxy(raw.boxes[upright], raw.fmt))
+    if len(rows := make_convex(corners)):
+        text = (
+            f"Among the {role} are crossed or concave outlines ({len(rows):,}), which became the "
+            f"smallest rectangles around them. The first is in {raw.place(rows[0])}."
+        )
+        notice = Notice(text, code="not_convex", heading="crossed outlines made rectangles")
+        raw = replace(raw, boxes=hulls(corners), fmt="xyxy").with_notices(notice)
+    return replace(raw, corners=corners)
+
+
+def _without(raw: RawBoxes, faults: dict[str, Array], role: Role) -> RawBoxes:
+    """Leave out the rows in each mask of `faults`. A row with several counts under the first."""
+    sound = np.ones(len(raw), bool)
+    for cause, faulty in faults.items():
+        if len(rows := np.flatnonzero(faulty & sound)):
+            sound[rows] = False
+            if 2 * np.count_nonzero(sound) < len(raw):
+                why = f"most rows of the {role} are unusable. This one has {cause}"
+                raise InputError(f"{raw.place(rows[0])}: {why}", code="unusable_rows")
+            text = f"Left out {pluralize(len(rows), 'unusable row')} of the {role}: {cause}. "
+            text += f"The first is in {raw.place(rows[0])}."
+            raw = raw.with_notices(Notice(text, warning=True, code="unusable_rows"))
+    return raw if sound.all() else raw.take(sound)

@@ -10,8 +10,7 @@ from nmsviewer.io.common.video import is_video
 from nmsviewer.io.loading.folder_scan import FEW_FILES, FolderScan, FoundPath, pairings
 from nmsviewer.io.readers import BOX_SUFFIXES, sniff
 from nmsviewer.io.readers.class_names import read_names
-from nmsviewer.model import AmbiguousInput, InputError, Notice, Reading, Source
-from nmsviewer.model.messages import Advice
+from nmsviewer.model import Advice, AmbiguousInput, InputError, Notice, Reading, Source
 from nmsviewer.model.text import join_first, pluralize
 
 _PARTS = ("candidates", "truth", "images", "names")
@@ -86,7 +85,7 @@ def _scan(paths: list[Path], decoder: files.Decoder) -> FolderScan:
         else:
             loose.append(path)
     if videos := [path for path in loose if is_video(path.name)]:
-        scan.images, scan.videos = [], []  # one that is named is meant, whatever a folder holds
+        scan.images, scan.videos = [], []  # a video that is given wins over images in folders
     _add_files(scan, [path for path in loose if path not in videos])
     scan.videos += map(FoundPath, videos)
     if len(paths) == 1:
@@ -116,7 +115,7 @@ def _add_dataset(scan: FolderScan, path: Path) -> None:
 
 
 def _add_files(scan: FolderScan, paths: list[Path]) -> None:
-    """Several images, or several files of one image each, stand for their folder."""
+    """Add files that were given one by one. Several of one image each stand for their folder."""
     groups: dict[tuple[Path, str], list[Path]] = {}
     for path in paths:
         kind = "image" if files.is_image(path.name) else files.suffix_of(path.name)

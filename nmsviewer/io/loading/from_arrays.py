@@ -10,12 +10,13 @@ import numpy as np
 from PIL import Image
 
 from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.image_index import ImageIndex
 from nmsviewer.io.common.images import pixels_of, size_of_file
 from nmsviewer.io.common.limits import naming
-from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role, stack
-from nmsviewer.io.loading.build import DatasetBuilder
-from nmsviewer.io.loading.sanity_checks import sanity_checks
+from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role, Sides, stack
+from nmsviewer.io.loading.build import build_dataset
+from nmsviewer.io.loading.checks import sanity_checks
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.readers import keyed
 from nmsviewer.io.readers.class_names import read_names
 from nmsviewer.model import Dataset, ImageInfo, InputError
@@ -39,12 +40,14 @@ def from_arrays(
         raise InputError("scores must be numbers, one for each box, not None")
     info = _image_info(image)
     ref = ImageRef(info.name, size=info.size)
-    builder = DatasetBuilder(ImageIndex(None))
+    images, sides = ImageIndex(None, None, Decoder()), Sides()
     if truth is not None:
-        builder.add("truth", _truth(truth, ref))
+        sides["truth"] = match_images(_truth(truth, ref), "truth", images, None)
     values = {"boxes": boxes, "scores": scores, "labels": labels}
-    builder.add("candidates", keyed.keyed_boxes(values, ref, Numbering.INDICES))
-    dataset = builder.dataset(dict.fromkeys(("truth", "candidates"), class_names(names, Decoder())))
+    found = keyed.keyed_boxes(values, ref, Numbering.INDICES)
+    sides["candidates"] = match_images(found, "candidates", images, sides.get("truth"))
+    listed = class_names(names, Decoder())
+    dataset = build_dataset(images, sides, {"truth": listed, "candidates": listed}, None)
     # How files were paired is worth saying; how arrays were is not.
     said = tuple(notice for notice in dataset.notices if notice.warning or notice.heading)
     dataset = replace(dataset, images=(replace(info, id=dataset.images[0].id),))
@@ -99,7 +102,7 @@ def _truth(truth: Any, ref: ImageRef) -> RawBoxes:
 
 
 def _is_pair(truth: Any) -> bool:
-    """Boxes and labels, and not two boxes."""
+    """Return whether the truth is a pair of boxes and labels, and not a list of two boxes."""
     if not (isinstance(truth, tuple | list) and len(truth) == 2):
         return False
     first = keyed.array_of(truth[0], "truth")

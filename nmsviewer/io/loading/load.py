@@ -1,4 +1,4 @@
-"""From files to a Dataset."""
+"""From files to a Dataset, in one direction: read, match images, match classes, and check."""
 
 import os
 import re
@@ -10,23 +10,36 @@ from typing import Any
 
 import numpy as np
 
-from nmsviewer.io.common import files, limits
+from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml
-from nmsviewer.io.common.image_index import ImageIndex
-from nmsviewer.io.common.raw_boxes import Numbering, Role, Size
-from nmsviewer.io.loading.build import DatasetBuilder
+from nmsviewer.io.common.files import Decoder
+from nmsviewer.io.common.raw_boxes import Numbering, Role, Sides, Size
+from nmsviewer.io.loading.build import build_dataset
+from nmsviewer.io.loading.checks import (
+    check_bare_images,
+    option_notices,
+    sanity_checks,
+    unused_names,
+)
 from nmsviewer.io.loading.class_renaming import as_class_map, check_class_map, with_class_map
 from nmsviewer.io.loading.discover import passed_over_notices
 from nmsviewer.io.loading.from_arrays import ByImage, boxes_by_image, class_names
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.loading.numbering import Names
-from nmsviewer.io.loading.option_checks import option_notices, unused_names
-from nmsviewer.io.loading.roles import read_role
-from nmsviewer.io.loading.sanity_checks import sanity_checks
+from nmsviewer.io.loading.read import find_names, read_side
 from nmsviewer.io.readers import known_heads
-from nmsviewer.io.readers.base import Request
-from nmsviewer.io.readers.class_names import descriptions_in, read_names
-from nmsviewer.model import AmbiguousInput, Classes, Dataset, InputError, Reading, Source
-from nmsviewer.model.messages import Advice, Option
+from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.io.readers.class_names import descriptions_in
+from nmsviewer.model import (
+    Advice,
+    AmbiguousInput,
+    Dataset,
+    InputError,
+    Option,
+    Reading,
+    Source,
+)
 
 _Path = str | os.PathLike[str]
 _Size = int | str | Sequence[int]
@@ -55,16 +68,45 @@ def load(
 ) -> Dataset:
     """Read a detector's candidates, with ground truth and images if there are any.
 
-    Each path is a file or a folder; truth and images may be a data.yaml. In place of a path,
-    candidates and truth may be arrays: a mapping with `boxes` (x1 y1 x2 y2), `scores` and `labels`
-    for each image, in a list as torchmetrics takes them, or in a mapping by image name or id.
-    `names` serves both sides, and `encoding` is that of text that is not Unicode. Columns are as in
-    "class score x y w h", units as "pixels" or "normalised", and sizes as (width, height),
-    "640x480" or 640 for a square. `upright` takes the upright box around each rotated one.
-    `class_map` renames classes on both sides, by name or id: {"van": "car"} makes vans cars.
-    `unlabelled` says whether an image with no label file or row is "empty", or one to "skip".
-    `dataset.notices` says how the files were read, and warns of what may mislead.
-    Raises `InputError` for input that cannot be read, or that can be read in several ways.
+    Args:
+        candidates: A file or a folder in any format of docs/formats.md. Or arrays: one mapping for
+            each image, with `boxes` (N x 4, x1 y1 x2 y2 in pixels; N x 5 or N x 4 x 2 if rotated),
+            `scores` (N) and `labels` (N), in a list or in a mapping by the image's name or id.
+        truth: Like `candidates`, without `scores`. It may also be a YOLO dataset's data.yaml.
+        images: A folder of images, one image, a video or a data.yaml.
+        names: The class names of both sides: a file, a list, or a mapping by class number.
+        candidates_names: A file of class names for the candidates alone, in the model's order.
+        truth_names: A file of class names for the truth alone.
+        encoding: The encoding of text that is not Unicode, such as "cp1251".
+        upright: Take the upright box around each rotated one.
+        candidates_columns: What each column of a table is, as in "class score x y w h".
+        truth_columns: The same, for the truth.
+        candidates_units: "pixels", or "normalised" for fractions of the image.
+        truth_units: The same, for the truth.
+        image_size: The size in pixels of any image whose file does not tell it: (width, height),
+            "640x480", or 640 for a square.
+        head: The kind of network whose raw outputs the candidates are, such as "yolov8".
+        input_size: The size in pixels of that network's input, written like `image_size`.
+        class_map: Classes to rename on both sides, by name or id: {"van": "car"} makes vans cars.
+        unlabelled: Whether an image with no label file or row is "empty", or one to "skip".
+
+    Returns:
+        The dataset. `candidates.boxes` is N x 4 float32, x1 y1 x2 y2 in pixels, image by image and
+        best first; `truth.boxes` is M x 4 float64. `notices` says how the files were read, and
+        warns of what may mislead.
+
+    Raises:
+        InputError: The input cannot be read. Where it can be read in several ways, the error is an
+            `AmbiguousInput`, whose message names the argument that decides.
+
+    Example:
+        >>> found = {"boxes": [[12, 10, 52, 50], [10, 10, 50, 50]], "scores": [0.8, 0.9]}
+        >>> objects = {"boxes": [[10, 10, 50, 50]]}
+        >>> dataset = load({"street.jpg": found}, {"street.jpg": objects})
+        >>> len(dataset), dataset.candidates.boxes.shape, dataset.truth.boxes.shape
+        (1, (2, 4), (1, 4))
+        >>> dataset.candidates.boxes[0].tolist()
+        [10.0, 10.0, 50.0, 50.0]
     """
     given = {"candidates": candidates, "truth": truth, "names": names}
     arrays: dict[str, Any] = {
@@ -104,84 +146,68 @@ def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dat
     if not (source.candidates or source.truth or source.images or arrays.keys() - {"names"}):
         raise InputError("There is nothing to open: give candidates, truth or images")
     found = passed_over_notices(source)
-    source, decoder = _checked(source), files.Decoder(source.encoding)
+    source, decoder = _checked(source), Decoder(source.encoding)
+    _check_same_length(arrays)
+    where = source.paths[0] if source.paths else "the arrays"
     # Rows that hold NaN or overflow are counted and reported, so numpy need not warn of them.
-    with (
-        limits.reading(source.paths[0] if source.paths else "the arrays"),
-        np.errstate(all="ignore"),
-    ):
-        dataset, default_size_used = _read(source, arrays, decoder)
+    with limits.reading(where), np.errstate(all="ignore"):
+        shared = class_names(source.names or arrays.get("names"), decoder)
+        split = source.truth if is_data_yaml(source.truth) else None
+        images = ImageIndex(source.images or split, source.image_size, decoder)
+        sides, names = _read_sides(source, arrays, images, shared, decoder)
+        descriptions = _take_descriptions(names, sides)
+        dataset = build_dataset(images, sides, names, source)
         if not dataset.images:
-            raise InputError(f"{source.paths[0]}: no boxes and no images here")
-        dataset = with_class_map(dataset, source.class_map or ())
+            raise InputError(f"{where}: no boxes and no images here")
+        if "truth" in sides:
+            check_bare_images(dataset, sides["truth"], source)
+
+        unused = [] if descriptions else list(unused_names(list(shared.values()), dataset))
+        dataset = with_class_map(_described(dataset, descriptions), source.class_map or ())
         if not compared:
             check_class_map(source.class_map, dataset.classes)
-        about_options = option_notices(source, dataset, decoder, default_size_used)
+        default_size_used = any(record.size is None for record in images.records)
+        about_options = (*unused, *option_notices(source, decoder, default_size_used))
         notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
         return replace(dataset, source=None if arrays else source, notices=notices)
 
 
-def _read(
-    source: Source, arrays: Mapping[str, Any], decoder: files.Decoder
-) -> tuple[Dataset, bool]:
-    """Return the dataset, and whether any image had to take the size that was given."""
-    split = source.truth if is_data_yaml(source.truth) else None
-    shared = class_names(source.names or arrays.get("names"), decoder)
-    _check_same_length(arrays)
-    builder = DatasetBuilder(ImageIndex(source.images or split, source.image_size, decoder), source)
-    names: dict[Role, Names] = {}
-    descriptions: dict[str, str] = {}
-    for role in (role for role in _ROLES if getattr(source, role) or role in arrays):
+def _read_sides(
+    source: Source, arrays: Mapping[str, Any], images: ImageIndex, shared: Names, decoder: Decoder
+) -> tuple[Sides, dict[Role, Names]]:
+    """Return the truth and the candidates, matched to `images`, and the names listed for each."""
+    sides, names = Sides(), dict[Role, Names]()
+    for role in (role for role in _ROLES if role in arrays or getattr(source, role)):
         if role in arrays:
             # Beside a file's category ids, a label may be one of them or the model's index.
             numbering = Numbering.EITHER if source.truth else Numbering.INDICES
-            builder.add(role, boxes_by_image(arrays[role], role, numbering))
-            own = getattr(source, f"{role}_names")
-            names[role] = read_names(own, decoder) if own else shared
-            continue
-        try:
-            raw, names[role] = read_role(Request(source, role, builder.images, decoder), shared)
-        except AmbiguousInput as question:
-            raise (_with_any_further(question, decoder) if role == "truth" else question) from None
-        if described := descriptions_in(names[role]):
-            descriptions |= described
-            names[role] = {} if raw.names else dict(enumerate(described))
-        builder.add(role, raw)
-        del raw  # the builder frees each array that it replaces
-    dataset = builder.dataset(names)
-    if descriptions:
-        dataset = replace(dataset, classes=_described(dataset.classes, descriptions))
-    else:
-        unused = unused_names(list(shared.values()), dataset)
-        dataset = replace(dataset, notices=(*dataset.notices, *unused))
-    return dataset, any(record.size is None for record in builder.images.records)
+            raw = boxes_by_image(arrays[role], role, numbering)
+            names[role] = class_names(getattr(source, f"{role}_names"), decoder) or shared
+        else:
+            request = ReadRequest(source, role, decoder)
+            try:
+                raw, names[role] = find_names(read_side(request, images), request, shared)
+            except AmbiguousInput as question:
+                if role == "truth" and source.candidates:
+                    raise _with_candidates_question(question, request, images) from None
+                raise
+        sides[role] = match_images(raw, role, images, sides.get("truth"))
+    return sides, names
 
 
-def _check_same_length(arrays: Mapping[str, Any]) -> None:
-    lists = [arrays[role] for role in _ROLES if isinstance(arrays.get(role), list | tuple)]
-    if len(lists) == 2 and len(lists[0]) != len(lists[1]):
-        counts = f"truth has {len(lists[0]):,} images and candidates {len(lists[1]):,}"
-        raise InputError(f"Two lists are paired by position, but {counts}")
-
-
-def _described(classes: Classes, descriptions: dict[str, str]) -> Classes:
-    """Names replace codes only once classes are matched, since two codes may share a name."""
-    return replace(classes, names=tuple(descriptions.get(name, name) for name in classes.names))
-
-
-def _with_any_further(question: AmbiguousInput, decoder: files.Decoder) -> AmbiguousInput:
-    """If the candidates are as unclear as the truth, ask about both at once."""
+def _with_candidates_question(
+    question: AmbiguousInput, of_truth: ReadRequest, images: ImageIndex
+) -> AmbiguousInput:
+    """Go on to read the candidates and, if they are as unclear as the truth, ask about both."""
     try:
-        _read(question.readings[0].source, {}, decoder)
+        read_side(replace(of_truth, role="candidates"), images)
     except AmbiguousInput as further:
-        if "class" in further.code:  # how classes pair depends on the answer
-            return question
         readings = [
             Reading(
-                f"{second.description}. {first.description}",
-                replace(second.source, truth_columns=first.source.truth_columns),
+                f"{det.description}. {gt.description}",
+                replace(det.source, truth=gt.source.truth, truth_columns=gt.source.truth_columns),
             )
-            for first, second in product(question.readings, further.readings)
+            for gt, det in product(question.readings, further.readings)
         ]
         assert further.advice and question.advice
         cause, advice = f"{further.cause}. {question.cause}", further.advice + question.advice
@@ -191,7 +217,31 @@ def _with_any_further(question: AmbiguousInput, decoder: files.Decoder) -> Ambig
     return question
 
 
+def _take_descriptions(names: dict[Role, Names], sides: Sides) -> dict[str, str]:
+    """Reduce any `names` like `/m/01yrx,Cat` to their codes, and return each code's description."""
+    descriptions: dict[str, str] = {}
+    for role, listed in names.items():
+        if described := descriptions_in(listed):
+            descriptions |= described
+            names[role] = {} if sides[role].names else dict(enumerate(described))
+    return descriptions
+
+
+def _described(dataset: Dataset, descriptions: dict[str, str]) -> Dataset:
+    """Replace codes by their descriptions. Classes are matched first: two may share one."""
+    names = tuple(descriptions.get(name, name) for name in dataset.classes.names)
+    return replace(dataset, classes=replace(dataset.classes, names=names))
+
+
+def _check_same_length(arrays: Mapping[str, Any]) -> None:
+    lists = [arrays[role] for role in _ROLES if isinstance(arrays.get(role), list | tuple)]
+    if len(lists) == 2 and len(lists[0]) != len(lists[1]):
+        counts = f"truth has {len(lists[0]):,} images and candidates {len(lists[1]):,}"
+        raise InputError(f"Two lists are paired by position, but {counts}")
+
+
 def _checked(source: Source) -> Source:
+    """Return the source with its options in one spelling, or refuse one that is invalid."""
     if source.head:
         known_heads.head_named(source.head)
     if source.unlabelled not in (None, "skip", "empty"):

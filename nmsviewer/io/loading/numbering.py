@@ -7,12 +7,36 @@ from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
-from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, SYNONYMS, VOC_NAMES
+from nmsviewer.io.common.raw_boxes import Numbering, Sides, to_xyxy
 from nmsviewer.model import Array
-from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+COCO_NAMES = _names(
+    """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
+    fire hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant,
+    bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, snowboard,
+    sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis racket, bottle,
+    wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, orange, broccoli, carrot,
+    hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv, laptop,
+    mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock,
+    vase, scissors, teddy bear, hair drier, toothbrush"""
+)
+VOC_NAMES = _names(
+    """aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, diningtable, dog, horse,
+    motorbike, person, pottedplant, sheep, sofa, train, tvmonitor"""
+)
+
+_IN_COCO = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
+_SYNONYMS = _IN_COCO | {coco: voc for voc, coco in _IN_COCO.items()}
+"""From either list's name for a class to the other's, where more than spaces differ."""
+
 
 Names = Mapping[int, str]
 Votes = Counter[tuple[int, int]]
@@ -53,15 +77,16 @@ class ClassList:
 NO_CLASSES = ClassList([], {}, Numbering.NAMES)
 
 
-def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array]) -> Votes:
+def count_votes(sides: Sides, images: int) -> Votes:
     """Pair the label of each object with that of the best candidate on it, in a few images."""
-    truth, det = by_role.get("truth"), by_role["candidates"]
+    truth, det = sides.get("truth"), sides["candidates"]
     votes = Votes()
     if truth is None or det.labels is None:
         return votes
+    offsets = {role: raw.offsets(images) for role, raw in sides.items()}
     labels = np.zeros(len(truth), int) if truth.labels is None else truth.labels
     both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
-    for image in _voting_images(both, labels, offsets["truth"]):
+    for image in _voting_images(both, labels, truth.owners):
         objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
         if truth.crowd is not None:
             objects = objects[truth.crowd[objects] == 0]
@@ -77,9 +102,8 @@ def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array])
     return votes
 
 
-def _voting_images(images: Array, labels: Array, offsets: Array) -> Array:
+def _voting_images(images: Array, labels: Array, owners: Array) -> Array:
     """Return an even spread of `images`, and a few that hold each class, so that rare ones vote."""
-    owners = image_of_row(offsets)
     among = np.isin(owners, images)
     owners, labels = owners[among], labels[among]
     classes = np.unique(labels)[:_VOTING_CLASSES]
@@ -96,7 +120,7 @@ def by_name(own: ClassList, other: ClassList) -> ClassList:
     loose = {normalise_name(other.names[id]): id for id in order}
     spellings, plain = Counter(own.names.values()), set(map(normalise_name, own.names.values()))
     loose |= {
-        a: loose[b] for a, b in SYNONYMS.items() if a not in loose and b in loose.keys() - plain
+        a: loose[b] for a, b in _SYNONYMS.items() if a not in loose and b in loose.keys() - plain
     }
     onto = {}
     for label in own.labels:

@@ -1,8 +1,7 @@
-"""Reading one role from a file or a folder. A format is one module and one row of `FORMATS`."""
+"""Reading one role from a file or a folder. A format is one `Format`, listed in `FORMATS`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -11,51 +10,53 @@ import numpy as np
 from nmsviewer.io.common import files, limits
 from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
-from nmsviewer.io.readers import coco, cvat, labelme, mot, npy, plain_json, voc
-from nmsviewer.io.readers.base import Document, Reader, Request, Sniffed, documents_of
-from nmsviewer.io.readers.benchmarks import crowdhuman, dota, kitti, sku110k, visdrone, wider_face
-from nmsviewer.io.readers.records import flat, label_studio, nested, via
-from nmsviewer.io.readers.text import keras_yolo, yolo_csv
-from nmsviewer.model import AmbiguousInput, InputError, Notice
-from nmsviewer.model.messages import Advice, Option
-from nmsviewer.model.text import join_first, pluralize
+from nmsviewer.io.readers import coco as coco
+from nmsviewer.io.readers import npy as npy
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, documents_of
+from nmsviewer.io.readers.coco import COCO
+from nmsviewer.io.readers.flat_records import FLAT_RECORDS
+from nmsviewer.io.readers.keyed import PLAIN_JSON
+from nmsviewer.io.readers.labelling_tools import LABEL_STUDIO, LABELME, VIA, VIA_CSV
+from nmsviewer.io.readers.line_formats import (
+    DOTA,
+    KERAS_YOLO,
+    KITTI,
+    WIDER_FACE,
+    is_kitti_calibration,
+)
+from nmsviewer.io.readers.npy import NUMPY, BareArrays
+from nmsviewer.io.readers.records import CROWDHUMAN, NESTED
+from nmsviewer.io.readers.table_formats import MOT, SKU110K, VISDRONE
+from nmsviewer.io.readers.text_tables import TEXT, TextTable
+from nmsviewer.io.readers.xml_formats import CVAT, VOC
+from nmsviewer.model import Advice, AmbiguousInput, InputError, Notice, Option
+from nmsviewer.model.text import join_first
+from nmsviewer.model.text import pluralize as pluralize
 
+FileContents = RawBoxes | TextTable | BareArrays
+"""What files hold: boxes, or numbers whose meaning has yet to be decided."""
 
-@dataclass(frozen=True)
-class Format:
-    """A file format: how to recognise it, and how to read it."""
-
-    name: str
-    suffixes: tuple[str, ...]
-    sniff: Callable[[Document], Sniffed | None]
-    """None if the file is not in this format."""
-    read: Reader
-    has_columns: bool = False
-
-
-_NUMPY = (".npz", ".npy")
-_JSON = (".json", ".jsonl", ".ndjson")
-_SCHEMAS = (label_studio.SCHEMA, via.SCHEMA, *nested.SCHEMAS)
-
-FORMATS = (
-    Format("NumPy arrays", _NUMPY, npy.sniff, npy.read, has_columns=True),
-    Format("CrowdHuman", (".odgt", *_JSON), crowdhuman.SCHEMA.sniff, crowdhuman.read),
-    *(Format(s.name, _JSON, s.sniff, s.read, s.has_columns) for s in _SCHEMAS),
-    Format("JSON records", _JSON, flat.sniff, flat.read, has_columns=True),
-    Format("COCO JSON", (".json",), coco.sniff, coco.read),
-    Format("LabelMe JSON", (".json",), labelme.sniff, labelme.read),
-    Format("plain JSON", (".json",), plain_json.sniff, plain_json.read, has_columns=True),
-    Format("CVAT XML", (".xml",), cvat.sniff, cvat.read),
-    Format("Pascal VOC XML", (".xml",), voc.sniff, voc.read),
-    Format("VIA CSV", (".csv",), via.CSV_SCHEMA.sniff, via.CSV_SCHEMA.read),
-    Format("SKU-110K", (".csv",), sku110k.sniff, sku110k.read),
-    Format("keras-yolo3 lists", (".txt",), keras_yolo.sniff, keras_yolo.read),
-    Format("WIDER FACE", (".txt",), wider_face.sniff, wider_face.read),
-    Format("VisDrone", (".txt",), visdrone.sniff, visdrone.read),
-    Format("KITTI", (".txt",), kitti.sniff, kitti.read),
-    Format("DOTA", (".txt",), dota.sniff, dota.read),
-    Format("MOTChallenge text", (".txt", ".csv"), mot.sniff, mot.read),
-    Format("text", (".txt", ".csv", ".tsv"), yolo_csv.sniff, yolo_csv.read, has_columns=True),
+FORMATS: tuple[Format[FileContents], ...] = (
+    NUMPY,
+    CROWDHUMAN,
+    LABEL_STUDIO,
+    VIA,
+    *NESTED,
+    FLAT_RECORDS,
+    COCO,
+    LABELME,
+    PLAIN_JSON,
+    CVAT,
+    VOC,
+    VIA_CSV,
+    SKU110K,
+    KERAS_YOLO,
+    WIDER_FACE,
+    VISDRONE,
+    KITTI,
+    DOTA,
+    MOT,
+    TEXT,
 )
 """The first that recognises a file reads it, so the particular come before the general."""
 
@@ -67,8 +68,8 @@ _BLANK_BYTES = 8
 """A file no longer than this holds no box, and so shows no format."""
 
 
-def read_boxes(request: Request) -> RawBoxes:
-    """Return the candidates or the truth, from a file or from a folder of files."""
+def read_files(request: ReadRequest) -> tuple[FileContents, list[Notice]]:
+    """Return what the file or folder of one role holds, and any notices on how it was chosen."""
     path = request.path
     with limits.reading(path):
         if path.is_dir():
@@ -76,41 +77,23 @@ def read_boxes(request: Request) -> RawBoxes:
             documents = documents_of({n.rpartition(".")[0]: path / n for n in names}, request)
         else:
             documents, notices = iter([Document(path, path.stem, request.decoder, alone=True)]), []
-        waiting = _up_to_first_known(documents)
-        format = format_of(waiting[-1], request.columns)
-        raw = format.read(chain(waiting, documents), request)
-    notices += _left_out(raw, request)
-    if request.units:
-        raw = replace(raw, normalised=request.units == "normalised")
-    if request.columns and not format.has_columns:
-        text = f"Naming the columns has no effect on {format.name}."
-        advice = Advice("Leave out {}.", Option(f"{request.role}_columns"))
-        notices.append(Notice(text, warning=True, code="no_effect", advice=advice))
-    for what, count in raw.shape_counts.items():
-        text = f"In the {request.role}: {what} ({count:,})."
-        notices.append(Notice(text, code="shapes_converted", heading=what))
-    return raw.with_notices(*notices)
+        first = _up_to_first_known(documents)
+        format = _format_of(first[-1], request.columns)
+        if request.columns and not format.has_columns:
+            text = f"Naming the columns has no effect on {format.name}."
+            advice = Advice("Leave out {}.", Option(request.columns_option))
+            notices.append(Notice(text, warning=True, code="no_effect", advice=advice))
+        return format.read(chain(first, documents), request), notices
 
 
-def _left_out(raw: RawBoxes, request: Request) -> list[Notice]:
-    """Warn of the annotations that could not be read. If most could not, refuse the file."""
-    if not raw.left_out:
-        return []
-    if len(raw.left_out) > len(raw):
-        raise InputError(raw.left_out[0], code="unusable_rows")
-    count = pluralize(len(raw.left_out), "unusable annotation")
-    text = f"Left out {count} of the {request.role}. The first is in {raw.left_out[0]}."
-    return [Notice(text, warning=True, code="unusable_rows")]
-
-
-def format_of(document: Document, columns: str | None) -> Format:
+def _format_of(document: Document, columns: str | None) -> Format[FileContents]:
     """Return the first format that knows the file, or else the last, to say what is wrong."""
     limits.checked_size(document.path)
     possible = _formats_for(document.path)
     if not possible:
         raise InputError(f"{document.path}: boxes are read from {' '.join(BOX_SUFFIXES)} files")
-    if columns and possible[-1].read is yolo_csv.read:  # named columns overrule a look at them
-        return possible[-1]
+    if columns and TEXT in possible:  # named columns overrule a look at them
+        return TEXT
     return next((row for row in possible[:-1] if row.sniff(document)), possible[-1])
 
 
@@ -121,15 +104,14 @@ def sniff(path: Path, decoder: Decoder) -> Sniffed | None:
 
 def _sniff(document: Document) -> Sniffed | None:
     with suppress(InputError), limits.reading(document.path), np.errstate(all="ignore"):
-        if suffix_of(document.path.name) == ".txt" and kitti.is_calibration(document):
+        if suffix_of(document.path.name) == ".txt" and is_kitti_calibration(document):
             return None
-        return next(
-            filter(None, (row.sniff(document) for row in _formats_for(document.path))), None
-        )
+        hints = (row.sniff(document) for row in _formats_for(document.path))
+        return next(filter(None, hints), None)
     return None
 
 
-def _formats_for(path: Path) -> list[Format]:
+def _formats_for(path: Path) -> list[Format[FileContents]]:
     return [row for row in FORMATS if suffix_of(path.name) in row.suffixes]
 
 
@@ -150,8 +132,8 @@ def sniff_files(folder: Path, names: list[str], decoder: Decoder) -> Sniffed | N
     return next(filter(None, (sniff(folder / name, decoder) for name in spread)), None)
 
 
-def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
-    """Those in the folder itself or, if it has none, below it; of one kind."""
+def _chosen_files(request: ReadRequest) -> tuple[list[str], list[Notice]]:
+    """Return the files of one suffix to read: those in the folder or, if it has none, below it."""
     folder = request.path
     groups = by_suffix(files.contents(folder)[0]) or by_suffix(
         files.files_under(folder, BOX_SUFFIXES)
@@ -176,7 +158,7 @@ def _chosen_files(request: Request) -> tuple[list[str], list[Notice]]:
     return chosen, [Notice(text, code="files_skipped", heading=heading)]
 
 
-def _without_other_side(names: list[str], request: Request) -> list[str]:
+def _without_other_side(names: list[str], request: ReadRequest) -> list[str]:
     """Leave out whole sets of the other role, such as the results beside a COCO truth."""
     if not 1 < len(names) <= _MAX_SNIFFED:
         return names
@@ -188,7 +170,7 @@ def _without_other_side(names: list[str], request: Request) -> list[str]:
 
 
 def _ask_between(
-    chosen: list[str], rivals: list[tuple[list[str], Sniffed]], request: Request
+    chosen: list[str], rivals: list[tuple[list[str], Sniffed]], request: ReadRequest
 ) -> None:
     """Raise unless the rivals are whole sets beside a file an image, or repeat its images."""
     folder, role = request.path, request.role
@@ -210,7 +192,7 @@ def _ask_between(
 
 
 def _up_to_first_known(documents: Iterator[Document]) -> list[Document]:
-    """The file of an image with no objects may show no format, so later ones are looked at."""
+    """Take documents until one shows its format: that of an image with no objects may not."""
     waiting, unknown = [], 0
     for document in documents:
         waiting.append(document)

@@ -1,16 +1,17 @@
-"""What a reader is given."""
+"""What a format is, what its reader is given, and the little that all readers share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from nmsviewer.io.common.files import Decoder, stem_of
-from nmsviewer.io.common.image_index import ImageIndex
-from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, Size, looks_normalised, stack
-from nmsviewer.model import Reading, Source
+from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, Size, looks_normalised
+from nmsviewer.model import Advice, AmbiguousInput, Notice, Option, Reading, Source
 from nmsviewer.runtime import task
+
+_Contents = TypeVar("_Contents", covariant=True)
 
 
 @dataclass
@@ -41,18 +42,12 @@ class Document:
         return self.ref._replace(size=size, alias=inside or None)
 
 
-def documents_of(paths: Mapping[str, Path], request: "Request") -> Iterator[Document]:
-    """Yield a document for the file of each image, by the image's name, and report the progress."""
-    for done, (name, path) in enumerate(paths.items()):
-        task.report(f"Reading the {request.role}", done, len(paths))
-        yield Document(path, name, request.decoder)
-
-
 class Sniffed(NamedTuple):
     """What a quick look at a file shows."""
 
     scored: bool
     one_image: bool
+    """Whether the file is of one image, so that a folder of such files is one set."""
 
     @property
     def role(self) -> Role:
@@ -60,12 +55,11 @@ class Sniffed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
-    """What to read: one role of a source, and what is known about the images so far."""
+class ReadRequest:
+    """What to read: the candidates or the truth of a source."""
 
     source: Source
     role: Role
-    images: ImageIndex
     decoder: Decoder
 
     @property
@@ -75,29 +69,71 @@ class Request:
 
     @property
     def columns(self) -> str | None:
-        columns: str | None = getattr(self.source, f"{self.role}_columns")
+        columns: str | None = getattr(self.source, self.columns_option)
         return columns
+
+    @property
+    def columns_option(self) -> str:
+        return f"{self.role}_columns"
 
     @property
     def units(self) -> str | None:
         units: str | None = getattr(self.source, f"{self.role}_units")
         return units
 
-    def size_of(self, ref: ImageRef) -> Size | None:
-        """Return an image's width and height, if they can be known."""
-        return ref.size or self.images.size(self.images.find(ref))
+    def without_columns(self) -> Self:
+        """Return the request as if the user had named no columns."""
+        unset: dict[str, Any] = {self.columns_option: None}
+        return replace(self, source=replace(self.source, **unset))
 
     def reading(self, description: str, **options: Any) -> Reading:
-        """Return the source with `options` set, as one answer to an ambiguity."""
+        """Return the source with `options` set, as one answer to a question."""
         return Reading(description, replace(self.source, **options))
 
+    def which_columns(self, cause: str, offers: Mapping[str, str]) -> AmbiguousInput:
+        """Return a question. `offers` describes each answer, by its value for the columns."""
+        readings = [
+            self.reading(f"{self.role.capitalize()}: {text}", **{self.columns_option: columns})
+            for columns, text in offers.items()
+        ]
+        advice = Advice.one_of(self.columns_option, offers)
+        return AmbiguousInput(
+            f"{self.path}: {cause}", readings, code="ambiguous_columns", advice=advice
+        )
 
-Reader = Callable[[Iterable[Document], Request], RawBoxes]
+
+@dataclass(frozen=True)
+class Format(Generic[_Contents]):
+    """A file format: how to recognise it, and how to read it."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    sniff: Callable[[Document], Sniffed | None]
+    """Returns None if the file is not in this format."""
+    read: Callable[[Iterable[Document], ReadRequest], _Contents]
+    """Returns the contents of all the files of one role."""
+    has_columns: bool = False
+    """Whether the user may name the columns."""
 
 
-def file_by_file(read: Callable[[Document, Request], RawBoxes]) -> Reader:
-    """Return a reader for a format in which each file can be read without the others."""
-    return lambda documents, request: stack((read(d, request) for d in documents), request.path)
+def documents_of(paths: Mapping[str, Path], request: ReadRequest) -> Iterator[Document]:
+    """Yield a document for the file of each image, by the image's name, and report the progress."""
+    for done, (name, path) in enumerate(paths.items()):
+        task.report(f"Reading the {request.role}", done, len(paths))
+        yield Document(path, name, request.decoder)
+
+
+def no_effect(option: str, why: str) -> Notice:
+    """Return the warning that an option changes nothing."""
+    advice = Advice("Leave out {}.", Option(option))
+    return Notice(f"An option has no effect: {why}.", True, code="no_effect", advice=advice)
+
+
+def with_benchmark_rules(raw: RawBoxes, request: ReadRequest, rules: str, heading: str) -> RawBoxes:
+    """Return a truth with the notice of how its benchmark's own evaluation differs from ours."""
+    if request.role != "truth":
+        return raw
+    return raw.with_notices(Notice(rules, code="benchmark_differs", heading=heading))
 
 
 def size_from(width: object, height: object) -> Size | None:
@@ -109,7 +145,7 @@ def size_from(width: object, height: object) -> Size | None:
     return size if min(size) > 0 and max(size) < 2**31 else None
 
 
-def with_units(raw: RawBoxes, request: Request) -> RawBoxes:
+def with_units(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
     """Mark boxes as normalised if they look so, and the user has not given their units."""
     is_normalised = not request.units and looks_normalised(raw.boxes)
     return replace(raw, normalised=True) if is_normalised else raw

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -17,14 +18,14 @@ from nmsviewer.io.common.raw_boxes import (
     RawBoxes,
     distinct,
     label_columns,
+    stack,
     tidy_name,
 )
 from nmsviewer.io.readers import json_text
-from nmsviewer.io.readers.base import Document, Request, Sniffed, file_by_file, size_from
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.io.readers.shapes import turned_corners
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.boxes import xyxy_to_xywh
-from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.rotated import hulls
 from nmsviewer.model.text import join_first, pluralize
 
@@ -79,7 +80,7 @@ class _File(msgspec.Struct):
     categories: list[_Category] = []
 
 
-def sniff(document: Document) -> Sniffed | None:
+def _sniff(document: Document) -> Sniffed | None:
     """Recognise a list with `bbox`, an empty list, or an object with `annotations`."""
     if json_text.is_list(document):
         empty = len(document.text) < 100 and "".join(document.text.split()) == "[]"
@@ -89,9 +90,11 @@ def sniff(document: Document) -> Sniffed | None:
     return Sniffed(empty or json_text.has_number(document, "score"), False) if found else None
 
 
-@file_by_file
-def read(document: Document, request: Request) -> RawBoxes:
-    """Read one file's annotations or results."""
+def _read(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+    return stack((_read_file(document, request) for document in documents), request.path)
+
+
+def _read_file(document: Document, request: ReadRequest) -> RawBoxes:
     limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
     left_out: list[str] = []
     if json_text.is_list(document):
@@ -248,7 +251,7 @@ def _of_listed_images(raw: RawBoxes, file: _File, document: Document) -> RawBoxe
     return replace(kept, refs=raw.refs[:count]).with_notices(notice)
 
 
-def _of_listed_categories(raw: RawBoxes, request: Request) -> RawBoxes:
+def _of_listed_categories(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
     """Only the categories that the file lists count, unless they seem to be numbered otherwise."""
     used = set() if raw.labels is None else set(np.unique(raw.labels).tolist()) - {NO_LABEL}
     if raw.labels is None or not (unknown := sorted(used - raw.names.keys())):
@@ -268,3 +271,6 @@ def _of_listed_categories(raw: RawBoxes, request: Request) -> RawBoxes:
     heading = "objects of unlisted categories left out"
     kept = raw.take(~np.isin(raw.labels, unknown))
     return kept.with_notices(Notice(text, code="unlisted_objects", heading=heading))
+
+
+COCO = Format("COCO JSON", (".json",), _sniff, _read)

@@ -13,6 +13,7 @@ from nmsviewer.runtime import task
 
 _T = TypeVar("_T")
 
+SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_LINES = re.compile(r"\s*+\{[^\n]++\n(?:(?<=[^,\[\r]\n)|(?<=[^,\[]\r\n))[\r\n]*+\{")
 """An object opens each of the first two lines, with no comma between them."""
 _REPORT_EVERY = 10_000

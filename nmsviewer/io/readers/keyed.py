@@ -1,5 +1,9 @@
-"""Boxes, scores and labels as parallel lists under those keys: in .npz, JSON or memory."""
+"""Boxes, scores and labels as parallel lists under those keys: in .npz, JSON or memory.
 
+Plain JSON is one such object, or one for each image, in a list or by the image's name.
+"""
+
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -14,13 +18,14 @@ from nmsviewer.io.common.raw_boxes import (
     RawBoxes,
     label_columns,
     rotated_columns,
+    stack,
     whole_labels,
 )
-from nmsviewer.io.readers.base import Request
-from nmsviewer.io.readers.text.table import BOX_COLUMNS, parse_layout
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.io.readers import json_text
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from, with_units
+from nmsviewer.io.readers.layouts import BOX_COLUMNS, parse_layout
+from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.arrays import from_tensor
-from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.rotated import BOX_SHAPES, angle_fault, is_rotated
 
 _KEYS = {
@@ -116,7 +121,10 @@ def _with_tiles(raw: RawBoxes, values: Mapping[str, Any], where: str) -> RawBoxe
 
 
 def _meaning_of_labels(values: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """Only indices have their `names` read: beside ids, those may count from 1 or go by box."""
+    """Return the `numbering` and `names` that are saved beside the labels.
+
+    Only indices have their names read: beside ids, names may count from 1 or go by box.
+    """
     kind = " ".join(array_of(values.get("label_kind", []), where).astype(str).flat).lower()
     if kind and kind not in _LABEL_KINDS:
         raise InputError(f'{where}label_kind must be "index" or "id", not {kind[:80]!r}')
@@ -133,16 +141,16 @@ def _meaning_of_labels(values: Mapping[str, Any], where: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=1)
 def _names(data: bytes, dtype: np.dtype[Any]) -> Mapping[int, str]:
-    """Every file of a folder holds the same names, so they share one mapping."""
+    """Return names by index. Every file of a folder holds the same, so they share one mapping."""
     return dict(enumerate(np.frombuffer(data, dtype).tolist()))
 
 
-def with_box_format(raw: RawBoxes, request: Request) -> RawBoxes:
+def with_box_format(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
     """Return the boxes in the format that the user's columns name, if any."""
     if not request.columns:
         return raw
     if raw.corners is not None:
-        advice = Advice("Leave out {}.", Option(f"{request.role}_columns"))
+        advice = Advice("Leave out {}.", Option(request.columns_option))
         cause = f"{request.path}: the columns of rotated boxes are always cx cy w h angle"
         raise InputError(cause, code="invalid_columns", advice=advice)
     layout = parse_layout(request.columns, request.role)
@@ -150,7 +158,7 @@ def with_box_format(raw: RawBoxes, request: Request) -> RawBoxes:
     for fmt, columns in BOX_COLUMNS.items():
         if sorted(box) == sorted(columns):  # in any order, such as TensorFlow's y1 x1 y2 x2
             return replace(raw, fmt=fmt, boxes=raw.boxes[:, [box.index(n) for n in columns]])
-    advice = Advice.one_of(f"{request.role}_columns", map(" ".join, BOX_COLUMNS.values()))
+    advice = Advice.one_of(request.columns_option, map(" ".join, BOX_COLUMNS.values()))
     cause = f"{request.path}: a list of boxes has only the four columns of the box"
     raise InputError(cause, code="invalid_columns", advice=advice)
 
@@ -184,3 +192,60 @@ def _labels(labels: Array, numbering: Numbering) -> Any:
         return {"labels": whole_labels(labels), "numbering": numbering}
     words = [w.decode(errors="replace") if isinstance(w, bytes) else w for w in labels.tolist()]
     return label_columns(words)
+
+
+_BOXES = re.compile(rf'"\s*(?:{"|".join(BOX_KEYS)})\s*"\s*:\s*\[', re.IGNORECASE)
+
+
+def _sniff_json(document: Document) -> Sniffed | None:
+    """Recognise a list under `boxes`, or under another usual key for them."""
+    first = _BOXES.search(document.text)
+    if first is None:
+        return None
+    one_image = not (json_text.is_list(document) or _BOXES.search(document.text, first.end()))
+    return Sniffed(json_text.has_key(document, "scores"), one_image)
+
+
+def _read_json(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+    """Read every image of each file."""
+    parts = (raw for document in documents for raw in _json_images(document))
+    return with_units(with_box_format(stack(parts, request.path), request), request)
+
+
+def _json_images(document: Document) -> Iterable[RawBoxes]:
+    content: Any = json_text.decode(document, object)
+    if _has_boxes(content):
+        images = [(document.ref, content)]
+    elif isinstance(content, dict):
+        images = [(ImageRef(name, file=document.path), image) for name, image in content.items()]
+    else:
+        listed = content if isinstance(content, list) else []
+        unnamed = document.ref if len(listed) == 1 else ImageRef(file=document.path)
+        images = [(unnamed, image) for image in listed]
+    if not images or not all(_has_boxes(image) for _, image in images):
+        raise InputError(
+            f"{document.path}: not COCO (`annotations`, or a list with `bbox`), LabelMe (`shapes`) "
+            "or an object of `boxes`, `scores` and `labels`"
+        )
+    for ref, image in images:
+        values = {meaning: image[key] for meaning, key in meanings(image).items()}
+        yield keyed_boxes(values, _image_ref(image, ref), Numbering.EITHER)
+
+
+def _has_boxes(content: Any) -> bool:
+    return isinstance(content, dict) and "boxes" in meanings(content)
+
+
+def _image_ref(image: dict[str, Any], default: ImageRef) -> ImageRef:
+    names = (image.get(key) for key in ("file_name", "filename", "image"))
+    name = next((name for name in names if isinstance(name, str) and 0 < len(name) < 1000), None)
+    id = image.get("image_id") if isinstance(image.get("image_id"), int | str) else None
+    size = size_from(image.get("width"), image.get("height"))
+    if name is not None or id is not None:
+        return ImageRef(name, id, size, default.file, alone=default.alone)
+    if default.name is None:
+        raise InputError(f"{default.file}: each object in the list needs a file_name or image_id")
+    return default._replace(size=size)
+
+
+PLAIN_JSON = Format("plain JSON", (".json",), _sniff_json, _read_json, has_columns=True)

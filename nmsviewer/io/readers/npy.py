@@ -12,13 +12,22 @@ import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, stack
-from nmsviewer.io.readers import keyed, known_heads, raw_head
-from nmsviewer.io.readers.base import Document, Request, Sniffed
-from nmsviewer.io.readers.text.infer_columns import Guess, infer_columns
-from nmsviewer.io.readers.text.table import Table
+from nmsviewer.io.readers import keyed, known_heads
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.origin import Origin
 from nmsviewer.model.text import join_first
+
+
+class BareArrays(NamedTuple):
+    """One array for each image, with no names to say what its numbers are."""
+
+    tensors: Iterator[tuple[ImageRef, Array]]
+    """Each file is read as it is asked for, since a network's outputs are large."""
+    example: tuple[ImageRef, Array]
+    """The first that is not all zeros."""
+    outputs: tuple[str, ...]
+    """The outputs of a network that the example was joined from, if any."""
 
 
 class _Content(NamedTuple):
@@ -29,7 +38,7 @@ class _Content(NamedTuple):
     """The outputs of a network that the array was joined from."""
 
 
-def sniff(document: Document) -> Sniffed | None:
+def _sniff(document: Document) -> Sniffed | None:
     """Recognise arrays under the usual keys, or one array of numbers."""
     content = _content(document).arrays
     if isinstance(content, dict):
@@ -40,7 +49,7 @@ def sniff(document: Document) -> Sniffed | None:
     return Sniffed(content.shape[-1] != 4 and not ends_in_class, one_image=True)
 
 
-def read(documents: Iterable[Document], request: Request) -> RawBoxes:
+def _read(documents: Iterable[Document], request: ReadRequest) -> RawBoxes | BareArrays:
     """Read files that are all of the first one's kind."""
     rest = map(_content, documents)
     start = [next(rest)]
@@ -50,11 +59,10 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     # An image with no boxes does not show the layout.
     while not _tensor(start[-1])[1].any() and (following := next(rest, None)):
         start.append(following)
-    tensors, example = map(_tensor, chain(start, rest)), _tensor(start[-1])
-    is_free = request.role == "candidates" and not request.columns
-    if is_free and raw_head.is_head(example[1], request):
-        return raw_head.read(tensors, example, start[-1].outputs, request)
-    return infer_columns(_table(tensors, request), request, _is_usual, Numbering.EITHER)
+    return BareArrays(map(_tensor, chain(start, rest)), _tensor(start[-1]), start[-1].outputs)
+
+
+NUMPY = Format("NumPy arrays", (".npz", ".npy"), _sniff, _read, has_columns=True)
 
 
 def _content(document: Document) -> _Content:
@@ -72,7 +80,7 @@ def _content(document: Document) -> _Content:
 
 
 def _logit_outputs(keys: Collection[str]) -> tuple[str, ...]:
-    """Boxes with scores are decoded already. Those with only logits are a network's output."""
+    """Return the keys that are a network's outputs. With scores, boxes are decoded already."""
     return () if "scores" in keyed.meanings(keys) else known_heads.known_outputs(keys)
 
 
@@ -108,31 +116,6 @@ def _tensor(content: _Content) -> tuple[ImageRef, Array]:
     if isinstance(array, dict):
         raise InputError(f"{ref.file}: holds several arrays, unlike the files before it")
     return ref, keyed.numbers_of(array, f"{ref.file}: the array")
-
-
-def _table(tensors: Iterable[tuple[ImageRef, Array]], request: Request) -> Table:
-    files: list[ImageRef] = []
-    blocks: list[Array] = []
-    counts: list[int] = []
-    total = 0
-    for ref, tensor in tensors:
-        rows = np.atleast_2d(tensor[0] if tensor.ndim == 3 and len(tensor) == 1 else tensor)
-        if rows.size and (rows.ndim > 2 or (blocks and rows.shape[1] != blocks[0].shape[1])):
-            columns = blocks[0].shape[1] if blocks else "5 or 6"
-            raise InputError(f"{ref.file}: expected N x {columns}, not {tensor.shape}")
-        files.append(ref)
-        counts.append(len(rows) if rows.size else 0)
-        total += counts[-1]
-        limits.check(total, limits.MAX_BOXES, "boxes", request.path)
-        if rows.size:
-            blocks.append(keyed.narrowed(rows))
-    values = np.concatenate(blocks) if blocks else np.zeros((0, 0))
-    return Table(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
-
-
-def _is_usual(guess: Guess) -> bool:
-    usual = ("box score class", "box score", "box class", "box")
-    return guess.fmt == "xyxy" and guess.order in usual and "image" not in guess.layout
 
 
 def _load(path: Path) -> dict[str, Array] | Array:

@@ -15,11 +15,11 @@ from nmsviewer.io.common.raw_boxes import (
     ImageRef,
     Numbering,
     RawBoxes,
-    bounding_box,
     label_columns,
     tidy_name,
 )
-from nmsviewer.model import Array, InputError
+from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.runtime import task
 
 _COLUMNS = {
@@ -56,10 +56,10 @@ NO_AREA = Shape(None, None, note="points and lines left out")
 
 
 class Shapes:
-    """Collects the shapes of one role's files. Errors name `where`."""
+    """Collects the shapes of one role's files."""
 
-    def __init__(self, where: object) -> None:
-        self.where = where
+    def __init__(self, request: ReadRequest) -> None:
+        self._request = request
         self.left_out: list[str] = []
         self.names: dict[Any, str] = {}
         """The names of classes that are written as numbers."""
@@ -112,7 +112,7 @@ class Shapes:
         if shape.name:
             self.names[shape.label] = shape.name
         self._count += 1
-        limits.check(self._count, limits.MAX_BOXES, "boxes", self.where)
+        limits.check(self._count, limits.MAX_BOXES, "boxes", self._request.path)
         if self._count % 10_000 == 0:
             task.current().check()
 
@@ -135,11 +135,16 @@ class Shapes:
             rows[:, 2:6].copy(),
             fmt,
             corners=self._corner_column(),
-            shape_counts=self._notes,
+            notices=tuple(self._notices()),
             left_out=tuple(self.left_out),
             **{name: column for name, column in columns.items() if given.get(name, True)},
             **self._label_columns(rows[:, 1].astype(np.int32), numbering),
         )
+
+    def _notices(self) -> Iterator[Notice]:
+        for what, count in self._notes.items():
+            text = f"In the {self._request.role}: {what} ({count:,})."
+            yield Notice(text, code="shapes_converted", heading=what)
 
     def _corner_column(self) -> Array | None:
         if not self._corners:
@@ -148,7 +153,7 @@ class Shapes:
         corners[rows[:, 0].astype(int)] = rows[:, 1:]
         return corners.reshape(-1, 4, 2)
 
-    def _label_columns(self, codes: Any, numbering: Numbering) -> Any:
+    def _label_columns(self, codes: Array, numbering: Numbering) -> dict[str, Any]:
         if set(self._classes) <= {None}:
             return {}
         columns = label_columns(list(self._classes), codes)
@@ -165,6 +170,13 @@ def as_float(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError):
         raise ValueError(f"{value!r:.80} is not a number") from None
+
+
+def bounding_box(points: Array) -> list[float]:
+    """Return the x1 y1 x2 y2 box around N x 2 points."""
+    if not len(points):
+        return [np.nan] * 4
+    return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
 
 def polygon(label: str | float | None, points: Sequence[Any], **more: Any) -> Shape:

@@ -8,7 +8,7 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.evaluation.align import align
 from nmsviewer.io import load_source
-from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, VOC_NAMES
+from nmsviewer.io.loading.numbering import COCO_IDS, COCO_NAMES, VOC_NAMES
 from nmsviewer.model import AmbiguousInput
 from tests.io.reading.samples import coco, results
 

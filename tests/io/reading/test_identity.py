@@ -5,9 +5,11 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.io import discover, load_source
-from nmsviewer.io.common.image_index import ImageIndex
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.raw_boxes import NO_LABEL, ImageRef, RawBoxes
-from nmsviewer.io.loading.build import DatasetBuilder
+from nmsviewer.io.loading.build import build_dataset
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.model import Source
 from nmsviewer.runtime.task import Cancelled, Task
 from tests.io.reading.samples import coco, results, said, warned
@@ -224,10 +226,10 @@ def test_regions_tracks_and_ignore_if_unmatched_classes_reach_the_dataset():
         scores=np.array([0.9, 0.8, 0.2, 0.7]),
         labels=np.array([7, 9, 7, 3]),
     )
-    builder = DatasetBuilder(ImageIndex(None))
-    builder.add("truth", truth)
-    builder.add("candidates", candidates)
-    dataset = builder.dataset({})
+    images = ImageIndex(None, None, Decoder())
+    truth = match_images(truth, "truth", images, None)
+    candidates = match_images(candidates, "candidates", images, truth)
+    dataset = build_dataset(images, {"truth": truth, "candidates": candidates}, {}, None)
     assert [dataset.classes.ids[label] for label in dataset.truth.labels] == [3, 7, 9, 7]
     assert dataset.truth.crowd.tolist() == [False, True, True, False]
     assert dataset.truth.tracks.tolist() == [12, -1, -1, 11]

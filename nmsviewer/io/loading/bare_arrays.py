@@ -1,11 +1,13 @@
-"""Saved outputs of a network, one for each image: which head they are, and their boxes."""
+"""Arrays with no names, one for each image: tables of boxes, or a network's outputs to decode."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.image_index import GIVE_SIZE
+from nmsviewer.io.common.images import GIVE_SIZE
 from nmsviewer.io.common.raw_boxes import (
     ImageRef,
     Numbering,
@@ -14,10 +16,15 @@ from nmsviewer.io.common.raw_boxes import (
     rotated_columns,
     stack,
 )
-from nmsviewer.io.readers.base import Request
+from nmsviewer.io.loading.columns import Guess, infer_columns
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.readers import keyed
+from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.head_layout import SCORE_FLOOR
 from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
-from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option
+from nmsviewer.io.readers.npy import BareArrays
+from nmsviewer.io.readers.table import Table
+from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option, Source
 
 _TABLE_WIDTHS = (4, 5, 6, 7)
 _FEWEST_ANCHORS = 1000
@@ -25,9 +32,46 @@ _USUAL_INPUT_SIDES = (320, 416, 512, 640, 1024, 1280)
 _BATCH_COLUMNS = "_ x1 y1 x2 y2 class score"
 
 
-def is_head(tensor: Array, request: Request) -> bool:
-    """Return whether this is a network's output: a narrow array is a plain list of boxes,
-    unless it has a batch axis, a column of batch indices, or a network's grid."""
+def boxes_in_arrays(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Return the boxes in arrays that are either a network's outputs or tables of boxes."""
+    is_free = request.role == "candidates" and not request.columns
+    if is_free and _is_head(arrays.example[1], request):
+        return _from_head(arrays, request, images)
+    table = _table(arrays.tensors, request)
+    return infer_columns(table, request, images, _is_usual, Numbering.EITHER)
+
+
+def _table(tensors: Iterable[tuple[ImageRef, Array]], request: ReadRequest) -> Table:
+    files: list[ImageRef] = []
+    blocks: list[Array] = []
+    counts: list[int] = []
+    total = 0
+    for ref, tensor in tensors:
+        rows = np.atleast_2d(tensor[0] if tensor.ndim == 3 and len(tensor) == 1 else tensor)
+        if rows.size and (rows.ndim > 2 or (blocks and rows.shape[1] != blocks[0].shape[1])):
+            columns = blocks[0].shape[1] if blocks else "5 or 6"
+            raise InputError(f"{ref.file}: expected N x {columns}, not {tensor.shape}")
+        files.append(ref)
+        counts.append(len(rows) if rows.size else 0)
+        total += counts[-1]
+        limits.check(total, limits.MAX_BOXES, "boxes", request.path)
+        if rows.size:
+            blocks.append(keyed.narrowed(rows))
+    values = np.concatenate(blocks) if blocks else np.zeros((0, 0))
+    return Table(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
+
+
+def _is_usual(guess: Guess) -> bool:
+    usual = ("box score class", "box score", "box class", "box")
+    return guess.fmt == "xyxy" and guess.order in usual and "image" not in guess.layout
+
+
+def _is_head(tensor: Array, request: ReadRequest) -> bool:
+    """Return whether this is a network's output.
+
+    A narrow array is a plain list of boxes, unless it has a batch axis, a column of batch indices,
+    or a network's grid.
+    """
     if request.source.head or request.source.input_size or tensor.ndim > 2:
         return True
     if tensor.ndim < 2 or not tensor.size:
@@ -38,16 +82,13 @@ def is_head(tensor: Array, request: Request) -> bool:
     return any(input_size_of(tensor, head) for head in fitting)
 
 
-def read(
-    tensors: Iterable[tuple[ImageRef, Array]],
-    example: tuple[ImageRef, Array],
-    outputs: tuple[str, ...],
-    request: Request,
-) -> RawBoxes:
-    """Decode every tensor by the head that `example`, joined from `outputs`, has."""
-    head = _only_head(*example, outputs, request)
-    raw = stack((_decoded(*tensor, head, request) for tensor in tensors), request.path)
-    size = request.source.input_size or input_size_of(example[1], head)
+def _from_head(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Decode every array by the head that the example has."""
+    head = _only_head(*arrays.example, arrays.outputs, request)
+    source = request.source
+    each = (_decoded(ref, own, head, images.size_of(ref), source) for ref, own in arrays.tensors)
+    raw = stack(each, request.path)
+    size = source.input_size or input_size_of(arrays.example[1], head)
     of_input = f", from an input of {size[0]} x {size[1]}" if size else ""
     text = (
         f"The candidates are decoded as the output of {HEADS[head].title}{of_input}. "
@@ -63,7 +104,7 @@ def _has_batch_column(tensor: Array) -> bool:
     return any(HEADS[head].layout.box_from for head in fitting_heads(tensor))
 
 
-def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: Request) -> str:
+def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: ReadRequest) -> str:
     """Return the head to decode by. Each reading of a question holds all that is missing."""
     source = request.source
     heads = [source.head] if source.head else fitting_heads(tensor, source.input_size, outputs)
@@ -98,7 +139,7 @@ def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: 
     raise AmbiguousInput(f"{ref.file}: {cause}", readings, code=code, advice=advice)
 
 
-def _open_sides(tensor: Array, head: str, request: Request) -> list[int | None]:
+def _open_sides(tensor: Array, head: str, request: ReadRequest) -> list[int | None]:
     """Return the input sizes to ask about, or [None] where there is nothing to ask."""
     row = HEADS[head]
     if request.source.input_size or input_size_of(tensor, head) or not row.needs_input_size:
@@ -110,8 +151,10 @@ def _open_sides(tensor: Array, head: str, request: Request) -> list[int | None]:
     return [*(holding or _USUAL_INPUT_SIDES[-1:])]
 
 
-def _decoded(ref: ImageRef, tensor: Array, head: str, request: Request) -> RawBoxes:
-    source, size = request.source, request.size_of(ref)
+def _decoded(
+    ref: ImageRef, tensor: Array, head: str, size: Size | None, source: Source
+) -> RawBoxes:
+    """Return the boxes of one output, in an image of this `size` if that is known."""
     with limits.naming(ref.file):
         target: Size | None = size or source.input_size or input_size_of(tensor, head)
         if target is None or (size is None and (source.truth or source.images)):

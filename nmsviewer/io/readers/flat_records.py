@@ -14,15 +14,11 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from nmsviewer.io.common.files import suffix_of
-from nmsviewer.io.common.raw_boxes import RawBoxes, reversed_rows
 from nmsviewer.io.readers import json_text, keyed
-from nmsviewer.io.readers.base import Document, Request, Sniffed
-from nmsviewer.io.readers.text import yolo_csv
-from nmsviewer.model import AmbiguousInput, InputError
-from nmsviewer.model.messages import Advice
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers.text_tables import TEXT, TextTable
+from nmsviewer.model import InputError
 
 _Cells = dict[str, Any]
 _NEXT_RECORD = re.compile(r"\s*+[\[,]?\s*+(?=\{)")
@@ -39,7 +35,7 @@ _OTHER_WORDS = {
 """COCO's keys, and what a list that is not quite COCO has in their place."""
 
 
-def sniff(document: Document) -> Sniffed | None:
+def _sniff(document: Document) -> Sniffed | None:
     """Recognise records whose keys name a box, unless they are COCO's or hold many boxes each."""
     record = _typical_record(document)
     if not record or any(key in record for key in keyed.BOX_KEYS if key not in _LISTS):
@@ -49,7 +45,7 @@ def sniff(document: Document) -> Sniffed | None:
     return _sniff_header(document, _cells(record))
 
 
-def read(documents: Iterable[Document], request: Request) -> RawBoxes:
+def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
     """Read the records of all the files as one table."""
     typical: dict[str, Any] = {}
     needed: list[str] = []
@@ -66,17 +62,19 @@ def read(documents: Iterable[Document], request: Request) -> RawBoxes:
     )
     # Four columns say what a list of four numbers holds; more are the table's own.
     names_box = len((request.columns or "").split()) == 4
-    bare = replace(request.source, **{f"{request.role}_columns": None})
     tables = (_as_csv(document, header, rows) for document, rows in files)
-    raw = yolo_csv.read(tables, replace(request, source=bare) if names_box else request)
-    raw = replace(raw, lines=None, left_out=raw.left_out + tuple(left_out))
-    if names_box:
-        return keyed.with_box_format(raw, request)
-    unsaid = any(isinstance(typical.get(key), list) for key in _UNSAID)
-    is_open = unsaid and "category_id" not in typical and not request.columns
-    if is_open and np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 < len(raw):
-        raise _corners_or_sizes(request)
-    return raw
+    text = TEXT.read(tables, request.without_columns() if names_box else request)
+    is_unsaid = any(isinstance(typical.get(key), list) for key in _UNSAID)
+    return replace(
+        text,
+        table=replace(text.table, lines=None),
+        left_out=tuple(left_out),
+        columns_describe="box" if names_box else "table",
+        may_be_corners=is_unsaid and "category_id" not in typical and not request.columns,
+    )
+
+
+FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_columns=True)
 
 
 def _usable_rows(document: Document, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
@@ -88,16 +86,6 @@ def _usable_rows(document: Document, needed: list[str], left_out: list[str]) -> 
             left_out.append(f"{document.path}, record {count}: its box is not four numbers")
 
 
-def _corners_or_sizes(request: Request) -> AmbiguousInput:
-    option, layouts = f"{request.role}_columns", (_CORNERS, _SIZES)
-    return AmbiguousInput(
-        f"{request.path}: the boxes may be {_CORNERS} or {_SIZES}",
-        [request.reading(f"The {request.role} as {k}", **{option: k}) for k in layouts],
-        code="ambiguous_columns",
-        advice=Advice.one_of(option, layouts),
-    )
-
-
 def _typical_record(document: Document) -> dict[str, Any]:
     """Return the first record with a box, if one of the first few has. A lone object is no list."""
     opening, end, records = document.text[: 1 << 16], 0, list[dict[str, Any]]()
@@ -105,11 +93,8 @@ def _typical_record(document: Document) -> dict[str, Any]:
         while len(records) < 5 and (start := _NEXT_RECORD.match(opening, end)):
             record, end = json.JSONDecoder().raw_decode(opening, start.end())
             records.append(record)
-    if (
-        len(records) == 1
-        and suffix_of(document.path.name) == ".json"
-        and not json_text.is_list(document)
-    ):
+    is_one_value = suffix_of(document.path.name) == ".json" and not json_text.is_list(document)
+    if is_one_value and len(records) == 1:
         return {}
     return next((record for record in records if _sniff_header(document, _cells(record))), {})
 
@@ -135,7 +120,7 @@ def _cells(record: dict[str, Any]) -> _Cells:
 
 
 def _sniff_header(document: Document, keys: Iterable[str]) -> Sniffed | None:
-    return yolo_csv.sniff(_as_csv(document, list(keys), []))
+    return TEXT.sniff(_as_csv(document, list(keys), []))
 
 
 def _box_keys(cells: _Cells, document: Document) -> list[str]:

@@ -1,32 +1,30 @@
-"""Which images count: those that were labelled, and that the model was run on."""
+"""The second stage of loading: pairing each side with the images, and choosing those that count.
 
-from collections.abc import Mapping, Sequence, Sized
+An image counts if it was labelled and the model was run on it.
+"""
+
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
-from nmsviewer.io.common.image_index import ImageIndex, ImageRecord
-from nmsviewer.io.common.raw_boxes import RawBoxes, Role
+from nmsviewer.io.common.raw_boxes import Cut, ImageRef, RawBoxes, Role, Sides, distinct
+from nmsviewer.io.common.video import frame_name
+from nmsviewer.io.loading.corrections import best_ious, spread
+from nmsviewer.io.loading.image_index import ImageIndex, ImageRecord
 from nmsviewer.model import (
     Advice,
     AmbiguousInput,
     Array,
-    Candidates,
-    Dataset,
     InputError,
     Notice,
     Reading,
     Source,
-    Truth,
 )
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.text import join_first, pluralize
-from nmsviewer.runtime import task
 
 _ARRAY_FILES = (".npz", ".npy")
-_FEWEST_BARE, _FEWEST_SURE = 10, 5
-_LOWEST_SURE_SCORE = 0.5
 _UNLABELLED_MEANS = {
     "skip": "They were never labelled: leave them out",
     "empty": "They hold no objects: every box in them is false",
@@ -58,102 +56,106 @@ class CountedImages:
             self.notices.append(Notice(text, warning, code=code, heading="" if warning else said))
 
 
-def counted_images(
-    images: ImageIndex,
-    by_role: Mapping[Role, RawBoxes],
-    places: Mapping[Role, Array],
-    source: Source,
-) -> CountedImages:
-    """Return the images of a dataset. `places` has the position in `images` of each role's refs.
+def match_images(raw: RawBoxes, role: Role, images: ImageIndex, truth: RawBoxes | None) -> RawBoxes:
+    """Return a side with its `places` among `images`, to which those that match none are added.
+
+    For the candidates, `truth` is the side that was matched before, if any.
+    """
+    raw = _untiled(_with_frames_from_one(raw, role, images), images)
+
+    def coverage(places: Array) -> float:
+        if truth is None:
+            return 0
+        some = spread(np.unique(truth.owners))
+        return float(best_ious(images, truth, replace(raw, places=places), some).sum())
+
+    return replace(raw, places=images.add(raw.refs, role, coverage))
+
+
+def _with_frames_from_one(raw: RawBoxes, role: Role, images: ImageIndex) -> RawBoxes:
+    """Add 1 to the frames of each sequence that counts from 0, if the known ones count from 1."""
+    from_zero = {ref.file for ref in raw.refs if ref.frame == 0}
+    known = (record.frame for record in images.records if record.frame is not None)
+    if not from_zero or images.video or min(known, default=0) != 1:  # the index pairs a video's
+        return raw
+
+    def shifted(ref: ImageRef) -> ImageRef:
+        if ref.file not in from_zero or ref.frame is None:
+            return ref
+        name = str(ref.name).removesuffix(frame_name(ref.frame)) + frame_name(ref.frame + 1)
+        id = None if ref.id is None else ref.frame + 1
+        return ref._replace(name=name, id=id, frame=ref.frame + 1)
+
+    text = f"Added 1 to the frames of the {role}, which count from 0."
+    notice = Notice(text, code="frames_shifted", heading=f"frames of the {role} counted from 0")
+    return replace(raw, refs=list(map(shifted, raw.refs))).with_notices(notice)
+
+
+def _untiled(raw: RawBoxes, images: ImageIndex) -> RawBoxes:
+    """Move boxes from tiles into their images, unless the truth or the images are tiles too."""
+    tiles = [ref for ref in raw.refs if ref.cut_from]
+    if not tiles or any(map(images.find, tiles)):
+        return raw
+    cuts = [ref.cut_from or Cut(str(ref.name), 1, 0, 0) for ref in raw.refs]
+    names, image = distinct([cut.image for cut in cuts])
+    moves = np.array([(cut.scale, cut.x, cut.y) for cut in cuts], float)[raw.image]
+    scale, shift = moves[:, :1], moves[:, 1:]
+    text = f"The boxes of {pluralize(len(tiles), 'tile')} were put back into their images."
+    return replace(
+        raw,
+        refs=[ImageRef(name, file=tiles[0].file) for name in names],
+        image=image[raw.image],
+        boxes=(raw.boxes + np.tile(shift, 2)) / scale,
+        corners=None if raw.corners is None else (raw.corners + shift[:, None]) / scale[:, None],
+    ).with_notices(Notice(text, code="tiles_joined", heading="tiles put back into their images"))
+
+
+def counted_images(images: ImageIndex, sides: Sides, source: Source) -> CountedImages:
+    """Return the images that count, once both sides are matched.
 
     Raises `AmbiguousInput` where too many images lack labels for them to be taken as empty.
     """
     counted = CountedImages(images.records)
-    if not by_role:
+    if not sides:
         return counted
     _keep_to_the_images_given(counted, images)
-    truth, candidates = by_role.get("truth"), by_role.get("candidates")
+    truth, candidates = sides.get("truth"), sides.get("candidates")
     if truth is not None and candidates is not None:
         _check_some_pair(counted.records, truth)
         labelled = {
             images.records[place]
-            for ref, place in zip(truth.refs, places["truth"].tolist(), strict=True)
+            for ref, place in zip(truth.refs, truth.places.tolist(), strict=True)
             if not ref.no_label_file
         }
-        with_objects = {images.records[k] for k in np.unique(places["truth"][truth.image]).tolist()}
-        if source.unlabelled == "skip" and _may_list_unlabelled(truth):
+        with_objects = {images.records[k] for k in np.unique(truth.owners).tolist()}
+        if source.unlabelled == "skip" and may_list_unlabelled(truth):
             labelled = with_objects
         _keep_those_run(counted, candidates, labelled)
         _keep_those_labelled(counted, truth, labelled, source)
         missed = [r for r in counted.records if r in with_objects and "candidates" not in r.roles]
         # Most detectors write nothing for an image in which they found nothing.
-        if candidates.lists_images or _over_a_tenth(missed, counted.records):
+        if candidates.lists_images or over_a_tenth(missed, counted.records):
             counted.notify(missed, "images_without_candidates", "with no candidates")
-    elif any(raw.lists_images for raw in by_role.values()):  # or else the others are just empty
+    elif any(raw.lists_images for raw in sides.values()):  # or else the others are just empty
         left_out = counted.not_run if truth is None else counted.unlabelled
         left_out += counted.leave_out([record for record in counted.records if not record.roles])
-    for role, raw in by_role.items():
+    for raw in sides.values():
         if raw.normalised:
-            _keep_those_measured(counted, images, np.unique(places[role][raw.image]).tolist())
+            _keep_those_measured(counted, images, raw)
     if any(record.path for record in counted.records):
         missing = [record for record in counted.records if not record.path]
         counted.notify(missing, "missing_images", "with no matching image file", warning=True)
     return counted
 
 
-def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
-    """Ask about the images that the truth lists with no objects, if they plainly hold some."""
-    if source.unlabelled or not dataset.truth or not _may_list_unlabelled(truth):
-        return
-    if any(ref.frame is not None for ref in truth.refs):  # a sequence says which are labelled
-        return
-    is_bare = np.diff(dataset.truth.offsets) == 0
-    bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
-    are_many = len(bare) >= _FEWEST_BARE and _over_a_tenth(bare, dataset.images)
-    if are_many and _hold_objects(is_bare, dataset.candidates, dataset.truth):
-        raise _unlabelled_or_empty(bare, len(dataset), source)
-
-
-def _hold_objects(is_bare: Array, candidates: Candidates, truth: Truth) -> bool:
-    """Return whether many bare images have a sure box, and sure boxes are seldom false elsewhere.
-
-    An image's best box is sure if it scores as high as that of a typical labelled image.
-    """
-    images, best = _best_boxes(candidates, truth)
-    in_bare, scores = is_bare[images], candidates.scores[best]
-    if in_bare.all():
-        return False
-    is_sure = scores >= max(np.median(scores[~in_bare]), _LOWEST_SURE_SCORE)
-    checkable = is_sure & ~in_bare
-    sure_bare, sure_labelled = int((is_sure & in_bare).sum()), int(checkable.sum())
-    if min(sure_bare, sure_labelled) < _FEWEST_SURE:
-        return False
-    if sure_bare * 4 < min(int(is_bare.sum()), sure_labelled):
-        return False
-    overlaps = [
-        box_iou(candidates.boxes[[row]], truth.boxes[slice(*truth.offsets[image : image + 2])])
-        for image, row in zip(images[checkable], best[checkable], strict=True)
-    ]
-    return bool(np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8)
-
-
-def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
-    """Return the images that have a box of a class that the truth holds, and each one's best."""
-    is_judged = np.isin(candidates.labels, truth.labels)
-    if candidates.ignore_if_unmatched is not None:
-        is_judged &= ~candidates.ignore_if_unmatched
-    rows = np.flatnonzero(is_judged)
-    images, first = np.unique(image_of_row(candidates.offsets)[rows], return_index=True)
-    return images, rows[first]  # each image's rows fall in score
-
-
-def _may_list_unlabelled(truth: RawBoxes) -> bool:
-    """A labelling tool's export in one file lists every image, labelled yet or not."""
+def may_list_unlabelled(truth: RawBoxes) -> bool:
+    """Return whether the truth is one file, in which a tool lists images, labelled yet or not."""
     files = {ref.file for ref in truth.refs}
     return truth.lists_images and len(files) == 1 and None not in files
 
 
-def _unlabelled_or_empty(bare: Sequence[object], count: int, source: Source) -> AmbiguousInput:
+def unlabelled_or_empty(bare: Sequence[object], count: int, source: Source) -> AmbiguousInput:
+    """Return the question of what the `bare` images are, among `count` in all."""
     return AmbiguousInput(
         f"{source.truth or 'The truth'}: there are no labels for {len(bare):,} of "
         f"{pluralize(count, 'image')} ({join_first(bare)}). Such an image "
@@ -164,12 +166,13 @@ def _unlabelled_or_empty(bare: Sequence[object], count: int, source: Source) -> 
     )
 
 
-def _over_a_tenth(some: Sized, images: Sized) -> bool:
+def over_a_tenth(some: Sized, images: Sized) -> bool:
+    """Return whether `some` are more than a tenth of `images`."""
     return len(some) * 10 > len(images)
 
 
 def _keep_to_the_images_given(counted: CountedImages, images: ImageIndex) -> None:
-    """One image, or a data.yaml's split, is all that counts. Files that match nothing do not."""
+    """Count only a single image or a data.yaml's split, if given; and no files that match none."""
     records = counted.records
     with_boxes = [record for record in records if record.roles]
     are_strangers = bool(with_boxes) and not any(record.path for record in with_boxes)
@@ -209,7 +212,7 @@ def _no_match(one: str, own: list[ImageRecord], other: str, its: list[ImageRecor
 def _keep_those_run(
     counted: CountedImages, candidates: RawBoxes, labelled: set[ImageRecord]
 ) -> None:
-    """Among array files, an image with no boxes has an empty file: one with none was not run."""
+    """Leave out the images with no .npz or .npy among such files: the model was not run on them."""
     file = candidates.refs[0].file if candidates.refs else None
     if candidates.lists_images and file and file.suffix.lower() in _ARRAY_FILES:
         unseen = counted.leave_out([r for r in counted.records if "candidates" not in r.roles])
@@ -220,7 +223,7 @@ def _keep_those_run(
 def _keep_those_labelled(
     counted: CountedImages, truth: RawBoxes, labelled: set[ImageRecord], source: Source
 ) -> None:
-    """YOLO's labels and tables omit an image with no objects, so there a few may be missing."""
+    """Leave out unlabelled images. YOLO's labels and tables omit empty ones, so a few may stay."""
     lacking = [record for record in counted.records if record not in labelled]
     if source.unlabelled == "empty":
         unmentioned = [record for record in lacking if not record.roles and truth.lists_images]
@@ -234,19 +237,15 @@ def _keep_those_labelled(
     ]
     empty = [] if source.unlabelled == "skip" else omitted
     counted.unlabelled += counted.leave_out(sorted(set(lacking) - set(empty), key=str))
-    if _over_a_tenth(empty, counted.records):
-        raise _unlabelled_or_empty(empty, len(counted.records), source)
+    if over_a_tenth(empty, counted.records):
+        raise unlabelled_or_empty(empty, len(counted.records), source)
     counted.notify(empty, "taken_as_empty", "with no labels taken as empty")
 
 
-def _keep_those_measured(counted: CountedImages, images: ImageIndex, places: list[int]) -> None:
-    """Normalised boxes need their image's size. If no image has one, scaling asks for it."""
-    counting = set(counted.records)
-    needed = [record for place in places if (record := images.records[place]) in counting]
-    unknown = []
-    for done, record in enumerate(needed):
-        task.report("Measuring images", done, len(needed))
-        if not images.size(record):
-            unknown.append(record)
+def _keep_those_measured(counted: CountedImages, images: ImageIndex, raw: RawBoxes) -> None:
+    """Leave out images of unknown size that have normalised boxes, unless no size is known."""
+    with_boxes = {images.records[place] for place in np.unique(raw.owners).tolist()}
+    needed = [record for record in counted.records if record in with_boxes]
+    unknown = list(compress(needed, np.isnan(images.sizes(needed)[:, 0])))
     if len(unknown) < len(needed):
         counted.notify(counted.leave_out(unknown), "unknown_size", "of unknown size left out")

@@ -1,4 +1,4 @@
-"""What is odd about a loaded dataset, and cannot be corrected."""
+"""The last stage of loading: what is odd about a dataset or its options, and cannot be mended."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,13 +6,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.images import image_size_of, size_of_file
-from nmsviewer.io.common.raw_boxes import share_outside
-from nmsviewer.io.loading.corrections import FEWEST_OBJECTS, spread
-from nmsviewer.model import AmbiguousInput, Array, Candidates, Dataset, InputError, Notice, Source
+from nmsviewer.io.common.raw_boxes import RawBoxes, share_outside
+from nmsviewer.io.loading.corrections import (
+    COMPARED_CANDIDATES,
+    COMPARED_OBJECTS,
+    FEWEST_OBJECTS,
+    spread,
+)
+from nmsviewer.io.loading.match_images import may_list_unlabelled, over_a_tenth, unlabelled_or_empty
+from nmsviewer.io.readers.base import no_effect
+from nmsviewer.model import (
+    Advice,
+    AmbiguousInput,
+    Array,
+    Candidates,
+    Dataset,
+    InputError,
+    Notice,
+    Option,
+    Reading,
+    Source,
+    Truth,
+)
+from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.boxes import box_iou
-from nmsviewer.model.messages import Advice, Option, Reading
-from nmsviewer.model.text import pluralize
+from nmsviewer.model.classes import normalise_name
+from nmsviewer.model.text import join_first, pluralize
 
 FEWEST_FINISHED = 200
 """So many boxes with no duplicates among them have surely had their NMS."""
@@ -21,8 +42,8 @@ _BEST_BOXES = 100
 _LOW_SCORE = 0.05
 _DUPLICATE_IOU = 0.75
 """Detectors give each object boxes that overlap by more than this, and no usual NMS leaves any."""
-_OBJECTS, _CANDIDATES = 100, 300
-"""How many of each image's are compared."""
+_FEWEST_BARE, _FEWEST_SURE = 10, 5
+_LOWEST_SURE_SCORE = 0.5
 _USUAL_CAPS = (100, 200, 300, 500, 1000, 30_000)
 
 _SUPPRESSED = Notice(
@@ -150,7 +171,81 @@ def _resized(sample: list[Dataset]) -> Iterator[Notice]:
 
 
 def _covers_nothing(sample: list[Dataset]) -> bool:
-    pairs = [(i.truth.boxes[:_OBJECTS], i.candidates.boxes) for i in sample if i.truth]
+    pairs = [(i.truth.boxes[:COMPARED_OBJECTS], i.candidates.boxes) for i in sample if i.truth]
     if sum(len(objects) for objects, _ in pairs) < FEWEST_OBJECTS:
         return False
-    return not any((box_iou(objects, boxes[:_CANDIDATES]) >= 0.5).any() for objects, boxes in pairs)
+    return not any(
+        (box_iou(objects, boxes[:COMPARED_CANDIDATES]) >= 0.5).any() for objects, boxes in pairs
+    )
+
+
+def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
+    """Ask about the images that the truth lists with no objects, if they plainly hold some."""
+    if source.unlabelled or not dataset.truth or not may_list_unlabelled(truth):
+        return
+    if any(ref.frame is not None for ref in truth.refs):  # a sequence says which are labelled
+        return
+    is_bare = np.diff(dataset.truth.offsets) == 0
+    bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
+    are_many = len(bare) >= _FEWEST_BARE and over_a_tenth(bare, dataset.images)
+    if are_many and _hold_objects(is_bare, dataset.candidates, dataset.truth):
+        raise unlabelled_or_empty(bare, len(dataset), source)
+
+
+def _hold_objects(is_bare: Array, candidates: Candidates, truth: Truth) -> bool:
+    """Return whether many bare images have a sure box, and sure boxes are seldom false elsewhere.
+
+    An image's best box is sure if it scores as high as that of a typical labelled image.
+    """
+    images, best = _best_boxes(candidates, truth)
+    in_bare, scores = is_bare[images], candidates.scores[best]
+    if in_bare.all():
+        return False
+    is_sure = scores >= max(np.median(scores[~in_bare]), _LOWEST_SURE_SCORE)
+    checkable = is_sure & ~in_bare
+    sure_bare, sure_labelled = int((is_sure & in_bare).sum()), int(checkable.sum())
+    if min(sure_bare, sure_labelled) < _FEWEST_SURE:
+        return False
+    if sure_bare * 4 < min(int(is_bare.sum()), sure_labelled):
+        return False
+    overlaps = [
+        box_iou(candidates.boxes[[row]], truth.boxes[slice(*truth.offsets[image : image + 2])])
+        for image, row in zip(images[checkable], best[checkable], strict=True)
+    ]
+    return bool(np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8)
+
+
+def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
+    """Return the images that have a box of a class that the truth holds, and each one's best."""
+    is_judged = np.isin(candidates.labels, truth.labels)
+    if candidates.ignore_if_unmatched is not None:
+        is_judged &= ~candidates.ignore_if_unmatched
+    rows = np.flatnonzero(is_judged)
+    images, first = np.unique(image_of_row(candidates.offsets)[rows], return_index=True)
+    return images, rows[first]  # each image's rows fall in score
+
+
+def option_notices(source: Source, decoder: Decoder, default_size_used: bool) -> Iterator[Notice]:
+    """Yield a warning for each option that changed nothing, and for each encoding guessed."""
+    for role in ("truth", "candidates"):
+        for option in (f"{role}_columns", f"{role}_units", f"{role}_names"):
+            if getattr(source, option) and not getattr(source, role):
+                yield no_effect(option, f"nothing is opened as the {role}")
+    for option in () if source.candidates else ("head", "input_size"):
+        if getattr(source, option):
+            yield no_effect(option, "nothing is opened as the candidates")
+    if source.image_size and not default_size_used:
+        yield no_effect("image_size", "the size of every image is known from the files")
+    if source.encoding and not decoder.legacy_files:
+        yield no_effect("encoding", "all the text is Unicode")
+    for encoding in () if source.encoding else dict.fromkeys(decoder.legacy_files.values()):
+        paths = (path.name for path, taken in decoder.legacy_files.items() if taken == encoding)
+        text = f"Text that is not Unicode was read as {encoding} ({join_first(paths)})."
+        advice = Advice("If names look wrong, set {} to the right one.", Option("encoding"))
+        yield Notice(text, warning=True, code="encoding_guessed", advice=advice)
+
+
+def unused_names(names: list[str], dataset: Dataset) -> Iterator[Notice]:
+    """Yield a warning if a file of names gave no class its name."""
+    if names and not {*map(normalise_name, names)} & {*map(normalise_name, dataset.classes.names)}:
+        yield no_effect("names", "no class has one of these names")

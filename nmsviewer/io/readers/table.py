@@ -1,17 +1,17 @@
-"""Building a table from rows of text, and leaving out those that do not fit."""
+"""A table of numbers and words, and building one from rows of text, some of which do not fit."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import ImageRef, distinct
-from nmsviewer.io.readers.text.table import Table, Words
-from nmsviewer.io.readers.text.tokenize import BATCH_ROWS, Row, holds_box, is_number, number
+from nmsviewer.io.common.raw_boxes import ImageRef, distinct, is_missing
+from nmsviewer.io.readers.cells import BATCH_ROWS, Row, holds_box, is_number, number
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.text import pluralize
 
@@ -20,6 +20,97 @@ _NAME_LIKE = re.compile(r"0\d|\d{16}")
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
 _FRAME_LINE = re.compile(r"\W*(frame|image)\W*\d+\W*", re.IGNORECASE)
 _OPENING_ROWS = 20
+
+
+class Words(NamedTuple):
+    """The cells of a column that are not plain numbers."""
+
+    codes: Array
+    """For each row, a position in `words`, or -1 where the cell is a number or blank."""
+    words: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The cells of one or more files, as numbers and words."""
+
+    values: Array
+    """Rows x columns; NaN where a cell holds no number."""
+    files: Sequence[ImageRef]
+    file: Array
+    """Each row's position in `files`."""
+    lines: Array | None = None
+    words: Mapping[int, Words] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    def place(self, row: int) -> str:
+        """Return where a user can find a row."""
+        file = self.files[self.file[row]].file
+        return f"{file}, row {row + 1}" if self.lines is None else f"{file}, line {self.lines[row]}"
+
+    def take(self, rows: Array | slice) -> Self:
+        """Return the rows that a mask or a slice selects."""
+        words = {column: Words(w.codes[rows], w.words) for column, w in self.words.items()}
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(
+            self, values=self.values[rows], file=self.file[rows], lines=lines, words=words
+        )
+
+    def is_words(self, column: int) -> bool:
+        """Return whether fewer than half of a column's cells are numbers, and some are text."""
+        numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
+        return column in self.words and bool(numbers * 2 < len(self.values))
+
+    def has_image_names(self, column: int) -> bool:
+        """Return whether a column holds names of image files."""
+        return column in self.words and any(map(is_image, self.words[column].words[:100]))
+
+    def without_blank_columns(self) -> Self:
+        """Drop the blank columns that spreadsheets leave at either edge."""
+        first, end = 0, self.width
+        while first < end and self._is_blank(first):
+            first += 1
+        while first < end and self._is_blank(end - 1):
+            end -= 1
+        words = {column - first: words for column, words in self.words.items()}
+        return replace(self, values=self.values[:, first:end], words=words)
+
+    def with_first_word_apart(self) -> Self:
+        """Split the first column, all of whose cells are several words, after the first word."""
+        codes, cells = self.words[0]
+        words = {column + 1: own for column, own in self.words.items()}
+        for column in (0, 1):
+            parts, positions = distinct([cell.split(" ", 1)[column] for cell in cells])
+            words[column] = Words(np.where(codes < 0, -1, positions[codes]), parts)
+        return replace(self, values=np.insert(self.values, 0, np.nan, axis=1), words=words)
+
+    def _is_blank(self, column: int) -> bool:
+        return column not in self.words and bool(np.isnan(self.values[:, column]).all())
+
+    def numbers(self, column: int, meaning: str) -> Array:
+        """Return a column of numbers, NaN for stray text. If most is text, refuse `meaning`."""
+        if column in self.words:
+            codes, words = self.words[column]
+            is_text = np.array([not is_missing(word) for word in words] + [False])
+            wrong = is_text[codes] & np.isnan(self.values[:, column])
+            if np.count_nonzero(wrong) * 2 > len(wrong):
+                row = int(wrong.argmax())
+                cell = words[codes[row]][:80]
+                raise InputError(f"{self.place(row)}: {meaning} is {cell!r}, not a number")
+        return self.values[:, column]
+
+    def texts(self, column: int) -> Words:
+        """Return every cell of a column as text, '' for a blank one."""
+        codes, words = self.words.get(column) or (np.full(len(self.values), -1, np.int32), [])
+        plain = codes < 0
+        numbers, positions = np.unique(self.values[plain, column], return_inverse=True)
+        codes = codes.copy()
+        codes[plain] = len(words) + positions
+        written = ["" if n != n else str(n).removesuffix(".0") for n in numbers.tolist()]
+        return Words(codes, words + written)
 
 
 class _Block(NamedTuple):

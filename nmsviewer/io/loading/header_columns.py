@@ -1,4 +1,4 @@
-"""Reading a table by its header, and asking where the header leaves something open."""
+"""What a header makes of a table's columns, and asking where it leaves something open."""
 
 import re
 from collections.abc import Iterator
@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import RawBoxes
-from nmsviewer.io.readers.base import Request, with_units
-from nmsviewer.io.readers.text import headers, infer_columns
-from nmsviewer.io.readers.text.table import (
+from nmsviewer.io.common.raw_boxes import Role, looks_normalised
+from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.io.readers.headers import FRAMES, MEANINGS, has_images
+from nmsviewer.io.readers.layouts import (
     ANGLES,
     BOX_COLUMNS,
+    MORE_CORNERS,
     Layout,
-    Table,
     box_columns,
-    boxes_from_table,
 )
-from nmsviewer.model import AmbiguousInput, Array, Notice
-from nmsviewer.model.messages import Advice
+from nmsviewer.io.readers.table import Table
+from nmsviewer.model import Array, InputError
 
 _ANGLE = re.compile(r"\w*(angle|rotation|theta)\w*|r|rot|a|deg|rad|phi|yaw|orientation|direction")
 _HARMLESS = re.compile(
@@ -32,12 +31,8 @@ _HARMLESS = re.compile(
 _FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
 _MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
 _MAX_CHOICES = 3
-_OPEN_IMAGES = Notice(
-    "Open Images' own rules are not followed: a class that was not verified in an image counts as "
-    "absent, a group of objects is a crowd, and a class does not stand for its parents.",
-    code="benchmark_differs",
-    heading="not by Open Images' rules",
-)
+_COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
+_IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
 
 
 class _Answer(NamedTuple):
@@ -53,60 +48,91 @@ class _Doubt(NamedTuple):
     answers: list[_Answer]
 
 
-def read_by_header(
-    table: Table, header: list[str], request: Request, *, any_format: bool = False
-) -> RawBoxes:
-    """Return the boxes of a table whose columns have the bare names of `headers.header_names`.
+def header_layout(names: list[str], table: Table) -> Layout:
+    """Return each column's meaning. Beside a column of class numbers, one of words is `name`."""
+    layout = ["_"] * len(names)
+    images = [column for column in range(len(names)) if table.has_image_names(column)]
+    if len(images) == 1 and not has_images(names):  # whatever its heading
+        names = ["image" if column in images else name for column, name in enumerate(names)]
+    known = [column for column, name in enumerate(names) if name in MEANINGS]
+    for column in sorted(known, key=lambda column: list(MEANINGS).index(names[column])):
+        meaning = MEANINGS[names[column]]
+        if names.count(names[column]) > 1:
+            raise InputError(f"{table.files[0].file}: the header has {names[column]} twice")
+        if meaning not in layout:
+            layout[column] = meaning
+        elif names[column] in FRAMES.split() and "frame" not in layout:
+            layout[column] = "frame"
+        elif meaning == "class" and "name" not in layout:
+            first = layout.index("class")
+            if names[column] == "name" and not has_images(names) and _varies(table, column, first):
+                continue  # it may be the image's name
+            if table.is_words(column) and not table.is_words(first):
+                layout[column] = "name"
+            elif table.is_words(first) and not table.is_words(column):
+                layout[first], layout[column] = "name", "class"
+    if "image" not in layout:  # a folder alone may be the image, or the class
+        layout = ["_" if meaning == "folder" else meaning for meaning in layout]
+    if not {"x1", "y1", "x2", "y2", *MORE_CORNERS} <= set(layout):
+        layout = ["_" if meaning in MORE_CORNERS else meaning for meaning in layout]
+    # Beside corners, a width and a height are the image's or are redundant.
+    _, box = box_columns(tuple(layout)) or (None, [])
+    layout = ["_" if m in _COORDINATES and k not in box else m for k, m in enumerate(layout)]
+    if "image" in layout and looks_normalised(table.values[:, box]):
+        for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
+            width, height = map(names.index, pair)
+            if _are_image_sizes(table, [width, height], layout.index("image")):
+                layout[width], layout[height] = "image_width", "image_height"
+                break
+    return tuple(layout)
 
-    With `any_format` the header does not tell corners from sizes, and the numbers must.
+
+def _are_image_sizes(table: Table, columns: list[int], image: int) -> bool:
+    """Return whether two columns are whole pixels, and the same in all the rows of an image."""
+    sizes = table.values[:, columns]
+    _, first, owner = np.unique(table.texts(image)[0], return_index=True, return_inverse=True)
+    return bool(((sizes > 1) & (sizes % 1 == 0) & (sizes == sizes[first[owner]])).all())
+
+
+def _varies(table: Table, column: int, other: int) -> bool:
+    """Return whether two columns are far from one to one, unlike a class's number and its name."""
+    codes = np.stack([table.texts(column)[0], table.texts(other)[0]], axis=1)
+    fewest = min(len(np.unique(each)) for each in codes.T)
+    return len(np.unique(codes, axis=0)) > 1.25 * fewest
+
+
+def ask_about_unread(
+    table: Table,
+    header: list[str],
+    layouts: list[Layout],
+    request: ReadRequest,
+    normalised: bool,
+    files_are_images: bool,
+) -> None:
+    """Raise a question if a column that is not read could change the meaning of the others.
+
+    The `layouts` differ only in their box. `files_are_images` says that each file is of one image.
     """
-    layout = headers.layout_of(header, table)
-    raw = with_units(boxes_from_table(table, layout), request)
-    normalised = raw.normalised or request.units == "normalised"
-    layouts = [layout]
-    if any_format:
-        formats = [names for fmt, names in BOX_COLUMNS.items() if fmt != "cxcywh" or normalised]
-        layouts = [_with_box(layout, names) for names in formats]
-    elif "x" in layout and normalised:
-        # People who keep YOLO boxes in a table call the centres x and y too.
-        layouts.insert(0, _with_box(layout, BOX_COLUMNS["cxcywh"]))
+    layout = layouts[0]
     unread = {k: name for k, name in enumerate(header) if layout[k] == "_"}
-    doubts = [
-        *_missing_columns(table, header, layout, request),
-        *_frames(table, unread, layout, request),
-        *_outlines(table, unread, layout, normalised),
-    ]
+    doubts = [*_missing_columns(table, header, layout, request.role, files_are_images)]
+    if "image" in layout or files_are_images:  # or else which column is the image is the doubt
+        doubts += _frames(table, unread, layout)
+    doubts += _outlines(table, unread, layout, normalised)
     if doubts:
-        raise _question(doubts, layouts, request)
-    if len(layouts) > 1:
-        raw = infer_columns.choose_between(table, layouts, request)
-    is_open_images = request.role == "truth" and {"labelname", "isgroupof"} <= set(header)
-    return raw.with_notices(_OPEN_IMAGES) if is_open_images else raw
-
-
-def _with_box(layout: Layout, names: Layout) -> Layout:
-    """Return a layout with other meanings for the four columns of its box."""
-    _, columns = box_columns(layout) or (None, [])
-    renamed = dict(zip(columns, names, strict=True))
-    return tuple(renamed.get(column, name) for column, name in enumerate(layout))
-
-
-def _files_are_images(table: Table, request: Request) -> bool:
-    """Whether the table came from a file for each image, or from one named after its image."""
-    if len(table.files) > 1 or request.path.is_dir():
-        return True
-    return request.images.find(table.files[0]._replace(alone=False)) is not None
+        cause = "; ".join(doubt.cause for doubt in doubts)
+        raise request.which_columns(cause, _offers(doubts, layouts))
 
 
 def _missing_columns(
-    table: Table, header: list[str], layout: Layout, request: Request
+    table: Table, header: list[str], layout: Layout, role: Role, files_are_images: bool
 ) -> Iterator[_Doubt]:
     """Yield a doubt where no column is known for the image, class or score, and one could be."""
     unread = [k for k, name in enumerate(header) if layout[k] == "_" and not _ANGLE.fullmatch(name)]
     for meaning, is_needed, could_be, without in (
-        ("image", not _files_are_images(table, request), _may_identify, "one image in all"),
+        ("image", not files_are_images, _may_identify, "one image in all"),
         ("class", True, _may_identify, "one class in all"),
-        ("score", request.role == "candidates", _may_score, "no scores"),
+        ("score", role == "candidates", _may_score, "no scores"),
     ):
         if meaning in layout or not is_needed:
             continue
@@ -120,12 +146,8 @@ def _missing_columns(
             yield _Doubt(cause, [*answers, _Answer(without)])
 
 
-def _frames(
-    table: Table, unread: dict[int, str], layout: Layout, request: Request
-) -> Iterator[_Doubt]:
+def _frames(table: Table, unread: dict[int, str], layout: Layout) -> Iterator[_Doubt]:
     """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
-    if "image" not in layout and not _files_are_images(table, request):
-        return  # whether a column is the image is a doubt of its own
     owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
     images = np.column_stack(owners or [table.file])
     columns = [k for k, name in unread.items() if _may_split(table, k, name, images, layout)]
@@ -138,15 +160,15 @@ def _frames(
 
 
 def _may_split(table: Table, column: int, name: str, images: Array, layout: Layout) -> bool:
-    """Whether a column varies within images, and has a frame's heading or runs as frames do."""
+    """Return whether a column varies within images, and is headed or runs as frames do."""
     if _HARMLESS.fullmatch(name) or _ANGLE.fullmatch(name):
         return False
     is_named = bool(_FRAME.fullmatch(name))
     if not (is_named or _may_identify(table, column, name)):
         return False
     rows = np.column_stack([images, table.texts(column)[0]])
-    parts = _distinct(rows)
-    if parts == _distinct(images):
+    parts = _count_distinct(rows)
+    if parts == _count_distinct(images):
         return False
     if is_named:
         return True
@@ -155,12 +177,12 @@ def _may_split(table: Table, column: int, name: str, images: Array, layout: Layo
         return False
     # Rows that are sorted by class also come in runs of anything that follows from the class.
     labels = [table.texts(k)[0] for k, meaning in enumerate(layout) if meaning == "class"]
-    return _distinct(np.column_stack([rows, *labels])) > _distinct(
+    return _count_distinct(np.column_stack([rows, *labels])) > _count_distinct(
         np.column_stack([images, *labels])
     )
 
 
-def _distinct(rows: Array) -> int:
+def _count_distinct(rows: Array) -> int:
     """Return how many different rows there are."""
     return 1 + int(np.count_nonzero(np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1)))
 
@@ -188,9 +210,9 @@ def _outlines(
     yield _Doubt(cause, [*answers, _Answer(f"{name} is skipped")])
 
 
-def _question(doubts: list[_Doubt], layouts: list[Layout], request: Request) -> AmbiguousInput:
-    """Return a question that offers each way to settle all the doubts."""
-    option, offers = f"{request.role}_columns", {}
+def _offers(doubts: list[_Doubt], layouts: list[Layout]) -> dict[str, str]:
+    """Return each value of the columns option that settles all the doubts, with its description."""
+    offers = {}
     for base, answers in product(layouts, product(*(doubt.answers for doubt in doubts))):
         chosen = [(a.column, a.meaning) for a in answers if a.column is not None]
         columns = [dict(chosen).get(k, name) for k, name in enumerate(base)]
@@ -201,19 +223,11 @@ def _question(doubts: list[_Doubt], layouts: list[Layout], request: Request) -> 
             _, box = box_columns(base) or (None, [])
             parts.append(" ".join(base[k] for k in box))
         offers[" ".join(columns)] = ", ".join(parts)
-    return AmbiguousInput(
-        f"{request.path}: {'; '.join(doubt.cause for doubt in doubts)}",
-        [
-            request.reading(f"{request.role.capitalize()}: {text}", **{option: columns})
-            for columns, text in offers.items()
-        ],
-        code="ambiguous_columns",
-        advice=Advice.one_of(option, offers),
-    )
+    return offers
 
 
 def _may_identify(table: Table, column: int, name: str) -> bool:
-    """Whether a column tells rows apart by words, whole numbers or times, and is no row number."""
+    """Return whether a column holds words, whole numbers or times, and is no row number."""
     is_words, values = table.is_words(column), table.values[:, column]
     if _HARMLESS.fullmatch(name) and (name or not is_words):
         return False
@@ -227,7 +241,7 @@ def _may_identify(table: Table, column: int, name: str) -> bool:
 
 
 def _may_score(table: Table, column: int, name: str) -> bool:
-    """Whether most of a column is fractions, or percentages with decimals."""
+    """Return whether most of a column is fractions, or percentages with decimals."""
     values = table.values[:, column]
     fractions = (values > 0) & (values < 100) & (values % 1 > 0)
     is_other = _HARMLESS.fullmatch(name) or _FRAME.fullmatch(name)

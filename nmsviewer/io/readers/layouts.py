@@ -1,13 +1,11 @@
-"""A table of cells, and taking boxes from its columns."""
+"""Layouts, which give each column of a table its meaning, and taking boxes from a table by one."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import (
     NO_LABEL,
     BoxFormat,
@@ -15,7 +13,6 @@ from nmsviewer.io.common.raw_boxes import (
     Numbering,
     RawBoxes,
     Role,
-    is_missing,
     label_columns,
     looks_normalised,
     rotated_columns,
@@ -24,10 +21,10 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.common.video import is_video
 from nmsviewer.io.readers.base import size_from
-from nmsviewer.io.readers.text.tokenize import is_set
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.io.readers.cells import is_set
+from nmsviewer.io.readers.table import Table, Words
+from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.classes import placeholder_name
-from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import pluralize
 
 Layout = tuple[str, ...]
@@ -49,87 +46,6 @@ _EXTRAS = (
 COLUMNS = (*_EXTRAS, "x1", "y1", "x2", "y2", "x", "y", "cx", "cy", "w", "h", "_")
 ANY_MORE = "..."
 """Among named columns, as many `_` as it takes."""
-
-
-class Words(NamedTuple):
-    """The cells of a column that are not plain numbers."""
-
-    codes: Array
-    """For each row, a position in `words`, or -1 where the cell is a number or blank."""
-    words: list[str]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """The cells of one or more files, as numbers and words."""
-
-    values: Array
-    """Rows x columns; NaN where a cell holds no number."""
-    files: Sequence[ImageRef]
-    file: Array
-    """Each row's position in `files`."""
-    lines: Array | None = None
-    words: Mapping[int, Words] = field(default_factory=dict)
-
-    @property
-    def width(self) -> int:
-        return int(self.values.shape[1])
-
-    def place(self, row: int) -> str:
-        """Return where a user can find a row."""
-        file = self.files[self.file[row]].file
-        return f"{file}, row {row + 1}" if self.lines is None else f"{file}, line {self.lines[row]}"
-
-    def sample(self, most: int) -> "Table":
-        """Return up to `most` evenly spread rows."""
-        rows = slice(None, None, len(self.values) // most + 1)
-        words = {column: Words(w.codes[rows], w.words) for column, w in self.words.items()}
-        lines = None if self.lines is None else self.lines[rows]
-        return Table(self.values[rows], self.files, self.file[rows], lines, words)
-
-    def is_words(self, column: int) -> bool:
-        """Return whether fewer than half of a column's cells are numbers, and some are text."""
-        numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
-        return column in self.words and bool(numbers * 2 < len(self.values))
-
-    def has_image_names(self, column: int) -> bool:
-        """Return whether a column holds names of image files."""
-        return column in self.words and any(map(is_image, self.words[column].words[:100]))
-
-    def without_blank_columns(self) -> "Table":
-        """Drop the blank columns that spreadsheets leave at either edge."""
-        first, end = 0, self.width
-        while first < end and self._is_blank(first):
-            first += 1
-        while first < end and self._is_blank(end - 1):
-            end -= 1
-        words = {column - first: words for column, words in self.words.items()}
-        return replace(self, values=self.values[:, first:end], words=words)
-
-    def _is_blank(self, column: int) -> bool:
-        return column not in self.words and bool(np.isnan(self.values[:, column]).all())
-
-    def numbers(self, column: int, meaning: str) -> Array:
-        """Return a column of numbers, NaN for stray text. If most is text, refuse `meaning`."""
-        if column in self.words:
-            codes, words = self.words[column]
-            is_text = np.array([not is_missing(word) for word in words] + [False])
-            wrong = is_text[codes] & np.isnan(self.values[:, column])
-            if np.count_nonzero(wrong) * 2 > len(wrong):
-                row = int(wrong.argmax())
-                cell = words[codes[row]][:80]
-                raise InputError(f"{self.place(row)}: {meaning} is {cell!r}, not a number")
-        return self.values[:, column]
-
-    def texts(self, column: int) -> Words:
-        """Return every cell of a column as text, '' for a blank one."""
-        codes, words = self.words.get(column) or (np.full(len(self.values), -1, np.int32), [])
-        plain = codes < 0
-        numbers, positions = np.unique(self.values[plain, column], return_inverse=True)
-        codes = codes.copy()
-        codes[plain] = len(words) + positions
-        written = ["" if n != n else str(n).removesuffix(".0") for n in numbers.tolist()]
-        return Words(codes, words + written)
 
 
 def parse_layout(text: str, role: Role) -> Layout:
@@ -168,6 +84,13 @@ def box_columns(layout: Layout) -> tuple[BoxFormat, list[int]] | None:
         if all(name in positions for name in names):
             return fmt, [positions[name] for name in names]
     return None
+
+
+def with_box(layout: Layout, names: Layout) -> Layout:
+    """Return a layout with other meanings for the four columns of its box."""
+    _, columns = box_columns(layout) or (None, [])
+    renamed = dict(zip(columns, names, strict=True))
+    return tuple(renamed.get(column, name) for column, name in enumerate(layout))
 
 
 def boxes_from_table(

@@ -9,16 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
-from nmsviewer.io.common.files import Decoder, images_under, stem_of
-from nmsviewer.io.common.images import size_of_file
-from nmsviewer.io.common.raw_boxes import ImageRef, Role, Size, tidy_name
-from nmsviewer.io.common.video import frame_name, is_video_file, open_video
+from nmsviewer.io.common.data_yaml import is_data_yaml
+from nmsviewer.io.common.files import Decoder, stem_of
+from nmsviewer.io.common.images import list_images, size_of_file
+from nmsviewer.io.common.raw_boxes import ImageRef, Role, Size, distinct, tidy_name
+from nmsviewer.io.common.video import is_video_file, open_video
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.messages import Advice, Option
 from nmsviewer.model.text import join_first, pluralize
-
-GIVE_SIZE = Advice("Set {}, or else {}.", Option("images"), Option("image_size"))
+from nmsviewer.runtime import task
 
 _ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?=.)|_(jpe?g|png|webp|bmp)\.rf\.\w{16,}$", re.I)
 """Label Studio's prefix, and Roboflow's suffix."""
@@ -42,6 +40,14 @@ class ImageRecord:
 
     def __str__(self) -> str:
         return str(self.name or self.id)
+
+    def learn(self, ref: ImageRef, role: Role) -> None:
+        """Fill in what is not yet known from a reference to this image in the boxes of `role`."""
+        self.name, self.alias = self.name or ref.name, self.alias or ref.alias
+        self.size, self.path = self.size or ref.size, self.path or ref.image_path
+        self.id = ref.id if self.id is None else self.id
+        self.frame = ref.frame if self.frame is None else self.frame
+        self.roles.add(role)
 
 
 def _path_of(image: ImageRef | ImageRecord) -> str:
@@ -75,7 +81,7 @@ def _caseless_tails(image: ImageRef | ImageRecord) -> Iterator[str]:
 
 
 def _loose_tails(image: ImageRef | ImageRecord) -> Iterator[str]:
-    """Ultralytics flattens 'a/b' to 'a_b', and Windows ignores case."""
+    """Return tails in lower case with 'a_b' for 'a/b', as Ultralytics flattens folders."""
     return (tail.replace("/", "_") for tail in _caseless_tails(image))
 
 
@@ -101,12 +107,12 @@ def _ids_or_numbers(ref: ImageRef) -> list[Hashable]:
 
 
 def _last_digits(record: ImageRecord) -> list[Hashable]:
-    """COCO_val2014_000000000042.jpg is image 42."""
+    """Return the number that ends a name: COCO_val2014_000000000042.jpg is image 42."""
     return [int(digits) for digits in re.findall(r"\d{1,18}$", stem_of(_path_of(record)))]
 
 
 def _frame_in_name(ref: ImageRef) -> list[Hashable]:
-    """000012, frame12 and clip_12 are frame 12."""
+    """Return the frame that a name stands for: 000012, frame12 and clip_12 are frame 12."""
     return [int(found[1])] if (found := _FRAME_STEM.fullmatch(_stem(ref))) else []
 
 
@@ -118,12 +124,14 @@ def _tiled_stems(ref: ImageRef) -> Iterator[str]:
 
 
 def _sureness(key: Hashable) -> tuple[int, int]:
-    """More folders make a surer match, then a suffix; the same number is the least sure."""
+    """Rank a match: more folders make it surer, then a suffix. A mere number is the least sure."""
     return (key.count("/"), len(key)) if isinstance(key, str) else (0, 0)
 
 
 @dataclass(frozen=True)
 class _Rule:
+    """A way to match: a ref goes to the record that has the first of its keys that any has."""
+
     by: str
     ref_keys: Callable[[ImageRef], Iterable[Hashable]]
     record_keys: Callable[[ImageRecord], Iterable[Hashable]]
@@ -138,61 +146,48 @@ _NUMBER = _Rule("the number that is their name", _numbers, _numbers)
 _ID = _Rule("COCO id", _ids_or_numbers, _ids)
 _DIGITS = _Rule("the number that ends their name", _numbers, _last_digits)
 _FRAME = _Rule("frame number", _frame_in_name, lambda record: [record.frame])
+_FOR_NAMES = (_NAME, _CASELESS, _LOOSE, _ALIAS, _RENAMED, _NUMBER, _ID)
 
 
 class ImageIndex:
     """The known images: the image files, then the truth's images, then the candidates'."""
 
-    def __init__(
-        self, path: Path | None, default_size: Size | None = None, decoder: Decoder | None = None
-    ) -> None:
+    def __init__(self, path: Path | None, default_size: Size | None, decoder: Decoder) -> None:
+        """Start from a folder of images, one image, a video, a data.yaml, or nothing."""
         self.default_size = default_size
         self.split = is_data_yaml(path)
         """Whether a data.yaml chooses the images, so that no others count."""
         self.video = path is not None and is_video_file(path)
         self.single = path is not None and not (path.is_dir() or self.split or self.video)
-        self.notices: list[Notice] = []
-        self.records: list[ImageRecord] = []
+        self.notices = list(open_video(path).notices) if path and self.video else []
+        size = size_of_file(path) if path and self.single else None
+        self.records = [
+            ImageRecord(info.name, size=size, path=info.path, frame=info.frame)
+            for info in (list_images(path, decoder) if path else ())
+        ]
         self._counts_from_zero = False
         self._indexes: dict[_Rule, dict[Hashable, int]] = {}
-        if path and self.video:
-            video = open_video(path)
-            self.notices += video.notices
-            frames = range(1, len(video) + 1)
-            self.records = [ImageRecord(frame_name(n), path=path, frame=n) for n in frames]
-        elif path and self.single:
-            self.records = [ImageRecord(path.name, size=size_of_file(path), path=path)]
-        elif path and self.split:
-            self.records = [
-                ImageRecord(name, path=file)
-                for name, file in val_images(path, decoder or Decoder()).items()
-            ]
-        elif path:
-            self.records = [ImageRecord(name, path=path / name) for name in images_under(path)]
 
-    def add(
-        self, refs: Sequence[ImageRef], role: Role, fit: Callable[[Array], float] | None = None
-    ) -> Array:
+    def add(self, refs: Sequence[ImageRef], role: Role, fit: Callable[[Array], float]) -> Array:
         """Return the position in `records` of each of `refs`, adding those that match none.
 
         Where the candidates can be paired with the truth in two ways, `fit` rates the positions of
         each, with -1 for no match.
         """
         keys = [(ref.name and _path_of(ref), ref.id) for ref in refs]
-        distinct = dict(zip(keys, refs, strict=True))
-        unique = list(distinct.values())
+        unique = list(dict(zip(keys, refs, strict=True)).values())
+        _, among_unique = distinct(keys)
+
+        def positions(matches: list[int | None]) -> Array:
+            return np.array([-1 if k is None else k for k in matches], np.int32).take(among_unique)
+
         rule, matches = self._match(unique)
         is_decision = False
         if self.video and None in matches and any(_frame_in_name(r) == [0] for r in unique):
             rule, matches = _FROM_ZERO, self._frames_from_zero(unique)
             is_decision = self._counts_from_zero = True
-        elif fit and (rival := self._rival_pairing(unique, matches)):
-
-            def rated(pairing: list[int | None]) -> float:
-                by_key = dict(zip(distinct, pairing, strict=True))
-                return fit(np.array([-1 if by_key[key] is None else by_key[key] for key in keys]))
-
-            if rated(rival[1]) > _CLEARLY_BETTER * rated(matches):
+        elif rival := self._rival_pairing(unique, matches):
+            if fit(positions(rival[1])) > _CLEARLY_BETTER * fit(positions(matches)):
                 rule, matches = rival
             elif not self.video:
                 rule = _ID.by if rival[0] == _NUMBER.by else _NUMBER.by
@@ -204,23 +199,13 @@ class ImageIndex:
         if self.records:
             lost = [r for r, match in zip(unique, matches, strict=True) if match is None]
             self._check_unmatched(lost, len(lost) == len(matches), role)
-        positions = {}
-        for (key, ref), match in zip(distinct.items(), matches, strict=True):
-            positions[key] = len(self.records) if match is None else match
+        for k, (ref, match) in enumerate(zip(unique, matches, strict=True)):
             if match is None:
+                matches[k] = match = len(self.records)
                 self.records.append(ImageRecord())
-            record = self.records[positions[key]]
-            record.name = record.name or ref.name
-            record.size = record.size or ref.size
-            record.path = record.path or ref.image_path
-            record.alias = record.alias or ref.alias
-            if record.id is None:
-                record.id = ref.id
-            if record.frame is None:
-                record.frame = ref.frame
-            record.roles.add(role)
+            self.records[match].learn(ref, role)
         self._indexes.clear()
-        return np.array([positions[key] for key in keys], np.int32)
+        return positions(matches)
 
     def find(self, ref: ImageRef) -> ImageRecord | None:
         """Return the image that `ref` matches, if any."""
@@ -233,6 +218,18 @@ class ImageIndex:
             with suppress(InputError):  # a damaged image is reported when it is shown
                 record.size = size_of_file(record.path)
         return (record and record.size) or self.default_size
+
+    def size_of(self, ref: ImageRef) -> Size | None:
+        """Return the width and height of the image that `ref` stands for, if they can be known."""
+        return ref.size or self.size(self.find(ref))
+
+    def sizes(self, records: Sequence[ImageRecord]) -> Array:
+        """Return the N x 2 sizes of many images, NaN where unknown, and report the progress."""
+        sizes = np.full((len(records), 2), np.nan)
+        for done, record in enumerate(records):
+            task.report("Measuring images", done, len(records))
+            sizes[done] = self.size(record) or np.nan
+        return sizes
 
     def _frames_from_zero(self, refs: list[ImageRef]) -> list[int | None]:
         frames = sum(record.path is not None for record in self.records)
@@ -284,8 +281,7 @@ class ImageIndex:
         Returns the rule's description, if it is not the expected one, and each ref's record.
         """
         named = any(ref.name for ref in refs)
-        rules = (_NAME, _CASELESS, _LOOSE, _ALIAS, _RENAMED) * named
-        rules += (_NUMBER, _ID) if named else (_ID, _NUMBER)
+        rules: tuple[_Rule, ...] = _FOR_NAMES if named else (_ID, _NUMBER)
         if self.video:  # bare ids are frames, unless a truth has given the frames other ids
             rules = (_FRAME, _ID) if named else (_ID, _FRAME)
         best: list[int | None] = [None] * len(refs)

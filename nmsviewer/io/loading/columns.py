@@ -1,0 +1,341 @@
+"""Deciding which column of a table is which: as the user or a header says, or as the numbers fit.
+
+Where no convention fits the numbers, or more than one does, the user is asked.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from nmsviewer.io.common.raw_boxes import (
+    BoxFormat,
+    ImageRef,
+    Numbering,
+    RawBoxes,
+    looks_normalised,
+    reversed_rows,
+    share_outside,
+    to_xyxy,
+)
+from nmsviewer.io.loading.header_columns import ask_about_unread, header_layout
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.readers import headers
+from nmsviewer.io.readers.base import ReadRequest, with_units
+from nmsviewer.io.readers.keyed import with_box_format
+from nmsviewer.io.readers.layouts import (
+    BOX_COLUMNS,
+    COLUMNS,
+    Layout,
+    at_width,
+    boxes_from_table,
+    parse_layout,
+    with_box,
+)
+from nmsviewer.io.readers.table import Table
+from nmsviewer.io.readers.text_tables import TextTable
+from nmsviewer.model import Advice, Array, InputError, Notice, Option
+from nmsviewer.model.text import pluralize
+
+_SCORED = (
+    "class box score",
+    "class score box",
+    "box score class",
+    "box score",
+    "box class score",
+    "score class box",
+    "score box",
+)
+_UNSCORED = ("class box", "box class", "box", "class box _")
+_CLASS_FIRST = ("class box", "class box score", "class score box")
+_BOX_FIRST = ("box", "box score", "box score class")
+_YOLO = ("class", "cx", "cy", "w", "h", "score")
+_MAX_READINGS = 6
+_SAMPLE_ROWS = 500
+_OPEN_IMAGES = Notice(
+    "Open Images' own rules are not followed: a class that was not verified in an image counts as "
+    "absent, a group of objects is a crowd, and a class does not stand for its parents.",
+    code="benchmark_differs",
+    heading="not by Open Images' rules",
+)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """One layout of a table, and whether it fits the numbers."""
+
+    layout: Layout
+    fmt: BoxFormat
+    normalised: bool
+    boxes_fit: bool
+    rest_fits: bool
+    """Whether the scores, classes and images fit."""
+
+    @property
+    def columns(self) -> str:
+        """The layout as the columns option takes it."""
+        return " ".join(name if name in COLUMNS else "_" for name in self.layout)
+
+    @property
+    def order(self) -> str:
+        """Such as 'class box score', without the column of images."""
+        return self.columns.replace(" ".join(BOX_COLUMNS[self.fmt]), "box").removeprefix("image ")
+
+    def __str__(self) -> str:
+        return f"{self.columns}, {'normalised' if self.normalised else 'in pixels'}"
+
+
+def boxes_in_text(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Return the boxes of a table: by the user's columns, by its header, or by its numbers."""
+    of_table = request if text.columns_describe == "table" else request.without_columns()
+    raw = _with_meanings(text, of_table, images)
+    if text.header and not len(raw) and headers.has_images(text.header):
+        raw = replace(raw, refs=[])
+    if text.difficult is not None:
+        raw = replace(raw, difficult=text.difficult)
+    raw = replace(raw, lists_images=False, left_out=text.left_out).without_blank_rows()
+    if text.packed:
+        raw = raw.take(np.flatnonzero(~np.isnan(raw.boxes).all(axis=1)))
+    if text.may_be_corners and np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 < len(raw):
+        offers = {layout: layout for layout in ("x1 y1 x2 y2", "x y w h")}
+        raise request.which_columns("the boxes may be x1 y1 x2 y2 or x y w h", offers)
+    if text.columns_describe == "box":
+        raw = with_box_format(raw, request)
+    return raw.with_notices(*text.notices)
+
+
+def _with_meanings(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    table = text.table
+    if text.header and not request.columns and len(table.values):
+        return _by_header(text, text.header, request, images)
+    if text.corners is not None:
+        raw = boxes_from_table(table, _YOLO[: table.width], text.numbering)
+        return replace(raw, corners=text.corners, normalised=True)
+    if not request.columns or len(parse_layout(request.columns, request.role)) != table.width:
+        table = table.without_blank_columns()
+    if not request.columns and _starts_with_image_and_class(table, images):
+        table = table.with_first_word_apart()
+    is_usual = _is_yolos if text.had_long_rows else _is_usual
+    return infer_columns(table, request, images, is_usual, text.numbering)
+
+
+def _starts_with_image_and_class(table: Table, images: ImageIndex) -> bool:
+    """Return whether cells such as `street traffic light` start with the stem of a known image."""
+    cells = table.words[0].words if 0 in table.words else []
+    if table.has_image_names(0) or not all(" " in cell for cell in cells):
+        return False
+    return any(images.find(ImageRef(cell.partition(" ")[0])) for cell in cells)
+
+
+def _by_header(
+    text: TextTable, header: list[str], request: ReadRequest, images: ImageIndex
+) -> RawBoxes:
+    """Read a table by its header. Its numbers decide between corners, sizes and centres."""
+    table, packed = text.table, text.packed
+    layout = header_layout(header, table)
+    raw = with_units(boxes_from_table(table, layout), request)
+    normalised = raw.normalised or request.units == "normalised"
+    are_reversed = np.count_nonzero(reversed_rows(raw.boxes, raw.fmt)) * 10 > len(raw)
+    layouts = [layout]
+    if packed and (are_reversed or not packed.is_stated):
+        formats = [names for fmt, names in BOX_COLUMNS.items() if fmt != "cxcywh" or normalised]
+        layouts = [with_box(layout, names) for names in formats]
+    elif "x" in layout and normalised:
+        # People who keep YOLO boxes in a table call the centres x and y too.
+        layouts.insert(0, with_box(layout, BOX_COLUMNS["cxcywh"]))
+    files_are_images = _files_are_images(table, request, images)
+    ask_about_unread(table, header, layouts, request, normalised, files_are_images)
+    if len(layouts) > 1:
+        sample = _sample(table)
+        guesses = [_guess(sample, one, request, images, is_named=True) for one in layouts]
+        raw = _only_fit(table, guesses, guesses, request, Numbering.EITHER)
+    if packed and packed.is_stated and not are_reversed:
+        raw = raw.with_notices(_convention_notice(" ".join(layout), request))
+    is_open_images = request.role == "truth" and {"labelname", "isgroupof"} <= set(header)
+    return raw.with_notices(_OPEN_IMAGES) if is_open_images else raw
+
+
+def infer_columns(
+    table: Table,
+    request: ReadRequest,
+    images: ImageIndex,
+    is_usual: Callable[[Guess], bool],
+    numbering: Numbering,
+) -> RawBoxes:
+    """Read the table as the user says, or in the only usual way that fits its numbers."""
+    given = parse_layout(request.columns, request.role) if request.columns else ()
+    if not len(table.values):
+        return RawBoxes(table.files, table.file, np.zeros((0, 4)))
+    columns = pluralize(table.width, "column")
+    if layout := at_width(given, table.width):
+        if len(layout) != table.width:
+            cause = f"{table.place(0)}: {columns}, but {len(layout)} named"
+            advice = Advice(
+                "Name each one in {}, with _ to skip one.", Option(request.columns_option)
+            )
+            raise InputError(cause, code="invalid_columns", advice=advice)
+        return with_units(boxes_from_table(table, layout, numbering), request)
+    sample = _sample(table)
+    guesses = [_guess(sample, layout, request, images) for layout in _layouts(sample)]
+    if not guesses:
+        cause = f"{table.place(0)}: these {columns} are in no known order"
+        example = Option(request.columns_option, "class score x1 y1 x2 y2")
+        advice = Advice("Name them, as in {}, with _ to skip one.", example)
+        raise InputError(cause, code="unknown_columns", advice=advice)
+    return _only_fit(table, guesses, list(filter(is_usual, guesses)), request, numbering)
+
+
+def _is_yolos(guess: Guess) -> bool:
+    return guess.fmt == "cxcywh" and guess.order in ("class box", "class box score")
+
+
+def _is_usual(guess: Guess) -> bool:
+    """Return whether text is often laid out so: as YOLO's if normalised, or from the top left."""
+    if guess.normalised:
+        return guess.fmt == "cxcywh" and guess.order in _CLASS_FIRST
+    if guess.layout[0] == "image" and guess.order == "box class":  # keras-retinanet's CSV
+        return guess.fmt != "cxcywh"
+    return guess.fmt != "cxcywh" and guess.order in (*_CLASS_FIRST, *_BOX_FIRST)
+
+
+def _only_fit(
+    table: Table,
+    guesses: list[Guess],
+    usual: list[Guess],
+    request: ReadRequest,
+    numbering: Numbering,
+) -> RawBoxes:
+    """Read the table by the only `usual` guess that fits, or else ask about the likeliest."""
+    fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
+    best = [guess for guess in fitting if guess in usual]
+    if request.role == "truth":
+        best = [guess for guess in best if "score" not in guess.layout] or best
+    if len(best) > 1:
+        best = [guess for guess in best if _is_ranked(table, guess)] or best
+    if len(best) != 1:
+        likely = best or [guess for guess in usual if guess.boxes_fit]
+        others = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
+        if best:  # of the unusual ones, offer only those that differ in the box
+            others = [guess for guess in others if guess.order in {one.order for one in best}]
+        offers = {g.columns: str(g) for g in [*dict.fromkeys(likely + others)][:_MAX_READINGS]}
+        cause = "more than one layout fits" if best else "no usual layout fits"
+        raise request.which_columns(f"{cause} these numbers", offers)
+    [guess] = best
+    raw = replace(boxes_from_table(table, guess.layout, numbering), normalised=guess.normalised)
+    if guess.normalised and guess.fmt == "cxcywh" and guess.order.startswith("class box"):
+        return raw  # YOLO's own
+    return raw.with_notices(_convention_notice(guess.columns, request))
+
+
+def _convention_notice(columns: str, request: ReadRequest) -> Notice:
+    """Return the notice that columns with no headings were read by a well-known convention."""
+    return Notice(
+        f"Read the {request.role} as {columns}, a convention that their rows obey.",
+        code="columns_inferred",
+        advice=Advice("For another order, set {}.", Option(request.columns_option)),
+        heading=f"{request.role} read as {columns}",
+    )
+
+
+def _sample(table: Table) -> Table:
+    return table.take(slice(None, None, len(table.values) // _SAMPLE_ROWS + 1))
+
+
+def _is_ranked(table: Table, guess: Guess) -> bool:
+    """Return whether the scores fall through each file, as no coordinate would."""
+    if "score" not in guess.layout:
+        return False
+    scores = table.values[: 4 * _SAMPLE_ROWS, guess.layout.index("score")]
+    steps = np.diff(scores)[np.diff(table.file[: len(scores)]) == 0]
+    return bool(np.count_nonzero(steps < 0) >= 12 and not (steps > 0).any())
+
+
+def _layouts(table: Table) -> Iterator[Layout]:
+    """Yield the layouts whose columns hold the right kind of cell."""
+    for images, order, box in product(([], ["image"]), _SCORED + _UNSCORED, BOX_COLUMNS.values()):
+        before, after = (part.split() for part in order.split("box"))
+        layout = (*images, *before, *box, *after)
+        if len(layout) == table.width and _has_kinds(table, layout):
+            yield layout
+
+
+def _guess(
+    table: Table, layout: Layout, request: ReadRequest, images: ImageIndex, is_named: bool = False
+) -> Guess:
+    """Try a layout on the numbers. With `is_named`, a header has given all but the box."""
+    # A stray word among the numbers is reported once the layout is chosen.
+    words = {c: w for c, w in table.words.items() if layout[c] in ("image", "class", "name")}
+    raw = boxes_from_table(replace(table, words=words), layout)
+    normalised = request.units == "normalised" if request.units else looks_normalised(raw.boxes)
+    boxes_fit = _boxes_fit(replace(raw, normalised=normalised), request, images)
+    rest_fits = is_named or (
+        _values_fit(raw) and (layout[0] != "image" or _names_images(table, raw, request, images))
+    )
+    return Guess(layout, raw.fmt, normalised, boxes_fit, rest_fits)
+
+
+def _has_kinds(table: Table, layout: Layout) -> bool:
+    for column, name in enumerate(layout):
+        values = table.values[:, column]
+        numbers = values[np.isfinite(values)]
+        wordy = table.is_words(column)
+        if name == "class" and wordy and table.has_image_names(column):
+            return False
+        if name not in ("image", "class", "_") and wordy:
+            return False
+        are_fractions = np.sum(numbers % 1 > 0) * 10 > len(numbers)
+        if name in ("image", "class", "_") and not wordy and are_fractions:
+            return False
+    return True
+
+
+def _names_images(table: Table, raw: RawBoxes, request: ReadRequest, images: ImageIndex) -> bool:
+    """Return whether the first column can be of images, where a class would do as well."""
+    if table.has_image_names(0):
+        return True
+    if len(table.files) > 1 or request.path.is_dir():
+        return False
+    if 0 in table.words and images.find(raw.refs[0]):
+        return True
+    has_the_rest = raw.labels is not None and (raw.scores is not None or request.role == "truth")
+    return has_the_rest and not _files_are_images(table, request, images)
+
+
+def _files_are_images(table: Table, request: ReadRequest, images: ImageIndex) -> bool:
+    """Return whether the table came from a file for each image, or one named after its image."""
+    if len(table.files) > 1 or request.path.is_dir():
+        return True
+    return images.find(table.files[0]._replace(alone=False)) is not None
+
+
+def _values_fit(raw: RawBoxes) -> bool:
+    if raw.scores is not None and _often((raw.scores < 0) | (raw.scores > 1)):
+        return False
+    if raw.labels is None or raw.numbering is Numbering.NAMES:
+        return True
+    # Whole pixels could pass for classes, but large ones that seldom repeat are not classes.
+    scattered = len(np.unique(raw.labels)) * 2 > len(raw) >= 10
+    return not (scattered and np.median(raw.labels) > 100)
+
+
+def _boxes_fit(raw: RawBoxes, request: ReadRequest, images: ImageIndex) -> bool:
+    sizes = np.ones((len(raw.refs), 2))
+    if not raw.normalised:
+        # With a class taken for one of its coordinates, a normalised box passes for a tiny one.
+        if not request.units and _often((np.abs(raw.boxes) < 1.6).sum(axis=1) == 3):
+            return False
+        for ref in np.unique(raw.image).tolist():
+            sizes[ref] = images.size_of(raw.refs[ref]) or np.inf
+    backwards = reversed_rows(raw.boxes, raw.fmt)
+    outside = share_outside(to_xyxy(raw.boxes, raw.fmt), sizes[raw.image])
+    # One box that sticks out may be right; many that do, or one that lies mostly outside, are not.
+    sticking_out = backwards | (outside > 0.1)
+    many = np.count_nonzero(sticking_out) >= max(3, 0.15 * len(raw))
+    return not (many or _often(backwards | (outside > 0.5)))
+
+
+def _often(wrong: Array) -> bool:
+    """Return whether more rows are wrong than a little damage would explain."""
+    count = np.count_nonzero(wrong)
+    return bool(count * 2 >= len(wrong) or count >= max(3, 0.1 * len(wrong)))

@@ -1,0 +1,170 @@
+"""The first stage of loading: one side's boxes, and the class names that are meant for them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nmsviewer.io.common import files
+from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, val_images
+from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role
+from nmsviewer.io.loading.bare_arrays import boxes_in_arrays
+from nmsviewer.io.loading.columns import boxes_in_text
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.numbering import BorrowedNames, Names
+from nmsviewer.io.readers import read_files
+from nmsviewer.io.readers.base import ReadRequest, documents_of, no_effect
+from nmsviewer.io.readers.class_names import read_names
+from nmsviewer.io.readers.npy import BareArrays
+from nmsviewer.io.readers.text_tables import TEXT, TextTable
+from nmsviewer.model import InputError, Notice, Source
+from nmsviewer.model.classes import normalise_name
+from nmsviewer.model.text import pluralize
+
+_LABEL_FOLDERS = ("labels", "obj_")
+"""Ultralytics', and those of CVAT's YOLO export."""
+_DATA_YAMLS = ("data.yaml", "dataset.yaml")
+
+
+def read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Return the boxes of the candidates or of the truth.
+
+    The readers know nothing of images. Where the files leave open what their numbers mean, that is
+    decided here, by the names and sizes of the `images` known so far.
+    """
+    if request.role == "truth" and is_data_yaml(request.path):
+        raw = _split_labels(request, images)
+    else:
+        contents, notices = read_files(request)
+        if isinstance(contents, TextTable):
+            contents = boxes_in_text(contents, request, images)
+        elif isinstance(contents, BareArrays):
+            contents = boxes_in_arrays(contents, request, images)
+        raw = contents.with_notices(*notices, *_left_out(contents, request.role))
+    if request.units:
+        raw = replace(raw, normalised=request.units == "normalised")
+    if request.role == "candidates" and not raw.is_raw_head:
+        why = "the candidates are not the raw output of a network"
+        given = [option for option in ("head", "input_size") if getattr(request.source, option)]
+        raw = raw.with_notices(*(no_effect(option, why) for option in given))
+    return raw
+
+
+def _split_labels(request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Read the labels of a data.yaml's images. An image without a file of labels is listed too."""
+    split = val_images(request.path, request.decoder)
+    labels = {name: label_file(image) for name, image in split.items()}
+    present = {name: path for name, path in labels.items() if path.is_file()}
+    if not present:
+        cause = f"{request.path}: its images have no labels, such as {next(iter(labels.values()))}"
+        raise InputError(cause, code="no_labels")
+    raw = boxes_in_text(TEXT.read(documents_of(present, request), request), request, images)
+    bare = [ImageRef(n, file=request.path, no_label_file=True) for n in labels if n not in present]
+    return replace(raw, refs=[*raw.refs, *bare], lists_images=True)
+
+
+def _left_out(raw: RawBoxes, role: Role) -> list[Notice]:
+    """Warn of the annotations that could not be read. If most could not, refuse the file."""
+    if not raw.left_out:
+        return []
+    if len(raw.left_out) > len(raw):
+        raise InputError(raw.left_out[0], code="unusable_rows")
+    count = pluralize(len(raw.left_out), "unusable annotation")
+    text = f"Left out {count} of the {role}. The first is in {raw.left_out[0]}."
+    return [Notice(text, warning=True, code="unusable_rows")]
+
+
+def find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawBoxes, Names]:
+    """Return a side with the names that lie with its files, and the list that is given for it.
+
+    That list is the side's own, as in `truth_names`, or else the one that is `shared` by both.
+    """
+    source, decoder = request.source, request.decoder
+    is_numbered = raw.labels is not None and raw.numbering is not Numbering.NAMES
+    if is_numbered and not (raw.names or source.names) and (own := _list_in(request.path)):
+        raw = replace(raw, names=read_names(own, decoder))
+    if path := getattr(source, f"{request.role}_names"):
+        return _with_given_names(raw, read_names(path, decoder), request.role)
+    if request.role == "candidates":
+        if raw.names and _names_lie_with_truth(source):
+            return raw, {}  # a labelling tool's order says nothing of the model's
+        if data_yaml := _truths_yaml(source, shared):
+            with suppress(InputError):  # its names are optional
+                shared = BorrowedNames(shared or read_names(data_yaml, decoder))
+        if shared:
+            return raw, shared
+    if is_numbered and raw.numbering is Numbering.INDICES and not raw.names:
+        raw = _with_names_nearby(raw, shared, request)
+    return raw, shared
+
+
+def _truths_yaml(source: Source, shared: Names) -> Path | None:
+    """Return the data.yaml of the truth's dataset, unless other names are given."""
+    names, truth = source.names, source.truth
+    if not (names and truth):
+        return truth if is_data_yaml(truth) and not shared else None
+    holds_truth = truth.is_dir() and truth.absolute().is_relative_to(names.absolute().parent)
+    is_usual = names.name.lower() in _DATA_YAMLS
+    return names if names.absolute() == truth.absolute() or (is_usual and holds_truth) else None
+
+
+def _names_lie_with_truth(source: Source) -> bool:
+    """Return whether the shared names are the list that a labelling tool left with the truth."""
+    if not (source.names and source.truth) or files.is_yaml(source.names.name):
+        return False
+    return source.names.absolute() in _lists_nearby(source.truth)
+
+
+def _with_given_names(raw: RawBoxes, names: Names, role: Role) -> tuple[RawBoxes, Names]:
+    """Let names for one side replace its own, unless they only list those in another order."""
+    listed = set(map(normalise_name, names.values()))
+    reordered = raw.numbering is not Numbering.INDICES and listed.issuperset(
+        normalise_name(raw.names[label]) for label in _used(raw) if label in raw.names
+    )
+    if raw.labels is not None and raw.numbering is not Numbering.NAMES and not reordered:
+        return replace(raw, names={}), names
+    # A list of the model's classes still tells their indices.
+    if raw.labels is None or (raw.names and (role == "truth" or not reordered)):
+        what = "no classes" if raw.labels is None else "class names already"
+        notice = no_effect(f"{role}_names", f"the files of the {role} hold {what}")
+        return raw.with_notices(notice), {}
+    return raw, names
+
+
+def _with_names_nearby(raw: RawBoxes, shared: Names, request: ReadRequest) -> RawBoxes:
+    """Use the list that a labelling tool left with the labels, unless `shared` renames them."""
+    listed = set(map(normalise_name, shared.values()))
+    for path in _lists_nearby(request.path):
+        with suppress(InputError):  # most YAML files are about something else
+            own = read_names(path, request.decoder)
+            fits = own != shared and own.keys() >= set(_used(raw))
+            overlaps = not listed.isdisjoint(map(normalise_name, own.values()))
+            is_renamed = shared and not (request.source.candidates and overlaps)
+            return replace(raw, names=own) if fits and not is_renamed else raw
+    return raw
+
+
+def _list_in(folder: Path) -> Path | None:
+    """Return a folder's one list of names, such as the classes.txt that labelling tools leave."""
+    found = files.contents(folder)[0] if folder.is_dir() else []
+    lists = [name for name in found if files.is_names_file(name) and not files.is_yaml(name)]
+    return folder / lists[0] if len(lists) == 1 else None
+
+
+def _lists_nearby(path: Path) -> Iterator[Path]:
+    """Yield the lists among the labels, then those beside a folder that is called labels."""
+    if is_data_yaml(path):
+        yield path
+    elif path.is_dir():
+        path = path.absolute()
+        above = [f.parent for f in (path, path.parent) if f.name.lower().startswith(_LABEL_FOLDERS)]
+        for folder in (path, *above[:1]):
+            with suppress(InputError):
+                usual = (n for n in files.contents(folder)[0] if n.lower() in _DATA_YAMLS)
+                yield from [own] if (own := _list_in(folder)) else (folder / n for n in usual)
+
+
+def _used(raw: RawBoxes) -> list[int]:
+    return [] if raw.labels is None else [k for k in np.unique(raw.labels).tolist() if k >= 0]

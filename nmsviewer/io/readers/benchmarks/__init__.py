@@ -1,1 +1,0 @@
-"""The benchmarks' own formats, with their own rules for what is ignored."""

@@ -1,1 +1,0 @@
-"""Tables of boxes in text: YOLO labels, CSV and TSV."""
