@@ -159,6 +159,14 @@ def test_soft_nms_keeps_the_person_that_standard_nms_loses():
     assert Given("1-greedy").counts(nms_iou=0.7) == (2, 4, 0)
 
 
+def test_the_decay_is_drawn_under_a_score_threshold_that_soft_nms_refuses():
+    pair = Given("2-crowd").drawing(score=-1).pair
+    overlaps = np.linspace(0, 1, len(pair.curves["standard"]))
+    assert pair.curves["standard"] == pytest.approx(1.0 * (overlaps <= 0.5))
+    assert pair.curves["soft-linear"] == pytest.approx(1 - overlaps * (overlaps > 0.5), abs=1e-6)
+    assert pair.curves["soft-gaussian"] == pytest.approx(np.exp(-(overlaps**2) / 0.5), abs=1e-6)
+
+
 def test_diou_tells_centres_together_from_centres_apart():
     centres = Given("3-diou")
     left, right = (centres.box(0.9), centres.box(0.7)), (centres.box(0.85), centres.box(0.75))

@@ -122,7 +122,6 @@ class ThresholdsDrawing(Drawing):
         for score, iou in product(_LEVELS, _LEVELS):
             settings = run.under(score=score, iou=iou).settings
             self.runs[score, iou] = _cell_run(run.scene, run.image, settings, run.scoring)
-        self._f1 = {cell: one.metrics["F1"] for cell, one in self.runs.items()}
 
     def formulas(self) -> list[Formula]:
         return [_f1(*self.run.counts)]
@@ -147,8 +146,8 @@ class ThresholdsDrawing(Drawing):
         for row, iou in zip(cells, reversed(_LEVELS), strict=True):
             sheet.text((area.left - 1, row[0].centre[1]), str(iou), theme.muted, size=SMALL)
             for cell, score in zip(row, _LEVELS, strict=True):
-                run, f1 = self.runs[score, iou], self._f1[score, iou]
-                in_force = run.settings == self.run.settings
+                run = self.runs[score, iou]
+                f1, in_force = run.metrics["F1"], run.settings == self.run.settings
                 sheet.shape(cell, fill=theme.accent, opacity=0.05 + 0.65 * f1**2)
                 sheet.text(cell, f"{f1:.2f}", size=SMALL, bold=in_force)
                 sheet.buttons.append((cell, run.settings))

@@ -27,7 +27,7 @@ FLOPS_PER_IOU = 13
 _DECADES = 8
 
 
-class Measured(NamedTuple):
+class NmsCost(NamedTuple):
     """The comparisons of standard NMS on one image, alone and with each saving."""
 
     plain: int
@@ -57,14 +57,14 @@ def plain_comparisons(outcome: Outcome) -> int:
     return int(turn[outcome.by[outcome.by >= 0]].sum()) + picks * (picks - 1) // 2
 
 
-def measure_cost(count: int, score: float, iou: float) -> Measured:
+def measure_cost(count: int, score: float, iou: float) -> NmsCost:
     """Return what NMS costs on `count` generated boxes. The time is the best of three runs."""
     cut = suppress(*generated_boxes(count), settings=Settings(score=score, iou=iou))
     return _measure_uncut(count, iou)._replace(score_cut=plain_comparisons(cut))
 
 
 @lru_cache(maxsize=64)
-def _measure_uncut(count: int, iou: float) -> Measured:
+def _measure_uncut(count: int, iou: float) -> NmsCost:
     boxes, scores = generated_boxes(count)
     seconds = []
     for _ in range(3):
@@ -73,7 +73,7 @@ def _measure_uncut(count: int, iou: float) -> Measured:
         seconds.append(time.perf_counter() - start)
     capped = suppress(boxes, scores, settings=Settings(score=-1, iou=iou, top_k=CAP))
     plain = plain_comparisons(whole)
-    return Measured(plain, plain, plain_comparisons(capped), whole.comparisons, 1000 * min(seconds))
+    return NmsCost(plain, plain, plain_comparisons(capped), whole.comparisons, 1000 * min(seconds))
 
 
 def _across(size: float) -> float:

@@ -58,10 +58,7 @@ class SceneRun:
 
 
 class Drawing(ABC):
-    """The mathematics of a lesson. `subject` is the candidate that is selected or pointed at.
-
-    The window makes a drawing on a worker, so `__init__` does whatever takes time.
-    """
+    """The mathematics of a lesson. `subject` is the candidate that is selected or pointed at."""
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         self.run, self.subject = run, subject

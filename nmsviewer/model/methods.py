@@ -30,7 +30,7 @@ class Parameter:
     coarse: tuple[float, ...] = ()
     """Fewer values, for comparing all the methods. With none, `sweep` serves."""
     loosens: bool = False
-    """Raising it spares boxes, so a remedy may raise it, up to the end of `span`."""
+    """Whether a larger value spares boxes. A remedy may then raise it to the end of `span`."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Method:
     """The rows of `PARAMETERS` that it depends on, besides `score` and `cross_iou`."""
     help: str
     iterative: bool = False
-    """It picks the best box left, again and again, so it can be shown step by step."""
+    """Whether the method picks the best box left, again and again, and so has steps to show."""
     decay: str = ""
-    """If it lowers scores instead of removing boxes, a template of the factor."""
+    """For a method that lowers scores, a template of the factor, such as "(1 − {overlap})"."""
     fuses: bool = False
     """Kept boxes move, so a low score can affect a higher one."""
     needs_positive_scores: bool = False
-    """It multiplies by scores, so they cannot be negative."""
+    """Whether the method multiplies by scores, so that they cannot be negative."""
     step: str = "Remove those whose {overlap} is above {iou}"
     """A template of what a pick does to the other boxes, for the step-through."""
     overlap_prefix: str = ""
@@ -59,7 +59,7 @@ class Method:
     note: str = ""
     """Added to the explanation of a box that it removed. `{overlap}` is the plain overlap."""
     as_remedy: bool = False
-    """It may be offered in place of another method, to bring back a missed object."""
+    """Whether a remedy may offer this method, to bring back a missed object."""
 
     @property
     def decays(self) -> bool:
@@ -123,13 +123,13 @@ METHODS = {method.name: method for method in (
            step="Scale each score by exp(−{overlap}² / {sigma})"),
     Method("fast", "Fast", "greedy.fast", ("iou",),
            "Any better box can remove a box, even one that is removed itself."),
-    Method("matrix", "Matrix", "matrix.run", ("sigma",),
+    Method("matrix", "Matrix", "soft.matrix", ("sigma",),
            "Decays all scores at once, sparing boxes whose suppressor is overlapped itself.",
            needs_positive_scores=True, decay="exp(−({overlap}² − {compensation}) / {sigma})"),
     Method("vote", "Box voting", "fusion.vote", ("iou",),
            "Each survivor moves to the score-weighted mean of the boxes that it suppressed.",
            iterative=True, fuses=True, needs_positive_scores=True),
-    Method("wbf", "Weighted fusion", "wbf.run", ("iou",),
+    Method("wbf", "Weighted fusion", "fusion.weighted", ("iou",),
            "Overlapping boxes fuse into their weighted mean, with their mean score.",
            fuses=True, needs_positive_scores=True,
            note="The overlap is with the box as fused so far."),

@@ -82,7 +82,7 @@ def polygon(shape: ArrayLike) -> Array:
     return points[[[0, 1], [2, 1], [2, 3], [0, 3]]] if points.ndim == 1 else points
 
 
-class Shape(NamedTuple):
+class Polygons(NamedTuple):
     """Polygons, or open lines, with one pen and one fill. Where two overlap, there is a hole."""
 
     paths: list[Array]
@@ -144,7 +144,7 @@ class Figure:
         self.theme, self.em, self._measure = theme, em, measure
         self.pixel = em / _PIXELS_PER_EM
         """The width of a line whose pen has a width of 1."""
-        self.items: list[Shape | Dot | Text] = []
+        self.items: list[Polygons | Dot | Text] = []
 
     def shape(
         self,
@@ -155,14 +155,14 @@ class Figure:
         within: ArrayLike | None = None,
         name: str = "",
     ) -> None:
-        """Outline rectangles or polygons, fill them, or both. See `Shape`."""
+        """Outline rectangles or polygons, fill them, or both. See `Polygons`."""
         clip = None if within is None else polygon(within)
-        self.items.append(Shape([*map(polygon, outlines)], pen, fill, opacity, True, clip, name))
+        self.items.append(Polygons([*map(polygon, outlines)], pen, fill, opacity, True, clip, name))
 
     def line(self, *paths: ArrayLike, pen: Pen) -> None:
         """Draw a line through the K x 2 points of each path."""
         points = [np.reshape(path, (-1, 2)) for path in paths]
-        self.items.append(Shape(points, pen, None, 1, False, None, ""))
+        self.items.append(Polygons(points, pen, None, 1, False, None, ""))
 
     def box_on_photo(self, outline: ArrayLike, pen: Pen, name: str = "") -> None:
         """Outline a box with a dark edge, so that it shows on any ground."""
@@ -223,7 +223,7 @@ def xml_safe(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
 
 
-def _element(item: Shape | Dot | Text, scale: float, pixel: float) -> tuple[str, str]:
+def _element(item: Polygons | Dot | Text, scale: float, pixel: float) -> tuple[str, str]:
     """Return an item's style as SVG attributes, and its element."""
     if isinstance(item, Text):
         x, y = _numbers(np.multiply(item.at, scale))

@@ -5,12 +5,12 @@ and lengths that illustrate them are worked out here.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from nmsviewer.diagnosis.causes import Diagnosis
-from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, Outcome, Settings
+from nmsviewer.model import METHODS, PARAMETERS, Array, Candidates, Dataset, Fate, Outcome, Settings
 from nmsviewer.model.boxes import box_area
 from nmsviewer.model.rotated import polygon_area, upright_corners
 from nmsviewer.model.text import format_compared, format_number, format_threshold
@@ -125,7 +125,7 @@ class Pair:
         """Return what a score is multiplied by, at overlaps that are past their threshold."""
         if not self.decays:
             return np.zeros(len(overlaps))
-        return decay_factors(replace(self.settings, iou=0), overlaps)
+        return decay_factors(self.settings.method, self.settings.parameters | {"iou": 0}, overlaps)
 
     @cached_property
     def factor(self) -> float:
@@ -142,12 +142,11 @@ class Pair:
     @cached_property
     def curves(self) -> dict[str, Array]:
         """By method, the factor at each of `_OVERLAPS`: for the usual ones and any in force."""
-        settings = self.settings
-        if "iou" in settings.parameters and np.isfinite(self.threshold):
-            settings = replace(settings, iou=self.threshold)
-        methods = [*_USUAL_CURVES, settings.method] if self.decays else _USUAL_CURVES
-        plain = replace(settings, overlap="iou")
-        return {name: decay_factors(replace(plain, method=name), _OVERLAPS) for name in methods}
+        parameters = {name: getattr(self.settings, name) for name in PARAMETERS}
+        if "iou" in self.settings.parameters and np.isfinite(self.threshold):
+            parameters["iou"] = self.threshold
+        methods = [*_USUAL_CURVES, self.settings.method] if self.decays else _USUAL_CURVES
+        return {method: _curve(method, **parameters) for method in methods}
 
     def verdict(self) -> str:
         """Return what the pick did to the other box, as in "dog 0.92 removes dog 0.78"."""
@@ -205,6 +204,11 @@ class Pair:
             return format_number(value)
         sign = ">" if value > threshold else "≤"
         return f"{format_compared(value, threshold)} {sign} {format_threshold(threshold)}"
+
+
+@lru_cache(maxsize=8)
+def _curve(method: str, **parameters: float) -> Array:
+    return decay_factors(method, parameters, _OVERLAPS)
 
 
 def pair_of(
@@ -276,7 +280,7 @@ def plot_decay(sheet: Sheet, area: Rect, pair: Pair) -> None:
         own = factors[np.searchsorted(_OVERLAPS[:-1], overlap)]
         sheet.dot(axes.at(overlap, own), theme.second, 0.3, ring=True)
     for dot in pair.dots.tolist():
-        sheet.dot(axes.at(*dot), theme.text)
+        sheet.dot(axes.at(*dot), theme.text, 0.18)
     sheet.dot(axes.at(overlap, pair.factor), theme.second, 0.4)
 
 

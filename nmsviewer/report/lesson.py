@@ -8,20 +8,40 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import numpy as np
 from PIL import Image
 
-from nmsviewer.evaluation import prepare
+from nmsviewer.diagnosis.explain_box import box_name, explain_box
+from nmsviewer.evaluation import MatchStatus, evaluate, prepare
+from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.lessons import SvgDrawing, draw_svg
-from nmsviewer.model import CLASS_MODES, METHODS, OVERLAPS, PARAMETERS, Dataset, Scoring
-from nmsviewer.model.scene import Scene
-from nmsviewer.model.text import format_threshold
-from nmsviewer.present.looks import THEMES
-from nmsviewer.report.html import jpeg_uri, render
-from nmsviewer.report.views import MOST_BOXES, draw_ground, outcome_view, region_of, step_view
+from nmsviewer.lessons.drawing import SceneRun
+from nmsviewer.model import (
+    CLASS_MODES,
+    METHODS,
+    OVERLAPS,
+    PARAMETERS,
+    Array,
+    Candidates,
+    Dataset,
+    Fate,
+    Outcome,
+    Scoring,
+    Settings,
+    Truth,
+)
+from nmsviewer.model.outcome import PREFILTERED
+from nmsviewer.model.scene import Scene, corners_of
+from nmsviewer.model.text import format_number, format_threshold
+from nmsviewer.present.figure import Figure, Rect
+from nmsviewer.present.looks import THEMES, Look
+from nmsviewer.present.scene import draw_boxes, draw_silhouettes
+from nmsviewer.present.steps import effect_of
+from nmsviewer.report.html import format_cell, jpeg_uri, render, shorten
 from nmsviewer.runtime import task
-from nmsviewer.suppression.steps import Trace, can_step
+from nmsviewer.suppression.steps import Step, Trace, can_step
 from nmsviewer.tuning.grid import score_grid
 
 _MOST_VIEWS, _MOST_DRAWN = 700, 24_000
@@ -39,7 +59,7 @@ _MENUS = {
 }
 
 
-class Control(NamedTuple):
+class PageControl(NamedTuple):
     """A menu or a slider, for a field of `Settings` or `Scoring`."""
 
     name: str
@@ -117,8 +137,8 @@ def _with(lesson: Lesson, values: dict[str, Any]) -> Lesson:
     return replace(lesson, settings=settings, scoring=replace(lesson.scoring, **scoring))
 
 
-def _menus(lesson: Lesson, most: int) -> list[Control]:
-    """Return the lesson's menus, as far as they leave room for a slider in `most` outcomes."""
+def _menus(lesson: Lesson, most: int) -> list[PageControl]:
+    """Return as many of the lesson's menus as fit, together with a slider, in `most` outcomes."""
     settings, menus, count = lesson.settings, [], len(_TWENTIETHS) + 1
     lowest = min(
         [settings.score, *settings.class_score.values(), *(b.score for b in lesson.scene.boxes)]
@@ -136,13 +156,13 @@ def _menus(lesson: Lesson, most: int) -> list[Control]:
         if name in lesson.shown_controls and count * len(values) <= most:
             count *= len(values)
             menus.append(
-                Control(name, title, values, [texts[v] for v in values], values.index(own))
+                PageControl(name, title, values, [texts[v] for v in values], values.index(own))
             )
     return menus
 
 
-def _sliders(lesson: Lesson, image: Dataset) -> Iterator[Control]:
-    """Yield the lesson's sliders, the most telling first."""
+def _sliders(lesson: Lesson, image: Dataset) -> Iterator[PageControl]:
+    """Yield the lesson's sliders: the method's parameters first, since later ones may not fit."""
     names = [name for name in PARAMETERS if name != "score"] + ["score"]
     if lesson.scene.objects:
         names.append("match_iou")
@@ -157,17 +177,17 @@ def _sliders(lesson: Lesson, image: Dataset) -> Iterator[Control]:
             steps = tuple(step * (row.span[1] if row else 1) for step in _TWENTIETHS)
         values = sorted({own, *(steps[1:] if not row or row.domain == "positive" else steps)})
         texts = [*map(format_threshold, values)]
-        yield Control(name, row.title if row else "Match IoU", values, texts, values.index(own))
+        yield PageControl(name, row.title if row else "Match IoU", values, texts, values.index(own))
 
 
 def _states(
-    lesson: Lesson, menus: list[Control], sliders: list[Control], most: int
-) -> Iterator[list[tuple[Control, int]]]:
+    lesson: Lesson, menus: list[PageControl], sliders: list[PageControl], most: int
+) -> Iterator[list[tuple[PageControl, int]]]:
     """Yield each position of the menus, with each of the sliders that are then in force."""
     choices = [*product(*([(menu, k) for k in range(len(menu.values))] for menu in menus))]
     for choice in choices:
         settings = _with(lesson, {menu.name: menu.values[k] for menu, k in choice}).settings
-        positions, count = list[list[tuple[Control, int]]](), len(choices)
+        positions, count = list[list[tuple[PageControl, int]]](), len(choices)
         for slider in (one for one in sliders if one.name in (*settings.parameters, "match_iou")):
             count *= len(slider.values)
             if count <= most or not positions:
@@ -181,3 +201,124 @@ def _photo_uri(scene: Scene) -> str | None:
     photo = Image.fromarray(scene.photo.pixels)
     photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
     return jpeg_uri(photo)
+
+
+MOST_BOXES = 200
+_MOST_ROWS, _MOST_LABELS = 15, 30
+_FEW = 10
+"""In a scene of no more boxes, those that are not kept have labels too."""
+_EMS_ACROSS = 32
+"""The scene's width, in the size of its labels."""
+
+
+class LessonView(NamedTuple):
+    """One state of the page. Equal views are written once."""
+
+    boxes: str
+    """As SVG."""
+    figures: tuple[tuple[str, str], ...]
+    """Titles and values."""
+    rows: tuple[tuple[Look, str, str], ...]
+    """For the best candidates: the kind, the name, and what became of it."""
+    more: int
+    """How many candidates have no row."""
+
+
+def region_of(scene: Scene) -> Rect:
+    """Return what a page shows: the whole scene, or plain boxes with room for their labels."""
+    boxes = [one.box for one in scene.boxes + scene.objects]
+    if scene.photo or scene.tiles or scene.is_rotated or not boxes:
+        return Rect(0, 0, *scene.size)
+    around = Rect.around(boxes)
+    down = 0.08 * max(around.width, around.height) + 0.5
+    across = max(down, (1.2 * (around.height + 2 * down) - around.width) / 2)
+    return around.inset(-across, -down, -across, -down)
+
+
+def draw_ground(scene: Scene, region: Rect) -> Figure:
+    """Return what no control changes: the silhouettes, the tiles and the ground truth."""
+    figure = Figure(em=region.width / _EMS_ACROSS)
+    draw_silhouettes(figure, replace(scene, objects=scene.objects[:MOST_BOXES]), np.asarray)
+    tiles = [(Look.TILE, np.array(tile), "") for tile in scene.tiles[:MOST_BOXES]]
+    truth = [(Look.TRUTH, corners, "") for corners in corners_of(scene.objects[:MOST_BOXES])]
+    draw_boxes(figure, region, truth + tiles)
+    return figure
+
+
+def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
+    """Return the lesson's scene after NMS. `image` is its dataset."""
+    run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
+    outcome, candidates, missed = run.outcome, image.candidates, []
+    looks = np.full(len(candidates), Look.REMOVED)
+    looks[np.isin(outcome.fate, PREFILTERED)] = Look.LOW
+    looks[outcome.keep] = Look.KEPT
+    figures = [("Kept", f"{len(outcome.keep):,} of {len(candidates):,}")]
+    if image.truth is not None:
+        looks[outcome.keep[run.matches.status == MatchStatus.TP]] = Look.TP
+        looks[outcome.keep[run.matches.status == MatchStatus.FP]] = Look.FP
+        objects = _shapes(image.truth)[run.matches.missed][:MOST_BOXES]
+        missed = [(Look.FN, box, "FN") for box in objects]
+        figures += _metrics(run, lesson.shown_metrics)
+
+    boxes, scores = _shapes(candidates).copy(), candidates.scores.copy()
+    boxes[outcome.keep], scores[outcome.keep] = _shapes(outcome), outcome.scores
+    order = np.concatenate([outcome.keep, np.flatnonzero(outcome.fate != Fate.KEPT)])
+    labelled = len(order) if len(order) <= _FEW else min(len(outcome.keep), _MOST_LABELS)
+    drawn = [
+        (looks[k], boxes[k], _label(image, k, scores[k], looks[k]) if n < labelled else "")
+        for n, k in enumerate(order[:MOST_BOXES])
+    ]
+    ranking = ranked_list(image, outcome, lesson.scoring) if lesson.show == "ranking" else []
+    so_far = {
+        row.candidate: f"So far, precision is {row.precision:.2f} and recall {row.recall:.2f}."
+        for row in ranking
+    }
+    rows = []
+    for k in sorted(order[:_MOST_ROWS].tolist()):
+        text = so_far.get(k) or shorten(explain_box(image, lesson.settings, outcome, k), 300)
+        rows.append((looks[k], shorten(box_name(image, k)), text))
+    svg = _svg(drawn + missed, region)
+    return LessonView(svg, tuple(figures), tuple(rows), len(order) - len(rows))
+
+
+def _metrics(run: SceneRun, shown: tuple[str, ...]) -> list[tuple[str, str]]:
+    metrics, scoring = dict(run.metrics), run.scoring
+    if "AP" in shown:
+        metrics["AP"] = evaluate(run.image, run.settings, **vars(scoring)).metrics["AP"]
+    metrics["accuracy"] = metrics["tp"] / max(sum(run.counts), 1)
+    mean_ap = "0.5:0.95" if scoring.protocol == "coco" else f"{scoring.match_iou:g}"
+    titles = {"tp": "TP", "fp": "FP", "fn": "FN", "AP": f"mAP@{mean_ap}"}
+    wanted = shown or ("counts",)
+    names = [one for name in wanted for one in (("tp", "fp", "fn") if name == "counts" else [name])]
+    return [(titles.get(name, name.capitalize()), format_cell(metrics[name])) for name in names]
+
+
+def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> LessonView:
+    """Return one pick, with what it does to the boxes that are waiting."""
+    boxes, drawn, rows = _shapes(image.candidates), [], []
+    for n, k in enumerate(step.queue[:MOST_BOXES].tolist()):
+        look = Look.PICK if n == 0 else Look.REMOVED if step.removes[n] else Look.CANDIDATE
+        drawn.append((look, boxes[k], "" if n else _label(image, k, step.scores[n], look)))
+        rows.append((look, shorten(box_name(image, k)), effect_of(step, n, settings)))
+    drawn += [(Look.KEPT, boxes[k], "") for k in step.kept[:-1]]
+    counts = len(step.kept), step.removes.sum(), len(step.queue) - 1 - step.removes.sum()
+    figures = tuple(zip(("Kept", "Removed now", "Waiting"), map(format_cell, counts), strict=True))
+    more = max(len(step.queue) - _MOST_ROWS, 0)
+    return LessonView(_svg(drawn, region), figures, tuple(rows[:_MOST_ROWS]), more)
+
+
+def _svg(boxes: list[tuple[Look, Array, str]], region: Rect) -> str:
+    draw_boxes(figure := Figure(em=region.width / _EMS_ACROSS), region, boxes)
+    return figure.svg()
+
+
+def _label(image: Dataset, candidate: int, score: float, look: Look) -> str:
+    """Return the score, after the class if there are several, and marked if it is an FP's."""
+    label = format_number(score)
+    if len(image.classes) > 1:
+        label = f"{shorten(image.classes.names[image.candidates.labels[candidate]], 20)} {label}"
+    return f"{label} FP" if look is Look.FP else label
+
+
+def _shapes(table: Candidates | Truth | Outcome) -> Array:
+    return table.boxes if table.corners is None else table.corners

@@ -1,8 +1,8 @@
-"""Suppression on one image, a pick at a time. Steps are worked out on demand, not stored."""
+"""What a method does on one image, a pick or a pair at a time. It is worked out on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Trace:
         return queue, scores, scores, by[queue] == pick
 
     def _decaying(self, index: int) -> tuple[Array, Array, Array, Array]:
-        """Like `_removing`, by running the method twice: a log of all decays could grow with n²."""
+        """Return the same arrays under decay, by running the method up to and past the pick."""
         picks, paused = self._picked.keep, np.ones(len(self._candidates), bool)
         paused[picks[:index]] = False
         before, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)
@@ -127,16 +127,16 @@ def decays_of(image: Dataset, settings: Settings, candidate: int) -> list[Decay]
     return decays
 
 
-def decay_factors(settings: Settings, overlaps: Array) -> Array:
-    """Return what the method multiplies a score by at each overlap: 0 where it removes the box.
+def decay_factors(method: str, parameters: Mapping[str, float], overlaps: Array) -> Array:
+    """Return what a method multiplies a score by at each overlap: 0 where it removes the box.
 
     The method is run on a pair of boxes for each overlap, and each pair is a class of its own.
     """
     boxes = np.tile([0.0, 0, 1, 1], (2 * len(overlaps), 1))
     boxes[1::2, 2] = overlaps  # the share of the first box that the second covers
-    parameters = {name: getattr(settings, name) for name in METHODS[settings.method].parameters}
-    alone = replace(Settings(method=settings.method, score=0), **parameters)
-    outcome = suppress(boxes, np.ones(len(boxes)), np.arange(len(boxes)) // 2, alone)
+    own: dict[str, Any] = {name: parameters[name] for name in METHODS[method].parameters}
+    settings = Settings(method=method, score=0, **own)
+    outcome = suppress(boxes, np.ones(len(boxes)), np.arange(len(boxes)) // 2, settings)
     scores = np.zeros(len(boxes))
     scores[outcome.keep] = outcome.scores
     return scores[1::2]

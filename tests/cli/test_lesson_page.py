@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -134,6 +136,16 @@ def test_a_page_has_the_controls_and_choices_that_its_lesson_says_to_try(here, l
     choices = re.findall("“(.+?)”", lesson.try_this)
     assert [name for name in named + choices if name not in controls] == []
     assert "click" not in lesson.try_this.lower()  # on the page, a drawing is only a picture
+
+
+def test_a_page_with_a_drawing_needs_no_qt(here):
+    program = (
+        "import sys, pathlib; from nmsviewer.io.scenes import lessons;"
+        "from nmsviewer.report.lesson import write_lesson;"
+        "write_lesson(pathlib.Path('out.html'), lessons()[0]); sys.exit('PySide6' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert "0.65 > 0.50" in Page(Path("out.html"))["drawing"].get("alt")
 
 
 @pytest.mark.parametrize("count", [0, 3000])

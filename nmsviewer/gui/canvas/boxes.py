@@ -1,4 +1,4 @@
-"""Paint an image's boxes, and find those under the pointer. Both go by the same layers."""
+"""Paint an image's boxes, as a result, as A or B, or at a step, and find those under a point."""
 
 from collections.abc import Collection
 
@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.render.figure import STYLES
 from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
-from nmsviewer.gui.render.shapes import area_of, depth, shapes
+from nmsviewer.gui.render.shapes import area_of, depth, shapes, shared_box
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import Selection
@@ -18,14 +18,19 @@ from nmsviewer.model import Array, Fate, Truth
 from nmsviewer.present.looks import (
     CLASS_COLOURS,
     FAINT_LABEL,
+    FALSE_POSITIVE,
     LOW_SCORE,
     MISSED,
+    SHARED,
     SUBJECT,
     SUPPRESSED,
     THEMES,
     TRUE_POSITIVE,
     Look,
+    class_colour,
 )
+from nmsviewer.present.steps import Phase, StepView
+from nmsviewer.suppression.steps import Step
 
 _LOOKS = {MatchStatus.IGNORED: Look.IGNORED, MatchStatus.TP: Look.TP, MatchStatus.FP: Look.FP}
 # With more kept boxes and misses than this in view, labels cover no box.
@@ -234,3 +239,61 @@ def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
     if both.pinned and both.pinned.dataset is not both.dataset:
         model = model_names(both.pinned.dataset, both.dataset)[name == "B"] + " · "
     painter.heading(f"{name}   {model}{summary(result.settings)}", _SIDES[name])
+
+
+_MOST_OVERLAPS_NAMED = 3
+
+
+def paint_step(painter: BoxPainter, step_view: StepView) -> None:
+    """Paint the queue, the pick and the boxes kept so far on the image."""
+    candidates, step, phase = step_view.dataset.candidates, step_view.step, step_view.phase
+    if step is None:
+        return
+    if step_view.finished:
+        _paint_kept_so_far(painter, step_view, step_view.outcome.keep, shapes(step_view.outcome))
+        return
+    waiting = step_view.waiting
+    queue = step.queue[waiting]
+    scores = (step.after if phase >= Phase.REMOVE else step.scores)[waiting]
+    which = candidates.labels[queue] % len(CLASS_COLOURS)
+    if len(step.queue) <= FEW:
+        painter.outline(shapes(candidates)[queue], CLASS_COLOURS, which, width=1)
+    else:
+        rgbas = np.array([[rgba(colour, 4) for colour in CLASS_COLOURS]])
+        painter.density(shapes(candidates)[queue], np.zeros(len(queue)), which, rgbas)
+    kept = step.kept if phase == Phase.REPEAT else step.kept[:-1]
+    if Phase.PICK <= phase <= Phase.REMOVE:
+        _paint_pick(painter, step_view, step)
+    _paint_kept_so_far(painter, step_view, kept, shapes(candidates)[kept])
+    for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= FEW else ():
+        painter.label(shapes(candidates)[candidate], f"{score:.2f}", FAINT_LABEL)
+
+
+def _paint_kept_so_far(painter: BoxPainter, step_view: StepView, kept: Array, boxes: Array) -> None:
+    scores = step_view.outcome.scores
+    labels = step_view.dataset.candidates.labels[kept]
+    painter.outline(boxes, CLASS_COLOURS, labels % len(CLASS_COLOURS))
+    for i in painter.worth_labelling(boxes[: len(scores)]):
+        name, score = step_view.dataset.classes.names[labels[i]], f"{scores[i]:.2f}"
+        painter.label(boxes[i], f"{name} {score}", class_colour(labels[i]), short=score)
+
+
+def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
+    boxes = shapes(step_view.dataset.candidates)[step.queue]
+    pick = shapes(step_view.dataset.candidates)[step.pick]
+    touching = np.flatnonzero(step.overlaps > 0)
+    if step_view.phase == Phase.MEASURE:
+        painter.thin_outline(boxes[touching], SHARED)
+    elif step_view.phase == Phase.REMOVE:
+        painter.thin_outline(boxes[(step.after < step.scores) & ~step.removes], SHARED)
+        painter.thin_outline(boxes[step.removes], FALSE_POSITIVE)
+    painter.fill(pick, SUBJECT, 0.15)
+    painter.mark(pick[None], Look.PICK)
+    painter.label(pick, f"pick {step.scores[0]:.2f}", SUBJECT)
+    for i in touching[:_MOST_OVERLAPS_NAMED].tolist() if step_view.phase != Phase.PICK else []:
+        text = f"{step_view.settings.overlap_name} {step.overlaps[i]:.2f}"
+        if step_view.phase == Phase.REMOVE and step.after[i] < step.scores[i]:
+            text = f"{step.scores[i]:.2f} → {step.after[i]:.2f}"
+        removes = step_view.phase == Phase.REMOVE and step.removes[i]
+        colour = FALSE_POSITIVE if removes else SHARED
+        painter.label(shared_box(pick, boxes[i]), text, colour, centred=True)

@@ -12,11 +12,11 @@ from nmsviewer.gui.canvas.boxes import (
     name_side,
     paint_result,
     paint_side,
+    paint_step,
     selections_at,
 )
 from nmsviewer.gui.canvas.editor import SceneEditor
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
-from nmsviewer.gui.canvas.step_painting import paint_step
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
@@ -28,6 +28,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.io.scenes import SHOW_PAIRS
 from nmsviewer.model import Dataset
 from nmsviewer.model.scene import Scene, hulls_of
+from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import THEMES, Look
 
 _REACH = 3
@@ -70,7 +71,7 @@ class Canvas(QWidget):
         return self._viewport.projection(self.size())
 
     def _follow_scene(self, now: Snapshot) -> None:
-        """Note which datasets are edits of one scene. Only opening leaves nothing to undo."""
+        """Collect the datasets that are edits of the open scene. With no history, it is new."""
         if now.scene is None or not (self._state.can_undo or self._state.can_redo):
             self._edits_of_scene.clear()
         if now.scene:
@@ -84,7 +85,7 @@ class Canvas(QWidget):
         return now.background is not None and dataset.images[0] is now.background.info
 
     def _follow_result(self, now: Snapshot) -> None:
-        """Take the newest result that is of the image on show: the two arrive apart."""
+        """Keep the newest result of the image on show, since pixels and results arrive apart."""
         results = [] if now.result is None else [now.result, self._result]
         fitting = [result for result in results if result and self._is_on_show(result.dataset)]
         self._result = fitting[0] if fitting else None
@@ -119,7 +120,7 @@ class Canvas(QWidget):
             painter.heading(now.background.problem, THEMES["light"].warning)
 
     def _explanation(self, result: ImageResult) -> Explanation | None:
-        """Return the explanation if it is of this side and image. In a scene it may lag a drag."""
+        """Return the explanation of this side and image, or of an earlier edit of the scene."""
         explanation = self._state.now.explanation
         if explanation is None or explanation.selection.pinned != self._pinned:
             return None
@@ -242,7 +243,7 @@ class CanvasPair(QWidget):
         self._arrange()
 
     def _arrange(self) -> None:
-        """Put them side by side or one above the other, whichever shows the image larger."""
+        """Put the canvases side by side or stacked, whichever shows the image larger."""
         extent = self.viewport.extent
         wide = extent.width() * self.height() > extent.height() * self.width()
         directions = QBoxLayout.Direction
@@ -272,9 +273,8 @@ class CanvasPair(QWidget):
 
 def _extent_of(scene: Scene) -> QRectF:
     """Return the part of a scene that holds its boxes and objects, with room for labels."""
-    extent = QRectF()
-    for box in (*hulls_of(scene.boxes + scene.objects).tolist(), *scene.tiles):
-        extent |= QRectF(QPointF(*box[:2]), QPointF(*box[2:]))
-    if extent.isEmpty() or scene.photo:
+    boxes = [*hulls_of(scene.boxes + scene.objects).tolist(), *scene.tiles]
+    if scene.photo or not boxes:
         return QRectF(0, 0, *scene.size)
-    return extent.adjusted(-_LESSON_MARGIN, -_LESSON_MARGIN, _LESSON_MARGIN, _LESSON_MARGIN)
+    extent = Rect.around(boxes).inset(*[-_LESSON_MARGIN] * 4)
+    return QRectF(extent.left, extent.top, extent.width, extent.height)

@@ -40,7 +40,7 @@ from nmsviewer.present.pair import (
 from nmsviewer.present.sheet import FORMULA_HEIGHT, Sheet
 
 _MARGIN = 8
-_PLOT_WIDTH, _PLOT_HEIGHT = 16, 8
+_PLOT_WIDTH, _PLOT_HEIGHT = 16, 9
 """The least size of a card's plot, in ems."""
 
 

@@ -67,7 +67,7 @@ class CropLoader(QObject):
         return self._cache.get(request)
 
     def want(self, requests: Iterable[Request]) -> None:
-        """Cut these crops, the first soonest, in place of any that were wanted before."""
+        """Start to cut these crops, in this order, and give up any that were wanted before."""
         missing = [request for request in requests if self.get(request) is None]
         if not self._pending.issuperset(missing):
             self._pending = set(missing)

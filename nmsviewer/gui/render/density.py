@@ -25,7 +25,7 @@ _LOWER = 0xFFFFFFFF
 
 
 class Density:
-    """Renders outlines. Given the same boxes again, it redoes only those of another kind."""
+    """Renders outlines. Given the same boxes again, it redraws only those whose kind changed."""
 
     def __init__(self) -> None:
         self._table = self._boxes = self._labels = self._kinds = np.zeros(0)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, 
 
 from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
-from nmsviewer.present.figure import Dot, Figure, Shape, Text
+from nmsviewer.present.figure import Dot, Figure, Polygons, Text
 from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, SOLID, Dashes, Pen
 
 STYLES: dict[Dashes, Qt.PenStyle] = {
@@ -74,7 +74,7 @@ def paint_figure(qt: QPainter, figure: Figure, scale: float = 1) -> None:
         qt.restore()
 
 
-def _paint_shape(qt: QPainter, shape: Shape, scale: float) -> None:
+def _paint_shape(qt: QPainter, shape: Polygons, scale: float) -> None:
     if shape.within is not None:
         qt.setClipPath(path_of(polygon_of(shape.within * scale)), Qt.ClipOperation.IntersectClip)
     path = QPainterPath()

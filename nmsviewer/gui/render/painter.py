@@ -248,7 +248,7 @@ class BoxPainter:
     def label(
         self, box: Array, text: str, colour: str, short: str | None = None, *, centred: bool = False
     ) -> None:
-        """Put a label where no other is, or not at all. A narrow box gets the `short` text."""
+        """Label a box, unless each place is taken. A narrow box gets the `short` text, if given."""
         x1, y1, x2, y2 = self._on_screen(upright(box)[0] if has_corners(box) else box)
         height = self._line_height
         text, width = self._fitted(text, self._widest)

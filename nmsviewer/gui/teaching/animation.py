@@ -5,7 +5,7 @@ from io import BytesIO
 from PIL import Image
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from nmsviewer.gui.canvas.step_painting import paint_step
+from nmsviewer.gui.canvas.boxes import paint_step
 from nmsviewer.gui.render.background import Background
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter

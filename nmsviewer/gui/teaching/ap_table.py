@@ -1,19 +1,36 @@
 """From a ranked list to AP: a table that grows with the curve as the score threshold falls."""
 
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from PySide6.QtWidgets import QHeaderView
 
 from nmsviewer.evaluation.curves import RankedBox, ranked_list
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import format_metric
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.suppression import suppress_dataset
+
+
+def _rank(now: Snapshot) -> list[RankedBox]:
+    return ranked_list(
+        now.current, suppress_dataset(now.current, now.settings), now.scoring_in_force
+    )
+
+
+_RANKING = Computation(
+    _rank,
+    attrgetter("current", "settings", "scoring_in_force"),
+    subject=attrgetter("lesson"),
+    when=attrgetter("scene"),
+    grace_ms=400,
+)
 
 
 class RankingPanel(Panel):
@@ -22,10 +39,8 @@ class RankingPanel(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._worker = Worker(self, state, grace_ms=400)
         self._table = Table("ranking", "The ranked list", sortable=False)
         self._table.chosen.connect(self._select)
-        self._rows: list[RankedBox] = []
         tip = "Lower the score to take in one more."
         more = ui.button("next detection", "Next Detection", partial(self._step, 1), tip, "primary")
         tip = "Raise the score to leave out the last."
@@ -34,7 +49,7 @@ class RankingPanel(Panel):
             "start over", "Start Over", self._rewind, "Raise the score above every box."
         )
         self.setLayout(ui.column(self._table, ui.row(again, fewer, more, ui.STRETCH), margin=9))
-        self.follow(self._ask, "result")
+        self.follow(self._fill, _RANKING)
         self.follow(self._fit, "presenting")
 
     def _fit(self, now: Snapshot) -> None:
@@ -45,14 +60,8 @@ class RankingPanel(Panel):
         table.fit_rows(5)
         table.setMinimumHeight(60)  # for a small screen
 
-    def _ask(self, now: Snapshot) -> None:
-        result = now.result  # at first, of the data that was open before the lesson
-        if result and result.dataset.classes == now.dataset.classes:
-            work = partial(ranked_list, result.dataset, result.outcome, result.scoring)
-            self._worker.submit(work, self._fill)
-
-    def _fill(self, rows: list[RankedBox]) -> None:
-        self._rows = rows
+    def _fill(self, now: Snapshot) -> None:
+        rows = now[_RANKING] or []
 
         def values(name: str) -> np.ndarray:
             return np.array([getattr(one, name) for one in rows])
@@ -70,14 +79,16 @@ class RankingPanel(Panel):
         self._table.mark(len(rows) - 1 if rows else None)
 
     def _select(self, index: int) -> None:
-        rows = self.state.now.current.candidates.rows
-        self.state.set(selected=Selection("candidate", int(rows[self._rows[index].candidate])))
+        now = self.state.now
+        if ranking := now[_RANKING]:
+            row = int(now.current.candidates.rows[ranking[index].candidate])
+            self.state.set(selected=Selection("candidate", row))
 
     def _rewind(self) -> None:
         self._step(-len(self.state.now.current.candidates))
 
     def _step(self, by: int) -> None:
-        """Move the threshold past `by` scores: half way to the next, or onto it if it is close."""
+        """Lower the score threshold past `by` boxes, to about half way between two scores."""
         now = self.state.now
         scores = np.unique(now.current.candidates.scores)[::-1]
         above = np.count_nonzero(scores > np.float32(now.settings.score))

@@ -1,15 +1,15 @@
 """The panel that paints the drawing that a lesson names in `show`."""
 
-from functools import partial
+from operator import attrgetter
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
+from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
 from nmsviewer.lessons import DRAWINGS, HEIGHT, WIDTH, drawing_for
 from nmsviewer.lessons.drawing import Drawing, SceneRun
@@ -26,6 +26,32 @@ def has_drawing(now: Snapshot) -> bool:
     return now.lesson is not None and now.lesson.show in DRAWINGS and not now.stepping
 
 
+def _subject_row(now: Snapshot) -> int | None:
+    """Return the box that is selected or pointed at, or else the one that the lesson selects."""
+    chosen = now.selected or now.hovered
+    if chosen and chosen.kind == "candidate":
+        return chosen.row
+    return now.lesson.select if now.lesson else None
+
+
+def _work_out(now: Snapshot) -> Drawing | None:
+    assert now.lesson and now.scene
+    run = SceneRun(now.scene, now.current, now.settings, now.scoring_in_force)
+    if drawing := drawing_for(now.lesson.show, run, _subject_row(now)):
+        drawing.paint(Sheet(Rect(0, 0, WIDTH, HEIGHT), now.theme))  # to fill its caches here
+    return drawing
+
+
+_DRAWING = Computation(
+    _work_out,
+    lambda now: (now.current, now.settings, now.scoring_in_force, _subject_row(now)),
+    subject=attrgetter("lesson"),
+    when=has_drawing,
+    quiet=True,  # the banner already says why NMS refuses these settings
+    grace_ms=400,
+)
+
+
 class DrawingPanel(Panel):
     """Shows a lesson's mathematics, which follows the scene, the settings and the pointer."""
 
@@ -36,33 +62,14 @@ class DrawingPanel(Panel):
         self.drawing: Drawing | None = None
         self.buttons: list[tuple[QRectF, Settings | Scoring]] = []
         self._pointer: QPointF | None = None
-        self._worker = Worker(self, state, grace_ms=400)
-        self.follow(self._forget, "lesson")
-        self.follow(self._ask, "result", "selected", "hovered")
-        self.follow(lambda _: self.update(), "theme")
+        self.follow(self._show, _DRAWING, "theme")
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, HEIGHT * self.fontInfo().pixelSize())
 
-    def _forget(self, now: Snapshot) -> None:
-        self._worker.drop()
-        self._show(None)
-        self._ask(now)
-
-    def _ask(self, now: Snapshot) -> None:
-        lesson, result, scene = now.lesson, now.result, now.scene
-        if not (lesson and scene and result and lesson.show in DRAWINGS):
-            return
-        if result.dataset is not now.current:  # of the lesson before, or of a drag that went on
-            return
-        chosen = now.selected or now.hovered
-        row = chosen.row if chosen and chosen.kind == "candidate" else lesson.select
-        run = SceneRun(scene, result.dataset, result.settings, result.scoring)
-        self._worker.submit(partial(drawing_for, lesson.show, run, row), self._show)
-
-    def _show(self, drawing: Drawing | None) -> None:
-        self.drawing, self.buttons = drawing, []
-        self.setAccessibleDescription(drawing.description if drawing else "")
+    def _show(self, now: Snapshot) -> None:
+        self.drawing, self.buttons = now[_DRAWING], []
+        self.setAccessibleDescription(self.drawing.description if self.drawing else "")
         self.update()
 
     def paintEvent(self, event: QEvent) -> None:

@@ -1,8 +1,8 @@
-"""Soft-NMS: the best box left lowers the scores of those that overlap it, and they queue again.
+"""The methods that lower scores instead of removing boxes: Soft-NMS and Matrix NMS.
 
-The queue is a tournament with the tree's own shape, in which each slot holds the best priority
-beneath it. Boxes that decay together lie together, so an update touches a few nearby nodes, where
-a heap would wander through memory.
+In Soft-NMS, a box queues again after its score is lowered. The queue is a tournament with the
+tree's own shape, in which each slot holds the best priority beneath it. Boxes that decay together
+lie together, so an update touches a few nearby nodes, where a heap would wander through memory.
 """
 
 import math
@@ -121,3 +121,35 @@ def _slot_of(queue: Array, node: int, priority: int) -> int:
     for column in range(NODE_SIZE):  # just one matches, and a sum needs no branch
         slot += column * (slots[column] == priority)
     return slot
+
+
+def matrix(nms: NmsState, settings: Settings) -> None:
+    """Run SOLOv2's Matrix NMS: multiply each score once by exp(−its largest penalty / sigma).
+
+    A better box's penalty is overlap² less a compensation, the square of that box's own largest
+    overlap with one better still: a box that is probably a duplicate itself does little harm.
+    """
+    compensation, penalty = np.zeros((2, len(nms.batches.scores)))
+    _find_penalties(nms, compensation, penalty)
+    with np.errstate(over="ignore"):
+        nms.buffers.scores[:] *= np.exp(-penalty / settings.sigma).astype(np.float32)
+
+
+@kernel
+def _find_penalties(nms: NmsState, compensation: Array, penalty: Array) -> None:
+    batches, tree, params, buffers = nms
+    boxes, corners, labels = batches.boxes, batches.corners, batches.labels
+    for batch in range(len(batches.starts) - 1):
+        start, end = start_batch(batches, tree, batch)
+        for pick in batches.ranked[start:end]:
+            if batches.stop[0]:
+                return
+            remove(tree, pick)
+            for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
+                value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
+                if value > threshold(params, labels[pick], labels[other]):
+                    square = np.float64(value) ** 2
+                    compensation[other] = max(compensation[other], square)
+                    if square - compensation[pick] > penalty[other]:
+                        penalty[other] = square - compensation[pick]
+                        record_suppressor(buffers, other, pick, value)
