@@ -49,8 +49,9 @@ def run(arguments: Namespace) -> int:
 
 def _read(arguments: Namespace, *answers: Source) -> "Opened":
     """Load PATH and any baseline. Each side has its saved or its own settings, then the flags."""
-    from nmsviewer.cli.job import chosen_settings
-    from nmsviewer.gui.state.opened import load_paths, with_baseline
+    from nmsviewer.cli.job import chosen_settings, requested
+    from nmsviewer.gui.state.opened import load_contents, load_paths, with_baseline
+    from nmsviewer.io.common.files import sample_source
     from nmsviewer.io.project import open_settings, saved_kind
 
     kind = saved_kind(arguments.path) if arguments.path else None
@@ -61,7 +62,11 @@ def _read(arguments: Namespace, *answers: Source) -> "Opened":
     else:
         # An answer names all the files, so a folder need not be searched again.
         path = arguments.path if kind or not answers else None
-        opened = _read_data(Namespace(**vars(arguments) | {"path": path}), answers)
+        found = requested(Namespace(**vars(arguments) | {"path": path}))
+        if not (found.project or (found.source and found.source.paths)):
+            # A settings file's class map is not about the sample.
+            found = replace(found, source=options.with_flags(sample_source(), arguments))
+        opened = load_contents(found, *answers)
     if arguments.against:
         opened = with_baseline(opened, arguments.against)
     changes = dict(opened.changes)
@@ -76,21 +81,3 @@ def _read(arguments: Namespace, *answers: Source) -> "Opened":
     elif (models := changes.get("models")) and not changes.get("pinned"):
         changes["pinned"] = settings_of(models.a)
     return replace(opened, changes=changes)
-
-
-def _read_data(arguments: Namespace, answers: tuple[Source, ...]) -> "Opened":
-    from nmsviewer.cli.job import requested
-    from nmsviewer.gui.state.opened import load_project, open_source
-    from nmsviewer.io.common.files import sample_source
-    from nmsviewer.io.project import open_project
-
-    found = requested(arguments)
-    source = found.source or Source()
-    parts = {name: vars(found)[name] for name in ("settings", "scoring", "goal")}
-    changes = {name: part for name, part in parts.items() if part}
-    if found.project:
-        project = replace(open_project(found.project), source=source, **changes)
-        return load_project(project, found.project, *answers)
-    if not source.paths:  # a settings file's class map is not about the sample
-        source = options.with_flags(sample_source(), arguments)
-    return replace(open_source(answers[-1] if answers else source), changes=changes)

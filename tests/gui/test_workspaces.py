@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QWidget
 
 import nmsviewer as nv
-from nmsviewer.gui.app.toolbar import data_title
+from nmsviewer.gui.app.window import data_title
 from nmsviewer.gui.state.opened import Opened
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import icon
 
 Key = QKeySequence.StandardKey
 Keys = str | Key | Sequence[str | Key]
-Condition = Callable[[Snapshot], object]
 
 
 class Actions:
@@ -19,8 +19,8 @@ class Actions:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._enabled: dict[QAction, Condition] = {}
-        self._checked: dict[QAction, Condition] = {}
+        self._enabled: dict[QAction, Selector] = {}
+        self._checked: dict[QAction, Selector] = {}
 
     def add(
         self,
@@ -30,12 +30,12 @@ class Actions:
         keys: Keys = (),
         icon_name: str = "",
         *,
-        when: Condition | None = None,
+        when: Selector | None = None,
     ) -> QAction:
         """Add an item to `menu`, enabled only `when` that holds, and return it."""
         action = QAction(title, menu)
         action.triggered.connect(lambda: run())
-        action.setShortcuts(_sequences(keys))
+        set_keys(action, keys)
         if icon_name:
             action.setIcon(icon(icon_name))
             action.setIconVisibleInMenu(False)
@@ -49,7 +49,7 @@ class Actions:
         menu: QMenu,
         title: str,
         switch: Callable[[bool], None],
-        is_on: Condition,
+        is_on: Selector,
         keys: Keys,
         icon_name: str = "",
     ) -> QAction:
@@ -85,10 +85,10 @@ def literal(text: str) -> str:
     return text.replace("&", "&&").replace("\t", " ")
 
 
-def _sequences(keys: Keys) -> list[QKeySequence]:
-    """Return the keys without repeats: one listed twice would be ambiguous, and do nothing."""
+def set_keys(action: QAction, keys: Keys) -> None:
+    """Give an action its keys. A key that is listed twice counts once, or Qt would ignore it."""
     sequences: dict[str, QKeySequence] = {}
     for key in [keys] if isinstance(keys, str | Key) else keys:
         bound = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
         sequences |= {sequence.toString(): sequence for sequence in bound}
-    return list(sequences.values())
+    action.setShortcuts(list(sequences.values()))

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QPointF
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.app.preferences import Preferences
-from nmsviewer.gui.app.unsaved import Unsaved
+from nmsviewer.gui.app.save import Unsaved
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.snapshot import NO_WORDS, Snapshot
 from nmsviewer.gui.state.store import State

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.state.models import Models, load_beside
+from nmsviewer.gui.state.models import Models, load_asking, load_beside
 from nmsviewer.gui.state.opened import Opened, carried_over
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -44,17 +43,22 @@ class Comparer:
 
     def ask_for_model(self, way: str) -> None:
         """Ask for another model or its candidates, in one of `OTHER_MODEL`'s ways, to make it A."""
-        base, title = self._b.source or Source(), "Open Another Model's Candidates"
+        base, title = self._alone("B").source or Source(), "Open Another Model's Candidates"
+        open_as_a = partial(self._open_as, "A")
         if way == "detect":
-            self._opener.offer_model(None, base, self._open_a)
+            self._opener.offer_model(None, base, open_as_a)
         elif path := self._opener.ask(title, folder=way == "folder"):
             if is_model(path):
-                self._opener.offer_model(path, base, self._open_a)
+                self._opener.offer_model(path, base, open_as_a)
             else:
-                self._open_a(replace(base, candidates=path))
+                open_as_a(replace(base, candidates=path))
 
     def takes(self, opened: Opened) -> bool:
-        """Take over opening data that would change both sides. Return whether it is such."""
+        """While comparing, open new data for one side or for both. Return whether this did so.
+
+        Another model's candidates raise the question of its side. More files for the same model,
+        such as its truth, are loaded for A too.
+        """
         work, new = self._state.work, opened.dataset
         if not (work.pinned and work.loaded.source and new and new.source):
             return False
@@ -68,15 +72,12 @@ class Comparer:
             return False
         return True
 
-    @property
-    def _a(self) -> Dataset:
+    def _alone(self, side: str) -> Dataset:
+        """Return a side's dataset as it was read, before it was aligned with the other's."""
         work = self._state.work
-        return work.models.a_alone if work.models else work.loaded
-
-    @property
-    def _b(self) -> Dataset:
-        work = self._state.work
-        return work.models.b_alone if work.models else work.loaded
+        if work.models is None:
+            return work.loaded
+        return work.models.a_alone if side == "A" else work.models.b_alone
 
     def _reopen(self, opened: Opened, models: Models) -> None:
         changes = opened.changes | {"models": models, "pinned": self._state.work.saved_pinned}
@@ -85,36 +86,37 @@ class Comparer:
     def _ask_which_side(self, opened: Opened, source: Source) -> None:
         alone = replace(opened, changes=opened.changes | {"pinned": None})
         answers = {
-            "As A, the Baseline": partial(self._open_a, source),
-            "As B": partial(self._open_b, source),
+            "As A, the Baseline": partial(self._open_as, "A", source),
+            "As B": partial(self._open_as, "B", source),
             "Alone": partial(self._opener.show, alone),
         }
-        name = source.model_name((self._b.source or Source()).candidates)
-        _SideDialog(self._window, name, answers).open()
+        name = source.model_name((self._alone("B").source or Source()).candidates)
+        _SideDialog(self._window, name, answers).open_once()
 
-    def _open_a(self, source: Source) -> None:
-        self._load(partial(Models.load, source, self._b), is_a=True)
+    def _open_as(self, side: str, source: Source) -> None:
+        """Load the model of `source` as one side, with the other side's truth and images."""
+        other = self._alone("B" if side == "A" else "A")
 
-    def _open_b(self, source: Source) -> None:
-        a = self._a
-        self._load(lambda: Models.of(a, load_beside(source, a)), is_a=False)
+        def load(read: Callable[[], tuple[Dataset, Dataset]]) -> None:
+            def align() -> Models:
+                own, rest = read()
+                return Models.of(own, rest) if side == "A" else Models.of(rest, own)
 
-    def _load(self, read: Callable[[], Models], *, is_a: bool) -> None:
-        """Load another model for one side. An answer to a question may change the other too."""
-        other = (self._b if is_a else self._a).source or Source()
+            self._worker.submit(align, self._put_models, partial(self._opener.refuse, chosen=retry))
 
-        def answered(answer: Source) -> None:
-            sources = answer, answer.with_model(other)
-            self._load(partial(Models.load_both, *(sources if is_a else sources[::-1])), is_a=is_a)
+        def retry(answer: Source) -> None:
+            """An answer about the truth or the classes holds for the other side too."""
+            of_other = answer.with_model(other.source or Source())
+            load(lambda: (load_asking(answer), load_asking(of_other)))
 
-        self._worker.submit(read, self._put_models, partial(self._opener.refuse, chosen=answered))
+        load(lambda: (load_beside(source, other), other))
 
     def _put_models(self, models: Models) -> None:
         """Start each model from its own settings, with the user's changes on top."""
         work = self._state.work
         of_a = work.saved_pinned or work.saved_settings
-        settings = carried_over(work.saved_settings, self._b, models.b_alone)
-        self._put(models.b, models, settings, carried_over(of_a, self._a, models.a_alone))
+        settings = carried_over(work.saved_settings, self._alone("B"), models.b_alone)
+        self._put(models.b, models, settings, carried_over(of_a, self._alone("A"), models.a_alone))
 
     def _put(
         self, dataset: Dataset, models: Models | None, settings: Settings, pinned: Settings | None
@@ -123,8 +125,12 @@ class Comparer:
         state, work, saved = self._state, self._state.work, self._state.now.saved
         names, name = [info.name for info in dataset.images], work.current.images[0].name
         image = names.index(name) if name in names else 0
-        changes: dict[str, Any] = {"models": models, "settings": settings, "pinned": pinned}
-        changes["image"] = image
+        changes: dict[str, Any] = {
+            "models": models,
+            "settings": settings,
+            "pinned": pinned,
+            "image": image,
+        }
         if models and work.missing:
             changes["missing"] = work.missing.without_baseline()
         self._opener.put_data(dataset, changes, extends=True)
@@ -140,7 +146,6 @@ class _SideDialog(ui.Dialog):
         self, parent: QWidget, name: str, answers: Mapping[str, Callable[[], None]]
     ) -> None:
         super().__init__(parent, "Which Side?", 440)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         question = ui.label(
             f"You are comparing. How should {name} be opened?", "heading", wrap=True
         )

@@ -36,9 +36,29 @@ def show(
 ) -> "Window":
     """Open the window on one image's candidates, and return it.
 
-    `image` is a path, an array, a PIL image or None. Boxes are x1 y1 x2 y2 in pixels, as lists,
-    arrays or tensors. `truth` is N x 4 boxes, N x 5 with the class last, or (boxes, labels).
-    With `block=False` it returns at once, and the caller runs Qt's event loop.
+    Each array may be a list, a NumPy array or a tensor. Call this from the main thread.
+
+    Args:
+        image: A path, an (H, W, 3) array, a PIL image, or None for a blank ground.
+        boxes: (N, 4) as x1, y1, x2, y2 in pixels, or rotated boxes as for `suppress`.
+        scores: (N,) one for each box.
+        labels: (N,) class ids. Without them, all boxes are of one class.
+        settings: The settings to start from. By default, those that suit the boxes.
+        truth: The objects, for the metrics: (M, 4) boxes, (M, 5) with the class last, or a pair
+            of boxes and labels.
+        names: The classes' names, as a list or as a mapping from class id to name.
+        block: Wait until the window closes. With False, return at once; the caller then runs
+            Qt's event loop, as `%gui qt` does in IPython.
+
+    Returns:
+        The window. Its `busy` is false once all that it shows is up to date.
+
+    Raises:
+        InputError: An argument cannot be used, or there is no display.
+
+    Example:
+        >>> boxes = [[10, 10, 60, 60], [12, 12, 62, 62]]
+        >>> show("street.jpg", boxes, [0.9, 0.8], truth=boxes[:1])  # doctest: +SKIP
     """
     if threading.current_thread() is not threading.main_thread():
         raise InputError("A window can only be opened from the main thread", code="other_thread")

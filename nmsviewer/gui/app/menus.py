@@ -1,8 +1,9 @@
-"""The menus and the toolbar. Every command is here, with its key."""
+"""The menus. Every command is here, with its key."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import cast
 
@@ -10,20 +11,17 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
-from nmsviewer.gui.app.actions import Actions, Key, literal, refilled
+from nmsviewer.gui.app.actions import Actions, Key, literal, refilled, set_keys
 from nmsviewer.gui.app.authoring import Authoring, can_cut
-from nmsviewer.gui.app.open import PARTS, Opener, present
+from nmsviewer.gui.app.open import PARTS, Opener
 from nmsviewer.gui.app.preferences import Preferences
-from nmsviewer.gui.app.save import Saver
-from nmsviewer.gui.app.toolbar import Toolbar
-from nmsviewer.gui.app.unsaved import Unsaved
+from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.canvas.editor import delete_selected, select_next
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
-from nmsviewer.gui.dialogs.classes import ClassesDialog
+from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
-from nmsviewer.gui.dialogs.only_classes import OnlyClassesDialog
-from nmsviewer.gui.panels.layers import LAYERS, show_layer
+from nmsviewer.gui.panels.lists import LAYERS, show_layer
 from nmsviewer.gui.panels.sides import OTHER_MODEL
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
@@ -45,7 +43,7 @@ _KEPT_TITLES = {
 
 
 class Commands(QObject):
-    """Builds the menus and the toolbar of a window, and carries out their commands."""
+    """Builds the menus of a window, and carries out their commands."""
 
     def __init__(
         self,
@@ -73,17 +71,9 @@ class Commands(QObject):
         self._view_menu(self._menu("&View"), reset_layout)
         self._learn_menu(self._menu("&Learn"))
         self._help_menu(self._menu("&Help"))
-        self._toolbar()
-        choices: tuple[str, ...] = (
-            "settings",
-            "scoring",
-            "layers",
-            "pinned",
-            "stepping",
-            "selected",
-        )
-        choices += ("marks", "image_order", "workspace", "folded", "presenting", "draft")
-        state.watch(self._refresh, "current", *choices)
+        edits = "settings", "scoring", "pinned", "marks", "draft"
+        view = "current", "selected", "layers", "image_order", "workspace", "folded"
+        state.watch(self._refresh, *edits, *view, "stepping", "presenting")
 
     def edit_classes(self) -> None:
         """Show the dialog of thresholds by class."""
@@ -96,7 +86,8 @@ class Commands(QObject):
 
     def _file_menu(self, menu: QMenu) -> None:
         opener, saver = self.opener, self.saver
-        self._open = self._menu_for_button("Open", "open")
+        self.open_menu = QMenu("Open", self._window)
+        self.open_menu.setIcon(icon("open"))
         for action in (
             self._add(menu, "&Open Files…", opener.ask_for_files, Key.Open),
             self._add(menu, "Open &Folder…", opener.ask_for_folder, "Ctrl+Shift+O"),
@@ -108,19 +99,16 @@ class Commands(QObject):
             self._add(menu, "Open &with Options…", opener.ask_for_options),
             self._add(menu, "&Detect with a Model…", opener.ask_for_model),
         ):
-            self._open.addAction(action)
+            self.open_menu.addAction(action)
         self._add(menu, "A&bout This Data", self._tell_about_data, "Ctrl+I")
         menu.addSeparator()
         self._save = self._add(menu, "&Save Project", saver.save, Key.Save, when=_saveable)
+        save_as = partial(saver.save_project, ask=True)
         self._save_as = self._add(
-            menu,
-            "Save Project &As…",
-            partial(saver.save_project, ask=True),
-            "Ctrl+Shift+S",
-            when=_saveable,
+            menu, "Save Project &As…", save_as, "Ctrl+Shift+S", when=_saveable
         )
         self._add(menu, "Save Se&ttings…", saver.save_settings)
-        self._export = export = menu.addMenu(icon("export"), "&Export")
+        self.export_menu = export = menu.addMenu(icon("export"), "&Export")
         export.menuAction().setIconVisibleInMenu(False)
         self._page = self._add(export, "Re&port…", saver.save_page)
         self._add(export, "Settings as &Code…", partial(self._deploy, model=False), "Ctrl+E")
@@ -151,10 +139,8 @@ class Commands(QObject):
         return menu.menuAction()
 
     def _baseline_menu(self, parent: QMenu) -> QAction:
-        menu, ask = (
-            parent.addMenu("Open a&nother Model to Compare"),
-            self.opener.comparer.ask_for_model,
-        )
+        menu = parent.addMenu("Open a&nother Model to Compare")
+        ask = self.opener.comparer.ask_for_model
         for way, title in OTHER_MODEL.items():
             self._add(menu, title, partial(ask, way), when=lambda now: now.loaded.source)
         return menu.menuAction()
@@ -171,11 +157,9 @@ class Commands(QObject):
         self._add(menu, "Thresholds by &Class…", self.edit_classes)
         self._add(menu, "Classes &That Count…", self.choose_classes)
         menu.addSeparator()
-        for title, by, key in (
-            ("Select &Next Box", 1, "B"),
-            ("Select Previous &Box", -1, "Shift+B"),
-        ):
-            self._add(menu, title, partial(self._select, by), key, when=_edits_scene)
+        select_on, select_back = partial(self._select, 1), partial(self._select, -1)
+        self._add(menu, "Select &Next Box", select_on, "B", when=_edits_scene)
+        self._add(menu, "Select Previous &Box", select_back, "Shift+B", when=_edits_scene)
         deselect = partial(state.set, selected=None, hovered=None)
         self._add(menu, "Dese&lect", deselect, "Esc", when=lambda now: now.selected)
         delete = partial(delete_selected, state)
@@ -189,14 +173,18 @@ class Commands(QObject):
             enter = partial(lambda name, _: self._enter(name), name)
             shown = partial(lambda name, now: now.workspace == name, name)
             self._toggle(menu, name.title(), enter, shown, f"Alt+{number}")
-        self._panels = {
+        self.panel_switches = {
             side: self._panel_switch(menu, side, key)
             for side, key in (("left", "Ctrl+["), ("right", "Ctrl+]"))
         }
         menu.addSeparator()
         back, on = partial(state.turn, -1), partial(state.turn, 1)
-        self._previous = self._add(menu, "&Previous Image", back, when=_has_previous)
-        self._next = self._add(menu, "&Next Image", on, when=_has_next)
+        self._previous = self._add(
+            menu, "&Previous Image", back, when=lambda now: now.image_after(-1) is not None
+        )
+        self._next = self._add(
+            menu, "&Next Image", on, when=lambda now: now.image_after(1) is not None
+        )
         menu.addSeparator()
         self._add(menu, "Zoom &In", partial(viewport.zoom_by, 1.4), [Key.ZoomIn, "Ctrl+="])
         self._add(menu, "Zoom &Out", partial(viewport.zoom_by, 1 / 1.4), Key.ZoomOut)
@@ -206,15 +194,9 @@ class Commands(QObject):
             shown = partial(lambda name, now: getattr(now.layers, name), name)
             self._toggle(menu, title, partial(show_layer, state, name), shown, f"Ctrl+{number}")
         menu.addSeparator()
-        self._compare = self._toggle(
-            menu,
-            "&Compare",
-            self.opener.comparer.switch,
-            lambda now: now.pinned,
-            "Ctrl+D",
-            "compare",
-        )
-        self._compare.setToolTip(tooltip("Compare with other settings, or with another model."))
+        switch, is_on = self.opener.comparer.switch, attrgetter("pinned")
+        self.compare = self._toggle(menu, "&Compare", switch, is_on, "Ctrl+D", "compare")
+        self.compare.setToolTip(tooltip("Compare with other settings, or with another model."))
         menu.addSeparator()
         themes, group = menu.addMenu("T&heme"), QActionGroup(self)
         for name in ("system", "light", "dark"):
@@ -248,10 +230,8 @@ class Commands(QObject):
         self._back = self._add(menu, "Bac&k", clicker.back, when=_in_learn)
         menu.addSeparator()
         self._add(menu, "Sand&box", navigator.open_sandbox)
-        copy, cut = (
-            self.authoring.edit_copy,
-            partial(self.authoring.cut_view, self._canvases.canvas),
-        )
+        copy = self.authoring.edit_copy
+        cut = partial(self.authoring.cut_view, self._canvases.canvas)
         self._add(menu, "&Edit a Copy of This Lesson", copy, when=lambda now: now.lesson)
         self._add(menu, "&Cut This View to the Sandbox", cut, when=can_cut)
         menu.addSeparator()
@@ -267,15 +247,6 @@ class Commands(QObject):
         about = self._add(menu, "&About nmsviewer", lambda: self._tell("About", about_program()))
         about.setMenuRole(QAction.MenuRole.AboutRole)
 
-    def _toolbar(self) -> None:
-        self._window.addToolBar(bar := Toolbar(self._state))
-        bar.add_buttons(self._open)
-        bar.add_workspaces(self.navigator.enter)
-        bar.add_title()
-        bar.add_coverage()
-        bar.add_buttons(self._compare, self._export)
-        bar.add_buttons(*self._panels.values(), text=False)
-
     def _refresh(self, now: Snapshot) -> None:
         self._actions.refresh(now)
         self._save.setText("&Save Scene…" if now.scene else "&Save Project")
@@ -286,14 +257,14 @@ class Commands(QObject):
         for suffix, action in self._kept.items():
             action.setText(f"Kept Boxes as {_KEPT_TITLES[suffix][rotated]}…")
         # Away from the image, Page Up and Page Down are left to the lists.
-        keys = 2 if now.workspace == "photo" else 1
-        self._previous.setShortcuts([*map(QKeySequence, ("P", "PgUp")[:keys])])
-        self._next.setShortcuts([*map(QKeySequence, ("N", "PgDown")[:keys])])
-        self._forward.setShortcuts([QKeySequence("PgDown")] * _in_learn(now))
-        self._back.setShortcuts([QKeySequence("PgUp")] * _in_learn(now))
-        keys = 2 if now.presenting and not now.selected else 1  # Esc deselects first
-        self._present.setShortcuts([*map(QKeySequence, ("F11", "Esc")[:keys])])
-        self._panels["right"].setEnabled(now.has_right_panel)
+        in_photo, in_learn = now.workspace == "photo", _in_learn(now)
+        set_keys(self._previous, ["P", "PgUp"] if in_photo else "P")
+        set_keys(self._next, ["N", "PgDown"] if in_photo else "N")
+        set_keys(self._forward, "PgDown" if in_learn else ())
+        set_keys(self._back, "PgUp" if in_learn else ())
+        escapes = now.presenting and not now.selected  # Esc deselects first
+        set_keys(self._present, ["F11", "Esc"] if escapes else "F11")
+        self.panel_switches["right"].setEnabled(now.has_right_panel)
 
     def _reset(self) -> None:
         self._state.edit(settings=starting_settings(self._state.now.loaded), scoring=Scoring())
@@ -328,7 +299,7 @@ class Commands(QObject):
         self._tell("About This Data", about_data(self._state.now.loaded))
 
     def _tell(self, title: str, text: str) -> None:
-        present(TextDialog(self._window, title, text))
+        TextDialog(self._window, title, text).open_once()
 
     def _raise(self, name: str, make: Callable[[], QDialog]) -> QDialog:
         """Show a dialog that stays open beside the window."""
@@ -341,19 +312,6 @@ class Commands(QObject):
 
     def _menu(self, title: str) -> QMenu:
         return self._window.menuBar().addMenu(title)
-
-    def _menu_for_button(self, title: str, icon_name: str) -> QMenu:
-        menu = QMenu(title, self._window)
-        menu.setIcon(icon(icon_name))
-        return menu
-
-
-def _has_next(now: Snapshot) -> bool:
-    return now.image_after(1) is not None
-
-
-def _has_previous(now: Snapshot) -> bool:
-    return now.image_after(-1) is not None
 
 
 def _numbered(number: int, title: str, menu: QMenu) -> str:

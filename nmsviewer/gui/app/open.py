@@ -6,15 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from nmsviewer.gui.app.compare import Comparer
 from nmsviewer.gui.app.preferences import Preferences
-from nmsviewer.gui.app.unsaved import Unsaved
+from nmsviewer.gui.app.save import Unsaved
 from nmsviewer.gui.dialogs.detect import DetectDialog
-from nmsviewer.gui.dialogs.inputs import InputsDialog
-from nmsviewer.gui.dialogs.readings import ReadingsDialog
+from nmsviewer.gui.dialogs.inputs import InputsDialog, ReadingsDialog
 from nmsviewer.gui.state.opened import (
     Opened,
     Read,
@@ -52,12 +51,6 @@ from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 
 PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
-
-
-def present(dialog: QDialog) -> None:
-    """Show a dialog that is used once."""
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.open()
 
 
 class Opener(QObject):
@@ -148,7 +141,7 @@ class Opener(QObject):
 
     def ask_for_options(self) -> None:
         """Show the form with every input option."""
-        present(InputsDialog(self._window, self._base or Source(), self.open))
+        InputsDialog(self._window, self._base or Source(), self.open).open_once()
 
     def ask_for_model(self) -> None:
         """Show the dialog that runs a detector."""
@@ -157,8 +150,8 @@ class Opener(QObject):
     def offer_model(
         self, model: Path | None, base: Source, done: Callable[[Source], None] | None = None
     ) -> None:
-        """Offer to run a model on the images of `base`. `done` takes the result, or `open`."""
-        present(DetectDialog(self._window, self._detector, base, done or self.open, model))
+        """Offer to run a model on the images of `base`. Open its candidates, or call `done`."""
+        DetectDialog(self._window, self._detector, base, done or self.open, model).open_once()
 
     def show(self, opened: Opened) -> None:
         """Put what was loaded into the state, once any work that it replaces is settled."""
@@ -184,12 +177,10 @@ class Opener(QObject):
         return {*old.paths} <= {*new.paths}
 
     def _put(self, opened: Opened) -> None:
-        changes, state = dict(opened.changes), self._state
+        changes, state, own = dict(opened.changes), self._state, self._state.now.loaded.source
         if opened.dataset is not None:
             self.put_data(opened.dataset, changes, extends=self._extends(opened))
-        elif opened.class_map not in (None, state.now.class_map) and (
-            own := state.now.loaded.source
-        ):
+        elif own and opened.class_map not in (None, own.class_map):
             self._open_with(replace(own, class_map=opened.class_map), changes)
         elif "settings" in changes:
             scene = changes.pop("scene", None)
@@ -254,11 +245,13 @@ class Opener(QObject):
 
         def show_form() -> None:
             asked = error.source or error.readings[0].source
-            present(InputsDialog(self._window, asked, chosen, error.worded(as_control)))
+            InputsDialog(self._window, asked, chosen, error.worded(as_control)).open_once()
 
         if error.readings:
             theme = self._state.now.theme
-            present(ReadingsDialog(self._window, self._previewer, theme, error, chosen, show_form))
+            ReadingsDialog(
+                self._window, self._previewer, theme, error, chosen, show_form
+            ).open_once()
         else:
             show_form()
 
@@ -277,7 +270,7 @@ class Opener(QObject):
 
 
 def _resolved(settings: Settings, classes: Classes) -> tuple[Settings, tuple[Notice, ...]]:
-    """Like `Settings.resolved`, but where it would refuse, give up what cannot apply, and warn."""
+    """Like `Settings.resolved`, but drop a choice of classes or groups that cannot apply."""
     try:
         return settings.resolved(classes)
     except InputError as error:

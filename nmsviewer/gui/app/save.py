@@ -1,12 +1,13 @@
-"""The commands that write files."""
+"""The commands that write files, and the questions before unsaved work is lost."""
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtCore import QEventLoop, QObject
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.app.export_page import write_page
@@ -16,9 +17,11 @@ from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.animation import animate
-from nmsviewer.gui.text import tooltip
+from nmsviewer.gui.teaching.lessons import STARTER
+from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io.common.atomic import write_atomically
+from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.output_kinds import labels_in
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
@@ -130,12 +133,7 @@ class Saver(QObject):
             f"{folder} already has {pluralize(count, 'file')} of boxes. "
             "Text files of the same images would be replaced. Write there all the same?"
         )
-        return self._agrees("Replace Labels", question)
-
-    def _agrees(self, title: str, question: str) -> bool:
-        yes, cancel = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.Cancel
-        text = tooltip(question)
-        return QMessageBox.question(self._window, title, text, yes | cancel, cancel) == yes
+        return ui.agrees(self._window, "Replace Labels", question)
 
     def save_table(self, name: str, cells: Iterable[list[object]]) -> None:
         """Save a header and its rows as CSV."""
@@ -187,7 +185,9 @@ class Saver(QObject):
             return path
         path = Path(name + filters.get(chosen, next(iter(kinds))))
         # The dialog only asked about the name as it was typed.
-        if path.exists() and not self._agrees("Replace File", f"{path} exists. Replace it?"):
+        if path.exists() and not ui.agrees(
+            self._window, "Replace File", f"{path} exists. Replace it?"
+        ):
             return None
         return path
 
@@ -204,3 +204,80 @@ class Saver(QObject):
         free = [worker for worker in self.findChildren(Worker) if not worker.busy]
         worker = free[0] if free else Worker(self, self._state, "Saving", essential=True)
         worker.submit(write, written)
+
+
+Then = Callable[[], object]
+_Button = QMessageBox.StandardButton
+
+
+class Unsaved:
+    """Knows what is not saved, and offers to save it. Unless it `asks`, nothing counts."""
+
+    def __init__(self, window: QWidget, state: State, saver: Saver, *, asks: bool) -> None:
+        self._window, self._state, self._saver, self._asks = window, state, saver, asks
+        self._settled: object = None
+
+    @property
+    def project(self) -> bool:
+        """Whether the data, its settings or its marks differ from what is saved."""
+        now, work = self._state.now, self._state.work
+        if not self._asks or work.loaded.source is None:
+            return False
+        if work.loaded.source == sample_source() and now.project is None:
+            return bool(work.marks or work.models)  # its sliders are there to be played with
+        return work.choices != now.saved
+
+    @property
+    def sandbox(self) -> bool:
+        """Whether the sandbox is not as saved. Its settings count once it has words."""
+        sandbox, saved = self._state.now.sandbox, self._state.now.saved_scene
+        if not self._asks or sandbox is None:
+            return False
+        if sandbox.has_words:
+            return sandbox != saved
+        return all(
+            replace(sandbox, settings=other.settings, scoring=other.scoring) != other
+            for other in (STARTER, saved or STARTER)
+        )
+
+    def settle_project(self, then: Then) -> None:
+        """Call `then` once the project is saved or given up: never, if the user cancels."""
+        question = "The settings, marks or files have changed. Save them in a project?"
+        self._settle(self.project, question, self._saver.save_project, then)
+
+    def settle_sandbox(self, then: Then) -> None:
+        """Like `settle_project`, for the sandbox."""
+        question = "The sandbox has changed. Save it as a scene?"
+        self._settle(self.sandbox, question, self._saver.save_sandbox, then)
+
+    def may_quit(self) -> bool:
+        """Ask about all unsaved work, wait for any saving, and return whether all is settled."""
+        work = self._state.work
+        at_stake = work.choices, self._state.now.sandbox
+
+        def settled() -> None:
+            self._settled = at_stake
+
+        if at_stake != self._settled:  # logging out asks first, and then quits
+            self.settle_project(lambda: self.settle_sandbox(settled))
+        while self._saver.busy:
+            time.sleep(0.002)
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        return at_stake == self._settled
+
+    def stop_asking(self) -> None:
+        """Count nothing as unsaved from now on."""
+        self._asks = False
+
+    def _settle(
+        self, unsaved: bool, question: str, save: Callable[[Then], None], then: Then
+    ) -> None:
+        answer = _Button.Discard
+        if unsaved:
+            buttons = _Button.Save | _Button.Discard | _Button.Cancel
+            title = "Unsaved Changes"
+            answer = QMessageBox.question(self._window, title, question, buttons, _Button.Save)
+        if answer == _Button.Save:
+            save(then)
+        elif answer == _Button.Discard:
+            then()

@@ -7,23 +7,19 @@ from PySide6.QtCore import QByteArray
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSplitter, QWidget
 
-from nmsviewer.gui.app.actions import Condition
 from nmsviewer.gui.app.menus import Commands
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.errors.workspace import ErrorsWorkspace
-from nmsviewer.gui.panels.advice import NeedsTruth
 from nmsviewer.gui.panels.caption import Caption
 from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
-from nmsviewer.gui.panels.layers import LayerSwitches
-from nmsviewer.gui.panels.lists import CandidateTable, ClassList, ImageList
+from nmsviewer.gui.panels.lists import CandidateTable, ClassList, ImageList, LayerSwitches
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
-from nmsviewer.gui.panels.missing import MissingFiles
-from nmsviewer.gui.panels.pager import Pager
+from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
 from nmsviewer.gui.panels.panel import Deferred
 from nmsviewer.gui.panels.sides import Sides
-from nmsviewer.gui.panels.status import Banner
-from nmsviewer.gui.panels.timeline import Timeline
+from nmsviewer.gui.panels.timeline import Pager, Timeline
+from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.ap_table import RankingPanel
@@ -32,8 +28,11 @@ from nmsviewer.gui.teaching.lesson_controls import LessonControls
 from nmsviewer.gui.teaching.lessons import LessonCard, LessonHeading, LessonList, Question
 from nmsviewer.gui.teaching.sandbox import LessonForm, SandboxBar
 from nmsviewer.gui.teaching.stepper import Stepper
+from nmsviewer.gui.tune.counts import CountsPanel
 from nmsviewer.gui.tune.goal import GoalPanel
-from nmsviewer.gui.tune.workspace import tune_pages
+from nmsviewer.gui.tune.heat import HeatPanel
+from nmsviewer.gui.tune.models import ModelsPanel
+from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.frames import has_frames
 
@@ -52,7 +51,7 @@ class Workspaces(QSplitter):
     def __init__(self, state: State, commands: Commands, canvases: CanvasPair) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=1)
         self._state, self._commands, self._canvases = state, commands, canvases
-        self._conditions: dict[QWidget, Condition] = {}
+        self._conditions: dict[QWidget, Selector] = {}
         left, middle, right = self._left(), self._middle(), self._right()
         for part in (left, middle, right):
             self.addWidget(part)
@@ -107,7 +106,7 @@ class Workspaces(QSplitter):
             part.setVisible(shown[part])
 
     def _add(
-        self, layout: QBoxLayout, when: Condition, build: Callable[[], QWidget], stretch: int = 0
+        self, layout: QBoxLayout, when: Selector, build: Callable[[], QWidget], stretch: int = 0
     ) -> None:
         layout.addWidget(part := Deferred(build), stretch)
         self._conditions[part] = when
@@ -121,7 +120,7 @@ class Workspaces(QSplitter):
             tabs.setMinimumHeight(150)
             return ui.holding(ui.column(LayerSwitches(state), (tabs, 1), spacing=10))
 
-        # Programs look for these controls by name, so they exist from the start.
+        # docs/python.md lets programs find these controls by name, so they exist from the start.
         controls = self._controls()
         self._conditions[controls] = lambda now: now.workspace != "learn"
         layout = ui.column(controls, margin=10, spacing=10)
@@ -166,9 +165,22 @@ class Workspaces(QSplitter):
         self._offer_truth(layout, "errors")
         add(_within("errors"), partial(ErrorsWorkspace, state, commands.saver.save_table), 1)
         self._offer_truth(layout, "tune", 1)
-        pages = partial(tune_pages, state, commands.saver.save_table, comparer.ask_for_model)
-        add(_within("tune", truth=True), pages, 1)
+        add(_within("tune", truth=True), self._tune_pages, 1)
         return ui.holding(layout)
+
+    def _tune_pages(self) -> QWidget:
+        state, save = self._state, self._commands.saver.save_table
+        pages: dict[str, Callable[[], QWidget]] = {
+            "Heat Map": partial(HeatPanel, state),
+            "Counts": partial(CountsPanel, state),
+            "By Class": partial(ClassMetrics, state, save),
+            "AP and AR": partial(ProtocolMetrics, state, save),
+            "Variants": partial(Variants, state, save),
+            "Models": partial(
+                ModelsPanel, state, save, self._commands.opener.comparer.ask_for_model
+            ),
+        }
+        return ui.tabs("tuning pages", {title: Deferred(build) for title, build in pages.items()})
 
     def _right(self) -> QWidget:
         state, layout = self._state, ui.column(spacing=0)
@@ -230,7 +242,7 @@ class Workspaces(QSplitter):
         self._add(layout, _within(workspace, truth=False), build, stretch)
 
 
-def _within(*workspaces: str, truth: bool | None = None) -> Condition:
+def _within(*workspaces: str, truth: bool | None = None) -> Selector:
     """Return the condition of being in one of `workspaces`, with ground `truth` or without."""
     return lambda now: (
         now.workspace in workspaces and truth in (None, now.dataset.truth is not None)

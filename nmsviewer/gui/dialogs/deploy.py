@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QFontDatabase, QGuiApplication
-from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 
 from nmsviewer.deploy import TARGETS, export
 from nmsviewer.deploy.model_export import ModelExport, export_model
-from nmsviewer.gui.dialogs.inputs import choice_field
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.models import model_names
@@ -18,7 +17,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_control, worded
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import PathField, SizeField
+from nmsviewer.gui.widgets.fields import PathField, SizeField, choice_field
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.model import Dataset, InputError, Notice
@@ -124,15 +123,14 @@ class _ModelForm(QWidget):
         self._model = PathField("Model", None, "the .onnx that gave the candidates", folder=False)
         self._head = choice_field("head", None)
         self._size = SizeField("input_size", None, "if the model does not fix it")
-        self._bar = QProgressBar(textVisible=False)
-        self._bar.setAccessibleName("Progress")
+        self._bar = ui.ProgressBar()
         self._report = ui.label(wrap=True, name="model notes")
         self._start = ui.button("save model", "Save Model…", self._export, role="primary")
         fields = ui.form(self._model, self._head, self._size)
         buttons = ui.row(ui.STRETCH, ui.button("close model", "Close", close), self._start)
         parts = ui.label(about, wrap=True), fields, self._bar, self._report
         self.setLayout(ui.column(*parts, ui.STRETCH, buttons, spacing=10))
-        self._worker.progressed.connect(self._show_progress)
+        self._worker.progressed.connect(self._bar.show_progress)
         self._worker.cancelled.connect(lambda: self._say("Cancelled."))
         self._say("")
 
@@ -154,10 +152,6 @@ class _ModelForm(QWidget):
             work = partial(work, overrides=overrides, guard=Guard(overwrite=True))
             self._say("", running=True)
             self._worker.submit(work, self._finish, self._fail)
-
-    def _show_progress(self, done: int, total: int) -> None:
-        self._bar.setMaximum(total)
-        self._bar.setValue(done)
 
     def _finish(self, written: ModelExport) -> None:
         self._say(f"{written.summary}\n\n{_bullets(written.notices)}")

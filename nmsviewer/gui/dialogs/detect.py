@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDoubleSpinBox, QMessageBox, QProgressBar, QSpinBox, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
 
-from nmsviewer.gui.dialogs.inputs import choice_field
 from nmsviewer.gui.state.worker import Worker, describe
-from nmsviewer.gui.text import as_control, tooltip
+from nmsviewer.gui.text import as_control
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import PathField, SizeField
+from nmsviewer.gui.widgets.fields import PathField, SizeField, choice_field
 from nmsviewer.inference import DetectResult, detect
 from nmsviewer.inference.kinds import kind_of
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
@@ -63,8 +62,7 @@ class DetectDialog(ui.Dialog):
             changed.connect(self._suggest_output)
         self._suggest_output()
         self._notices = ui.label(wrap=True, name="detection notices")
-        self._bar = QProgressBar(textVisible=False)
-        self._bar.setAccessibleName("Progress")
+        self._bar = ui.ProgressBar()
         self._report = ui.label(wrap=True, name="detection")
         self._report.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._start = ui.button("detect", "Detect", self._detect, role="primary")
@@ -75,9 +73,9 @@ class DetectDialog(ui.Dialog):
         buttons = ui.row(ui.STRETCH, self._close, self._start)
         messages = self._bar, self._report, self._notices
         self.setLayout(ui.column(fields, *messages, ui.STRETCH, buttons, margin=14, spacing=10))
-        worker.progressed.connect(self._show_progress)
+        worker.progressed.connect(self._bar.show_progress)
         self.finished.connect(worker.drop)
-        self._say("", running=False)
+        self._say("")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Cancel):  # Esc keeps the form, as Cancel does
@@ -112,12 +110,11 @@ class DetectDialog(ui.Dialog):
         if not (isinstance(error, InputError) and error.code == "output_exists"):
             self._fail(error)
             return
-        question = tooltip(f"{error.cause}. Replace those of the same images?")
-        yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
-        if QMessageBox.question(self, "Replace Files?", question, yes | no, no) == yes:
+        question = f"{error.cause}. Replace those of the same images?"
+        if ui.agrees(self, "Replace Files?", question):
             self._worker.submit(partial(work, overwrite=True), self._finish, self._fail)
         else:
-            self._say(f"{error.cause}. Choose another folder.", running=False, role="bad")
+            self._say(f"{error.cause}. Choose another folder.", role="bad")
 
     def _may_load(self, model: Path) -> bool:
         """Ask, once for each file, before loading one that runs code."""
@@ -127,8 +124,7 @@ class DetectDialog(ui.Dialog):
             "Loading a .pt file runs any code that it holds, with your rights on this computer. "
             "Do you trust where this model comes from?"
         )
-        yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
-        if QMessageBox.question(self, "Run This Model?", question, yes | no, no) == yes:
+        if ui.agrees(self, "Run This Model?", question):
             self._trusted = model
         return model == self._trusted
 
@@ -137,15 +133,11 @@ class DetectDialog(ui.Dialog):
             self.reject()
         else:
             self._worker.drop()
-            self._say("Cancelled. Detect goes on from the images that are done.", running=False)
-
-    def _show_progress(self, done: int, total: int) -> None:
-        self._bar.setMaximum(total)
-        self._bar.setValue(done)
+            self._say("Cancelled. Detect goes on from the images that are done.")
 
     def _finish(self, result: DetectResult) -> None:
         notices = "\n".join(notice.worded(as_control) for notice in result.notices)
-        self._say(result.summary, running=False, notices=notices)
+        self._say(result.summary, notices=notices)
         self._close.setDefault(True)
         source, base = result.source, self._base
         if source.images == base.images and base.truth:  # it is the truth of these images
@@ -156,9 +148,9 @@ class DetectDialog(ui.Dialog):
     def _fail(self, error: Exception) -> None:
         # The fields that the advice names are in this dialog.
         text = error.worded(as_control) if isinstance(error, InputError) else describe(error)
-        self._say(text, running=False, role="bad")
+        self._say(text, role="bad")
 
-    def _say(self, text: str, *, running: bool, role: str = "", notices: str = "") -> None:
+    def _say(self, text: str, *, running: bool = False, role: str = "", notices: str = "") -> None:
         self._notices.setText(notices)
         self._notices.setVisible(bool(notices))
         self._report.setText(text)

@@ -1,14 +1,35 @@
-"""Every input option, in one form."""
+"""The dialogs that say how to read the files: a form of every option, and a choice of readings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from textwrap import fill
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QPixmap
+from PySide6.QtWidgets import QGridLayout, QPushButton, QToolButton, QWidget
 
+from nmsviewer.gui.render.background import load_background
+from nmsviewer.gui.render.painter import BoxPainter
+from nmsviewer.gui.render.shapes import shapes
+from nmsviewer.gui.render.viewport import Viewport
+from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import CHOICES, as_control, title_of
+from nmsviewer.gui.theme import CLASS_COLOURS, TRUTH, Theme
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import ClassMapField, PathField, SizeField, text_field
-from nmsviewer.model import InputError, Source
+from nmsviewer.gui.widgets.fields import (
+    ClassMapField,
+    PathField,
+    SizeField,
+    choice_field,
+    text_field,
+)
+from nmsviewer.io import load_source
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
+from nmsviewer.model.messages import Reading
+from nmsviewer.suppression import suppress_dataset
 
 _PATHS = {
     "images": "optional",
@@ -27,15 +48,6 @@ _SIZES = {
     "input_size": "for a raw head, such as 640",
     "image_size": "without images, such as 1920 x 1080",
 }
-_UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}
-
-
-def choice_field(name: str, value: str | None) -> ui.ComboBox:
-    """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
-    title, unset = title_of(name), _UNSET.get(name, "From the numbers")
-    field = ui.ComboBox(title.lower(), title, "", {None: unset} | CHOICES[name])
-    field.show_value(value)
-    return field
 
 
 class InputsDialog(ui.Dialog):
@@ -77,3 +89,116 @@ class InputsDialog(ui.Dialog):
         values |= {name: field.currentData() for name, field in self._choices.items()}
         self.accept()
         self._chosen(Source(**values))
+
+
+_THUMBNAIL = QSize(330, 230)
+_SHOWN = 12
+_RATIO = 2
+_UNSEEN = ("unlabelled", "class_map", "names", "candidates_names", "truth_names", "encoding")
+
+
+class ReadingsDialog(ui.Dialog):
+    """Offers each reading, and gives `chosen` the source of the one clicked.
+
+    Readings that place the boxes differently are drawn. `other` is called if none is right.
+    """
+
+    def __init__(
+        self,
+        parent: QWidget,
+        worker: Worker,
+        theme: Theme,
+        question: AmbiguousInput,
+        chosen: Callable[[Source], None],
+        other: Callable[[], None],
+    ) -> None:
+        super().__init__(parent, "Which Is Right?", 620)
+        self._chosen, self._other, self._tiles = chosen, other, list[QToolButton]()
+        readings = question.readings
+        sources = [reading.source for reading in readings]
+        if _look_alike([*sources, *filter(None, [question.source])]):
+            offers = ui.holding(ui.column(*map(self._button, readings), ui.STRETCH))
+        else:
+            offers = self._thumbnails(readings)
+            previews = ((index, _preview(one, theme)) for index, one in enumerate(sources))
+            worker.submit(lambda: previews, self._show)
+            self.finished.connect(worker.drop)
+        ask = ui.label("Click the one that is right", "title")
+        why = ui.label(question.cause, "muted", wrap=True, name="question")
+        form = ui.button("other answer", "Another Answer…", self._choose_other)
+        buttons = ui.row(form, ui.STRETCH, ui.button("cancel", "Cancel", self.reject))
+        self.setLayout(ui.column(ask, why, (offers, 1), buttons, margin=12, spacing=10))
+
+    def _button(self, reading: Reading) -> QPushButton:
+        text = fill(reading.description, 80).replace("&", "&&")
+        button = ui.button("reading", text, partial(self._choose, reading.source))
+        button.setAccessibleName(reading.description)
+        return button
+
+    def _thumbnails(self, readings: Sequence[Reading]) -> QWidget:
+        grid, across = QGridLayout(), 3 if len(readings) in (3, 5, 6) else 2
+        for index, reading in enumerate(readings):
+            tile = QToolButton()
+            tile.setText("Drawing…")
+            tile.setIconSize(_THUMBNAIL)
+            tile.setFixedSize(_THUMBNAIL + QSize(12, 12))
+            ui.named(tile, "reading", reading.description)
+            tile.clicked.connect(partial(self._choose, reading.source))
+            caption = ui.label(reading.description, "heading", wrap=True)
+            caption.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
+            grid.addLayout(ui.column(tile, (caption, 1)), *divmod(index, across))
+            self._tiles.append(tile)
+        self.resize(across * 355 + 50, 450 if len(readings) <= across else 680)
+        return ui.scrolling(ui.holding(grid))
+
+    def _show(self, preview: tuple[int, QImage | None]) -> None:
+        tile, image = self._tiles[preview[0]], preview[1]
+        if image is None:
+            tile.setText("No preview: this leads to another question")
+        else:
+            tile.setIcon(QPixmap.fromImage(image))
+
+    def _choose(self, source: Source) -> None:
+        self.accept()
+        self._chosen(source)
+
+    def _choose_other(self) -> None:
+        self.accept()
+        self._other()
+
+
+def _look_alike(sources: Sequence[Source]) -> bool:
+    """Return whether `sources` differ only in what a picture of the boxes would not show."""
+    unset: dict[str, Any] = dict.fromkeys(_UNSEEN)
+    return len({replace(source, **unset) for source in sources}) == 1
+
+
+def _preview(source: Source, theme: Theme) -> QImage | None:
+    try:
+        dataset = load_source(source)
+    except AmbiguousInput as further:
+        # The other file is open to question too: any reading of it will do for now.
+        return _preview(further.readings[0].source, theme) if further.readings else None
+    except InputError:
+        return None
+    table = dataset.candidates or dataset.truth or dataset.candidates
+    counts = np.diff(table.offsets)
+    # An image with a usual number of boxes: the fullest would be hard to read.
+    usual = np.abs(counts - np.median(counts[counts > 0])).argmin() if counts.any() else 0
+    return _thumbnail(dataset.image(int(usual)), theme)
+
+
+def _thumbnail(dataset: Dataset, theme: Theme) -> QImage:
+    background, viewport = load_background(dataset), Viewport(None)
+    viewport.fit(background.extent)
+    view = viewport.projection(_THUMBNAIL)
+    candidates = suppress_dataset(dataset, Settings(score=-1e30, max_det=_SHOWN))
+    image = background.render(view, _RATIO, theme)
+    with QPainter(image) as qt:
+        painter = BoxPainter(qt, view, _RATIO)
+        if dataset.truth is not None:
+            painter.outline(shapes(dataset.truth)[:_SHOWN], TRUTH, style=Qt.PenStyle.DashLine)
+        painter.outline(shapes(candidates), CLASS_COLOURS[0])
+        for box, score in zip(shapes(candidates)[:5], candidates.scores, strict=False):
+            painter.label(box, f"{score:.2f}", CLASS_COLOURS[0])
+    return image

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from nmsviewer.diagnosis.errors import error_table
-from nmsviewer.gui.errors.cards import CauseCards
+from nmsviewer.gui.errors.confusion import ConfusionPage
 from nmsviewer.gui.errors.detail import SELECTED, Detail
 from nmsviewer.gui.errors.filters import FILTER, Filter, FilterBar, narrow
 from nmsviewer.gui.errors.findings import (
@@ -20,9 +20,13 @@ from nmsviewer.gui.errors.findings import (
     track_changes,
 )
 from nmsviewer.gui.errors.gallery import Gallery
-from nmsviewer.gui.errors.headline import ChangeButtons, Headline
-from nmsviewer.gui.errors.histograms import OverlapsPage, ScoresPage
-from nmsviewer.gui.errors.pages import ClassesPage, ConfusionPage, ImagesPage
+from nmsviewer.gui.errors.pages import (
+    ClassesPage,
+    ImagesPage,
+    OverlapsPage,
+    ScoresPage,
+)
+from nmsviewer.gui.errors.summary import CauseCards, ChangeButtons, Headline
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
@@ -79,7 +83,7 @@ class ErrorsWorkspace(Panel):
         self._stack.setCurrentIndex(tab)
         findings = self.state.now[FINDINGS]
         has_errors = findings is not None and findings.errors is not None
-        self._export.setVisible(self._pages[tab].table is not None if tab else has_errors)
+        self._export.setVisible(self._pages[tab].cells is not None if tab else has_errors)
 
     def _open_crops(self, **choices: Any) -> None:
         narrow(self.state, **choices)
@@ -89,8 +93,8 @@ class ErrorsWorkspace(Panel):
     def _export_page(self) -> None:
         """Save the table that is in sight or, from the gallery, every error and mark."""
         now, page = self.state.now, self._pages.get(self._tabs.currentIndex())
-        if page and page.table:
-            self._save_table(page.title.lower(), page.table.cells())
+        if page and page.cells:
+            self._save_table(page.title.lower(), page.cells())
         elif findings := now[FINDINGS]:
             self._save_table("errors", _errors_with_marks(findings, now.marks))
 

@@ -5,13 +5,11 @@ from typing import Any, cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QToolButton
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import CHOICES, title_of, tooltip
-from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.model import METHODS, PARAMETERS, Scoring
@@ -84,21 +82,12 @@ class Controls(Panel):
         )
         nms = self._limits, best_class, only, by_class
         scoring = ui.label("Scoring", "heading"), ui.form(*self._scoring[:-1]), clip
-        self._more = ui.holding(ui.column(*nms, *scoring))
+        tip = "Overlap, caps, classes and scoring."
+        fold = ui.fold("more", "More", tip, ui.holding(ui.column(*nms, *scoring)))
         self._folded = ui.label(role="muted", wrap=True, name="more in force")
-
-        self._fold = QToolButton()
-        self._fold.setText("More")
-        self._fold.setCheckable(True)
-        ui.named(self._fold, "more", "More settings", "Overlap, caps, classes and scoring.")
-        self._fold.setProperty("role", "fold")
-        self._fold.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._fold.toggled.connect(self._unfold)
-
         sliders = ui.column(*self._sliders.values(), self._in_tiles, self._tile_iou)
-        more = ui.column(self._fold, self._folded, self._more, spacing=2)
+        more = ui.column(fold, self._folded, spacing=2)
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
-        self._unfold(False)
         state.watch(self._span_scores, "loaded")
         state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene")
 
@@ -110,10 +99,6 @@ class Controls(Panel):
 
     def _use_tiles(self, used: bool) -> None:
         self.state.adjust(tile_iou=PRESETS["SAHI"].tile_iou if used else None)
-
-    def _unfold(self, unfolded: bool) -> None:
-        self._more.setVisible(unfolded)
-        self._fold.setIcon(icon("down" if unfolded else "right"))
 
     def _span_scores(self, now: Snapshot) -> None:
         scores = now.loaded.candidates.scores

@@ -1,8 +1,10 @@
-"""The lists of images, of classes, and of one image's candidates."""
+"""The lists beside the image: of layers, images and classes to show, and of its candidates."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
+from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.gui.canvas.boxes import shown_classes
 from nmsviewer.gui.panels.panel import Panel
@@ -13,14 +15,52 @@ from nmsviewer.gui.text import FATE_TITLES, format_count, format_metric
 from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
-from nmsviewer.model import Array, Dataset
+from nmsviewer.model import Array
 from nmsviewer.model.arrays import image_of_row
 
+LAYERS = {
+    "kept": ("Kept", "The boxes that survive, in bold."),
+    "suppressed": ("Suppressed", "The boxes that suppression or a cap removed, faint."),
+    "truth": ("Truth", "The ground truth, and which boxes are TP, FP, FN and ignored."),
+    "low_score": ("Low score", "The boxes at or below the score threshold, in faint grey."),
+    "labels": ("Labels", "Class and score, wherever there is room."),
+    "dimmed": ("Dim image", "Darken a bright image, so that the boxes stand out."),
+    "by_outcome": ("By outcome", "Colour boxes as TP, FP, FN and ignored, instead of by class."),
+    "tiles": ("Tiles", "The tiles that the detector ran on."),
+}
 
-def image_column(dataset: Dataset, title: str = "Image") -> Column:
-    """Return a table's column of the images' names."""
-    images = dataset.images
-    return Column(title, np.arange(len(images)), lambda i: images[i].name, text=True)
+
+def show_layer(state: State, name: str, shown: bool) -> None:
+    """Switch one field of `Layers` on or off."""
+    state.set(layers=replace(state.now.layers, **{name: shown}))
+
+
+class LayerSwitches(Panel):
+    """A check box for each layer."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._switches = {name: self._switch(name) for name in LAYERS}
+        grid = QGridLayout()
+        for index, switch in enumerate(self._switches.values()):
+            grid.addWidget(switch, *divmod(index, 2))
+        self.setLayout(ui.column(ui.label("Show", "heading"), grid))
+        state.watch(self._show, "layers", "dataset")
+
+    def _switch(self, name: str) -> ui.CheckBox:
+        return ui.CheckBox(
+            f"show {name}", *LAYERS[name], lambda on: show_layer(self.state, name, on)
+        )
+
+    def _show(self, now: Snapshot) -> None:
+        for name, switch in self._switches.items():
+            switch.show_value(getattr(now.layers, name))
+        self._switches["tiles"].setVisible(now.dataset.candidates.tile is not None)
+        self._switches["truth"].setEnabled(now.dataset.truth is not None)
+        outcomes = now.dataset.truth is not None and now.layers.truth
+        one_class = len(now.dataset.classes) == 1  # it gains nothing from a colour of its own
+        self._switches["by_outcome"].setEnabled(outcomes and not one_class)
+        self._switches["by_outcome"].show_value(outcomes and (one_class or now.layers.by_outcome))
 
 
 def _chosen(labels: Array, now: Snapshot) -> Array:
@@ -44,13 +84,13 @@ class ImageList(Panel):
         self._table.mark(None if now.playing else now.image)
 
     def _fill(self, now: Snapshot) -> None:
-        truth = now.dataset.truth
+        images, truth = now.dataset.images, now.dataset.truth
         boxes = now.dataset.candidates if truth is None else truth
         counted = _chosen(boxes.labels, now) & (True if truth is None else ~truth.ignored)
         counts = np.bincount(image_of_row(boxes.offsets)[counted], minlength=len(now.dataset))
         widest = format_count(counts.max(initial=0))
         self._table.fill(
-            image_column(now.dataset),
+            Column("Image", np.arange(len(images)), lambda i: images[i].name, text=True),
             Column("Boxes" if truth is None else "Objects", counts, format_count, widest),
             order=np.array(now.image_order) if now.image_order else None,
         )

@@ -1,15 +1,13 @@
-"""What the window reports: the status line below the image, and the banner above it."""
+"""The status line: how many boxes each stage leaves, and the work in progress."""
 
 import numpy as np
 from numba.core import event
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QProgressBar, QStatusBar
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QStatusBar
 
-from nmsviewer.gui.panels.advice import AdviceButtons, is_followed
-from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.snapshot import Message, Snapshot
+from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import format_duration, worded
+from nmsviewer.gui.text import format_duration
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
@@ -17,7 +15,6 @@ from nmsviewer.suppression.tiles import has_tile_stage
 
 COMPILING = "Compiling for this computer. Only the first use takes this long…"
 _QUIET_MS = 300
-_LONGEST = 700
 
 
 def funnel(now: Snapshot) -> str:
@@ -57,9 +54,8 @@ class StatusLine(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._state = state
         self._funnel, self._said = ui.ElidedLabel("funnel"), ui.ElidedLabel("status", "muted")
-        self._doing, self._bar = ui.label(name="activity"), QProgressBar(textVisible=False)
+        self._doing, self._bar = ui.label(name="activity"), ui.ProgressBar()
         self._bar.setFixedWidth(110)
-        self._bar.setAccessibleName("Progress")
         cancel = ui.button("cancel", "Cancel", self._cancel, "Stop this work.")
         cancel.setStyleSheet("padding: 0 8px")
         self._activity = ui.holding(ui.row(self._doing, self._bar, cancel))
@@ -102,8 +98,7 @@ class StatusLine(QStatusBar):
             self._quiet.start()
         activity = list(now.activities.values())[-1]
         self._doing.setText(activity.text[:60])
-        self._bar.setMaximum(1000 if activity.total else 0)
-        self._bar.setValue(round(1000 * activity.done / max(activity.total, 1)))
+        self._bar.show_progress(activity.done, activity.total)
 
 
 class _CompilerListener(event.Listener):
@@ -117,27 +112,3 @@ class _CompilerListener(event.Listener):
 
     def on_end(self, _: object) -> None:
         self._line.compiling.emit(-1)
-
-
-class Banner(Panel):
-    """Shows errors and warnings until they are dismissed, or their advice is followed."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._text = ui.label(wrap=True, name="message")
-        dismiss = ui.icon_button("dismiss", "Dismiss", "close", lambda: state.set(message=None))
-        self._advice = AdviceButtons(state)
-        layout = ui.row((ui.column(self._text, self._advice), 1), dismiss)
-        layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
-        layout.setContentsMargins(12, 6, 6, 6)
-        self.setLayout(layout)
-        state.watch(self._show, "message", "settings", "scoring")
-
-    def _show(self, now: Snapshot) -> None:
-        message = now.message or Message()
-        unheeded = [one for one in message.notices if not is_followed(one, now)]
-        self._advice.offer(unheeded)
-        text = message.text or "\n".join(map(worded, unheeded))
-        self._text.setText(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
-        ui.set_role(self, "error" if message.error else "warning")
-        self.setVisible(bool(text))

@@ -1,7 +1,9 @@
-"""Under a video or a sequence: play it, scrub it, see each frame's counts, follow one object."""
+"""The ways from one image to another: the pager above the canvas, and a video's timeline below."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -234,3 +236,28 @@ def _rate(dataset: Dataset) -> float:
 def _is_on_show(now: Snapshot) -> bool:
     has_pixels = now.background is not None and now.background.info is now.current.images[0]
     return has_pixels and (now.result is None or now.result.dataset is now.current)
+
+
+class Pager(Panel):
+    """The image's number between Previous and Next, its name, and a button that fits it."""
+
+    def __init__(self, state: State, fit: Callable[[], None]) -> None:
+        super().__init__(state)
+        self._turns = {
+            -1: ui.icon_button("previous image", "Previous image", "left", partial(state.turn, -1)),
+            1: ui.icon_button("next image", "Next image", "right", partial(state.turn, 1)),
+        }
+        self._place, self._name = ui.label(name="place"), ui.ElidedLabel("image name", "muted")
+        whole = ui.icon_button("fit", "Fit the image", "fit", fit)
+        layout = ui.row(self._turns[-1], self._place, self._turns[1], (self._name, 1), whole)
+        layout.setContentsMargins(6, 2, 6, 2)
+        self.setLayout(layout)
+        self.follow(self._show, "current", "image_order")
+
+    def _show(self, now: Snapshot) -> None:
+        order = now.image_order or ()
+        order = order if now.image in order else tuple(range(len(now.dataset)))
+        self._place.setText(f"Image {order.index(now.image) + 1:,} of {len(order):,}")
+        self._name.setText(now.current.images[0].name)
+        for steps, button in self._turns.items():
+            button.setEnabled(now.image_after(steps) is not None)

@@ -14,7 +14,7 @@ inputs change.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
     from nmsviewer.gui.state.snapshot import Snapshot
@@ -95,3 +95,17 @@ class Computation(Field[T | None]):
 
     def differ(self, old: T | None, new: T | None) -> bool:
         return old is not new  # results hold arrays, which `!=` cannot compare
+
+
+def on_request(
+    compute: Callable[["Snapshot"], T | Iterator[T]], request: Field[Any], title: str
+) -> Computation[T]:
+    """Declare a computation that a button starts, by setting `request` to a new object.
+
+    The value and the work are dropped when `request` changes, or goes back to None.
+    """
+
+    def requested(now: "Snapshot") -> object:
+        return now[request]
+
+    return Computation(compute, requested, subject=requested, when=requested, title=title)

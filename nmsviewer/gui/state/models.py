@@ -1,4 +1,4 @@
-"""Two models on the same images. It imports no Qt, so it runs before Qt starts."""
+"""Load a second model on the same images. This imports no Qt, so it runs before Qt starts."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -42,11 +42,6 @@ class Models:
         """Load the model of `against` as A, with the truth, images and options of `b`."""
         return cls.of(load_beside(against, b), b)
 
-    @classmethod
-    def load_both(cls, a: Source, b: Source) -> Self:
-        """Load each model from its own source."""
-        return cls.of(load_asking(a), load_asking(b))
-
 
 def no_data(source: Source | None = None) -> Dataset:
     """Return what the window holds while no file is loaded: one blank image."""
@@ -55,7 +50,7 @@ def no_data(source: Source | None = None) -> Dataset:
 
 
 def load_asking(source: Source) -> Dataset:
-    """Load `source`. A question that it raises names it, so that a form can complete it."""
+    """Load `source`. An `AmbiguousInput` then carries `source`, for a form to start from."""
     try:
         return load_source(source)
     except AmbiguousInput as question:

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from nmsviewer.gui.state.models import Models, load_asking, no_data
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.open import open_paths
-from nmsviewer.io.project import Against, Project, open_project, saved_kind
+from nmsviewer.io.open import Contents, open_paths
+from nmsviewer.io.project import Against, Project, saved_kind
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import AmbiguousInput, Classes, Dataset, InputError, Settings, Source
 from nmsviewer.model.defaults import starting_settings
@@ -58,7 +58,10 @@ class Missing:
         return replace(loaded, **gone)
 
     def whole_settings(self, edited: Settings, classes: Classes, *, of_a: bool) -> Settings:
-        """Return `edited` with what the project says of the classes that `classes` lacks."""
+        """Return `edited` with the project's thresholds and groups for classes that have gone.
+
+        A class goes with the only file that names it, and `classes` are those that remain.
+        """
         saved = ((of_a and self.project.against) or self.project).settings
         absent = {key for key in saved.class_keys if not classes.find(key)}
         present = [key for key in saved.only_classes if key not in absent]
@@ -121,24 +124,30 @@ def open_source(source: Source) -> Opened:
 
 def load_paths(paths: Sequence[Path], *answers: Source, base: Source | None = None) -> Opened:
     """Load what `paths` hold. Files that complete `base` are added to it."""
-    kind = saved_kind(paths[0]) if len(paths) == 1 else None
-    if kind == "project":
-        return load_project(open_project(paths[0]), paths[0], *answers)
-    if answers and kind is None:
-        return open_source(answers[-1])
-    contents = open_paths(paths)
-    if (found := contents.source) is not None:
-        return open_source(base.with_files(found) if base and _completes(found, base) else found)
-    parts = {
-        name: getattr(contents, name) for name in ("settings", "scoring", "goal", "scene", "lesson")
-    }
-    changes = {name: part for name, part in parts.items() if part}
-    if contents.scene is None:
-        return Opened(changes=changes, class_map=contents.class_map)
-    if contents.lesson is None:  # it goes to the sandbox
+    if answers and not (len(paths) == 1 and saved_kind(paths[0])):
+        return open_source(answers[-1])  # an answer names all the files: search no folder again
+    found = open_paths(paths)
+    if base and found.source and not found.project and _completes(found.source, base):
+        found = replace(found, source=base.with_files(found.source))
+    opened = load_contents(found, *answers)
+    if found.scene is None:
+        return opened
+    if found.lesson is None:  # a scene without words goes to the sandbox
         draft = open_lesson(paths[0])
-        changes |= {"draft": draft, "saved_scene": draft, "scoring": draft.scoring}
-    return Opened(changes=changes, recent=paths[0])
+        opened.changes.update(draft=draft, saved_scene=draft, scoring=draft.scoring)
+    return replace(opened, recent=paths[0])
+
+
+def load_contents(found: Contents, *answers: Source) -> Opened:
+    """Load the data that `found` names, if it names any, and take over its other parts."""
+    parts = ("settings", "scoring", "goal", "scene", "lesson")
+    changes = {name: part for name in parts if (part := getattr(found, name))}
+    if found.source is None:
+        return Opened(changes=changes, class_map=found.class_map)
+    if found.project:
+        kept = {"image": found.image, "marks": found.marks, "against": found.against}
+        return load_project(Project(found.source, **changes | kept), found.project, *answers)
+    return replace(open_source(answers[-1] if answers else found.source), changes=changes)
 
 
 def load_project(project: Project, file: Path | None, *answers: Source) -> Opened:
@@ -183,7 +192,10 @@ def _answered(project: Project, answer: Source) -> Project:
 
 
 def carried_over(settings: Settings, old: Dataset, new: Dataset) -> Settings:
-    """Return the starting settings of `new`, with what `settings` changed of those of `old`."""
+    """Return the starting settings of `new`, with the user's changes to those of `old` on top.
+
+    For example, an NMS IoU that the user moved is kept, and one left at its start follows `new`.
+    """
     before = vars(starting_settings(old))
     changed = {name: value for name, value in vars(settings).items() if value != before[name]}
     return replace(starting_settings(new), **changed)
@@ -205,7 +217,7 @@ def with_baseline(opened: Opened, candidates: Path) -> Opened:
 
 
 def _completes(found: Source, base: Source) -> bool:
-    """Return whether `found` add to `base`. A whole set, or other images, do not."""
+    """Return whether `found` adds to `base`. A whole dataset or other image set does not."""
     whole_set = found.candidates and (found.truth or found.images)
     other_images = found.images and base.images and found.images.resolve() != base.images.resolve()
     return not (whole_set or other_images)

@@ -89,9 +89,7 @@ class State:
         changes |= _default_classes(replace(before, **changes))
         changes |= _shared_with_a(replace(before, **changes))
         changes = _derived(before, replace(before, **changes)) | changes
-        after = replace(before, **changes)
-        kept = {k: v for k, v in before.declared.items() if k.subject(before) == k.subject(after)}
-        self.now = now = replace(after, declared={**kept, **(declared or {})})
+        self.now = now = _with_declared(before, replace(before, **changes), declared or {})
         changed: list[Watched] = [k for k, v in changes.items() if _differ(getattr(before, k), v)]
         changed += [k for k in {*before.declared, *now.declared} if k.differ(before[k], now[k])]
         if changed:
@@ -221,6 +219,17 @@ def _values(owner: object, *names: str) -> dict[str, Any]:
 
 def _differ(old: object, new: object) -> bool:
     return old is not new and old != new
+
+
+def _with_declared(old: Snapshot, new: Snapshot, given: Mapping[Field[Any], Any]) -> Snapshot:
+    """Return `new` with the `given` values, and without those whose subject has changed."""
+    values = {**old.declared, **given}
+    new = replace(new, declared=values)
+    # Losing one value can change another's subject, as when a search is about a selected error.
+    while gone := [k for k in values if k not in given and k.subject(old) != k.subject(new)]:
+        for key in gone:
+            del values[key]
+    return new
 
 
 def _default_classes(new: Snapshot) -> dict[str, Any]:

@@ -1,24 +1,123 @@
-"""The goal, and the search for the thresholds that best meet it."""
+"""The goal, the search for the thresholds that best meet it, and what the search found."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
+from PySide6.QtWidgets import QWidget
 
 from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
-from nmsviewer.gui.panels.advice import AdviceButtons
+from nmsviewer.gui.panels.notices import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Field, on_request
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import worded
-from nmsviewer.gui.tune.one_class import goal_of, narrowed, not_exported
-from nmsviewer.gui.tune.result import TuningResult
+from nmsviewer.gui.text import format_metric, format_threshold, title_of, worded
+from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed, not_exported
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import NumberBox
-from nmsviewer.model import Goal, Settings
+from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.model import Goal, Notice, Settings
 from nmsviewer.model.goal import CONFIDENCE
 from nmsviewer.tuning.tune import Tuning
+from nmsviewer.tuning.verdict import NO_CONFIDENCE
+
+_METRICS = {"precision": "Precision", "recall": "Recall", "F1": "F1"}
+_COUNTS = {"count_error": "Count error", "count_bias": "Count bias"}
+_MOST_CLASSES = 8
+
+
+def _failure(tuning: Tuning) -> str:
+    cause = tuning.sentences[0]
+    if tuning.advice == NO_CONFIDENCE:
+        return f"{cause} To hold the floor on these images only, clear “On new images too”."
+    return worded(Notice(cause, code="floor", advice=tuning.advice))
+
+
+class TuningResult(QWidget):
+    """Shows the tuning of B, or of A and B. A floor that failed comes first."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._verdict = ui.label(wrap=True, name="verdict")
+        self._table = Table("before and after", "Before and after tuning", sortable=False)
+        self._classes = Table("class thresholds", "Thresholds by class")
+        self._evidence = ui.label(role="muted", wrap=True, name="tuning")
+        parts = self._table, self._classes, self._evidence
+        self.setLayout(ui.column(self._verdict, *parts))
+
+    def show_tunings(self, before: Snapshot, tunings: Mapping[str, Tuning]) -> None:
+        """Show the tunings, by the letter of their side, that began from `before`."""
+        prefix = {side: f"{side}: " if before.pinned else "" for side in tunings}
+        failures = [prefix[side] + _failure(one) for side, one in tunings.items() if not one.met]
+        unchanged = "Nothing" if len(failures) == len(tunings) else "Only the other side"
+        missed = "\n".join([*failures, f"{unchanged} was changed."])
+        tuned = f"Tuned for {tunings['B'].goal}, on {before.coverage}."
+        self._verdict.setText(missed if failures else tuned)
+        ui.set_role(self._verdict, "bad" if failures else "heading")
+        self._fill_table(tunings)
+        self._fill_classes(before, tunings, prefix)
+        # The tables say what the sentence on the choice does.
+        lines = [
+            prefix[k] + s
+            for k, one in tunings.items()
+            for s in (*map(worded, one.notices), *one.details)
+        ]
+        self._evidence.setText("\n\n".join(filter(None, [*lines, caveat(before)])))
+
+    def _fill_table(self, tunings: Mapping[str, Tuning]) -> None:
+        names = [*dict.fromkeys(k for one in tunings.values() for k in one.settings.parameters)]
+        metrics = _METRICS | (_COUNTS if tunings["B"].goal.count else {})
+        named = [{title_of(name, one.settings) for one in tunings.values()} for name in names]
+        titles = [
+            *(own.pop() if len(own) == 1 else "NMS overlap" for own in named),
+            *metrics.values(),
+        ]
+
+        def column(title: str, settings: Settings, values: Mapping[str, Any]) -> Column:
+            thresholds = (format_threshold(settings.parameters.get(k, np.nan)) for k in names)
+            cells = [*thresholds, *(format_metric(values[name]) for name in metrics)]
+            return Column(title, np.array(cells), widest="00.000")
+
+        columns = [Column("", np.array(titles), text=True)]
+        for side, tuning in tunings.items():
+            old, new = "Before", "After" if tuning.met else "Nearest"
+            if len(tunings) > 1:
+                old, new = f"{side} was", f"{side} now" if tuning.met else f"{side} near"
+            columns += [
+                column(old, tuning.start, tuning.before),
+                column(new, tuning.settings, tuning.metrics),
+            ]
+        self._table.fill(*columns)
+        self._table.fit_rows(len(titles))
+
+    def _fill_classes(
+        self, before: Snapshot, tunings: Mapping[str, Tuning], prefix: Mapping[str, str]
+    ) -> None:
+        classes, names, rows = before.dataset.classes, [], []
+        for side, tuning in tunings.items():
+            settings, metrics = tuning.settings, tuning.per_class
+            for label in np.argsort(-metrics["objects"], kind="stable"):
+                id = classes.ids[label]
+                is_shown = before.class_filter in (None, label)
+                if is_shown and tuning.met and id in settings.class_score:
+                    score = settings.class_score[id]
+                    names.append(prefix[side] + classes.names[label])
+                    rows.append((score, metrics["precision"][label], metrics["recall"][label]))
+        score, precision, recall = np.reshape(rows, (-1, 3)).T
+        self._classes.fill(
+            Column("Class", np.array(names, object), text=True),
+            Column("Score", score, format_threshold),
+            Column("Precision", precision, format_metric),
+            Column("Recall", recall, format_metric),
+        )
+        self._classes.fit_rows(min(len(rows), _MOST_CLASSES))
+        self._classes.setVisible(bool(rows))
+
 
 _AIMS = {
     "Best F1": (False, None),
@@ -96,13 +195,32 @@ class GoalForm(Panel):
             box.setEnabled(now.class_filter is None)
 
 
+@dataclass(frozen=True, eq=False)
+class _Press:
+    """One press of Tune, for the sides "B" or "AB". Pressing again searches again."""
+
+    sides: str
+
+
+_PRESS = Field[_Press | None](None, attrgetter("scope", "scoring", "class_filter", "goal"))
+
+
+def _tune(now: Snapshot) -> tuple[Snapshot, dict[str, Tuning]]:
+    """Return the snapshot that the search began from, and each side's tuning."""
+    press, options = now[_PRESS], (now.scoring_in_force, goal_of(now))
+    assert press
+    return now, {side: tune_for(*narrowed(now, side), *options) for side in press.sides}
+
+
+_TUNINGS = on_request(_tune, _PRESS, "Tuning")
+
+
 class GoalPanel(Panel):
     """The goal, the buttons that tune for it, and the result."""
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._worker = Worker(self, state, "Tuning")
         self._expected: tuple[Settings | None, ...] = ()
         """The settings of A and B that the search began from, or that it gave."""
         tip = "Search the thresholds, and apply the best. Undo takes it back."
@@ -115,19 +233,16 @@ class GoalPanel(Panel):
         top = ui.row(ui.label("Goal", "heading"), ui.STRETCH, self._both, self._tune)
         parts = self._notice, self._advice, top, GoalForm(state), self._result
         self.setLayout(ui.column(*parts, ui.STRETCH, margin=10))
-        state.watch(self._reset, "scope", "scoring", "class_filter", "goal")
+        state.watch(self._apply, _TUNINGS)  # also if the user has gone to another workspace
+        self.follow(self._show_result, _TUNINGS)
         state.watch(self._age, "settings", "pinned")
         self.follow(self._warn, "settings", "class_filter")
-
-    def _reset(self, now: Snapshot) -> None:
-        self._worker.drop()
-        self._result.hide()
 
     def _age(self, now: Snapshot) -> None:
         """Cancel a search that began from other settings, and grey out its result."""
         is_current = (now.pinned, now.settings) == self._expected
-        if self._worker.busy and not is_current:
-            self._worker.cancel()
+        if now[_TUNINGS.status].waiting and not is_current:
+            self.state.set({_PRESS: None})
         self._result.setEnabled(is_current)
         self._both.setVisible(now.pinned is not None)
         self._tune.setText("Tune B" if now.pinned else "Tune")
@@ -141,20 +256,22 @@ class GoalPanel(Panel):
         self._advice.offer(notices)
 
     def _start(self, sides: str) -> None:
-        now = self.state.now
-        options = now.scoring_in_force, goal_of(now)
-        self._expected = now.pinned, now.settings
-        self._result.hide()
-        self._worker.submit(
-            lambda: {side: tune_for(*narrowed(now, side), *options) for side in sides},
-            partial(self._finish, now),
-        )
+        self._expected = self.state.now.pinned, self.state.now.settings
+        self.state.set({_PRESS: _Press(sides)})
 
-    def _finish(self, before: Snapshot, tunings: dict[str, Tuning]) -> None:
+    def _apply(self, now: Snapshot) -> None:
         """Apply the tunings that meet their floor."""
-        now, only = self.state.now, before.settings.only_classes
-        met = {k: replace(one.settings, only_classes=only) for k, one in tunings.items() if one.met}
+        if (found := now[_TUNINGS]) is None:
+            return
+        only = now.settings.only_classes
+        met = {
+            k: replace(one.settings, only_classes=only) for k, one in found[1].items() if one.met
+        }
         self._expected = met.get("A", now.pinned), met.get("B", now.settings)
-        self.state.edit(**{SETTINGS_OF[side]: settings for side, settings in met.items()})
-        self._result.show_tunings(before, tunings)
         self._result.setEnabled(True)
+        self.state.edit(**{SETTINGS_OF[side]: settings for side, settings in met.items()})
+
+    def _show_result(self, now: Snapshot) -> None:
+        if found := now[_TUNINGS]:
+            self._result.show_tunings(*found)
+        self._result.setVisible(found is not None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -38,10 +39,8 @@ def _sweep_inputs(now: Snapshot) -> object:
 def _sweep(now: Snapshot) -> Iterator[list[Row]]:
     """Yield the rows that are done, after each one."""
     scores, values = _grid(now)
-    rows: list[Row] = []
-    for row in sweep_rows(*now.sides_in_scope["B"], scores, values.tolist(), now.class_filter):
-        rows = [*rows, row]
-        yield rows
+    rows = sweep_rows(*now.sides_in_scope["B"], scores, values.tolist(), now.class_filter)
+    yield from accumulate([row] for row in rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,17 +1,18 @@
 """The tables: by class, COCO's twelve metrics, and the variants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES
+from nmsviewer.gui.state.fields import Computation, Field, on_request
 from nmsviewer.gui.state.metrics import METRICS, Measured, metrics_of, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import (
     ap_title,
     format_count,
@@ -164,60 +165,68 @@ def _fill_summary(table: Table, result: Measured, label: int | None) -> None:
     )
 
 
+_TRY_ALL = Field[object](None, attrgetter("scope", "scoring", "class_filter", "goal"))
+
+
+def _try_variants(now: Snapshot) -> Iterator[list[MethodResult]]:
+    """Yield the variants that are done, after each one."""
+    results = compare_methods(*narrowed(now), now.scoring_in_force, goal_of(now))
+    yield from accumulate([result] for result in results)
+
+
+_VARIANTS: Computation[list[MethodResult]] = on_request(_try_variants, _TRY_ALL, "Variants")
+
+
 class Variants(_Page):
     """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
         super().__init__(state, Table("variants", "Variants"), save)
-        self._worker = Worker(self, state, "Variants")
-        self._rows: list[MethodResult] = []
         self._table.chosen.connect(self._apply)
-        start = ui.button("try every variant", "Try Every Variant", self._compare, role="primary")
+        start = ui.button(
+            "try every variant",
+            "Try Every Variant",
+            lambda: state.set({_TRY_ALL: object()}),
+            role="primary",
+        )
         tip = "Which columns to show. The CSV has them all."
         views = {"gain": "Gain", "cost": "AP and time"}
         self._view = ui.ComboBox("variant columns", "Columns", tip, views, self._show_columns)
         self._top.insertWidget(0, start)
         self._top.insertWidget(2, self._view)
-        state.watch(self._forget, "scope", "scoring", "class_filter", "goal")
+        self.follow(self._describe, "scope", "class_filter", "goal")
+        self.follow(self._fill, _VARIANTS)
 
-    def _forget(self, now: Snapshot) -> None:
-        self._worker.drop()
-        self._rows = []
-        self._table.fill()
+    def _describe(self, now: Snapshot) -> None:
         how = f"Each at {goal_of(now)}, on a coarse grid: {now.coverage}."
         self._about.setText(f"{how} {caveat(now)}")
 
-    def _compare(self) -> None:
-        now = self.state.now
-        self._forget(now)
-        work = partial(compare_methods, *narrowed(now), now.scoring_in_force, goal_of(now))
-        self._worker.submit(work, self._add)
-
     def _apply(self, index: int) -> None:
-        only_classes = self.state.now.settings.only_classes
-        if (row := self._rows[index]).met:
-            self.state.edit(settings=replace(row.settings, only_classes=only_classes))
+        rows, only_classes = self.state.now[_VARIANTS], self.state.now.settings.only_classes
+        if rows and rows[index].met:
+            self.state.edit(settings=replace(rows[index].settings, only_classes=only_classes))
 
-    def _add(self, result: MethodResult) -> None:
-        self._rows.append(result)
-        now = self.state.now
-        images = len(now.scope)
+    def _fill(self, now: Snapshot) -> None:
+        rows, images = now[_VARIANTS], len(now.scope)
+        if not rows:
+            self._table.fill()
+            return
 
         def values(get: Callable[[MethodResult], float | None]) -> np.ndarray:
-            return np.array([get(one) for one in self._rows], float)
+            return np.array([get(one) for one in rows], float)
 
         def parameter(name: str) -> Column:
             chosen = values(lambda v: v.settings.parameters.get(name))
             return Column(title_of(name), chosen, format_threshold)
 
-        titles = [METHODS[one.settings.method].title for one in self._rows]
-        metric, gains = now.goal.target, [one.gain for one in self._rows]
+        titles = [METHODS[one.settings.method].title for one in rows]
+        metric, gains = now.goal.target, [one.gain for one in rows]
         axes = dict.fromkeys(method.axis for method in METHODS.values() if method.axis)
         self._table.fill(
             Column("Variant", np.array(titles), text=True),
             *map(parameter, ("score", *axes)),
             Column(METRIC_TITLES[metric], values(lambda v: v.value), format_metric),
-            *difference_columns("Gain", gains, [metric] * len(gains), [v.met for v in self._rows]),
+            *difference_columns("Gain", gains, [metric] * len(gains), [v.met for v in rows]),
             Column(
                 ap_title(now.scoring_in_force, mean=now.class_filter is None),
                 values(lambda v: v.ap),

@@ -1,15 +1,17 @@
-"""Form fields for paths, sizes and class maps."""
+"""Form fields for the options of a `Source`: paths, menus, sizes and class maps."""
 
 import csv
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
-from nmsviewer.gui.text import format_class_map, title_of
+from nmsviewer.gui.text import CHOICES, format_class_map, title_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import InputError
 from nmsviewer.model.source import ClassMap
+
+_UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}
 
 
 def ask_for_path(
@@ -27,6 +29,14 @@ def text_field(title: str, value: str | None, example: str) -> QLineEdit:
     """Return a line to type in, which shows `example` while it is empty."""
     field = QLineEdit(value or "", placeholderText=example)
     ui.named(field, title.lower(), title)
+    return field
+
+
+def choice_field(name: str, value: str | None) -> ui.ComboBox:
+    """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
+    title, unset = title_of(name), _UNSET.get(name, "From the numbers")
+    field = ui.ComboBox(title.lower(), title, "", {None: unset} | CHOICES[name])
+    field.show_value(value)
     return field
 
 

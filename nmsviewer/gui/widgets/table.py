@@ -25,7 +25,6 @@ Role = Qt.ItemDataRole
 SaveTable = Callable[[str, Iterable[list[object]]], None]
 """Asks for a file, offering a name, and saves a header and its rows there as CSV."""
 ROOT = QModelIndex()
-_UNUSED_ROLES = frozenset({Role.FontRole, Role.ForegroundRole, Role.BackgroundRole})
 _PLAIN = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 _TICKABLE = _PLAIN | Qt.ItemFlag.ItemIsUserCheckable
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -46,11 +45,6 @@ class Column:
     colour: Callable[[int], str] | None = None
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
-
-    def contents(self, row: int) -> object:
-        """Return all that a row's cell shows."""
-        ticked = None if self.ticked is None else self.ticked[row]
-        return self.show(self.values[row]), self.text, self.colour and self.colour(row), ticked
 
 
 class _Model(QAbstractTableModel):
@@ -75,8 +69,6 @@ class _Model(QAbstractTableModel):
         return self.columns[section].title if role == Role.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> object:
-        if role in _UNUSED_ROLES:  # Qt asks for seven roles of every cell at every repaint
-            return None
         column, row = self.columns[index.column()], int(self.order[index.row()])
         if role == Role.DisplayRole:
             return column.show(column.values[row])
@@ -111,7 +103,6 @@ class Table(QTableView):
         ui.named(self, name, title)
         self._model = _Model(self)
         self._marked: int | None = None
-        self._in_view: dict[tuple[int, int], object] = {}
         self.toggled = self._model.toggled
         self.setModel(self._model)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
@@ -156,7 +147,7 @@ class Table(QTableView):
         if reshaped or old != new:
             self._size_columns()
         self.horizontalHeader().viewport().update()
-        self._repaint_changed_cells()
+        self.viewport().update()
         self.mark(self._marked, scroll=False)
 
     def mark(self, row: int | None, *, scroll: bool = True) -> None:
@@ -188,17 +179,6 @@ class Table(QTableView):
         if self.currentIndex().isValid() and (entered or self.currentIndex().row() != before):
             event.accept()
             self._choose(self.currentIndex())
-
-    def _repaint_changed_cells(self) -> None:
-        """Repaint the cells in view that changed: all would cost more than a canvas frame."""
-        model, top = self._model, max(self.rowAt(0), 0)
-        height = self.viewport().height() // self.verticalHeader().defaultSectionSize() + 2
-        before, self._in_view = self._in_view, {}
-        for position, row in enumerate(model.order[top : top + height].tolist(), top):
-            for index, column in enumerate(model.columns):
-                self._in_view[position, index] = contents = column.contents(row)
-                if contents != before.get((position, index)):
-                    self.update(model.index(position, index))
 
     def _choose(self, index: Index) -> None:
         self._marked = int(self._model.order[index.row()])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QFontMetricsF, QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetricsF
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -14,12 +14,15 @@ from PySide6.QtWidgets import (
     QGridLayout,
     QLabel,
     QLayout,
+    QMessageBox,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QTabWidget,
     QToolButton,
     QWidget,
 )
+from superqt import QCollapsible, QElidingLabel
 
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon
@@ -161,6 +164,28 @@ def tabs(name: str, pages: Mapping[str, QWidget]) -> QTabWidget:
     return widget
 
 
+def fold(name: str, title: str, tip: str, content: QWidget) -> QCollapsible:
+    """Return a button that shows and hides `content` beneath it. It starts folded."""
+    widget = QCollapsible(title, expandedIcon=icon("down"), collapsedIcon=icon("right"))
+    widget.setDuration(0)
+    widget.addWidget(content)
+    for layout in filter(None, (widget.layout(), widget.content().layout())):
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+    named(widget.toggleButton(), name, title, tip)
+    widget.toggleButton().setProperty("role", "fold")
+    content.hide()  # folding alone would leave it within reach of the Tab key
+    widget.toggleButton().pressed.connect(content.show)
+    widget.toggled.connect(content.setVisible)
+    return widget
+
+
+def agrees(parent: QWidget, title: str, question: str) -> bool:
+    """Ask a question in plain text, and return whether the answer is Yes. Enter cancels."""
+    yes, cancel = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.Cancel
+    return QMessageBox.question(parent, title, tooltip(question), yes | cancel, cancel) == yes
+
+
 class Dialog(QDialog):
     """A dialog with a title. Without a `height` it fits its contents, and `width` is its least."""
 
@@ -171,6 +196,11 @@ class Dialog(QDialog):
             self.resize(fitted(QSize(font_scaled(width), height), self))
         else:
             self.setMinimumWidth(font_scaled(width))
+
+    def open_once(self) -> None:
+        """Show the dialog over its window, and delete it when it closes."""
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.open()
 
 
 class CheckBox(QCheckBox):
@@ -225,22 +255,28 @@ class ComboBox(QComboBox):
             self.setCurrentIndex([*self._options].index(value) if value in self._options else -1)
 
 
-class ElidedLabel(QLabel):
-    """One line of text that is shortened to fit, and never resizes anything."""
+class ElidedLabel(QElidingLabel):
+    """One line of plain text that is shortened in its middle to fit, and never resizes anything."""
 
     def __init__(self, name: str = "", role: str = "", text: str = "") -> None:
-        super().__init__(text, textFormat=Qt.TextFormat.PlainText)
-        self.setObjectName(name)
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText, objectName=name)
+        self.setElideMode(Qt.TextElideMode.ElideMiddle)
         self.setProperty("role", role)
 
-    def minimumSizeHint(self) -> QSize:
+    def sizeHint(self) -> QSize:
         return QSize(1, self.fontMetrics().height() + 2)
 
-    sizeHint = minimumSizeHint
+    minimumSizeHint = sizeHint
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideMiddle, self.width()
-        )
-        with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextSingleLine, text)
+
+class ProgressBar(QProgressBar):
+    """A thin bar without text."""
+
+    def __init__(self) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName("Progress")
+
+    def show_progress(self, done: int, total: int) -> None:
+        """Show the share that is done. With a `total` of 0, show only that work goes on."""
+        self.setMaximum(1000 if total else 0)  # Qt's own counts end at 2**31
+        self.setValue(round(1000 * done / max(total, 1)))

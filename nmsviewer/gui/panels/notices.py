@@ -1,4 +1,4 @@
-"""Buttons that follow a notice's advice, and the offer to add ground truth."""
+"""What is wrong or lacking, each with the buttons that mend it: messages, truth and lost files."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,14 +10,18 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.snapshot import NOTHING, Snapshot
+from nmsviewer.gui.state.opened import BASELINE
+from nmsviewer.gui.state.snapshot import NOTHING, Message, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import as_command
+from nmsviewer.gui.text import as_command, title_of, worded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import InputError, Notice, Option
+from nmsviewer.model.source import PATH_FIELDS
+
+_LONGEST_MESSAGE = 700
 
 
-def is_followed(notice: Notice, now: Snapshot) -> bool:
+def _is_followed(notice: Notice, now: Snapshot) -> bool:
     """Return whether the settings or the scoring have a value that the advice offers."""
     edits = (_edit_for(option, now) for option in _options([notice]))
     return any(value == getattr(now, name) for edit in edits for name, value in edit.items())
@@ -95,3 +99,56 @@ class NeedsTruth(Panel):
             how.setText("Drop it on the window, or:" if from_files else "Pass truth= to show().")
 
         state.watch(show, "loaded")
+
+
+class MissingFiles(Panel):
+    """A line for each missing file. `find` takes the name of its part, and `folder=`."""
+
+    def __init__(self, state: State, find: Callable[..., None]) -> None:
+        super().__init__(state)
+        self.setProperty("role", "warning")
+        self._texts, self._lines = {}, dict[str, QWidget]()
+        for part in (*PATH_FIELDS, BASELINE):
+            self._texts[part] = text = ui.ElidedLabel(f"missing {part}")
+            file = ui.button(f"find {part}", "Find the File…", partial(find, part, folder=False))
+            folder = ui.button(
+                f"find {part} folder", "Find the Folder…", partial(find, part, folder=True)
+            )
+            buttons = [file] if part.endswith("names") else [file, folder]
+            self._lines[part] = ui.holding(ui.row((text, 1), *buttons))
+        self._problem = ui.label(wrap=True, name="missing problem")
+        self.setLayout(ui.column(*self._lines.values(), self._problem, margin=6))
+        state.watch(self._show, "missing", "workspace")
+
+    def _show(self, now: Snapshot) -> None:
+        paths = now.missing.paths if now.missing else {}
+        for part, line in self._lines.items():
+            line.setVisible(part in paths)
+            self._texts[part].setText(f"{title_of(part)} not found: {paths.get(part)}")
+        self._problem.setText(now.missing.problem if now.missing else "")
+        self._problem.setVisible(bool(self._problem.text()))
+        self.setVisible(bool(paths) and now.workspace != "learn")
+
+
+class Banner(Panel):
+    """Shows errors and warnings until they are dismissed, or their advice is followed."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._text = ui.label(wrap=True, name="message")
+        dismiss = ui.icon_button("dismiss", "Dismiss", "close", lambda: state.set(message=None))
+        self._advice = AdviceButtons(state)
+        layout = ui.row((ui.column(self._text, self._advice), 1), dismiss)
+        layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
+        layout.setContentsMargins(12, 6, 6, 6)
+        self.setLayout(layout)
+        state.watch(self._show, "message", "settings", "scoring")
+
+    def _show(self, now: Snapshot) -> None:
+        message = now.message or Message()
+        unheeded = [one for one in message.notices if not _is_followed(one, now)]
+        self._advice.offer(unheeded)
+        text = message.text or "\n".join(map(worded, unheeded))
+        self._text.setText(text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…")
+        ui.set_role(self, "error" if message.error else "warning")
+        self.setVisible(bool(text))

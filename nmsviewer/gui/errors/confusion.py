@@ -1,5 +1,6 @@
-"""A confusion matrix that stays readable: cells keep their size, and the names stay in view."""
+"""The confusion matrix, whose cells keep their size and open their crops."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -7,10 +8,16 @@ from PySide6.QtCore import QAbstractTableModel, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from nmsviewer.gui.text import tooltip
+from nmsviewer.diagnosis.agreement import Agreement, matrix_agreement
+from nmsviewer.evaluation import MatchStatus
+from nmsviewer.gui.errors.filters import OpenCrops, class_pairs
+from nmsviewer.gui.errors.findings import Findings
+from nmsviewer.gui.errors.pages import FindingsPage
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import format_count, tooltip
 from nmsviewer.gui.theme import THEMES, Theme, faded
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import ROOT, Index, Role
+from nmsviewer.gui.widgets.table import ROOT, Column, Index, Role, Table
 
 _NAME_WIDTH = 110
 
@@ -120,3 +127,59 @@ class ConfusionView(QTableView):
         gt, detected = index.row(), index.column()
         if gt != detected and (gt, detected) in self._model.counts:
             self.opened.emit(self._labels[gt], self._labels[detected])
+
+
+_MATRIX_HINT = (
+    "Rows are true classes, and columns detected ones. Click an error's cell to see its crops."
+)
+_SIDE_WIDTH = 380
+
+
+class ConfusionPage(FindingsPage):
+    """Shows the confusion matrix, and why its counts are not those of the causes."""
+
+    title = "Confusion"
+    truth = True
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        super().__init__(state, open_crops)
+        self._view = ConfusionView()
+        self.cells = self._view.cells
+        self._view.opened.connect(lambda *pair: open_crops(pair=pair))
+        self._difference = ui.label(wrap=True, name="confusion difference")
+        self._counts = Table("causes and matrix", "The causes and the matrix", sortable=False)
+        self._side = ui.holding(ui.column(self._difference, self._counts, ui.STRETCH))
+        self._side.setMaximumWidth(ui.font_scaled(_SIDE_WIDTH))
+        hint = ui.label(_MATRIX_HINT, "muted", wrap=True, name="confusion hint")
+        self.set_parts(hint, (ui.row((self._view, 1), (self._side, 1), spacing=10), 1))
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        counts = {
+            cell: n for cell, n in _confusions(findings).items() if label is None or label in cell
+        }
+        self._view.fill(counts, findings.setup.dataset.classes.names, self.state.now.theme)
+        assert findings.errors is not None
+        if agreement := matrix_agreement(findings.errors, label):
+            self._show_agreement(agreement)
+        self._side.setVisible(agreement is not None)
+
+    def _show_agreement(self, agreement: Agreement) -> None:
+        titles, misses, false_positives = map(np.array, zip(*agreement.rows, strict=True))
+        self._difference.setText(agreement.sentence)
+        self._counts.fill(
+            Column(self.state.now.class_name or "All classes", titles, text=True),
+            Column("FN", misses, format_count, "00,000"),
+            Column("FP", false_positives, format_count, "00,000"),
+        )
+        self._counts.fit_rows(len(titles))
+
+
+def _confusions(findings: Findings) -> dict[tuple[int, int], int]:
+    """Return the cells that are not empty, counted from the very items that they open."""
+    assert findings.diagnosis is not None
+    items = findings.items
+    once = items.is_object | (items.columns.confused_with < 0)
+    errors = class_pairs(items)[once & items.columns.is_error]
+    tp = np.bincount(findings.outcome.labels[findings.diagnosis.matches.status == MatchStatus.TP])
+    diagonal = {(label, label): count for label, count in enumerate(tp.tolist()) if count}
+    return diagonal | Counter(zip(*errors.T.tolist(), strict=True))
