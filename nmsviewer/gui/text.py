@@ -111,7 +111,7 @@ def _choice(option: Option) -> str:
 def ap_title(scoring: Scoring, *, mean: bool) -> str:
     """Return the field's name for the protocol's AP: of one class, or the `mean` over classes."""
     ious = "0.5:0.95" if scoring.protocol == "coco" else f"{scoring.match_iou:g}"
-    return f"{'m' * mean}AP@{ious}"
+    return f"mAP@{ious}" if mean else f"AP@{ious}"
 
 
 def worded(message: Notice | InputError) -> str:
@@ -120,6 +120,11 @@ def worded(message: Notice | InputError) -> str:
     if message.advice and any(option.name in INPUT_TITLES for option in message.advice.options):
         return f"{text.removesuffix('.')} (File > Open with Options)."
     return text
+
+
+def with_severity(notice: Notice) -> str:
+    """Return a notice in the window's words, after "Warning:" if it is one."""
+    return f"Warning: {worded(notice)}" if notice.warning else worded(notice)
 
 
 def format_class_map(class_map: ClassMap | None) -> str:

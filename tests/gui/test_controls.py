@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pyqtgraph import PlotCurveItem
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
@@ -175,9 +177,10 @@ def test_a_classs_own_score_fades_the_curves_of_both_a_and_b(launch):
     settings = nv.Settings(iou=0.7, class_score={0: 0.85})
     user = launch(PAIR, settings=settings, pinned=settings)
     user.choose("class filter", "class 0")
-    plot = user.find("pr curve")
-    for side in (plot.pinned, plot.current):
-        solid_recall, _ = side._interpolated.getData()
+    curves = [item for item in user.find("pr curve").items() if isinstance(item, PlotCurveItem)]
+    for colour in (user.now.theme.second, user.now.theme.accent):
+        [solid] = [curve for curve in curves if curve.opts["pen"].color() == QColor(colour)]
+        solid_recall, _ = solid.getData()
         assert solid_recall.max() == 0.5  # the second person scores 0.8
 
 
@@ -186,3 +189,13 @@ def test_watching_a_name_that_is_no_field_is_refused(qapp):
     for watch in (state.watch, Panel(state).follow):
         with pytest.raises(ValueError, match="'setings'"):
             watch(print, "scoring", "setings")
+
+
+def test_more_unfolds_to_its_full_height_and_hides_its_controls_again(user):
+    assert not user.sees("clip")
+    for _ in range(2):
+        user.press("more")
+        content = user.find("clip").parentWidget()
+        assert content.parentWidget().maximumHeight() >= content.sizeHint().height()
+        user.press("more")
+        assert not user.sees("clip")

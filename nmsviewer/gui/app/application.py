@@ -44,7 +44,8 @@ def open_window(
 ) -> Window:
     """Show a new window on `opened`.
 
-    With `remember`, it reads and writes the preferences. If it `asks`, it guards unsaved work.
+    With `remember`, the window reads and writes the preferences. With `asks`, it offers to save
+    work that would be lost.
     """
     ensure_application()
     window = Window(Preferences(persistent=remember), asks=asks)
@@ -68,7 +69,7 @@ def wait_until_idle(window: Window) -> None:
 
 
 def run(window: Window) -> None:
-    """Run the event loop until the window closes. Ctrl-C or SIGTERM closes it, then acts."""
+    """Run the event loop until the window closes. A signal closes it, and is then raised."""
     loop = QEventLoop()
     received: list[int] = []
     window.closed.connect(loop.quit)
@@ -99,7 +100,7 @@ def responsive() -> Iterator[None]:
 
 @contextmanager
 def _hooks(window: Window, received: list[int]) -> Iterator[None]:
-    """Meanwhile, those signals are put in `received`, and uncaught errors go to the banner."""
+    """Put SIGINT and SIGTERM in `received`, and show uncaught errors in the banner."""
     hook = sys.excepthook
     handlers = {
         kind: signal.signal(kind, lambda number, _: received.append(number))

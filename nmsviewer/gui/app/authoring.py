@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QObject, QPointF
 from PySide6.QtWidgets import QWidget
@@ -15,7 +14,6 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.lessons import LessonNavigator
 from nmsviewer.gui.teaching.photos import cut, with_photo
-from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io import read_image
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, ImageInfo
@@ -30,7 +28,7 @@ def can_cut(now: Snapshot) -> bool:
 
 
 class Authoring(QObject):
-    """Carries out those commands. Each is one edit of the sandbox, which Undo takes back."""
+    """Fills the sandbox. Each command is one edit, which Undo takes back."""
 
     def __init__(
         self,
@@ -75,9 +73,8 @@ class Authoring(QObject):
 
     def ask_for_photo(self) -> None:
         """Ask for an image file, and put it behind the sandbox's boxes."""
-        folder = self._preferences.folder
-        if path := ask_for_path(self._window, "Photo", folder, _IMAGES, folder=False):
-            self._worker.submit(partial(_read, path), self._put_photo)
+        if path := self._preferences.ask_for_path(self._window, "Photo", _IMAGES, folder=False):
+            self._worker.submit(partial(read_image, ImageInfo(path.name, 0, path)), self._put_photo)
 
     def _put_photo(self, pixels: Array | None) -> None:
         now = self._state.now
@@ -89,7 +86,3 @@ class Authoring(QObject):
         self._state.edit(
             draft=lesson, scene=lesson.scene, settings=lesson.settings, scoring=lesson.scoring
         )
-
-
-def _read(path: Path) -> Array | None:
-    return read_image(ImageInfo(path.name, 0, path))

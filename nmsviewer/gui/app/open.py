@@ -27,7 +27,6 @@ from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import as_control, title_of
-from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
 from nmsviewer.io.common.files import sample_source
@@ -61,7 +60,7 @@ class Opener(QObject):
     ) -> None:
         super().__init__(window)
         self._window, self._state, self._preferences = window, state, preferences
-        self._unsaved = unsaved
+        self._unsaved, self.ask = unsaved, partial(preferences.ask_for_path, window)
         self._worker = Worker(self, state, "Opening", detached=True)
         # These outlive their dialogs, so that closing one never waits for its work.
         self._previewer, self._detector = Worker(self, state), Worker(self, state, "Model")
@@ -259,14 +258,6 @@ class Opener(QObject):
         """Call `read` on a worker, again with the answer to each question, and show its result."""
         refuse = partial(self.refuse, chosen=lambda answer: self.load(partial(read, answer), then))
         self._worker.submit(read, then or self.show, refuse)
-
-    def ask(self, title: str, kinds: str = "", *, folder: bool) -> Path | None:
-        """Ask for a folder or a file, starting where the last one was."""
-        if path := ask_for_path(
-            self._window, title, self._preferences.folder, kinds, folder=folder
-        ):
-            self._preferences.put("folder", str(path.parent))
-        return path
 
 
 def _resolved(settings: Settings, classes: Classes) -> tuple[Settings, tuple[Notice, ...]]:

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QWidget
 
+from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Source
 
 _VERSION = "v1"
@@ -45,6 +47,14 @@ class Preferences:
     def folder(self) -> str:
         """Where file dialogs start."""
         return str(self.get("folder", ""))
+
+    def ask_for_path(
+        self, parent: QWidget, title: str, kinds: str = "", *, folder: bool
+    ) -> Path | None:
+        """Ask for an existing folder or file, starting where the last one was."""
+        if path := ui.ask_for_path(parent, title, self.folder, kinds, folder=folder):
+            self.put("folder", str(path.parent))
+        return path
 
     @property
     def recent(self) -> list[Path | Source]:

@@ -19,7 +19,6 @@ from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.animation import animate
 from nmsviewer.gui.teaching.lessons import STARTER
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.io.common.atomic import write_atomically
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.output_kinds import labels_in
@@ -112,7 +111,7 @@ class Saver(QObject):
         if suffix:
             path = self._ask(title, "kept", {suffix: "CSV" if suffix == ".csv" else "COCO results"})
         else:
-            path = ask_for_path(self._window, title, self._preferences.folder, folder=True)
+            path = self._preferences.ask_for_path(self._window, title, folder=True)
         if path is None:
             return
         if not suffix and is_for_dota(path) != dota:  # the folder's name tells the format
@@ -207,11 +206,10 @@ class Saver(QObject):
 
 
 Then = Callable[[], object]
-_Button = QMessageBox.StandardButton
 
 
 class Unsaved:
-    """Knows what is not saved, and offers to save it. Unless it `asks`, nothing counts."""
+    """Offers to save work before it is lost. With `asks=False`, nothing counts as unsaved."""
 
     def __init__(self, window: QWidget, state: State, saver: Saver, *, asks: bool) -> None:
         self._window, self._state, self._saver, self._asks = window, state, saver, asks
@@ -229,7 +227,7 @@ class Unsaved:
 
     @property
     def sandbox(self) -> bool:
-        """Whether the sandbox is not as saved. Its settings count once it has words."""
+        """Whether the sandbox has changed. Moving its sliders counts only once it is a lesson."""
         sandbox, saved = self._state.now.sandbox, self._state.now.saved_scene
         if not self._asks or sandbox is None:
             return False
@@ -272,12 +270,12 @@ class Unsaved:
     def _settle(
         self, unsaved: bool, question: str, save: Callable[[Then], None], then: Then
     ) -> None:
-        answer = _Button.Discard
+        answer = ui.Answer.Discard
         if unsaved:
-            buttons = _Button.Save | _Button.Discard | _Button.Cancel
+            buttons = ui.Answer.Save | ui.Answer.Discard | ui.Answer.Cancel
             title = "Unsaved Changes"
-            answer = QMessageBox.question(self._window, title, question, buttons, _Button.Save)
-        if answer == _Button.Save:
+            answer = QMessageBox.question(self._window, title, question, buttons, ui.Answer.Save)
+        if answer == ui.Answer.Save:
             save(then)
-        elif answer == _Button.Discard:
+        elif answer == ui.Answer.Discard:
             then()

@@ -28,10 +28,9 @@ from nmsviewer.gui.teaching.lesson_controls import LessonControls
 from nmsviewer.gui.teaching.lessons import LessonCard, LessonHeading, LessonList, Question
 from nmsviewer.gui.teaching.sandbox import LessonForm, SandboxBar
 from nmsviewer.gui.teaching.stepper import Stepper
-from nmsviewer.gui.tune.counts import CountsPanel
 from nmsviewer.gui.tune.goal import GoalPanel
-from nmsviewer.gui.tune.heat import HeatPanel
 from nmsviewer.gui.tune.models import ModelsPanel
+from nmsviewer.gui.tune.plots import CountsPanel, HeatPanel
 from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.frames import has_frames

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from nmsviewer.gui.text import worded
+from nmsviewer.gui.text import with_severity
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Dataset
@@ -61,6 +61,6 @@ def about_data(dataset: Dataset) -> str:
     ]
     options = dataset.source.options if dataset.source else {}
     files = [f"{name.replace('_', ' ')}: {value}" for name, value in options.items() if value]
-    notes = [("Warning: " if one.warning else "") + worded(one) for one in dataset.notices]
+    notes = map(with_severity, dataset.notices)
     credit = _SAMPLE_CREDIT if dataset.source == sample_source() else ""
     return "\n\n".join(filter(None, [", ".join(counts), "\n".join(files), *notes, credit]))

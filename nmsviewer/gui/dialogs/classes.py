@@ -6,13 +6,13 @@ import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
+from nmsviewer.gui.dialogs.inputs import ClassMapField, text_field
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import describe
 from nmsviewer.gui.text import format_class_map, format_count, format_threshold
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import ClassMapField, text_field
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import InputError
 from nmsviewer.model.defaults import classes_that_count

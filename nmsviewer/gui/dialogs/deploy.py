@@ -9,15 +9,15 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 
 from nmsviewer.deploy import TARGETS, export
 from nmsviewer.deploy.model_export import ModelExport, export_model
+from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
-from nmsviewer.gui.text import as_control, worded
+from nmsviewer.gui.text import as_control, with_severity
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import PathField, SizeField, choice_field
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.model import Dataset, InputError, Notice
@@ -175,4 +175,4 @@ def _fits_sahi(dataset: Dataset) -> bool:
 
 
 def _bullets(notices: Iterable[Notice]) -> str:
-    return "\n".join(f"•  {'Warning: ' * one.warning}{worded(one)}" for one in notices)
+    return "\n".join(f"•  {with_severity(one)}" for one in notices)

@@ -10,10 +10,10 @@ from pathlib import Path
 from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
 
+from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_control
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.fields import PathField, SizeField, choice_field
 from nmsviewer.inference import DetectResult, detect
 from nmsviewer.inference.kinds import kind_of
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
@@ -111,7 +111,7 @@ class DetectDialog(ui.Dialog):
             self._fail(error)
             return
         question = f"{error.cause}. Replace those of the same images?"
-        if ui.agrees(self, "Replace Files?", question):
+        if ui.agrees(self, "Replace Files?", question, ui.Answer.No):
             self._worker.submit(partial(work, overwrite=True), self._finish, self._fail)
         else:
             self._say(f"{error.cause}. Choose another folder.", role="bad")
@@ -124,7 +124,7 @@ class DetectDialog(ui.Dialog):
             "Loading a .pt file runs any code that it holds, with your rights on this computer. "
             "Do you trust where this model comes from?"
         )
-        if ui.agrees(self, "Run This Model?", question):
+        if ui.agrees(self, "Run This Model?", question, ui.Answer.No):
             self._trusted = model
         return model == self._trusted
 

@@ -58,7 +58,7 @@ class Shift(IntEnum):
 
 
 GONE = Shift.MENDED, Shift.GAINED
-"""These are no errors now: they are shown only when asked for."""
+"""The items that are no longer errors. The gallery shows them only when they are asked for."""
 
 
 def no_corners(count: int) -> Array:
@@ -129,7 +129,7 @@ class Items:
         return list(dict.fromkeys(cause.kind for cause in self.causes))
 
     def where(self, causes: Sequence[bool]) -> Array:
-        """Return whether each item has one of the causes that are flagged."""
+        """Return a flag for each item, from a flag for each of the causes."""
         found: Array = np.array(causes, bool)[self.columns.cause]
         return found
 

@@ -83,10 +83,9 @@ class Controls(Panel):
         nms = self._limits, best_class, only, by_class
         scoring = ui.label("Scoring", "heading"), ui.form(*self._scoring[:-1]), clip
         tip = "Overlap, caps, classes and scoring."
-        fold = ui.fold("more", "More", tip, ui.holding(ui.column(*nms, *scoring)))
         self._folded = ui.label(role="muted", wrap=True, name="more in force")
         sliders = ui.column(*self._sliders.values(), self._in_tiles, self._tile_iou)
-        more = ui.column(fold, self._folded, spacing=2)
+        more = ui.fold("more", "More", tip, self._folded, ui.holding(ui.column(*nms, *scoring)))
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
         state.watch(self._span_scores, "loaded")
         state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene")

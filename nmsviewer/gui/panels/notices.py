@@ -74,7 +74,7 @@ class AdviceButtons(QWidget):
 
 
 class NeedsTruth(Panel):
-    """Says what needs ground truth, and offers to add it. `add` takes `folder=`."""
+    """Says `what` needs ground truth, with buttons that call `add(folder=...)` to open some."""
 
     def __init__(
         self, state: State, add: Callable[..., None], what: str, *, in_a_row: bool
@@ -102,7 +102,7 @@ class NeedsTruth(Panel):
 
 
 class MissingFiles(Panel):
-    """A line for each missing file. `find` takes the name of its part, and `folder=`."""
+    """A line for each missing file of a project, with buttons for `find(part, folder=...)`."""
 
     def __init__(self, state: State, find: Callable[..., None]) -> None:
         super().__init__(state)

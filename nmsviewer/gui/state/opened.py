@@ -4,7 +4,7 @@ This imports no Qt, so it runs before Qt starts.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -145,8 +145,8 @@ def load_contents(found: Contents, *answers: Source) -> Opened:
     if found.source is None:
         return Opened(changes=changes, class_map=found.class_map)
     if found.project:
-        kept = {"image": found.image, "marks": found.marks, "against": found.against}
-        return load_project(Project(found.source, **changes | kept), found.project, *answers)
+        project = Project(**{part.name: vars(found)[part.name] for part in fields(Project)})
+        return load_project(project, found.project, *answers)
     return replace(open_source(answers[-1] if answers else found.source), changes=changes)
 
 

@@ -133,7 +133,7 @@ class ImageRunner:
         pinned: Settings | None,
         pinned_image: Dataset | None = None,
     ) -> Iterator[ImageResult]:
-        """Yield the image's result. The first call also yields it earlier, without matches."""
+        """Yield the image's result. The first call yields one without matches before that."""
         result = self._current.result(image, settings, scoring)
         warm_up(rotated=image.candidates.is_rotated)
         if self._first:  # show the boxes while the matching is still being compiled

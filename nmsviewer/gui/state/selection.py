@@ -18,7 +18,7 @@ class Selection:
     """Either `candidate` or `object`."""
     row: int
     pinned: bool = False
-    """While comparing, it was picked in A."""
+    """Whether the box was picked on A's canvas, while comparing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,11 @@ class Explanation:
     selection: Selection
     text: str
     subject: int
-    """The candidate in question, or -1. So are the next two."""
+    """The candidate in question, or -1."""
     suppressor: int
+    """The candidate that removed the subject, or -1."""
     object: int
+    """The row of the object concerned, or -1."""
     suppressed: Array = field(default_factory=lambda: np.zeros(0, int))
     """The candidates that the subject removed or decayed."""
     missed: bool = False

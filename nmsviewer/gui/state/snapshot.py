@@ -109,19 +109,19 @@ class Snapshot:
     draft: Lesson = NO_WORDS
     """The sandbox's words and what it shows. `as_lesson` joins them with its scene."""
     sandbox: Lesson | None = None
-    """The sandbox as it was last. It waits while other things are open."""
+    """The sandbox as the user left it, kept while a lesson or data is open."""
     saved_scene: Lesson | None = None
     """The sandbox as it is on disk."""
 
-    # Derived from it
+    # Derived from what is open
     dataset: Dataset = NOTHING
     """`loaded`, with only the objects that count."""
     current: Dataset = NOTHING
     """The image on show."""
     scope: Dataset = NOTHING
-    """What the metrics describe: one of those two."""
+    """What the metrics describe: `dataset` or `current`."""
     pinned_dataset: Dataset = NOTHING
-    """The same three for A. Unless it is another model, they are the very same objects."""
+    """`dataset` for A. Unless A is another model, it is the very same object, as are the next."""
     pinned_current: Dataset = NOTHING
     pinned_scope: Dataset = NOTHING
     scoring_in_force: Scoring = _NO_SCORING
@@ -162,7 +162,7 @@ class Snapshot:
     writing: bool = False
     """The form of the sandbox's words is on show."""
     draws: str = "candidate"
-    """What a drag draws in a scene, as a `Selection`'s kind."""
+    """What a drag draws in a scene: a "candidate" or an "object"."""
     presenting: bool = False
     theme: Theme = THEMES["dark"]
 
@@ -208,7 +208,7 @@ class Snapshot:
 
     @property
     def saved_settings(self) -> Settings:
-        """The settings with each class's record, so that they follow it to other data."""
+        """The settings as a file holds them: with each class's name, so they suit other data."""
         return self._portable(self.settings, of_a=False)
 
     @property

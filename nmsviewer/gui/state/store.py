@@ -7,35 +7,19 @@ from typing import Any
 from nmsviewer.evaluation import prepare
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.gui.state.snapshot import NO_WORDS, SETTINGS_OF, Layers, Snapshot
+from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
 
 _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
 _CHOSEN = ("settings", "scoring", "goal", "pinned", "models", "layers", "all_images")
-"""What Learn sets aside, and gives back at its end."""
-_OF_THE_DATA: dict[str, Any] = {
-    "image": 0,
-    "image_order": None,
-    "track": None,
-    "class_filter": None,
-    "hidden": frozenset(),
-    "marks": frozenset(),
-    "message": None,
-}
-"""What starts afresh with other data, and at which value."""
-_OUTSIDE_LEARN: dict[str, Any] = {
-    "scene": None,
-    "lesson": None,
-    "draft": NO_WORDS,
-    "stepping": False,
-    "step": 0,
-    "answered": False,
-    "writing": False,
-    "draws": "candidate",
-}
-
+"""What goes along to other data, unless that brings its own."""
+_OF_THE_DATA = (
+    *("image", "image_order", "track", "class_filter", "hidden", "marks", "message"),
+    *("scene", "lesson", "draft", "stepping", "step", "answered", "writing", "draws"),
+)
+"""What goes back to its default with other data. Learn sets aside both these and `_CHOSEN`."""
 
 Watcher = Callable[[Snapshot], None]
 Watched = str | Field[Any]
@@ -114,9 +98,8 @@ class State:
     def open(self, loaded: Dataset, **changes: Any) -> None:
         """Start afresh on other data. What was chosen in Learn stays behind."""
         work, self._before_learn = self.work, None
-        chosen = _values(work, *_CHOSEN, "workspace") | dict.fromkeys(
-            ("project", "missing", "models")
-        )
+        chosen = _values(work, *_CHOSEN, "workspace")
+        chosen |= dict.fromkeys(("project", "missing", "models"))
         self._start(loaded, chosen | changes, _History())
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
@@ -147,8 +130,8 @@ class State:
 
     def _start(self, loaded: Dataset, changes: dict[str, Any], history: _History) -> None:
         self._history, self.gesture = history, None
-        cleared: dict[str, Any] = {"loaded": loaded, "status": None, "selected": None}
-        self.set(**cleared | _OF_THE_DATA | _OUTSIDE_LEARN | changes)
+        afresh = _values(Snapshot(), *_OF_THE_DATA, "status", "selected")
+        self.set(**afresh | changes, loaded=loaded)
 
     def count_as_saved(self, written: Snapshot) -> None:
         """Note that a settings file holds the settings, the scoring and the goal of `written`.

@@ -34,13 +34,18 @@ class _Job:
 class Worker(QObject):
     """Runs jobs on a thread. Results, progress and errors all arrive on the GUI thread.
 
-    title: what the status line calls the work, beside a button that cancels it.
-    grace_ms: how long a superseded job may go on and deliver. Without it, nothing would be
-        delivered until a drag ended.
-    delay: ms to wait before each job, which leaves the processor to more urgent workers.
-        While jobs are slow, each request starts the wait again: they then run when a drag pauses.
-    essential: closing the window waits for the job instead of cancelling it.
-    detached: closing the window cancels the job, but hardly waits: it may be stuck in a read.
+    A command, such as opening or saving, uses a worker directly. What a panel shows is declared as
+    a `Computation` instead, and the `Controller` gives that a worker.
+
+    Args:
+        title: What the status line calls the work, beside a button that cancels it.
+        grace_ms: How long a superseded job may go on and deliver. Without this, nothing would be
+            delivered until a drag ended.
+        delay: Milliseconds to wait before each job, which leaves the processor to more urgent
+            work. While jobs are slow, each request restarts the wait, so they run when a drag
+            pauses.
+        essential: Closing the window waits for the job, and does not cancel it.
+        detached: Closing the window cancels the job and hardly waits, since a read may be stuck.
     """
 
     cancelled = Signal()
@@ -179,7 +184,7 @@ class Worker(QObject):
         was_abandoned = self._running and self._running.task.stop[0]
         self._running = None
         self._grace.stop()
-        if not (self._waiting and was_abandoned):  # a drag that keeps delivering is no long wait
+        if not (self._waiting and was_abandoned):  # the Cancel button is only for one long wait
             self._show("", 0, 0)
         if self._waiting:
             self._schedule()

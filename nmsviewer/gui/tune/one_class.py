@@ -17,7 +17,7 @@ def narrowed(now: Snapshot, side: str = "B") -> tuple[Dataset, Settings]:
 
 
 def counting_ids(now: Snapshot) -> tuple[int, ...]:
-    """Return `only_classes` under the class menu."""
+    """Return the id of the class that is chosen or, with none, those of the classes that count."""
     if now.class_filter is None:
         return tuple(now.settings.only_classes)
     return (now.dataset.classes.ids[now.class_filter],)

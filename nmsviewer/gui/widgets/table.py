@@ -41,7 +41,7 @@ class Column:
     widest: str = "0.000"
     """Text as wide as the column should be. The first column takes what is left."""
     text: bool = False
-    """It holds words, not numbers."""
+    """Whether the column holds words, which stand on the left, and not numbers."""
     colour: Callable[[int], str] | None = None
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None

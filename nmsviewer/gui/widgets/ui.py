@@ -1,7 +1,8 @@
 """Short ways to make the widgets and layouts that every panel uses."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QFontMetricsF
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDialog,
+    QFileDialog,
     QGridLayout,
     QLabel,
     QLayout,
@@ -30,6 +32,7 @@ from nmsviewer.gui.theme import icon
 _SMALL_DIGIT = 7.7
 _FRAME = QSize(16, 48)
 STRETCH = None
+Answer = QMessageBox.StandardButton
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 Changed = Callable[[Any], object]
 """Called with a control's new value when the user changes it. `show_value` never calls it."""
@@ -164,11 +167,12 @@ def tabs(name: str, pages: Mapping[str, QWidget]) -> QTabWidget:
     return widget
 
 
-def fold(name: str, title: str, tip: str, content: QWidget) -> QCollapsible:
-    """Return a button that shows and hides `content` beneath it. It starts folded."""
+def fold(name: str, title: str, tip: str, note: QWidget, content: QWidget) -> QCollapsible:
+    """Return a button that shows and hides `content`. The `note` between them stays in sight."""
     widget = QCollapsible(title, expandedIcon=icon("down"), collapsedIcon=icon("right"))
     widget.setDuration(0)
     widget.addWidget(content)
+    cast(QBoxLayout, widget.layout()).insertWidget(1, note)
     for layout in filter(None, (widget.layout(), widget.content().layout())):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
@@ -180,10 +184,20 @@ def fold(name: str, title: str, tip: str, content: QWidget) -> QCollapsible:
     return widget
 
 
-def agrees(parent: QWidget, title: str, question: str) -> bool:
-    """Ask a question in plain text, and return whether the answer is Yes. Enter cancels."""
-    yes, cancel = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.Cancel
-    return QMessageBox.question(parent, title, tooltip(question), yes | cancel, cancel) == yes
+def ask_for_path(
+    parent: QWidget, title: str, start: str, kinds: str = "", *, folder: bool
+) -> Path | None:
+    """Ask for an existing folder, or a file of these `kinds`. Return None if it is cancelled."""
+    if folder:
+        name = QFileDialog.getExistingDirectory(parent, title, start)
+    else:
+        name, _ = QFileDialog.getOpenFileName(parent, title, start, kinds)
+    return Path(name) if name else None
+
+
+def agrees(parent: QWidget, title: str, question: str, no: Answer = Answer.Cancel) -> bool:
+    """Ask a question in plain text, and return whether the answer is Yes. Enter presses `no`."""
+    return QMessageBox.question(parent, title, tooltip(question), Answer.Yes | no, no) == Answer.Yes
 
 
 class Dialog(QDialog):
