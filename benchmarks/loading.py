@@ -28,7 +28,8 @@ SIDE = 640
 
 
 def run() -> Iterator[Row]:
-    for case in (_coco_results,) * DATA.is_dir() + (_npz_files, _yolo_files):
+    generated = (_npz_files, _yolo_files)
+    for case in (_coco_results, *generated) if DATA.is_dir() else generated:
         with TemporaryDirectory() as folder:
             yield case(Path(folder))
 
@@ -52,7 +53,7 @@ def _coco_results(folder: Path) -> Row:
 
     require(np.allclose(ours(), theirs(), rtol=0, atol=1e-9), "COCO's metrics")
     work = f"`load` and `evaluate`, {len(load(results).candidates):,} COCO results in JSON"
-    return Row(work, timed(ours, budget=5), "hotcoco", timed(theirs, budget=5), 1)
+    return Row(work, timed(ours, budget=5), "hotcoco", timed(theirs, budget=5))
 
 
 def write_coco(folder: Path) -> tuple[Path, Path]:
@@ -93,7 +94,7 @@ def _npz_files(folder: Path) -> Row:
     ours = partial(load, folder)
     require(_has_candidates(ours(), *loop()), "the boxes of the .npz files")
     work = f"`load`, {FILES:,} .npz files of {CANDIDATES} boxes"
-    return Row(work, timed(ours), "a loop of `np.load`", timed(loop), 1)
+    return Row(work, timed(ours), "a loop of `np.load`", timed(loop))
 
 
 def write_npz(folder: Path) -> None:
@@ -117,7 +118,7 @@ def _yolo_files(folder: Path) -> Row:
     assert dataset.truth is not None
     require(np.allclose(dataset.truth.boxes, _corners(gt)), "the YOLO truth")
     work = f"`load`, {FILES:,} YOLO files, half of {CANDIDATES} boxes and half of {OBJECTS} objects"
-    return Row(work, timed(ours), "a loop of `np.loadtxt`", timed(loop), 1)
+    return Row(work, timed(ours), "a loop of `np.loadtxt`", timed(loop))
 
 
 def write_yolo(folder: Path) -> tuple[Path, Path]:

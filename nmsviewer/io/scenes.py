@@ -83,8 +83,10 @@ class Lesson:
     @property
     def shown_controls(self) -> tuple[str, ...]:
         """The settings that have a control, each while it is in force."""
-        usual = ("method", "overlap", *PARAMETERS, *["classes"] * (len(self.scene.classes) > 1))
-        return usual if self.controls is None else self.controls
+        if self.controls is not None:
+            return self.controls
+        usual = ("method", "overlap", *PARAMETERS)
+        return (*usual, "classes") if len(self.scene.classes) > 1 else usual
 
     @property
     def shown_metrics(self) -> tuple[str, ...]:
@@ -99,16 +101,16 @@ class _Placed(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     name: str | None = msgspec.field(default=None, name="class")
 
 
-class _Box(_Placed):
+class _SavedBox(_Placed):
     score: _Number
     tile: _Position = 0
 
 
-class _Object(_Placed):
+class _SavedObject(_Placed):
     figure: str | None = None
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class _SceneFile(msgspec.Struct, forbid_unknown_fields=True):
     title: str = ""
     text: str = ""
     try_this: str = ""
@@ -123,8 +125,8 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     photo: bytes | None = None
     tiles: Annotated[tuple[_Corners, ...], msgspec.Meta(max_length=MAX_TILES)] = ()
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = Scene.classes
-    boxes: Annotated[tuple[_Box, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
-    objects: Annotated[tuple[_Object, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
+    boxes: Annotated[tuple[_SavedBox, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
+    objects: Annotated[tuple[_SavedObject, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
     settings: dict[str, Any] = {}
     scoring: dict[str, Any] = {}
 
@@ -165,7 +167,7 @@ def lessons() -> list[Lesson]:
 
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:
-    file = msgspec.convert(body, _File)
+    file = msgspec.convert(body, _SceneFile)
     for key, known in (("controls", CONTROLS), ("metrics", METRICS)):
         if unknown := [name for name in getattr(file, key) or () if name not in known]:
             raise InputError(f"{key}: each is one of {', '.join(known)}, not {unknown[0]!r}")
@@ -204,7 +206,7 @@ def _scene_to_dict(scene: Scene) -> dict[str, Any]:
     }
 
 
-def _scene_of(file: _File) -> Scene:
+def _scene_of(file: _SceneFile) -> Scene:
     labels = {name: label for label, name in enumerate(file.classes)}
     for label, name in enumerate(file.classes):
         if labels[name] != label:
@@ -225,14 +227,14 @@ def _photo(file: bytes) -> Photo:
     return Photo(file, decode_image(file, "photo", MAX_PHOTO_PIXELS))
 
 
-def _box(det: _Box, labels: dict[str, int], tiles: tuple[Box, ...], place: str) -> SceneBox:
+def _box(det: _SavedBox, labels: dict[str, int], tiles: tuple[Box, ...], place: str) -> SceneBox:
     if det.tile and det.tile >= len(tiles):
         raise InputError(f"{place}: there is no tile at position {det.tile}, counting from 0")
     box, label = _corners(det.box, place), _label(det, labels, place)
     return SceneBox(box, det.score, label, det.tile, det.angle)
 
 
-def _object(gt: _Object, labels: dict[str, int], place: str) -> SceneObject:
+def _object(gt: _SavedObject, labels: dict[str, int], place: str) -> SceneObject:
     if gt.figure not in (None, *SILHOUETTES):
         raise InputError(f"{place}: figure is one of {', '.join(SILHOUETTES)}, not {gt.figure!r}")
     return SceneObject(_corners(gt.box, place), _label(gt, labels, place), gt.figure, gt.angle)

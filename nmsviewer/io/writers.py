@@ -75,7 +75,7 @@ def is_for_dota(folder: Path) -> bool:
     return folder.absolute().name.lower().startswith("task1")
 
 
-def assumed_indices(classes: Classes) -> dict[int, int]:
+def _assumed_indices(classes: Classes) -> dict[int, int]:
     """Return a guess at the model's index for each id: its place or, with no names, itself."""
     if classes.unnamed.issuperset(classes.ids):
         return {id: id for id in classes.ids}
@@ -122,12 +122,12 @@ def _cell(value: object) -> object:
 
 
 def _shortest(values: Array) -> Array:
-    """float32 numbers as they are best written: 0.9, not 0.8999999761581421, and no bit lost."""
+    """Return float32 numbers as they are best written: 0.9, and not 0.8999999761581421."""
     return values.astype(np.float32).astype(str).astype(np.float64)
 
 
 def _rows(outcome: Outcome, boxes: Array) -> Iterator[tuple[int, int, float, list[float]]]:
-    """The image, label, score and box of each kept box."""
+    """Yield the image, label, score and box of each kept box."""
     images, scores = image_of_row(outcome.offsets), outcome.scores
     for start in range(0, len(boxes), step := 50_000):
         task.report("Writing boxes", start, len(boxes))
@@ -162,7 +162,7 @@ def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
 
 
 def _rotated_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
-    """As Ultralytics writes them: `rbox` is cx cy w h angle, and `poly` the corners."""
+    """Yield results as Ultralytics writes them: `rbox` is cx cy w h angle, `poly` the corners."""
     corners = _corners(outcome)
     boxes = np.hstack([smallest_rectangles(corners), corners.reshape(-1, 8)])
     for image, label, score, box in _rows(outcome, boxes):
@@ -175,7 +175,7 @@ def _corners(outcome: Outcome) -> Array:
 
 
 def _dota_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
-    """A file for each class, of `image score x1 y1 ... x4 y4`."""
+    """Return a file for each class, with rows of `image score x1 y1 ... x4 y4`."""
     stems = file_stems(dataset.images)
     if spaced := [stem for stem in stems if len(stem.split()) != 1 or stem[0] == "#"]:
         raise InputError(f"DOTA's results cannot hold the image name {spaced[0]!r}: rename it")
@@ -197,7 +197,7 @@ def _csv_rows(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[object, ...]
 
 def _yolo_indices(classes: Classes) -> list[int]:
     """Return the number to write for each label. Classes that the model lacks come last."""
-    known = classes.model_index or assumed_indices(classes)
+    known = classes.model_index or _assumed_indices(classes)
     spare = count(max(known.values(), default=-1) + 1)
     return [known[id] if id in known else next(spare) for id in classes.ids]
 
@@ -218,7 +218,7 @@ def _names_file(folder: Path, classes: Classes) -> Iterator[tuple[str, bytes]]:
 
 
 def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
-    """`class cx cy w h score`, or four corners for a rotated box.
+    """Yield a file for each image, of `class cx cy w h score`, or of four corners if rotated.
 
     An image without boxes gets an empty file, to replace an old one.
     """
@@ -246,7 +246,7 @@ def _size(info: ImageInfo) -> tuple[int, int]:
 
 
 def _check_not_read_from(folder: Path, dataset: Dataset) -> None:
-    """Even a new file among the labels would change them."""
+    """Refuse a folder that the boxes came from: even a new file there would change the input."""
     source = dataset.source
     for given in (source.candidates, source.truth) if source else ():
         if given and given.is_dir() and folder.is_dir() and folder.samefile(given):

@@ -215,3 +215,11 @@ def test_yolo_text_keeps_the_models_own_class_numbers(tmp_path):
     )
     write_kept(tmp_path / "out", dataset, suppress_dataset(dataset, Settings()))
     assert (tmp_path / "out/a.txt").read_text() == rows
+
+
+def test_checking_a_folder_reads_each_label_file_once(tmp_path, pets, opened):
+    write(tmp_path, pets)
+    write(tmp_path / "val", pets)
+    opened.clear()
+    Guard().check_label_folder(tmp_path)
+    assert sorted(opened) == sorted(tmp_path.rglob("*.txt")) != []

@@ -67,7 +67,7 @@ class Guard:
             raise InputError(cause, code="output_exists", advice=advice)
 
     def _is_input(self, file: Path, kind: str | None) -> bool:
-        """A file in an input folder counts, unless no such file is ever read from a folder."""
+        """Return whether a file is an input, or lies in an input folder and could be read."""
         may_hold_boxes = kind in (None, KEPT_JSON, KEPT_CSV, KEPT_TEXT)
         is_skipped = file.suffix.lower() in _NEVER_READ or is_kept_file(file.name)
         places = [file, *file.parents] if may_hold_boxes and not is_skipped else [file]

@@ -121,5 +121,5 @@ def _portable(path: str) -> str:
 
 
 def _normal(path: Path) -> Path:
-    """Absolute and without `..`, but with links kept: labels lie beside the link."""
+    """Return a path absolute and without `..`. Links are kept, as labels lie beside the link."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -22,7 +22,7 @@ BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 Size = tuple[int, int]
 """Width and height."""
 
-ROW_DEFAULTS = {
+_ROW_DEFAULTS = {
     "scores": np.nan,
     "area": np.nan,
     "crowd": False,
@@ -33,8 +33,10 @@ ROW_DEFAULTS = {
     "any_class": False,
     "tile": -1,
     "angles": np.nan,
+    "corners": np.nan,
 }
-_ROW_FIELDS = ("image", "boxes", "corners", "labels", *ROW_DEFAULTS)
+"""The value of each optional column in the rows of a file that lacks it."""
+_ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
 
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
@@ -42,11 +44,11 @@ NO_LABEL = np.iinfo(np.int32).min
 """In place of a class that is missing or is not a whole number."""
 
 
-class Numbering(Enum):
+class LabelKind(Enum):
     """What the labels of a file stand for."""
 
     IDS = auto()
-    """Category ids."""
+    """Category ids, as in COCO."""
     INDICES = auto()
     """Positions in a list of classes."""
     EITHER = auto()
@@ -101,7 +103,7 @@ class RawBoxes:
     fmt: BoxFormat = "xyxy"
     scores: Array | None = None
     labels: Array | None = None
-    numbering: Numbering = Numbering.IDS
+    numbering: LabelKind = LabelKind.IDS
     names: Mapping[int, str] = field(default_factory=dict)
     area: Array | None = None
     crowd: Array | None = None
@@ -238,12 +240,12 @@ def label_columns(
         if any(map(_only_looks_numeric, words)):
             raise ValueError
         labels = whole_labels(np.array([np.nan if is_missing(w) else w for w in words], np.float64))
-        return {"labels": labels[rows], "numbering": Numbering.EITHER}
+        return {"labels": labels[rows], "numbering": LabelKind.EITHER}
     except ValueError:
         numbers = {word: number for number, word in enumerate(sorted(set(words) - {""}))}
         labels = np.array([numbers.get(word, NO_LABEL) for word in words], np.int32)
         names = {number: word for word, number in numbers.items()}
-        return {"labels": labels[rows], "numbering": Numbering.NAMES, "names": names}
+        return {"labels": labels[rows], "numbering": LabelKind.NAMES, "names": names}
 
 
 def _only_looks_numeric(word: str) -> bool:
@@ -322,35 +324,26 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
         refs=[ref for part in parts for ref in part.refs],
         image=image,
         boxes=np.concatenate([part.boxes for part in filled]),
-        corners=_stacked_corners(filled),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         left_out=tuple(fault for part in parts for fault in part.left_out),
-        **{name: _stacked_column(filled, name) for name in ROW_DEFAULTS},
+        **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
         **_stacked_labels(filled, where),
     )
 
 
 def _label_kind(raw: RawBoxes) -> tuple[bool, bool]:
-    return raw.labels is None, raw.numbering is Numbering.INDICES
+    return raw.labels is None, raw.numbering is LabelKind.INDICES
 
 
 def _stacked_column(parts: list[RawBoxes], name: str) -> Any:
     columns = [getattr(part, name) for part in parts]
-    if all(column is None for column in columns):
+    if (some := next((column for column in columns if column is not None), None)) is None:
         return None
     return np.concatenate(
         [
-            np.full(len(part), ROW_DEFAULTS[name]) if column is None else column
+            np.full((len(part), *some.shape[1:]), _ROW_DEFAULTS[name]) if column is None else column
             for part, column in zip(parts, columns, strict=True)
         ]
-    )
-
-
-def _stacked_corners(parts: list[RawBoxes]) -> Array | None:
-    if all(part.corners is None for part in parts):
-        return None
-    return np.concatenate(
-        [np.full((len(p), 4, 2), np.nan) if p.corners is None else p.corners for p in parts]
     )
 
 
@@ -358,7 +351,7 @@ def _stacked_labels(parts: list[RawBoxes], where: object) -> Any:
     labelled = [(part, part.labels) for part in parts if part.labels is not None]
     if not labelled:
         return {}
-    if any(part.numbering is Numbering.NAMES for part in parts):
+    if any(part.numbering is LabelKind.NAMES for part in parts):
         words: dict[str | None, int] = {}
         codes = []
         for part, labels in labelled:

@@ -10,7 +10,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.images import GIVE_SIZE
 from nmsviewer.io.common.raw_boxes import (
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     Size,
     rotated_columns,
@@ -23,7 +23,7 @@ from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.head_layout import SCORE_FLOOR
 from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
 from nmsviewer.io.readers.npy import BareArrays
-from nmsviewer.io.readers.table import Table
+from nmsviewer.io.readers.table import CellTable
 from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option, Source
 
 _TABLE_WIDTHS = (4, 5, 6, 7)
@@ -38,10 +38,10 @@ def boxes_in_arrays(arrays: BareArrays, request: ReadRequest, images: ImageIndex
     if is_free and _is_head(arrays.example[1], request):
         return _from_head(arrays, request, images)
     table = _table(arrays.tensors, request)
-    return infer_columns(table, request, images, _is_usual, Numbering.EITHER)
+    return infer_columns(table, request, images, _is_usual, LabelKind.EITHER)
 
 
-def _table(tensors: Iterable[tuple[ImageRef, Array]], request: ReadRequest) -> Table:
+def _table(tensors: Iterable[tuple[ImageRef, Array]], request: ReadRequest) -> CellTable:
     files: list[ImageRef] = []
     blocks: list[Array] = []
     counts: list[int] = []
@@ -58,7 +58,7 @@ def _table(tensors: Iterable[tuple[ImageRef, Array]], request: ReadRequest) -> T
         if rows.size:
             blocks.append(keyed.narrowed(rows))
     values = np.concatenate(blocks) if blocks else np.zeros((0, 0))
-    return Table(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
+    return CellTable(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
 
 
 def _is_usual(guess: Guess) -> bool:
@@ -163,7 +163,7 @@ def _decoded(
         boxes, scores, labels = decode(tensor, head, target, source.input_size)
     shapes = rotated_columns(boxes) if HEADS[head].layout.rotated else {"boxes": boxes}
     raw = RawBoxes.of_image(
-        ref, **shapes, scores=scores, labels=labels, numbering=Numbering.INDICES
+        ref, **shapes, scores=scores, labels=labels, numbering=LabelKind.INDICES
     )
     if size:
         return raw

@@ -12,7 +12,7 @@ import numpy as np
 from nmsviewer.io.common.raw_boxes import (
     BoxFormat,
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     looks_normalised,
     reversed_rows,
@@ -33,7 +33,7 @@ from nmsviewer.io.readers.layouts import (
     parse_layout,
     with_box,
 )
-from nmsviewer.io.readers.table import Table
+from nmsviewer.io.readers.table import CellTable
 from nmsviewer.io.readers.text_tables import TextTable
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.text import pluralize
@@ -120,7 +120,7 @@ def _with_meanings(text: TextTable, request: ReadRequest, images: ImageIndex) ->
     return infer_columns(table, request, images, is_usual, text.numbering)
 
 
-def _starts_with_image_and_class(table: Table, images: ImageIndex) -> bool:
+def _starts_with_image_and_class(table: CellTable, images: ImageIndex) -> bool:
     """Return whether cells such as `street traffic light` start with the stem of a known image."""
     cells = table.words[0].words if 0 in table.words else []
     if table.has_image_names(0) or not all(" " in cell for cell in cells):
@@ -149,7 +149,7 @@ def _by_header(
     if len(layouts) > 1:
         sample = _sample(table)
         guesses = [_guess(sample, one, request, images, is_named=True) for one in layouts]
-        raw = _only_fit(table, guesses, guesses, request, Numbering.EITHER)
+        raw = _only_fit(table, guesses, guesses, request, LabelKind.EITHER)
     if packed and packed.is_stated and not are_reversed:
         raw = raw.with_notices(_convention_notice(" ".join(layout), request))
     is_open_images = request.role == "truth" and {"labelname", "isgroupof"} <= set(header)
@@ -157,11 +157,11 @@ def _by_header(
 
 
 def infer_columns(
-    table: Table,
+    table: CellTable,
     request: ReadRequest,
     images: ImageIndex,
     is_usual: Callable[[Guess], bool],
-    numbering: Numbering,
+    numbering: LabelKind,
 ) -> RawBoxes:
     """Read the table as the user says, or in the only usual way that fits its numbers."""
     given = parse_layout(request.columns, request.role) if request.columns else ()
@@ -200,11 +200,11 @@ def _is_usual(guess: Guess) -> bool:
 
 
 def _only_fit(
-    table: Table,
+    table: CellTable,
     guesses: list[Guess],
     usual: list[Guess],
     request: ReadRequest,
-    numbering: Numbering,
+    numbering: LabelKind,
 ) -> RawBoxes:
     """Read the table by the only `usual` guess that fits, or else ask about the likeliest."""
     fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
@@ -238,11 +238,11 @@ def _convention_notice(columns: str, request: ReadRequest) -> Notice:
     )
 
 
-def _sample(table: Table) -> Table:
+def _sample(table: CellTable) -> CellTable:
     return table.take(slice(None, None, len(table.values) // _SAMPLE_ROWS + 1))
 
 
-def _is_ranked(table: Table, guess: Guess) -> bool:
+def _is_ranked(table: CellTable, guess: Guess) -> bool:
     """Return whether the scores fall through each file, as no coordinate would."""
     if "score" not in guess.layout:
         return False
@@ -251,7 +251,7 @@ def _is_ranked(table: Table, guess: Guess) -> bool:
     return bool(np.count_nonzero(steps < 0) >= 12 and not (steps > 0).any())
 
 
-def _layouts(table: Table) -> Iterator[Layout]:
+def _layouts(table: CellTable) -> Iterator[Layout]:
     """Yield the layouts whose columns hold the right kind of cell."""
     for images, order, box in product(([], ["image"]), _SCORED + _UNSCORED, BOX_COLUMNS.values()):
         before, after = (part.split() for part in order.split("box"))
@@ -261,7 +261,11 @@ def _layouts(table: Table) -> Iterator[Layout]:
 
 
 def _guess(
-    table: Table, layout: Layout, request: ReadRequest, images: ImageIndex, is_named: bool = False
+    table: CellTable,
+    layout: Layout,
+    request: ReadRequest,
+    images: ImageIndex,
+    is_named: bool = False,
 ) -> Guess:
     """Try a layout on the numbers. With `is_named`, a header has given all but the box."""
     # A stray word among the numbers is reported once the layout is chosen.
@@ -275,7 +279,7 @@ def _guess(
     return Guess(layout, raw.fmt, normalised, boxes_fit, rest_fits)
 
 
-def _has_kinds(table: Table, layout: Layout) -> bool:
+def _has_kinds(table: CellTable, layout: Layout) -> bool:
     for column, name in enumerate(layout):
         values = table.values[:, column]
         numbers = values[np.isfinite(values)]
@@ -290,7 +294,9 @@ def _has_kinds(table: Table, layout: Layout) -> bool:
     return True
 
 
-def _names_images(table: Table, raw: RawBoxes, request: ReadRequest, images: ImageIndex) -> bool:
+def _names_images(
+    table: CellTable, raw: RawBoxes, request: ReadRequest, images: ImageIndex
+) -> bool:
     """Return whether the first column can be of images, where a class would do as well."""
     if table.has_image_names(0):
         return True
@@ -302,7 +308,7 @@ def _names_images(table: Table, raw: RawBoxes, request: ReadRequest, images: Ima
     return has_the_rest and not _files_are_images(table, request, images)
 
 
-def _files_are_images(table: Table, request: ReadRequest, images: ImageIndex) -> bool:
+def _files_are_images(table: CellTable, request: ReadRequest, images: ImageIndex) -> bool:
     """Return whether the table came from a file for each image, or one named after its image."""
     if len(table.files) > 1 or request.path.is_dir():
         return True
@@ -312,7 +318,7 @@ def _files_are_images(table: Table, request: ReadRequest, images: ImageIndex) ->
 def _values_fit(raw: RawBoxes) -> bool:
     if raw.scores is not None and _often((raw.scores < 0) | (raw.scores > 1)):
         return False
-    if raw.labels is None or raw.numbering is Numbering.NAMES:
+    if raw.labels is None or raw.numbering is LabelKind.NAMES:
         return True
     # Whole pixels could pass for classes, but large ones that seldom repeat are not classes.
     scattered = len(np.unique(raw.labels)) * 2 > len(raw) >= 10

@@ -331,7 +331,7 @@ def _without(raw: RawBoxes, faults: dict[str, Array], role: Role) -> RawBoxes:
             if 2 * np.count_nonzero(sound) < len(raw):
                 why = f"most rows of the {role} are unusable. This one has {cause}"
                 raise InputError(f"{raw.place(rows[0])}: {why}", code="unusable_rows")
-            text = f"Left out {pluralize(len(rows), 'unusable row')} of the {role}: {cause}. "
-            text += f"The first is in {raw.place(rows[0])}."
+            count, place = pluralize(len(rows), "unusable row"), raw.place(rows[0])
+            text = f"Left out {count} of the {role}: {cause}. The first is in {place}."
             raw = raw.with_notices(Notice(text, warning=True, code="unusable_rows"))
     return raw if sound.all() else raw.take(sound)

@@ -113,7 +113,7 @@ class FolderScan:
                 self.add_names(folder / name)
 
     def _add_group(self, folder: Path, names: list[str]) -> bool:
-        """Files of one suffix: a set each, or together one set with a file for each image."""
+        """Add files of one suffix. Return whether they are one set, with a file for each image."""
         whole = FoundPath(folder, frozenset(stem_of(name.rpartition(".")[0]) for name in names))
         sniffed = sniff_files(folder, names, self.decoder) if len(names) > FEW_FILES else None
         if not (sniffed and sniffed.one_image):
@@ -145,7 +145,7 @@ def _is_unread_data(name: str) -> bool:
 
 
 def _role_in(name: str) -> Role | None:
-    """Only the first word tells: `helmet-detections` may well be a whole project."""
+    """Return the role that a name starts with: `gt-small` has one, `helmet-detections` none."""
     return next((role for role, words in _ROLE_WORDS.items() if words.match(name.lower())), None)
 
 
@@ -187,7 +187,10 @@ def _words(item: FoundPath | None) -> set[str]:
 def _namesakes(
     truths: list[FoundPath], chosen: FoundPath | None, rivals: list[FoundPath]
 ) -> list[FoundPath]:
-    """Of gt and gt-small, the second goes with model-small, and the first with other models."""
+    """Return the truths that go with the `chosen` candidates by the words in their names.
+
+    Of gt and gt-small, the second goes with model-small, and the first with other models.
+    """
     if not chosen or len(truths) < 2:
         return truths
     telling = set[str]().union(*map(_words, truths)) - set.intersection(*map(_words, truths))
@@ -204,7 +207,7 @@ def _best(items: list[FoundPath], merit: Callable[[FoundPath], int]) -> list[Fou
 
 
 def _closeness(one: FoundPath, other: FoundPath) -> int:
-    """The depth of the folder that holds both."""
+    """Return the depth of the deepest folder that holds both."""
     paths = one.path.absolute().parts, other.path.absolute().parts
     differing = (depth for depth, (a, b) in enumerate(zip(*paths, strict=False)) if a != b)
     return next(differing, min(map(len, paths)) - (paths[0] != paths[1]))

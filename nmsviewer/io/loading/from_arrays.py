@@ -12,7 +12,7 @@ from PIL import Image
 from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.images import pixels_of, size_of_file
 from nmsviewer.io.common.limits import naming
-from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role, Sides, stack
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role, Sides, stack
 from nmsviewer.io.loading.build import build_dataset
 from nmsviewer.io.loading.checks import sanity_checks
 from nmsviewer.io.loading.image_index import ImageIndex
@@ -44,7 +44,7 @@ def from_arrays(
     if truth is not None:
         sides["truth"] = match_images(_truth(truth, ref), "truth", images, None)
     values = {"boxes": boxes, "scores": scores, "labels": labels}
-    found = keyed.keyed_boxes(values, ref, Numbering.INDICES)
+    found = keyed.keyed_boxes(values, ref, LabelKind.INDICES)
     sides["candidates"] = match_images(found, "candidates", images, sides.get("truth"))
     listed = class_names(names, Decoder())
     dataset = build_dataset(images, sides, {"truth": listed, "candidates": listed}, None)
@@ -54,7 +54,7 @@ def from_arrays(
     return replace(dataset, notices=said + sanity_checks(dataset))
 
 
-def boxes_by_image(images: ByImage, role: Role, numbering: Numbering) -> RawBoxes:
+def boxes_by_image(images: ByImage, role: Role, numbering: LabelKind) -> RawBoxes:
     """Return the boxes of many images. Those of a list have their positions as ids."""
     if isinstance(images, Mapping) and "boxes" in keyed.meanings(map(str, images)):
         raise InputError(f"{role} must hold a mapping for each image. For one image, use a list")
@@ -98,7 +98,7 @@ def _truth(truth: Any, ref: ImageRef) -> RawBoxes:
     if "boxes" not in values:
         raise InputError("truth: a mapping needs the key 'boxes'")
     with naming("truth"):
-        return keyed.keyed_boxes(values, ref, Numbering.INDICES)
+        return keyed.keyed_boxes(values, ref, LabelKind.INDICES)
 
 
 def _is_pair(truth: Any) -> bool:

@@ -10,14 +10,8 @@ import numpy as np
 from nmsviewer.io.common.raw_boxes import Role, looks_normalised
 from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.headers import FRAMES, MEANINGS, has_images
-from nmsviewer.io.readers.layouts import (
-    ANGLES,
-    BOX_COLUMNS,
-    MORE_CORNERS,
-    Layout,
-    box_columns,
-)
-from nmsviewer.io.readers.table import Table
+from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
+from nmsviewer.io.readers.table import CellTable
 from nmsviewer.model import Array, InputError
 
 _ANGLE = re.compile(r"\w*(angle|rotation|theta)\w*|r|rot|a|deg|rad|phi|yaw|orientation|direction")
@@ -48,7 +42,7 @@ class _Doubt(NamedTuple):
     answers: list[_Answer]
 
 
-def header_layout(names: list[str], table: Table) -> Layout:
+def header_layout(names: list[str], table: CellTable) -> Layout:
     """Return each column's meaning. Beside a column of class numbers, one of words is `name`."""
     layout = ["_"] * len(names)
     images = [column for column in range(len(names)) if table.has_image_names(column)]
@@ -87,14 +81,14 @@ def header_layout(names: list[str], table: Table) -> Layout:
     return tuple(layout)
 
 
-def _are_image_sizes(table: Table, columns: list[int], image: int) -> bool:
+def _are_image_sizes(table: CellTable, columns: list[int], image: int) -> bool:
     """Return whether two columns are whole pixels, and the same in all the rows of an image."""
     sizes = table.values[:, columns]
     _, first, owner = np.unique(table.texts(image)[0], return_index=True, return_inverse=True)
     return bool(((sizes > 1) & (sizes % 1 == 0) & (sizes == sizes[first[owner]])).all())
 
 
-def _varies(table: Table, column: int, other: int) -> bool:
+def _varies(table: CellTable, column: int, other: int) -> bool:
     """Return whether two columns are far from one to one, unlike a class's number and its name."""
     codes = np.stack([table.texts(column)[0], table.texts(other)[0]], axis=1)
     fewest = min(len(np.unique(each)) for each in codes.T)
@@ -102,7 +96,7 @@ def _varies(table: Table, column: int, other: int) -> bool:
 
 
 def ask_about_unread(
-    table: Table,
+    table: CellTable,
     header: list[str],
     layouts: list[Layout],
     request: ReadRequest,
@@ -125,7 +119,7 @@ def ask_about_unread(
 
 
 def _missing_columns(
-    table: Table, header: list[str], layout: Layout, role: Role, files_are_images: bool
+    table: CellTable, header: list[str], layout: Layout, role: Role, files_are_images: bool
 ) -> Iterator[_Doubt]:
     """Yield a doubt where no column is known for the image, class or score, and one could be."""
     unread = [k for k, name in enumerate(header) if layout[k] == "_" and not _ANGLE.fullmatch(name)]
@@ -146,7 +140,7 @@ def _missing_columns(
             yield _Doubt(cause, [*answers, _Answer(without)])
 
 
-def _frames(table: Table, unread: dict[int, str], layout: Layout) -> Iterator[_Doubt]:
+def _frames(table: CellTable, unread: dict[int, str], layout: Layout) -> Iterator[_Doubt]:
     """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
     owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
     images = np.column_stack(owners or [table.file])
@@ -159,7 +153,7 @@ def _frames(table: Table, unread: dict[int, str], layout: Layout) -> Iterator[_D
         yield _Doubt(cause, [*answers, _Answer(f"{names} is skipped")])
 
 
-def _may_split(table: Table, column: int, name: str, images: Array, layout: Layout) -> bool:
+def _may_split(table: CellTable, column: int, name: str, images: Array, layout: Layout) -> bool:
     """Return whether a column varies within images, and is headed or runs as frames do."""
     if _HARMLESS.fullmatch(name) or _ANGLE.fullmatch(name):
         return False
@@ -188,7 +182,7 @@ def _count_distinct(rows: Array) -> int:
 
 
 def _outlines(
-    table: Table, unread: dict[int, str], layout: Layout, normalised: bool
+    table: CellTable, unread: dict[int, str], layout: Layout, normalised: bool
 ) -> Iterator[_Doubt]:
     """Yield a doubt for a column that may be an angle, and for corners that are not read."""
     filled = {k: name for k, name in unread.items() if np.nan_to_num(table.values[:, k]).any()}
@@ -226,7 +220,7 @@ def _offers(doubts: list[_Doubt], layouts: list[Layout]) -> dict[str, str]:
     return offers
 
 
-def _may_identify(table: Table, column: int, name: str) -> bool:
+def _may_identify(table: CellTable, column: int, name: str) -> bool:
     """Return whether a column holds words, whole numbers or times, and is no row number."""
     is_words, values = table.is_words(column), table.values[:, column]
     if _HARMLESS.fullmatch(name) and (name or not is_words):
@@ -240,7 +234,7 @@ def _may_identify(table: Table, column: int, name: str) -> bool:
     return not (counts_rows or (values % 1 > 0).any())
 
 
-def _may_score(table: Table, column: int, name: str) -> bool:
+def _may_score(table: CellTable, column: int, name: str) -> bool:
     """Return whether most of a column is fractions, or percentages with decimals."""
     values = table.values[:, column]
     fractions = (values > 0) & (values < 100) & (values % 1 > 0)

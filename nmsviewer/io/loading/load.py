@@ -13,7 +13,7 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.raw_boxes import Numbering, Role, Sides, Size
+from nmsviewer.io.common.raw_boxes import LabelKind, Role, Sides, Size
 from nmsviewer.io.loading.build import build_dataset
 from nmsviewer.io.loading.checks import (
     check_bare_images,
@@ -180,7 +180,7 @@ def _read_sides(
     for role in (role for role in _ROLES if role in arrays or getattr(source, role)):
         if role in arrays:
             # Beside a file's category ids, a label may be one of them or the model's index.
-            numbering = Numbering.EITHER if source.truth else Numbering.INDICES
+            numbering = LabelKind.EITHER if source.truth else LabelKind.INDICES
             raw = boxes_by_image(arrays[role], role, numbering)
             names[role] = class_names(getattr(source, f"{role}_names"), decoder) or shared
         else:

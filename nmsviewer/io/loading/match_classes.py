@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, Sides
+from nmsviewer.io.common.raw_boxes import LabelKind, RawBoxes, Role, Sides
 from nmsviewer.io.loading.numbering import (
     NO_CLASSES,
     BorrowedNames,
-    ClassList,
     Names,
+    SideClasses,
     Votes,
     by_name,
     count_votes,
@@ -118,13 +118,13 @@ def _one_class(used: dict[int, str], classes: Classes) -> Classes:
     return Classes.from_names(used, {id: k for id, k in classes.model_index.items() if id in used})
 
 
-def _class_list(raw: RawBoxes | None, role: str) -> ClassList:
+def _class_list(raw: RawBoxes | None, role: str) -> SideClasses:
     if raw is None or raw.labels is None or not (len(raw) or raw.names):
         return NO_CLASSES
     used: list[int] = np.unique(raw.labels).tolist()
     limits.check(len(used), limits.MAX_CLASSES, "classes", role)
-    own = ClassList(used, raw.names, raw.numbering)
-    if raw.names and raw.numbering is Numbering.INDICES:
+    own = SideClasses(used, raw.names, raw.numbering)
+    if raw.names and raw.numbering is LabelKind.INDICES:
         return replace(own, model_index={label: label for label in own.labels})
     return own
 
@@ -132,31 +132,31 @@ def _class_list(raw: RawBoxes | None, role: str) -> ClassList:
 def _is_from_val(raw: RawBoxes) -> bool:
     """Return whether Ultralytics' `val` wrote these: only its results have a name and an id."""
     named = all(ref.name and ref.id is not None for ref in raw.refs)
-    return raw.numbering is Numbering.IDS and named and not raw.lists_images
+    return raw.numbering is LabelKind.IDS and named and not raw.lists_images
 
 
 def _paired(
-    truth: ClassList, model: ClassList, listed: Names, votes: Votes, from_val: bool
-) -> tuple[ClassList, ClassList]:
+    truth: SideClasses, model: SideClasses, listed: Names, votes: Votes, from_val: bool
+) -> tuple[SideClasses, SideClasses]:
     """Return both sides with their numbers read, and the model's labels paired with the truth's."""
     if not model.labels:
         return truth, model
     if not truth.labels:
         votes = Votes()
     elif listed and not (truth.names or model.names):
-        if truth.numbering is Numbering.INDICES:
+        if truth.numbering is LabelKind.INDICES:
             truth = replace(truth, names=listed)
         else:
             model = read_numbers(model, listed, NO_CLASSES, Votes(), from_val=from_val)
     if not model.names:
         model = read_numbers(model, listed, truth, votes, from_val=from_val)
-        if truth.numbering is Numbering.NAMES and truth.used and not (model.names or model.onto):
+        if truth.numbering is LabelKind.NAMES and truth.used and not (model.names or model.onto):
             raise _names_needed(truth.names, "truth", model.used, "candidates")
         return truth, model
     if truth.used and not truth.names:
         swapped = Votes({(gt, det): n for (det, gt), n in votes.items()})
         truth = read_numbers(truth, {}, model, swapped)
-        if model.numbering is Numbering.NAMES and not truth.onto:
+        if model.numbering is LabelKind.NAMES and not truth.onto:
             raise _names_needed(model.names, "candidates", truth.used, "truth")
         return truth, replace(model, onto={det: gt for gt, det in truth.onto.items()})
     return truth, by_name(model, truth)
@@ -172,21 +172,21 @@ def _names_needed(names: Names, named: Role, numbers: list[int], numbered: Role)
 
 
 def _one_table(
-    truth: ClassList, model: ClassList, listed: Names
+    truth: SideClasses, model: SideClasses, listed: Names
 ) -> tuple[dict[int, str], _Ids, _Ids]:
     """Return the name of each class id, and the ids of the truth's labels and of the model's.
 
     The ids are the truth's numbers, or else the model's, or else the places in the `listed` names.
     """
     table: dict[int, str] = {}
-    if truth.numbering is not Numbering.NAMES:
+    if truth.numbering is not LabelKind.NAMES:
         of_truth = _join(table, truth, {label: label for label in truth.labels})
         return table, of_truth, _join(table, model, model.onto)
-    if model.numbering is not Numbering.NAMES and (model.names or not truth.labels):
+    if model.numbering is not LabelKind.NAMES and (model.names or not truth.labels):
         of_model = _join(table, model, {label: label for label in model.labels})
         table |= {det: truth.names[gt] for det, gt in model.onto.items()}
         return table, _join(table, truth, {gt: det for det, gt in model.onto.items()}), of_model
-    file = ClassList([], listed if truth.labels or model.labels else {}, Numbering.INDICES)
+    file = SideClasses([], listed if truth.labels or model.labels else {}, LabelKind.INDICES)
     table |= file.names
     of_truth = _join(table, truth, by_name(truth, file).onto, every=not listed)
     paired = {det: of_truth[gt] for det, gt in model.onto.items() if gt in of_truth}
@@ -195,7 +195,7 @@ def _one_table(
 
 
 def _join(
-    table: dict[int, str], own: ClassList, paired: Mapping[int, int], every: bool = False
+    table: dict[int, str], own: SideClasses, paired: Mapping[int, int], every: bool = False
 ) -> _Ids:
     """Return the id of each label, and add to `table` the classes that are new to it.
 
@@ -215,22 +215,22 @@ def _join(
     return {label: id for label, id in ids.items() if id in table}
 
 
-def _with_model(table: dict[int, str], model: ClassList, ids: _Ids, listed: Names) -> Classes:
+def _with_model(table: dict[int, str], model: SideClasses, ids: _Ids, listed: Names) -> Classes:
     """Return the classes with what is known of the model's own: their indices and their names."""
     indices = {
         id: index for label, id in ids.items() if (index := model.model_index.get(label, -1)) >= 0
     }
     if not indices and listed and not isinstance(listed, BorrowedNames):
         used = [ids[label] for label in model.used]
-        file = ClassList(
-            [], {k: listed[key] for k, key in enumerate(sorted(listed))}, Numbering.NAMES
+        file = SideClasses(
+            [], {k: listed[key] for k, key in enumerate(sorted(listed))}, LabelKind.NAMES
         )
-        places = by_name(file, ClassList(used, table, Numbering.IDS)).onto
+        places = by_name(file, SideClasses(used, table, LabelKind.IDS)).onto
         # A list that lacks a class that was detected, or has one twice, is not this model's.
         if len(set(places.values())) == len(places) and set(places.values()) >= set(used):
             indices = {id: place for place, id in places.items()}
     in_model: dict[int, tuple[ClassInfo, ...]] = {}
-    if model.names and model.numbering is Numbering.INDICES:
+    if model.names and model.numbering is LabelKind.INDICES:
         in_model = dict.fromkeys(table.keys() - ids.values(), ())
     for label, id in ids.items():
         if (name := model.names.get(label)) and normalise_name(name) != normalise_name(table[id]):
@@ -247,7 +247,7 @@ def _decided(what: str, code: str) -> Notice:
     return Notice(f"{what[0].upper()}{what[1:]}.", code=code, heading=what)
 
 
-def _corrections(own: ClassList, role: Role) -> Iterator[Notice]:
+def _corrections(own: SideClasses, role: Role) -> Iterator[Notice]:
     """Yield a notice if a side was renumbered, and a warning if a number has no name."""
     if own.correction:
         yield _decided(f"{own.correction} in the {role}", "classes_renumbered")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Numbering, Sides, to_xyxy
+from nmsviewer.io.common.raw_boxes import LabelKind, Sides, to_xyxy
 from nmsviewer.model import Array
 from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
@@ -53,12 +53,12 @@ class BorrowedNames(dict[int, str]):
 
 
 @dataclass(frozen=True)
-class ClassList:
+class SideClasses:
     """The classes of one side, as they are understood."""
 
     used: list[int]
     names: Names
-    numbering: Numbering
+    numbering: LabelKind
     model_index: Mapping[int, int] = field(default_factory=dict)
     """By label, where the numbers or a list of the model's classes tell it."""
     onto: Mapping[int, int] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class ClassList:
         return sorted({*self.used, *self.names})
 
 
-NO_CLASSES = ClassList([], {}, Numbering.NAMES)
+NO_CLASSES = SideClasses([], {}, LabelKind.NAMES)
 
 
 def count_votes(sides: Sides, images: int) -> Votes:
@@ -111,7 +111,7 @@ def _voting_images(images: Array, labels: Array, owners: Array) -> Array:
     return np.unique(np.concatenate([images[:: len(images) // _VOTING_IMAGES + 1], *of_classes]))
 
 
-def by_name(own: ClassList, other: ClassList) -> ClassList:
+def by_name(own: SideClasses, other: SideClasses) -> SideClasses:
     """Return `own` with its labels paired by their names, or by COCO's and VOC's for them."""
     # Of two with one name, the one with objects is meant: Roboflow adds an empty category 0.
     used = set(other.used)
@@ -125,7 +125,7 @@ def by_name(own: ClassList, other: ClassList) -> ClassList:
     onto = {}
     for label in own.labels:
         name = own.names.get(label)
-        is_own_id = own.numbering is not Numbering.NAMES and label in used
+        is_own_id = own.numbering is not LabelKind.NAMES and label in used
         if name == other.names.get(label) and (not name or spellings[name] > 1 or is_own_id):
             onto[label] = label
         elif name and normalise_name(name) in loose:
@@ -134,8 +134,8 @@ def by_name(own: ClassList, other: ClassList) -> ClassList:
 
 
 def read_numbers(
-    own: ClassList, listed: Names, other: ClassList, votes: Votes, *, from_val: bool = False
-) -> ClassList:
+    own: SideClasses, listed: Names, other: SideClasses, votes: Votes, *, from_val: bool = False
+) -> SideClasses:
     """Return a side that has only numbers, named by any `listed` names and paired with `other`.
 
     The numbers are read in the usual way, unless the `votes`, by (own label, other's), prove
@@ -156,15 +156,15 @@ def read_numbers(
     return replace(usual, model_index=known)
 
 
-def _agreeing(way: ClassList, votes: Votes) -> Votes:
+def _agreeing(way: SideClasses, votes: Votes) -> Votes:
     return Votes({pair: n for pair, n in votes.items() if way.onto.get(pair[0]) == pair[1]})
 
 
-def _same_on_used(a: ClassList, b: ClassList) -> bool:
+def _same_on_used(a: SideClasses, b: SideClasses) -> bool:
     return all(a.onto.get(label) == b.onto.get(label) for label in a.used)
 
 
-def _overrules(way: ClassList, usual: ClassList, votes: Votes, other: ClassList) -> bool:
+def _overrules(way: SideClasses, usual: SideClasses, votes: Votes, other: SideClasses) -> bool:
     """Return whether the boxes prove `way`, with which at least as many agree as with `usual`."""
     agreeing, usually = _agreeing(way, votes), _agreeing(usual, votes)
     paired = set(way.onto.values())
@@ -179,24 +179,24 @@ def _overrules(way: ClassList, usual: ClassList, votes: Votes, other: ClassList)
 
 
 def _listed_ways(
-    own: ClassList, listed: Names, other: ClassList, from_one: bool
-) -> Iterator[ClassList]:
+    own: SideClasses, listed: Names, other: SideClasses, from_one: bool
+) -> Iterator[SideClasses]:
     """Yield the ways to give numbers the names that were listed for them, the likeliest first."""
     if not listed:
         return
     keys = sorted(listed)
-    tells_indices = own.numbering is not Numbering.IDS or not isinstance(listed, BorrowedNames)
+    tells_indices = own.numbering is not LabelKind.IDS or not isinstance(listed, BorrowedNames)
 
-    def way(labels: Sequence[int], correction: str = "") -> ClassList:
+    def way(labels: Sequence[int], correction: str = "") -> SideClasses:
         names = {label: listed[key] for label, key in zip(labels, keys, strict=True)}
         indices = _places(labels) if tells_indices or from_one else {}
-        if not correction and (own.numbering is Numbering.INDICES or keys[0] == 0):
+        if not correction and (own.numbering is LabelKind.INDICES or keys[0] == 0):
             indices = _themselves([*labels, *own.used]) if tells_indices else {}
         fits = names.keys() >= set(own.used)
         named = replace(own, names=names, model_index=indices, fits=fits, correction=correction)
         return by_name(named, other)
 
-    has_ids = own.numbering is Numbering.IDS and other.numbering is not Numbering.NAMES
+    has_ids = own.numbering is LabelKind.IDS and other.numbering is not LabelKind.NAMES
     as_listed = way(keys)
     written = [_as_written(own, other)] if has_ids and other.names else []
     written = [one for one in written if not _same_on_used(one, as_listed)]
@@ -206,32 +206,34 @@ def _listed_ways(
     # Category ids stay as written wherever they can, unless the names are listed by id.
     yield from (*written, as_listed) if keys[0] == 0 else (as_listed, *written)
     yield way(range(len(keys)), "class numbers counted from 0")
-    if own.numbering is not Numbering.INDICES:
+    if own.numbering is not LabelKind.INDICES:
         yield counted
     if len(keys) == len(COCO_IDS):
         yield way(COCO_IDS, "class numbers read as COCO's category ids")
 
 
-def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator[ClassList]:
+def _unlisted_ways(own: SideClasses, other: SideClasses, from_val: bool) -> Iterator[SideClasses]:
     """Yield the ways to pair bare numbers with the other side's classes, the likeliest first."""
 
-    def way(onto: Mapping[int, int], correction: str = "", are_indices: bool = False) -> ClassList:
+    def way(
+        onto: Mapping[int, int], correction: str = "", are_indices: bool = False
+    ) -> SideClasses:
         indices = _themselves([*onto, *own.used]) if are_indices else {}
         fits = onto.keys() >= set(own.used)
         return replace(own, onto=onto, model_index=indices, fits=fits, correction=correction)
 
-    def standard(names: list[str], labels: Sequence[int], what: str) -> ClassList:
-        whole = ClassList([], dict(zip(labels, names, strict=True)), Numbering.NAMES)
+    def standard(names: list[str], labels: Sequence[int], what: str) -> SideClasses:
+        whole = SideClasses([], dict(zip(labels, names, strict=True)), LabelKind.NAMES)
         read = way(by_name(whole, other).onto, f"class numbers read as {what}", labels[0] == 0)
         return replace(read, fits=whole.names.keys() >= set(own.used))
 
-    is_index = own.numbering is Numbering.INDICES
-    if other.numbering is Numbering.NAMES:
+    is_index = own.numbering is LabelKind.INDICES
+    if other.numbering is LabelKind.NAMES:
         alone = len(own.used) == len(other.labels) == 1
         yield way({own.used[0]: other.labels[0]} if alone else {}, are_indices=is_index)
     elif other.names:
         as_indices = way(dict(enumerate(other.labels)), are_indices=True)
-        if own.numbering is Numbering.IDS:
+        if own.numbering is LabelKind.IDS:
             as_indices = replace(as_indices, correction="class numbers counted from 0")
         written = _as_written(own, other)
         yield from (as_indices, written) if is_index else (written, as_indices)
@@ -242,7 +244,7 @@ def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator
         yield standard(COCO_NAMES, COCO_IDS, "COCO's category ids")
         yield standard(VOC_NAMES, range(20), "VOC's 20 classes")
         yield standard(VOC_NAMES, range(1, 21), "VOC's 20 classes, from 1")
-    if other.numbering is Numbering.NAMES:
+    if other.numbering is LabelKind.NAMES:
         return
     for step in (-1, 1):
         ids = other.labels if other.names else {*other.used, *(k + step for k in own.used)} - {-1}
@@ -255,7 +257,7 @@ def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator
         yield way(dict(enumerate(COCO_IDS)), "class numbers read as COCO's 80 classes", True)
 
 
-def _as_written(own: ClassList, other: ClassList) -> ClassList:
+def _as_written(own: SideClasses, other: SideClasses) -> SideClasses:
     fits = set(other.labels) >= set(own.used)
     return replace(own, onto=_themselves(other.labels), fits=fits)
 

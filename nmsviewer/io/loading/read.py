@@ -9,7 +9,7 @@ import numpy as np
 
 from nmsviewer.io.common import files
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, val_images
-from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role
 from nmsviewer.io.loading.bare_arrays import boxes_in_arrays
 from nmsviewer.io.loading.columns import boxes_in_text
 from nmsviewer.io.loading.image_index import ImageIndex
@@ -82,7 +82,7 @@ def find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawB
     That list is the side's own, as in `truth_names`, or else the one that is `shared` by both.
     """
     source, decoder = request.source, request.decoder
-    is_numbered = raw.labels is not None and raw.numbering is not Numbering.NAMES
+    is_numbered = raw.labels is not None and raw.numbering is not LabelKind.NAMES
     if is_numbered and not (raw.names or source.names) and (own := _list_in(request.path)):
         raw = replace(raw, names=read_names(own, decoder))
     if path := getattr(source, f"{request.role}_names"):
@@ -95,7 +95,7 @@ def find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawB
                 shared = BorrowedNames(shared or read_names(data_yaml, decoder))
         if shared:
             return raw, shared
-    if is_numbered and raw.numbering is Numbering.INDICES and not raw.names:
+    if is_numbered and raw.numbering is LabelKind.INDICES and not raw.names:
         raw = _with_names_nearby(raw, shared, request)
     return raw, shared
 
@@ -120,10 +120,10 @@ def _names_lie_with_truth(source: Source) -> bool:
 def _with_given_names(raw: RawBoxes, names: Names, role: Role) -> tuple[RawBoxes, Names]:
     """Let names for one side replace its own, unless they only list those in another order."""
     listed = set(map(normalise_name, names.values()))
-    reordered = raw.numbering is not Numbering.INDICES and listed.issuperset(
+    reordered = raw.numbering is not LabelKind.INDICES and listed.issuperset(
         normalise_name(raw.names[label]) for label in _used(raw) if label in raw.names
     )
-    if raw.labels is not None and raw.numbering is not Numbering.NAMES and not reordered:
+    if raw.labels is not None and raw.numbering is not LabelKind.NAMES and not reordered:
         return replace(raw, names={}), names
     # A list of the model's classes still tells their indices.
     if raw.labels is None or (raw.names and (role == "truth" or not reordered)):

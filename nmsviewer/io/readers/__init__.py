@@ -10,8 +10,6 @@ import numpy as np
 from nmsviewer.io.common import files, limits
 from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
-from nmsviewer.io.readers import coco as coco
-from nmsviewer.io.readers import npy as npy
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, documents_of
 from nmsviewer.io.readers.coco import COCO
 from nmsviewer.io.readers.flat_records import FLAT_RECORDS

@@ -14,7 +14,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import (
     NO_LABEL,
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     distinct,
     label_columns,
@@ -22,8 +22,8 @@ from nmsviewer.io.common.raw_boxes import (
     tidy_name,
 )
 from nmsviewer.io.readers import json_text
+from nmsviewer.io.readers.annotations import turned_corners
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
-from nmsviewer.io.readers.shapes import turned_corners
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.boxes import xyxy_to_xywh
 from nmsviewer.model.rotated import hulls
@@ -40,7 +40,7 @@ _LVIS = Notice(
 )
 
 
-class _Annotation(msgspec.Struct, gc=False):
+class _CocoAnnotation(msgspec.Struct, gc=False):
     bbox: tuple[_Number, _Number, _Number, _Number]
     image_id: int | str | None = None
     file_name: str | None = None
@@ -54,7 +54,7 @@ class _Annotation(msgspec.Struct, gc=False):
     visibility: Any = None
 
 
-class _Image(msgspec.Struct, gc=False):
+class _CocoImage(msgspec.Struct, gc=False):
     id: int | str
     file_name: str | None = None
     width: Any = None
@@ -74,9 +74,9 @@ class _Category(msgspec.Struct):
     name: str | int | None = None
 
 
-class _File(msgspec.Struct):
+class _CocoFile(msgspec.Struct):
     annotations: list[msgspec.Raw]
-    images: list[_Image] = []
+    images: list[_CocoImage] = []
     categories: list[_Category] = []
 
 
@@ -98,12 +98,12 @@ def _read_file(document: Document, request: ReadRequest) -> RawBoxes:
     limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
     left_out: list[str] = []
     if json_text.is_list(document):
-        file = _File([])
-        rows = list(json_text.list_items(document, _Annotation, left_out))
+        file = _CocoFile([])
+        rows = list(json_text.list_items(document, _CocoAnnotation, left_out))
     else:
-        file = json_text.decode(document, _File)
+        file = json_text.decode(document, _CocoFile)
         usable = json_text.decode_each(
-            file.annotations, _Annotation, document, "annotation", left_out
+            file.annotations, _CocoAnnotation, document, "annotation", left_out
         )
         rows = list(usable)
     if not rows and _FIVE_NUMBERS.search(document.text):
@@ -126,7 +126,7 @@ def _read_file(document: Document, request: ReadRequest) -> RawBoxes:
     raw = _with_rotation(raw, rows)
     if request.role == "truth":
         raw = _federated(_of_listed_images(_with_ignore_noted(raw, rows), file, document), file)
-    if raw.numbering is Numbering.NAMES or not file.categories:
+    if raw.numbering is LabelKind.NAMES or not file.categories:
         return raw
     listed = (category for category in file.categories if abs(category.id) < 2**31)
     names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in listed}
@@ -134,8 +134,8 @@ def _read_file(document: Document, request: ReadRequest) -> RawBoxes:
     return _of_listed_categories(raw, request) if request.role == "truth" else raw
 
 
-def _with_rotation(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
-    """CVAT writes a box as it was before its rotation, and the angle among its attributes."""
+def _with_rotation(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
+    """Turn the boxes that have a `rotation` among their attributes, as CVAT writes them."""
     turned = {}
     for k, row in enumerate(rows):
         degrees = row.attributes.get("rotation") if isinstance(row.attributes, dict) else None
@@ -150,8 +150,8 @@ def _with_rotation(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
     return replace(raw, boxes=boxes, corners=corners)
 
 
-def _federated(raw: RawBoxes, file: _File) -> RawBoxes:
-    """LVIS vouches for the classes that an image has, or is known to lack, unless it says not."""
+def _federated(raw: RawBoxes, file: _CocoFile) -> RawBoxes:
+    """Note for each image of LVIS the classes that were checked for in full."""
     if raw.labels is None or all(image.neg_category_ids is None for image in file.images):
         return raw
     present: list[set[int]] = [set() for _ in raw.refs]
@@ -166,7 +166,7 @@ def _federated(raw: RawBoxes, file: _File) -> RawBoxes:
 
 
 def _images(
-    rows: list[_Annotation], listed: list[_Image], document: Document
+    rows: list[_CocoAnnotation], listed: list[_CocoImage], document: Document
 ) -> tuple[list[ImageRef], Array]:
     """Return the `listed` images, then any others that rows name; and each row's position there."""
     refs = [
@@ -190,28 +190,28 @@ def _images(
     return refs, np.array([position(*owner) for owner in owners], np.int32)[codes]
 
 
-def _classes(rows: list[_Annotation]) -> dict[str, Any]:
+def _classes(rows: list[_CocoAnnotation]) -> dict[str, Any]:
     """Return the labels of the rows, and the names that SAHI writes beside its category ids."""
     classes, codes = distinct([row.category_id for row in rows])
     if classes == [None]:
         return {}
     columns = label_columns(classes, codes)
-    if columns["numbering"] is Numbering.NAMES:
+    if columns["numbering"] is LabelKind.NAMES:
         return columns
     written = {row.category_id: row.category_name for row in rows if row.category_name}
     names = {id: tidy_name(str(name)) for id, name in written.items() if isinstance(id, int)}
     are_words = not all(name.isdecimal() for name in names.values())
-    return columns | {"numbering": Numbering.IDS, "names": names if are_words else {}}
+    return columns | {"numbering": LabelKind.IDS, "names": names if are_words else {}}
 
 
-def _scores(rows: list[_Annotation]) -> dict[str, Any]:
+def _scores(rows: list[_CocoAnnotation]) -> dict[str, Any]:
     if all(row.score is UNSET for row in rows):
         return {}
     scores = [None if row.score is UNSET else row.score for row in rows]
     return {"scores": np.array(scores, np.float32)}
 
 
-def _truth_columns(rows: list[_Annotation]) -> dict[str, Any]:
+def _truth_columns(rows: list[_CocoAnnotation]) -> dict[str, Any]:
     return {
         "area": np.array([row.area for row in rows], np.float64),
         "crowd": np.array([row.iscrowd for row in rows], bool),
@@ -219,7 +219,7 @@ def _truth_columns(rows: list[_Annotation]) -> dict[str, Any]:
     }
 
 
-def _visibility(rows: list[_Annotation]) -> Array | None:
+def _visibility(rows: list[_CocoAnnotation]) -> Array | None:
     """Return the share of each object that is in view, as files converted from MOT give it."""
     given = [row.visibility if isinstance(row.visibility, int | float) else None for row in rows]
     shares = np.array(given, np.float64)
@@ -228,7 +228,7 @@ def _visibility(rows: list[_Annotation]) -> Array | None:
     return np.where(shares >= 0, shares, np.nan)
 
 
-def _with_ignore_noted(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
+def _with_ignore_noted(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
     """Say that `ignore` has no effect: COCO's protocol knows only `iscrowd`."""
     if not (marked := sum(bool(row.ignore and not row.iscrowd) for row in rows)):
         return raw
@@ -238,8 +238,8 @@ def _with_ignore_noted(raw: RawBoxes, rows: list[_Annotation]) -> RawBoxes:
     return raw.with_notices(Notice(text, code="ignore_unused", heading=heading))
 
 
-def _of_listed_images(raw: RawBoxes, file: _File, document: Document) -> RawBoxes:
-    """Only the images that the file lists count, as in pycocotools."""
+def _of_listed_images(raw: RawBoxes, file: _CocoFile, document: Document) -> RawBoxes:
+    """Leave out the objects of images that the file does not list, as pycocotools does."""
     count = len(file.images)
     if not count or not (unlisted := raw.refs[count:]):
         return raw
@@ -252,7 +252,7 @@ def _of_listed_images(raw: RawBoxes, file: _File, document: Document) -> RawBoxe
 
 
 def _of_listed_categories(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
-    """Only the categories that the file lists count, unless they seem to be numbered otherwise."""
+    """Leave out the objects of unlisted categories, or refuse a list that seems shifted."""
     used = set() if raw.labels is None else set(np.unique(raw.labels).tolist()) - {NO_LABEL}
     if raw.labels is None or not (unknown := sorted(used - raw.names.keys())):
         return raw

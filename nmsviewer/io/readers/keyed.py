@@ -14,7 +14,7 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import (
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     label_columns,
     rotated_columns,
@@ -43,7 +43,7 @@ _KEYS = {
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
 BOX_KEYS = _KEYS["boxes"]
-_LABEL_KINDS = {"id": Numbering.IDS, "index": Numbering.INDICES}
+_LABEL_KINDS = {"id": LabelKind.IDS, "index": LabelKind.INDICES}
 _NAMES_UNREAD = Notice(
     'The `names` beside the boxes are read only with label_kind="index".', code="names_not_applied"
 )
@@ -70,7 +70,7 @@ def _ends_in_scores(boxes: Array) -> bool:
     return boxes.ndim == 3 and boxes.shape[-1] == 5
 
 
-def keyed_boxes(values: Mapping[str, Any], ref: ImageRef, numbering: Numbering) -> RawBoxes:
+def keyed_boxes(values: Mapping[str, Any], ref: ImageRef, numbering: LabelKind) -> RawBoxes:
     """Return one image's boxes from arrays by meaning, of which `boxes` may be rotated."""
     where = f"{ref.file}: " if ref.file else ""
     boxes = numbers_of(values["boxes"], where + "boxes")
@@ -187,7 +187,7 @@ def numbers_of(values: Any, name: str) -> Array:
         raise InputError(f"{name} must be numbers ({str(error)[:100]})") from error
 
 
-def _labels(labels: Array, numbering: Numbering) -> Any:
+def _labels(labels: Array, numbering: LabelKind) -> Any:
     if labels.dtype.kind in "biuf":
         return {"labels": whole_labels(labels), "numbering": numbering}
     words = [w.decode(errors="replace") if isinstance(w, bytes) else w for w in labels.tolist()]
@@ -229,7 +229,7 @@ def _json_images(document: Document) -> Iterable[RawBoxes]:
         )
     for ref, image in images:
         values = {meaning: image[key] for meaning, key in meanings(image).items()}
-        yield keyed_boxes(values, _image_ref(image, ref), Numbering.EITHER)
+        yield keyed_boxes(values, _image_ref(image, ref), LabelKind.EITHER)
 
 
 def _has_boxes(content: Any) -> bool:

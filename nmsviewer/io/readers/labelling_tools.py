@@ -16,13 +16,10 @@ from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role
 from nmsviewer.io.common.video import is_video
 from nmsviewer.io.readers import json_text
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
-from nmsviewer.io.readers.cells import rows_of, separator_of
-from nmsviewer.io.readers.records import Schema, all_of, first_of, image_named
-from nmsviewer.io.readers.shapes import (
+from nmsviewer.io.readers.annotations import (
     NO_AREA,
-    Shape,
-    Shapes,
+    Annotation,
+    AnnotationList,
     around_ellipse,
     as_float,
     bounding_box,
@@ -30,6 +27,9 @@ from nmsviewer.io.readers.shapes import (
     quadrilateral,
     turned_corners,
 )
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.cells import rows_of, separator_of
+from nmsviewer.io.readers.records import Schema, all_of, first_of, image_named
 
 _STUDIO_LABELS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
 _SERVER = re.compile(r"^(\w+://[^/]*)?/(data/(upload/\d+/|local-files/\?d=))?|\?.*")
@@ -69,7 +69,7 @@ def _studio_image(task: Any) -> ImageRef:
     return image_named(name, sized.get("original_width"), sized.get("original_height"))
 
 
-def _studio_shape(region: Any) -> Shape:
+def _studio_shape(region: Any) -> Annotation:
     """Return a region, whose numbers are percentages, as fractions of its image."""
     label, score = (first_of(region, *_STUDIO_LABELS) or [None])[0], region.get("score")
     if "points" in region:
@@ -83,12 +83,12 @@ def _studio_shape(region: Any) -> Shape:
     x, y, width, height = (as_float(value) / 100 for value in all_of(region, keys))
     degrees = as_float(region.get("rotation") or 0)
     if not (degrees or ellipse):
-        return Shape(label, [x, y, x + width, y + height], score)
+        return Annotation(label, [x, y, x + width, y + height], score)
     scale = np.tile([as_float(v) for v in all_of(region, "original_width original_height")], 2)
     x, y, width, height = scale * [x, y, width, height]
     if ellipse:
         box = around_ellipse(x, y, 2 * width, 2 * height, degrees)
-        return Shape(label, box / scale, score)
+        return Annotation(label, box / scale, score)
     # It turns about its top left corner.
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     x, y = x + (width * cos - height * sin) / 2, y + (width * sin + height * cos) / 2
@@ -110,8 +110,8 @@ LABEL_STUDIO = Schema(
 _CLASS_ATTRIBUTES = ("class", "label", "category", "type", "name")
 
 
-def _via_shape(region: Any) -> Shape:
-    """Users name the attributes themselves: the class is the likeliest, or else the first."""
+def _via_shape(region: Any) -> Annotation:
+    """Return a region. Its class is the attribute with the likeliest name, or else the first."""
     attributes = (region.get("region_attributes") or {}).items()
     filled = {key.lower(): value for key, value in attributes if value not in ("", {}, None)}
     key = next((key for key in (*_CLASS_ATTRIBUTES, *filled) if key in filled), "")
@@ -124,10 +124,10 @@ def _via_shape(region: Any) -> Shape:
     return shape
 
 
-def _via_outline(label: Any, outline: Any) -> Shape:
+def _via_outline(label: Any, outline: Any) -> Annotation:
     if outline["name"] == "rect":
         x, y, width, height = map(as_float, all_of(outline, "x y width height"))
-        return Shape(label, [x, y, x + width, y + height])
+        return Annotation(label, [x, y, x + width, y + height])
     if outline["name"] in ("polygon", "polyline"):
         points = zip(outline["all_points_x"], outline["all_points_y"], strict=True)
         return polygon(label, [value for point in points for value in point])
@@ -137,7 +137,7 @@ def _via_outline(label: Any, outline: Any) -> Shape:
         as_float, all_of(outline, "cx cy r r" if "r" in outline else "cx cy rx ry")
     )
     degrees = math.degrees(outline.get("theta", 0))
-    return Shape(label, around_ellipse(x, y, 2 * across, 2 * down, degrees))
+    return Annotation(label, around_ellipse(x, y, 2 * across, 2 * down, degrees))
 
 
 def _via_regions(image: Any) -> Any:
@@ -208,30 +208,28 @@ def _sniff_labelme(document: Document) -> Sniffed | None:
 
 def _read_labelme(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read each image's shapes. Those of one label and one `group_id` are one object."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     for document in documents:
         file = json_text.decode(document, _LabelMeFile)
         size = size_from(file.image_width, file.image_height)
         ref = document.ref_with_name(file.image_path, size)
-        shapes.start_image(ref._replace(image_path=_image_path(file, document.path)))
-        groups: dict[object, list[Shape]] = {}
-        for item in json_text.decode_each(
-            file.shapes, _LabelMeShape, document, "shape", shapes.left_out
-        ):
+        found.start_image(ref._replace(image_path=_image_path(file, document.path)))
+        groups: dict[object, list[Annotation]] = {}
+        items = json_text.decode_each(file.shapes, _LabelMeShape, document, "shape", found.left_out)
+        for item in items:
             shape = _labelme_shape(item)
             alone = item.group_id is None or shape.box is None or any(map(math.isnan, shape.box))
-            groups.setdefault(len(groups) if alone else (item.label, item.group_id), []).append(
-                shape
-            )
+            group = len(groups) if alone else (item.label, item.group_id)
+            groups.setdefault(group, []).append(shape)
         for parts in groups.values():
-            shapes.add(parts[0] if len(parts) == 1 else _joined(parts))
-    return shapes.build()
+            found.add(parts[0] if len(parts) == 1 else _joined(parts))
+    return found.build()
 
 
-def _labelme_shape(item: _LabelMeShape) -> Shape:
+def _labelme_shape(item: _LabelMeShape) -> Annotation:
     kind = (item.shape_type or "polygon").strip().lower()
     if item.label in _NO_OBJECTS:
-        return Shape(None, None, note=f"shapes labelled {item.label} left out")
+        return Annotation(None, None, note=f"shapes labelled {item.label} left out")
     if kind in ("point", "points", "line", "linestrip"):
         return NO_AREA
     points = np.array(item.points, np.float64).reshape(-1, 2)
@@ -242,10 +240,10 @@ def _labelme_shape(item: _LabelMeShape) -> Shape:
     box = bounding_box(points if len(points) > 1 else points[:0])
     is_rotated = kind in _ROTATED and len(points) == 4
     corners = points.ravel().tolist() if is_rotated else None
-    return Shape(item.label, box, item.score, difficult=difficult, corners=corners)
+    return Annotation(item.label, box, item.score, difficult=difficult, corners=corners)
 
 
-def _joined(parts: list[Shape]) -> Shape:
+def _joined(parts: list[Annotation]) -> Annotation:
     box = bounding_box(np.array([part.box for part in parts]).reshape(-1, 2))
     return parts[0]._replace(box=box, corners=None, note="grouped shapes as one object")
 

@@ -10,7 +10,7 @@ from nmsviewer.io.common.raw_boxes import (
     NO_LABEL,
     BoxFormat,
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     Role,
     label_columns,
@@ -22,7 +22,7 @@ from nmsviewer.io.common.raw_boxes import (
 from nmsviewer.io.common.video import is_video
 from nmsviewer.io.readers.base import size_from
 from nmsviewer.io.readers.cells import is_set
-from nmsviewer.io.readers.table import Table, Words
+from nmsviewer.io.readers.table import CellTable, Words
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.classes import placeholder_name
 from nmsviewer.model.text import pluralize
@@ -94,7 +94,7 @@ def with_box(layout: Layout, names: Layout) -> Layout:
 
 
 def boxes_from_table(
-    table: Table, layout: Layout, numbering: Numbering = Numbering.EITHER
+    table: CellTable, layout: Layout, numbering: LabelKind = LabelKind.EITHER
 ) -> RawBoxes:
     """Return a table's boxes, given a meaning from `COLUMNS` for each column."""
     box = box_columns(layout)
@@ -118,7 +118,7 @@ def boxes_from_table(
     return _by_image(raw, table, layout) if {"image", "frame"} & set(layout) else raw
 
 
-def _rotated(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
+def _rotated(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     """Return the boxes with their corners, if the layout has four of those or an angle."""
     if "x4" in layout:
         points = np.column_stack([table.numbers(layout.index(n), n) for n in _FOUR_CORNERS])
@@ -137,7 +137,7 @@ def _rotated(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
     return replace(raw, fmt="xyxy", **rotated_columns(boxes))
 
 
-def _classes(table: Table, column: int, numbering: Numbering) -> dict[str, Any]:
+def _classes(table: CellTable, column: int, numbering: LabelKind) -> dict[str, Any]:
     values = table.values[:, column]
     if column in table.words or (np.abs(values) >= 2**31).any():  # a barcode is a name
         codes, words = table.texts(column)
@@ -148,8 +148,8 @@ def _classes(table: Table, column: int, numbering: Numbering) -> dict[str, Any]:
     )
 
 
-def _names(table: Table, labels: Array, column: int) -> dict[int, str]:
-    """Each class's name, from its first row. Our own CSV has a placeholder where there is none."""
+def _names(table: CellTable, labels: Array, column: int) -> dict[int, str]:
+    """Return each class's name from its first row, unless that is our own CSV's placeholder."""
     codes, words = table.texts(column)
     used, first = np.unique(labels, return_index=True)
     names = zip(used.tolist(), (words[code] for code in codes[first]), strict=True)
@@ -160,14 +160,21 @@ def _blank(cells: Words) -> Array:
     return np.array([not word for word in cells.words], bool)[cells.codes]
 
 
-def _filled_down(cells: Words) -> Words:
-    """Give each blank cell the text of the last one above it that has any."""
+def _count_and_place(rows: Array, table: CellTable) -> tuple[str, str]:
+    """Return how many rows a mask selects, as in "3 rows", and where the first is."""
+    return pluralize(int(rows.sum()), "row"), table.place(int(rows.argmax()))
+
+
+def _unmerged(cells: Words, table: CellTable) -> Words:
+    """Give each blank cell the last text above it, if the cells were merged in a spreadsheet."""
+    if not _are_merged(cells, table):
+        return cells
     rows = np.where(_blank(cells), 0, np.arange(len(cells.codes)))
     return Words(cells.codes[np.maximum.accumulate(rows)], cells.words)
 
 
-def _are_merged(cells: Words, table: Table) -> bool:
-    """Whether blanks follow texts that are each written once, as merged cells are saved."""
+def _are_merged(cells: Words, table: CellTable) -> bool:
+    """Return whether blanks follow texts that are each written once, as merged cells do."""
     blank = _blank(cells)
     opens_file = np.diff(table.file, prepend=-1) != 0
     if not blank.any() or blank[opens_file].any():
@@ -201,30 +208,30 @@ def _in_frames(videos: Words, frames: Words) -> Words:
     return Words(codes.ravel(), joined)
 
 
-def _by_image(raw: RawBoxes, table: Table, layout: Layout) -> RawBoxes:
+def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
+    """Return the boxes with the images that the table's own columns name."""
     images = Words(table.file, [ref.name or "" for ref in table.files])
     if "image" in layout:
         images = table.texts(layout.index("image"))
     if "folder" in layout:
-        folders = table.texts(layout.index("folder"))
-        is_merged = _are_merged(folders, table)
-        images = _in_folders(images, _filled_down(folders) if is_merged else folders)
+        images = _in_folders(images, _unmerged(table.texts(layout.index("folder")), table))
     if _are_merged(images, table):
-        blank = _blank(images)
-        text = f"Took {pluralize(int(blank.sum()), 'row')} with no image to be of the image above, "
-        text += f"as in merged cells. The first is in {table.place(int(blank.argmax()))}."
+        rows, first_place = _count_and_place(_blank(images), table)
+        text = (
+            f"Took {rows} with no image to be of the image above, as in merged cells. "
+            f"The first is in {first_place}."
+        )
         heading = "blank cells read as the image above"
         raw = raw.with_notices(Notice(text, code="merged_cells", heading=heading))
-        images = _filled_down(images)
+        images = _unmerged(images, table)
     if "frame" in layout:
-        frames = table.texts(layout.index("frame"))
-        images = _in_frames(images, _filled_down(frames) if _are_merged(frames, table) else frames)
+        images = _in_frames(images, _unmerged(table.texts(layout.index("frame")), table))
     (codes, words), blank = images, _blank(images)
-    if np.count_nonzero(blank) * 2 > len(blank):
-        raise InputError(f"{table.place(int(blank.argmax()))}: the image is blank")
     if blank.any():
-        text = f"Left out {pluralize(int(blank.sum()), 'row')} with no image. "
-        text += f"The first is in {table.place(int(blank.argmax()))}."
+        rows, first_place = _count_and_place(blank, table)
+        if np.count_nonzero(blank) * 2 > len(blank):
+            raise InputError(f"{first_place}: the image is blank")
+        text = f"Left out {rows} with no image. The first is in {first_place}."
         raw = raw.take(~blank).with_notices(Notice(text, warning=True, code="unusable_rows"))
     used, first, image = np.unique(codes[~blank], return_index=True, return_inverse=True)
     names = [words[code] for code in used.tolist()]

@@ -12,10 +12,10 @@ from dataclasses import replace
 from itertools import chain, pairwise, takewhile
 
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import Cut, ImageRef, Numbering, RawBoxes
+from nmsviewer.io.common.raw_boxes import Cut, ImageRef, LabelKind, RawBoxes
+from nmsviewer.io.readers.annotations import Annotation, AnnotationList, as_float, quadrilateral
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, with_benchmark_rules
 from nmsviewer.io.readers.cells import holds_box
-from nmsviewer.io.readers.shapes import Shape, Shapes, as_float, quadrilateral
 
 Cells = list[str]
 
@@ -63,9 +63,8 @@ def _sniff_dota(document: Document) -> Sniffed | None:
     if _DOTA_RESULTS.fullmatch(document.path.stem) and mostly(rows, _is_dota_result):
         return Sniffed(scored=True, one_image=True)  # the files of a folder are one set
     if mostly(rows, _is_dota_label) or (rows and _DOTA_HEADER.match(rows[0][0])):
-        return Sniffed(
-            any(_is_dota_label(row) and _has_dota_score(row) for row in rows), one_image=True
-        )
+        scored = any(_is_dota_label(row) and _has_dota_score(row) for row in rows)
+        return Sniffed(scored, one_image=True)
     return None
 
 
@@ -83,20 +82,20 @@ def _is_dota_result(row: Cells) -> bool:
 
 def _read_dota(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read a file of labels for each image, or a file of results for each class."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     for document in documents:
         results = _DOTA_RESULTS.fullmatch(document.path.stem)
         if not results:
-            shapes.start_image(document.ref)
+            found.start_image(document.ref)
         for place, row in _placed_rows(document):
-            with shapes.attempt(place):
+            with found.attempt(place):
                 if results:
                     shape = _dota_result(row, results[1])
-                    shapes.start_image(ImageRef(row[0], file=request.path, cut_from=_cut(row[0])))
-                    shapes.add(shape)
+                    found.start_image(ImageRef(row[0], file=request.path, cut_from=_cut(row[0])))
+                    found.add(shape)
                 elif not _DOTA_HEADER.match(row[0]):
-                    shapes.add(_dota_label(row, request.role == "truth"))
-    return replace(shapes.build(), lists_images=request.role == "truth")
+                    found.add(_dota_label(row, request.role == "truth"))
+    return replace(found.build(), lists_images=request.role == "truth")
 
 
 def _cut(name: str) -> Cut | None:
@@ -107,7 +106,7 @@ def _cut(name: str) -> Cut | None:
     return Cut(tile[1], scale if scale <= _LARGEST_SCALE else 1, x, y)
 
 
-def _dota_label(row: Cells, is_truth: bool) -> Shape:
+def _dota_label(row: Cells, is_truth: bool) -> Annotation:
     if len(row) not in (9, 10):
         raise ValueError(f"it has {len(row)} columns, not 9 or 10")
     last = as_float(row[9]) if len(row) == 10 else None
@@ -116,10 +115,10 @@ def _dota_label(row: Cells, is_truth: bool) -> Shape:
     return quadrilateral(row[8], row[:8], score=last)
 
 
-def _dota_result(row: Cells, label: str) -> Shape:
+def _dota_result(row: Cells, label: str) -> Annotation:
     if len(row) == 10:
         return quadrilateral(label, row[2:], score=row[1])
-    return Shape(label, row[2:], row[1])
+    return Annotation(label, row[2:], row[1])
 
 
 DOTA = Format("DOTA", (".txt",), _sniff_dota, _read_dota)
@@ -163,24 +162,24 @@ def _is_kitti_row(row: Cells) -> bool:
 
 def _read_kitti(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read each image's labels or results."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     for document in documents:
-        shapes.start_image(document.ref)
+        found.start_image(document.ref)
         for place, row in _placed_rows(document):
-            with shapes.attempt(place):
+            with found.attempt(place):
                 for shape in _kitti_shapes(row, request.role == "truth"):
-                    shapes.add(shape)
-    raw = replace(shapes.build(), lists_images=request.role == "truth")
+                    found.add(shape)
+    raw = replace(found.build(), lists_images=request.role == "truth")
     return with_benchmark_rules(raw, request, _KITTI_RULES, "objects of every KITTI difficulty")
 
 
-def _kitti_shapes(row: Cells, is_truth: bool) -> list[Shape]:
+def _kitti_shapes(row: Cells, is_truth: bool) -> list[Annotation]:
     label, cells = _class_and_cells(row)
     if len(cells) not in (_KITTI_NUMBERS, _KITTI_NUMBERS + 1):
         raise ValueError(
             f"it has {len(cells)} numbers, not {_KITTI_NUMBERS} or {_KITTI_NUMBERS + 1}"
         )
-    shape = Shape(label, cells[3:7], cells[-1] if len(cells) > _KITTI_NUMBERS else None)
+    shape = Annotation(label, cells[3:7], cells[-1] if len(cells) > _KITTI_NUMBERS else None)
     if label.lower() == "dontcare":
         return [shape._replace(label=None, crowd=True, any_class=True)] if is_truth else []
     if is_truth and label in _NEIGHBOURS:
@@ -236,33 +235,34 @@ def _is_name(row: Cells, following: Cells) -> bool:
 
 def _read_wider_face(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read annotations, or results in a file for each image. The counts are not relied on."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     for document in documents:
         named = counted = False
-        for (place, row), (_, following) in pairwise(chain(_placed_rows(document), [("", [])])):
+        rows = chain(_placed_rows(document), [("", [])])
+        for (place, row), (_, following) in pairwise(rows):
             if named and not counted and _is_count(row):
                 counted = True
             elif _is_name(row, following):
-                shapes.start_image(ImageRef(" ".join(row), file=document.path))
+                found.start_image(ImageRef(" ".join(row), file=document.path))
                 named, counted = True, False
             elif not named:
-                shapes.left_out.append(f"{place}: no image is named before it")
+                found.left_out.append(f"{place}: no image is named before it")
             elif row[:_BOX] != ["0"] * _BOX:  # which stands in for the faces of an image with none
-                with shapes.attempt(place):
-                    shapes.add(_face(row))
+                with found.attempt(place):
+                    found.add(_face(row))
     return with_benchmark_rules(
-        shapes.build("xywh"), request, _WIDER_RULES, "faces of every difficulty"
+        found.build("xywh"), request, _WIDER_RULES, "faces of every difficulty"
     )
 
 
-def _face(row: Cells) -> Shape:
+def _face(row: Cells) -> Annotation:
     if len(row) not in (_BOX, _RESULT, _ANNOTATION):
         raise ValueError(f"it has {len(row)} columns, not {_RESULT} or {_ANNOTATION}")
     values = [as_float(cell) for cell in row]
     if len(values) == _RESULT:
-        return Shape("face", values[:4], values[4])
+        return Annotation("face", values[:4], values[4])
     invalid = len(values) == _ANNOTATION and values[_INVALID] == 1
-    return Shape("face", values[:4], difficult=invalid or 0 in values[2:4])
+    return Annotation("face", values[:4], difficult=invalid or 0 in values[2:4])
 
 
 WIDER_FACE = Format("WIDER FACE", (".txt",), _sniff_wider_face, _read_wider_face)
@@ -286,19 +286,19 @@ def _image_and_boxes(row: Cells) -> tuple[str, Cells]:
 
 def _read_keras_yolo(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read each line's image and boxes."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     for document in documents:
         for place, row in _placed_rows(document):
             image, boxes = _image_and_boxes(row)
             if not image:
-                shapes.left_out.append(f"{place}: it names no image")
+                found.left_out.append(f"{place}: it names no image")
                 continue
-            shapes.start_image(ImageRef(image, file=document.path))
+            found.start_image(ImageRef(image, file=document.path))
             for box in boxes:
-                with shapes.attempt(place):
+                with found.attempt(place):
                     *corners, label = box.split(",")
-                    shapes.add(Shape(int(label), corners))
-    return shapes.build(numbering=Numbering.INDICES)
+                    found.add(Annotation(int(label), corners))
+    return found.build(numbering=LabelKind.INDICES)
 
 
 KERAS_YOLO = Format("keras-yolo3 lists", (".txt",), _sniff_keras_yolo, _read_keras_yolo)

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, stack
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
 from nmsviewer.io.readers import keyed, known_heads
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
@@ -99,7 +99,7 @@ def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
                 "Give each run a folder of its own.",
                 code="mixed_runs",
             )
-        raw = keyed.keyed_boxes(arrays, ref, Numbering.IDS)
+        raw = keyed.keyed_boxes(arrays, ref, LabelKind.IDS)
         yield replace(raw, origin=_origin(arrays["origin"])) if "origin" in arrays else raw
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-from nmsviewer.io.common.raw_boxes import BoxFormat, ImageRef, Numbering, RawBoxes, Role
+from nmsviewer.io.common.raw_boxes import BoxFormat, ImageRef, LabelKind, RawBoxes, Role
 from nmsviewer.io.readers import json_text, keyed
+from nmsviewer.io.readers.annotations import Annotation, AnnotationList, quadrilateral
 from nmsviewer.io.readers.base import (
     Document,
     Format,
@@ -17,7 +18,6 @@ from nmsviewer.io.readers.base import (
     size_from,
     with_benchmark_rules,
 )
-from nmsviewer.io.readers.shapes import Shape, Shapes, quadrilateral
 
 _OPENING = 1 << 18
 _SCORE = r'"(score|conf|confidence)"\s*:\s*"?[-\d]'
@@ -38,7 +38,7 @@ class Schema:
     """From a record to its image."""
     items: Callable[[Any, Role], Iterable[Any] | None]
     """From a record to its annotations, or to None if nobody has looked at the image."""
-    shape: Callable[[Any], Shape]
+    shape: Callable[[Any], Annotation]
     records: Callable[[Any], Iterable[Any]] = lambda value: [value]
     """From each of `values` to the records in it."""
     values: Callable[[Document, list[str]], Iterable[Any]] = json_text.values
@@ -46,7 +46,7 @@ class Schema:
     """From each of `values` to the class names that it lists."""
     fmt: BoxFormat = "xyxy"
     normalised: bool = False
-    numbering: Numbering = Numbering.EITHER
+    numbering: LabelKind = LabelKind.EITHER
     lists_images: bool = True
     has_columns: bool = False
     """Whether files differ in their box format, so that the user may name it."""
@@ -70,33 +70,33 @@ class Schema:
         return Sniffed(bool(scored), one_image=bool(re.search(own_image, opening)))
 
     def _read(self, documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
-        shapes = Shapes(request)
+        found = AnnotationList(request)
         for document in documents:
-            for count, record in enumerate(self._records(document, shapes), 1):
-                with shapes.attempt(f"{document.path}, record {count}"):
-                    self._add(record, shapes, document, request.role)
-        raw = shapes.build(self.fmt, self.numbering)
+            for count, record in enumerate(self._records(document, found), 1):
+                with found.attempt(f"{document.path}, record {count}"):
+                    self._add(record, found, document, request.role)
+        raw = found.build(self.fmt, self.numbering)
         raw = replace(raw, normalised=self.normalised, lists_images=self.lists_images)
         if self.rules:
             raw = with_benchmark_rules(raw, request, *self.rules)
         return keyed.with_box_format(raw, request) if self.has_columns else raw
 
-    def _records(self, document: Document, shapes: Shapes) -> Iterable[Any]:
-        for count, value in enumerate(self.values(document, shapes.left_out), 1):
+    def _records(self, document: Document, found: AnnotationList) -> Iterable[Any]:
+        for count, value in enumerate(self.values(document, found.left_out), 1):
             records = []
-            with shapes.attempt(f"{document.path}, record {count}"):
+            with found.attempt(f"{document.path}, record {count}"):
                 records = list(self.records(value))
-                shapes.names.update(self.names(value))
+                found.names.update(self.names(value))
             yield from records
 
-    def _add(self, record: Any, shapes: Shapes, document: Document, role: Role) -> None:
+    def _add(self, record: Any, found: AnnotationList, document: Document, role: Role) -> None:
         if (items := self.items(record, role)) is None:
             return
         ref = self.image(record)._replace(file=document.path)
-        shapes.start_image(ref)
+        found.start_image(ref)
         for count, item in enumerate(items, 1):
-            with shapes.attempt(f"{document.path}, box {count} of image {ref.name or ref.id}"):
-                shapes.add(self.shape(item))
+            with found.attempt(f"{document.path}, box {count} of image {ref.name or ref.id}"):
+                found.add(self.shape(item))
 
 
 def image_named(name: Any, width: Any = None, height: Any = None) -> ImageRef:
@@ -122,12 +122,14 @@ def _crowdhuman_boxes(record: Any, role: Role) -> Any:
     return first_of(record, *(keys if role == "truth" else keys[::-1])) or []
 
 
-def _crowdhuman_shape(item: Any) -> Shape:
+def _crowdhuman_shape(item: Any) -> Annotation:
     box = first_of(item, "fbox", "box")
     if "score" in item:
-        return Shape("person", box, item["score"])
+        return Annotation("person", box, item["score"])
     ignored = item.get("tag", "person") != "person" or (item.get("extra") or {}).get("ignore")
-    return Shape("person", box, crowd=bool(ignored), visibility=_visibility(box, item.get("vbox")))
+    return Annotation(
+        "person", box, crowd=bool(ignored), visibility=_visibility(box, item.get("vbox"))
+    )
 
 
 def _visibility(full: Any, visible: Any) -> float:
@@ -154,19 +156,19 @@ CROWDHUMAN = Schema(
 
 
 def _bdd_labels(frame: Any) -> Any:
-    """Results have a record for each box, and the first release had a file for each image."""
+    """Return a frame's labels. Results have a record a box, and old releases a file an image."""
     if "box2d" in frame:
         return [frame]
     return frame["frames"][0]["objects"] if "frames" in frame else frame.get("labels") or []
 
 
-def _bdd_shape(label: Any) -> Shape:
+def _bdd_shape(label: Any) -> Annotation:
     if "box2d" not in label:
-        return Shape(None, None, note="lanes and areas left out")
+        return Annotation(None, None, note="lanes and areas left out")
     box, flags = label["box2d"], label.get("attributes") or {}
     corners = all_of(box, "x1 y1 x2 y2") if isinstance(box, dict) else box
     crowd = bool(flags.get("crowd") or flags.get("ignored"))
-    return Shape(label["category"], corners, label.get("score"), crowd=crowd)
+    return Annotation(label["category"], corners, label.get("score"), crowd=crowd)
 
 
 _BDD100K = Schema(
@@ -184,7 +186,7 @@ _CREATE_ML = Schema(
     signs=(r"\A\s*\[", r'"annotations?"\s*:\s*\[', r'"coordinates"\s*:\s*\{'),
     image=lambda record: image_named(first_of(record, "image", "imagefilename", "imagePath")),
     items=lambda record, _: first_of(record, "annotations", "annotation") or [],
-    shape=lambda item: Shape(
+    shape=lambda item: Annotation(
         item["label"], all_of(item["coordinates"], "x y width height"), item.get("confidence")
     ),
     fmt="cxcywh",
@@ -192,7 +194,7 @@ _CREATE_ML = Schema(
 
 
 def _hugging_face_objects(objects: Any) -> Any:
-    """Parallel lists, as `datasets` writes them."""
+    """Return each class, box and score, from the parallel lists that `datasets` writes."""
     labels = first_of(objects, "category", "categories", "label", "labels", "category_id")
     return zip_longest(labels or [], objects["bbox"], first_of(objects, "score", "scores") or [])
 
@@ -202,7 +204,7 @@ _HUGGING_FACE = Schema(
     signs=(r'"file_name"\s*:', r'"objects"\s*:\s*\{[^{}]*"bbox"\s*:\s*\['),
     image=lambda row: image_named(row["file_name"], row.get("width"), row.get("height")),
     items=lambda row, _: _hugging_face_objects(row["objects"]),
-    shape=lambda item: Shape(*item),
+    shape=lambda item: Annotation(*item),
     fmt="xywh",
     has_columns=True,
 )
@@ -212,7 +214,7 @@ _DARKNET = Schema(
     signs=(r'"frame_id"\s*:', r'"relative_coordinates"\s*:|"objects"\s*:\s*\[\s*\]'),
     image=lambda frame: image_named(first_of(frame, "filename", "frame_id")),
     items=lambda frame, _: frame["objects"],
-    shape=lambda item: Shape(
+    shape=lambda item: Annotation(
         item["class_id"],
         all_of(item["relative_coordinates"], "center_x center_y width height"),
         item["confidence"],
@@ -220,7 +222,7 @@ _DARKNET = Schema(
     ),
     fmt="cxcywh",
     normalised=True,
-    numbering=Numbering.INDICES,
+    numbering=LabelKind.INDICES,
 )
 
 _MEGADETECTOR = Schema(
@@ -230,10 +232,10 @@ _MEGADETECTOR = Schema(
     names=lambda value: value.get("detection_categories") or {},
     image=lambda image: image_named(image["file"], image.get("width"), image.get("height")),
     items=lambda image, _: image.get("detections"),
-    shape=lambda item: Shape(item["category"], item["bbox"], item["conf"]),
+    shape=lambda item: Annotation(item["category"], item["bbox"], item["conf"]),
     fmt="xywh",
     normalised=True,
-    numbering=Numbering.IDS,
+    numbering=LabelKind.IDS,
 )
 
 _ULTRALYTICS_OBB = Schema(
@@ -244,7 +246,7 @@ _ULTRALYTICS_OBB = Schema(
     ),
     items=lambda row, _: [row],
     shape=lambda row: quadrilateral(row["category_id"], row["poly"], score=row["score"]),
-    numbering=Numbering.IDS,
+    numbering=LabelKind.IDS,
     lists_images=False,
 )
 

@@ -31,7 +31,7 @@ class Words(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class CellTable:
     """The cells of one or more files, as numbers and words."""
 
     values: Array
@@ -158,7 +158,7 @@ class TableBuilder:
         """Count a line that holds no box. A `harmless` one, such as a title, gets no warning."""
         self._skipped.append((f"{self.files[file].file}, line {line}", harmless))
 
-    def table(self) -> Table:
+    def table(self) -> CellTable:
         """Return the rows added so far. This uses the builder up."""
         self._add_opening()
         self._convert()
@@ -167,7 +167,7 @@ class TableBuilder:
         if not self._blocks:
             if self._skipped:
                 raise InputError(f"{self._skipped[0][0]}: expected a box, as four or more numbers")
-            return Table(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
+            return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
         for file, headings in self._headings.items():
             if len(headings) > 1 and not self.has_header:
                 raise InputError(
@@ -181,7 +181,7 @@ class TableBuilder:
             for column, vocabulary in self._words.items()
             if (whole.codes[:, column] >= 0).any()
         }
-        return Table(whole.values, self.files, whole.file, whole.lines, words)
+        return CellTable(whole.values, self.files, whole.file, whole.lines, words)
 
     def notices(self) -> list[Notice]:
         """Return a warning of the rows that were left out, but not of titles and comments."""

@@ -15,13 +15,14 @@ import numpy as np
 from nmsviewer.io.common.files import Decoder, is_image
 from nmsviewer.io.common.raw_boxes import (
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     Size,
     stack,
     to_xyxy,
     whole_labels,
 )
+from nmsviewer.io.common.video import frame_name
 from nmsviewer.io.readers import headers
 from nmsviewer.io.readers.base import (
     Document,
@@ -33,9 +34,9 @@ from nmsviewer.io.readers.base import (
 )
 from nmsviewer.io.readers.cells import batches, first_rows, holds_box, number, separator_of
 from nmsviewer.io.readers.class_names import names_in_order
-from nmsviewer.io.readers.layouts import boxes_from_table
+from nmsviewer.io.readers.layouts import ANY_MORE, at_width, boxes_from_table
 from nmsviewer.io.readers.line_formats import Cells, all_numbers, first_words, mostly
-from nmsviewer.io.readers.table import Table, TableBuilder
+from nmsviewer.io.readers.table import CellTable, TableBuilder
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.text import pluralize
 
@@ -48,7 +49,7 @@ _LOOK_ALIKES = (2, 7, 8, 12)
 _LONGEST_SEQUENCE = 100_000
 
 
-def _table_of(documents: Iterable[Document], where: object) -> tuple[Table, list[Notice]]:
+def _table_of(documents: Iterable[Document], where: object) -> tuple[CellTable, list[Notice]]:
     """Return files with no header as one table, and a notice of any lines skipped."""
     builder = TableBuilder(where)
     for document in documents:
@@ -117,12 +118,11 @@ def _sequence(document: Document, request: ReadRequest) -> RawBoxes:
         left_out=tuple(faults),
     ).with_notices(*notices)
     if request.role == "truth":
-        return _mot_truth(
-            raw.take(whole), table.values[whole], _own_classes(document.path, request.decoder)
-        )
+        classes = _own_classes(document.path, request.decoder)
+        return _mot_truth(raw.take(whole), table.values[whole], classes)
     if request.source.truth and _own_classes(request.source.truth, request.decoder):
         raw = replace(raw, labels=None, names={})  # the rows name no class, and need not be people
-    return raw if whole.all() else raw.take(whole)
+    return raw.take(whole)
 
 
 def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
@@ -133,7 +133,10 @@ def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
 
 
 def _mot_truth(raw: RawBoxes, values: Array, classes: dict[int, str]) -> RawBoxes:
-    """The seventh column is 0 for what need not be found. MOT16 added a class and a visibility."""
+    """Return the rows of a gt.txt with their tracks, and with what need not be found as crowds.
+
+    The seventh column is 0 for those. MOT16 added a class and a visibility after it.
+    """
     has_classes = values.shape[1] == 9
     kinds = values[:, 7] if has_classes else np.full(len(raw), -1)
     walking = (kinds == _PEDESTRIAN) | (kinds == -1) | np.isnan(kinds)
@@ -165,13 +168,13 @@ def _labelled_frames(with_rows: Array, length: int | None) -> Array:
 
 
 def _frames(document: Document, frames: list[int], size: Size | None) -> list[ImageRef]:
-    """Frames are named as their images are, and after their sequence in a folder of several."""
+    """Return frames named as their images are: `000007`, or `MOT17-02/img1/000007` in a folder."""
     sequence = "" if document.alone else re.sub(r"(^|/)(det|gt)\b", "", document.name)
-    if sequence:
-        return [
-            ImageRef(f"{sequence}/img1/{n:06}", None, size, document.path, frame=n) for n in frames
-        ]
-    return [ImageRef(f"{n:06}", n, size, document.path, frame=n) for n in frames]
+    folder = f"{sequence}/img1/" if sequence else ""
+    return [
+        ImageRef(folder + frame_name(n), None if sequence else n, size, document.path, frame=n)
+        for n in frames
+    ]
 
 
 def _sequence_info(document: Document) -> dict[str, int]:
@@ -179,9 +182,8 @@ def _sequence_info(document: Document) -> dict[str, int]:
     info = document.path.absolute().parent.parent / "seqinfo.ini"
     if not info.is_file():
         return {}
-    pairs = re.findall(
-        r"^\s*(\w+)\s*=\s*(\d{1,18})", document.decoder.read(info).lower(), re.MULTILINE
-    )
+    text = document.decoder.read(info).lower()
+    pairs = re.findall(r"^\s*(\w+)\s*=\s*(\d{1,18})", text, re.MULTILINE)
     return {name: int(value) for name, value in pairs}
 
 
@@ -208,7 +210,7 @@ def _sniff_visdrone(document: Document) -> Sniffed | None:
 
 
 def _is_other_header(row: Cells) -> bool:
-    """A header that names other columns than VisDrone's is followed."""
+    """Return whether a row is a header that names other columns than VisDrone's."""
     names = headers.header_names(row)
     return names is not None and names[2:4] not in (["w", "h"], ["width", "height"])
 
@@ -224,14 +226,13 @@ def _is_visdrone_row(row: Cells) -> bool:
 def _read_visdrone(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read annotations or results."""
     table, notices = _table_of(documents, request.path)
-    raw = boxes_from_table(table, _VISDRONE_LAYOUT, Numbering.IDS)
+    raw = boxes_from_table(table, _VISDRONE_LAYOUT, LabelKind.IDS)
     raw = raw.with_notices(*notices)
     if request.role == "truth":
-        return with_benchmark_rules(
-            _visdrone_truth(raw), request, _VISDRONE_RULES, "VisDrone's ignored regions"
-        )
+        heading = "VisDrone's ignored regions"
+        return with_benchmark_rules(_visdrone_truth(raw), request, _VISDRONE_RULES, heading)
     if np.any(raw.labels == _REGION):  # no detector finds those: it counts its classes from 0
-        return replace(raw, numbering=Numbering.INDICES, lists_images=False)
+        return replace(raw, numbering=LabelKind.INDICES, lists_images=False)
     return replace(raw, names=_VISDRONE_NAMES, lists_images=False)
 
 
@@ -267,7 +268,7 @@ def _half_inside(boxes: Array, regions: Array) -> Array:
 
 
 def _union_area(boxes: Array) -> float:
-    """The boxes' edges cut the plane into cells, each wholly covered or not at all."""
+    """Return the area that boxes cover. Their edges cut it into cells, each covered or not."""
     xs, ys = np.unique(boxes[:, ::2]), np.unique(boxes[:, 1::2])
     across = (boxes[:, :1] <= xs[:-1]) & (xs[1:] <= boxes[:, 2:3])
     down = (boxes[:, 1:2] <= ys[:-1]) & (ys[1:] <= boxes[:, 3:])
@@ -277,7 +278,7 @@ def _union_area(boxes: Array) -> float:
 VISDRONE = Format("VisDrone", (".txt",), _sniff_visdrone, _read_visdrone)
 
 
-_SKU_LAYOUT = ("image", "x1", "y1", "x2", "y2", "class")
+_SKU_LAYOUT = ("image", "x1", "y1", "x2", "y2", "class", ANY_MORE, "image_width", "image_height")
 
 
 def _sniff_sku110k(document: Document) -> Sniffed | None:
@@ -303,13 +304,7 @@ def _read_sku110k(documents: Iterable[Document], request: ReadRequest) -> RawBox
     codes, words = table.texts(0)
     named = np.array([is_image(word) for word in words], bool)[codes]
     faults = tuple(f"{table.place(row)}: it names no image" for row in np.where(~named)[0])
-    layout = (
-        *_SKU_LAYOUT,
-        *["_"] * (table.width - len(_SKU_LAYOUT) - 2),
-        "image_width",
-        "image_height",
-    )
-    raw = boxes_from_table(table.take(named), layout[: table.width])
+    raw = boxes_from_table(table.take(named), at_width(_SKU_LAYOUT, table.width)[: table.width])
     raw = replace(raw, left_out=faults, lists_images=request.role == "truth")
     return raw.with_notices(*notices)
 

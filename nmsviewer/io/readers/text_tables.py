@@ -14,7 +14,7 @@ import numpy as np
 
 from nmsviewer.io.common.data_yaml import is_data_yaml, keypoint_columns
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import Numbering
+from nmsviewer.io.common.raw_boxes import LabelKind
 from nmsviewer.io.readers import headers
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.cells import (
@@ -30,7 +30,7 @@ from nmsviewer.io.readers.cells import (
 )
 from nmsviewer.io.readers.headers import PackedTable
 from nmsviewer.io.readers.layouts import ANY_MORE, Layout, parse_layout
-from nmsviewer.io.readers.table import Table, TableBuilder
+from nmsviewer.io.readers.table import CellTable, TableBuilder
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.runtime import task
 
@@ -48,12 +48,12 @@ _FRACTIONS = re.compile(r"(?:(?:[01](?:\.\d+)?|\d(?:\.\d+)?e-\d+)(?: |$)){4}")
 class TextTable:
     """The cells of one role's files of text, before their columns are given meanings."""
 
-    table: Table
+    table: CellTable
     header: list[str] | None
     """The bare name of each column, from `headers.header_names`."""
     packed: PackedTable | None
     """How the table was spread out, if each box was in one cell."""
-    numbering: Numbering
+    numbering: LabelKind
     columns_describe: Literal["table", "box", "rows"]
     """What the user's columns are about: all of the table, the four of the box, or long rows."""
     had_long_rows: bool
@@ -107,7 +107,7 @@ def _is_header_of(above: list[str], row: list[str]) -> bool:
 
 def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
     """Read all the files as one table."""
-    reader, documents = _Reader(request), iter(documents)
+    reader, documents = _TextReader(request), iter(documents)
     while some := list(islice(documents, _FILES_LOOKED_AT)):
         if not (reader.builder.width or request.columns) and _end_in_track_ids(some):
             reader.has_track_ids = True
@@ -119,7 +119,7 @@ def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
 TEXT = Format("text", (".txt", ".csv", ".tsv"), _sniff, _read, has_columns=True)
 
 
-class _Reader:
+class _TextReader:
     """Adds one file after another to a table."""
 
     def __init__(self, request: ReadRequest) -> None:
@@ -130,7 +130,7 @@ class _Reader:
         self.header: list[str] | None = None
         self.packed: PackedTable | None = None
         self.difficult: set[tuple[int, int]] = set()
-        self.numbering = Numbering.EITHER
+        self.numbering = LabelKind.EITHER
         self.given: Layout = ()
         if request.columns and not self.are_polygons:
             self.given = parse_layout(request.columns, request.role)
@@ -140,7 +140,7 @@ class _Reader:
     def add(self, document: Document) -> None:
         self.builder.files.append(document.ref)
         if document.path.suffix.lower() == ".txt":
-            self.numbering = Numbering.INDICES
+            self.numbering = LabelKind.INDICES
         if packed := PackedTable.of(document):
             self.packed = packed
             self._set_header(packed.names, document)
@@ -231,7 +231,7 @@ class _Reader:
         )
 
 
-def _places(table: Table) -> Iterator[tuple[int, int]]:
+def _places(table: CellTable) -> Iterator[tuple[int, int]]:
     """Return the file and the line of each row."""
     lines = [] if table.lines is None else table.lines.tolist()
     return zip(table.file.tolist(), lines, strict=True)
@@ -281,7 +281,7 @@ class _LongRows:
     """Reduces YOLO's rows of polygons, rotated boxes or keypoints to plain boxes."""
 
     def __init__(self, request: ReadRequest, keypoints: int | None) -> None:
-        """`keypoints` is how many numbers of a row are those, or None if nothing says."""
+        """`keypoints` is how many numbers in a row are keypoints, or None if nothing says."""
         self.request, self.role = request, request.role
         self._is_stated = keypoints is not None
         self._like_keypoints = 0

@@ -9,17 +9,17 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes
 from nmsviewer.io.common.video import frame_name, is_video_file
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
-from nmsviewer.io.readers.cells import is_set, number, unclear_comma
-from nmsviewer.io.readers.shapes import (
+from nmsviewer.io.readers.annotations import (
     NO_AREA,
-    Shape,
-    Shapes,
+    Annotation,
+    AnnotationList,
     around_ellipse,
     polygon,
     quadrilateral,
     turned_corners,
 )
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.cells import is_set, number, unclear_comma
 from nmsviewer.model import InputError, Notice
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
@@ -96,25 +96,25 @@ def _sniff_voc(document: Document) -> Sniffed | None:
 
 def _read_voc(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read the objects of each file. A box drawn from another corner is put in order."""
-    shapes, reordered = Shapes(request), []
+    found, reordered = AnnotationList(request), []
     for document in documents:
         root = _parse(document)
         if root.tag != "annotation":
             expected = "<annotation> (VOC) or <annotations> (CVAT)"
             raise InputError(f"{document.path}: expected {expected}, not <{root.tag}>")
         size = size_from(root.findtext("size/width"), root.findtext("size/height"))
-        shapes.start_image(document.ref_with_name(root.findtext("filename"), size))
+        found.start_image(document.ref_with_name(root.findtext("filename"), size))
         for count, item in enumerate(root.iterfind("object"), 1):
-            with shapes.attempt(place := f"{document.path}, object {count}"):
+            with found.attempt(place := f"{document.path}, object {count}"):
                 if item.find("robndbox") is not None:
-                    shapes.add(_voc_rotated(item, document))
+                    found.add(_voc_rotated(item, document))
                     continue
                 x1, y1, x2, y2 = _voc_numbers(item, "bndbox", _CORNERS, document)
                 (left, right), (top, bottom) = sorted((x1, x2)), sorted((y1, y2))
-                shapes.add(_voc_shape(item, (left, top, right, bottom), document))
+                found.add(_voc_shape(item, (left, top, right, bottom), document))
                 if x2 < x1 or y2 < y1:
                     reordered.append(place)
-    raw = shapes.build()
+    raw = found.build()
     if not reordered:
         return raw
     text = (
@@ -130,7 +130,7 @@ def _voc_numbers(item: Element, box: str, tags: tuple[str, ...], document: Docum
     return [_number_in(item.findtext(f"{box}/{tag}"), tag, document) for tag in tags]
 
 
-def _voc_rotated(item: Element, document: Document) -> Shape:
+def _voc_rotated(item: Element, document: Document) -> Annotation:
     x, y, width, height, angle = _voc_numbers(item, "robndbox", _ROTATED, document)
     if abs(angle) > 7:
         raise ValueError(f"its angle, {angle:g}, is not in radians")
@@ -138,10 +138,10 @@ def _voc_rotated(item: Element, document: Document) -> Shape:
     return _voc_shape(item, turned.box, document)._replace(corners=turned.corners)
 
 
-def _voc_shape(item: Element, corners: Iterable[float] | None, document: Document) -> Shape:
+def _voc_shape(item: Element, corners: Iterable[float] | None, document: Document) -> Annotation:
     written = item.findtext("score") or item.findtext("confidence")
     score = _number_in(written, "the score", document) if written else None
-    return Shape(item.findtext("name"), corners, score, is_set(item.findtext("difficult")))
+    return Annotation(item.findtext("name"), corners, score, is_set(item.findtext("difficult")))
 
 
 VOC = Format("Pascal VOC XML", (".xml",), _sniff_voc, _read_voc)
@@ -159,34 +159,34 @@ def _sniff_cvat(document: Document) -> Sniffed | None:
 
 def _read_cvat(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     """Read each file's images and tracks."""
-    shapes = Shapes(request)
+    found = AnnotationList(request)
     of_video = request.source.images is not None and is_video_file(request.source.images)
     for document in documents:
         root = _parse(document)
-        _add_images(shapes, root, document)
-        _add_tracks(shapes, root, document, of_video)
-    return shapes.build()
+        _add_images(found, root, document)
+        _add_tracks(found, root, document, of_video)
+    return found.build()
 
 
-def _add_images(shapes: Shapes, root: Element, document: Document) -> None:
+def _add_images(found: AnnotationList, root: Element, document: Document) -> None:
     for position, image in enumerate(root.iterfind("image"), 1):
         if not (name := image.get("name", "").strip()):
-            shapes.left_out.append(f"{document.path}, image {position}: it has no name")
+            found.left_out.append(f"{document.path}, image {position}: it has no name")
             continue
         size = size_from(image.get("width"), image.get("height"))
-        shapes.start_image(ImageRef(name, size=size, file=document.path))
+        found.start_image(ImageRef(name, size=size, file=document.path))
         for count, item in enumerate((item for item in image if item.tag != "tag"), 1):
-            with shapes.attempt(f"{document.path}, shape {count} of image {name}"):
-                shapes.add(_cvat_shape(item, item.get("label"), document))
+            with found.attempt(f"{document.path}, shape {count} of image {name}"):
+                found.add(_cvat_shape(item, item.get("label"), document))
 
 
-def _add_tracks(shapes: Shapes, root: Element, document: Document, of_video: bool) -> None:
-    """CVAT counts frames from 0, as in the images that it exports. A video's count from 1 here."""
+def _add_tracks(found: AnnotationList, root: Element, document: Document, of_video: bool) -> None:
+    """Add each track's boxes to their frames, which CVAT counts from 0 and a video from 1."""
     size = size_from(*(root.findtext(f".//original_size/{side}") for side in ("width", "height")))
 
     def start_frame(frame: int) -> None:
         name = frame_name(frame + 1) if of_video else f"frame_{frame:06}"
-        shapes.start_image(ImageRef(name, size=size, file=document.path))
+        found.start_image(ImageRef(name, size=size, file=document.path))
 
     if root.find("image") is None:
         for frame in _listed_frames(root, document):
@@ -194,12 +194,12 @@ def _add_tracks(shapes: Shapes, root: Element, document: Document, of_video: boo
     for position, track in enumerate(root.iterfind("track")):
         id = _whole(track.get("id"), position)
         for item in track.iterfind("*[@frame]"):
-            with shapes.attempt(f"{document.path}, track {id} in frame {item.get('frame')}"):
+            with found.attempt(f"{document.path}, track {id} in frame {item.get('frame')}"):
                 if (frame := _whole(item.get("frame"), -1)) < 0:
                     raise ValueError("the frame is not a whole number")
                 start_frame(frame)
                 if not is_set(item.get("outside")):
-                    shapes.add(_cvat_shape(item, track.get("label"), document)._replace(track=id))
+                    found.add(_cvat_shape(item, track.get("label"), document)._replace(track=id))
 
 
 def _listed_frames(root: Element, document: Document) -> range:
@@ -222,7 +222,7 @@ def _whole(text: str | None, default: int) -> int:
     return int(digits[1]) if digits else default
 
 
-def _cvat_shape(item: Element, label: str | None, document: Document) -> Shape:
+def _cvat_shape(item: Element, label: str | None, document: Document) -> Annotation:
     def values(*names: str) -> list[float]:
         return [_number_in(item.get(name), name, document) for name in names]
 
@@ -230,14 +230,14 @@ def _cvat_shape(item: Element, label: str | None, document: Document) -> Shape:
     if item.tag == "box":
         x1, y1, x2, y2 = box = values("xtl", "ytl", "xbr", "ybr")
         turned = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, degrees
-        shape = quadrilateral(label, turned_corners(*turned)) if degrees else Shape(label, box)
+        shape = quadrilateral(label, turned_corners(*turned)) if degrees else Annotation(label, box)
     elif item.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
         box = around_ellipse(x, y, 2 * across, 2 * down, degrees)
-        shape = Shape(label, box)
+        shape = Annotation(label, box)
     elif item.tag == "mask":
         left, top, width, height = values("left", "top", "width", "height")
-        shape = Shape(label, [left, top, left + width, top + height])
+        shape = Annotation(label, [left, top, left + width, top + height])
     elif item.tag == "polygon":
         shape = polygon(label, re.split("[;,]", item.get("points", "")))
     else:

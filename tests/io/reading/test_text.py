@@ -228,3 +228,21 @@ def test_names_may_start_with_a_number(write):
     names = write("names.txt", "1 peso\n5 peso\n10 peso\n")
     dataset = nv.load(None, write("a.txt", "1 0.5 0.5 0.2 0.4"), names=names, image_size=(9.0, 9.0))
     assert rows_of(dataset, "truth")["a"][0][0] == "5 peso"
+
+
+def test_a_known_images_stem_is_no_part_of_the_class_after_it(write):
+    images = write("i/street.png", (100, 100)).parent
+    write("i/yard.png", (100, 100))
+    rows = "street traffic light 0.9 70 70 95 95\nyard cat 0.8 60 60 90 90\n"
+    assert rows_of(nv.load(write("all.txt", rows), images=images), "candidates") == {
+        "street.png": [("traffic light", 0.9, 70, 70, 95, 95)],
+        "yard.png": [("cat", 0.8, 60, 60, 90, 90)],
+    }
+
+
+def test_a_question_about_both_roles_reads_each_file_once(write, opened):
+    by_role = write("c/a.txt", "cat 0.9 10 10 50 50"), write("t/a.txt", "cat 10 10 50 50")
+    opened.clear()
+    with pytest.raises(AmbiguousInput, match=r"candidates_columns=.*truth_columns="):
+        nv.load(*by_role)
+    assert sorted(path for path in opened if path.suffix == ".txt") == list(by_role)

@@ -13,7 +13,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import (
     BoxFormat,
     ImageRef,
-    Numbering,
+    LabelKind,
     RawBoxes,
     label_columns,
     tidy_name,
@@ -32,7 +32,7 @@ _COLUMNS = {
 }
 
 
-class Shape(NamedTuple):
+class Annotation(NamedTuple):
     """One annotation. Its numbers may still be text, or anything that a damaged file holds."""
 
     label: str | float | None
@@ -52,11 +52,11 @@ class Shape(NamedTuple):
     """x y x y x y x y of a rotated box, around which `box` lies."""
 
 
-NO_AREA = Shape(None, None, note="points and lines left out")
+NO_AREA = Annotation(None, None, note="points and lines left out")
 
 
-class Shapes:
-    """Collects the shapes of one role's files."""
+class AnnotationList:
+    """Collects the images and annotations of one role's files."""
 
     def __init__(self, request: ReadRequest) -> None:
         self._request = request
@@ -73,7 +73,7 @@ class Shapes:
         self._notes = Counter[str]()
 
     def start_image(self, ref: ImageRef) -> None:
-        """List an image, if it is new. The shapes that follow are its own."""
+        """List an image, if it is new. The annotations that follow are its own."""
         self._image = self._images.setdefault(ref, len(self._images))
 
     @contextmanager
@@ -90,7 +90,7 @@ class Shapes:
         except (TypeError, AttributeError, IndexError, ArithmeticError):
             self.left_out.append(f"{place}: a value is missing or of the wrong type")
 
-    def add(self, shape: Shape) -> None:
+    def add(self, shape: Annotation) -> None:
         """Add a shape to the current image."""
         if shape.box is not None:
             self._add_row(shape, [as_float(value) for value in shape.box])
@@ -99,7 +99,7 @@ class Shapes:
         if shape.note:
             self._notes[shape.note] += 1
 
-    def _add_row(self, shape: Shape, box: list[float]) -> None:
+    def _add_row(self, shape: Annotation, box: list[float]) -> None:
         if len(box) != 4:
             raise ValueError(f"its box has {len(box)} numbers, not 4")
         score = math.nan if shape.score is None else as_float(shape.score)
@@ -116,8 +116,8 @@ class Shapes:
         if self._count % 10_000 == 0:
             task.current().check()
 
-    def build(self, fmt: BoxFormat = "xyxy", numbering: Numbering = Numbering.EITHER) -> RawBoxes:
-        """Return the shapes collected. `numbering` is what classes that are numbers stand for."""
+    def build(self, fmt: BoxFormat = "xyxy", numbering: LabelKind = LabelKind.EITHER) -> RawBoxes:
+        """Return the boxes collected. `numbering` is what classes that are numbers stand for."""
         rows = np.array(self._rows).reshape(-1, 6 + len(_COLUMNS))
         columns: dict[str, Any] = {
             name: rows[:, place].astype(kind)
@@ -153,11 +153,11 @@ class Shapes:
         corners[rows[:, 0].astype(int)] = rows[:, 1:]
         return corners.reshape(-1, 4, 2)
 
-    def _label_columns(self, codes: Array, numbering: Numbering) -> dict[str, Any]:
+    def _label_columns(self, codes: Array, numbering: LabelKind) -> dict[str, Any]:
         if set(self._classes) <= {None}:
             return {}
         columns = label_columns(list(self._classes), codes)
-        if columns["numbering"] is Numbering.NAMES:
+        if columns["numbering"] is LabelKind.NAMES:
             return columns
         named = ((str(label), str(name)) for label, name in self.names.items())
         names = {int(k): tidy_name(name) for k, name in named if k.isdecimal() and len(k) < 10}
@@ -179,20 +179,20 @@ def bounding_box(points: Array) -> list[float]:
     return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
 
-def polygon(label: str | float | None, points: Sequence[Any], **more: Any) -> Shape:
+def polygon(label: str | float | None, points: Sequence[Any], **more: Any) -> Annotation:
     """Return the x1 y1 x2 y2 box around x y x y ..., as a shape."""
     if len(points) % 2 or len(points) < 4:
         raise ValueError(f"its polygon has {len(points)} numbers")
     corners = bounding_box(np.reshape([as_float(value) for value in points], (-1, 2)))
-    return Shape(label, corners, **more)
+    return Annotation(label, corners, **more)
 
 
-def quadrilateral(label: str | float | None, points: Sequence[Any], **more: Any) -> Shape:
+def quadrilateral(label: str | float | None, points: Sequence[Any], **more: Any) -> Annotation:
     """Return a rotated box, from x y x y x y x y."""
     if len(points) != 8:
         raise ValueError(f"its corners are {len(points)} numbers, not 8")
     corners = [as_float(value) for value in points]
-    return Shape(label, bounding_box(np.reshape(corners, (4, 2))), corners=corners, **more)
+    return Annotation(label, bounding_box(np.reshape(corners, (4, 2))), corners=corners, **more)
 
 
 def turned_corners(x: float, y: float, width: float, height: float, degrees: float) -> list[float]:
