@@ -53,7 +53,7 @@ class Pen(NamedTuple):
 class Look(Enum):
     """A kind of box, and its pen. Kinds differ in their line as well as their colour."""
 
-    KEPT = Pen(CLASS_COLOURS[0], 1.5)
+    KEPT = Pen(CLASS_COLOURS[0], 2)
     """Without ground truth. The window gives each class its own colour."""
     TP = Pen(TRUE_POSITIVE, 2)
     FP = Pen(FALSE_POSITIVE, 2)
@@ -64,7 +64,7 @@ class Look(Enum):
     IGNORED = Pen(IGNORED, 2, DOTTED)
     """A kept box that is neither TP nor FP."""
     TRUTH = Pen(TRUTH, 1, DASHED)
-    REMOVED = Pen(SUPPRESSED, 3, DOTTED)
+    REMOVED = Pen(SUPPRESSED, 2, DOTTED)
     """In a scene. On an image, where such boxes are many, their lines are thin and solid."""
     LOW = Pen(LOW_SCORE, 1, DOTTED)
     """Dropped before NMS, as for a low score."""

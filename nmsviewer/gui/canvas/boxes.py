@@ -144,7 +144,7 @@ def _paint_removed(
         which = candidates.labels[removed] % len(palette)
         pen = Look.REMOVED.value if painter.large else Look.CANDIDATE.value
         boxes, style = shapes(candidates)[removed], STYLES[pen.dashes]
-        painter.outline(boxes, palette, which, width=int(pen.width), style=style)
+        painter.outline(boxes, palette, which, width=int(pen.width) + painter.large, style=style)
         return removed if len(candidates) <= FEW else removed[:0]
     if fates.any():
         rgbas = np.empty((len(Fate), len(classes), 4), np.int32)

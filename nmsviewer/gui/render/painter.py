@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from PySide6.QtCore import QLineF, QRect, Qt
+from PySide6.QtCore import QLineF, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
@@ -225,16 +225,23 @@ class BoxPainter:
 
     def _crosses(self, boxes: Array, *, small: bool) -> None:
         """Draw a cross in the bottom right corner of each box, or beside that of a tiny one."""
-        boxes, figure = boxes[self.in_view(boxes)][:_MOST_STROKES], self.figure()
+        boxes, qt = boxes[self.in_view(boxes)][:_MOST_STROKES], self.qt
+        red, white = QColor(self.shade(Look.FP.value.colour)), QColor("white")
+        qt.save()
+        qt.setRenderHint(QPainter.RenderHint.Antialiasing)
         for box, rect in zip(boxes, self._rects(boxes), strict=True):
             room = min(rect.width(), rect.height())
             side = _SMALL_BADGE if small or room < 2 * _BADGE else _BADGE + 5 * self.large
             inset = side - 1 if room >= 2 * side else 0
-            left, top = rect.right() - inset, rect.bottom() - inset
+            badge = QRect(rect.right() - inset, rect.bottom() - inset, side, side)
             if has_corners(box):  # the corner of its hull may lie on another box
-                left, top = (at - side // 2 for at in self._corner(box, box.sum(axis=1).argmax()))
-            figure.cross((left + side / 2, top + side / 2), side / figure.em)
-        paint_figure(self.qt, figure)
+                badge.moveCenter(QPoint(*self._corner(box, box.sum(axis=1).argmax())))
+            arms = badge.toRectF().adjusted(side / 4, side / 4, -side / 4, -side / 4)
+            qt.fillRect(badge, red)
+            qt.setPen(QPen(white, side / 8 + 0.1))
+            qt.drawLine(arms.topLeft(), arms.bottomRight())
+            qt.drawLine(arms.topRight(), arms.bottomLeft())
+        qt.restore()
 
     def keep_clear(self, boxes: Array | None) -> None:
         """From now on, label a box only above it, within its width, and over none of `boxes`."""
