@@ -41,7 +41,10 @@ def separator_of(document: Document) -> str:
     lines = list(islice(filter(str.strip, _LINE_END.split(opening)), _OPENING_LINES))
 
     def boxes_found(separator: str) -> int:
-        return sum(holds_box(cells) for _, cells in rows_of("\n".join(lines), separator))
+        if separator == SPACES:
+            return sum(holds_box(line.split()) for line in lines)
+        # Not strictly, or a stray quote would count against the right separator.
+        return sum(map(holds_box, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 
     if present == [","] and not any(" " in line for line in lines):
         return ","

@@ -142,8 +142,11 @@ def _load(path: Path) -> dict[str, Array] | Array:
 
 
 def _plain(array: Array) -> Array:
+    """Return an array of numbers or sound text. Any other raises, as a damaged file does."""
     if array.dtype.kind not in "biufUS":
         raise TypeError(array.dtype)
+    if array.dtype.kind == "U":
+        array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le", "surrogatepass")
     return array
 
 

@@ -271,3 +271,9 @@ def test_a_load_reports_progress_and_can_be_cancelled(write):
     assert seen == [("Reading the candidates", 0, 2), ("Reading the candidates", 1, 2)]
     with pytest.raises(task.Cancelled), task.Task(lambda *_: task.current().cancel()):
         nv.load(folder)
+
+
+def test_an_array_of_damaged_text_is_refused(write):
+    labels = np.frombuffer(b"\xff" * 4, "U1")
+    with pytest.raises(nv.InputError, match=r"a\.npz: cut short, damaged"):
+        nv.load(write("a.npz", {"boxes": [[1, 2, 3, 4]], "scores": [1], "labels": labels}))

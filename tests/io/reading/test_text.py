@@ -246,3 +246,11 @@ def test_a_question_about_both_roles_reads_each_file_once(write, opened):
     with pytest.raises(AmbiguousInput, match=r"candidates_columns=.*truth_columns="):
         nv.load(*by_role)
     assert sorted(path for path in opened if path.suffix == ".txt") == list(by_role)
+
+
+def test_a_stray_quote_costs_its_row_and_leaves_the_separator(write):
+    rows = [f"a.jpg\tbig dog\t0.9\t{k}\t10\t{k + 9}\t20" for k in range(5)]
+    rows[2] = f'""{rows[2]}'
+    dataset = nv.load(write("a.tsv", "\n".join(["image\tclass\tscore\tx1\ty1\tx2\ty2", *rows])))
+    assert [image.name for image in dataset.images] == ["a.jpg"]
+    assert len(dataset.candidates) == 4 and "line 4" in dataset.notices[0].text
