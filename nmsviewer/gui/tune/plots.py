@@ -34,9 +34,10 @@ def _grid(now: Snapshot) -> tuple[Array, Array]:
     return np.array(score_grid(now.loaded)), np.array(sweep_axis(now.settings)[1])
 
 
-def _off_the_axes(settings: Settings) -> Settings:
-    """Return settings that are equal for every cell of one heat map."""
-    return settings.at(0, sweep_axis(settings)[0] or "iou", 1)
+def _off_the_axes(settings: Settings) -> dict[str, object]:
+    """Return the settings that are the same in every cell of a heat map."""
+    axes = "score", sweep_axis(settings)[0] or "iou"
+    return {name: value for name, value in vars(settings).items() if name not in axes}
 
 
 def _sweep_inputs(now: Snapshot) -> object:
