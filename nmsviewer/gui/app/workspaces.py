@@ -13,7 +13,7 @@ from nmsviewer.gui.errors.workspace import ErrorsWorkspace
 from nmsviewer.gui.panels.caption import Caption
 from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
-from nmsviewer.gui.panels.lists import CandidateTable, ClassList, ImageList, LayerSwitches
+from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList, LayerSwitches
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
 from nmsviewer.gui.panels.panel import Deferred
@@ -114,7 +114,9 @@ class Workspaces(QSplitter):
         state, commands = self._state, self._commands
 
         def lists() -> QWidget:
-            images, classes = (Deferred(partial(kind, state)) for kind in (ImageList, ClassList))
+            images, classes = (
+                Deferred(partial(kind, state)) for kind in (ImageList, ClassSwitches)
+            )
             tabs = ui.tabs("lists", {"Images": images, "Classes": classes})
             tabs.setMinimumHeight(150)
             return ui.holding(ui.column(LayerSwitches(state), (tabs, 1), spacing=10))

@@ -96,7 +96,7 @@ class ImageList(Panel):
         )
 
 
-class ClassList(Panel):
+class ClassSwitches(Panel):
     """Lists the classes with this image's counts, commonest first. Unticking one hides it."""
 
     def __init__(self, state: State) -> None:
