@@ -2,7 +2,6 @@
 
 import base64
 import io
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -84,8 +83,10 @@ class Lesson:
     @property
     def shown_controls(self) -> tuple[str, ...]:
         """The settings that have a control, each while it is in force."""
-        usual = ("method", "overlap", *PARAMETERS, *["classes"] * (len(self.scene.classes) > 1))
-        return usual if self.controls is None else self.controls
+        if self.controls is not None:
+            return self.controls
+        usual = ("method", "overlap", *PARAMETERS)
+        return (*usual, "classes") if len(self.scene.classes) > 1 else usual
 
     @property
     def shown_metrics(self) -> tuple[str, ...]:
@@ -100,16 +101,16 @@ class _Placed(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     name: str | None = msgspec.field(default=None, name="class")
 
 
-class _Box(_Placed):
+class _SavedBox(_Placed):
     score: _Number
     tile: _Position = 0
 
 
-class _Object(_Placed):
+class _SavedObject(_Placed):
     figure: str | None = None
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class _SceneFile(msgspec.Struct, forbid_unknown_fields=True):
     title: str = ""
     text: str = ""
     try_this: str = ""
@@ -124,8 +125,8 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     photo: bytes | None = None
     tiles: Annotated[tuple[_Corners, ...], msgspec.Meta(max_length=MAX_TILES)] = ()
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = Scene.classes
-    boxes: Annotated[tuple[_Box, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
-    objects: Annotated[tuple[_Object, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
+    boxes: Annotated[tuple[_SavedBox, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
+    objects: Annotated[tuple[_SavedObject, ...], msgspec.Meta(max_length=MAX_BOXES)] = ()
     settings: dict[str, Any] = {}
     scoring: dict[str, Any] = {}
 
@@ -136,7 +137,12 @@ def save_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     body = {key: part for key, part in parts.items() if part not in ("", None)}
     body["settings"] = project.settings_to_dict(lesson.settings)
     body["scoring"] = asdict(lesson.scoring)
-    _write(path, body | _scene_to_dict(lesson.scene), guard)
+    body |= _scene_to_dict(lesson.scene)
+    if lesson.select not in range(len(lesson.scene.boxes)):  # that box has been deleted
+        body.pop("select", None)
+    with naming(path):
+        _lesson_of(body)  # never write what cannot be opened
+    project.write_document(path, "scene", body, guard)
 
 
 def photo_of(pixels: Array) -> Photo:
@@ -146,24 +152,11 @@ def photo_of(pixels: Array) -> Photo:
     return _photo(file.getvalue())
 
 
-def open_scene(path: Path) -> tuple[Scene, Settings]:
-    """Return the scene in a file, and its settings."""
-    lesson = open_lesson(path)
-    return lesson.scene, lesson.settings
-
-
 def open_lesson(path: Path) -> Lesson:
     """Return the lesson in a file. Words that it lacks are empty."""
-    body = project.read_document(path, "scene", _File.__struct_fields__)
+    body = project.read_document(path, "scene")
     with naming(path):
         return _lesson_of(body)
-
-
-def is_lesson(path: Path) -> bool:
-    """Return whether a scene file has any of a lesson's words."""
-    with suppress(InputError):
-        return any(key in WORDS for key in project.read_document(path, "scene"))
-    return False
 
 
 def lessons() -> list[Lesson]:
@@ -173,16 +166,8 @@ def lessons() -> list[Lesson]:
     return [open_lesson(path) for path in paths]
 
 
-def _write(path: Path, body: dict[str, Any], guard: Guard) -> None:
-    if body.get("select") not in range(len(body["boxes"])):  # that box has been deleted
-        body.pop("select", None)
-    with naming(path):
-        _lesson_of(body)  # never write what cannot be opened
-    project.write_document(path, "scene", body, guard)
-
-
 def _lesson_of(body: dict[str, Any]) -> Lesson:
-    file = msgspec.convert(body, _File)
+    file = msgspec.convert(body, _SceneFile)
     for key, known in (("controls", CONTROLS), ("metrics", METRICS)):
         if unknown := [name for name in getattr(file, key) or () if name not in known]:
             raise InputError(f"{key}: each is one of {', '.join(known)}, not {unknown[0]!r}")
@@ -221,7 +206,7 @@ def _scene_to_dict(scene: Scene) -> dict[str, Any]:
     }
 
 
-def _scene_of(file: _File) -> Scene:
+def _scene_of(file: _SceneFile) -> Scene:
     labels = {name: label for label, name in enumerate(file.classes)}
     for label, name in enumerate(file.classes):
         if labels[name] != label:
@@ -242,14 +227,14 @@ def _photo(file: bytes) -> Photo:
     return Photo(file, decode_image(file, "photo", MAX_PHOTO_PIXELS))
 
 
-def _box(det: _Box, labels: dict[str, int], tiles: tuple[Box, ...], place: str) -> SceneBox:
+def _box(det: _SavedBox, labels: dict[str, int], tiles: tuple[Box, ...], place: str) -> SceneBox:
     if det.tile and det.tile >= len(tiles):
         raise InputError(f"{place}: there is no tile at position {det.tile}, counting from 0")
     box, label = _corners(det.box, place), _label(det, labels, place)
     return SceneBox(box, det.score, label, det.tile, det.angle)
 
 
-def _object(gt: _Object, labels: dict[str, int], place: str) -> SceneObject:
+def _object(gt: _SavedObject, labels: dict[str, int], place: str) -> SceneObject:
     if gt.figure not in (None, *SILHOUETTES):
         raise InputError(f"{place}: figure is one of {', '.join(SILHOUETTES)}, not {gt.figure!r}")
     return SceneObject(_corners(gt.box, place), _label(gt, labels, place), gt.figure, gt.angle)

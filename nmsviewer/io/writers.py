@@ -13,8 +13,7 @@ import numpy as np
 
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically, write_folder
 from nmsviewer.io.common.files import stem_of
-from nmsviewer.io.common.image_index import GIVE_SIZE
-from nmsviewer.io.common.images import image_size_of
+from nmsviewer.io.common.images import GIVE_SIZE, image_size_of
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.model import (
     Advice,
@@ -27,7 +26,7 @@ from nmsviewer.model import (
     Outcome,
 )
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.geometry import smallest_rectangles, upright_corners
+from nmsviewer.model.rotated import smallest_rectangles, upright_corners
 from nmsviewer.runtime import task
 
 GIVE_MODEL_NAMES = Advice(
@@ -76,7 +75,7 @@ def is_for_dota(folder: Path) -> bool:
     return folder.absolute().name.lower().startswith("task1")
 
 
-def assumed_indices(classes: Classes) -> dict[int, int]:
+def _assumed_indices(classes: Classes) -> dict[int, int]:
     """Return a guess at the model's index for each id: its place or, with no names, itself."""
     if classes.unnamed.issuperset(classes.ids):
         return {id: id for id in classes.ids}
@@ -123,12 +122,12 @@ def _cell(value: object) -> object:
 
 
 def _shortest(values: Array) -> Array:
-    """float32 numbers as they are best written: 0.9, not 0.8999999761581421, and no bit lost."""
+    """Return float32 numbers as they are best written: 0.9, and not 0.8999999761581421."""
     return values.astype(np.float32).astype(str).astype(np.float64)
 
 
 def _rows(outcome: Outcome, boxes: Array) -> Iterator[tuple[int, int, float, list[float]]]:
-    """The image, label, score and box of each kept box."""
+    """Yield the image, label, score and box of each kept box."""
     images, scores = image_of_row(outcome.offsets), outcome.scores
     for start in range(0, len(boxes), step := 50_000):
         task.report("Writing boxes", start, len(boxes))
@@ -158,12 +157,12 @@ def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
     names = [msgspec.Raw(json.dumps(name)) if has_names else None for name in classes.names]
     return (
         _Result(images[image], classes.ids[label], box, score, names[label])
-        for image, label, score, box in _rows(outcome, outcome.kept(dataset.candidates).exact_xywh)
+        for image, label, score, box in _rows(outcome, dataset.candidates.kept_xywh(outcome))
     )
 
 
 def _rotated_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
-    """As Ultralytics writes them: `rbox` is cx cy w h angle, and `poly` the corners."""
+    """Yield results as Ultralytics writes them: `rbox` is cx cy w h angle, `poly` the corners."""
     corners = _corners(outcome)
     boxes = np.hstack([smallest_rectangles(corners), corners.reshape(-1, 8)])
     for image, label, score, box in _rows(outcome, boxes):
@@ -176,7 +175,7 @@ def _corners(outcome: Outcome) -> Array:
 
 
 def _dota_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
-    """A file for each class, of `image score x1 y1 ... x4 y4`."""
+    """Return a file for each class, with rows of `image score x1 y1 ... x4 y4`."""
     stems = file_stems(dataset.images)
     if spaced := [stem for stem in stems if len(stem.split()) != 1 or stem[0] == "#"]:
         raise InputError(f"DOTA's results cannot hold the image name {spaced[0]!r}: rename it")
@@ -198,7 +197,7 @@ def _csv_rows(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[object, ...]
 
 def _yolo_indices(classes: Classes) -> list[int]:
     """Return the number to write for each label. Classes that the model lacks come last."""
-    known = classes.model_index or assumed_indices(classes)
+    known = classes.model_index or _assumed_indices(classes)
     spare = count(max(known.values(), default=-1) + 1)
     return [known[id] if id in known else next(spare) for id in classes.ids]
 
@@ -219,11 +218,11 @@ def _names_file(folder: Path, classes: Classes) -> Iterator[tuple[str, bytes]]:
 
 
 def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
-    """`class cx cy w h score`, or four corners for a rotated box.
+    """Yield a file for each image, of `class cx cy w h score`, or of four corners if rotated.
 
     An image without boxes gets an empty file, to replace an old one.
     """
-    indices, xywh = _yolo_indices(dataset.classes), outcome.kept(dataset.candidates).exact_xywh
+    indices, xywh = _yolo_indices(dataset.classes), dataset.candidates.kept_xywh(outcome)
     xywh[:, :2] += xywh[:, 2:] / 2
     pairs = xywh.reshape(-1, 2, 2) if outcome.corners is None else outcome.corners
     for image, stem in enumerate(file_stems(dataset.images)):
@@ -247,7 +246,7 @@ def _size(info: ImageInfo) -> tuple[int, int]:
 
 
 def _check_not_read_from(folder: Path, dataset: Dataset) -> None:
-    """Even a new file among the labels would change them."""
+    """Refuse a folder that the boxes came from: even a new file there would change the input."""
     source = dataset.source
     for given in (source.candidates, source.truth) if source else ():
         if given and given.is_dir() and folder.is_dir() and folder.samefile(given):

@@ -1,16 +1,16 @@
-"""Suppression on one image, a pick at a time. Steps are worked out on demand, not stored."""
+"""What a method does on one image, a pick or a pair at a time. It is worked out on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Dataset, Fate, InputError, Settings
-from nmsviewer.suppression import suppress_dataset
+from nmsviewer.suppression import suppress, suppress_dataset
 from nmsviewer.suppression.pipeline import kernel_params, run_nms
-from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.shapes import overlaps_with
+from nmsviewer.suppression.tiles import clipped_to_tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,12 +85,12 @@ class Trace:
         return queue, scores, scores, by[queue] == pick
 
     def _decaying(self, index: int) -> tuple[Array, Array, Array, Array]:
-        """Like `_removing`, by running the method twice: a log of all decays could grow with n²."""
+        """Return the same arrays under decay, by running the method up to and past the pick."""
         picks, paused = self._picked.keep, np.ones(len(self._candidates), bool)
         paused[picks[:index]] = False
         before, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)
         queue = np.flatnonzero(paused & (before.fate == Fate.KEPT))
-        queue = queue[np.lexsort((self._candidates.ids[queue], -before.scores[queue]))]
+        queue = queue[np.lexsort((self._candidates.rows[queue], -before.scores[queue]))]
         paused[picks[index]] = False
         after, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)
         return queue, before.scores[queue], after.scores[queue], after.fate[queue] != Fate.KEPT
@@ -115,8 +115,9 @@ def decays_of(image: Dataset, settings: Settings, candidate: int) -> list[Decay]
     for k in np.flatnonzero(overlaps > 0):
         # Only the method knows its formula, so it is run on the pick and the candidate alone.
         pair, scores = [earlier[k], candidate], np.array([outcome.scores[k], score], np.float32)
-        two = candidates.take(np.array(pair), np.array([0, 2]))
-        two = replace(two, scores=scores, ids=two.ids.argsort().astype(np.int32), tile=None)
+        two = candidates.take(np.array(pair))
+        rows = two.rows.argsort().astype(np.int32)
+        two = replace(two, scores=scores, rows=rows, offsets=np.array([0, 2]), tile=None)
         after, _ = run_nms(two, settings, params)
         if after.scores[1] < score:
             decays.append(Decay(int(pair[0]), float(overlaps[k]), score, float(after.scores[1])))
@@ -124,3 +125,34 @@ def decays_of(image: Dataset, settings: Settings, candidate: int) -> list[Decay]
         if after.fate[1] != Fate.KEPT:
             break
     return decays
+
+
+def decay_factors(method: str, parameters: Mapping[str, float], overlaps: Array) -> Array:
+    """Return what a method multiplies a score by at each overlap: 0 where it removes the box.
+
+    The method is run on a pair of boxes for each overlap, and each pair is a class of its own.
+    """
+    boxes = np.tile([0.0, 0, 1, 1], (2 * len(overlaps), 1))
+    boxes[1::2, 2] = overlaps  # the share of the first box that the second covers
+    own: dict[str, Any] = {name: parameters[name] for name in METHODS[method].parameters}
+    settings = Settings(method=method, score=0, **own)
+    outcome = suppress(boxes, np.ones(len(boxes)), np.arange(len(boxes)) // 2, settings)
+    scores = np.zeros(len(boxes))
+    scores[outcome.keep] = outcome.scores
+    return scores[1::2]
+
+
+def overlaps_of(image: Dataset, settings: Settings, one: int, others: Array) -> Array:
+    """Return the method's overlap of candidate `one` with `others`, whatever their classes."""
+    params = kernel_params(image, settings)._replace(apart=False)
+    return overlaps_with(image.candidates, params, one, others)
+
+
+def thresholds_of(image: Dataset, settings: Settings, pick: int, tested: Array) -> Array:
+    """Return the overlap past which `pick` affects each of `tested`; infinite for never."""
+    if not METHODS[settings.method].run:
+        return np.full(len(tested), np.inf)
+    params, labels = kernel_params(image, settings), image.candidates.labels
+    across = np.inf if params.apart else params.cross_iou
+    same = params.group[labels[tested]] == params.group[labels[pick]]
+    return np.where(same, params.iou[labels[tested]], across)

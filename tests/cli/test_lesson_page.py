@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,9 +13,9 @@ import numpy as np
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.gui.teaching.drawing_svg import draw_svg
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, photo_of, save_lesson
+from nmsviewer.lessons import draw_svg
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.report.lesson import write_lesson
 from tests.pages import Page, in_browser, words
@@ -116,7 +118,7 @@ def test_the_drawing_follows_the_slider_and_gives_way_to_the_steps(cli, here):
 
 
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.show)
-def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(qapp, lesson):
+def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(lesson):
     names = tuple(f"<\0&{name}" for name in lesson.scene.classes)  # no XML as they stand
     lesson = replace(lesson, scene=replace(lesson.scene, classes=names))
     picture = draw_svg(lesson.scene.dataset(), lesson)
@@ -134,6 +136,16 @@ def test_a_page_has_the_controls_and_choices_that_its_lesson_says_to_try(here, l
     choices = re.findall("“(.+?)”", lesson.try_this)
     assert [name for name in named + choices if name not in controls] == []
     assert "click" not in lesson.try_this.lower()  # on the page, a drawing is only a picture
+
+
+def test_a_page_with_a_drawing_needs_no_qt(here):
+    program = (
+        "import sys, pathlib; from nmsviewer.io.scenes import lessons;"
+        "from nmsviewer.report.lesson import write_lesson;"
+        "write_lesson(pathlib.Path('out.html'), lessons()[0]); sys.exit('PySide6' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert "0.65 > 0.50" in Page(Path("out.html"))["drawing"].get("alt")
 
 
 @pytest.mark.parametrize("count", [0, 3000])
@@ -156,5 +168,7 @@ def test_flags_change_a_lessons_settings_or_are_refused(cli):
 def test_a_rotated_lesson_is_drawn_rotated(cli):
     (path,) = resource("lessons").glob("*rotated*")
     cli("report", path, "-o out.html")
-    for box in Page(Path("out.html")).all("svg[@id='scene']//polygon"):
+    boxes = Page(Path("out.html")).all("svg[@id='scene']//polygon[@class]")
+    assert boxes
+    for box in boxes:
         assert len({point.split(",")[0] for point in box.get("points").split()}) > 2

@@ -6,16 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from nmsviewer.gui.app.compare import Comparer
 from nmsviewer.gui.app.preferences import Preferences
-from nmsviewer.gui.app.unsaved import Unsaved
+from nmsviewer.gui.app.save import Unsaved
 from nmsviewer.gui.dialogs.detect import DetectDialog
-from nmsviewer.gui.dialogs.inputs import InputsDialog
-from nmsviewer.gui.dialogs.readings import ReadingsDialog
-from nmsviewer.gui.state.missing import with_found
+from nmsviewer.gui.dialogs.inputs import InputsDialog, ReadingsDialog
 from nmsviewer.gui.state.opened import (
     Opened,
     Read,
@@ -23,12 +21,12 @@ from nmsviewer.gui.state.opened import (
     load_paths,
     load_project,
     open_source,
+    with_found,
 )
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import as_control, title_of
-from nmsviewer.gui.widgets.fields import ask_for_path
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
 from nmsviewer.io.common.files import sample_source
@@ -46,18 +44,12 @@ from nmsviewer.model import (
     Settings,
     Source,
 )
-from nmsviewer.model.dataset import first_with_boxes, has_frames
 from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.frames import first_with_boxes, has_frames
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 
 PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
-
-
-def present(dialog: QDialog) -> None:
-    """Show a dialog that is used once."""
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.open()
 
 
 class Opener(QObject):
@@ -68,7 +60,7 @@ class Opener(QObject):
     ) -> None:
         super().__init__(window)
         self._window, self._state, self._preferences = window, state, preferences
-        self._unsaved = unsaved
+        self._unsaved, self.ask = unsaved, partial(preferences.ask_for_path, window)
         self._worker = Worker(self, state, "Opening", detached=True)
         # These outlive their dialogs, so that closing one never waits for its work.
         self._previewer, self._detector = Worker(self, state), Worker(self, state, "Model")
@@ -107,12 +99,13 @@ class Opener(QObject):
 
     def _reload(self, project: Project) -> None:
         """Load the open project with other files, which leaves it to be saved."""
+        state, saved = self._state, self._state.now.saved
 
         def put(opened: Opened) -> None:
             self._put(opened)
-            self._state.set(saved=None)
+            state.set(saved=saved)
 
-        self.load(partial(load_project, project, self._state.now.project), put)
+        self.load(partial(load_project, project, state.now.project), put)
 
     def add(self, paths: Sequence[Path]) -> None:
         """Open paths, which join the data that is open if they complete it. A model is run."""
@@ -147,7 +140,7 @@ class Opener(QObject):
 
     def ask_for_options(self) -> None:
         """Show the form with every input option."""
-        present(InputsDialog(self._window, self._base or Source(), self.open))
+        InputsDialog(self._window, self._base or Source(), self.open).open_once()
 
     def ask_for_model(self) -> None:
         """Show the dialog that runs a detector."""
@@ -156,8 +149,8 @@ class Opener(QObject):
     def offer_model(
         self, model: Path | None, base: Source, done: Callable[[Source], None] | None = None
     ) -> None:
-        """Offer to run a model on the images of `base`. `done` takes the result, or `open`."""
-        present(DetectDialog(self._window, self._detector, base, done or self.open, model))
+        """Offer to run a model on the images of `base`. Open its candidates, or call `done`."""
+        DetectDialog(self._window, self._detector, base, done or self.open, model).open_once()
 
     def show(self, opened: Opened) -> None:
         """Put what was loaded into the state, once any work that it replaces is settled."""
@@ -183,12 +176,10 @@ class Opener(QObject):
         return {*old.paths} <= {*new.paths}
 
     def _put(self, opened: Opened) -> None:
-        changes, state = dict(opened.changes), self._state
+        changes, state, own = dict(opened.changes), self._state, self._state.now.loaded.source
         if opened.dataset is not None:
             self.put_data(opened.dataset, changes, extends=self._extends(opened))
-        elif opened.class_map not in (None, state.now.class_map) and (
-            own := state.now.loaded.source
-        ):
+        elif own and opened.class_map not in (None, own.class_map):
             self._open_with(replace(own, class_map=opened.class_map), changes)
         elif "settings" in changes:
             scene = changes.pop("scene", None)
@@ -197,8 +188,9 @@ class Opener(QObject):
             if scene:
                 state.open_scene(scene, settings, **changes)
             else:
-                state.edit(settings=settings, **changes)
-                state.count_as_saved(state.now.choices)
+                scoring = state.now.as_chosen(changes.pop("scoring", state.now.scoring))
+                state.edit(settings=settings, scoring=scoring, **changes)
+                state.count_as_saved(state.now)
             state.set(message=_banner(warnings))
         if opened.recent:
             self._preferences.add_recent(opened.recent)
@@ -220,12 +212,13 @@ class Opener(QObject):
             warnings = ()  # the classes come back with the files
         if has_frames(dataset):
             changes.setdefault("image", first_with_boxes(dataset))
-        other_files = state.now.project and dataset.source != work.loaded.source
+        # Adding a file to loose files is no work that could be lost. Renaming their classes is.
         renamed = dataset.source and dataset.source.class_map != work.class_map
-        modified = extends and (other_files or renamed or work.choices != state.now.saved)
+        has_work = state.now.project or renamed or work.choices != state.now.saved
         changes |= {"settings": settings, "pinned": pinned}
         state.open(dataset, **_notices_of(dataset, warnings) | changes)
-        state.set(saved=None if modified else state.now.choices)
+        if not (extends and has_work):
+            state.set(saved=state.now.choices)
 
     def _work_for(self, dataset: Dataset) -> dict[str, Any]:
         """Return the user's work on the open data, for `dataset`, which extends that data."""
@@ -251,11 +244,13 @@ class Opener(QObject):
 
         def show_form() -> None:
             asked = error.source or error.readings[0].source
-            present(InputsDialog(self._window, asked, chosen, error.worded(as_control)))
+            InputsDialog(self._window, asked, chosen, error.worded(as_control)).open_once()
 
         if error.readings:
             theme = self._state.now.theme
-            present(ReadingsDialog(self._window, self._previewer, theme, error, chosen, show_form))
+            ReadingsDialog(
+                self._window, self._previewer, theme, error, chosen, show_form
+            ).open_once()
         else:
             show_form()
 
@@ -264,17 +259,9 @@ class Opener(QObject):
         refuse = partial(self.refuse, chosen=lambda answer: self.load(partial(read, answer), then))
         self._worker.submit(read, then or self.show, refuse)
 
-    def ask(self, title: str, kinds: str = "", *, folder: bool) -> Path | None:
-        """Ask for a folder or a file, starting where the last one was."""
-        if path := ask_for_path(
-            self._window, title, self._preferences.folder, kinds, folder=folder
-        ):
-            self._preferences.put("folder", str(path.parent))
-        return path
-
 
 def _resolved(settings: Settings, classes: Classes) -> tuple[Settings, tuple[Notice, ...]]:
-    """Like `Settings.resolved`, but where it would refuse, give up what cannot apply, and warn."""
+    """Like `Settings.resolved`, but drop a choice of classes or groups that cannot apply."""
     try:
         return settings.resolved(classes)
     except InputError as error:

@@ -1,19 +1,101 @@
-"""Loading paths into what the window should show. It imports no Qt, so it runs before Qt starts."""
+"""Load paths into what the window should show, and a project as far as its files still exist.
+
+This imports no Qt, so it runs before Qt starts.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from nmsviewer.gui.state.missing import BASELINE, Missing
 from nmsviewer.gui.state.models import Models, load_asking, no_data
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.open import open_paths
-from nmsviewer.io.project import Against, Project, open_project, saved_kind
+from nmsviewer.io.open import Contents, open_paths
+from nmsviewer.io.project import Against, Project, saved_kind
 from nmsviewer.io.scenes import open_lesson
-from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
+from nmsviewer.model import AmbiguousInput, Classes, Dataset, InputError, Settings, Source
 from nmsviewer.model.defaults import starting_settings
-from nmsviewer.model.source import ClassMap
+from nmsviewer.model.source import PATH_FIELDS, ClassMap
+
+BASELINE = "baseline"
+"""The name of A's candidates in `Missing.paths`. The other names are fields of `Source`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Missing:
+    """The files of `project` that have gone, by part. With them, saving it again loses nothing."""
+
+    project: Project
+    paths: dict[str, Path]
+    against: Against | None = None
+    """A, if it is another model that could not be loaded, or has no B to be compared with."""
+    problem: str = ""
+    """Why the files that remain could not be loaded either."""
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        """Look on the disk for each file of `project`."""
+        paths = {name: getattr(project.source, name) for name in PATH_FIELDS}
+        if project.against and project.against.source:
+            paths[BASELINE] = project.against.source.candidates
+        return cls(project, {name: path for name, path in paths.items() if path and _is_gone(path)})
+
+    @property
+    def remaining(self) -> Source:
+        """The project's source, without the files that have gone."""
+        gone: dict[str, Any] = dict.fromkeys(self.paths.keys() - {BASELINE})
+        return replace(self.project.source, **gone)
+
+    def without_baseline(self) -> Self:
+        """Return what is still missing once A is another model."""
+        paths = {name: path for name, path in self.paths.items() if name != BASELINE}
+        return replace(self, paths=paths, against=None)
+
+    def whole_source(self, loaded: Source) -> Source:
+        """Return `loaded` with the missing paths back in the places that are still empty."""
+        empty = [name for name in self.paths if name != BASELINE and not getattr(loaded, name)]
+        gone: dict[str, Any] = {name: self.paths[name] for name in empty}
+        return replace(loaded, **gone)
+
+    def whole_settings(self, edited: Settings, classes: Classes, *, of_a: bool) -> Settings:
+        """Return `edited` with the project's thresholds and groups for classes that have gone.
+
+        A class goes with the only file that names it, and `classes` are those that remain.
+        """
+        saved = ((of_a and self.project.against) or self.project).settings
+        absent = {key for key in saved.class_keys if not classes.find(key)}
+        present = [key for key in saved.only_classes if key not in absent]
+        same_choice = classes.find_all(present) == classes.find_all(edited.only_classes)
+        waiting = [group for group in saved.groups if absent.intersection(group)]
+        taken = classes.find_all(key for group in waiting for key in group)
+        groups = [
+            group
+            for group in edited.groups
+            if absent.isdisjoint(group) and all(taken.isdisjoint(classes.find(k)) for k in group)
+        ]
+        return replace(
+            edited,
+            class_score={k: v for k, v in saved.class_score.items() if k in absent}
+            | dict(edited.class_score),
+            class_iou={k: v for k, v in saved.class_iou.items() if k in absent}
+            | dict(edited.class_iou),
+            only_classes=saved.only_classes if same_choice else edited.only_classes,
+            groups=[*groups, *waiting],
+        )
+
+
+def with_found(project: Project, part: str, path: Path) -> Project:
+    """Return `project` with one part at its new place. The way to read that part stays."""
+    if part != BASELINE:
+        found: dict[str, Any] = {part: path}
+        return replace(project, source=replace(project.source, **found))
+    assert project.against and project.against.source
+    of_a = replace(project.against.source, candidates=path)
+    return replace(project, against=Against(of_a, project.against.settings))
+
+
+def _is_gone(path: Path) -> bool:
+    return not any(path.iterdir()) if path.is_dir() else not path.exists()
 
 
 @dataclass(frozen=True)
@@ -42,24 +124,30 @@ def open_source(source: Source) -> Opened:
 
 def load_paths(paths: Sequence[Path], *answers: Source, base: Source | None = None) -> Opened:
     """Load what `paths` hold. Files that complete `base` are added to it."""
-    kind = saved_kind(paths[0]) if len(paths) == 1 else None
-    if kind == "project":
-        return load_project(open_project(paths[0]), paths[0], *answers)
-    if answers and kind is None:
-        return open_source(answers[-1])
-    contents = open_paths(paths)
-    if (found := contents.source) is not None:
-        return open_source(base.with_files(found) if base and _completes(found, base) else found)
-    parts = {
-        name: getattr(contents, name) for name in ("settings", "scoring", "goal", "scene", "lesson")
-    }
-    changes = {name: part for name, part in parts.items() if part}
-    if contents.scene is None:
-        return Opened(changes=changes, class_map=contents.class_map)
-    if contents.lesson is None:  # it goes to the sandbox
+    if answers and not (len(paths) == 1 and saved_kind(paths[0])):
+        return open_source(answers[-1])  # an answer names all the files: search no folder again
+    found = open_paths(paths)
+    if base and found.source and not found.project and _completes(found.source, base):
+        found = replace(found, source=base.with_files(found.source))
+    opened = load_contents(found, *answers)
+    if found.scene is None:
+        return opened
+    if found.lesson is None:  # a scene without words goes to the sandbox
         draft = open_lesson(paths[0])
-        changes |= {"draft": draft, "saved_scene": draft, "scoring": draft.scoring}
-    return Opened(changes=changes, recent=paths[0])
+        opened.changes.update(draft=draft, saved_scene=draft, scoring=draft.scoring)
+    return replace(opened, recent=paths[0])
+
+
+def load_contents(found: Contents, *answers: Source) -> Opened:
+    """Load the data that `found` names, if it names any, and take over its other parts."""
+    parts = ("settings", "scoring", "goal", "scene", "lesson")
+    changes = {name: part for name in parts if (part := getattr(found, name))}
+    if found.source is None:
+        return Opened(changes=changes, class_map=found.class_map)
+    if found.project:
+        project = Project(**{part.name: vars(found)[part.name] for part in fields(Project)})
+        return load_project(project, found.project, *answers)
+    return replace(open_source(answers[-1] if answers else found.source), changes=changes)
 
 
 def load_project(project: Project, file: Path | None, *answers: Source) -> Opened:
@@ -104,7 +192,10 @@ def _answered(project: Project, answer: Source) -> Project:
 
 
 def carried_over(settings: Settings, old: Dataset, new: Dataset) -> Settings:
-    """Return the starting settings of `new`, with what `settings` changed of those of `old`."""
+    """Return the starting settings of `new`, with the user's changes to those of `old` on top.
+
+    For example, an NMS IoU that the user moved is kept, and one left at its start follows `new`.
+    """
     before = vars(starting_settings(old))
     changed = {name: value for name, value in vars(settings).items() if value != before[name]}
     return replace(starting_settings(new), **changed)
@@ -126,7 +217,7 @@ def with_baseline(opened: Opened, candidates: Path) -> Opened:
 
 
 def _completes(found: Source, base: Source) -> bool:
-    """Return whether `found` add to `base`. A whole set, or other images, do not."""
+    """Return whether `found` adds to `base`. A whole dataset or other image set does not."""
     whole_set = found.candidates and (found.truth or found.images)
     other_images = found.images and base.images and found.images.resolve() != base.images.resolve()
     return not (whole_set or other_images)

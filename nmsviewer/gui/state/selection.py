@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nmsviewer.diagnosis.explain_box import explain_box
+from nmsviewer.diagnosis.explain_errors import explain_match, explain_miss
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.model import Array, Dataset
-from nmsviewer.present.explain_box import explain_box
-from nmsviewer.present.explain_errors import explain_match, explain_miss
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Selection:
     """Either `candidate` or `object`."""
     row: int
     pinned: bool = False
-    """While comparing, it was picked in A."""
+    """Whether the box was picked on A's canvas, while comparing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,11 @@ class Explanation:
     selection: Selection
     text: str
     subject: int
-    """The candidate in question, or -1. So are the next two."""
+    """The candidate in question, or -1."""
     suppressor: int
+    """The candidate that removed the subject, or -1."""
     object: int
+    """The row of the object concerned, or -1."""
     suppressed: Array = field(default_factory=lambda: np.zeros(0, int))
     """The candidates that the subject removed or decayed."""
     missed: bool = False

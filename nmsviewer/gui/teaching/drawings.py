@@ -1,39 +1,22 @@
 """The panel that paints the drawing that a lesson names in `show`."""
 
-from functools import partial
+from operator import attrgetter
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter
 
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.render.figure import paint_figure, text_width
+from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.teaching.average_precision import Area, TenCurves
-from nmsviewer.gui.teaching.cost import Cost
-from nmsviewer.gui.teaching.counts import Confusion, Counts, Thresholds
-from nmsviewer.gui.teaching.one_to_one import OneToOne
-from nmsviewer.gui.teaching.overlap import Decay, Hulls, Overlap, Seam
-from nmsviewer.gui.teaching.sheet import Drawing, Given, Sheet
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io.scenes import NEED_OBJECTS
+from nmsviewer.lessons import DRAWINGS, HEIGHT, WIDTH, drawing_for
+from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Scoring, Settings
+from nmsviewer.present.figure import Rect
+from nmsviewer.present.sheet import Sheet
 
-DRAWINGS: dict[str, type[Drawing]] = {
-    "overlap": Overlap,
-    "decay": Decay,
-    "counts": Counts,
-    "confusion": Confusion,
-    "ranking": Area,
-    "map": TenCurves,
-    "thresholds": Thresholds,
-    "one-to-one": OneToOne,
-    "cost": Cost,
-    "tiles": Seam,
-    "rotated": Hulls,
-}
-WIDTH, HEIGHT = 29, 23
-"""The ems that every drawing fits in."""
 _LARGEST = 1.5
 """Given room, a drawing's text grows to this many times the window's."""
 
@@ -43,9 +26,30 @@ def has_drawing(now: Snapshot) -> bool:
     return now.lesson is not None and now.lesson.show in DRAWINGS and not now.stepping
 
 
-def describe(drawing: Drawing) -> str:
-    """Return a drawing's formulas, a line each, for a screen reader."""
-    return "\n".join(" = ".join(formula) for formula in drawing.formulas())
+def _subject_row(now: Snapshot) -> int | None:
+    """Return the box that is selected or pointed at, or else the one that the lesson selects."""
+    chosen = now.selected or now.hovered
+    if chosen and chosen.kind == "candidate":
+        return chosen.row
+    return now.lesson.select if now.lesson else None
+
+
+def _work_out(now: Snapshot) -> Drawing | None:
+    assert now.lesson and now.scene
+    run = SceneRun(now.scene, now.current, now.settings, now.scoring_in_force)
+    if drawing := drawing_for(now.lesson.show, run, _subject_row(now)):
+        drawing.paint(Sheet(Rect(0, 0, WIDTH, HEIGHT), now.theme))  # to fill its caches here
+    return drawing
+
+
+_DRAWING = Computation(
+    _work_out,
+    lambda now: (now.current, now.settings, now.scoring_in_force, _subject_row(now)),
+    subject=attrgetter("lesson"),
+    when=has_drawing,
+    quiet=True,  # the banner already says why NMS refuses these settings
+    grace_ms=400,
+)
 
 
 class DrawingPanel(Panel):
@@ -58,37 +62,14 @@ class DrawingPanel(Panel):
         self.drawing: Drawing | None = None
         self.buttons: list[tuple[QRectF, Settings | Scoring]] = []
         self._pointer: QPointF | None = None
-        self._worker = Worker(self, state, grace_ms=400)
-        self.follow(self._forget, "lesson")
-        self.follow(self._ask, "result", "selected", "hovered")
-        self.follow(lambda _: self.update(), "theme")
+        self.follow(self._show, _DRAWING, "theme")
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, HEIGHT * self.fontInfo().pixelSize())
 
-    def _forget(self, now: Snapshot) -> None:
-        self._worker.drop()
-        self._show(None)
-        self._ask(now)
-
-    def _ask(self, now: Snapshot) -> None:
-        lesson, result, scene = now.lesson, now.result, now.scene
-        if not (lesson and scene and result and lesson.show in DRAWINGS):
-            return
-        if result.dataset is not now.current:  # of the lesson before, or of a drag that went on
-            return
-        if lesson.show in NEED_OBJECTS and not (result.matches and result.dataset.truth):
-            self._worker.drop()
-            self._show(None)
-            return
-        chosen = now.selected or now.hovered
-        row = chosen.row if chosen and chosen.kind == "candidate" else lesson.select
-        given = Given(scene, result, None if row is None else result.candidate_at(row))
-        self._worker.submit(partial(DRAWINGS[lesson.show], given), self._show)
-
-    def _show(self, drawing: Drawing | None) -> None:
-        self.drawing, self.buttons = drawing, []
-        self.setAccessibleDescription(describe(drawing) if drawing else "")
+    def _show(self, now: Snapshot) -> None:
+        self.drawing, self.buttons = now[_DRAWING], []
+        self.setAccessibleDescription(self.drawing.description if self.drawing else "")
         self.update()
 
     def paintEvent(self, event: QEvent) -> None:
@@ -96,11 +77,18 @@ class DrawingPanel(Panel):
             return
         fitting = min(self.width() / (WIDTH + 1.5), self.height() / (HEIGHT + 1))
         em = min(fitting, _LARGEST * self.fontInfo().pixelSize())
-        area = QRectF(self.rect()).adjusted(0.75 * em, em / 2, -0.75 * em, -em / 2)
+        area = Rect(0.75, 0.5, self.width() / em - 0.75, self.height() / em - 0.5)
+        pointer = (
+            None if self._pointer is None else (self._pointer.x() / em, self._pointer.y() / em)
+        )
+        sheet = Sheet(area, self.state.now.theme, text_width, pointer)
+        self.drawing.paint(sheet)
         with QPainter(self) as qt:
-            sheet = Sheet(qt, area, em, self.state.now.theme, self._pointer)
-            self.drawing.paint(sheet)
-        self.buttons = sheet.buttons
+            paint_figure(qt, sheet, em)
+        self.buttons = [
+            (QRectF(QPointF(*cell[:2]) * em, QPointF(*cell[2:]) * em), choice)
+            for cell, choice in sheet.buttons
+        ]
 
     def _button_at(self, position: QPointF) -> Settings | Scoring | None:
         return next((choice for area, choice in self.buttons if area.contains(position)), None)

@@ -1,25 +1,30 @@
 """Short ways to make the widgets and layouts that every panel uses."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QFontMetricsF, QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetricsF
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
     QCheckBox,
     QComboBox,
     QDialog,
+    QFileDialog,
     QGridLayout,
     QLabel,
     QLayout,
+    QMessageBox,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QTabWidget,
     QToolButton,
     QWidget,
 )
+from superqt import QCollapsible, QElidingLabel
 
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon
@@ -27,6 +32,7 @@ from nmsviewer.gui.theme import icon
 _SMALL_DIGIT = 7.7
 _FRAME = QSize(16, 48)
 STRETCH = None
+Answer = QMessageBox.StandardButton
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 Changed = Callable[[Any], object]
 """Called with a control's new value when the user changes it. `show_value` never calls it."""
@@ -161,6 +167,39 @@ def tabs(name: str, pages: Mapping[str, QWidget]) -> QTabWidget:
     return widget
 
 
+def fold(name: str, title: str, tip: str, note: QWidget, content: QWidget) -> QCollapsible:
+    """Return a button that shows and hides `content`. The `note` between them stays in sight."""
+    widget = QCollapsible(title, expandedIcon=icon("down"), collapsedIcon=icon("right"))
+    widget.setDuration(0)
+    widget.addWidget(content)
+    cast(QBoxLayout, widget.layout()).insertWidget(1, note)
+    for layout in filter(None, (widget.layout(), widget.content().layout())):
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+    named(widget.toggleButton(), name, title, tip)
+    widget.toggleButton().setProperty("role", "fold")
+    content.hide()  # folding alone would leave it within reach of the Tab key
+    widget.toggleButton().pressed.connect(content.show)
+    widget.toggled.connect(content.setVisible)
+    return widget
+
+
+def ask_for_path(
+    parent: QWidget, title: str, start: str, kinds: str = "", *, folder: bool
+) -> Path | None:
+    """Ask for an existing folder, or a file of these `kinds`. Return None if it is cancelled."""
+    if folder:
+        name = QFileDialog.getExistingDirectory(parent, title, start)
+    else:
+        name, _ = QFileDialog.getOpenFileName(parent, title, start, kinds)
+    return Path(name) if name else None
+
+
+def agrees(parent: QWidget, title: str, question: str, no: Answer = Answer.Cancel) -> bool:
+    """Ask a question in plain text, and return whether the answer is Yes. Enter presses `no`."""
+    return QMessageBox.question(parent, title, tooltip(question), Answer.Yes | no, no) == Answer.Yes
+
+
 class Dialog(QDialog):
     """A dialog with a title. Without a `height` it fits its contents, and `width` is its least."""
 
@@ -171,6 +210,11 @@ class Dialog(QDialog):
             self.resize(fitted(QSize(font_scaled(width), height), self))
         else:
             self.setMinimumWidth(font_scaled(width))
+
+    def open_once(self) -> None:
+        """Show the dialog over its window, and delete it when it closes."""
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.open()
 
 
 class CheckBox(QCheckBox):
@@ -204,13 +248,16 @@ class ComboBox(QComboBox):
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
         self.setMaxVisibleItems(20)
+        self._options: dict[Any, str] = {}
         self.offer(options)
         if changed:
             self.currentIndexChanged.connect(lambda _: changed(self.currentData()))
 
     def offer(self, options: Mapping[Any, str]) -> None:
         """Replace the values, without calling back."""
-        self._values = list(options)
+        if [*options.items()] == [*self._options.items()]:  # refilling would disturb an open menu
+            return
+        self._options = dict(options)
         with QSignalBlocker(self):
             self.clear()
             for value, title in options.items():
@@ -219,25 +266,31 @@ class ComboBox(QComboBox):
     def show_value(self, value: object) -> None:
         """Show a value without calling back."""
         with QSignalBlocker(self):
-            self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
+            self.setCurrentIndex([*self._options].index(value) if value in self._options else -1)
 
 
-class ElidedLabel(QLabel):
-    """One line of text that is shortened to fit, and never resizes anything."""
+class ElidedLabel(QElidingLabel):
+    """One line of plain text that is shortened in its middle to fit, and never resizes anything."""
 
     def __init__(self, name: str = "", role: str = "", text: str = "") -> None:
-        super().__init__(text, textFormat=Qt.TextFormat.PlainText)
-        self.setObjectName(name)
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText, objectName=name)
+        self.setElideMode(Qt.TextElideMode.ElideMiddle)
         self.setProperty("role", role)
 
-    def minimumSizeHint(self) -> QSize:
+    def sizeHint(self) -> QSize:
         return QSize(1, self.fontMetrics().height() + 2)
 
-    sizeHint = minimumSizeHint
+    minimumSizeHint = sizeHint
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideMiddle, self.width()
-        )
-        with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextSingleLine, text)
+
+class ProgressBar(QProgressBar):
+    """A thin bar without text."""
+
+    def __init__(self) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName("Progress")
+
+    def show_progress(self, done: int, total: int) -> None:
+        """Show the share that is done. With a `total` of 0, show only that work goes on."""
+        self.setMaximum(1000 if total else 0)  # Qt's own counts end at 2**31
+        self.setValue(round(1000 * done / max(total, 1)))

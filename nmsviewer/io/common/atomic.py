@@ -55,7 +55,7 @@ class Guard:
 
     def check_label_folder(self, folder: Path) -> None:
         """Refuse a folder of other boxes: even a new file among them would pass for one."""
-        if names := [file.name for file in labels_of_others(folder)]:
+        if names := [file.relative_to(folder).as_posix() for file in labels_of_others(folder)]:
             self.require_overwrite(
                 f"{folder} holds boxes that are no earlier output like this ({join_first(names)})"
             )
@@ -67,7 +67,7 @@ class Guard:
             raise InputError(cause, code="output_exists", advice=advice)
 
     def _is_input(self, file: Path, kind: str | None) -> bool:
-        """A file in an input folder counts, unless no such file is ever read from a folder."""
+        """Return whether a file is an input, or lies in an input folder and could be read."""
         may_hold_boxes = kind in (None, KEPT_JSON, KEPT_CSV, KEPT_TEXT)
         is_skipped = file.suffix.lower() in _NEVER_READ or is_kept_file(file.name)
         places = [file, *file.parents] if may_hold_boxes and not is_skipped else [file]

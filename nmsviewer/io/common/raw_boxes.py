@@ -2,26 +2,27 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.dataset import Origin
-from nmsviewer.model.geometry import hulls, to_corners, xywh_to_xyxy, xyxy_to_xywh
+from nmsviewer.model.boxes import xywh_to_xyxy, xyxy_to_xywh
+from nmsviewer.model.origin import Origin
+from nmsviewer.model.rotated import hulls, to_corners
 
+_T = TypeVar("_T")
 Role = Literal["candidates", "truth"]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 Size = tuple[int, int]
 """Width and height."""
 
-ROW_DEFAULTS = {
+_ROW_DEFAULTS = {
     "scores": np.nan,
     "area": np.nan,
     "crowd": False,
@@ -32,8 +33,10 @@ ROW_DEFAULTS = {
     "any_class": False,
     "tile": -1,
     "angles": np.nan,
+    "corners": np.nan,
 }
-_ROW_FIELDS = ("image", "boxes", "corners", "labels", *ROW_DEFAULTS)
+"""The value of each optional column in the rows of a file that lacks it."""
+_ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
 
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
@@ -41,20 +44,26 @@ NO_LABEL = np.iinfo(np.int32).min
 """In place of a class that is missing or is not a whole number."""
 
 
-_BLOCK_ROWS = 200_000
-
-
-class Numbering(Enum):
+class LabelKind(Enum):
     """What the labels of a file stand for."""
 
     IDS = auto()
-    """Category ids."""
+    """Category ids, as in COCO."""
     INDICES = auto()
     """Positions in a list of classes."""
     EITHER = auto()
     """Ids, unless they only make sense as positions."""
     NAMES = auto()
     """Nothing but their names: the numbers are the reader's own."""
+
+
+class Cut(NamedTuple):
+    """Where a tile was cut from an image, after that was enlarged by `scale`."""
+
+    image: str
+    scale: float
+    x: float
+    y: float
 
 
 class ImageRef(NamedTuple):
@@ -77,6 +86,8 @@ class ImageRef(NamedTuple):
     """The x1 y1 x2 y2 of each, if the detector ran on tiles of it."""
     frame: int | None = None
     """Its number, if its file says that it is a frame of a sequence."""
+    cut_from: Cut | None = None
+    """If its name says that it is a tile of a larger image, where it lies in that image."""
     no_label_file: bool = False
     """A data.yaml lists the image, but it has no file of labels."""
 
@@ -92,7 +103,7 @@ class RawBoxes:
     fmt: BoxFormat = "xyxy"
     scores: Array | None = None
     labels: Array | None = None
-    numbering: Numbering = Numbering.IDS
+    numbering: LabelKind = LabelKind.IDS
     names: Mapping[int, str] = field(default_factory=dict)
     area: Array | None = None
     crowd: Array | None = None
@@ -115,10 +126,10 @@ class RawBoxes:
     is_raw_head: bool = False
     """The boxes were decoded from a network's output."""
     notices: tuple[Notice, ...] = ()
-    shape_counts: Mapping[str, int] = field(default_factory=dict)
-    """Kinds of shape that were changed or left out, and how many of each."""
     left_out: tuple[str, ...] = ()
     """For each annotation that could not be read, its place and what is wrong with it."""
+    places: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    """Once images are matched: the position of each of `refs` among all the images, or -1."""
 
     @classmethod
     def of_image(cls, ref: ImageRef, boxes: Array, **columns: Any) -> Self:
@@ -128,17 +139,37 @@ class RawBoxes:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The arrays that have a row for each box, by name."""
+        return {name: own for name in _ROW_FIELDS if (own := getattr(self, name)) is not None}
+
+    @property
+    def owners(self) -> Array:
+        """Each row's position among all the images, once those are matched."""
+        owners: Array = self.places[self.image]
+        return owners
+
+    @property
+    def is_region(self) -> Array:
+        """A mask of the regions that are a crowd of every class."""
+        return np.zeros(len(self), bool) if self.any_class is None else self.any_class.astype(bool)
+
     def take(self, rows: Array) -> Self:
         """Return the rows that a mask or an array of positions selects."""
-        columns = {name: getattr(self, name) for name in _ROW_FIELDS}
-        return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
+        return replace(self, **{name: column[rows] for name, column in self.columns.items()})
+
+    def by_image(self) -> Self:
+        """Return the rows in the order of their `owners`."""
+        return self.take(np.argsort(self.owners, kind="stable"))
+
+    def offsets(self, images: int) -> Array:
+        """Return where the rows of each image start, and the last ones end, after `by_image`."""
+        return np.searchsorted(self.owners, np.arange(images + 1, dtype=np.int32)).astype(np.int64)
 
     def without_blank_rows(self) -> Self:
         """Drop rows with nothing but an image, which is how a table lists an empty image."""
-        blank = np.isnan(self.boxes[:, 0])
-        if not blank.any():
-            return self
-        blank &= np.isnan(self.boxes).all(axis=1)
+        blank: Array = np.all(np.isnan(self.boxes), axis=1)
         if self.labels is not None:
             blank &= self.labels == NO_LABEL
         if self.scores is not None:
@@ -159,6 +190,10 @@ class RawBoxes:
         return f"{ref.file or 'the arrays'}, box {number} of image {ref.name or ref.id}"
 
 
+Sides = dict[Role, RawBoxes]
+"""The boxes of the truth and then of the candidates. Either may be absent."""
+
+
 def rotated_columns(boxes: Array) -> dict[str, Any]:
     """Return the `boxes` and `corners` of N x 5 or N x 4 x 2 rotated boxes."""
     corners = to_corners(boxes)
@@ -167,13 +202,6 @@ def rotated_columns(boxes: Array) -> dict[str, Any]:
         negative = (boxes[:, 2:4] < 0).any(axis=1)
         xyxy[negative] = xyxy[negative][:, [2, 3, 0, 1]]
     return {"boxes": xyxy, "corners": corners}
-
-
-def bounding_box(points: Array) -> list[float]:
-    """Return the x1 y1 x2 y2 box around N x 2 points."""
-    if not len(points):
-        return [np.nan] * 4
-    return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
 
 
 def tidy_name(name: str) -> str:
@@ -186,6 +214,12 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def distinct(values: Sequence[_T]) -> tuple[list[_T], Array]:
+    """Return the distinct values in order of appearance, and each value's position among them."""
+    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    return list(positions), np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+
+
 def whole_labels(values: Array) -> Array:
     """Return class numbers as int32, with `NO_LABEL` for any that is not one."""
     labels = values.astype(np.int32)
@@ -193,7 +227,9 @@ def whole_labels(values: Array) -> Array:
     return labels
 
 
-def label_columns(classes: Sequence[str | float | None], codes: Array | None = None) -> Any:
+def label_columns(
+    classes: Sequence[str | float | None], codes: Array | None = None
+) -> dict[str, Any]:
     """Return the `labels`, `numbering` and `names` of classes written as words or as numbers.
 
     Row i is of class `classes[codes[i]]`, or else of `classes[i]`.
@@ -204,16 +240,16 @@ def label_columns(classes: Sequence[str | float | None], codes: Array | None = N
         if any(map(_only_looks_numeric, words)):
             raise ValueError
         labels = whole_labels(np.array([np.nan if is_missing(w) else w for w in words], np.float64))
-        return {"labels": labels[rows], "numbering": Numbering.EITHER}
+        return {"labels": labels[rows], "numbering": LabelKind.EITHER}
     except ValueError:
         numbers = {word: number for number, word in enumerate(sorted(set(words) - {""}))}
         labels = np.array([numbers.get(word, NO_LABEL) for word in words], np.int32)
         names = {number: word for word, number in numbers.items()}
-        return {"labels": labels[rows], "numbering": Numbering.NAMES, "names": names}
+        return {"labels": labels[rows], "numbering": LabelKind.NAMES, "names": names}
 
 
 def _only_looks_numeric(word: str) -> bool:
-    """Python would read 1_0 as a number, and a barcode is too long for a class id."""
+    """Return whether a word is like 1_0, which Python reads as a number, or like a barcode."""
     is_long = re.fullmatch(r"[0-9]{10,}", word)
     return "_" in word or bool(is_long and (word[0] == "0" or float(word) >= 2**31))
 
@@ -263,23 +299,13 @@ def looks_normalised(boxes: Array) -> bool:
     return bool(len(sample) and (np.abs(sample) < 1.6).all(axis=1).mean() > 0.5)
 
 
-def stack(all_parts: Iterable[RawBoxes], where: object) -> RawBoxes:
-    """Join the boxes of one role's files. There must be at least one."""
-    blocks: list[RawBoxes] = []
-    parts: list[RawBoxes] = []
-    count = joined = 0
-    for raw in all_parts:
+def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
+    """Join the boxes of one role's files. There must be at least one. Errors name `where`."""
+    parts, count = [], 0
+    for raw in each_file:
         parts.append(raw)
         count += len(raw)
         limits.check(count, limits.MAX_BOXES, "boxes", where)
-        # The memory of thousands of small arrays is reused, but never given back: join them early.
-        if count - joined > _BLOCK_ROWS:
-            blocks.append(_joined(parts, where))
-            parts, joined = [], count
-    return _joined(blocks + parts, where)
-
-
-def _joined(parts: list[RawBoxes], where: object) -> RawBoxes:
     if len(parts) == 1:
         return parts[0]
     filled = [part for part in parts if len(part)] or parts[:1]
@@ -298,38 +324,26 @@ def _joined(parts: list[RawBoxes], where: object) -> RawBoxes:
         refs=[ref for part in parts for ref in part.refs],
         image=image,
         boxes=np.concatenate([part.boxes for part in filled]),
-        corners=_stacked_corners(filled),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         left_out=tuple(fault for part in parts for fault in part.left_out),
-        shape_counts=sum(
-            (Counter(part.shape_counts) for part in parts if part.shape_counts), Counter[str]()
-        ),
-        **{name: _stacked_column(filled, name) for name in ROW_DEFAULTS},
+        **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
         **_stacked_labels(filled, where),
     )
 
 
 def _label_kind(raw: RawBoxes) -> tuple[bool, bool]:
-    return raw.labels is None, raw.numbering is Numbering.INDICES
+    return raw.labels is None, raw.numbering is LabelKind.INDICES
 
 
 def _stacked_column(parts: list[RawBoxes], name: str) -> Any:
     columns = [getattr(part, name) for part in parts]
-    if all(column is None for column in columns):
+    if (some := next((column for column in columns if column is not None), None)) is None:
         return None
     return np.concatenate(
         [
-            np.full(len(part), ROW_DEFAULTS[name]) if column is None else column
+            np.full((len(part), *some.shape[1:]), _ROW_DEFAULTS[name]) if column is None else column
             for part, column in zip(parts, columns, strict=True)
         ]
-    )
-
-
-def _stacked_corners(parts: list[RawBoxes]) -> Array | None:
-    if all(part.corners is None for part in parts):
-        return None
-    return np.concatenate(
-        [np.full((len(p), 4, 2), np.nan) if p.corners is None else p.corners for p in parts]
     )
 
 
@@ -337,7 +351,7 @@ def _stacked_labels(parts: list[RawBoxes], where: object) -> Any:
     labelled = [(part, part.labels) for part in parts if part.labels is not None]
     if not labelled:
         return {}
-    if any(part.numbering is Numbering.NAMES for part in parts):
+    if any(part.numbering is LabelKind.NAMES for part in parts):
         words: dict[str | None, int] = {}
         codes = []
         for part, labels in labelled:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nmsviewer.io.common.files import (
+    Decoder,
     contents,
     is_image,
     is_kept_file,
@@ -54,6 +55,7 @@ class FoundPath:
 class FolderScan:
     """The sets of boxes, the images and the files of names found so far."""
 
+    decoder: Decoder
     boxes: dict[Role, list[FoundPath]] = field(
         default_factory=lambda: {"candidates": [], "truth": []}
     )
@@ -96,7 +98,7 @@ class FolderScan:
     def add_names(self, path: Path) -> None:
         """Add a file if it lists class names."""
         with suppress(InputError):  # most YAML files are about something else
-            read_names(path)
+            read_names(path, self.decoder)
             self.names.append(path)
 
     def _add_contents(self, folder: Path, files: list[str]) -> None:
@@ -111,11 +113,11 @@ class FolderScan:
                 self.add_names(folder / name)
 
     def _add_group(self, folder: Path, names: list[str]) -> bool:
-        """Files of one suffix: a set each, or together one set with a file for each image."""
+        """Add files of one suffix. Return whether they are one set, with a file for each image."""
         whole = FoundPath(folder, frozenset(stem_of(name.rpartition(".")[0]) for name in names))
-        sniffed = sniff_files(folder, names) if len(names) > FEW_FILES else None
+        sniffed = sniff_files(folder, names, self.decoder) if len(names) > FEW_FILES else None
         if not (sniffed and sniffed.one_image):
-            found = {name: hint for name in names if (hint := sniff(folder / name))}
+            found = {name: hint for name in names if (hint := sniff(folder / name, self.decoder))}
             roles = {_role_in(name) or hint.role for name, hint in found.items()}
             if len(roles) != 1 or not all(hint.one_image for hint in found.values()):
                 for name, hint in found.items():
@@ -143,14 +145,16 @@ def _is_unread_data(name: str) -> bool:
 
 
 def _role_in(name: str) -> Role | None:
-    """Only the first word tells: `helmet-detections` may well be a whole project."""
+    """Return the role that a name starts with: `gt-small` has one, `helmet-detections` none."""
     return next((role for role, words in _ROLE_WORDS.items() if words.match(name.lower())), None)
 
 
 def pairings(scan: FolderScan, given: Source) -> list[Source]:
     """Return each set of candidates with each truth, images and names that fit, likeliest first."""
     candidates, truths = scan.boxes["candidates"], scan.boxes["truth"]
-    distinct = {tuple(read_names(path).items()): path for path in reversed(scan.names)}
+    distinct = {
+        tuple(read_names(path, scan.decoder).items()): path for path in reversed(scan.names)
+    }
     name_files: list[Path | None] = list(distinct.values())
 
     def choices(path: Path | None, items: list[FoundPath]) -> Sequence[FoundPath | None]:
@@ -183,7 +187,10 @@ def _words(item: FoundPath | None) -> set[str]:
 def _namesakes(
     truths: list[FoundPath], chosen: FoundPath | None, rivals: list[FoundPath]
 ) -> list[FoundPath]:
-    """Of gt and gt-small, the second goes with model-small, and the first with other models."""
+    """Return the truths that go with the `chosen` candidates by the words in their names.
+
+    Of gt and gt-small, the second goes with model-small, and the first with other models.
+    """
     if not chosen or len(truths) < 2:
         return truths
     telling = set[str]().union(*map(_words, truths)) - set.intersection(*map(_words, truths))
@@ -200,7 +207,7 @@ def _best(items: list[FoundPath], merit: Callable[[FoundPath], int]) -> list[Fou
 
 
 def _closeness(one: FoundPath, other: FoundPath) -> int:
-    """The depth of the folder that holds both."""
+    """Return the depth of the deepest folder that holds both."""
     paths = one.path.absolute().parts, other.path.absolute().parts
     differing = (depth for depth, (a, b) in enumerate(zip(*paths, strict=False)) if a != b)
     return next(differing, min(map(len, paths)) - (paths[0] != paths[1]))

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from nmsviewer.io.common.image_index import ImageIndex
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.images import pixels_of, size_of_file
 from nmsviewer.io.common.limits import naming
-from nmsviewer.io.common.raw_boxes import ImageRef, Numbering, RawBoxes, Role, stack
-from nmsviewer.io.loading.build import DatasetBuilder
-from nmsviewer.io.loading.sanity_checks import sanity_checks
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role, Sides, stack
+from nmsviewer.io.loading.build import build_dataset
+from nmsviewer.io.loading.checks import sanity_checks
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.readers import keyed
 from nmsviewer.io.readers.class_names import read_names
 from nmsviewer.model import Dataset, ImageInfo, InputError
@@ -38,19 +40,21 @@ def from_arrays(
         raise InputError("scores must be numbers, one for each box, not None")
     info = _image_info(image)
     ref = ImageRef(info.name, size=info.size)
-    builder = DatasetBuilder(ImageIndex(None))
+    images, sides = ImageIndex(None, None, Decoder()), Sides()
     if truth is not None:
-        builder.add("truth", _truth(truth, ref))
+        sides["truth"] = match_images(_truth(truth, ref), "truth", images, None)
     values = {"boxes": boxes, "scores": scores, "labels": labels}
-    builder.add("candidates", keyed.keyed_boxes(values, ref, Numbering.INDICES))
-    dataset = builder.dataset(dict.fromkeys(("truth", "candidates"), class_names(names)))
+    found = keyed.keyed_boxes(values, ref, LabelKind.INDICES)
+    sides["candidates"] = match_images(found, "candidates", images, sides.get("truth"))
+    listed = class_names(names, Decoder())
+    dataset = build_dataset(images, sides, {"truth": listed, "candidates": listed}, None)
     # How files were paired is worth saying; how arrays were is not.
     said = tuple(notice for notice in dataset.notices if notice.warning or notice.heading)
     dataset = replace(dataset, images=(replace(info, id=dataset.images[0].id),))
     return replace(dataset, notices=said + sanity_checks(dataset))
 
 
-def boxes_by_image(images: ByImage, role: Role, numbering: Numbering) -> RawBoxes:
+def boxes_by_image(images: ByImage, role: Role, numbering: LabelKind) -> RawBoxes:
     """Return the boxes of many images. Those of a list have their positions as ids."""
     if isinstance(images, Mapping) and "boxes" in keyed.meanings(map(str, images)):
         raise InputError(f"{role} must hold a mapping for each image. For one image, use a list")
@@ -94,23 +98,23 @@ def _truth(truth: Any, ref: ImageRef) -> RawBoxes:
     if "boxes" not in values:
         raise InputError("truth: a mapping needs the key 'boxes'")
     with naming("truth"):
-        return keyed.keyed_boxes(values, ref, Numbering.INDICES)
+        return keyed.keyed_boxes(values, ref, LabelKind.INDICES)
 
 
 def _is_pair(truth: Any) -> bool:
-    """Boxes and labels, and not two boxes."""
+    """Return whether the truth is a pair of boxes and labels, and not a list of two boxes."""
     if not (isinstance(truth, tuple | list) and len(truth) == 2):
         return False
     first = keyed.array_of(truth[0], "truth")
     return first.ndim >= 2 or not first.size
 
 
-def class_names(names: Any) -> dict[int, str]:
+def class_names(names: Any, decoder: Decoder) -> dict[int, str]:
     """Return names by class number from a list, a mapping, a names file or None."""
     if names is None:
         return {}
     if isinstance(names, str | os.PathLike):
-        return read_names(Path(names))
+        return read_names(Path(names), decoder)
     try:
         pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
         return {int(number): str(name) for number, name in pairs}

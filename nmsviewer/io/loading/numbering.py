@@ -7,12 +7,36 @@ from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Numbering, RawBoxes, Role, to_xyxy
-from nmsviewer.io.loading.class_lists import COCO_IDS, COCO_NAMES, SYNONYMS, VOC_NAMES
+from nmsviewer.io.common.raw_boxes import LabelKind, Sides, to_xyxy
 from nmsviewer.model import Array
-from nmsviewer.model.arrays import image_of_row
+from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
-from nmsviewer.model.geometry import box_iou
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+COCO_NAMES = _names(
+    """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
+    fire hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant,
+    bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, snowboard,
+    sports ball, kite, baseball bat, baseball glove, skateboard, surfboard, tennis racket, bottle,
+    wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich, orange, broccoli, carrot,
+    hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv, laptop,
+    mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock,
+    vase, scissors, teddy bear, hair drier, toothbrush"""
+)
+VOC_NAMES = _names(
+    """aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, diningtable, dog, horse,
+    motorbike, person, pottedplant, sheep, sofa, train, tvmonitor"""
+)
+
+_IN_COCO = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
+_SYNONYMS = _IN_COCO | {coco: voc for voc, coco in _IN_COCO.items()}
+"""From either list's name for a class to the other's, where more than spaces differ."""
+
 
 Names = Mapping[int, str]
 Votes = Counter[tuple[int, int]]
@@ -29,12 +53,12 @@ class BorrowedNames(dict[int, str]):
 
 
 @dataclass(frozen=True)
-class ClassList:
+class SideClasses:
     """The classes of one side, as they are understood."""
 
     used: list[int]
     names: Names
-    numbering: Numbering
+    numbering: LabelKind
     model_index: Mapping[int, int] = field(default_factory=dict)
     """By label, where the numbers or a list of the model's classes tell it."""
     onto: Mapping[int, int] = field(default_factory=dict)
@@ -50,18 +74,19 @@ class ClassList:
         return sorted({*self.used, *self.names})
 
 
-NO_CLASSES = ClassList([], {}, Numbering.NAMES)
+NO_CLASSES = SideClasses([], {}, LabelKind.NAMES)
 
 
-def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array]) -> Votes:
+def count_votes(sides: Sides, images: int) -> Votes:
     """Pair the label of each object with that of the best candidate on it, in a few images."""
-    truth, det = by_role.get("truth"), by_role["candidates"]
+    truth, det = sides.get("truth"), sides["candidates"]
     votes = Votes()
     if truth is None or det.labels is None:
         return votes
+    offsets = {role: raw.offsets(images) for role, raw in sides.items()}
     labels = np.zeros(len(truth), int) if truth.labels is None else truth.labels
     both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
-    for image in _voting_images(both, labels, offsets["truth"]):
+    for image in _voting_images(both, labels, truth.owners):
         objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
         if truth.crowd is not None:
             objects = objects[truth.crowd[objects] == 0]
@@ -77,9 +102,8 @@ def count_votes(by_role: Mapping[Role, RawBoxes], offsets: Mapping[Role, Array])
     return votes
 
 
-def _voting_images(images: Array, labels: Array, offsets: Array) -> Array:
+def _voting_images(images: Array, labels: Array, owners: Array) -> Array:
     """Return an even spread of `images`, and a few that hold each class, so that rare ones vote."""
-    owners = image_of_row(offsets)
     among = np.isin(owners, images)
     owners, labels = owners[among], labels[among]
     classes = np.unique(labels)[:_VOTING_CLASSES]
@@ -87,7 +111,7 @@ def _voting_images(images: Array, labels: Array, offsets: Array) -> Array:
     return np.unique(np.concatenate([images[:: len(images) // _VOTING_IMAGES + 1], *of_classes]))
 
 
-def by_name(own: ClassList, other: ClassList) -> ClassList:
+def by_name(own: SideClasses, other: SideClasses) -> SideClasses:
     """Return `own` with its labels paired by their names, or by COCO's and VOC's for them."""
     # Of two with one name, the one with objects is meant: Roboflow adds an empty category 0.
     used = set(other.used)
@@ -96,12 +120,12 @@ def by_name(own: ClassList, other: ClassList) -> ClassList:
     loose = {normalise_name(other.names[id]): id for id in order}
     spellings, plain = Counter(own.names.values()), set(map(normalise_name, own.names.values()))
     loose |= {
-        a: loose[b] for a, b in SYNONYMS.items() if a not in loose and b in loose.keys() - plain
+        a: loose[b] for a, b in _SYNONYMS.items() if a not in loose and b in loose.keys() - plain
     }
     onto = {}
     for label in own.labels:
         name = own.names.get(label)
-        is_own_id = own.numbering is not Numbering.NAMES and label in used
+        is_own_id = own.numbering is not LabelKind.NAMES and label in used
         if name == other.names.get(label) and (not name or spellings[name] > 1 or is_own_id):
             onto[label] = label
         elif name and normalise_name(name) in loose:
@@ -110,8 +134,8 @@ def by_name(own: ClassList, other: ClassList) -> ClassList:
 
 
 def read_numbers(
-    own: ClassList, listed: Names, other: ClassList, votes: Votes, *, from_val: bool = False
-) -> ClassList:
+    own: SideClasses, listed: Names, other: SideClasses, votes: Votes, *, from_val: bool = False
+) -> SideClasses:
     """Return a side that has only numbers, named by any `listed` names and paired with `other`.
 
     The numbers are read in the usual way, unless the `votes`, by (own label, other's), prove
@@ -132,15 +156,15 @@ def read_numbers(
     return replace(usual, model_index=known)
 
 
-def _agreeing(way: ClassList, votes: Votes) -> Votes:
+def _agreeing(way: SideClasses, votes: Votes) -> Votes:
     return Votes({pair: n for pair, n in votes.items() if way.onto.get(pair[0]) == pair[1]})
 
 
-def _same_on_used(a: ClassList, b: ClassList) -> bool:
+def _same_on_used(a: SideClasses, b: SideClasses) -> bool:
     return all(a.onto.get(label) == b.onto.get(label) for label in a.used)
 
 
-def _overrules(way: ClassList, usual: ClassList, votes: Votes, other: ClassList) -> bool:
+def _overrules(way: SideClasses, usual: SideClasses, votes: Votes, other: SideClasses) -> bool:
     """Return whether the boxes prove `way`, with which at least as many agree as with `usual`."""
     agreeing, usually = _agreeing(way, votes), _agreeing(usual, votes)
     paired = set(way.onto.values())
@@ -155,24 +179,24 @@ def _overrules(way: ClassList, usual: ClassList, votes: Votes, other: ClassList)
 
 
 def _listed_ways(
-    own: ClassList, listed: Names, other: ClassList, from_one: bool
-) -> Iterator[ClassList]:
+    own: SideClasses, listed: Names, other: SideClasses, from_one: bool
+) -> Iterator[SideClasses]:
     """Yield the ways to give numbers the names that were listed for them, the likeliest first."""
     if not listed:
         return
     keys = sorted(listed)
-    tells_indices = own.numbering is not Numbering.IDS or not isinstance(listed, BorrowedNames)
+    tells_indices = own.numbering is not LabelKind.IDS or not isinstance(listed, BorrowedNames)
 
-    def way(labels: Sequence[int], correction: str = "") -> ClassList:
+    def way(labels: Sequence[int], correction: str = "") -> SideClasses:
         names = {label: listed[key] for label, key in zip(labels, keys, strict=True)}
         indices = _places(labels) if tells_indices or from_one else {}
-        if not correction and (own.numbering is Numbering.INDICES or keys[0] == 0):
+        if not correction and (own.numbering is LabelKind.INDICES or keys[0] == 0):
             indices = _themselves([*labels, *own.used]) if tells_indices else {}
         fits = names.keys() >= set(own.used)
         named = replace(own, names=names, model_index=indices, fits=fits, correction=correction)
         return by_name(named, other)
 
-    has_ids = own.numbering is Numbering.IDS and other.numbering is not Numbering.NAMES
+    has_ids = own.numbering is LabelKind.IDS and other.numbering is not LabelKind.NAMES
     as_listed = way(keys)
     written = [_as_written(own, other)] if has_ids and other.names else []
     written = [one for one in written if not _same_on_used(one, as_listed)]
@@ -182,32 +206,34 @@ def _listed_ways(
     # Category ids stay as written wherever they can, unless the names are listed by id.
     yield from (*written, as_listed) if keys[0] == 0 else (as_listed, *written)
     yield way(range(len(keys)), "class numbers counted from 0")
-    if own.numbering is not Numbering.INDICES:
+    if own.numbering is not LabelKind.INDICES:
         yield counted
     if len(keys) == len(COCO_IDS):
         yield way(COCO_IDS, "class numbers read as COCO's category ids")
 
 
-def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator[ClassList]:
+def _unlisted_ways(own: SideClasses, other: SideClasses, from_val: bool) -> Iterator[SideClasses]:
     """Yield the ways to pair bare numbers with the other side's classes, the likeliest first."""
 
-    def way(onto: Mapping[int, int], correction: str = "", are_indices: bool = False) -> ClassList:
+    def way(
+        onto: Mapping[int, int], correction: str = "", are_indices: bool = False
+    ) -> SideClasses:
         indices = _themselves([*onto, *own.used]) if are_indices else {}
         fits = onto.keys() >= set(own.used)
         return replace(own, onto=onto, model_index=indices, fits=fits, correction=correction)
 
-    def standard(names: list[str], labels: Sequence[int], what: str) -> ClassList:
-        whole = ClassList([], dict(zip(labels, names, strict=True)), Numbering.NAMES)
+    def standard(names: list[str], labels: Sequence[int], what: str) -> SideClasses:
+        whole = SideClasses([], dict(zip(labels, names, strict=True)), LabelKind.NAMES)
         read = way(by_name(whole, other).onto, f"class numbers read as {what}", labels[0] == 0)
         return replace(read, fits=whole.names.keys() >= set(own.used))
 
-    is_index = own.numbering is Numbering.INDICES
-    if other.numbering is Numbering.NAMES:
+    is_index = own.numbering is LabelKind.INDICES
+    if other.numbering is LabelKind.NAMES:
         alone = len(own.used) == len(other.labels) == 1
         yield way({own.used[0]: other.labels[0]} if alone else {}, are_indices=is_index)
     elif other.names:
         as_indices = way(dict(enumerate(other.labels)), are_indices=True)
-        if own.numbering is Numbering.IDS:
+        if own.numbering is LabelKind.IDS:
             as_indices = replace(as_indices, correction="class numbers counted from 0")
         written = _as_written(own, other)
         yield from (as_indices, written) if is_index else (written, as_indices)
@@ -218,7 +244,7 @@ def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator
         yield standard(COCO_NAMES, COCO_IDS, "COCO's category ids")
         yield standard(VOC_NAMES, range(20), "VOC's 20 classes")
         yield standard(VOC_NAMES, range(1, 21), "VOC's 20 classes, from 1")
-    if other.numbering is Numbering.NAMES:
+    if other.numbering is LabelKind.NAMES:
         return
     for step in (-1, 1):
         ids = other.labels if other.names else {*other.used, *(k + step for k in own.used)} - {-1}
@@ -231,7 +257,7 @@ def _unlisted_ways(own: ClassList, other: ClassList, from_val: bool) -> Iterator
         yield way(dict(enumerate(COCO_IDS)), "class numbers read as COCO's 80 classes", True)
 
 
-def _as_written(own: ClassList, other: ClassList) -> ClassList:
+def _as_written(own: SideClasses, other: SideClasses) -> SideClasses:
     fits = set(other.labels) >= set(own.used)
     return replace(own, onto=_themselves(other.labels), fits=fits)
 

@@ -1,0 +1,304 @@
+"""The tables and the histograms in the tabs beside the gallery. A row or a bar opens its crops."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtWidgets import QLineEdit
+
+from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
+from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.gui.errors.filters import OpenCrops, Predicate
+from nmsviewer.gui.errors.findings import FINDINGS, KEPT, MISS, Findings
+from nmsviewer.gui.errors.items import Items
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.plots.histogram import Histogram
+from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import format_count, format_metric, title_of
+from nmsviewer.gui.theme import class_colour
+from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.model import METHODS, Array
+from nmsviewer.model.arrays import image_of_row
+from nmsviewer.model.text import pluralize
+
+
+class FindingsPage(Panel):
+    """A view of the findings, in a tab beside the gallery."""
+
+    title: str
+    truth: bool | None = None
+    """Whether the page is for data with ground truth, or without. None is for both."""
+    cells: Callable[[], Iterable[list[object]]] | None = None
+    """Gives the page's table for Export CSV, if it has one."""
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        super().__init__(state)
+        self.open_crops = open_crops
+        self.follow(self.refresh, FINDINGS, "class_filter", "theme")
+
+    def set_parts(self, *parts: ui.Item) -> None:
+        """Lay the page out, from top to bottom."""
+        self.setLayout(layout := ui.column(*parts))
+        layout.setContentsMargins(0, 8, 0, 0)
+
+    def refresh(self, now: Snapshot) -> None:
+        """Draw the findings, if there are any."""
+        if findings := now[FINDINGS]:
+            self.draw(findings, now.class_filter)
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        """Show the findings about class `label`, or about all."""
+        raise NotImplementedError
+
+
+_WIDEST = "00,000,000"
+
+
+class ImagesPage(FindingsPage):
+    """Lists the images with their counts. Next and Previous follow its order."""
+
+    title = "Images"
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        super().__init__(state, open_crops)
+        self._table = Table("image table", "Images")
+        self.cells = self._table.cells
+        self._table.chosen.connect(lambda image: state.set(image=image))
+        self._table.activated.connect(lambda _: state.set(workspace="photo"))
+        self._table.horizontalHeader().sortIndicatorChanged.connect(self._share_order)
+        self._search = QLineEdit(placeholderText="Search by name", clearButtonEnabled=True)
+        ui.named(self._search, "image search", "Search the images")
+        self._search.setFixedWidth(ui.font_scaled(240))
+        self._search.textChanged.connect(lambda _: self.refresh(state.now))
+        self._hint = ui.ElidedLabel("image table hint", "muted")
+        self.set_parts(ui.row(self._search, (self._hint, 1), spacing=10), (self._table, 1))
+        state.watch(lambda now: self._table.mark(now.image), "current")
+        state.watch(lambda _: self._search.clear(), "loaded")
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        names = np.array([info.name for info in findings.setup.dataset.images], object)
+        wanted = self._search.text().strip().casefold()
+        found = np.flatnonzero([wanted in name.casefold() for name in names])
+        columns = [
+            Column(title, values, _signed if title == "Count error" else format_count, _WIDEST)
+            for title, values in _counts_by_image(findings, label).items()
+        ]
+        self._table.fill(Column("Image", names, text=True), *columns, order=found)
+        hint = "Enter opens one. Next and Previous follow this order."
+        self._hint.setText(f"{pluralize(len(found), 'image')}. {hint}")
+        self._share_order()
+
+    def _share_order(self) -> None:
+        order = self._table.order
+        in_file_order = np.array_equal(order, np.arange(len(self.state.now.dataset)))
+        self.state.set(image_order=None if in_file_order else tuple(order.tolist()))
+
+
+def _counts_by_image(findings: Findings, label: int | None) -> dict[str, Array]:
+    dataset, outcome = findings.setup.dataset, findings.outcome
+
+    def count(offsets: Array, labels: Array, where: Array | bool = True) -> Array:
+        counted = np.broadcast_to(where & (label is None or labels == label), len(labels))
+        return np.bincount(image_of_row(offsets)[counted], minlength=len(dataset))
+
+    kept = count(outcome.offsets, outcome.labels)
+    if findings.diagnosis is None or (truth := dataset.truth) is None:
+        candidates = count(dataset.candidates.offsets, dataset.candidates.labels)
+        return {"Candidates": candidates, "Kept": kept}
+    status = findings.diagnosis.matches.status
+    objects = count(truth.offsets, truth.labels, ~truth.ignored)
+    tp = count(outcome.offsets, outcome.labels, status == MatchStatus.TP)
+    fp = count(outcome.offsets, outcome.labels, status == MatchStatus.FP)
+    counts = {"Objects": objects, "Kept": kept, "TP": tp, "FP": fp, "Ignored": kept - tp - fp}
+    return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
+
+
+def _signed(value: int) -> str:
+    return f"{value:+,}" if value else "0"
+
+
+class ClassesPage(FindingsPage):
+    """Lists each class's kept boxes, for data without ground truth. Enter opens their crops."""
+
+    title = "Classes"
+    truth = False
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        super().__init__(state, open_crops)
+        self._table = Table("class table", "Kept boxes by class")
+        self.cells = self._table.cells
+        self._table.activated.connect(lambda at: self._open(int(self._table.order[at.row()])))
+        self.set_parts(ui.label("Enter opens a class's kept boxes.", "muted"), (self._table, 1))
+
+    def _open(self, label: int) -> None:
+        self.state.set(class_filter=label)
+        self.open_crops(kind=KEPT)
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        dataset, outcome = findings.setup.dataset, findings.outcome
+        classes = len(dataset.classes)
+        candidates = np.bincount(dataset.candidates.labels, minlength=classes)
+        kept = np.bincount(outcome.labels, minlength=classes)
+        cells = np.unique(image_of_row(outcome.offsets).astype(np.int64) * classes + outcome.labels)
+        images = np.bincount(cells % max(classes, 1), minlength=classes)
+        scores = np.bincount(outcome.labels, outcome.scores, classes) / np.where(kept, kept, np.nan)
+        self._table.fill(
+            Column(
+                "Class", np.array(dataset.classes.names, object), text=True, colour=class_colour
+            ),
+            Column("Candidates", candidates, format_count, _WIDEST),
+            Column("Kept", kept, format_count, _WIDEST),
+            Column("In images", images, format_count, _WIDEST),
+            Column("Mean score", scores, format_metric, _WIDEST),
+            order=np.argsort(-kept, kind="stable") if label is None else np.array([label]),
+        )
+
+
+_CEILING = (
+    "The ceiling is the recall of a perfect one-to-one choice among the candidates. "
+    "It rises only with a better detector, or other scoring, such as clipping to the image."
+)
+
+
+class _HistogramPage(FindingsPage):
+    """A histogram over a line that describes it, or the bar that is pointed at."""
+
+    def __init__(
+        self, state: State, open_crops: OpenCrops, histogram: Histogram, hint: str, *above: ui.Item
+    ) -> None:
+        super().__init__(state, open_crops)
+        self._histogram = histogram
+        line = ui.ElidedLabel("histogram hint", "muted")
+        self.set_parts(*above, (histogram, 1), line)
+        histogram.pointed.connect(lambda bar: line.setText(hint if bar is None else self._say(bar)))
+        histogram.chosen.connect(self._open)
+        state.watch(lambda now: histogram.set_theme(now.theme), "theme")
+
+    def _span(self, bar: int) -> str:
+        low, high = self._histogram.edges[bar : bar + 2]
+        return f"{low:.2f} to {high:.2f}"
+
+    def _say(self, bar: int) -> str:
+        raise NotImplementedError
+
+    def _open(self, bar: int) -> None:
+        raise NotImplementedError
+
+
+def _class_id(findings: Findings, label: int | None) -> int | None:
+    return None if label is None else findings.setup.dataset.classes.ids[label]
+
+
+class _Limits(NamedTuple):
+    ceiling: float | None
+    overlaps: Array
+    """For each object; 0 for one that is ignored."""
+
+
+def _measure(now: Snapshot) -> _Limits:
+    dataset, truth, label = now.dataset, require_truth(now.dataset), now.class_filter
+    overlaps = np.zeros(len(truth))
+    overlaps[~truth.ignored] = neighbour_overlaps(dataset, now.settings)
+    if label is not None:
+        dataset = replace(dataset, truth=truth.take(np.flatnonzero(truth.labels == label)))
+    return _Limits(recall_ceiling(dataset, now.scoring_in_force), overlaps)
+
+
+_OF_LIMITS = attrgetter(
+    "dataset",
+    "class_filter",
+    "scoring_in_force",
+    "settings.classes",
+    "settings.groups",
+    "settings.overlap",
+)
+_LIMITS = Computation(_measure, _OF_LIMITS, subject=_OF_LIMITS)
+
+
+class OverlapsPage(_HistogramPage):
+    """Shows the recall that the candidates allow, and how much the objects overlap."""
+
+    title = "Overlaps"
+    truth = True
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        title = "Overlaps between ground-truth objects"
+        histogram = Histogram("overlaps", title, "Overlap with the nearest other object", "Objects")
+        hint = (
+            "Objects that overlap another, with the missed ones in colour. Click a bar to see them."
+        )
+        line = ui.ElidedLabel("ceiling", "heading")
+        super().__init__(
+            state, open_crops, histogram, hint, line, ui.label(_CEILING, "muted", wrap=True)
+        )
+        self._line = line
+        self.follow(self.refresh, _LIMITS)
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        settings, truth = findings.setup.settings, require_truth(findings.setup.dataset)
+        ceiling, overlaps = self.state.now[_LIMITS] or _Limits(None, np.zeros(len(truth)))
+        assert findings.diagnosis is not None
+        missed = findings.diagnosis.matches.missed
+        counted = ~truth.ignored & (label is None or truth.labels == label)
+        recall = 1 - missed[counted].mean() if counted.any() else None
+        self._line.setText(
+            f"Recall is {format_metric(recall)}, of a ceiling of {format_metric(ceiling)}"
+        )
+        shown = counted & (overlaps > 0)  # the zeros would dwarf the rest
+        self._histogram.draw(overlaps[shown], missed[shown], self.state.now.theme.second)
+        thresholded = "iou" in METHODS[settings.method].parameters
+        iou = settings.class_iou.get(_class_id(findings, label), settings.iou)
+        self._histogram.draw_threshold(title_of("iou", settings), iou if thresholded else None)
+
+    def _say(self, bar: int) -> str:
+        objects, missed = self._histogram.counts[bar], self._histogram.coloured_counts[bar]
+        return f"Overlap {self._span(bar)}: {pluralize(objects, 'object')}, {missed:,} missed"
+
+    def _open(self, bar: int) -> None:
+        if (limits := self.state.now[_LIMITS]) is None:
+            return
+        overlaps = limits.overlaps
+        in_bar = (self._histogram.bar_of(overlaps) == bar) & (overlaps > 0)
+
+        def holds(items: Items) -> Array:
+            starts = require_truth(items.dataset).offsets[items.columns.image]
+            held: Array = items.is_object & np.isin(starts + items.columns.row, in_bar.nonzero())
+            return held
+
+        self.open_crops(kind=MISS, subset=Predicate(f"overlap {self._span(bar)}", holds))
+
+
+class ScoresPage(_HistogramPage):
+    """Shows the scores of the kept boxes."""
+
+    title = "Scores"
+    truth = False
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        histogram = Histogram("scores", "Scores of the kept boxes", "Score", "Kept boxes")
+        super().__init__(state, open_crops, histogram, "Click a bar to see its boxes.")
+
+    def draw(self, findings: Findings, label: int | None) -> None:
+        outcome, settings = findings.outcome, findings.setup.settings
+        scores = outcome.scores if label is None else outcome.scores[outcome.labels == label]
+        self._histogram.draw(scores, np.ones(len(scores), bool), self.state.now.theme.accent)
+        score = settings.class_score.get(_class_id(findings, label), settings.score)
+        self._histogram.draw_threshold("Score threshold", score)
+
+    def _say(self, bar: int) -> str:
+        return f"Score {self._span(bar)}: {pluralize(self._histogram.counts[bar], 'kept box')}"
+
+    def _open(self, bar: int) -> None:
+        inner = self._histogram.edges[1:-1]
+
+        def holds(items: Items) -> Array:
+            held: Array = np.searchsorted(inner, items.columns.score, "right") == bar
+            return held
+
+        self.open_crops(kind=KEPT, subset=Predicate(f"score {self._span(bar)}", holds))

@@ -1,0 +1,299 @@
+"""The top of the workspace: a sentence, a card for each cause, and the counts of what changed."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
+
+from nmsviewer.diagnosis.close_calls import MARGIN
+from nmsviewer.diagnosis.summary import Summary, summarise
+from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
+from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS
+from nmsviewer.gui.errors.items import Category, ItemKind, Shift
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import tooltip
+from nmsviewer.gui.theme import on_light
+from nmsviewer.gui.widgets import ui
+from nmsviewer.model.text import pluralize
+
+_CHANGE_TIPS = {
+    Shift.MENDED: "Show the errors that the last change took away. A drag is one change.",
+    Shift.NEW: "Show the errors that the last change brought. A drag is one change.",
+    Shift.GAINED: "Show the objects that only B finds.",
+    Shift.LOST: "Show the objects that only A finds.",
+}
+_AGAINST_A = Shift.GAINED, Shift.LOST
+
+
+def _weigh(now: Snapshot) -> tuple[Summary, int | None]:
+    """Return the summary, and the class that it is about."""
+    findings, label = now[FINDINGS], now.class_filter
+    assert findings and findings.diagnosis
+    dataset, settings, _ = findings.setup
+    return summarise(dataset, settings, findings.diagnosis, now.goal, label), label
+
+
+_SUMMARY = Computation(
+    _weigh,
+    lambda now: (now[FINDINGS], now.class_filter, now.goal),
+    when=lambda now: (findings := now[FINDINGS]) and findings.diagnosis,
+    title="Weighing the causes",
+    delay=200,  # it runs NMS about ten times, so it waits for the gallery and for the slider
+)
+
+
+class Headline(Panel):
+    """Says whose the misses are, with a button that makes the change to try first."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._text = ui.label(wrap=True, name="error summary")
+        font = self._text.font()
+        font.setPointSizeF(1.1 * font.pointSizeF())
+        self._text.setFont(font)
+        self._text.setMinimumHeight(2 * self._text.fontMetrics().lineSpacing() + 4)
+        self._text.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        self._try = ui.button("try suggestion", "Try It", self._apply, role="primary")
+        # It is disabled as soon as it is clicked, which would hand the focus to a card.
+        self._try.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setLayout(ui.row((self._text, 1), self._try, spacing=14))
+        self.follow(
+            self._show, FINDINGS, FINDINGS.status, _SUMMARY, _SUMMARY.status, "class_filter"
+        )
+
+    def _show(self, now: Snapshot) -> None:
+        findings, waiting = now[FINDINGS], now[_SUMMARY.status].waiting
+        summary, label = now[_SUMMARY] or (None, now.class_filter)
+        images = pluralize(len(now.dataset), "image")
+        scope = images if label is None else f"{now.dataset.classes.names[label]}, in {images}"
+        if summary:
+            sentence = summary.sentence
+        elif findings and findings.diagnosis is None:
+            kept = np.count_nonzero((label is None) | (findings.outcome.labels == label))
+            sentence = (
+                f"{pluralize(int(kept), 'box')} kept. Below are the close calls: the "
+                f"boxes whose score or overlap is within {MARGIN} of its threshold."
+            )
+        else:
+            sentence = "Weighing the causes…" if waiting else ""
+        self.setEnabled(not (waiting or now[FINDINGS.status].stale))
+        self._text.setText(sentence and f"{scope} · {sentence}")
+        self._text.setToolTip(tooltip(sentence) if summary else "")
+        suggestion = summary.suggestion if summary else None
+        self._try.setVisible(suggestion is not None)
+        self._try.setToolTip(tooltip(suggestion.title) if suggestion else "")
+
+    def _apply(self) -> None:
+        if (weighed := self.state.now[_SUMMARY]) and (suggestion := weighed[0].suggestion):
+            self.state.adopt(suggestion.settings, suggestion.scoring)
+
+
+class ChangeButtons(Panel):
+    """Counts the errors mended and new, or the objects gained and lost. Each opens its crops."""
+
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
+        super().__init__(state)
+        self._open_crops, self._title = open_crops, ui.label(role="muted")
+        self._buttons = {}
+        for change, tip in _CHANGE_TIPS.items():
+            name = f"{change.name.lower()} errors"
+            self._buttons[change] = button = ui.button(name, "", partial(self._choose, change), tip)
+            button.setCheckable(True)
+            button.setAccessibleName(name.capitalize())
+        self.setLayout(ui.row(self._title, *self._buttons.values()))
+        state.watch(self._show, FINDINGS, FILTER, "class_filter")
+
+    def _show(self, now: Snapshot) -> None:
+        findings, label, chosen = now[FINDINGS], now.class_filter, now[FILTER].change
+        self.setHidden(findings is None or findings.against is None)
+        if findings is None:
+            return
+        columns, against_a = findings.items.columns, findings.against == "A"
+        changes = columns.change if label is None else columns.change[columns.label == label]
+        self._title.setText("B against A:" if against_a else "Last change:")
+        for change, button in self._buttons.items():
+            button.setText(f"{np.count_nonzero(changes == change):,} {change.name.lower()}")
+            button.setVisible((change in _AGAINST_A) == against_a)
+            button.setChecked(change == chosen)
+        if chosen and (chosen in _AGAINST_A) != against_a:  # its button has gone
+            narrow(self.state)
+
+    def _choose(self, change: Shift) -> None:
+        self._open_crops(change=change if self._buttons[change].isChecked() else None)
+
+
+_WIDEST, _HEADING_WIDTH = 250, 100
+
+
+class Card(QAbstractButton):
+    """A count and what it counts, over a note and a bar for its share."""
+
+    def __init__(self, state: State, name: str, title: str, colour: str) -> None:
+        super().__init__(checkable=True)
+        self._state, self._title, self._colour = state, title, colour
+        self.count, self.note, self._share = 0, "", 0.0
+        ui.named(self, name, title)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.setMaximumWidth(ui.font_scaled(_WIDEST))
+        self.setFixedHeight(2 * self.fontMetrics().height() + 12)
+
+    def show_count(self, count: int, total: int) -> None:
+        """Show a count, and its share of `total`."""
+        self.count, self._share = count, count / max(total, 1)
+        self.setText(f"{count:,} {self._title}")
+
+    def show_note(self, note: str) -> None:
+        """Write the second line."""
+        self.note = note
+        self.setAccessibleDescription(note)
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.maximumWidth(), self.height())
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(40, self.height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, frame = self._state.now.theme, QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+        lit = self.isChecked() or self.hasFocus() or self.underMouse()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(theme.accent if lit else theme.line), 1))
+            painter.setBrush(QColor(theme.selected if self.isChecked() else theme.field))
+            painter.drawRoundedRect(frame, 6, 6)
+            inner, line = frame.adjusted(8, 3, -6, 0), self.fontMetrics().height()
+            bar = QRectF(inner.x(), frame.bottom() - 5, self._share * inner.width(), 2)
+            painter.fillRect(bar, QColor(on_light(self._colour) if theme.light else self._colour))
+
+            bold, small = QFont(self.font()), _smaller(self.font())
+            bold.setWeight(QFont.Weight.DemiBold)
+            used = _write(painter, inner, f"{self.count:,} ", bold, theme.text)
+            rest = inner.adjusted(used, 0, 0, 0)
+            fits = self.fontMetrics().horizontalAdvance(self._title) < rest.width()
+            _write(painter, rest, self._title, self.font() if fits else small, theme.text)
+            fits = QFontMetrics(small).horizontalAdvance(self.note) < inner.width()
+            note = self.note if fits else self.note.replace("recall", "R")
+            _write(painter, inner.adjusted(0, line + 1, 0, 0), note, small, theme.muted)
+
+
+def _smaller(font: QFont) -> QFont:
+    small = QFont(font)
+    small.setPointSizeF(0.85 * font.pointSizeF())
+    return small
+
+
+def _write(painter: QPainter, place: QRectF, text: str, font: QFont, colour: str) -> int:
+    """Draw a line of text, shortened to fit, and return its width."""
+    painter.setFont(font)
+    painter.setPen(QColor(colour))
+    metrics = painter.fontMetrics()
+    painter.drawText(
+        place, metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(place.width()))
+    )
+    return metrics.horizontalAdvance(text)
+
+
+class CauseCards(Panel):
+    """Counts the items by cause. A cause appears once it has any, and then keeps its place."""
+
+    def __init__(self, state: State, causes: tuple[Category, ...], open_crops: OpenCrops) -> None:
+        super().__init__(state)
+        self._causes = causes
+        self._cards: dict[Category, Card] = {}
+        self._totals: dict[ItemKind, ui.ElidedLabel] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(5)
+        for cause in (cause for cause in causes if not cause.kind.on_request):
+            if (kind := cause.kind) not in self._totals:
+                total = ui.ElidedLabel(f"{kind.title.lower()} total", "metric")
+                heading = ui.holding(ui.column(total, ui.label(kind.title, "muted"), spacing=0))
+                heading.setFixedWidth(
+                    max(heading.sizeHint().width(), ui.font_scaled(_HEADING_WIDTH))
+                )
+                self._grid.addWidget(heading, len(self._totals), 0)
+                self._totals[kind] = total
+            card = Card(state, f"{kind.title.lower()}: {cause.name}", cause.title, kind.colour)
+            card.setParent(self)
+            card.clicked.connect(lambda on, cause=cause: open_crops(cause=cause if on else None))
+            self._cards[cause] = card
+        self._about = ui.ElidedLabel("about the gains", "muted")
+        self._about.setFont(_smaller(self.font()))
+        self._lay_out([])
+        state.watch(self._show_counts, FINDINGS, "class_filter")
+        self.follow(self._show_notes, _SUMMARY)
+        self.follow(self._show_chosen, FILTER)
+
+    def _show_counts(self, now: Snapshot) -> None:
+        findings, label = now[FINDINGS], now.class_filter
+        if findings is None or findings.items.causes is not self._causes:
+            for heading in self._totals.values():
+                heading.setText("–")
+            self._lay_out([])
+            return
+        columns = findings.items.columns
+        counted = columns.is_error & (label is None or columns.label == label)
+        counts = np.bincount(columns.cause[counted], minlength=len(self._causes)).tolist()
+        by_cause = dict(zip(self._causes, counts, strict=True))
+        for kind, heading in self._totals.items():
+            own = [cause for cause in self._cards if cause.kind == kind]
+            total = sum(by_cause[cause] for cause in own)
+            heading.setText(f"{total:,}")
+            for cause in own:
+                self._cards[cause].show_count(by_cause[cause], total)
+        if appearing := [c for c, card in self._cards.items() if by_cause[c] and card.isHidden()]:
+            self._lay_out(
+                [c for c, card in self._cards.items() if c in appearing or not card.isHidden()]
+            )
+
+    def _lay_out(self, shown: list[Category]) -> None:
+        """Show the cards of these causes alone, in columns of one width."""
+        for cause, card in self._cards.items():
+            self._grid.removeWidget(card)
+            card.setVisible(cause in shown)
+        rows = [[cause for cause in shown if cause.kind == kind] for kind in self._totals]
+        for row, causes in enumerate(rows):
+            for column, cause in enumerate(causes, 1):
+                self._grid.addWidget(self._cards[cause], row, column)
+        used = max(map(len, rows))
+        self._grid.removeWidget(self._about)
+        self._grid.addWidget(self._about, len(rows), 1, 1, used + 1)
+        for column in range(1, len(self._cards) + 2):  # the one after the cards takes what is left
+            self._grid.setColumnStretch(column, 1000 if column <= used else int(column == used + 1))
+
+    def _show_notes(self, now: Snapshot) -> None:
+        """Write what mending each cause would gain or, on a close call's card, what it means."""
+        notes, about = dict.fromkeys(self._cards, ""), ""
+        if self._causes is not ERROR_CAUSES:
+            notes = {cause: cause.meaning for cause in self._cards}
+        elif weighed := now[_SUMMARY]:
+            summary, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
+            notes = {cause: _gain(summary, cause, metric) for cause in self._cards}
+            measure = f"{metric}@{now.scoring_in_force.match_iou:g}"
+            about = f"Under each count: what mending it alone adds to {measure} and recall"
+        self._about.setText(about)
+        for cause, card in self._cards.items():
+            card.show_note(note := notes[cause])
+            tip = f"{cause.meaning}: {note}" if note and about else cause.meaning
+            card.setToolTip(tooltip(tip))
+
+    def _show_chosen(self, now: Snapshot) -> None:
+        for cause, card in self._cards.items():
+            card.setChecked(cause == now[FILTER].cause)
+
+
+def _gain(summary: Summary, cause: Category, metric: str) -> str:
+    gain = summary.gains["misses" if cause.kind == MISS else "false_positives"][cause.name]
+    if gain["mAP"] is None:
+        return ""
+    recall = f"  recall {gain['recall']:+.3f}" if cause.kind == MISS else ""
+    return f"{metric} {gain['mAP']:+z.3f}{recall}"

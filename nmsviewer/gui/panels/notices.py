@@ -1,0 +1,154 @@
+"""What is wrong or lacking, each with the buttons that mend it: messages, truth and lost files."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.opened import BASELINE
+from nmsviewer.gui.state.snapshot import NOTHING, Message, Snapshot
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import as_command, title_of, worded
+from nmsviewer.gui.widgets import ui
+from nmsviewer.model import InputError, Notice, Option
+from nmsviewer.model.source import PATH_FIELDS
+
+_LONGEST_MESSAGE = 700
+
+
+def _is_followed(notice: Notice, now: Snapshot) -> bool:
+    """Return whether the settings or the scoring have a value that the advice offers."""
+    edits = (_edit_for(option, now) for option in _options([notice]))
+    return any(value == getattr(now, name) for edit in edits for name, value in edit.items())
+
+
+def _options(notices: Iterable[Notice]) -> list[Option]:
+    return [option for notice in notices if notice.advice for option in notice.advice.options]
+
+
+def _edit_for(option: Option, now: Snapshot) -> dict[str, Any]:
+    """Return the change to the state that sets an option: none, if the window cannot."""
+    change: dict[str, Any] = {option.name: option.value}
+    with suppress(InputError):
+        if option.value is not None and option.name in vars(now.scoring):
+            return {"scoring": replace(now.scoring, **change)}
+        if option.value is not None and option.name in vars(now.settings):
+            return {"settings": replace(now.settings, **change).resolved(now.loaded.classes)[0]}
+    return {}
+
+
+class AdviceButtons(QWidget):
+    """A button for each value that notices advise for the settings or the scoring."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._offered: list[Option] = []
+        self._buttons: list[QPushButton] = []
+        self._layout = ui.row(ui.STRETCH)
+        self.setLayout(self._layout)
+        self.hide()
+
+    def offer(self, notices: Iterable[Notice]) -> None:
+        """Replace the buttons with those for `notices`."""
+        options = [one for one in _options(notices) if _edit_for(one, self._state.now)]
+        if options == self._offered:
+            return
+        for button in self._buttons:
+            button.hide()
+            button.deleteLater()
+        self._offered, self._buttons = options, []
+        for index, option in enumerate(options):
+            text = as_command(option).replace("&", "&&")
+            self._buttons.append(ui.button("follow advice", text, partial(self._follow, option)))
+            self._layout.insertWidget(index, self._buttons[-1])
+        self.setVisible(bool(options))
+
+    def _follow(self, option: Option) -> None:
+        self._state.edit(**_edit_for(option, self._state.now))
+
+
+class NeedsTruth(Panel):
+    """Says `what` needs ground truth, with buttons that call `add(folder=...)` to open some."""
+
+    def __init__(
+        self, state: State, add: Callable[..., None], what: str, *, in_a_row: bool
+    ) -> None:
+        super().__init__(state)
+        text, how = ui.label(what, "heading", wrap=True), ui.label(role="muted", wrap=True)
+        file = ui.button("add truth", "Add a File…", partial(add, folder=False), role="primary")
+        folder = ui.button("add truth folder", "Add a Folder…", partial(add, folder=True))
+        buttons = ui.holding(ui.row(ui.STRETCH, file, folder, ui.STRETCH))
+        if in_a_row:
+            self.setProperty("role", "warning")
+            how.setWordWrap(False)
+            self.setLayout(ui.row((text, 1), how, buttons, margin=6))
+        else:
+            for line in (text, how):
+                line.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+            self.setLayout(ui.column(ui.STRETCH, text, how, buttons, ui.STRETCH, margin=12))
+
+        def show(now: Snapshot) -> None:
+            from_files = now.loaded.source is not None or now.loaded is NOTHING
+            buttons.setVisible(from_files)
+            how.setText("Drop it on the window, or:" if from_files else "Pass truth= to show().")
+
+        state.watch(show, "loaded")
+
+
+class MissingFiles(Panel):
+    """A line for each missing file of a project, with buttons for `find(part, folder=...)`."""
+
+    def __init__(self, state: State, find: Callable[..., None]) -> None:
+        super().__init__(state)
+        self.setProperty("role", "warning")
+        self._texts, self._lines = {}, dict[str, QWidget]()
+        for part in (*PATH_FIELDS, BASELINE):
+            self._texts[part] = text = ui.ElidedLabel(f"missing {part}")
+            file = ui.button(f"find {part}", "Find the File…", partial(find, part, folder=False))
+            folder = ui.button(
+                f"find {part} folder", "Find the Folder…", partial(find, part, folder=True)
+            )
+            buttons = [file] if part.endswith("names") else [file, folder]
+            self._lines[part] = ui.holding(ui.row((text, 1), *buttons))
+        self._problem = ui.label(wrap=True, name="missing problem")
+        self.setLayout(ui.column(*self._lines.values(), self._problem, margin=6))
+        state.watch(self._show, "missing", "workspace")
+
+    def _show(self, now: Snapshot) -> None:
+        paths = now.missing.paths if now.missing else {}
+        for part, line in self._lines.items():
+            line.setVisible(part in paths)
+            self._texts[part].setText(f"{title_of(part)} not found: {paths.get(part)}")
+        self._problem.setText(now.missing.problem if now.missing else "")
+        self._problem.setVisible(bool(self._problem.text()))
+        self.setVisible(bool(paths) and now.workspace != "learn")
+
+
+class Banner(Panel):
+    """Shows errors and warnings until they are dismissed, or their advice is followed."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._text = ui.label(wrap=True, name="message")
+        dismiss = ui.icon_button("dismiss", "Dismiss", "close", lambda: state.set(message=None))
+        self._advice = AdviceButtons(state)
+        layout = ui.row((ui.column(self._text, self._advice), 1), dismiss)
+        layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
+        layout.setContentsMargins(12, 6, 6, 6)
+        self.setLayout(layout)
+        state.watch(self._show, "message", "settings", "scoring")
+
+    def _show(self, now: Snapshot) -> None:
+        message = now.message or Message()
+        unheeded = [one for one in message.notices if not _is_followed(one, now)]
+        self._advice.offer(unheeded)
+        text = message.text or "\n".join(map(worded, unheeded))
+        self._text.setText(text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…")
+        ui.set_role(self, "error" if message.error else "warning")
+        self.setVisible(bool(text))

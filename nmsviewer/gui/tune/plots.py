@@ -1,0 +1,280 @@
+"""The pages with a plot: the heat map of a sweep, and true against predicted counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from nmsviewer.deploy.tuning import fitted_to_target
+from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.plots.counts import CountPlot
+from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
+from nmsviewer.gui.state.fields import Computation, WorkStatus
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.tune.one_class import goal_of, narrowed
+from nmsviewer.gui.widgets import ui
+from nmsviewer.model import Array, Goal, InputError, Settings
+from nmsviewer.model.arrays import image_of_row
+from nmsviewer.tuning.grid import score_grid, sweep_axis
+from nmsviewer.tuning.grid_counts import matched_boxes
+from nmsviewer.tuning.objective import Star
+from nmsviewer.tuning.search import Search
+from nmsviewer.tuning.sweep import Row, Sweep, sweep_rows
+
+
+def _grid(now: Snapshot) -> tuple[Array, Array]:
+    """Return the scores across the heat map, and the values of its other axis."""
+    return np.array(score_grid(now.loaded)), np.array(sweep_axis(now.settings)[1])
+
+
+def _off_the_axes(settings: Settings) -> dict[str, object]:
+    """Return the settings that are the same in every cell of a heat map."""
+    axes = "score", sweep_axis(settings)[0] or "iou"
+    return {name: value for name, value in vars(settings).items() if name not in axes}
+
+
+def _sweep_inputs(now: Snapshot) -> object:
+    return now.scope, _off_the_axes(now.settings), now.scoring_in_force, now.class_filter
+
+
+def _sweep(now: Snapshot) -> Iterator[list[Row]]:
+    """Yield the rows that are done, after each one."""
+    scores, values = _grid(now)
+    rows = sweep_rows(*now.sides_in_scope["B"], scores, values.tolist(), now.class_filter)
+    yield from accumulate([row] for row in rows)
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """What the search behind the Tune button says of the heat map."""
+
+    asked: object = None
+    search: Search | None = None
+    star: Star | None = None
+    promised: Array | None = None
+    """Which cells meet the floor with the goal's confidence, as (values, scores)."""
+
+
+def _search(now: Snapshot) -> _Found:
+    """Search as the Tune button would. Where no object counts, find nothing."""
+    try:
+        return _search_or_reuse(now, now[_SEARCH] or _Found())
+    except InputError as error:
+        if error.code != "no_truth":
+            raise
+        return _Found()
+
+
+def _search_or_reuse(now: Snapshot, earlier: _Found) -> _Found:
+    """From another cell of the same grid, only ties can change: that reuses `earlier`."""
+    (dataset, settings), (scores, values) = narrowed(now), _grid(now)
+    goal = goal_of(now)
+    settings, scoring, goal, _ = fitted_to_target(dataset, settings, now.scoring_in_force, goal)
+    axis = sweep_axis(settings)[0] or "iou"
+    off_grid = {settings.score} - {*scores[1:]}, {getattr(settings, axis)} - {*values}
+    asked = now.scope, _off_the_axes(settings), scoring, goal, off_grid
+    if earlier.search and earlier.asked == asked:
+        return replace(earlier, star=earlier.search.starting_from(settings).star())
+    search, promised = Search(dataset, settings, scoring, goal), None
+    if goal.confidence:  # it needs the scatter between images, which the sweep does not keep
+        pooled = replace(goal, each_class=False, per_class=False)
+        of_map = search if pooled == goal else Search(dataset, settings, scoring, pooled)
+        rows = np.abs(values[:, None] - of_map.grid.values).argmin(axis=1)
+        columns = np.abs(scores[:, None] - of_map.grid.scores).argmin(axis=1)
+        promised = of_map.meets()[np.ix_(rows, columns)]
+    return _Found(asked, search, search.star(), promised)
+
+
+def _has_truth(now: Snapshot) -> bool:
+    return now.scope.truth is not None
+
+
+_SWEEP = Computation[list[Row]](
+    _sweep, _sweep_inputs, subject=_sweep_inputs, when=_has_truth, title="Heat map", delay=60
+)
+_SEARCH: Computation[_Found] = Computation(
+    _search,
+    lambda now: (now.sides_in_scope["B"], now.class_filter, now.goal),
+    when=_has_truth,
+    title="Heat map",
+    delay=60,
+)
+
+
+def _key(goal: Goal) -> str:
+    if goal.constraint is None:
+        return (
+            "The ring marks the current settings, and the star the best. Click a cell to apply it."
+        )
+    floor = f"a {'pooled ' if goal.each_class else ''}{goal.constraint} of {goal.floor:g}"
+    sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
+    return f"Grey cells miss {floor}{sure}. The star is what Tune chooses."
+
+
+class HeatPanel(Panel):
+    """Shows the heat map, a row at a time as it is swept. A click applies a cell."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._pointer: QPointF | None = None
+        self._scores = self._values = np.zeros(1)
+        self._laid_out: object = None
+        """The inputs of the sweep that the axes are for."""
+        self._key = ui.ElidedLabel("heat key", "muted")
+        tip = "The metric that the colours show."
+        self._metric = ui.ComboBox(
+            "heat metric", "Metric", tip, METRIC_TITLES, lambda _: self._draw(state.now)
+        )
+        self._metric.setMinimumContentsLength(22)
+        self._resume = ui.button("fill in", "Fill In", self._restart, "Compute the heat map again.")
+        self._map, self._readout = HeatMap(), ui.ElidedLabel("heat readout", "heading")
+        top = ui.row(
+            ui.label("Colour by"), self._metric, (self._readout, 1), self._resume, spacing=10
+        )
+        self.setLayout(ui.column(top, (self._map, 1), self._key, margin=10))
+
+        self._map.hovered.connect(self._read_out)
+        self._map.clicked.connect(
+            lambda at: state.adjust(**self._map.settings_at(self._map.cell_at(at)))
+        )
+        state.watch(lambda now: self._map.set_theme(now.theme), "theme")
+        self.follow(self._show_goal, "goal")
+        self.follow(self._draw, _SWEEP, _SEARCH, _SWEEP.status, _SEARCH.status)
+
+    def _restart(self) -> None:
+        self.state.set({_SWEEP: None, _SWEEP.status: WorkStatus(), _SEARCH.status: WorkStatus()})
+
+    def _show_goal(self, now: Snapshot) -> None:
+        self._metric.show_value(now.goal.target)
+        self._key.setText(_key(now.goal))
+
+    def _cells(self, metric: str) -> Array:
+        cells = np.full((len(self._values), len(self._scores)), np.nan)
+        rows = self.state.now[_SWEEP]
+        for index, metrics in enumerate(rows or ()):
+            cells[index] = metrics.get(metric, np.nan)
+        return cells
+
+    @property
+    def _found(self) -> _Found | None:
+        """The search's result, if it has one for the settings and the goal as they are now."""
+        now = self.state.now
+        found, status = now[_SEARCH], now[_SEARCH.status]
+        is_current = not status.waiting and status.inputs == _SEARCH.inputs(now)
+        return found if found and found.search and is_current else None
+
+    def _draw(self, now: Snapshot) -> None:
+        axis = sweep_axis(now.settings)[0]
+        if self._laid_out != _sweep_inputs(now):
+            self._laid_out, (self._scores, self._values) = _sweep_inputs(now), _grid(now)
+            self._map.set_grid(self._scores, axis, self._values, now.settings)
+        self._resume.setVisible(now[_SWEEP.status].cancelled or now[_SEARCH.status].cancelled)
+        metric, goal, found = self._metric.currentData(), now.goal, self._found or _Found()
+        cells = self._cells(metric)
+        meets = self._cells(goal.constraint) >= goal.floor if goal.constraint else None
+        if goal.confidence:
+            meets = found.promised
+        self._map.draw(metric, cells, meets)
+        star = found.star
+        if metric != goal.target:
+            sweep = Sweep(
+                {metric: cells, "F1": self._cells("F1")}, self._scores, self._values, axis
+            )
+            star = sweep.star(metric, now.settings, meets)
+        self._map.mark(now.settings, star)
+        self._read_out(self._pointer)
+
+    def _read_out(self, point: QPointF | None) -> None:
+        self._pointer = point
+        if point is not None:
+            text = self._map.describe(self._map.cell_at(point))
+        elif self._map.star:
+            text = f"★ Best {self._map.describe_star()}"
+        elif len(self.state.now[_SWEEP] or ()) < len(self._values) or self._found is None:
+            text = ""
+        elif np.isfinite(self._cells(self._metric.currentData())).any():
+            text = "No thresholds meet the floor."
+        else:
+            text = "This metric is undefined here."
+        self._readout.setText(text)
+
+
+class _Counts(NamedTuple):
+    """For each image: its objects, and each side's TP + FP."""
+
+    objects: Array
+    boxes: dict[str, Array]
+
+
+def _count_by_image(now: Snapshot) -> _Counts:
+    def by_image(image: Array, labels: Array, counted: Array) -> Array:
+        chosen = counted & (now.class_filter is None or labels == now.class_filter)
+        return np.bincount(image[chosen], minlength=len(now.dataset))
+
+    truth, boxes = require_truth(now.dataset), {}
+    for side, setup in now.sides.items():
+        image, labels, status = matched_boxes(*setup)
+        boxes[side] = by_image(image, labels, status != MatchStatus.IGNORED)
+    return _Counts(by_image(image_of_row(truth.offsets), truth.labels, ~truth.ignored), boxes)
+
+
+_COUNTS = Computation(
+    _count_by_image,
+    attrgetter("sides", "class_filter"),
+    when=_has_truth,
+    title="Counting",
+    grace_ms=1500,
+    delay=40,
+)
+_NO_COUNTS = _Counts(np.zeros(0), {"B": np.zeros(0)})
+
+
+class CountsPanel(Panel):
+    """Plots the counts of all the images. A click opens one in Photo."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._plot, self._readout = CountPlot(), ui.ElidedLabel("count readout", "heading")
+        self._key = ui.ElidedLabel(role="muted")
+        self.setLayout(ui.column(self._readout, (self._plot, 1), self._key, margin=10))
+        self._plot.hovered.connect(self._read_out)
+        self._plot.clicked.connect(self._open)
+        state.watch(lambda now: self._plot.set_theme(now.theme), "theme")
+        self.follow(self._show, _COUNTS, "theme")
+        self.follow(
+            lambda now: self._readout.setDisabled(now[_COUNTS.status].stale), _COUNTS.status
+        )
+
+    def _show(self, now: Snapshot) -> None:
+        sides = "Squares are A, and circles B. " if now.pinned else ""
+        self._key.setText(f"{sides}Under the line, too few are counted. Click to open an image.")
+        objects, boxes = now[_COUNTS] or _NO_COUNTS
+        self._plot.draw(objects, boxes["B"], boxes.get("A"))
+        self._read_out(None)
+
+    def _read_out(self, point: QPointF | None) -> None:
+        now = self.state.now
+        found = now[_COUNTS] or _NO_COUNTS
+        text, objects, boxes = "", found.objects, found.boxes["B"]
+        if point is not None and len(images := self._plot.images_at(point)):
+            first = images[0]
+            more = f" and {len(images) - 1:,} more" if len(images) > 1 else ""
+            counts = f"{boxes[first]:,} counted, of {objects[first]:,}"
+            text = f"{now.dataset.images[first].name}{more}: {counts}"
+        elif len(errors := boxes - objects):
+            covers = replace(now, scope=now.dataset).coverage
+            means = f"Count error {np.abs(errors).mean():.3f}, bias {errors.mean():+.3f}"
+            counts = f"{boxes.sum():,} counted, of {objects.sum():,}"
+            text = f"{'B: ' if now.pinned else ''}{means}: {counts} ({covers})"
+        self._readout.setText(text)
+
+    def _open(self, point: QPointF) -> None:
+        if len(images := self._plot.images_at(point)):
+            self.state.set(workspace="photo", image=int(images[0]))

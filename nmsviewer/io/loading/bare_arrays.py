@@ -1,0 +1,171 @@
+"""Arrays with no names, one for each image: tables of boxes, or a network's outputs to decode."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nmsviewer.io.common import limits
+from nmsviewer.io.common.images import GIVE_SIZE
+from nmsviewer.io.common.raw_boxes import (
+    ImageRef,
+    LabelKind,
+    RawBoxes,
+    Size,
+    rotated_columns,
+    stack,
+)
+from nmsviewer.io.loading.columns import Guess, infer_columns
+from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.readers import keyed
+from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.io.readers.head_layout import SCORE_FLOOR
+from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
+from nmsviewer.io.readers.npy import BareArrays
+from nmsviewer.io.readers.table import CellTable
+from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option, Source
+
+_TABLE_WIDTHS = (4, 5, 6, 7)
+_FEWEST_ANCHORS = 1000
+_USUAL_INPUT_SIDES = (320, 416, 512, 640, 1024, 1280)
+_BATCH_COLUMNS = "_ x1 y1 x2 y2 class score"
+
+
+def boxes_in_arrays(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Return the boxes in arrays that are either a network's outputs or tables of boxes."""
+    is_free = request.role == "candidates" and not request.columns
+    if is_free and _is_head(arrays.example[1], request):
+        return _from_head(arrays, request, images)
+    table = _table(arrays.tensors, request)
+    return infer_columns(table, request, images, _is_usual, LabelKind.EITHER)
+
+
+def _table(tensors: Iterable[tuple[ImageRef, Array]], request: ReadRequest) -> CellTable:
+    files: list[ImageRef] = []
+    blocks: list[Array] = []
+    counts: list[int] = []
+    total = 0
+    for ref, tensor in tensors:
+        rows = np.atleast_2d(tensor[0] if tensor.ndim == 3 and len(tensor) == 1 else tensor)
+        if rows.size and (rows.ndim > 2 or (blocks and rows.shape[1] != blocks[0].shape[1])):
+            columns = blocks[0].shape[1] if blocks else "5 or 6"
+            raise InputError(f"{ref.file}: expected N x {columns}, not {tensor.shape}")
+        files.append(ref)
+        counts.append(len(rows) if rows.size else 0)
+        total += counts[-1]
+        limits.check(total, limits.MAX_BOXES, "boxes", request.path)
+        if rows.size:
+            blocks.append(keyed.narrowed(rows))
+    values = np.concatenate(blocks) if blocks else np.zeros((0, 0))
+    return CellTable(values, files, np.repeat(np.arange(len(files), dtype=np.int32), counts))
+
+
+def _is_usual(guess: Guess) -> bool:
+    usual = ("box score class", "box score", "box class", "box")
+    return guess.fmt == "xyxy" and guess.order in usual and "image" not in guess.layout
+
+
+def _is_head(tensor: Array, request: ReadRequest) -> bool:
+    """Return whether this is a network's output.
+
+    A narrow array is a plain list of boxes, unless it has a batch axis, a column of batch indices,
+    or a network's grid.
+    """
+    if request.source.head or request.source.input_size or tensor.ndim > 2:
+        return True
+    if tensor.ndim < 2 or not tensor.size:
+        return False
+    if tensor.shape[1] not in _TABLE_WIDTHS or _has_batch_column(tensor):
+        return True
+    fitting = fitting_heads(tensor) if len(tensor) >= _FEWEST_ANCHORS else []
+    return any(input_size_of(tensor, head) for head in fitting)
+
+
+def _from_head(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
+    """Decode every array by the head that the example has."""
+    head = _only_head(*arrays.example, arrays.outputs, request)
+    source = request.source
+    each = (_decoded(ref, own, head, images.size_of(ref), source) for ref, own in arrays.tensors)
+    raw = stack(each, request.path)
+    size = source.input_size or input_size_of(arrays.example[1], head)
+    of_input = f", from an input of {size[0]} x {size[1]}" if size else ""
+    text = (
+        f"The candidates are decoded as the output of {HEADS[head].title}{of_input}. "
+        f"Scores below {SCORE_FLOOR} are left out."
+    )
+    notice = Notice(text, code="format", heading=f"decoded as {HEADS[head].title}")
+    return replace(raw, origin=origin_of(head, size), is_raw_head=True).with_notices(notice)
+
+
+def _has_batch_column(tensor: Array) -> bool:
+    if tensor.ndim > 2 or tensor[:, :1].any():
+        return False
+    return any(HEADS[head].layout.box_from for head in fitting_heads(tensor))
+
+
+def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: ReadRequest) -> str:
+    """Return the head to decode by. Each reading of a question holds all that is missing."""
+    source = request.source
+    heads = [source.head] if source.head else fitting_heads(tensor, source.input_size, outputs)
+    if not heads:
+        raise InputError(
+            f"{ref.file}: an array of shape {tensor.shape} with these values is neither N x 5, "
+            f"N x 6 nor one image's output from a known head ({', '.join(HEADS)})"
+        )
+    with limits.naming(ref.file):
+        answers = [(head, side) for head in heads for side in _open_sides(tensor, head, request)]
+    if answers == [(heads[0], None)]:
+        return heads[0]
+
+    readings = []
+    for head, side in answers:
+        size: dict[str, Any] = {"input_size": (side, side)} if side else {}
+        title = f"Head: {HEADS[head].title}" + (f", at {side} x {side}" if side else "")
+        readings.append(request.reading(title, head=head, **size))
+    advice = Advice("Set {} to a size such as 640 or 640x384.", Option("input_size"))
+    if len(heads) > 1:
+        cause, code = "more than one head fits", "ambiguous_head"
+        choice = Advice.one_of("head", heads)
+        advice = choice + advice if any(side for _, side in answers) else choice
+    else:
+        cause = f"the output of {HEADS[heads[0]].title} does not tell the size of its input"
+        code = "unknown_input_size"
+    if not (source.head or source.input_size) and _has_batch_column(tensor):
+        title, columns = "Boxes in the image's own pixels", _BATCH_COLUMNS
+        readings.append(request.reading(title, candidates_columns=columns))
+        template = "If the boxes are in the image's own pixels, use {}."
+        advice += Advice(template, Option("candidates_columns", columns))
+    raise AmbiguousInput(f"{ref.file}: {cause}", readings, code=code, advice=advice)
+
+
+def _open_sides(tensor: Array, head: str, request: ReadRequest) -> list[int | None]:
+    """Return the input sizes to ask about, or [None] where there is nothing to ask."""
+    row = HEADS[head]
+    if request.source.input_size or input_size_of(tensor, head) or not row.needs_input_size:
+        return [None]
+    if row.layout.units == "strides":  # only its own size would decode it
+        decode(tensor, head, (1, 1))
+    reach = decode(tensor, head, (1, 1), (1, 1))[0].max(initial=0)
+    holding = [side for side in _USUAL_INPUT_SIDES if reach <= 1.25 * side]
+    return [*(holding or _USUAL_INPUT_SIDES[-1:])]
+
+
+def _decoded(
+    ref: ImageRef, tensor: Array, head: str, size: Size | None, source: Source
+) -> RawBoxes:
+    """Return the boxes of one output, in an image of this `size` if that is known."""
+    with limits.naming(ref.file):
+        target: Size | None = size or source.input_size or input_size_of(tensor, head)
+        if target is None or (size is None and (source.truth or source.images)):
+            cause = "placing the network's boxes needs the size of the image"
+            raise InputError(cause, code="unknown_image_size", advice=GIVE_SIZE)
+        boxes, scores, labels = decode(tensor, head, target, source.input_size)
+    shapes = rotated_columns(boxes) if HEADS[head].layout.rotated else {"boxes": boxes}
+    raw = RawBoxes.of_image(
+        ref, **shapes, scores=scores, labels=labels, numbering=LabelKind.INDICES
+    )
+    if size:
+        return raw
+    text = "The boxes are in the pixels of the network's input, not of the image."
+    return raw.with_notices(Notice(text, warning=True, code="unknown_image_size", advice=GIVE_SIZE))

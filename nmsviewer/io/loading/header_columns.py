@@ -1,0 +1,242 @@
+"""What a header makes of a table's columns, and asking where it leaves something open."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.io.common.raw_boxes import Role, looks_normalised
+from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.io.readers.headers import FRAMES, MEANINGS, has_images
+from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
+from nmsviewer.io.readers.table import CellTable
+from nmsviewer.model import Array, InputError
+
+_ANGLE = re.compile(r"\w*(angle|rotation|theta)\w*|r|rot|a|deg|rad|phi|yaw|orientation|direction")
+_HARMLESS = re.compile(
+    r"|unnamed\d*|track(er|ing)?(id)?|(object|instance|ann|annotation|box)?(idx|index)"
+    r"|(object|instance|ann|annotation|box)id|(image|img)?(width|height|w|h|depth)|[xy][12]?|c[xy]"
+    r"|(is)?(occluded|truncated|depiction|inside)|occlusion|truncation|visibility|pose"
+    r"|source|domain|split|fold|set|annotator|notes?|comments?|rank|row|fate|tile"
+)
+"""Headings of columns that say nothing of a box's image, class, score or outline."""
+_FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
+_MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
+_MAX_CHOICES = 3
+_COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
+_IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
+
+
+class _Answer(NamedTuple):
+    """What one column is, or with no column, that none is the thing in doubt."""
+
+    text: str
+    column: int | None = None
+    meaning: str = "_"
+
+
+class _Doubt(NamedTuple):
+    cause: str
+    answers: list[_Answer]
+
+
+def header_layout(names: list[str], table: CellTable) -> Layout:
+    """Return each column's meaning. Beside a column of class numbers, one of words is `name`."""
+    layout = ["_"] * len(names)
+    images = [column for column in range(len(names)) if table.has_image_names(column)]
+    if len(images) == 1 and not has_images(names):  # whatever its heading
+        names = ["image" if column in images else name for column, name in enumerate(names)]
+    known = [column for column, name in enumerate(names) if name in MEANINGS]
+    for column in sorted(known, key=lambda column: list(MEANINGS).index(names[column])):
+        meaning = MEANINGS[names[column]]
+        if names.count(names[column]) > 1:
+            raise InputError(f"{table.files[0].file}: the header has {names[column]} twice")
+        if meaning not in layout:
+            layout[column] = meaning
+        elif names[column] in FRAMES.split() and "frame" not in layout:
+            layout[column] = "frame"
+        elif meaning == "class" and "name" not in layout:
+            first = layout.index("class")
+            if names[column] == "name" and not has_images(names) and _varies(table, column, first):
+                continue  # it may be the image's name
+            if table.is_words(column) and not table.is_words(first):
+                layout[column] = "name"
+            elif table.is_words(first) and not table.is_words(column):
+                layout[first], layout[column] = "name", "class"
+    if "image" not in layout:  # a folder alone may be the image, or the class
+        layout = ["_" if meaning == "folder" else meaning for meaning in layout]
+    if not {"x1", "y1", "x2", "y2", *MORE_CORNERS} <= set(layout):
+        layout = ["_" if meaning in MORE_CORNERS else meaning for meaning in layout]
+    # Beside corners, a width and a height are the image's or are redundant.
+    _, box = box_columns(tuple(layout)) or (None, [])
+    layout = ["_" if m in _COORDINATES and k not in box else m for k, m in enumerate(layout)]
+    if "image" in layout and looks_normalised(table.values[:, box]):
+        for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
+            width, height = map(names.index, pair)
+            if _are_image_sizes(table, [width, height], layout.index("image")):
+                layout[width], layout[height] = "image_width", "image_height"
+                break
+    return tuple(layout)
+
+
+def _are_image_sizes(table: CellTable, columns: list[int], image: int) -> bool:
+    """Return whether two columns are whole pixels, and the same in all the rows of an image."""
+    sizes = table.values[:, columns]
+    _, first, owner = np.unique(table.texts(image)[0], return_index=True, return_inverse=True)
+    return bool(((sizes > 1) & (sizes % 1 == 0) & (sizes == sizes[first[owner]])).all())
+
+
+def _varies(table: CellTable, column: int, other: int) -> bool:
+    """Return whether two columns are far from one to one, unlike a class's number and its name."""
+    codes = np.stack([table.texts(column)[0], table.texts(other)[0]], axis=1)
+    fewest = min(len(np.unique(each)) for each in codes.T)
+    return len(np.unique(codes, axis=0)) > 1.25 * fewest
+
+
+def ask_about_unread(
+    table: CellTable,
+    header: list[str],
+    layouts: list[Layout],
+    request: ReadRequest,
+    normalised: bool,
+    files_are_images: bool,
+) -> None:
+    """Raise a question if a column that is not read could change the meaning of the others.
+
+    The `layouts` differ only in their box. `files_are_images` says that each file is of one image.
+    """
+    layout = layouts[0]
+    unread = {k: name for k, name in enumerate(header) if layout[k] == "_"}
+    doubts = [*_missing_columns(table, header, layout, request.role, files_are_images)]
+    if "image" in layout or files_are_images:  # or else which column is the image is the doubt
+        doubts += _frames(table, unread, layout)
+    doubts += _outlines(table, unread, layout, normalised)
+    if doubts:
+        cause = "; ".join(doubt.cause for doubt in doubts)
+        raise request.which_columns(cause, _offers(doubts, layouts))
+
+
+def _missing_columns(
+    table: CellTable, header: list[str], layout: Layout, role: Role, files_are_images: bool
+) -> Iterator[_Doubt]:
+    """Yield a doubt where no column is known for the image, class or score, and one could be."""
+    unread = [k for k, name in enumerate(header) if layout[k] == "_" and not _ANGLE.fullmatch(name)]
+    for meaning, is_needed, could_be, without in (
+        ("image", not files_are_images, _may_identify, "one image in all"),
+        ("class", True, _may_identify, "one class in all"),
+        ("score", role == "candidates", _may_score, "no scores"),
+    ):
+        if meaning in layout or not is_needed:
+            continue
+        if columns := [k for k in unread if could_be(table, k, header[k])][:_MAX_CHOICES]:
+            names = [header[k] or f"column {k + 1}" for k in columns]
+            answers = [
+                _Answer(f"{name} is the {meaning}", k, meaning)
+                for k, name in zip(columns, names, strict=True)
+            ]
+            cause = f"no column is known to be the {meaning}, but {' or '.join(names)} could be"
+            yield _Doubt(cause, [*answers, _Answer(without)])
+
+
+def _frames(table: CellTable, unread: dict[int, str], layout: Layout) -> Iterator[_Doubt]:
+    """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
+    owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
+    images = np.column_stack(owners or [table.file])
+    columns = [k for k, name in unread.items() if _may_split(table, k, name, images, layout)]
+    if columns := columns[:_MAX_CHOICES]:
+        meaning = "folder" if "frame" in layout else "frame"
+        answers = [_Answer(f"each {unread[k]} is an image of its own", k, meaning) for k in columns]
+        names = " or ".join(unread[k] for k in columns)
+        cause = f"the rows of one image differ in {names}, so they may be of several images"
+        yield _Doubt(cause, [*answers, _Answer(f"{names} is skipped")])
+
+
+def _may_split(table: CellTable, column: int, name: str, images: Array, layout: Layout) -> bool:
+    """Return whether a column varies within images, and is headed or runs as frames do."""
+    if _HARMLESS.fullmatch(name) or _ANGLE.fullmatch(name):
+        return False
+    is_named = bool(_FRAME.fullmatch(name))
+    if not (is_named or _may_identify(table, column, name)):
+        return False
+    rows = np.column_stack([images, table.texts(column)[0]])
+    parts = _count_distinct(rows)
+    if parts == _count_distinct(images):
+        return False
+    if is_named:
+        return True
+    runs = 1 + np.count_nonzero(np.diff(rows, axis=0).any(axis=1))
+    if runs > parts or 2 * runs > len(rows):
+        return False
+    # Rows that are sorted by class also come in runs of anything that follows from the class.
+    labels = [table.texts(k)[0] for k, meaning in enumerate(layout) if meaning == "class"]
+    return _count_distinct(np.column_stack([rows, *labels])) > _count_distinct(
+        np.column_stack([images, *labels])
+    )
+
+
+def _count_distinct(rows: Array) -> int:
+    """Return how many different rows there are."""
+    return 1 + int(np.count_nonzero(np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1)))
+
+
+def _outlines(
+    table: CellTable, unread: dict[int, str], layout: Layout, normalised: bool
+) -> Iterator[_Doubt]:
+    """Yield a doubt for a column that may be an angle, and for corners that are not read."""
+    filled = {k: name for k, name in unread.items() if np.nan_to_num(table.values[:, k]).any()}
+    if corners := [name for name in filled.values() if _MORE_CORNERS.fullmatch(name)]:
+        cause = f"{', '.join(corners)} may be more corners, and only two or four can be read"
+        yield _Doubt(cause, [_Answer(f"{', '.join(corners)} are skipped")])
+    column = next((k for k, name in filled.items() if _ANGLE.fullmatch(name)), None)
+    if column is None or {"x4", *ANGLES} & set(layout):
+        return
+    name, largest = filled[column], np.nanmax(np.abs(table.values[:, column]))
+    units = [] if normalised else ["degrees"] if largest > 7 else ["radians", "degrees"]
+    answers = [
+        _Answer(f"{name} is in {unit}, {way}", column, sign + unit)
+        for sign, way in (("", "clockwise"), ("-", "anticlockwise"))
+        for unit in units
+    ]
+    why = "only boxes in pixels can be turned" if normalised else "its unit is not given"
+    cause = f"the column {name} may be an angle, and {why}"
+    yield _Doubt(cause, [*answers, _Answer(f"{name} is skipped")])
+
+
+def _offers(doubts: list[_Doubt], layouts: list[Layout]) -> dict[str, str]:
+    """Return each value of the columns option that settles all the doubts, with its description."""
+    offers = {}
+    for base, answers in product(layouts, product(*(doubt.answers for doubt in doubts))):
+        chosen = [(a.column, a.meaning) for a in answers if a.column is not None]
+        columns = [dict(chosen).get(k, name) for k, name in enumerate(base)]
+        if len(dict(chosen)) < len(chosen) or columns.count("folder") > 1:
+            continue
+        parts = [answer.text for answer in answers]
+        if len(layouts) > 1:
+            _, box = box_columns(base) or (None, [])
+            parts.append(" ".join(base[k] for k in box))
+        offers[" ".join(columns)] = ", ".join(parts)
+    return offers
+
+
+def _may_identify(table: CellTable, column: int, name: str) -> bool:
+    """Return whether a column holds words, whole numbers or times, and is no row number."""
+    is_words, values = table.is_words(column), table.values[:, column]
+    if _HARMLESS.fullmatch(name) and (name or not is_words):
+        return False
+    codes, words = table.texts(column)
+    if sum(bool(words[code]) for code in np.unique(codes).tolist()) < 2:
+        return False
+    if is_words or "time" in name or "sec" in name:
+        return True
+    counts_rows = name in ("id", "no", "nr", "n") and bool((np.diff(values) == 1).all())
+    return not (counts_rows or (values % 1 > 0).any())
+
+
+def _may_score(table: CellTable, column: int, name: str) -> bool:
+    """Return whether most of a column is fractions, or percentages with decimals."""
+    values = table.values[:, column]
+    fractions = (values > 0) & (values < 100) & (values % 1 > 0)
+    is_other = _HARMLESS.fullmatch(name) or _FRAME.fullmatch(name)
+    return not is_other and bool(np.count_nonzero(fractions) * 2 > len(values))

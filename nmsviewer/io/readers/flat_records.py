@@ -1,0 +1,145 @@
+"""A list of flat records, in JSON or JSON Lines: a table whose keys are its header.
+
+The records are handed to the reader of CSV, so that both know the same columns by the same names.
+"""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from nmsviewer.io.common.files import suffix_of
+from nmsviewer.io.readers import json_text, keyed
+from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers.text_tables import TEXT, TextTable
+from nmsviewer.model import InputError
+
+_Cells = dict[str, Any]
+_NEXT_RECORD = re.compile(r"\s*+[\[,]?\s*+(?=\{)")
+_CORNERS, _SIZES = "x1 y1 x2 y2", "x y w h"
+_LISTS = {"xyxy": _CORNERS, "box_xyxy": _CORNERS, "bbox_xyxy": _CORNERS, "bbox_xywh": _SIZES}
+_UNSAID = ("bbox", "box", "bounding_box")
+"""Keys of four numbers that may be corners or sizes."""
+_OBJECTS = (*_UNSAID, "bndbox", "boundingbox", "rect")
+_OTHER_WORDS = {
+    ("image_id", "file_name"): ("image", "filename", "file", "image_name", "image_path", "frame"),
+    ("category_id",): ("class", "class_id", "class_name", "label", "category", "name", "cls"),
+    ("score",): ("confidence", "conf", "probability"),
+}
+"""COCO's keys, and what a list that is not quite COCO has in their place."""
+
+
+def _sniff(document: Document) -> Sniffed | None:
+    """Recognise records whose keys name a box, unless they are COCO's or hold many boxes each."""
+    record = _typical_record(document)
+    if not record or any(key in record for key in keyed.BOX_KEYS if key not in _LISTS):
+        return None
+    if json_text.is_list(document) and _is_coco(record):
+        return None
+    return _sniff_header(document, _cells(record))
+
+
+def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
+    """Read the records of all the files as one table."""
+    typical: dict[str, Any] = {}
+    needed: list[str] = []
+    left_out: list[str] = []
+    files = []
+    for document in documents:
+        if not typical and (typical := _typical_record(document)):
+            needed = _box_keys(_cells(typical), document)
+        files.append((document, list(_usable_rows(document, needed, left_out))))
+    if not typical:
+        raise InputError(f"{request.path}: no record has a box under the usual names")
+    header = list(
+        {key: None for _, rows in files for row in rows for key in row} or _cells(typical)
+    )
+    # Four columns say what a list of four numbers holds; more are the table's own.
+    names_box = len((request.columns or "").split()) == 4
+    tables = (_as_csv(document, header, rows) for document, rows in files)
+    text = TEXT.read(tables, request.without_columns() if names_box else request)
+    is_unsaid = any(isinstance(typical.get(key), list) for key in _UNSAID)
+    return replace(
+        text,
+        table=replace(text.table, lines=None),
+        left_out=tuple(left_out),
+        columns_describe="box" if names_box else "table",
+        may_be_corners=is_unsaid and "category_id" not in typical and not request.columns,
+    )
+
+
+FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_columns=True)
+
+
+def _usable_rows(document: Document, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
+    for count, record in enumerate(json_text.values(document, left_out), 1):
+        cells = _cells(record) if isinstance(record, dict) else {}
+        if cells and all(_is_number(cells.get(key)) for key in needed):
+            yield cells
+        else:
+            left_out.append(f"{document.path}, record {count}: its box is not four numbers")
+
+
+def _typical_record(document: Document) -> dict[str, Any]:
+    """Return the first record with a box, if one of the first few has. A lone object is no list."""
+    opening, end, records = document.text[: 1 << 16], 0, list[dict[str, Any]]()
+    with suppress(ValueError, RecursionError):
+        while len(records) < 5 and (start := _NEXT_RECORD.match(opening, end)):
+            record, end = json.JSONDecoder().raw_decode(opening, start.end())
+            records.append(record)
+    is_one_value = suffix_of(document.path.name) == ".json" and not json_text.is_list(document)
+    if is_one_value and len(records) == 1:
+        return {}
+    return next((record for record in records if _sniff_header(document, _cells(record))), {})
+
+
+def _is_coco(record: dict[str, Any]) -> bool:
+    return isinstance(record.get("bbox"), list) and all(
+        any(key in record for key in own) or not any(key in record for key in others)
+        for own, others in _OTHER_WORDS.items()
+    )
+
+
+def _cells(record: dict[str, Any]) -> _Cells:
+    """Return a record's single values, with a box that is a list or an object spread out."""
+    cells: _Cells = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            cells |= _cells(value) if key.lower() in _OBJECTS else {}
+        elif not isinstance(value, list):
+            cells.setdefault(key, value)
+        elif len(value) == 4 and (key in _LISTS or key in _UNSAID):
+            cells |= zip(_LISTS.get(key, _SIZES).split(), value, strict=True)
+    return cells
+
+
+def _sniff_header(document: Document, keys: Iterable[str]) -> Sniffed | None:
+    return TEXT.sniff(_as_csv(document, list(keys), []))
+
+
+def _box_keys(cells: _Cells, document: Document) -> list[str]:
+    """Return the keys without which the others name no box."""
+    return [key for key in cells if not _sniff_header(document, (k for k in cells if k != key))]
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return math.isfinite(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+def _as_csv(document: Document, header: list[str], rows: list[_Cells]) -> Document:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, header)
+    writer.writeheader()
+    writer.writerows(rows)
+    table = copy(document)
+    table.text = text.getvalue()
+    return table

@@ -1,0 +1,277 @@
+"""A table of numbers and words, and building one from rows of text, some of which do not fit."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nmsviewer.io.common import limits
+from nmsviewer.io.common.files import is_image
+from nmsviewer.io.common.raw_boxes import ImageRef, distinct, is_missing
+from nmsviewer.io.readers.cells import BATCH_ROWS, Row, holds_box, is_number, number
+from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.text import pluralize
+
+_NAME_LIKE = re.compile(r"0\d|\d{16}")
+"""As numbers, the images 000139 and 20240101120000123 would lose digits."""
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
+_FRAME_LINE = re.compile(r"\W*(frame|image)\W*\d+\W*", re.IGNORECASE)
+_OPENING_ROWS = 20
+
+
+class Words(NamedTuple):
+    """The cells of a column that are not plain numbers."""
+
+    codes: Array
+    """For each row, a position in `words`, or -1 where the cell is a number or blank."""
+    words: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class CellTable:
+    """The cells of one or more files, as numbers and words."""
+
+    values: Array
+    """Rows x columns; NaN where a cell holds no number."""
+    files: Sequence[ImageRef]
+    file: Array
+    """Each row's position in `files`."""
+    lines: Array | None = None
+    words: Mapping[int, Words] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    def place(self, row: int) -> str:
+        """Return where a user can find a row."""
+        file = self.files[self.file[row]].file
+        return f"{file}, row {row + 1}" if self.lines is None else f"{file}, line {self.lines[row]}"
+
+    def take(self, rows: Array | slice) -> Self:
+        """Return the rows that a mask or a slice selects."""
+        words = {column: Words(w.codes[rows], w.words) for column, w in self.words.items()}
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(
+            self, values=self.values[rows], file=self.file[rows], lines=lines, words=words
+        )
+
+    def is_words(self, column: int) -> bool:
+        """Return whether fewer than half of a column's cells are numbers, and some are text."""
+        numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
+        return column in self.words and bool(numbers * 2 < len(self.values))
+
+    def has_image_names(self, column: int) -> bool:
+        """Return whether a column holds names of image files."""
+        return column in self.words and any(map(is_image, self.words[column].words[:100]))
+
+    def without_blank_columns(self) -> Self:
+        """Drop the blank columns that spreadsheets leave at either edge."""
+        first, end = 0, self.width
+        while first < end and self._is_blank(first):
+            first += 1
+        while first < end and self._is_blank(end - 1):
+            end -= 1
+        words = {column - first: words for column, words in self.words.items()}
+        return replace(self, values=self.values[:, first:end], words=words)
+
+    def with_first_word_apart(self) -> Self:
+        """Split the first column, all of whose cells are several words, after the first word."""
+        codes, cells = self.words[0]
+        words = {column + 1: own for column, own in self.words.items()}
+        for column in (0, 1):
+            parts, positions = distinct([cell.split(" ", 1)[column] for cell in cells])
+            words[column] = Words(np.where(codes < 0, -1, positions[codes]), parts)
+        return replace(self, values=np.insert(self.values, 0, np.nan, axis=1), words=words)
+
+    def _is_blank(self, column: int) -> bool:
+        return column not in self.words and bool(np.isnan(self.values[:, column]).all())
+
+    def numbers(self, column: int, meaning: str) -> Array:
+        """Return a column of numbers, NaN for stray text. If most is text, refuse `meaning`."""
+        if column in self.words:
+            codes, words = self.words[column]
+            is_text = np.array([not is_missing(word) for word in words] + [False])
+            wrong = is_text[codes] & np.isnan(self.values[:, column])
+            if np.count_nonzero(wrong) * 2 > len(wrong):
+                row = int(wrong.argmax())
+                cell = words[codes[row]][:80]
+                raise InputError(f"{self.place(row)}: {meaning} is {cell!r}, not a number")
+        return self.values[:, column]
+
+    def texts(self, column: int) -> Words:
+        """Return every cell of a column as text, '' for a blank one."""
+        codes, words = self.words.get(column) or (np.full(len(self.values), -1, np.int32), [])
+        plain = codes < 0
+        numbers, positions = np.unique(self.values[plain, column], return_inverse=True)
+        codes = codes.copy()
+        codes[plain] = len(words) + positions
+        written = ["" if n != n else str(n).removesuffix(".0") for n in numbers.tolist()]
+        return Words(codes, words + written)
+
+
+class _Block(NamedTuple):
+    """Some rows of a table, as numbers and as each column's `Words.codes`."""
+
+    values: Array
+    codes: Array
+    file: Array
+    lines: Array
+
+
+class TableBuilder:
+    """Collects rows of text, and turns them into numbers a batch at a time to save memory."""
+
+    def __init__(self, where: object) -> None:
+        self.where = where
+        self.width: int | None = None
+        """Unless a header sets this, most of the first rows that hold a box give it."""
+        self.files: list[ImageRef] = []
+        self.text_columns: set[int] = set()
+        """The columns that may be of images, whose cells stay as written: 34e21 is no number."""
+        self.has_header = False
+        """Below a header, a row with only an image's name is an image, and not a title."""
+        self._opening: list[tuple[list[Row], bool, int]] = []
+        self._misfits: list[str] = []
+        self._skipped: list[tuple[str, bool]] = []
+        self._headings: dict[int, list[int]] = {}
+        """By file, the skipped lines that name an image or a frame."""
+        self._waiting: list[tuple[int, int, list[str]]] = []
+        """The file, line and cells of each row that is not yet in a block."""
+        self._count = 0
+        self._blocks: list[_Block] = []
+        self._words: dict[int, dict[str, int]] = {}
+
+    def add(self, rows: list[Row], pad: bool) -> None:
+        """Add rows of the last of `files`. With `pad`, blank cells at their ends are optional."""
+        if rows:
+            self._opening.append((rows, pad, len(self.files) - 1))
+        if self.width or sum(len(held) for held, _, _ in self._opening) >= _OPENING_ROWS:
+            self._add_opening()
+        if len(self._waiting) >= BATCH_ROWS:
+            self._convert()
+
+    def skip(self, line: int, file: int = -1, harmless: bool = False) -> None:
+        """Count a line that holds no box. A `harmless` one, such as a title, gets no warning."""
+        self._skipped.append((f"{self.files[file].file}, line {line}", harmless))
+
+    def table(self) -> CellTable:
+        """Return the rows added so far. This uses the builder up."""
+        self._add_opening()
+        self._convert()
+        if len(self._misfits) > self._count:
+            raise InputError(self._misfits[0])
+        if not self._blocks:
+            if self._skipped:
+                raise InputError(f"{self._skipped[0][0]}: expected a box, as four or more numbers")
+            return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
+        for file, headings in self._headings.items():
+            if len(headings) > 1 and not self.has_header:
+                raise InputError(
+                    f"{self.files[file].file}, line {headings[0]}: this line names an image for "
+                    "the boxes below it. Put the image's name first on each row of a box instead"
+                )
+        whole = _Block(*map(np.concatenate, zip(*self._blocks, strict=True)))
+        self._blocks = []
+        words = {
+            column: Words(whole.codes[:, column].copy(), list(vocabulary))
+            for column, vocabulary in self._words.items()
+            if (whole.codes[:, column] >= 0).any()
+        }
+        return CellTable(whole.values, self.files, whole.file, whole.lines, words)
+
+    def notices(self) -> list[Notice]:
+        """Return a warning of the rows that were left out, but not of titles and comments."""
+        faults = [f"{place}: it has no box" for place, harmless in self._skipped if not harmless]
+        if not (faults := self._misfits + faults):
+            return []
+        text = f"Left out {pluralize(len(faults), 'unusable row')}. The first is in {faults[0]}."
+        return [Notice(text, warning=True, code="unusable_rows")]
+
+    def _add_opening(self) -> None:
+        """Add the rows that were held back so that one bad row could not set the width."""
+        held, self._opening = self._opening, []
+        if self.width is None:
+            first = (row for rows, _, _ in held for _, row in rows[: 5 * _OPENING_ROWS])
+            widths = Counter(len(row) for row in first if holds_box(row) and row[0][:1] != "#")
+            self.width = max(widths, key=widths.__getitem__, default=None)
+            limits.check(self.width or 0, limits.MAX_COLUMNS, "columns", self.where)
+        for rows, pad, file in held:
+            for line, row in rows:
+                if fitted := self._fitted(row, line, pad, file):
+                    self._waiting.append((file, line, fitted))
+                    self._count += 1
+        limits.check(self._count, limits.MAX_BOXES, "boxes", self.where)
+
+    def _fitted(self, row: list[str], line: int, pad: bool, file: int) -> list[str]:
+        """Return the row at the table's width; nothing for a title, a comment or a damaged row."""
+        is_comment = row[0].startswith("#")
+        if len(row) == self.width and (not is_comment or self._is_hash_name(row)):
+            return row
+        text = " ".join(row).strip()
+        if (is_image(text) and len(text.split()) < 4) or _FRAME_LINE.fullmatch(text):
+            self._headings.setdefault(file, []).append(line)
+        is_first = self._count == 0
+        if is_comment or not self.width or not self._has_content(row, 3 if is_first else 2):
+            is_title = is_first and not is_number(row[0]) and len(re.findall(r"\d+", row[0])) < 4
+            self.skip(line, file, harmless=is_comment or is_title)
+        elif pad and not "".join(row[self.width :]).strip():
+            return (row + [""] * self.width)[: self.width]
+        else:
+            columns = f"{pluralize(len(row), 'column')}, where others have {self.width}"
+            self._misfits.append(f"{self.files[file].file}, line {line}: {columns}")
+        return []
+
+    def _is_hash_name(self, row: list[str]) -> bool:
+        """Return whether a row starts with a name such as #1.jpg, and so is no comment."""
+        may_be_name = (self.has_header or is_image(row[0])) and not row[0].startswith("# ")
+        return may_be_name and holds_box(row)
+
+    def _has_content(self, row: list[str], numbers: int = 2) -> bool:
+        """Return whether a row has so many numbers, or lists an image before blank cells."""
+        if len(row) > 4 and any(is_image(cell.strip()) for cell in row[:2]):
+            return True
+        is_named = any(cell.strip() for k, cell in enumerate(row) if k in self.text_columns)
+        is_empty = is_named and self.has_header and sum(not cell.strip() for cell in row) >= 4
+        return is_empty or sum(map(is_number, row)) >= numbers
+
+    def _convert(self) -> None:
+        """Turn the waiting rows into a block, without those that prove to hold only words."""
+        if not self._waiting:
+            return
+        files, lines, rows = zip(*self._waiting, strict=True)
+        self._waiting = []
+        columns = (self._column(cells, k) for k, cells in enumerate(zip(*rows, strict=True)))
+        values, codes = map(np.column_stack, zip(*columns, strict=True))
+        keep = np.ones(len(rows), bool)
+        for row in np.flatnonzero(np.count_nonzero(~np.isnan(values), axis=1) < 2).tolist():
+            if not self._has_content(rows[row]):
+                keep[row] = False
+                self.skip(lines[row], files[row], harmless=not (self._blocks or keep[:row].any()))
+        if keep.any():
+            places = np.array(files, np.int32)[keep], np.array(lines, np.int32)[keep]
+            self._blocks.append(_Block(values[keep], codes[keep], *places))
+
+    def _column(self, cells: Sequence[str], column: int) -> tuple[Array, Array]:
+        """Return the number in each cell or NaN, and the code of each cell's word or -1."""
+        vocabulary = self._words.setdefault(column, {})
+        written, rows = distinct(cells)
+        values, codes = [], []
+        for cell in written:
+            word = _unescaped(cell.strip())
+            value = number(word)
+            is_text = column in self.text_columns and not _PLAIN_INTEGER.fullmatch(word)
+            is_word = word and (value is None or is_text or _NAME_LIKE.match(word))
+            values.append(value)
+            codes.append(vocabulary.setdefault(word, len(vocabulary)) if is_word else -1)
+        return np.array(values, np.float64)[rows], np.array(codes, np.int32)[rows]
+
+
+def _unescaped(word: str) -> str:
+    """Return a cell without quotes, or the apostrophe that keeps it from being a formula."""
+    if len(word) > 1 and word[0] == word[-1] and word[0] in "\"'":
+        return word[1:-1]
+    return word[1:] if word.startswith(("'=", "'+", "'-", "'@")) else word
