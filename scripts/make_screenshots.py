@@ -12,11 +12,11 @@ from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.gui.teaching.animation import animate
-from nmsviewer.gui.theme import THEMES
+from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Goal
+from nmsviewer.present.looks import THEMES
 
 FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
 

@@ -194,7 +194,7 @@ def check_decayed_box(window, image):
     """The canvas gives the method's own formula and factor, and plots its curve."""
     by, boxes = window.state.now.result.outcome.by, image.candidates.boxes
     decayed = np.flatnonzero(by >= 0)[0]
-    window.state.set(selected=Selection("candidate", int(image.candidates.rows[decayed])))
+    window.state.set(selected=Selection("candidate", int(image.candidates.ids[decayed])))
     wait_until_idle(window)
     svg = render_widget(window.findChild(QWidget, "canvas"), ".svg").decode()
     overlap = iou(boxes[decayed], boxes[by[decayed]])

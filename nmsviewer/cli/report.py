@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from nmsviewer.cli import options, terminal
 from nmsviewer.cli.job import chosen_settings, open_job, open_pair, requested_goal, saved_goal
-from nmsviewer.gui.app.launch import save_lesson_page
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.open import Contents, open_saved
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import Advice, Goal, InputError, Option, Source
 from nmsviewer.report.analysis import ReportRequest
+from nmsviewer.report.lesson import write_lesson
 from nmsviewer.report.page import write_report
 
 
@@ -46,7 +46,7 @@ def _write_lesson(arguments: Namespace) -> None:
     guard = Guard([*filter(None, (arguments.path, arguments.settings))], arguments.overwrite)
     guard.check(arguments.output, "lesson")
     with terminal.progress():
-        save_lesson_page(arguments.output, lesson, guard)
+        write_lesson(arguments.output, lesson, guard)
 
 
 def _write_report(arguments: Namespace, saved: Contents) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import METHODS, PARAMETERS, Fate, InputError, Notice, Scoring, Settings
 from nmsviewer.model.messages import Option
-from nmsviewer.model.settings import OVERLAPS, parameter_title
+from nmsviewer.model.options import OVERLAPS
+from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
 

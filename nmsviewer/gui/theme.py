@@ -1,43 +1,35 @@
-"""The theme that the system asks for, and Qt's forms of colours and icons."""
+"""The theme that the system asks for, its style sheet, and Qt's forms of colours and icons."""
+
+from dataclasses import asdict
+from string import Template
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon
 
 from nmsviewer.io.common.files import resource
 from nmsviewer.present.looks import (
-    BLANK,
-    CLASS_COLOURS,
-    FALSE_POSITIVE,
-    MISSED,
     THEMES,
-    TRUE_POSITIVE,
-    TRUTH,
     Theme,
-    class_colour,
-    on_light,
 )
-
-__all__ = [
-    "BLANK",
-    "CLASS_COLOURS",
-    "FALSE_POSITIVE",
-    "MISSED",
-    "THEMES",
-    "TRUE_POSITIVE",
-    "TRUTH",
-    "Theme",
-    "class_colour",
-    "faded",
-    "icon",
-    "on_light",
-    "theme_named",
-]
 
 
 def theme_named(name: str) -> Theme:
     """Return the light or the dark theme. Any other name follows the system."""
     light = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Light
     return THEMES.get(name) or THEMES["light" if light else "dark"]
+
+
+def style_sheet(theme: Theme, magnification: float) -> str:
+    """Return the Qt style sheet of a theme, with its text enlarged by `magnification`."""
+    template = Template(resource("style.qss").read_text("utf-8"))
+    sizes = {
+        "title_size": f"{12 * magnification:g}pt",
+        "metric_size": f"{13 * magnification:g}pt",
+    }
+    sheet = template.substitute(asdict(theme) | sizes, icons=resource("icons").as_posix())
+    if magnification == 1:
+        return sheet
+    return f"QWidget {{ font-size: {10 * magnification:g}pt; }}\n{sheet}"
 
 
 def faded(colour: str, opacity: float) -> QColor:

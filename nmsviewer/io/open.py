@@ -8,7 +8,7 @@ from nmsviewer.io.loading.discover import discover
 from nmsviewer.io.project import Against, open_project, open_settings, saved_kind
 from nmsviewer.io.scenes import Lesson, open_lesson
 from nmsviewer.model import Goal, Scoring, Settings, Source
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap
 

@@ -17,7 +17,7 @@ from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.common.files import Decoder, lenient_text
 from nmsviewer.io.common.output_kinds import FORMAT_KEY
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.source import PATH_FIELDS, ClassMap
 
 VERSION = 3

@@ -26,7 +26,7 @@ from nmsviewer.model import (
     Outcome,
 )
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.rotated import smallest_rectangles, upright_corners
+from nmsviewer.model.geometry import smallest_rectangles, upright_corners
 from nmsviewer.runtime import task
 
 GIVE_MODEL_NAMES = Advice(

@@ -46,7 +46,7 @@ def drawing_for(show: str, run: SceneRun, row: int | None) -> Drawing | None:
     """
     if show not in DRAWINGS or (show in NEED_OBJECTS and not run.image.truth):
         return None
-    rows = run.image.candidates.rows.tolist()
+    rows = run.image.candidates.ids.tolist()
     return DRAWINGS[show](run, rows.index(row) if row in rows else None)
 
 

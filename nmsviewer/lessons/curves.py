@@ -7,7 +7,6 @@ import numpy as np
 
 from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.evaluation.evaluator import Evaluator
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Array
@@ -46,7 +45,7 @@ class AreaDrawing(Drawing):
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
-        objects = len(require_truth(run.image))
+        objects = len(run.image.require_truth())
         self._rows = ranked_list(run.image, run.outcome, run.scoring)
         self._curve = np.reshape([(row.recall, row.precision) for row in self._rows], (-1, 2)).T
         self.bars = _envelope_at(np.arange(1, objects + 1) / objects, *self._curve)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.lessons.drawing import Drawing, SceneRun, paint_beside
 from nmsviewer.model import Array, Outcome, Settings
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.present.figure import SMALL, Rect
 from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, Pen
 from nmsviewer.present.sheet import Axes, Formula, Sheet
@@ -137,7 +136,7 @@ class OneToOneDrawing(Drawing):
         from scipy.optimize import linear_sum_assignment  # it takes long to import
 
         super().__init__(run, subject)
-        found, truth = run.image.candidates, require_truth(run.image)
+        found, truth = run.image.candidates, run.image.require_truth()
         scores = found.scores * (truth.labels[:, None] == found.labels)
         self._costs = (1 - scores) + (1 - box_iou(truth.boxes, found.boxes))
         objects, boxes = linear_sum_assignment(self._costs)
@@ -164,7 +163,7 @@ class OneToOneDrawing(Drawing):
 
     def _paint_costs(self, sheet: Sheet, area: Rect) -> None:
         image, theme = self.run.image, sheet.theme
-        scores, labels = image.candidates.scores, require_truth(image).labels
+        scores, labels = image.candidates.scores, image.require_truth().labels
         names = [f"{image.classes.names[label]} {k}" for k, label in enumerate(labels, 1)]
         cells = area.inset(5, 0, 0, 0).grid(len(names) + 1, max(len(scores), 1), 0.07)
         for name, (cell, *_) in zip(["score", *names], cells, strict=True):

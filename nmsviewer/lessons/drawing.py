@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nmsviewer.evaluation import Matches, MatchStatus, evaluate_outcome, match
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.model import Array, Dataset, Outcome, Scoring, Settings
 from nmsviewer.model.scene import Scene, hulls_of
 from nmsviewer.present.figure import Rect, polygon
@@ -98,7 +97,7 @@ def paint_outcome(sheet: Sheet, area: Rect, run: SceneRun) -> None:
     draw_silhouettes(sheet, run.scene, picture.place)
     kept, objects = (
         table.boxes if table.corners is None or run.settings.overlap == "hull" else table.corners
-        for table in (run.outcome, require_truth(run.image))
+        for table in (run.outcome, run.image.require_truth())
     )
     looks = [Look.FP if status == MatchStatus.FP else Look.TP for status in run.matches.status]
     missed = [(box, Look.FN) for box in objects[run.matches.missed]]

@@ -1,12 +1,9 @@
 """The colours of the two themes, and how each kind of box looks in every picture."""
 
 import colorsys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import Enum
-from string import Template
 from typing import NamedTuple
-
-from nmsviewer.io.common.files import resource
 
 # Boxes lie on images, so their colours do not follow the theme. Without red or green cones, blue
 # still differs from the other two outcomes in hue, and yellow from red in lightness.
@@ -103,18 +100,6 @@ class Theme:
     def pen(self, look: Look) -> Pen:
         """Return the pen of a kind of box on this theme's plain ground."""
         return look.value._replace(colour=self.shade(look.value.colour))
-
-    def style_sheet(self, magnification: float = 1) -> str:
-        """Return the Qt style sheet in these colours, with its text enlarged by `magnification`."""
-        template = Template(resource("style.qss").read_text("utf-8"))
-        sizes = {
-            "title_size": f"{12 * magnification:g}pt",
-            "metric_size": f"{13 * magnification:g}pt",
-        }
-        sheet = template.substitute(asdict(self) | sizes, icons=resource("icons").as_posix())
-        if magnification == 1:
-            return sheet
-        return f"QWidget {{ font-size: {10 * magnification:g}pt; }}\n{sheet}"
 
 
 # fmt: off

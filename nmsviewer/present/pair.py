@@ -9,16 +9,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import Diagnosis
+from nmsviewer.evaluation.causes import Diagnosis
 from nmsviewer.model import METHODS, PARAMETERS, Array, Candidates, Dataset, Fate, Outcome, Settings
-from nmsviewer.model.boxes import box_area
-from nmsviewer.model.rotated import polygon_area, upright_corners
+from nmsviewer.model.geometry import box_area, polygon_area, upright_corners
 from nmsviewer.model.text import format_compared, format_number, format_threshold
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, SOLID, Pen
 from nmsviewer.present.sheet import Axes, Formula, Sheet
+from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.steps import decay_factors, overlaps_of, thresholds_of
-from nmsviewer.suppression.tiles import clipped_to_tiles
 
 _USUAL_CURVES = {
     "standard": ("hard", DOTTED),

@@ -70,7 +70,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 @dataclass(frozen=True, eq=False)
-class HeatMap:
+class HeatChart:
     """One metric of a sweep, in cells of equal size."""
 
     sweep: Sweep

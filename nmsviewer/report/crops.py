@@ -25,7 +25,7 @@ _EM = 20
 
 
 @dataclass(eq=False)
-class Crop:
+class ReportCrop:
     """A part of an image with boxes on it. `fill_crops` gives it its pixels."""
 
     image: ImageInfo
@@ -37,7 +37,7 @@ class Crop:
     uri: str | None = None
 
 
-def error_crops(dataset: Dataset, errors: Errors, count: int = PER_ROW) -> list[Crop]:
+def error_crops(dataset: Dataset, errors: Errors, count: int = PER_ROW) -> list[ReportCrop]:
     """Return the largest misses or the highest-scoring FPs, from different images if it can."""
     areas = np.prod(errors.box[:, 2:] - errors.box[:, :2], axis=1)
     order = np.argsort(-np.where(errors.is_miss, areas, errors.score), kind="stable")
@@ -51,7 +51,7 @@ def _shape(box: Array, corners: Array) -> Array:
     return box if np.isnan(corners[0, 0]) else corners
 
 
-def _error_crop(dataset: Dataset, errors: Errors, k: int) -> Crop:
+def _error_crop(dataset: Dataset, errors: Errors, k: int) -> ReportCrop:
     is_miss, label, other = errors.is_miss[k], errors.label[k], errors.other_label[k]
     name, other_name = (shorten(dataset.classes.names[one], 40) for one in (label, other))
     score = format_number(errors.score[k]) if np.isfinite(errors.score[k]) else ""
@@ -70,7 +70,7 @@ def _error_crop(dataset: Dataset, errors: Errors, k: int) -> Crop:
     return _crop(dataset.images[errors.image[k]], region, _SIDE, boxes, caption)
 
 
-def kept_crops(dataset: Dataset, outcome: Outcome) -> list[Crop]:
+def kept_crops(dataset: Dataset, outcome: Outcome) -> list[ReportCrop]:
     """Return the images that keep the most boxes, with the best of those."""
     counts, crops = np.diff(outcome.offsets), []
     for k in np.argsort(-counts, kind="stable")[: min(PER_ROW, np.count_nonzero(counts))]:
@@ -87,19 +87,19 @@ def kept_crops(dataset: Dataset, outcome: Outcome) -> list[Crop]:
 
 def _crop(
     image: ImageInfo, region: Rect, side: int, boxes: list[tuple[Look, Array]], caption: str
-) -> Crop:
+) -> ReportCrop:
     extent = np.maximum([region.width, region.height], 1)
     scale, figure = side / extent.max(), Figure(em=_EM)
     width, height = np.maximum(np.rint(extent * scale), 1).astype(int).tolist()
     for look, box in boxes:
         pen = look.value._replace(width=max(look.value.width, 1.5))
         figure.box_on_photo((polygon(box) - region[:2]) * scale, pen, look.name.lower())
-    return Crop(image, region, (width, height), figure, caption)
+    return ReportCrop(image, region, (width, height), figure, caption)
 
 
-def fill_crops(crops: list[Crop]) -> list[Notice]:
+def fill_crops(crops: list[ReportCrop]) -> list[Notice]:
     """Give the crops their pixels, reading each image once. Return warnings of any that fail."""
-    by_image, notices = defaultdict[ImageInfo, list[Crop]](list), []
+    by_image, notices = defaultdict[ImageInfo, list[ReportCrop]](list), []
     for crop in crops:
         by_image[crop.image].append(crop)
     for done, (image, its_crops) in enumerate(by_image.items()):

@@ -1,7 +1,7 @@
 """A lesson as one page. Every outcome is worked out here, so its script only picks one to show."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
@@ -11,7 +11,6 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from nmsviewer.diagnosis.explain_box import box_name, explain_box
 from nmsviewer.evaluation import MatchStatus, evaluate, prepare
 from nmsviewer.evaluation.curves import ranked_list
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
@@ -35,6 +34,7 @@ from nmsviewer.model import (
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.model.text import format_number, format_threshold
+from nmsviewer.present.explain_box import box_name, explain_box
 from nmsviewer.present.figure import Figure, Rect
 from nmsviewer.present.looks import THEMES, Look
 from nmsviewer.present.scene import draw_boxes, draw_silhouettes
@@ -70,12 +70,7 @@ class PageControl(NamedTuple):
     """The position of the lesson's own value."""
 
 
-def write_lesson(
-    path: Path,
-    lesson: Lesson,
-    guard: Guard = NO_INPUTS,
-    draw: Callable[[Dataset, Lesson], SvgDrawing | None] = draw_svg,
-) -> None:
+def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     """Write a lesson or a plain scene as HTML."""
     image, settings, _ = prepare(lesson.scene.dataset(), lesson.settings)
     lesson = replace(lesson, settings=settings)
@@ -92,7 +87,7 @@ def write_lesson(
         key = ",".join(f"{c.name}={k}" for c, k in state)
         changed = _with(lesson, {c.name: c.values[k] for c, k in state})
         shown[key] = views.setdefault(outcome_view(image, changed, region), len(views))
-        if picture := draw(image, changed):
+        if picture := draw_svg(image, changed):
             pictures[key] = picture
     picks = islice(Trace(image, settings) if can_step(settings) else (), _MOST_STEPS)
     steps = [views.setdefault(step_view(image, settings, s, region), len(views)) for s in picks]
@@ -101,7 +96,7 @@ def write_lesson(
         for state in states
     }
     used = {name for names in in_force.values() for name in names}
-    first = draw(image, lesson)
+    first = draw_svg(image, lesson)
     page = render(
         "lesson.html",
         lesson=lesson,

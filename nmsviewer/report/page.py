@@ -24,7 +24,7 @@ from nmsviewer.present.sentences import (
 from nmsviewer.report import charts
 from nmsviewer.report.analysis import Reported, ReportRequest, Scored, analyse
 from nmsviewer.report.command import command_for
-from nmsviewer.report.crops import PER_ROW, Crop, error_crops, fill_crops, kept_crops
+from nmsviewer.report.crops import PER_ROW, ReportCrop, error_crops, fill_crops, kept_crops
 from nmsviewer.report.html import render
 from nmsviewer.report.paths import ShortPaths
 from nmsviewer.tuning.comparison import Comparison, compare_models
@@ -39,7 +39,7 @@ class ShownCause(NamedTuple):
     title: str
     errors: int
     gains: list[float | None]
-    crops: list[Crop]
+    crops: list[ReportCrop]
 
 
 class Written(NamedTuple):
@@ -86,7 +86,6 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
         command=command_for(request, path, paths),
         inputs_together=paths.are_together,
         most_rows=MOST_ROWS,
-        plot=(charts.WIDTH, charts.HEIGHT),
         tables=tables,
     )
     data = [file for one in runs for file in inputs_of(one.loaded)]
@@ -145,7 +144,7 @@ def _curves(runs: list[Run]) -> list[charts.Chart]:
     return found
 
 
-def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, charts.HeatMap]]:
+def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, charts.HeatChart]]:
     """Yield each model's map of the goal's metric, on one scale."""
     metric = goal.target
     scored = [(one, one.scored) for one in results if one.scored]
@@ -153,7 +152,7 @@ def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, 
     cells = [of.sweep.metrics[metric] for _, of in scored]
     for result, of in scored:
         span = min(map(np.nanmin, cells)), max(map(np.nanmax, cells))
-        yield result, charts.HeatMap(of.sweep, result.run.settings, metric, of.meets, span)
+        yield result, charts.HeatChart(of.sweep, result.run.settings, metric, of.meets, span)
 
 
 def _causes(run: Run, scored: Scored) -> dict[str, list[ShownCause]]:
@@ -170,7 +169,7 @@ def _causes(run: Run, scored: Scored) -> dict[str, list[ShownCause]]:
     return found
 
 
-def _changes(results: list[Reported], comparison: Comparison) -> list[list[Crop]]:
+def _changes(results: list[Reported], comparison: Comparison) -> list[list[ReportCrop]]:
     """Return the objects gained, as A's misses, and those lost, as B's."""
     crops = []
     for result, objects in zip(results, (comparison.gained, comparison.lost), strict=True):

@@ -9,8 +9,8 @@ import numpy as np
 from nmsviewer.model import METHODS, Array, Dataset, Fate, InputError, Settings
 from nmsviewer.suppression import suppress, suppress_dataset
 from nmsviewer.suppression.pipeline import kernel_params, run_nms
+from nmsviewer.suppression.prefilter import clipped_to_tiles
 from nmsviewer.suppression.shapes import overlaps_with
-from nmsviewer.suppression.tiles import clipped_to_tiles
 
 
 @dataclass(frozen=True, eq=False)

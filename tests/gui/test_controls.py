@@ -8,11 +8,11 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
-from nmsviewer.gui import theme
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import results
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import METHODS
+from nmsviewer.present import looks
 from tests.scenes import dataset_of
 
 # Two people at IoU 0.6, each with a perfect box, and a false box of another class on the first.
@@ -27,12 +27,12 @@ PAIR = dataset_of(
 def test_the_iou_slider_moves_the_boxes_the_metrics_and_the_curve(launch):
     user = launch(PAIR)
     assert (user.read("recall"), user.read("AP")) == ("0.500", "0.505")
-    assert user.count_pixels(theme.MISSED) > 0
+    assert user.count_pixels(looks.MISSED) > 0
     curve = user.pixels("pr curve")
 
     user.slide("iou", 0.7)
     assert (user.read("recall"), user.read("AP")) == ("1.000", "1.000")
-    assert user.count_pixels(theme.MISSED) == 0
+    assert user.count_pixels(looks.MISSED) == 0
     assert "3 kept" in user.read("funnel")
     assert not np.array_equal(user.pixels("pr curve"), curve)
 
@@ -86,9 +86,9 @@ def test_each_variant_shows_what_evaluate_gives_and_only_its_own_controls(user):
 def test_classes_compete_when_the_menu_says_so(launch):
     user = launch(PAIR)
     assert user.read("false positives") == "1 FP"
-    assert user.count_pixels(theme.FALSE_POSITIVE) > 0
+    assert user.count_pixels(looks.FALSE_POSITIVE) > 0
     user.choose("classes", "Cross-class")
-    assert user.count_pixels(theme.FALSE_POSITIVE) == 0
+    assert user.count_pixels(looks.FALSE_POSITIVE) == 0
     user.slide("cross_iou", 0.95)
     assert user.read("false positives") == "1 FP"
 
@@ -125,15 +125,15 @@ def test_hiding_a_class_or_a_layer_removes_its_boxes(launch):
     user = launch(PAIR)
     user.tab("Classes")
     assert user.rows("class list") == [["class 0", "1", "2"], ["class 1", "1", "1"]]
-    assert user.count_pixels(theme.FALSE_POSITIVE) > 0
+    assert user.count_pixels(looks.FALSE_POSITIVE) > 0
     user.click_row("class list", 1, x=10)
-    assert user.count_pixels(theme.FALSE_POSITIVE) == 0
-    assert user.count_pixels(theme.TRUE_POSITIVE) > 0
+    assert user.count_pixels(looks.FALSE_POSITIVE) == 0
+    assert user.count_pixels(looks.TRUE_POSITIVE) > 0
     user.press("show by_outcome")
-    assert user.count_pixels(theme.class_colour(0)) > 0
+    assert user.count_pixels(looks.class_colour(0)) > 0
     for layer in ("kept", "suppressed", "truth"):
         user.press(f"show {layer}")
-    assert user.count_pixels(theme.class_colour(0)) == user.count_pixels(theme.MISSED) == 0
+    assert user.count_pixels(looks.class_colour(0)) == user.count_pixels(looks.MISSED) == 0
 
 
 def test_thresholds_and_groups_by_class(launch):

@@ -15,7 +15,7 @@ from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.model import Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings, Truth
 from nmsviewer.model.arrays import counts_to_offsets
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 from tests.scenes import dataset_of
 
 CAR, PERSON, TRUCK = range(3)

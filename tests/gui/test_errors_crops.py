@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 from PySide6.QtCore import QObject
 
-from nmsviewer.gui.errors.crops import CropLoader, Request, cut_crops
+from nmsviewer.gui.errors.crops import CropLoader, CropRequest, cut_crops
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, close_workers
 from nmsviewer.io.common import images
@@ -29,7 +29,7 @@ def photo(path, box, turned=False):
 @pytest.mark.parametrize(("name", "turned"), [("a.jpg", False), ("a.jpg", True), ("a.png", False)])
 def test_the_box_lies_in_the_crop_where_its_region_says(qapp, tmp_path, box, name, turned):
     info = photo(tmp_path / name, box, turned)
-    [crop] = cut_crops(info, [Request(info, box, 140, 100)])
+    [crop] = cut_crops(info, [CropRequest(info, box, 140, 100)])
     pixels = np.array(crop.pixels.constBits()).reshape(100, 140, 4)
     ys, xs = np.nonzero(pixels[..., 2] > 128)
     left, top, width = crop.region.left, crop.region.top, crop.region.width
@@ -40,7 +40,7 @@ def test_the_box_lies_in_the_crop_where_its_region_says(qapp, tmp_path, box, nam
 def test_a_damaged_image_gives_a_blank_crop_and_the_reason(qapp, tmp_path):
     (path := tmp_path / "a.jpg").write_text("no image")
     info = ImageInfo("a.jpg", 1, path)
-    [crop] = cut_crops(info, [Request(info, (0, 0, 900, 900), 100, 100)])
+    [crop] = cut_crops(info, [CropRequest(info, (0, 0, 900, 900), 100, 100)])
     assert crop.pixels is None and "a.jpg" in crop.problem
 
 
@@ -49,7 +49,7 @@ def test_an_image_is_decoded_once_and_small_and_the_cache_is_bounded(qtbot, tmp_
     monkeypatch.setattr(images, "pixels_of", lambda i: decoded.append(i.size) or pixels_of(i))
     info, owner = photo(tmp_path / "a.jpg", (0, 0, 9, 9)), QObject()
     loader = CropLoader(owner, State(), megabytes=1)
-    requests = [Request(info, (x, 0, x + 400, 400), 100, 100) for x in range(30)]
+    requests = [CropRequest(info, (x, 0, x + 400, 400), 100, 100) for x in range(30)]
     loader.want(requests)
     qtbot.waitUntil(lambda: not owner.findChild(Worker).busy)
     close_workers(owner)

@@ -14,11 +14,11 @@ import nmsviewer as nv
 from nmsviewer.gui.app.export_image import png
 from nmsviewer.gui.state import opened
 from nmsviewer.gui.text import as_control
-from nmsviewer.gui.theme import TRUE_POSITIVE
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Source
 from nmsviewer.model.messages import Option
+from nmsviewer.present.looks import TRUE_POSITIVE
 from nmsviewer.runtime import task
 
 

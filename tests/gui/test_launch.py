@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import nmsviewer as nv
-from nmsviewer.gui.theme import TRUE_POSITIVE
 from nmsviewer.io.project import open_project
+from nmsviewer.present.looks import TRUE_POSITIVE
 from tests.gui.user import User
 
 

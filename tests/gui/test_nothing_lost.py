@@ -19,7 +19,7 @@ from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.project import Against, Project, open_project, save_project
 from nmsviewer.model import Goal, Scoring, Source
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 
 MARKS = frozenset({Mark("1-citrus.jpg", "wrong_label", "lime", (1.5, 2.0, 30.0, 40.0))})
 

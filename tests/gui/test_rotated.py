@@ -18,7 +18,7 @@ from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.models import Models
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.io import from_arrays
-from nmsviewer.model.rotated import hulls, to_corners
+from nmsviewer.model.geometry import hulls, to_corners
 from nmsviewer.model.scene import Scene, SceneBox, corners_of
 
 # A duplicate, a ship alongside, and the ship that is duplicated.

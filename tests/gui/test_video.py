@@ -3,7 +3,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from nmsviewer.gui.canvas.canvas import CanvasPair
-from nmsviewer.gui.errors.crops import Request, cut_crops
+from nmsviewer.gui.errors.crops import CropRequest, cut_crops
 from nmsviewer.io import load_source
 from nmsviewer.model import Settings, Source
 from tests.inference.test_detect import NAMES, tiny_model
@@ -190,6 +190,6 @@ def test_a_model_and_a_video_dropped_together_are_run(user, tmp_path):
 
 def test_the_gallery_cuts_its_crops_from_the_right_frame(clip):
     info = load_source(clip).images[12]
-    (crop,) = cut_crops(info, [Request(info, (0, 0, WIDTH, HEIGHT), WIDTH // 4, HEIGHT // 4)])
+    (crop,) = cut_crops(info, [CropRequest(info, (0, 0, WIDTH, HEIGHT), WIDTH // 4, HEIGHT // 4)])
     stripes = [crop.pixels.pixelColor(4 * bit + 2, 4).lightness() > 128 for bit in range(5)]
     assert stripes == [True, False, True, True, False]  # 13

@@ -4,8 +4,8 @@ from dataclasses import replace
 from threading import Event, current_thread, main_thread
 
 import pytest
-
 from nmsviewer.evaluation.report import MetricsCache
+
 from nmsviewer.gui.errors import findings
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import results

@@ -10,7 +10,6 @@ from nmsviewer.gui.platform import check_display, use_offscreen
 from nmsviewer.gui.state.opened import Opened, Read
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
-from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import AmbiguousInput, InputError, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.messages import Advice, Option
@@ -128,21 +127,6 @@ def save_heat_map(
     write_atomically(path, contents, guard)
     if path.suffix.lower() == ".png":
         _warn_without_fonts(path)
-
-
-def save_lesson_page(path: Path, lesson: Lesson, guard: Guard) -> None:
-    """Write a lesson as HTML, with no display. Qt is started only if it has a drawing."""
-    from nmsviewer.report.lesson import write_lesson
-
-    if lesson.show == "boxes":
-        write_lesson(path, lesson, guard)
-        return
-    _prepare(offscreen=True)
-    from nmsviewer.gui.app import application
-    from nmsviewer.gui.teaching.drawing_svg import draw_svg
-
-    application.ensure_application()
-    write_lesson(path, lesson, guard, draw_svg)
 
 
 def _warn_without_fonts(path: Path) -> None:

@@ -26,8 +26,7 @@ from nmsviewer.gui.panels.sides import OTHER_MODEL
 from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.teaching.lessons import LessonNavigator
-from nmsviewer.gui.teaching.presenting import Clicker
+from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, theme_named
 from nmsviewer.model import Scoring, Settings, Source

@@ -44,8 +44,8 @@ from nmsviewer.model import (
     Settings,
     Source,
 )
+from nmsviewer.model.dataset import first_with_boxes, has_frames
 from nmsviewer.model.defaults import starting_settings
-from nmsviewer.model.frames import first_with_boxes, has_frames
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 

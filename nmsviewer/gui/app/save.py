@@ -10,14 +10,16 @@ from PySide6.QtCore import QEventLoop, QObject
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from nmsviewer.gui.app.export_image import render_widget
-from nmsviewer.gui.app.export_page import write_page
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.plots.plot import Plot
+from nmsviewer.gui.state.models import model_names
+from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.teaching.animation import animate
 from nmsviewer.gui.teaching.lessons import STARTER
+from nmsviewer.gui.teaching.stepper import animate
+from nmsviewer.gui.tune.one_class import counting_ids, goal_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.atomic import write_atomically
 from nmsviewer.io.common.files import sample_source
@@ -279,3 +281,29 @@ class Unsaved:
             save(then)
         elif answer == ui.Answer.Discard:
             then()
+
+
+def write_page(path: Path, now: Snapshot) -> None:
+    """Write the open lesson or, with none, the report on all the images and the chosen class."""
+    # Imported here, since Jinja2 would slow every start.
+    from nmsviewer.report.analysis import Model, Request
+    from nmsviewer.report.lesson import write_lesson
+    from nmsviewer.report.page import write_report
+
+    if lesson := now.as_lesson:
+        write_lesson(path, lesson, now.guard)
+        return
+    a, b = (now.models.a if now.models else now.loaded), now.loaded
+    name_a, name_b = model_names(a, b)
+    has_truth = b.truth is not None
+    goal, only = goal_of(now), counting_ids(now)
+    request = Request(
+        model=Model(name_b, b, replace(now.settings, only_classes=only)),
+        baseline=Model(name_a, a, replace(now.pinned, only_classes=only))
+        if now.pinned and has_truth
+        else None,
+        scoring=now.scoring_in_force,
+        goal=goal if has_truth else Goal(),
+        tunes=has_truth and goal != Goal(),  # the default asks for nothing
+    )
+    write_report(path, request, now.guard.including(filter(None, [now.project])))

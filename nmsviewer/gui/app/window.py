@@ -34,14 +34,14 @@ from nmsviewer.gui.state.controller import Controller
 from nmsviewer.gui.state.snapshot import NOTHING, WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, close_workers
-from nmsviewer.gui.teaching.presenting import follow_presenting
+from nmsviewer.gui.teaching.lessons import follow_presenting
 from nmsviewer.gui.text import tooltip
-from nmsviewer.gui.theme import icon, theme_named
+from nmsviewer.gui.theme import icon, style_sheet, theme_named
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import video_of
 from nmsviewer.model import Dataset
-from nmsviewer.model.frames import has_frames
+from nmsviewer.model.dataset import has_frames
 from nmsviewer.model.text import pluralize
 
 _SIZE = QSize(1366, 730)
@@ -100,7 +100,7 @@ class Window(QMainWindow):
         self._workspaces.reset(self.width())
 
     def _restyle(self, now: Snapshot) -> None:
-        self.setStyleSheet(now.theme.style_sheet(now.magnification))
+        self.setStyleSheet(style_sheet(now.theme, now.magnification))
 
     def _follow_system_theme(self) -> None:
         self.state.set(theme=theme_named(self._preferences.get("theme", "system")))

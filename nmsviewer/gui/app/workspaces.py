@@ -22,10 +22,8 @@ from nmsviewer.gui.panels.timeline import Pager, Timeline
 from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.teaching.ap_table import RankingPanel
-from nmsviewer.gui.teaching.drawings import DrawingPanel, has_drawing
-from nmsviewer.gui.teaching.lesson_controls import LessonControls
 from nmsviewer.gui.teaching.lessons import LessonCard, LessonHeading, LessonList, Question
+from nmsviewer.gui.teaching.panels import DrawingPanel, LessonControls, RankingPanel, has_drawing
 from nmsviewer.gui.teaching.sandbox import LessonForm, SandboxBar
 from nmsviewer.gui.teaching.stepper import Stepper
 from nmsviewer.gui.tune.goal import GoalPanel
@@ -33,7 +31,7 @@ from nmsviewer.gui.tune.models import ModelsPanel
 from nmsviewer.gui.tune.plots import CountsPanel, HeatPanel
 from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model.frames import has_frames
+from nmsviewer.model.dataset import has_frames
 
 _LEFT, _RIGHT, _RIGHT_OF_LESSON = 236, 384, 440
 _NARROW, _LOW = 1100, 560

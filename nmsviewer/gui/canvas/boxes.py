@@ -205,9 +205,9 @@ def selections_at(
             )
 
     if layers.kept:
-        add(shapes(outcome), classes[outcome.labels], candidates.rows[outcome.keep], 0)
+        add(shapes(outcome), classes[outcome.labels], candidates.ids[outcome.keep], 0)
     removed = fates[outcome.fate] & (outcome.fate != Fate.KEPT)
-    add(shapes(candidates), removed & classes[candidates.labels], candidates.rows, 1)
+    add(shapes(candidates), removed & classes[candidates.labels], candidates.ids, 1)
     if layers.truth and truth is not None and result.matches:
         objects = shown_objects(truth, classes)
         add(shapes(truth), objects & result.matches.missed, None, 0)

@@ -146,7 +146,7 @@ class Canvas(QWidget):
             bare = self._rendered[1] if held else None
             paint_evidence(painter, evidence, now.background, bare)
         if self._edits():
-            paired = pair.image.candidates.rows[evidence.other] if evidence and pair else -1
+            paired = pair.image.candidates.ids[evidence.other] if evidence and pair else -1
             self._editor.paint(painter, int(paired))
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme)

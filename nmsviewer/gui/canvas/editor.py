@@ -15,7 +15,7 @@ from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Dataset, Settings
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.scene import Box, SceneBox, SceneObject, corners_of
 from nmsviewer.present.looks import FAINT_LABEL, SUBJECT, Pen
 from nmsviewer.suppression.steps import overlaps_of
@@ -201,9 +201,9 @@ def _label_overlaps(
     painter: BoxPainter, image: Dataset, settings: Settings, row: int, paired: int
 ) -> None:
     """Write the overlap of the scene's box at `row` with those that it touches, but `paired`."""
-    candidates, by_row = image.candidates, image.candidates.rows.argsort()
+    candidates, by_row = image.candidates, image.candidates.ids.argsort()
     near = box_iou(candidates.boxes[by_row[row]], candidates.boxes)[0] > 0
-    others = by_row[near[by_row] & ~np.isin(candidates.rows[by_row], (row, paired))]
+    others = by_row[near[by_row] & ~np.isin(candidates.ids[by_row], (row, paired))]
     values, boxes = overlaps_of(image, settings, by_row[row], others), shapes(candidates)
     for k in np.flatnonzero(values)[:_MOST_OVERLAPS]:
         score = candidates.scores[others[k]]

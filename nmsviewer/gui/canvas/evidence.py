@@ -7,13 +7,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui.render.background import Background
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.shapes import shapes, shared_box, shared_polygon
+from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.selection import Explanation
 from nmsviewer.model import Array
-from nmsviewer.model.boxes import box_area
+from nmsviewer.model.geometry import box_area
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import (
     FAINT_LABEL,

@@ -13,19 +13,18 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPixmap
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QToolButton, QWidget
 
-from nmsviewer.gui.render.background import load_background
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.shapes import shapes
-from nmsviewer.gui.render.viewport import Viewport
+from nmsviewer.gui.render.viewport import Viewport, load_background
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.text import CHOICES, as_control, format_class_map, title_of
-from nmsviewer.gui.theme import CLASS_COLOURS, TRUTH, Theme
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io import load_source
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
 from nmsviewer.model.messages import Reading
 from nmsviewer.model.source import ClassMap
+from nmsviewer.present.looks import CLASS_COLOURS, TRUTH, Theme
 from nmsviewer.suppression import suppress_dataset
 
 _UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}

@@ -8,16 +8,18 @@ from PySide6.QtCore import QAbstractTableModel, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from nmsviewer.diagnosis.agreement import Agreement, matrix_agreement
+from nmsviewer.diagnosis.agreement import Agreement
+from nmsviewer.diagnosis.errors import matrix_agreement
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, class_pairs
 from nmsviewer.gui.errors.findings import Findings
 from nmsviewer.gui.errors.pages import FindingsPage
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import format_count, tooltip
-from nmsviewer.gui.theme import THEMES, Theme, faded
+from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import ROOT, Column, Index, Role, Table
+from nmsviewer.present.looks import THEMES, Theme
 
 _NAME_WIDTH = 110
 

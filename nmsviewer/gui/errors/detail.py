@@ -7,12 +7,10 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.diagnosis.remedies import Remedy, remedies
-from nmsviewer.diagnosis.seam_remedies import seam_remedies
-from nmsviewer.gui.errors.crops import CropLoader, Request
+from nmsviewer.diagnosis.remedies import Remedy, remedies, seam_remedies
+from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_box, draw_crop
 from nmsviewer.gui.errors.findings import FINDINGS, MISS
 from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
-from nmsviewer.gui.errors.painting import draw_badge, draw_box, draw_crop
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
@@ -20,8 +18,8 @@ from nmsviewer.gui.state.results import ImageRunner
 from nmsviewer.gui.state.selection import explain
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.theme import BLANK
 from nmsviewer.gui.widgets import ui
+from nmsviewer.present.looks import BLANK
 
 _PICTURE = 280, 160
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
@@ -98,9 +96,9 @@ class _Picture(QWidget):
     def _line(self) -> int:
         return self.fontMetrics().height() + 3
 
-    def _request(self, item: Item) -> Request:
+    def _request(self, item: Item) -> CropRequest:
         size = self._size * self.devicePixelRatioF()
-        return Request(item.info, item.bounds, size.width(), size.height())
+        return CropRequest(item.info, item.bounds, size.width(), size.height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if (item := self._item) is None:

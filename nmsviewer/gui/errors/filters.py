@@ -12,7 +12,7 @@ from nmsviewer.gui.state.fields import Field
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 
 _SIZES = {
     "Any size": None,

@@ -6,16 +6,15 @@ from operator import attrgetter
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import FP_CAUSES, MISS_CAUSES, Diagnosis, diagnose_outcome
+from nmsviewer.diagnosis.causes import diagnose_outcome
 from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
-from nmsviewer.diagnosis.errors import Errors, list_errors, take_or
-from nmsviewer.evaluation.matching import require_truth
+from nmsviewer.diagnosis.errors import Errors, list_errors
+from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES, Diagnosis
 from nmsviewer.gui.errors.items import Category, Columns, ItemKind, Items, Shift, no_corners
 from nmsviewer.gui.render.shapes import shapes
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.snapshot import Setup, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.theme import CLASS_COLOURS, FALSE_POSITIVE, MISSED, TRUE_POSITIVE
 from nmsviewer.model import (
     Array,
     Candidates,
@@ -25,8 +24,9 @@ from nmsviewer.model import (
     Settings,
     Truth,
 )
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.arrays import image_of_row, take_or
+from nmsviewer.model.geometry import upright_corners
+from nmsviewer.present.looks import CLASS_COLOURS, FALSE_POSITIVE, MISSED, TRUE_POSITIVE
 from nmsviewer.suppression import suppress_dataset
 
 MISS = ItemKind("Missed", "Missed", MISSED, "Candidate", is_object=True)
@@ -146,7 +146,7 @@ def _kept_items(dataset: Dataset, settings: Settings, outcome: Outcome) -> Items
     kept = Columns(
         cause=np.full(count, len(CLOSE_CALLS)),
         image=image_of_row(outcome.offsets),
-        row=dataset.candidates.rows[outcome.keep],
+        row=dataset.candidates.ids[outcome.keep],
         label=outcome.labels,
         other_label=np.full(count, -1),
         box=outcome.boxes,
@@ -165,12 +165,12 @@ def _kept_items(dataset: Dataset, settings: Settings, outcome: Outcome) -> Items
 
 def _error_items(dataset: Dataset, diagnosis: Diagnosis, errors: Errors) -> Items:
     columns = Columns.of(errors, errors.cause + ~errors.is_miss * len(MISS_CAUSES))
-    objects = (require_truth(dataset).offsets[errors.image] + errors.row)[errors.is_miss]
+    objects = (dataset.require_truth().offsets[errors.image] + errors.row)[errors.is_miss]
     culprit = diagnosis.culprit[objects]
     culprit[culprit == diagnosis.candidate[objects]] = -1  # fusion moved it
     columns.suppressor_box[errors.is_miss] = _corners(dataset.candidates, culprit)
     neighbour = diagnosis.neighbour[objects]
-    columns.neighbour_box[errors.is_miss] = _corners(require_truth(dataset), neighbour)
+    columns.neighbour_box[errors.is_miss] = _corners(dataset.require_truth(), neighbour)
     return Items(dataset, ERROR_CAUSES, columns)
 
 

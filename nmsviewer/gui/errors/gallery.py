@@ -17,16 +17,15 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from nmsviewer.gui.errors.crops import CropLoader, Request
+from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_crop
 from nmsviewer.gui.errors.detail import SELECTED
 from nmsviewer.gui.errors.items import Item, Items, Shift
-from nmsviewer.gui.errors.painting import draw_badge, draw_crop
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
-from nmsviewer.gui.theme import THEMES
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Index, Role
 from nmsviewer.model import Array
+from nmsviewer.present.looks import THEMES
 
 _LEAST_WIDTH, _CROP_SIDE, _PADDING = 124, 144, 4
 _CACHE_MEGABYTES = 96
@@ -191,9 +190,9 @@ class Gallery(QListView):
         width = (self.viewport().width() - 1) // self._columns
         self.setGridSize(QSize(width, width + 2 * self.fontMetrics().height() + 2))
 
-    def _request(self, item: Item) -> Request:
+    def _request(self, item: Item) -> CropRequest:
         side = round(_CROP_SIDE * self.devicePixelRatioF())
-        return Request(item.info, item.bounds, side, side)
+        return CropRequest(item.info, item.bounds, side, side)
 
     def _want_crops(self) -> None:
         """Ask for the crops in view, and for the next line."""

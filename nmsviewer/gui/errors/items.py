@@ -10,14 +10,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nmsviewer.diagnosis.errors import Errors
-from nmsviewer.gui.canvas.highlights import SUPPRESSOR
 from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
-from nmsviewer.gui.theme import TRUTH
 from nmsviewer.model import Array, Dataset, ImageInfo
-from nmsviewer.model.marks import Mark
-from nmsviewer.model.rotated import polygon_area, smallest_rectangles
+from nmsviewer.model.dataset import Mark
+from nmsviewer.model.geometry import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
+from nmsviewer.present.looks import SUPPRESSOR, TRUTH
 
 
 @dataclass(frozen=True)

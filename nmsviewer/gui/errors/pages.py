@@ -10,22 +10,21 @@ from PySide6.QtWidgets import QLineEdit
 
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.errors.filters import OpenCrops, Predicate
 from nmsviewer.gui.errors.findings import FINDINGS, KEPT, MISS, Findings
+from nmsviewer.gui.errors.histograms import Histogram
 from nmsviewer.gui.errors.items import Items
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.histogram import Histogram
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import format_count, format_metric, title_of
-from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import METHODS, Array
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.looks import class_colour
 
 
 class FindingsPage(Panel):
@@ -202,7 +201,7 @@ class _Limits(NamedTuple):
 
 
 def _measure(now: Snapshot) -> _Limits:
-    dataset, truth, label = now.dataset, require_truth(now.dataset), now.class_filter
+    dataset, truth, label = now.dataset, now.dataset.require_truth(), now.class_filter
     overlaps = np.zeros(len(truth))
     overlaps[~truth.ignored] = neighbour_overlaps(dataset, now.settings)
     if label is not None:
@@ -241,7 +240,7 @@ class OverlapsPage(_HistogramPage):
         self.follow(self.refresh, _LIMITS)
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        settings, truth = findings.setup.settings, require_truth(findings.setup.dataset)
+        settings, truth = findings.setup.settings, findings.setup.dataset.require_truth()
         ceiling, overlaps = self.state.now[_LIMITS] or _Limits(None, np.zeros(len(truth)))
         assert findings.diagnosis is not None
         missed = findings.diagnosis.matches.missed
@@ -267,7 +266,7 @@ class OverlapsPage(_HistogramPage):
         in_bar = (self._histogram.bar_of(overlaps) == bar) & (overlaps > 0)
 
         def holds(items: Items) -> Array:
-            starts = require_truth(items.dataset).offsets[items.columns.image]
+            starts = items.dataset.require_truth().offsets[items.columns.image]
             held: Array = items.is_object & np.isin(starts + items.columns.row, in_bar.nonzero())
             return held
 

@@ -17,9 +17,9 @@ from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
-from nmsviewer.gui.theme import on_light
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.looks import on_light
 
 _CHANGE_TIPS = {
     Shift.MENDED: "Show the errors that the last change took away. A drag is one change.",

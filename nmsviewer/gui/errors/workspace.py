@@ -32,7 +32,7 @@ from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import SaveTable
-from nmsviewer.model.marks import Mark
+from nmsviewer.model.dataset import Mark
 
 
 class ErrorsWorkspace(Panel):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import MISS, MISS_CAUSES, diagnose
 from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flickers, has_tracks
+from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, diagnose
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
@@ -14,7 +14,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import Array
-from nmsviewer.model.frames import Frames
+from nmsviewer.model.dataset import Frames
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -47,7 +47,7 @@ def _list(now: Snapshot) -> _Listed:
         own = Column("Cause", names[cause], text=True), Column("Track", truth.tracks[gaps.row])
     else:
         kind, gaps = "candidate", find_flickers(dataset, suppress_dataset(dataset, settings))
-        rows, cause = candidates.rows[gaps.row], np.full(len(gaps.row), MISS["suppressed"])
+        rows, cause = candidates.ids[gaps.row], np.full(len(gaps.row), MISS["suppressed"])
         boxes, labels = candidates.boxes[gaps.row], candidates.labels[gaps.row]
         own = (
             Column("Class", np.array(dataset.classes.names, str)[labels], text=True),

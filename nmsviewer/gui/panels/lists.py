@@ -12,11 +12,11 @@ from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import FATE_TITLES, format_count, format_metric
-from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, Table
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import image_of_row
+from nmsviewer.present.looks import class_colour
 
 LAYERS = {
     "kept": ("Kept", "The boxes that survive, in bold."),
@@ -147,7 +147,7 @@ class CandidateTable(Panel):
 
     def _select(self, candidate: int) -> None:
         if (result := self.state.now.table_result) and not self.state.now.playing:
-            rows = result.dataset.candidates.rows
+            rows = result.dataset.candidates.ids
             self.state.set(selected=Selection("candidate", int(rows[candidate])))
 
     def _mark(self, now: Snapshot, *, scroll: bool = True) -> None:
@@ -164,10 +164,10 @@ class CandidateTable(Panel):
             return
         candidates, outcome = now.table_result.dataset.candidates, now.table_result.outcome
         name_of, labels = now.table_result.dataset.classes.names.__getitem__, candidates.labels
-        by = np.where(outcome.by >= 0, candidates.rows[outcome.by], -1)
+        by = np.where(outcome.by >= 0, candidates.ids[outcome.by], -1)
         self._table.fill(
             Column("Class", labels, name_of, text=True, colour=lambda i: class_colour(labels[i])),
-            Column("#", candidates.rows, widest=str(len(labels))),
+            Column("#", candidates.ids, widest=str(len(labels))),
             Column("Score", candidates.scores, format_metric),
             Column("Fate", outcome.fate, FATE_TITLES.__getitem__, "suppressed", text=True),
             Column("By #", by, lambda row: "–" if row < 0 else str(row), str(len(labels))),

@@ -11,7 +11,7 @@ from nmsviewer.gui.text import format_duration
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
-from nmsviewer.suppression.tiles import has_tile_stage
+from nmsviewer.suppression.prefilter import has_tile_stage
 
 COMPILING = "Compiling for this computer. Only the first use takes this long…"
 _QUIET_MS = 300

@@ -13,7 +13,7 @@ from nmsviewer.gui.render.shapes import as_rows, has_corners, upright
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
-from nmsviewer.model.rotated import upright_corners
+from nmsviewer.model.geometry import upright_corners
 from nmsviewer.model.scene import Scene
 from nmsviewer.present.figure import Figure
 from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, letters_on, on_light, rgb

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.render.figure import polygon_of
 from nmsviewer.model import Array, Candidates, Outcome, Truth
-from nmsviewer.model.rotated import hulls, polygon_area
+from nmsviewer.model.geometry import hulls, polygon_area
 from nmsviewer.present.figure import Rect, polygon
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QRectF, QTimer
 
-from nmsviewer.gui.render.background import Background, load_background
+from nmsviewer.gui.render.viewport import Background, load_background
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.metrics import METRICS
 from nmsviewer.gui.state.results import ImageRunner

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import Diagnosis, diagnose_outcome
+from nmsviewer.diagnosis.causes import diagnose_outcome
 from nmsviewer.evaluation import Matches, match
+from nmsviewer.evaluation.causes import Diagnosis
 from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.gui.render.density import warm_up
@@ -48,7 +49,7 @@ class ImageResult:
 
     def candidate_at(self, row: int) -> int | None:
         """Return the index of the candidate that came from this row of the input, if any."""
-        return _first(self.dataset.candidates.rows == row)
+        return _first(self.dataset.candidates.ids == row)
 
     def position_of(self, candidate: int) -> int | None:
         """Return where a candidate is among the kept boxes, if it is one."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nmsviewer.diagnosis.explain_box import explain_box
-from nmsviewer.diagnosis.explain_errors import explain_match, explain_miss
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.model import Array, Dataset
+from nmsviewer.present.explain_box import explain_box
+from nmsviewer.present.explain_errors import explain_match, explain_miss
 
 
 @dataclass(frozen=True)

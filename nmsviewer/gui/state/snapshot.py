@@ -5,24 +5,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from nmsviewer.gui.render.background import Background
+from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.fields import Field, T
 from nmsviewer.gui.state.models import Models, no_data
 from nmsviewer.gui.state.opened import Missing
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import Explanation, Selection
-from nmsviewer.gui.state.step_view import StepView
-from nmsviewer.gui.theme import THEMES, Theme
 from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.dataset import Mark
 from nmsviewer.model.defaults import classes_that_count, scoring_for
-from nmsviewer.model.marks import Mark
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.looks import THEMES, Theme
+from nmsviewer.present.steps import StepView
 
 NOTHING = no_data()
 _NO_SCORING = scoring_for(NOTHING, Scoring())

@@ -1,4 +1,4 @@
-"""Learn: opening and leaving it, the list of lessons, and a lesson's heading and words."""
+"""Learn: going through the lessons, by the list or while presenting, and a lesson's words."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLabel, QListWidget, QScrollArea
+from PySide6.QtWidgets import QLabel, QListWidget, QMainWindow, QScrollArea, QToolBar
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import NO_WORDS, NOTHING, Snapshot
@@ -18,6 +18,7 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import Lesson, lessons
 from nmsviewer.model import InputError
 from nmsviewer.model.scene import Scene, SceneBox
+from nmsviewer.suppression.steps import can_step
 
 _SANDBOX = (
     "Drag on an empty place to draw a box. Drag a box to move it, or its edge to resize it. "
@@ -238,3 +239,68 @@ class Question(Panel):
 def _show_words(label: QLabel, words: str) -> None:
     label.setText(words.strip())
     label.setVisible(bool(label.text()))
+
+
+_LAST_STEP = 10**9
+"""Past the end of any step-through, which then shows its last step."""
+
+
+def follow_presenting(window: QMainWindow, state: State) -> None:
+    """Make a window fill the screen, without its bars, while the state is `presenting`."""
+    window.addActions(window.menuBar().actions())  # a hidden menu bar's keys would not work
+    full = Qt.WindowState.WindowFullScreen
+
+    def follow(now: Snapshot) -> None:
+        for bar in (window.menuBar(), window.statusBar(), *window.findChildren(QToolBar)):
+            bar.setHidden(now.presenting)
+        if now.presenting != window.isFullScreen():
+            window.setWindowState(window.windowState() ^ full)
+
+    state.watch(follow, "presenting")
+
+
+class Clicker:
+    """Goes through a lesson's scene, its steps and its answer, and then to the next lesson."""
+
+    def __init__(self, state: State, navigator: LessonNavigator) -> None:
+        self._state, self._navigator = state, navigator
+        self._past_steps = False
+        state.watch(self._start_over, "lesson", "stepping")
+
+    def _start_over(self, now: Snapshot) -> None:
+        self._past_steps = False
+
+    def forward(self) -> None:
+        """Show what comes next. At the end of the course or of an image's steps, stay."""
+        state, now = self._state, self._state.now
+        lesson, steps = now.as_lesson, can_step(now.settings)
+        if now.stepping and steps and not (now.step_view and now.step >= now.step_view.last):
+            state.set(step=now.step + 1)
+        elif lesson is None:
+            return
+        elif now.stepping:
+            self._navigator.set_stepping(False)
+            self._past_steps = steps
+        elif lesson.steps and steps and not (self._past_steps or now.answered):
+            self._navigator.set_stepping(True)
+        elif lesson.answer and not now.answered:
+            state.set(answered=True)
+        else:
+            self._navigator.turn(1)
+
+    def back(self) -> None:
+        """Undo one `forward`. An earlier lesson opens at its start."""
+        state, now = self._state, self._state.now
+        if now.stepping and now.step > 0 and can_step(now.settings):
+            state.set(step=now.step - 1)
+        elif now.scene is None:
+            return
+        elif now.stepping:
+            self._navigator.set_stepping(False)
+        elif now.answered:
+            state.set(answered=False)
+        elif self._past_steps:
+            self._navigator.set_stepping(True)
+            state.set(step=_LAST_STEP)
+        else:
+            self._navigator.turn(-1)

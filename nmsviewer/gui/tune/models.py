@@ -20,7 +20,8 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, SaveTable, Table
 from nmsviewer.model import Array
 from nmsviewer.tuning.bootstrap import Difference
-from nmsviewer.tuning.compare_models import Comparison, Side, compare_models, shown_metrics
+from nmsviewer.tuning.compare_models import Side
+from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
 
 _OFFER = "Compare with another model on the same images, or with other settings."
 _TITLES = {

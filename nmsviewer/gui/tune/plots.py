@@ -11,13 +11,12 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.deploy.tuning import fitted_to_target
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.evaluation.matching import require_truth
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.counts import CountPlot
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.tune.counts import CountPlot
 from nmsviewer.gui.tune.one_class import goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array, Goal, InputError, Settings
@@ -218,7 +217,7 @@ def _count_by_image(now: Snapshot) -> _Counts:
         chosen = counted & (now.class_filter is None or labels == now.class_filter)
         return np.bincount(image[chosen], minlength=len(now.dataset))
 
-    truth, boxes = require_truth(now.dataset), {}
+    truth, boxes = now.dataset.require_truth(), {}
     for side, setup in now.sides.items():
         image, labels, status = matched_boxes(*setup)
         boxes[side] = by_image(image, labels, status != MatchStatus.IGNORED)

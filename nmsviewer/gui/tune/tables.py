@@ -21,13 +21,13 @@ from nmsviewer.gui.text import (
     summary,
     title_of,
 )
-from nmsviewer.gui.theme import class_colour
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import Column, SaveTable, Table
 from nmsviewer.model import METHODS
+from nmsviewer.present.looks import class_colour
 from nmsviewer.tuning.bootstrap import Difference, is_gain
-from nmsviewer.tuning.compare_methods import MethodResult, compare_methods
+from nmsviewer.tuning.comparison import MethodResult, compare_methods
 
 _Fill = Callable[[Table, Measured, int | None], None]
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.boxes import xywh_to_xyxy, xyxy_to_xywh
-from nmsviewer.model.origin import Origin
-from nmsviewer.model.rotated import hulls, to_corners
+from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import hulls, to_corners, xywh_to_xyxy, xyxy_to_xywh
 
 _T = TypeVar("_T")
 Role = Literal["candidates", "truth"]

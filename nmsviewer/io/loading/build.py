@@ -16,7 +16,7 @@ from nmsviewer.io.loading.match_classes import match_classes
 from nmsviewer.io.loading.match_images import counted_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.model import Array, Candidates, Dataset, ImageInfo, Source, Truth
-from nmsviewer.model.dataset import rank_in_place
+from nmsviewer.model.boxes import rank_in_place
 
 _UNCUT = (-np.inf, -np.inf, np.inf, np.inf)
 """An image that was not cut is one tile without edges."""

@@ -31,8 +31,8 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.arrays import image_of_row
-from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import join_first, pluralize
 
 FEWEST_FINISHED = 200

@@ -26,8 +26,7 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.model import Advice, Array, InputError, Notice, Option, Source
-from nmsviewer.model.boxes import box_iou
-from nmsviewer.model.rotated import hulls, make_convex, upright_corners
+from nmsviewer.model.geometry import box_iou, hulls, make_convex, upright_corners
 from nmsviewer.model.text import pluralize
 
 _SAMPLE_IMAGES = 40

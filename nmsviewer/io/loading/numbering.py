@@ -9,8 +9,8 @@ import numpy as np
 
 from nmsviewer.io.common.raw_boxes import LabelKind, Sides, to_xyxy
 from nmsviewer.model import Array
-from nmsviewer.model.boxes import box_iou
 from nmsviewer.model.classes import normalise_name
+from nmsviewer.model.geometry import box_iou
 
 
 def _names(text: str) -> list[str]:

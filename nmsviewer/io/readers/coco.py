@@ -25,8 +25,7 @@ from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.annotations import turned_corners
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
-from nmsviewer.model.boxes import xyxy_to_xywh
-from nmsviewer.model.rotated import hulls
+from nmsviewer.model.geometry import hulls, xyxy_to_xywh
 from nmsviewer.model.text import join_first, pluralize
 
 _Number = float | None

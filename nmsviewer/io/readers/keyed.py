@@ -26,7 +26,7 @@ from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, si
 from nmsviewer.io.readers.layouts import BOX_COLUMNS, parse_layout
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.arrays import from_tensor
-from nmsviewer.model.rotated import BOX_SHAPES, angle_fault, is_rotated
+from nmsviewer.model.geometry import BOX_SHAPES, angle_fault, is_rotated
 
 _KEYS = {
     "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes", "dets"),

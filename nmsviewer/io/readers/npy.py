@@ -15,7 +15,7 @@ from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
 from nmsviewer.io.readers import keyed, known_heads
 from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
-from nmsviewer.model.origin import Origin
+from nmsviewer.model.dataset import Origin
 from nmsviewer.model.text import join_first
 
 

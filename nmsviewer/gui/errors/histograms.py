@@ -10,7 +10,7 @@ from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
 
 _BARS = 20
-_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
+_KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 
 
 class Histogram(Plot):
@@ -68,7 +68,7 @@ class Histogram(Plot):
         return bars
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if step := _STEPS.get(Qt.Key(event.key())):
+        if step := _KEY_STEPS.get(Qt.Key(event.key())):
             self._point_at(0 if self._pointed is None else (self._pointed + step) % _BARS)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self._pointed is not None:
             self.chosen.emit(self._pointed)
