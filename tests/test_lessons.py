@@ -12,15 +12,16 @@ import shapely
 from shapely import affinity
 
 import nmsviewer as nv
-from nmsviewer.evaluation import evaluate_outcome
-from nmsviewer.evaluation.curves import ranked_list
+from nmsviewer.evaluation import Run
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, save_lesson
 from nmsviewer.lessons import DRAWINGS, detectors, drawing_for
+from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.model import METHODS
 from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 from nmsviewer.suppression import suppress_dataset
+from tests.evaluation.scenes import evaluate_outcome
 
 FIFTHS = (0.2, 0.4, 0.6, 0.8, 1)
 
@@ -50,7 +51,7 @@ class Given:
         return metrics["fp"], metrics["fn"]
 
     def rows(self):
-        return ranked_list(self.scene.dataset(), self.outcome(), self.lesson.scoring)
+        return ranked_list(Run(self.scene.dataset(), self.lesson.settings, self.lesson.scoring))
 
     def says(self, words):
         lesson = self.lesson

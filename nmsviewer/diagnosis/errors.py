@@ -76,8 +76,8 @@ class Errors:
         }
         return cls(**usual | columns)
 
-    def __getitem__(self, rows: Array) -> Self:
-        """Return the errors at `rows`: positions in any order, or a mask."""
+    def __getitem__(self, rows: Array | int) -> Self:
+        """Return the errors at a mask or at positions in any order or, for one row, its values."""
         return replace(self, **{name: column[rows] for name, column in vars(self).items()})
 
     def followed_by(self, other: Self) -> Self:

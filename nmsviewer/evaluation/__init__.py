@@ -4,7 +4,7 @@ from nmsviewer.evaluation.confusion import confusion_matrix
 from nmsviewer.evaluation.curves import Curve
 from nmsviewer.evaluation.match_kernel import MatchStatus
 from nmsviewer.evaluation.matching import Matches, match
-from nmsviewer.evaluation.metrics import Evaluation, evaluate_outcome
+from nmsviewer.evaluation.metrics import Evaluation
 from nmsviewer.evaluation.run import Run, evaluate, prepare
 
 __all__ = [
@@ -15,7 +15,6 @@ __all__ = [
     "Run",
     "confusion_matrix",
     "evaluate",
-    "evaluate_outcome",
     "match",
     "prepare",
 ]

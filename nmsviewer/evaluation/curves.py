@@ -1,4 +1,4 @@
-"""Precision and recall as the score threshold falls: as a curve, and as a ranked list."""
+"""Precision and recall as the score threshold falls."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,8 @@ import numpy as np
 
 from nmsviewer.evaluation.evaluator import Accumulated
 from nmsviewer.evaluation.match_kernel import MatchStatus
-from nmsviewer.evaluation.matching import match
 from nmsviewer.evaluation.protocols import ANY
-from nmsviewer.model import Array, Dataset, Outcome, Scoring
-from nmsviewer.model.arrays import argsort_descending
+from nmsviewer.model import Array
 
 MOST_POINTS = 2000
 
@@ -73,41 +71,3 @@ def _thinned(scores: Array, tps: Array, f1: Array) -> Array:
     rows = np.concatenate([before_teeth, scores.searchsorted(even)])
     best = tps[[int(f1.argmax())]] if len(tps) else tps
     return np.concatenate([scores.take(rows, mode="clip"), teeth, best])
-
-
-@dataclass(frozen=True)
-class RankedBox:
-    """A kept box, and the metrics of the list that ends with it."""
-
-    candidate: int
-    score: float
-    is_tp: bool
-    precision: float
-    recall: float
-    ap_all_points: float
-    ap_11_points: float
-
-
-def ranked_list(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> list[RankedBox]:
-    """Return the kept boxes of all classes, best first, without the ignored ones.
-
-    Empty when there is no object to find, since recall is then undefined.
-    """
-    if dataset.truth is None or not (objects := int((~dataset.truth.ignored).sum())):
-        return []
-    statuses = match(dataset, outcome, scoring).status
-    order = [
-        k for k in argsort_descending(outcome.scores).tolist() if statuses[k] != MatchStatus.IGNORED
-    ]
-    # envelope[h] is the best precision so far with h TPs or more.
-    envelope = np.zeros(objects + 1)
-    tps_at_tenths = np.searchsorted(np.arange(objects + 1) / objects, np.arange(11) / 10)
-    rows, tps, areas = [], 0, (0.0, 0.0)
-    for length, k in enumerate(order, 1):
-        if is_tp := bool(statuses[k] == MatchStatus.TP):
-            tps += 1
-            envelope[: tps + 1] = np.maximum(envelope[: tps + 1], tps / length)
-            areas = float(envelope[1:].mean()), float(envelope[tps_at_tenths].mean())
-        candidate, score = int(outcome.keep[k]), float(outcome.scores[k])
-        rows.append(RankedBox(candidate, score, is_tp, tps / length, tps / objects, *areas))
-    return rows

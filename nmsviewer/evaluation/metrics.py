@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from nmsviewer.evaluation.evaluator import (
     no_threshold,
     score_thresholds,
 )
-from nmsviewer.model import METHODS, Array, Dataset, Notice, Outcome, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Dataset, Notice, Scoring, Settings
 from nmsviewer.suppression import can_raise_score
 
 DECAY_FLOOR = 0.001
@@ -105,9 +104,3 @@ def without_score_threshold(settings: Settings) -> Settings:
     floor = DECAY_FLOOR if method.decays else least
     lowest = min(float(floor), settings.score, *settings.class_score.values())
     return replace(settings, score=lowest, class_score={})
-
-
-def evaluate_outcome(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Evaluation:
-    """Return the metrics of the boxes that `outcome` keeps. AP and AR too are over those alone."""
-    accumulated = Evaluator(dataset, scoring).accumulate(partial(outcome.kept, dataset.candidates))
-    return Evaluation.at(accumulated, no_threshold(dataset))

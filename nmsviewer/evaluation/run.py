@@ -1,6 +1,7 @@
 """A run: a dataset under some settings and scoring, with each result computed once."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -64,7 +65,14 @@ class Run:
         settings, scoring = settings or self.settings, scoring or self.scoring
         if (settings, scoring) == (self.settings, self.scoring):
             return self
-        return Run(self.loaded, settings, scoring, self.name)
+        run = Run(self.loaded, settings, scoring, self.name)
+        return self if (run.settings, run.scoring) == (self.settings, self.scoring) else run
+
+    def named(self, name: str) -> "Run":
+        """Return this run, with the results that it has so far, under another name."""
+        run = copy(self)
+        run.name = name
+        return run
 
     def at_higher_score(self, settings: Settings) -> "Run":
         """Like `changed`, but cut this run's outcome and run no NMS. See `raise_score`."""
@@ -118,25 +126,16 @@ class Run:
         """The run whose kept boxes AP and AR are computed from."""
         return self.changed(settings_for_ap(self.settings, self.scoring))
 
+    def evaluate_after(self, earlier: "Run | None") -> Evaluation:
+        """Return `evaluation`, and leave the PR curve ready.
 
-class RankedCache:
-    """Hands the last pass over all scores to the next run, so a change of score runs no NMS.
-
-    Give each thread its own.
-    """
-
-    def __init__(self) -> None:
-        self._last: Ranked | None = None
-
-    def evaluate(self, run: Run) -> Evaluation:
-        """Return the metrics of `run`, and leave its PR curve ready."""
-        inputs = run.dataset, settings_for_curve(run.settings), run.scoring
-        if self._last and self._last.inputs == inputs:
-            vars(run)["ranked"] = self._last
-        self._last = None  # free an old pass first: on a large dataset it is large
-        self._last = run.ranked
-        run.ranked.curve()
-        return run.evaluation
+        If `earlier` differs only in its score thresholds, its pass is reused and no NMS runs.
+        """
+        inputs = self.dataset, settings_for_curve(self.settings), self.scoring
+        if earlier and (ranked := vars(earlier).get("ranked")) and ranked.inputs == inputs:
+            vars(self)["ranked"] = ranked
+        self.ranked.curve()
+        return self.evaluation
 
 
 def prepare(

@@ -157,7 +157,7 @@ def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
     names = [msgspec.Raw(json.dumps(name)) if has_names else None for name in classes.names]
     return (
         _Result(images[image], classes.ids[label], box, score, names[label])
-        for image, label, score, box in _rows(outcome, dataset.candidates.kept_xywh(outcome))
+        for image, label, score, box in _rows(outcome, outcome.kept(dataset.candidates).exact_xywh)
     )
 
 
@@ -222,7 +222,7 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
 
     An image without boxes gets an empty file, to replace an old one.
     """
-    indices, xywh = _yolo_indices(dataset.classes), dataset.candidates.kept_xywh(outcome)
+    indices, xywh = _yolo_indices(dataset.classes), outcome.kept(dataset.candidates).exact_xywh
     xywh[:, :2] += xywh[:, 2:] / 2
     pairs = xywh.reshape(-1, 2, 2) if outcome.corners is None else outcome.corners
     for image, stem in enumerate(file_stems(dataset.images)):

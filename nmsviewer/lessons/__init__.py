@@ -44,9 +44,9 @@ def drawing_for(show: str, run: SceneRun, row: int | None) -> Drawing | None:
 
     There is none for "boxes", nor for a drawing that needs objects where none counts.
     """
-    if show not in DRAWINGS or (show in NEED_OBJECTS and not run.image.truth):
+    if show not in DRAWINGS or (show in NEED_OBJECTS and not run.dataset.truth):
         return None
-    rows = run.image.candidates.ids.tolist()
+    rows = run.dataset.candidates.ids.tolist()
     return DRAWINGS[show](run, rows.index(row) if row in rows else None)
 
 

@@ -73,8 +73,8 @@ class ConfusionDrawing(Drawing):
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
-        self.matrix = confusion_matrix(run.image, run.outcome, run.scoring)
-        self._label = 0 if subject is None else int(run.image.candidates.labels[subject])
+        self.matrix = confusion_matrix(run)
+        self._label = 0 if subject is None else int(run.dataset.candidates.labels[subject])
 
     def formulas(self) -> list[Formula]:
         return self._formulas_of(self._label)
@@ -87,7 +87,7 @@ class ConfusionDrawing(Drawing):
         ]
 
     def paint(self, sheet: Sheet) -> None:
-        names, theme = [*self.run.image.classes.names, "background"], sheet.theme
+        names, theme = [*self.run.dataset.classes.names, "background"], sheet.theme
         sheet.heading("Rows are true, columns predicted")
         cells = _table(sheet, sheet.take_all_but(7.2, most=18), names, names)
         background, label = len(cells) - 1, self._label
@@ -121,7 +121,7 @@ class ThresholdsDrawing(Drawing):
         self.runs: dict[tuple[float, float], SceneRun] = {}
         for score, iou in product(_LEVELS, _LEVELS):
             settings = run.under(score=score, iou=iou).settings
-            self.runs[score, iou] = _cell_run(run.scene, run.image, settings, run.scoring)
+            self.runs[score, iou] = _cell_run(run.scene, run.dataset, settings, run.scoring)
 
     def formulas(self) -> list[Formula]:
         return [_f1(*self.run.counts)]
@@ -147,7 +147,8 @@ class ThresholdsDrawing(Drawing):
             sheet.text((area.left - 1, row[0].centre[1]), str(iou), theme.muted, size=SMALL)
             for cell, score in zip(row, _LEVELS, strict=True):
                 run = self.runs[score, iou]
-                f1, in_force = run.metrics["F1"], run.settings == self.run.settings
+                tp, fp, fn = run.counts
+                f1, in_force = 2 * tp / max(2 * tp + fp + fn, 1), run.settings == self.run.settings
                 sheet.shape(cell, fill=theme.accent, opacity=0.05 + 0.65 * f1**2)
                 sheet.text(cell, f"{f1:.2f}", size=SMALL, bold=in_force)
                 sheet.buttons.append((cell, run.settings))

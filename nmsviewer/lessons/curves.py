@@ -1,15 +1,16 @@
-"""The drawings of AP: the area under one curve, and COCO's mean of ten."""
+"""The ranked list, and the drawings of AP: the area under one curve, and COCO's mean of ten."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
-from nmsviewer.evaluation.curves import ranked_list
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.evaluator import Evaluator
 from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Array
+from nmsviewer.model.arrays import argsort_descending
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import TRUE_POSITIVE, Pen
 from nmsviewer.present.sheet import Axes, Formula, Sheet
@@ -17,6 +18,44 @@ from nmsviewer.present.sheet import Axes, Formula, Sheet
 _MATCH_IOUS = tuple(k / 20 for k in range(10, 20))
 _TENTHS = np.arange(11) / 10
 _TICKS = {k / 5: f"{k / 5:g}" for k in range(6)}
+
+
+@dataclass(frozen=True)
+class RankedBox:
+    """A kept box, and the metrics of the list that ends with it."""
+
+    candidate: int
+    score: float
+    is_tp: bool
+    precision: float
+    recall: float
+    ap_all_points: float
+    ap_11_points: float
+
+
+def ranked_list(run: Run) -> list[RankedBox]:
+    """Return the kept boxes of all classes, best first, without the ignored ones.
+
+    Empty when there is no object to find, since recall is then undefined.
+    """
+    if run.dataset.truth is None or not (objects := int((~run.truth.ignored).sum())):
+        return []
+    outcome, statuses = run.outcome, run.matches.status
+    order = [
+        k for k in argsort_descending(outcome.scores).tolist() if statuses[k] != MatchStatus.IGNORED
+    ]
+    # envelope[h] is the best precision so far with h TPs or more.
+    envelope = np.zeros(objects + 1)
+    tps_at_tenths = np.searchsorted(np.arange(objects + 1) / objects, np.arange(11) / 10)
+    rows, tps, areas = [], 0, (0.0, 0.0)
+    for length, k in enumerate(order, 1):
+        if is_tp := bool(statuses[k] == MatchStatus.TP):
+            tps += 1
+            envelope[: tps + 1] = np.maximum(envelope[: tps + 1], tps / length)
+            areas = float(envelope[1:].mean()), float(envelope[tps_at_tenths].mean())
+        candidate, score = int(outcome.keep[k]), float(outcome.scores[k])
+        rows.append(RankedBox(candidate, score, is_tp, tps / length, tps / objects, *areas))
+    return rows
 
 
 def _envelope_at(levels: Array, recall: Array, precision: Array) -> Array:
@@ -45,8 +84,8 @@ class AreaDrawing(Drawing):
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
-        objects = len(run.image.require_truth())
-        self._rows = ranked_list(run.image, run.outcome, run.scoring)
+        objects = len(run.truth)
+        self._rows = ranked_list(run)
         self._curve = np.reshape([(row.recall, row.precision) for row in self._rows], (-1, 2)).T
         self.bars = _envelope_at(np.arange(1, objects + 1) / objects, *self._curve)
         self.marks = _envelope_at(_TENTHS, *self._curve)
@@ -87,8 +126,8 @@ class AreaDrawing(Drawing):
 
 def _coco_curves(run: SceneRun) -> dict[float, Array]:
     """Return for each match IoU the precision at COCO's 101 recalls, as a mean over the classes."""
-    evaluator = Evaluator(run.image, replace(run.scoring, protocol="coco"))
-    ranking = evaluator.accumulate(evaluator.kept_of(run.outcome)).ranking
+    evaluator = Evaluator(run.dataset, replace(run.scoring, protocol="coco"))
+    ranking = evaluator.accumulate(run.kept.part).ranking
     protocol, objects = evaluator.protocol, evaluator.objects[ANY]
     fps_above = np.split(ranking.fps_above, ranking.tps.offsets[1:-1])
 

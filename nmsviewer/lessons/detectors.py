@@ -136,15 +136,15 @@ class OneToOneDrawing(Drawing):
         from scipy.optimize import linear_sum_assignment  # it takes long to import
 
         super().__init__(run, subject)
-        found, truth = run.image.candidates, run.image.require_truth()
+        found, truth = run.dataset.candidates, run.truth
         scores = found.scores * (truth.labels[:, None] == found.labels)
         self._costs = (1 - scores) + (1 - box_iou(truth.boxes, found.boxes))
         objects, boxes = linear_sum_assignment(self._costs)
         self.matched = [*zip(objects.tolist(), boxes.tolist(), strict=True)]
         """Each object, with the candidate that the Hungarian method gives it."""
-        trained = replace(run.image, candidates=found.take(np.sort(boxes)))
+        trained = replace(run.dataset, candidates=found[np.sort(boxes)])
         title = "One-to-many, no NMS" if run.settings.method == "none" else "One-to-many, with NMS"
-        alone = replace(run, image=trained).under(method="none")
+        alone = SceneRun(run.scene, trained, run.settings, run.scoring).under(method="none")
         self.sides = {title: run, "One-to-one, no NMS": alone}
 
     def formulas(self) -> list[Formula]:
@@ -162,7 +162,7 @@ class OneToOneDrawing(Drawing):
         sheet.formulas(self.formulas())
 
     def _paint_costs(self, sheet: Sheet, area: Rect) -> None:
-        image, theme = self.run.image, sheet.theme
+        image, theme = self.run.dataset, sheet.theme
         scores, labels = image.candidates.scores, image.require_truth().labels
         names = [f"{image.classes.names[label]} {k}" for k, label in enumerate(labels, 1)]
         cells = area.inset(5, 0, 0, 0).grid(len(names) + 1, max(len(scores), 1), 0.07)

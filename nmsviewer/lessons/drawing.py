@@ -2,43 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nmsviewer.evaluation import Matches, MatchStatus, evaluate_outcome, match
-from nmsviewer.model import Array, Dataset, Outcome, Scoring, Settings
+from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.model import Array, Dataset, Scoring, Settings
 from nmsviewer.model.scene import Scene, hulls_of
 from nmsviewer.present.figure import Rect, polygon
 from nmsviewer.present.looks import Look, Pen
 from nmsviewer.present.scene import draw_silhouettes
 from nmsviewer.present.sheet import Formula, Sheet
-from nmsviewer.suppression import suppress_dataset
 
 
-@dataclass(frozen=True, eq=False)
-class SceneRun:
-    """A scene under some settings. `image` is its dataset, with only the objects that count."""
+class SceneRun(Run):
+    """The run of a scene, whose dataset is `image`."""
 
-    scene: Scene
-    image: Dataset
-    settings: Settings
-    scoring: Scoring
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        return suppress_dataset(self.image, self.settings)
-
-    @cached_property
-    def matches(self) -> Matches:
-        return match(self.image, self.outcome, self.scoring)
-
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return evaluate_outcome(self.image, self.outcome, self.scoring).metrics
+    def __init__(self, scene: Scene, image: Dataset, settings: Settings, scoring: Scoring) -> None:
+        super().__init__(image, settings, scoring)
+        self.scene = scene
 
     @property
     def counts(self) -> tuple[int, int, int]:
@@ -53,7 +37,7 @@ class SceneRun:
 
     def under(self, **changes: Any) -> "SceneRun":
         """Return the same scene with some settings changed."""
-        return replace(self, settings=replace(self.settings, **changes))
+        return SceneRun(self.scene, self.loaded, replace(self.settings, **changes), self.scoring)
 
 
 class Drawing(ABC):
@@ -96,8 +80,8 @@ def paint_outcome(sheet: Sheet, area: Rect, run: SceneRun) -> None:
     picture = Thumbnail(sheet, area, hulls_of(run.scene.boxes + run.scene.objects))
     draw_silhouettes(sheet, run.scene, picture.place)
     kept, objects = (
-        table.boxes if table.corners is None or run.settings.overlap == "hull" else table.corners
-        for table in (run.outcome, run.image.require_truth())
+        table.boxes if run.settings.overlap == "hull" else table.shapes
+        for table in (run.kept, run.truth)
     )
     looks = [Look.FP if status == MatchStatus.FP else Look.TP for status in run.matches.status]
     missed = [(box, Look.FN) for box in objects[run.matches.missed]]

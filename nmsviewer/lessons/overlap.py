@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import diagnose_outcome
 from nmsviewer.lessons.drawing import Drawing, SceneRun, Thumbnail, paint_beside
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_number
@@ -23,9 +22,7 @@ class _PairDrawing(Drawing):
         super().__init__(run, subject)
         self.pair: Pair | None = None
         if subject is not None:
-            ran = run.image, run.settings, run.outcome
-            diagnosis = diagnose_outcome(*ran, run.scoring) if run.image.truth else None
-            self.pair = pair_of(*ran, subject, partner_of(*ran, diagnosis, subject))
+            self.pair = pair_of(run, subject, partner_of(run, subject))
 
     def formulas(self) -> list[Formula]:
         return self.formulas_of(self.pair) if self.pair else []

@@ -54,6 +54,11 @@ class Outcome:
     corners: Array | None = None
     """K x 4 x 2 of the kept boxes, if they are rotated. `boxes` are then their upright hulls."""
 
+    @property
+    def shapes(self) -> Array:
+        """Internal: the `corners` of rotated boxes, or else `boxes`."""
+        return self.boxes if self.corners is None else self.corners
+
     def kept(self, candidates: Candidates, first: int = 0, end: int | None = None) -> Candidates:
         """Internal: return the kept boxes of the images `first:end` as a table.
 

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from nmsviewer.evaluation.causes import Diagnosis
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.model import METHODS, PARAMETERS, Array, Candidates, Dataset, Fate, Outcome, Settings
 from nmsviewer.model.geometry import box_area, polygon_area, upright_corners
 from nmsviewer.model.text import format_compared, format_number, format_threshold
@@ -210,10 +210,9 @@ def _curve(method: str, **parameters: float) -> Array:
     return decay_factors(method, parameters, _OVERLAPS)
 
 
-def pair_of(
-    image: Dataset, settings: Settings, outcome: Outcome, one: int, other: int
-) -> Pair | None:
+def pair_of(run: Run, one: int, other: int) -> Pair | None:
     """Return two candidates as a pair, or None if the method compared other shapes than theirs."""
+    image, settings, outcome = run.dataset, run.settings, run.outcome
     if min(one, other) < 0:
         return None
     if outcome.by[one] == other:
@@ -231,20 +230,27 @@ def pair_of(
     return Pair(image, settings, outcome, one, other)
 
 
-def partner_of(
-    image: Dataset, settings: Settings, outcome: Outcome, diagnosis: Diagnosis | None, subject: int
-) -> int:
-    """Return the candidate that best explains the fate of `subject`, or -1.
+def partner_of(run: Run, subject: int) -> int:
+    """Return the candidate that best explains the fate of `subject` in a run of one image, or -1.
 
     That is the box that removed it or lowered its score. For a false positive on an object, it is
     the box that found the object. For any other kept box, it is the `closest_call`.
     """
+    outcome = run.outcome
     if outcome.by[subject] >= 0:
         return int(outcome.by[subject])
-    if diagnosis and (gt := diagnosis.fp_object[outcome.keep == subject].max(initial=-1)) >= 0:
-        finder = diagnosis.matches.found_by[gt]
+    if (gt := object_under(run, subject)) >= 0:
+        finder = run.matches.found_by[gt]
         return int(outcome.keep[finder]) if finder >= 0 else -1
-    return closest_call(image, settings, outcome, subject)
+    return closest_call(run.dataset, run.settings, outcome, subject)
+
+
+def object_under(run: Run, candidate: int) -> int:
+    """Return the object that a false positive lies on, or -1."""
+    if not run.dataset.truth:
+        return -1
+    is_false = (run.outcome.keep == candidate) & (run.matches.status == MatchStatus.FP)
+    return int(run.diagnosis.fp_object[is_false][0]) if is_false.any() else -1
 
 
 def closest_call(image: Dataset, settings: Settings, outcome: Outcome, kept: int) -> int:

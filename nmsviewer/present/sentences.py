@@ -48,6 +48,12 @@ def setting_title(name: str, settings: Settings | None = None) -> str:
     return OPTIONS[name].title if name in OPTIONS else name.replace("_", " ").capitalize()
 
 
+def title_in_line(name: str, settings: Settings | None = None) -> str:
+    """Return `setting_title` for the middle of a line: only an acronym keeps its capitals."""
+    title = setting_title(name, settings)
+    return title if title[:2].isupper() else title[:1].lower() + title[1:]
+
+
 def settings_in_force(settings: Settings, classes: Classes | None = None) -> dict[str, str]:
     """Return each setting that has an effect, as text. `classes` gives the names of class ids."""
     names = dict(zip(classes.ids, classes.names, strict=True)) if classes else {}
@@ -80,9 +86,8 @@ def settings_phrases(settings: Settings, classes: Classes | None = None) -> dict
     """Return the `settings_in_force` as they read in a line: "score > 0.25", "top 30,000"."""
 
     def phrase(name: str, value: str) -> str:
-        title = setting_title(name, settings)
-        title = title if title[:2].isupper() else title[0].lower() + title[1:]
-        return _PHRASES.get(name, "{title} {value}").format(title=title, value=value)
+        template = _PHRASES.get(name, "{title} {value}")
+        return template.format(title=title_in_line(name, settings), value=value)
 
     return {name: phrase(name, text) for name, text in settings_in_force(settings, classes).items()}
 
@@ -93,6 +98,14 @@ def describe_run(run: Run) -> str:
     # The heading names the classes, and the NMS IoU's title names the overlap.
     shown = (phrase for name, phrase in phrases.items() if name not in ("only_classes", "overlap"))
     return f"{pluralize(len(run.dataset.candidates), 'candidate')}; {', '.join(shown)}"
+
+
+def describe_method(settings: Settings) -> str:
+    """Return the method, its thresholds and any unusual class mode: "Standard · score > 0.25"."""
+    phrases = settings_phrases(settings)
+    mode = () if settings.classes == "per-class" else ("classes",)
+    shown = "method", *settings.parameters, "tile_iou", *mode
+    return " · ".join(phrases[name] for name in shown if name in phrases)
 
 
 def notices_of(*runs: Run) -> list[Notice]:

@@ -10,7 +10,7 @@ from nmsviewer.model.settings import parameter_title
 from nmsviewer.present.figure import SMALL, Figure, Point, Rect
 from nmsviewer.present.looks import DOTTED, SOLID, THEMES, Pen
 from nmsviewer.present.sheet import Axes
-from nmsviewer.report.html import format_cell
+from nmsviewer.report.html import cell_text
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER, Sweep
 
 WIDTH, HEIGHT = 320, 220
@@ -93,8 +93,8 @@ class HeatChart:
             colour = _viridis(1 - share if self.metric in LOWER_IS_BETTER else share)
             in_key = left + 2 * shade, -22, left + 2 * shade + 2, -13
             figure.shape(in_key, *_runs(axes, shades == shade), fill=colour, name="cells")
-        lowest = f"{self.metric.replace('_', ' ')}\u2002{format_cell(low)}"
-        for x, text in ((left - 5, lowest), (WIDTH, format_cell(high))):
+        lowest = f"{self.metric.replace('_', ' ')}\u2002{cell_text(low)}"
+        for x, text in ((left - 5, lowest), (WIDTH, cell_text(high))):
             figure.text((x, -17.5), text, _THEME.muted, "end", size=SMALL)
         if self.meets is not None:
             figure.shape(*_runs(axes, ~self.meets), fill=_THEME.field, opacity=0.62, name="outside")

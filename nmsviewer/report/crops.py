@@ -47,25 +47,20 @@ def error_crops(dataset: Dataset, errors: Errors, count: int = PER_ROW) -> list[
     return [_error_crop(dataset, errors, k) for k in chosen]
 
 
-def _shape(box: Array, corners: Array) -> Array:
-    return box if np.isnan(corners[0, 0]) else corners
-
-
 def _error_crop(dataset: Dataset, errors: Errors, k: int) -> ReportCrop:
     is_miss, label, other = errors.is_miss[k], errors.label[k], errors.other_label[k]
     name, other_name = (shorten(dataset.classes.names[one], 40) for one in (label, other))
     score = format_number(errors.score[k]) if np.isfinite(errors.score[k]) else ""
-    boxes = [(Look.FN if is_miss else Look.FP, _shape(errors.box[k], errors.corners[k]))]
+    boxes = [(Look.FN if is_miss else Look.FP, errors.corners[k])]
     if other >= 0:
-        shape = _shape(errors.other_box[k], errors.other_corners[k])
-        boxes.insert(0, (Look.CANDIDATE if is_miss else Look.TRUTH, shape))
+        boxes.insert(0, (Look.CANDIDATE if is_miss else Look.TRUTH, errors.other_corners[k]))
     caption = name if is_miss else f"{name} {score}"
     if is_miss and other >= 0:
         caption += f", {'candidate' if other == label else other_name} {score}"
     elif other not in (-1, label):
         caption += f", on {other_name}"
 
-    bounds = Rect.around(np.concatenate([polygon(box) for _, box in boxes]))
+    bounds = Rect.around(np.concatenate([corners for _, corners in boxes]))
     region = region_around(bounds, 1, _LEAST_SOURCE_SIDE)
     return _crop(dataset.images[errors.image[k]], region, _SIDE, boxes, caption)
 
@@ -76,7 +71,7 @@ def kept_crops(dataset: Dataset, outcome: Outcome) -> list[ReportCrop]:
     for k in np.argsort(-counts, kind="stable")[: min(PER_ROW, np.count_nonzero(counts))]:
         image, boxes = dataset.images[k], outcome.boxes[outcome.offsets[k] : outcome.offsets[k + 1]]
         region = Rect(0, 0, *(image.size or np.maximum(boxes[:, 2:].max(axis=0), 1).tolist()))
-        shapes = boxes if outcome.corners is None else outcome.corners[outcome.offsets[k] :]
+        shapes = outcome.shapes[outcome.offsets[k] :]
         drawn = [(Look.KEPT, box) for box in shapes[: min(len(boxes), _MOST_BOXES)]]
         caption = f"{len(boxes):,} kept"
         if len(boxes) > _MOST_BOXES:

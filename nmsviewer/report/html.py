@@ -12,6 +12,7 @@ from nmsviewer.io.common.files import resource
 from nmsviewer.model.text import format_number, format_threshold, pluralize
 from nmsviewer.present.figure import Figure
 from nmsviewer.present.looks import THEMES, Look
+from nmsviewer.present.tables import CellKind, format_cell
 from nmsviewer.report.paths import image_name
 
 
@@ -25,7 +26,7 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "cell": _cell,
+        "cell": cell_text,
         "number": format_number,
         "threshold": format_threshold,
         "plural": pluralize,
@@ -45,11 +46,10 @@ def swatch(look: str, *, on_photo: bool) -> Figure:
     return figure
 
 
-def format_cell(value: float | None) -> str:
-    """Return a count or a ratio as text, and a dash where it is undefined."""
-    if value is None or value != value:
-        return "–"
-    return f"{value:,}" if isinstance(value, Integral) else f"{value:z.3f}".replace("-", "−")
+def cell_text(value: Any, kind: CellKind | None = None) -> str:
+    """Return a cell of a table. A user's text is cut short, and a number gets a true minus sign."""
+    text = format_cell(value, kind)
+    return shorten(text) if isinstance(value, str) else text.replace("-", "−")
 
 
 def shorten(text: str, most: int = 80) -> str:

@@ -11,25 +11,21 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from nmsviewer.evaluation import MatchStatus, evaluate, prepare
-from nmsviewer.evaluation.curves import ranked_list
+from nmsviewer.evaluation import MatchStatus, prepare
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.lessons import SvgDrawing, draw_svg
+from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.model import (
-    CLASS_MODES,
     METHODS,
-    OVERLAPS,
+    OPTIONS,
     PARAMETERS,
     Array,
-    Candidates,
     Dataset,
     Fate,
-    Outcome,
     Scoring,
     Settings,
-    Truth,
 )
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.scene import Scene, corners_of
@@ -39,7 +35,8 @@ from nmsviewer.present.figure import Figure, Rect
 from nmsviewer.present.looks import THEMES, Look
 from nmsviewer.present.scene import draw_boxes, draw_silhouettes
 from nmsviewer.present.steps import effect_of
-from nmsviewer.report.html import format_cell, jpeg_uri, render, shorten
+from nmsviewer.present.tables import format_cell, metric_title
+from nmsviewer.report.html import jpeg_uri, render, shorten
 from nmsviewer.runtime import task
 from nmsviewer.suppression.steps import Step, Trace, can_step
 from nmsviewer.tuning.grid import score_grid
@@ -49,14 +46,7 @@ _MOST_VIEWS, _MOST_DRAWN = 700, 24_000
 _MOST_STEPS = 25
 _PHOTO_SIDE = 1280
 _TWENTIETHS = tuple(k / 20 for k in range(21))
-_MENUS = {
-    "method": ("Variant", {name: method.title for name, method in METHODS.items()}),
-    "classes": (
-        "Classes",
-        {mode: mode.capitalize() for mode in CLASS_MODES} | {"per-class": "Per class"},
-    ),
-    "overlap": ("Overlap", OVERLAPS),
-}
+_MENUS = "method", "classes", "overlap"
 
 
 class PageControl(NamedTuple):
@@ -145,8 +135,8 @@ def _menus(lesson: Lesson, most: int) -> list[PageControl]:
         unfit |= {"probiou", "hull"}
     if lesson.scene.is_rotated or settings.overlap == "probiou":
         unfit |= {name for name, method in METHODS.items() if not method.takes_rotated}
-    for name, (title, texts) in _MENUS.items():
-        own = getattr(settings, name)
+    for name in _MENUS:
+        own, title, texts = getattr(settings, name), OPTIONS[name].title, OPTIONS[name].choices
         values = [value for value in texts if value == own or value not in unfit]
         if name in lesson.shown_controls and count * len(values) <= most:
             count *= len(values)
@@ -172,7 +162,7 @@ def _sliders(lesson: Lesson, image: Dataset) -> Iterator[PageControl]:
             steps = tuple(step * (row.span[1] if row else 1) for step in _TWENTIETHS)
         values = sorted({own, *(steps[1:] if not row or row.domain == "positive" else steps)})
         texts = [*map(format_threshold, values)]
-        yield PageControl(name, row.title if row else "Match IoU", values, texts, values.index(own))
+        yield PageControl(name, OPTIONS[name].title, values, texts, values.index(own))
 
 
 def _states(
@@ -251,19 +241,19 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     if image.truth is not None:
         looks[outcome.keep[run.matches.status == MatchStatus.TP]] = Look.TP
         looks[outcome.keep[run.matches.status == MatchStatus.FP]] = Look.FP
-        objects = _shapes(image.truth)[run.matches.missed][:MOST_BOXES]
+        objects = image.truth.shapes[run.matches.missed][:MOST_BOXES]
         missed = [(Look.FN, box, "FN") for box in objects]
         figures += _metrics(run, lesson.shown_metrics)
 
-    boxes, scores = _shapes(candidates).copy(), candidates.scores.copy()
-    boxes[outcome.keep], scores[outcome.keep] = _shapes(outcome), outcome.scores
+    boxes, scores = candidates.shapes.copy(), candidates.scores.copy()
+    boxes[outcome.keep], scores[outcome.keep] = outcome.shapes, outcome.scores
     order = np.concatenate([outcome.keep, np.flatnonzero(outcome.fate != Fate.KEPT)])
     labelled = len(order) if len(order) <= _FEW else min(len(outcome.keep), _MOST_LABELS)
     drawn = [
         (looks[k], boxes[k], _label(image, k, scores[k], looks[k]) if n < labelled else "")
         for n, k in enumerate(order[:MOST_BOXES])
     ]
-    ranking = ranked_list(image, outcome, lesson.scoring) if lesson.show == "ranking" else []
+    ranking = ranked_list(run) if lesson.show == "ranking" else []
     so_far = {
         row.candidate: f"So far, precision is {row.precision:.2f} and recall {row.recall:.2f}."
         for row in ranking
@@ -277,20 +267,15 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
 
 
 def _metrics(run: SceneRun, shown: tuple[str, ...]) -> list[tuple[str, str]]:
-    metrics, scoring = dict(run.metrics), run.scoring
-    if "AP" in shown:
-        metrics["AP"] = evaluate(run.image, run.settings, **vars(scoring)).metrics["AP"]
-    metrics["accuracy"] = metrics["tp"] / max(sum(run.counts), 1)
-    mean_ap = "0.5:0.95" if scoring.protocol == "coco" else f"{scoring.match_iou:g}"
-    titles = {"tp": "TP", "fp": "FP", "fn": "FN", "AP": f"mAP@{mean_ap}"}
+    metrics = run.evaluation.metrics
     wanted = shown or ("counts",)
     names = [one for name in wanted for one in (("tp", "fp", "fn") if name == "counts" else [name])]
-    return [(titles.get(name, name.capitalize()), format_cell(metrics[name])) for name in names]
+    return [(metric_title(name, run.scoring), format_cell(metrics[name])) for name in names]
 
 
 def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> LessonView:
     """Return one pick, with what it does to the boxes that are waiting."""
-    boxes, drawn, rows = _shapes(image.candidates), [], []
+    boxes, drawn, rows = image.candidates.shapes, [], []
     for n, k in enumerate(step.queue[:MOST_BOXES].tolist()):
         look = Look.PICK if n == 0 else Look.REMOVED if step.removes[n] else Look.CANDIDATE
         drawn.append((look, boxes[k], "" if n else _label(image, k, step.scores[n], look)))
@@ -313,7 +298,3 @@ def _label(image: Dataset, candidate: int, score: float, look: Look) -> str:
     if len(image.classes) > 1:
         label = f"{shorten(image.classes.names[image.candidates.labels[candidate]], 20)} {label}"
     return f"{label} FP" if look is Look.FP else label
-
-
-def _shapes(table: Candidates | Truth | Outcome) -> Array:
-    return table.boxes if table.corners is None else table.corners

@@ -90,7 +90,7 @@ class Trace:
         paused[picks[:index]] = False
         before, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)
         queue = np.flatnonzero(paused & (before.fate == Fate.KEPT))
-        queue = queue[np.lexsort((self._candidates.rows[queue], -before.scores[queue]))]
+        queue = queue[np.lexsort((self._candidates.ids[queue], -before.scores[queue]))]
         paused[picks[index]] = False
         after, _ = run_nms(self._candidates, self._uncapped, self._params, paused=paused)
         return queue, before.scores[queue], after.scores[queue], after.fate[queue] != Fate.KEPT
@@ -115,9 +115,8 @@ def decays_of(image: Dataset, settings: Settings, candidate: int) -> list[Decay]
     for k in np.flatnonzero(overlaps > 0):
         # Only the method knows its formula, so it is run on the pick and the candidate alone.
         pair, scores = [earlier[k], candidate], np.array([outcome.scores[k], score], np.float32)
-        two = candidates.take(np.array(pair))
-        rows = two.rows.argsort().astype(np.int32)
-        two = replace(two, scores=scores, rows=rows, offsets=np.array([0, 2]), tile=None)
+        two = candidates.take(np.array(pair), np.array([0, 2]))
+        two = replace(two, scores=scores, ids=two.ids.argsort().astype(np.int32), tile=None)
         after, _ = run_nms(two, settings, params)
         if after.scores[1] < score:
             decays.append(Decay(int(pair[0]), float(overlaps[k]), score, float(after.scores[1])))

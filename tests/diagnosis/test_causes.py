@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from nmsviewer.evaluation import Run, evaluate, evaluate_outcome, match, prepare
+from nmsviewer.evaluation import Run, evaluate, match, prepare
 from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES
 from nmsviewer.io import load
 from nmsviewer.model import CLASS_MODES, METHODS, PROTOCOLS, InputError, Scoring, Settings
 from nmsviewer.suppression import suppress_dataset
 from tests.diagnosis.misses import MISSES, awkward_dataset, awkward_settings, framed, harder
 from tests.diagnosis.textbook import Textbook
+from tests.evaluation.scenes import evaluate_outcome
 from tests.scenes import dataset_of
 
 

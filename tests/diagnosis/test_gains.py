@@ -3,10 +3,11 @@ import pytest
 
 from nmsviewer.diagnosis.explanation import explain
 from nmsviewer.diagnosis.gains import gains_by_cause
-from nmsviewer.evaluation import MatchStatus, Run, evaluate, evaluate_outcome
+from nmsviewer.evaluation import MatchStatus, Run, evaluate
 from nmsviewer.evaluation.causes import FP, MISS
 from nmsviewer.model import METHODS, PROTOCOLS, Scoring
 from tests.diagnosis.misses import AWAY, HERE, awkward_dataset, awkward_settings, harder, people
+from tests.evaluation.scenes import evaluate_outcome
 
 POINTS = {"coco": np.linspace(0, 1, 101), "voc07": np.arange(11) / 10}
 

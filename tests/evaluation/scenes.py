@@ -7,6 +7,8 @@ from unittest.mock import patch
 import numpy as np
 from hypothesis import strategies as st
 
+from nmsviewer.evaluation import Evaluation
+from nmsviewer.evaluation.evaluator import Evaluator, no_threshold
 from nmsviewer.model import CLASS_MODES, METHODS, PROTOCOLS, Scoring, Settings
 from nmsviewer.runtime import threads
 from nmsviewer.suppression import suppress_dataset
@@ -85,3 +87,9 @@ def in_small_chunks():
     """Split even a tiny dataset among the threads, as a large one is."""
     with patch.multiple(threads, SMALL=1, CHUNK=30):
         yield
+
+
+def evaluate_outcome(dataset, outcome, scoring):
+    """Return the metrics of any outcome, even a made-up one. AP too is over its boxes alone."""
+    accumulated = Evaluator(dataset, scoring).accumulate(outcome.kept(dataset.candidates).part)
+    return Evaluation.at(accumulated, no_threshold(dataset))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from nmsviewer import InputError, Settings, evaluate
-from nmsviewer.evaluation import MatchStatus, evaluate_outcome, match
+from nmsviewer.evaluation import MatchStatus, match
 from nmsviewer.model import Candidates, Scoring, Truth
 from nmsviewer.model.geometry import xywh_to_xyxy
 from nmsviewer.runtime.task import Cancelled, Task
@@ -15,6 +15,7 @@ from tests.evaluation.scenes import (
     UNSUPPRESSED,
     all_settings,
     awkward_dataset,
+    evaluate_outcome,
     every_box,
     in_small_chunks,
     match_ious,

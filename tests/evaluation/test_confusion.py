@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nmsviewer.evaluation import Run, confusion_matrix, evaluate_outcome
+from nmsviewer.evaluation import Run, confusion_matrix
 from nmsviewer.evaluation.confusion import confusion_cells
 from nmsviewer.model import Classes, InputError, Scoring
 from tests.evaluation.scenes import (
     UNSUPPRESSED,
     awkward_dataset,
+    evaluate_outcome,
     every_box,
     scorings,
     seeds,

@@ -3,17 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nmsviewer.evaluation import evaluate
-from nmsviewer.evaluation.curves import ranked_list
+from nmsviewer.evaluation import Run, evaluate
+from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.model import Scoring, Settings
-from nmsviewer.suppression import suppress_dataset
 from tests.scenes import dataset_of, generated_dataset
 
 EVERYTHING = Settings(method="none", score=0)
 
 
 def rows_of(dataset):
-    return ranked_list(dataset, suppress_dataset(dataset, EVERYTHING), Scoring(protocol="voc"))
+    return ranked_list(Run(dataset, EVERYTHING, Scoring(protocol="voc")))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -11,7 +11,6 @@ from nmsviewer import Settings, evaluate
 from nmsviewer.evaluation import MatchStatus, Run, confusion_matrix, evaluator, match
 from nmsviewer.evaluation.curves import MOST_POINTS
 from nmsviewer.evaluation.metrics import DECAY_FLOOR, without_score_threshold
-from nmsviewer.evaluation.run import RankedCache
 from nmsviewer.model import METHODS, Scoring
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
@@ -40,12 +39,12 @@ def assert_same(evaluation, expected):
 @settings(max_examples=15)
 @given(st.data(), seeds, scorings, scores, st.booleans())
 def test_it_equals_evaluate_as_the_score_moves(method, draws, seed, scoring, score, split):
-    dataset, reporter = awkward_dataset(seed, crowd=0.1, difficult=0.1), RankedCache()
+    dataset, run = awkward_dataset(seed, crowd=0.1, difficult=0.1), None
     first = draws.draw(all_settings([method]))
     for chosen in (first, replace(first, score=score)):
-        run = Run(dataset, chosen, scoring)
+        earlier, run = run, Run(dataset, chosen, scoring)
         with in_small_chunks() if split else nullcontext():
-            evaluation = reporter.evaluate(run)
+            evaluation = run.evaluate_after(earlier)
         assert_same(evaluation, evaluate(dataset, chosen, **vars(scoring)))
         matrix, counts = confusion_matrix(run), evaluation.per_class
         assert np.array_equal(matrix.diagonal()[:-1], counts["tp"])
@@ -53,11 +52,12 @@ def test_it_equals_evaluate_as_the_score_moves(method, draws, seed, scoring, sco
 
 
 def test_only_a_change_of_score_spares_the_suppression():
-    dataset, reporter = generated_dataset(1), RankedCache()
+    dataset, runs = generated_dataset(1), [None]
 
     def suppressions(dataset=dataset, protocol="coco", **changes):
         with patch.object(evaluator, "suppress_dataset", wraps=suppress_dataset) as suppress:
-            reporter.evaluate(Run(dataset, Settings(**changes), Scoring(protocol=protocol)))
+            runs.append(Run(dataset, Settings(**changes), Scoring(protocol=protocol)))
+            runs[-1].evaluate_after(runs[-2])
         return suppress.call_count
 
     assert suppressions() == 1
@@ -68,12 +68,13 @@ def test_only_a_change_of_score_spares_the_suppression():
 
 
 def test_a_cancelled_report_leaves_nothing_stale():
-    dataset, reporter, changed = generated_dataset(1), RankedCache(), Settings(iou=0.9)
-    reporter.evaluate(Run(dataset))
+    dataset, changed = generated_dataset(1), Settings(iou=0.9)
+    first, second = Run(dataset), Run(dataset, changed)
+    first.evaluate_after(None)
     task = Task(lambda *_: task.cancel())
     with in_small_chunks(), task, pytest.raises(Cancelled):
-        reporter.evaluate(Run(dataset, changed))
-    assert_same(reporter.evaluate(Run(dataset, changed)), evaluate(dataset, changed))
+        second.evaluate_after(first)
+    assert_same(second.evaluate_after(first), evaluate(dataset, changed))
 
 
 def test_all_scores_takes_in_logits_and_drops_the_thresholds_of_classes():

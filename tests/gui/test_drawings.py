@@ -100,10 +100,7 @@ def test_rotated_pairs_have_the_areas_of_their_polygons(user):
     assert user.now.result.matches.missed.sum() == 0
     result, others = user.now.result, range(1, len(user.now.scene.boxes))
     polygons = shapely.polygons(result.dataset.candidates.corners)
-    areas = [
-        pair_of(result.dataset, result.settings, result.outcome, other, 0).shared
-        for other in others
-    ]
+    areas = [pair_of(result.run, other, 0).shared for other in others]
     assert areas == pytest.approx(shapely.area(shapely.intersection(polygons[0], polygons[1:])))
     assert min(areas) == 0 < max(areas)
 

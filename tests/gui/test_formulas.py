@@ -80,7 +80,7 @@ def test_every_number_of_every_pair_is_the_textbooks(qapp, method, overlap):
 
     for subject, by in enumerate(result.outcome.by.tolist()):
         other = by if by >= 0 else closest_call(image, settings, result.outcome, subject)
-        pair = pair_of(image, settings, result.outcome, subject, other)
+        pair = pair_of(result.run, subject, other)
         if pair is None:
             continue
         checked += 1

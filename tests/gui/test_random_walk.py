@@ -20,8 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 import nmsviewer as nv
-from nmsviewer.gui.state.metrics import METRICS, metrics_of
-from nmsviewer.gui.text import format_metric
+from nmsviewer.gui.state.metrics import METRICS
+from nmsviewer.present.tables import format_cell
 from nmsviewer.suppression import suppress_dataset
 from tests.gui.kinds import KINDS
 
@@ -130,12 +130,11 @@ def check_settled(user):
     assert (now.workspace == "learn") == bool(now.scene or now.stepping)
     assert user.sees("canvas") == (now.workspace in ("photo", "learn"))
     if user.sees("F1") and user.sees("AP") and now[METRICS]:
-        expected = metrics_of(
-            nv.evaluate(now.scope, now.settings, **vars(now.scoring)), now.class_filter
-        )
+        evaluation = nv.evaluate(now.scope, now.settings, **vars(now.scoring))
+        expected = evaluation.of_class(now.class_filter)
         assert [user.read(name) for name in ("F1", "AP")] == [
-            format_metric(expected["F1"]),
-            format_metric(expected["AP"]),
+            format_cell(expected["F1"]),
+            format_cell(expected["AP"]),
         ]
         assert not now[METRICS.status].stale
 
@@ -185,7 +184,7 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     assert len(before.marks) == 1 and before.pinned != before.settings
     assert (after.choices, after.image) == (before.choices, before.image)
     for side in "AB":
-        old, new = (now[METRICS][side].report.evaluation.metrics for now in (before, after))
+        old, new = (now[METRICS][side].evaluation.metrics for now in (before, after))
         assert new == old
 
 

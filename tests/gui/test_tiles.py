@@ -2,10 +2,10 @@
 
 import nmsviewer as nv
 from nmsviewer.diagnosis.close_calls import close_calls
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.present.looks import TILE_EDGE
-from nmsviewer.suppression import suppress_dataset
 
 
 def test_without_tiles_there_are_no_such_controls(user):
@@ -88,7 +88,7 @@ def test_close_calls_are_of_the_boxes_that_reach_the_method():
     dataset = past_the_edge()
     for iou, rows in ((0.62, [1]), (0.9, [])):
         settings = nv.Settings(tile_iou=0.7, iou=iou)
-        calls = close_calls(dataset, settings, suppress_dataset(dataset, settings))
+        calls = close_calls(Run(dataset, settings))
         assert calls.row.tolist() == rows
 
 

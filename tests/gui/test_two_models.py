@@ -163,13 +163,13 @@ def test_both_sides_count_the_same_classes_though_the_models_have_others(single,
     alone = single.now.loaded
     single.menu("File of Candidates", files / "third.json")
     assert "FP 24" in single.read("counts")
-    assert single.now[METRICS]["A"].report.evaluation.metrics["fp"] == 0  # the truth knows no hens
+    assert single.now[METRICS]["A"].evaluation.metrics["fp"] == 0  # the truth knows no hens
     single.window.state.adjust(only_classes=[CAT, DOG, HEN])
     single.wait()
-    assert single.now[METRICS]["A"].report.evaluation.metrics["fp"] == 24
+    assert single.now[METRICS]["A"].evaluation.metrics["fp"] == 24
     single.window.state.adjust(only_classes=[DOG])
     single.wait()
-    of_a = single.now[METRICS]["A"].report.evaluation.metrics
+    of_a = single.now[METRICS]["A"].evaluation.metrics
     assert (of_a["tp"], of_a["fp"], of_a["fn"]) == (24, 0, 0)
     single.menu("Compare")
     assert single.now.loaded is alone

@@ -4,13 +4,13 @@ from dataclasses import replace
 from threading import Event, current_thread, main_thread
 
 import pytest
-from nmsviewer.evaluation.report import MetricsCache
 
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.errors import findings
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state import results
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.tune import goal, plots
+from nmsviewer.gui.tune import goal, heat
 from nmsviewer.runtime import task
 
 
@@ -40,7 +40,7 @@ def test_metrics_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):
     def grey():
         return {not user.find("F1").isEnabled(), user.find("per class").property("role") == "stale"}
 
-    released = hold(MetricsCache, "report")
+    released = hold(Run, "evaluate_after")
     user.slider("iou").setValue(700)
     qtbot.waitUntil(lambda: grey() == {True})
     released.set()
@@ -60,7 +60,7 @@ def test_work_that_keeps_up_with_a_drag_is_no_wait(user, hold, qtbot):
 
 def test_cancelling_the_canvas_stops_the_metrics_too(user, hold, qtbot):
     hold(results, "suppress_dataset")
-    released = hold(MetricsCache, "report")
+    released = hold(Run, "evaluate_after")
     user.slider("iou").setValue(700)
     qtbot.waitUntil(lambda: user.sees("cancel"))
     user.find("cancel").click()
@@ -119,7 +119,7 @@ def cancel_all(user, qtbot):
 
 
 def test_a_cancelled_heat_map_waits_until_it_is_filled_in(user, hold, qtbot):
-    released = hold(plots, "score_grid")
+    released = hold(heat, "score_grid")
     user.action("Tune").trigger()
     cancel_all(user, qtbot)
     released.set()

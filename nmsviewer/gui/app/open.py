@@ -26,7 +26,7 @@ from nmsviewer.gui.state.opened import (
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import as_control, title_of
+from nmsviewer.gui.text import as_control
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
 from nmsviewer.io.common.files import sample_source
@@ -48,6 +48,7 @@ from nmsviewer.model.dataset import first_with_boxes, has_frames
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.sentences import setting_title
 
 PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
 
@@ -93,7 +94,7 @@ class Opener(QObject):
 
     def find(self, part: str, *, folder: bool) -> None:
         """Ask where a missing file of the project is now, and load the project with it."""
-        path = self.ask(f"Find the {title_of(part).title()}", folder=folder)
+        path = self.ask(f"Find the {setting_title(part).title()}", folder=folder)
         if path and (project := self._state.work.as_project):
             self._reload(with_found(project, part, path))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QObject
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
@@ -286,7 +287,7 @@ class Unsaved:
 def write_page(path: Path, now: Snapshot) -> None:
     """Write the open lesson or, with none, the report on all the images and the chosen class."""
     # Imported here, since Jinja2 would slow every start.
-    from nmsviewer.report.analysis import Model, Request
+    from nmsviewer.report.analysis import ReportRequest
     from nmsviewer.report.lesson import write_lesson
     from nmsviewer.report.page import write_report
 
@@ -297,13 +298,11 @@ def write_page(path: Path, now: Snapshot) -> None:
     name_a, name_b = model_names(a, b)
     has_truth = b.truth is not None
     goal, only = goal_of(now), counting_ids(now)
-    request = Request(
-        model=Model(name_b, b, replace(now.settings, only_classes=only)),
-        baseline=Model(name_a, a, replace(now.pinned, only_classes=only))
-        if now.pinned and has_truth
-        else None,
-        scoring=now.scoring_in_force,
-        goal=goal if has_truth else Goal(),
-        tunes=has_truth and goal != Goal(),  # the default asks for nothing
-    )
+    sides = [(a, now.pinned, name_a)] if now.pinned and has_truth else []
+    runs = [
+        Run(dataset, replace(settings, only_classes=only), now.scoring_in_force, name)
+        for dataset, settings, name in (*sides, (b, now.settings, name_b))
+    ]
+    tunes = has_truth and goal != Goal()  # the default asks for nothing
+    request = ReportRequest(runs, goal if has_truth else Goal(), tunes)
     write_report(path, request, now.guard.including(filter(None, [now.project])))

@@ -8,12 +8,11 @@ from PySide6.QtCore import QPointF
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.render.figure import STYLES
 from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
-from nmsviewer.gui.render.shapes import area_of, depth, shapes, shared_box
+from nmsviewer.gui.render.shapes import area_of, depth, shared_box
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Layers, Snapshot
-from nmsviewer.gui.text import summary
 from nmsviewer.model import Array, Fate, Truth
 from nmsviewer.present.looks import (
     CLASS_COLOURS,
@@ -29,6 +28,7 @@ from nmsviewer.present.looks import (
     Look,
     class_colour,
 )
+from nmsviewer.present.sentences import describe_method
 from nmsviewer.present.steps import Phase, StepView
 from nmsviewer.suppression.steps import Step
 
@@ -66,7 +66,7 @@ def shown_objects(truth: Truth, classes: Array) -> Array:
     regions = np.flatnonzero(shown & truth.crowd)
     if len(regions) > 1:
         shown[regions] = False
-        shown[regions[np.unique(shapes(truth)[regions], axis=0, return_index=True)[1]]] = True
+        shown[regions[np.unique(truth.shapes[regions], axis=0, return_index=True)[1]]] = True
     return shown
 
 
@@ -106,13 +106,13 @@ def paint_result(
 
     removed = _paint_removed(painter, result, layers, classes, crowded)
     if truth is not None:
-        painter.mark(shapes(truth)[objects[truth.ignored[objects]]], Look.REGION)
+        painter.mark(truth.shapes[objects[truth.ignored[objects]]], Look.REGION)
         if not crowded:  # each TP already stands for its object
             found = np.setdiff1d(objects[~truth.ignored[objects]], missed)
-            painter.mark(shapes(truth)[found], Look.TRUTH)
+            painter.mark(truth.shapes[found], Look.TRUTH)
     colours, which = _paint_kept(painter, result, kept, layers, thin)
     if truth is not None:
-        painter.mark(shapes(truth)[missed], Look.FN, thin=thin)
+        painter.mark(truth.shapes[missed], Look.FN, thin=thin)
     if not layers.labels or len(bold) > _MOST_WITH_LABELS:
         return
 
@@ -122,11 +122,11 @@ def paint_result(
         if outcome.keep[kept[i]] in unlabelled:
             continue
         name, score = names[outcome.labels[kept[i]]], f"{outcome.scores[kept[i]]:.2f}"
-        painter.label(shapes(outcome)[kept[i]], f"{name} {score}", colours[which[i]], short=score)
+        painter.label(outcome.shapes[kept[i]], f"{name} {score}", colours[which[i]], short=score)
     if truth is not None:
         for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
             text = f"missed {names[truth.labels[gt]]}"
-            painter.label(shapes(truth)[gt], text, MISSED, short="")
+            painter.label(truth.shapes[gt], text, MISSED, short="")
     for candidate in (i for i in removed.tolist() if i not in unlabelled):
         painter.label(result.box_of(candidate), result.title_of(candidate), FAINT_LABEL)
     painter.keep_clear(None)
@@ -143,7 +143,7 @@ def _paint_removed(
         removed = np.flatnonzero(fates[result.outcome.fate] & classes[candidates.labels])
         which = candidates.labels[removed] % len(palette)
         pen = Look.REMOVED.value if painter.large else Look.CANDIDATE.value
-        boxes, style = shapes(candidates)[removed], STYLES[pen.dashes]
+        boxes, style = candidates.shapes[removed], STYLES[pen.dashes]
         painter.outline(boxes, palette, which, width=int(pen.width) + painter.large, style=style)
         return removed if len(candidates) <= FEW else removed[:0]
     if fates.any():
@@ -153,7 +153,7 @@ def _paint_removed(
         rgbas[~fates] = rgbas[:, ~classes] = 0
         painter.qt.setOpacity(0.4 if crowded else 1)
         fate = result.outcome.fate
-        painter.density(shapes(candidates), fate, candidates.labels, rgbas, recurring=True)
+        painter.density(candidates.shapes, fate, candidates.labels, rgbas, recurring=True)
         painter.qt.setOpacity(1)
     return np.zeros(0, int)
 
@@ -162,7 +162,7 @@ def _paint_kept(
     painter: BoxPainter, result: ImageResult, kept: Array, layers: Layers, thin: bool
 ) -> tuple[list[str], Array]:
     """Paint the kept boxes at these positions. Return a palette, and each one's place in it."""
-    boxes, labels = shapes(result.outcome)[kept], result.outcome.labels[kept]
+    boxes, labels = result.outcome.shapes[kept], result.outcome.labels[kept]
     palette = [TRUE_POSITIVE] if by_outcome(result, layers) else [*CLASS_COLOURS]
     which = labels % len(palette)
     statuses = np.full(len(kept), MatchStatus.TP)
@@ -205,13 +205,13 @@ def selections_at(
             )
 
     if layers.kept:
-        add(shapes(outcome), classes[outcome.labels], candidates.ids[outcome.keep], 0)
+        add(outcome.shapes, classes[outcome.labels], candidates.ids[outcome.keep], 0)
     removed = fates[outcome.fate] & (outcome.fate != Fate.KEPT)
-    add(shapes(candidates), removed & classes[candidates.labels], candidates.ids, 1)
+    add(candidates.shapes, removed & classes[candidates.labels], candidates.ids, 1)
     if layers.truth and truth is not None and result.matches:
         objects = shown_objects(truth, classes)
-        add(shapes(truth), objects & result.matches.missed, None, 0)
-        add(shapes(truth), objects & ~result.matches.missed, None, 2)
+        add(truth.shapes, objects & result.matches.missed, None, 0)
+        add(truth.shapes, objects & ~result.matches.missed, None, 2)
     return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]
 
 
@@ -223,7 +223,7 @@ def paint_side(
     result, other = (both.pinned, both) if name == "A" else (both, both.pinned)
     colour = _SIDES[name]
     only_here = result.differs_from(other) & shown_classes(result, hidden)[result.outcome.labels]
-    boxes = shapes(result.outcome)[only_here & layers.kept]
+    boxes = result.outcome.shapes[only_here & layers.kept]
     name_side(painter, both, name)  # keeps labels away; the caller paints it again, on top
     painter.fill(boxes, colour, 0.3)
     painter.outline(boxes, SUBJECT, width=7)  # B's blue would pass for a TP
@@ -238,7 +238,7 @@ def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
     model = ""
     if both.pinned and both.pinned.dataset is not both.dataset:
         model = model_names(both.pinned.dataset, both.dataset)[name == "B"] + " · "
-    painter.heading(f"{name}   {model}{summary(result.settings)}", _SIDES[name])
+    painter.heading(f"{name}   {model}{describe_method(result.run.settings)}", _SIDES[name])
 
 
 _MOST_OVERLAPS_NAMED = 3
@@ -250,23 +250,23 @@ def paint_step(painter: BoxPainter, step_view: StepView) -> None:
     if step is None:
         return
     if step_view.finished:
-        _paint_kept_so_far(painter, step_view, step_view.outcome.keep, shapes(step_view.outcome))
+        _paint_kept_so_far(painter, step_view, step_view.outcome.keep, step_view.outcome.shapes)
         return
     waiting = step_view.waiting
     queue = step.queue[waiting]
     scores = (step.after if phase >= Phase.REMOVE else step.scores)[waiting]
     which = candidates.labels[queue] % len(CLASS_COLOURS)
     if len(step.queue) <= FEW:
-        painter.outline(shapes(candidates)[queue], CLASS_COLOURS, which, width=1)
+        painter.outline(candidates.shapes[queue], CLASS_COLOURS, which, width=1)
     else:
         rgbas = np.array([[rgba(colour, 4) for colour in CLASS_COLOURS]])
-        painter.density(shapes(candidates)[queue], np.zeros(len(queue)), which, rgbas)
+        painter.density(candidates.shapes[queue], np.zeros(len(queue)), which, rgbas)
     kept = step.kept if phase == Phase.REPEAT else step.kept[:-1]
     if Phase.PICK <= phase <= Phase.REMOVE:
         _paint_pick(painter, step_view, step)
-    _paint_kept_so_far(painter, step_view, kept, shapes(candidates)[kept])
+    _paint_kept_so_far(painter, step_view, kept, candidates.shapes[kept])
     for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= FEW else ():
-        painter.label(shapes(candidates)[candidate], f"{score:.2f}", FAINT_LABEL)
+        painter.label(candidates.shapes[candidate], f"{score:.2f}", FAINT_LABEL)
 
 
 def _paint_kept_so_far(painter: BoxPainter, step_view: StepView, kept: Array, boxes: Array) -> None:
@@ -279,8 +279,8 @@ def _paint_kept_so_far(painter: BoxPainter, step_view: StepView, kept: Array, bo
 
 
 def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
-    boxes = shapes(step_view.dataset.candidates)[step.queue]
-    pick = shapes(step_view.dataset.candidates)[step.pick]
+    boxes = step_view.dataset.candidates.shapes[step.queue]
+    pick = step_view.dataset.candidates.shapes[step.pick]
     touching = np.flatnonzero(step.overlaps > 0)
     if step_view.phase == Phase.MEASURE:
         painter.thin_outline(boxes[touching], SHARED)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QTransform
 
 from nmsviewer.gui.render.figure import paint_figure
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.shapes import shapes, shared_box
+from nmsviewer.gui.render.shapes import shared_box
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -204,7 +204,7 @@ def _label_overlaps(
     candidates, by_row = image.candidates, image.candidates.ids.argsort()
     near = box_iou(candidates.boxes[by_row[row]], candidates.boxes)[0] > 0
     others = by_row[near[by_row] & ~np.isin(candidates.ids[by_row], (row, paired))]
-    values, boxes = overlaps_of(image, settings, by_row[row], others), shapes(candidates)
+    values, boxes = overlaps_of(image, settings, by_row[row], others), candidates.shapes
     for k in np.flatnonzero(values)[:_MOST_OVERLAPS]:
         score = candidates.scores[others[k]]
         text = f"{settings.overlap_name} {values[k]:.2f} with the {score:.2f}"

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.shapes import shapes, shared_box, shared_polygon
+from nmsviewer.gui.render.shapes import shared_box, shared_polygon
 from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.selection import Explanation
 from nmsviewer.model import Array
@@ -33,6 +33,7 @@ from nmsviewer.present.pair import (
     format_size,
     gaussians,
     intersection,
+    object_under,
     pair_of,
     partner_of,
     plot_decay,
@@ -65,19 +66,17 @@ def evidence_for(explanation: Explanation, *, closest_call: bool) -> Evidence:
     """Return the evidence. With `closest_call`, even a box that is simply kept gets a partner."""
     result, subject, gt = explanation.result, explanation.subject, explanation.object
     other, role, is_error = explanation.suppressor, "by ", explanation.missed
-    ran, matches = (result.dataset, result.settings, result.outcome), result.matches
+    run, matches = result.run, result.matches
     position = result.position_of(subject) if explanation.selection.kind == "candidate" else None
     if position is not None:
         if matches and matches.status[position] == MatchStatus.FP:
-            gt, is_error = int(result.diagnosis.fp_object[position]), True
+            gt, is_error = object_under(run, subject), True
         on_object = is_error and gt >= 0
         if other < 0 and (on_object or closest_call):
-            other = partner_of(*ran, result.diagnosis if on_object else None, subject)
+            other = partner_of(run, subject)
             role = "found by " if on_object else ""
-    neighbour = int(result.diagnosis.neighbour[gt]) if explanation.missed else -1
-    return Evidence(
-        explanation, gt, other, role, pair_of(*ran, subject, other), is_error, neighbour
-    )
+    neighbour = int(run.diagnosis.neighbour[gt]) if explanation.missed else -1
+    return Evidence(explanation, gt, other, role, pair_of(run, subject, other), is_error, neighbour)
 
 
 def paint_evidence(
@@ -90,13 +89,13 @@ def paint_evidence(
     boxes = [
         (result.box_of(i), colour, role + result.title_of(i)) for i, colour, role in roles if i >= 0
     ]
-    objects = shapes(truth)[[gt]] if truth is not None and gt >= 0 else np.zeros((0, 4))
+    objects = truth.shapes[[gt]] if truth is not None and gt >= 0 else np.zeros((0, 4))
     missed = gt >= 0 and result.matches is not None and bool(result.matches.missed[gt])
     if background.info is not None:  # a scene has room for all its boxes
         lit = [*(box for box, *_ in boxes), *objects]
         painter.spotlight(lit, 0.3 if bare is None else 0.5, bare)
         if pair is None and not evidence.is_error:
-            painter.thin_outline(shapes(result.dataset.candidates)[explanation.suppressed], SHARED)
+            painter.thin_outline(result.dataset.candidates.shapes[explanation.suppressed], SHARED)
     if pair:
         _paint_terms(painter, pair, result.box_of(pair.pick))
     for box, colour, _ in reversed(boxes):
@@ -113,8 +112,8 @@ def paint_evidence(
         if (size := result.dataset.images[0].size) and truth.corners is None:
             _paint_image_edges(painter, objects[0], size)
     if truth is not None and evidence.neighbour >= 0 and not painter.large:
-        painter.mark(shapes(truth)[[evidence.neighbour]], Look.TRUTH)
-        painter.label(shapes(truth)[evidence.neighbour], "neighbour", TRUTH)
+        painter.mark(truth.shapes[[evidence.neighbour]], Look.TRUTH)
+        painter.label(truth.shapes[evidence.neighbour], "neighbour", TRUTH)
     if pair:
         _label_terms(painter, pair)
 

@@ -11,12 +11,13 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import describe
-from nmsviewer.gui.text import format_class_map, format_count, format_threshold
+from nmsviewer.gui.text import format_class_map
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import InputError
 from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.source import ClassMap
+from nmsviewer.model.text import format_threshold
 
 _TITLES = ("Class", "Id", "Score", "NMS IoU", "Group")
 _FIELDS = {2: "class_score", 3: "class_iou"}
@@ -144,7 +145,7 @@ class OnlyClassesDialog(ui.Dialog):
         self._state = state
         self._search = text_field("Search classes", None, "Search")
         self._search.textChanged.connect(lambda: self._fill(state.now))
-        self._table = Table("classes that count", "Classes that count")
+        self._table = TableView("classes that count", "Classes that count")
         self._table.toggled.connect(self._toggle)
         clear = ui.button("count all", "Count All", self._count_all)
         buttons = ui.row(clear, ui.STRETCH, ui.button("close", "Close", self.close))
@@ -170,7 +171,7 @@ class OnlyClassesDialog(ui.Dialog):
         found = np.array([wanted.casefold() in name.casefold() for name in classes.names], bool)
         order = np.argsort(-counts, kind="stable")
         self._table.fill(
-            Column("Class", np.array(classes.names, object), text=True, ticked=ticked),
-            Column("Candidates" if truth is None else "Objects", counts, format_count),
+            ViewColumn("Class", np.array(classes.names, object), ticked=ticked),
+            ViewColumn("Candidates" if truth is None else "Objects", counts, "count"),
             order=order[found[order]],
         )

@@ -14,10 +14,9 @@ from PySide6.QtGui import QImage, QPainter, QPixmap
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QToolButton, QWidget
 
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.shapes import shapes
 from nmsviewer.gui.render.viewport import Viewport, load_background
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import CHOICES, as_control, format_class_map, title_of
+from nmsviewer.gui.text import as_control, choices_of, format_class_map
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io import load_source
 from nmsviewer.io.loading.load import parse_size
@@ -25,6 +24,7 @@ from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Sourc
 from nmsviewer.model.messages import Reading
 from nmsviewer.model.source import ClassMap
 from nmsviewer.present.looks import CLASS_COLOURS, TRUTH, Theme
+from nmsviewer.present.sentences import setting_title
 from nmsviewer.suppression import suppress_dataset
 
 _UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}
@@ -39,8 +39,8 @@ def text_field(title: str, value: str | None, example: str) -> QLineEdit:
 
 def choice_field(name: str, value: str | None) -> ui.ComboBox:
     """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
-    title, unset = title_of(name), _UNSET.get(name, "From the numbers")
-    field = ui.ComboBox(title.lower(), title, "", {None: unset} | CHOICES[name])
+    title, unset = setting_title(name), _UNSET.get(name, "From the numbers")
+    field = ui.ComboBox(title.lower(), title, "", {None: unset, **choices_of(name)})
     field.show_value(value)
     return field
 
@@ -92,7 +92,7 @@ class ClassMapField(QLineEdit):
         hint = "such as: van=car, person=pedestrian"
         super().__init__(format_class_map(class_map), placeholderText=hint)
         tip = "With van=car, every van is a car: in the candidates, the truth and every export."
-        ui.named(self, "class map", title_of("class_map"), tip)
+        ui.named(self, "class map", setting_title("class_map"), tip)
 
     @property
     def class_map(self) -> ClassMap | None:
@@ -112,7 +112,7 @@ class SizeField(QLineEdit):
     def __init__(self, option: str, value: tuple[int, int] | None, hint: str) -> None:
         super().__init__("{} x {}".format(*value) if value else "", placeholderText=hint)
         self._option = option
-        ui.named(self, title_of(option).lower(), title_of(option))
+        ui.named(self, setting_title(option).lower(), setting_title(option))
 
     @property
     def pixels(self) -> tuple[int, int] | None:
@@ -149,11 +149,13 @@ class InputsDialog(ui.Dialog):
         self._chosen = chosen
         given = vars(source)
         self._paths = {
-            name: PathField(title_of(name), given[name], hint, folder="names" not in name)
+            name: PathField(setting_title(name), given[name], hint, folder="names" not in name)
             for name, hint in _PATHS.items()
         }
-        self._texts = {k: text_field(title_of(k), given[k], hint) for k, hint in _TEXTS.items()}
-        self._choices = {k: choice_field(k, given[k]) for k in CHOICES if k in given}
+        self._texts = {
+            k: text_field(setting_title(k), given[k], hint) for k, hint in _TEXTS.items()
+        }
+        self._choices = {k: choice_field(k, given[k]) for k in given if choices_of(k)}
         self._sizes = {k: SizeField(k, given[k], hint) for k, hint in _SIZES.items()}
         self._class_map = ClassMapField(source.class_map)
         self._problem = ui.label(role="bad", wrap=True, name="input problem")
@@ -286,8 +288,8 @@ def _thumbnail(dataset: Dataset, theme: Theme) -> QImage:
     with QPainter(image) as qt:
         painter = BoxPainter(qt, view, _RATIO)
         if dataset.truth is not None:
-            painter.outline(shapes(dataset.truth)[:_SHOWN], TRUTH, style=Qt.PenStyle.DashLine)
-        painter.outline(shapes(candidates), CLASS_COLOURS[0])
-        for box, score in zip(shapes(candidates)[:5], candidates.scores, strict=False):
+            painter.outline(dataset.truth.shapes[:_SHOWN], TRUTH, style=Qt.PenStyle.DashLine)
+        painter.outline(candidates.shapes, CLASS_COLOURS[0])
+        for box, score in zip(candidates.shapes[:5], candidates.scores, strict=False):
             painter.label(box, f"{score:.2f}", CLASS_COLOURS[0])
     return image

@@ -8,18 +8,18 @@ from PySide6.QtCore import QAbstractTableModel, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from nmsviewer.diagnosis.agreement import Agreement
-from nmsviewer.diagnosis.errors import matrix_agreement
+from nmsviewer.diagnosis.errors import MatrixAgreement, matrix_agreement
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, class_pairs
 from nmsviewer.gui.errors.findings import Findings
 from nmsviewer.gui.errors.pages import FindingsPage
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import format_count, tooltip
+from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import ROOT, Column, Index, Role, Table
+from nmsviewer.gui.widgets.table import ROOT, Index, Role, TableView, ViewColumn
 from nmsviewer.present.looks import THEMES, Theme
+from nmsviewer.present.tables import agreement_table
 
 _NAME_WIDTH = 110
 
@@ -149,7 +149,7 @@ class ConfusionPage(FindingsPage):
         self.cells = self._view.cells
         self._view.opened.connect(lambda *pair: open_crops(pair=pair))
         self._difference = ui.label(wrap=True, name="confusion difference")
-        self._counts = Table("causes and matrix", "The causes and the matrix", sortable=False)
+        self._counts = TableView("causes and matrix", "The causes and the matrix", sortable=False)
         self._side = ui.holding(ui.column(self._difference, self._counts, ui.STRETCH))
         self._side.setMaximumWidth(ui.font_scaled(_SIDE_WIDTH))
         hint = ui.label(_MATRIX_HINT, "muted", wrap=True, name="confusion hint")
@@ -159,29 +159,24 @@ class ConfusionPage(FindingsPage):
         counts = {
             cell: n for cell, n in _confusions(findings).items() if label is None or label in cell
         }
-        self._view.fill(counts, findings.setup.dataset.classes.names, self.state.now.theme)
+        self._view.fill(counts, findings.run.dataset.classes.names, self.state.now.theme)
         assert findings.errors is not None
         if agreement := matrix_agreement(findings.errors, label):
             self._show_agreement(agreement)
         self._side.setVisible(agreement is not None)
 
-    def _show_agreement(self, agreement: Agreement) -> None:
-        titles, misses, false_positives = map(np.array, zip(*agreement.rows, strict=True))
+    def _show_agreement(self, agreement: MatrixAgreement) -> None:
+        table = agreement_table(agreement, self.state.now.class_name or "All classes")
         self._difference.setText(agreement.sentence)
-        self._counts.fill(
-            Column(self.state.now.class_name or "All classes", titles, text=True),
-            Column("FN", misses, format_count, "00,000"),
-            Column("FP", false_positives, format_count, "00,000"),
-        )
-        self._counts.fit_rows(len(titles))
+        self._counts.fill(*(ViewColumn.of(column, widest="00,000") for column in table.columns))
+        self._counts.fit_rows(len(table))
 
 
 def _confusions(findings: Findings) -> dict[tuple[int, int], int]:
     """Return the cells that are not empty, counted from the very items that they open."""
-    assert findings.diagnosis is not None
     items = findings.items
     once = items.is_object | (items.columns.confused_with < 0)
-    errors = class_pairs(items)[once & items.columns.is_error]
-    tp = np.bincount(findings.outcome.labels[findings.diagnosis.matches.status == MatchStatus.TP])
+    errors = class_pairs(items)[once & items.is_error]
+    tp = np.bincount(findings.run.outcome.labels[findings.run.matches.status == MatchStatus.TP])
     diagonal = {(label, label): count for label, count in enumerate(tp.tolist()) if count}
     return diagonal | Counter(zip(*errors.T.tolist(), strict=True))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
+import numpy as np
 from cachetools import LRUCache
 from PIL import Image
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
@@ -13,7 +14,6 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPolygonF
 
 from nmsviewer.gui.errors.items import Outline
 from nmsviewer.gui.render.figure import paint_figure, path_of, polygon_of
-from nmsviewer.gui.render.shapes import has_corners
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import faded
@@ -134,13 +134,13 @@ def draw_crop(
         return
     painter.setClipPath(rounded, Qt.ClipOperation.IntersectClip)
     origin, scale = crop.region[:2], place.width() / crop.region.width
-    corners = [(polygon(one.box) - origin) * scale + (place.x(), place.y()) for one in outlines]
+    corners = [(one.corners - origin) * scale + (place.x(), place.y()) for one in outlines]
     boxes = [*map(polygon_of, corners)]
     if crop.pixels is None:
         painter.fillRect(place, QColor(BLANK))
     else:
         painter.drawImage(place, crop.pixels)
-        rotated = any(has_corners(outline.box) for outline in outlines)
+        rotated = any(len(np.unique(one.corners[:, 0])) > 2 for one in outlines)
         lit = (
             reduce(QPolygonF.united, boxes)
             if rotated

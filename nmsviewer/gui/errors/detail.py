@@ -14,7 +14,7 @@ from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.results import ImageRunner
+from nmsviewer.gui.state.results import ImageResult
 from nmsviewer.gui.state.selection import explain
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
@@ -32,8 +32,8 @@ SELECTED = Field[Item | None](None, attrgetter("dataset"))
 def _explain(now: Snapshot) -> str:
     item, findings = now[SELECTED], now[FINDINGS]
     assert item and findings
-    dataset, settings, scoring = findings.setup
-    *_, result = ImageRunner().run(dataset.image(item.image), settings, scoring, None)
+    run = findings.run.image(item.image)
+    result = ImageResult(run, matches=None if run.dataset.truth is None else run.matches)
     text = explanation.text if (explanation := explain(result, item.selection)) else ""
     if item.change == Shift.GAINED:
         return f"A misses it ({item.cause.title}). B: {text}"
@@ -61,7 +61,7 @@ def _find_remedies(now: Snapshot) -> list[Remedy]:
     item, findings = now[SELECTED], now[FINDINGS]
     assert item and findings
     find = remedies if item.kind == MISS else seam_remedies
-    found = find(*findings.setup, item.image, item.selection.row, now.goal, now.class_filter)
+    found = find(findings.run, item.image, item.selection.row, now.goal, now.class_filter)
     worthwhile = [one for one in found if one.worthwhile]
     return worthwhile or sorted(found, key=lambda one: one.extra_fp)[:1]
 

@@ -69,7 +69,7 @@ class Filter:
         """
         columns = items.columns
         passes = items.where([self._admits(cause) for cause in items.causes])
-        in_view = columns.change == self.change if self.change else columns.is_error
+        in_view = items.change == self.change if self.change else items.is_error
         passes &= in_view if held is None else in_view | (items.key == held)
         if label is not None:
             passes &= columns.label == label
@@ -187,7 +187,7 @@ class FilterBar(QWidget):
 
 def _commonest_pairs(items: Items, label: int | None) -> list[tuple[int, int]]:
     columns = items.columns
-    confused = items.is_object & (columns.confused_with >= 0) & columns.is_error
+    confused = items.is_object & (columns.confused_with >= 0) & items.is_error
     true, detected = columns.label[confused], columns.confused_with[confused]
     if label is not None:
         concerned = (true == label) | (detected == label)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nmsviewer.diagnosis.errors import Errors
-from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.model import Array, Dataset, ImageInfo
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.geometry import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
+from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import SUPPRESSOR, TRUTH
 
 
@@ -60,68 +60,31 @@ GONE = Shift.MENDED, Shift.GAINED
 """The items that are no longer errors. The gallery shows them only when they are asked for."""
 
 
-def no_corners(count: int) -> Array:
-    """Return a column of corners that holds none."""
-    return np.full((count, 4, 2), np.nan, np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """Parallel arrays with a row for each item. Most mean what they do in `diagnosis.Errors`."""
-
-    cause: Array
-    """A position in `Items.causes`."""
-    image: Array
-    row: Array
-    label: Array
-    other_label: Array
-    box: Array
-    other_box: Array
-    score: Array
-    visibility: Array
-    confused_with: Array
-    corners: Array
-    other_corners: Array
-    change: Array
-    suppressor_box: Array
-    """The corners of the box that suppressed a miss's candidate; NaN if there is none."""
-    neighbour_box: Array
-    """Those of the other object whose box that is; NaN if there is none."""
-
-    @classmethod
-    def of(cls, errors: Errors, cause: Array) -> Self:
-        """Return the rows of `errors`, with these causes and no change or suppressor."""
-        own = {
-            "cause": cause,
-            "change": np.full(len(errors), Shift.NONE),
-            "suppressor_box": no_corners(len(errors)),
-            "neighbour_box": no_corners(len(errors)),
-        }
-        shared = {c.name: getattr(errors, c.name) for c in fields(cls) if c.name not in own}
-        return cls(**own, **shared)
-
-    @property
-    def is_error(self) -> Array:
-        """Whether each item is there under the current settings, and not only before or in A."""
-        return ~np.isin(self.change, GONE)
-
-    def take(self, rows: Array | int) -> Self:
-        """Return the items at `rows` or, for one row, its values."""
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
-        """Return the rows of one table after those of another."""
-        return cls(*(np.concatenate([getattr(p, c.name) for p in parts]) for c in fields(cls)))
-
-
 @dataclass(frozen=True, eq=False)
 class Items:
     """Boxes of a dataset, each with one of `causes`."""
 
     dataset: Dataset
     causes: tuple[Category, ...]
-    columns: Columns
+    columns: Errors
+    """Their `cause` is a position in `causes`."""
+    change: Array
+    """A `Shift` for each."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, causes: tuple[Category, ...], columns: Errors) -> Self:
+        """Return items that are set against no others."""
+        return cls(dataset, causes, columns, np.full(len(columns), Shift.NONE))
+
+    @property
+    def is_error(self) -> Array:
+        """Whether each item is there under the current settings, and not only before or in A."""
+        return ~np.isin(self.change, GONE)
+
+    @property
+    def is_rotated(self) -> bool:
+        truth = self.dataset.truth
+        return self.dataset.candidates.is_rotated or (truth is not None and truth.is_rotated)
 
     @property
     def kinds(self) -> list[ItemKind]:
@@ -145,30 +108,27 @@ class Items:
 
     @cached_property
     def area(self) -> Array:
+        if self.is_rotated:
+            return polygon_area(self.columns.corners.astype(float))
         areas: Array = (self.columns.box[:, 2:] - self.columns.box[:, :2]).prod(axis=1)
-        rotated = ~np.isnan(self.columns.corners[:, 0, 0])
-        areas[rotated] = polygon_area(self.columns.corners[rotated])
         return areas
 
     def since(self, before: Self) -> Self:
         """Return these items with the new ones flagged, and then those of `before` that went."""
         change = np.where(np.isin(self.key, before.key), Shift.NONE, Shift.NEW)
-        gone = before.columns.take(~np.isin(before.key, self.key))
-        mended = replace(gone, change=np.full(len(gone.row), Shift.MENDED))
-        return replace(
-            self, columns=Columns.stacked([replace(self.columns, change=change), mended])
-        )
+        return self._with(change, before.columns[~np.isin(before.key, self.key)], Shift.MENDED)
 
     def against(self, a: Self) -> Self:
         """Return these items with the objects that only A finds flagged, then A's own misses.
 
         False positives are left alone: two models have no box in common.
         """
-        lost = self.is_object & ~np.isin(self.key, a.key)
-        own = replace(self.columns, change=np.where(lost, Shift.LOST, Shift.NONE))
-        found = a.columns.take(a.is_object & ~np.isin(a.key, self.key))
-        gained = replace(found, change=np.full(len(found.row), Shift.GAINED))
-        return replace(self, columns=Columns.stacked([own, gained]))
+        change = np.where(self.is_object & ~np.isin(self.key, a.key), Shift.LOST, Shift.NONE)
+        return self._with(change, a.columns[a.is_object & ~np.isin(a.key, self.key)], Shift.GAINED)
+
+    def _with(self, change: Array, gone: Errors, shift: Shift) -> Self:
+        changes = np.append(change, np.full(len(gone), shift))
+        return replace(self, columns=self.columns.followed_by(gone), change=changes)
 
     def marked(self, rows: Array, marks: frozenset[Mark]) -> dict[int, Mark]:
         """Return the marks of the items at `rows` that have one, by row."""
@@ -178,7 +138,7 @@ class Items:
         return {row: mark for row in suspects if (mark := self[row].mark) and mark in marks}
 
     def __len__(self) -> int:
-        return len(self.columns.cause)
+        return len(self.columns)
 
     def __getitem__(self, index: int) -> "Item":
         return Item(self, index)
@@ -187,15 +147,10 @@ class Items:
 class Outline(NamedTuple):
     """One of the boxes that are drawn on a crop."""
 
-    box: Array
-    """x1 y1 x2 y2 or, if it is rotated, its corners."""
+    corners: Array
     colour: str
     is_object: bool
     title: str
-
-
-def _shape(box: Array, corners: Array) -> Array:
-    return box if math.isnan(corners[0, 0]) else corners
 
 
 @dataclass(frozen=True)
@@ -206,9 +161,9 @@ class Item:
     index: int
 
     @cached_property
-    def cell(self) -> Columns:
+    def cell(self) -> Errors:
         """The item's value in each column."""
-        return self.items.columns.take(self.index)
+        return self.items.columns[self.index]
 
     @property
     def key(self) -> int:
@@ -224,7 +179,7 @@ class Item:
 
     @property
     def change(self) -> Shift:
-        return Shift(int(self.cell.change))
+        return Shift(int(self.items.change[self.index]))
 
     @property
     def image(self) -> int:
@@ -264,7 +219,7 @@ class Item:
     @property
     def size(self) -> tuple[float, float]:
         """The width and height or, of a rotated box, the length and breadth."""
-        if math.isnan(self.cell.corners[0, 0]):
+        if not self.items.is_rotated:
             return tuple(self.cell.box[2:] - self.cell.box[:2])
         sides = smallest_rectangles(self.cell.corners[None])[0, 2:4]
         return sides.max(), sides.min()
@@ -275,15 +230,14 @@ class Item:
         kind, cell = self.kind, self.cell
         visible = "" if math.isnan(cell.visibility) else f", {cell.visibility:.0%} visible"
         title = f"{kind.singular}: {self.title}{visible if kind.is_object else ''}"
-        outlines = [Outline(_shape(cell.box, cell.corners), kind.colour, kind.is_object, title)]
+        outlines = [Outline(cell.corners, kind.colour, kind.is_object, title)]
         if self.other_name is not None:
             more = f" {format_number(float(cell.score))}" if kind.is_object else visible
             title = f"{kind.other}: {self.other_name}{more}"
-            other = _shape(cell.other_box, cell.other_corners)
-            outlines.append(Outline(other, TRUTH, kind.other_is_object, title))
-        neighbour = Outline(cell.neighbour_box, TRUTH, True, "Its neighbour")
-        suppressor = Outline(cell.suppressor_box, SUPPRESSOR, False, "The box that suppressed it")
-        return outlines + [one for one in (neighbour, suppressor) if not math.isnan(one.box[0, 0])]
+            outlines.append(Outline(cell.other_corners, TRUTH, kind.other_is_object, title))
+        neighbour = Outline(cell.neighbour, TRUTH, True, "Its neighbour")
+        suppressor = Outline(cell.suppressor, SUPPRESSOR, False, "The box that suppressed it")
+        return outlines + [one for one in (neighbour, suppressor) if np.isfinite(one.corners).all()]
 
     @property
     def mark(self) -> Mark | None:
@@ -303,7 +257,6 @@ class Item:
         return Mark(image, "unlabelled", self.name, own)
 
     @property
-    def bounds(self) -> tuple[float, ...]:
+    def bounds(self) -> Rect:
         """The box around all of the outlines."""
-        x1, y1, x2, y2 = zip(*(upright(one.box)[0].tolist() for one in self.outlines), strict=True)
-        return min(x1), min(y1), max(x2), max(y2)
+        return Rect.around([outline.corners for outline in self.outlines])

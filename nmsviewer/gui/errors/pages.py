@@ -18,13 +18,14 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import format_count, format_metric, title_of
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import METHODS, Array
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import class_colour
+from nmsviewer.present.sentences import setting_title
+from nmsviewer.present.tables import format_cell
 
 
 class FindingsPage(Panel):
@@ -66,7 +67,7 @@ class ImagesPage(FindingsPage):
 
     def __init__(self, state: State, open_crops: OpenCrops) -> None:
         super().__init__(state, open_crops)
-        self._table = Table("image table", "Images")
+        self._table = TableView("image table", "Images")
         self.cells = self._table.cells
         self._table.chosen.connect(lambda image: state.set(image=image))
         self._table.activated.connect(lambda _: state.set(workspace="photo"))
@@ -81,14 +82,14 @@ class ImagesPage(FindingsPage):
         state.watch(lambda _: self._search.clear(), "loaded")
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        names = np.array([info.name for info in findings.setup.dataset.images], object)
+        names = np.array([info.name for info in findings.run.dataset.images], object)
         wanted = self._search.text().strip().casefold()
         found = np.flatnonzero([wanted in name.casefold() for name in names])
         columns = [
-            Column(title, values, _signed if title == "Count error" else format_count, _WIDEST)
+            ViewColumn(title, values, "count", _WIDEST, _signed if title == "Count error" else None)
             for title, values in _counts_by_image(findings, label).items()
         ]
-        self._table.fill(Column("Image", names, text=True), *columns, order=found)
+        self._table.fill(ViewColumn("Image", names), *columns, order=found)
         hint = "Enter opens one. Next and Previous follow this order."
         self._hint.setText(f"{pluralize(len(found), 'image')}. {hint}")
         self._share_order()
@@ -100,17 +101,17 @@ class ImagesPage(FindingsPage):
 
 
 def _counts_by_image(findings: Findings, label: int | None) -> dict[str, Array]:
-    dataset, outcome = findings.setup.dataset, findings.outcome
+    dataset, outcome = findings.run.dataset, findings.run.outcome
 
     def count(offsets: Array, labels: Array, where: Array | bool = True) -> Array:
         counted = np.broadcast_to(where & (label is None or labels == label), len(labels))
         return np.bincount(image_of_row(offsets)[counted], minlength=len(dataset))
 
     kept = count(outcome.offsets, outcome.labels)
-    if findings.diagnosis is None or (truth := dataset.truth) is None:
+    if (truth := dataset.truth) is None:
         candidates = count(dataset.candidates.offsets, dataset.candidates.labels)
         return {"Candidates": candidates, "Kept": kept}
-    status = findings.diagnosis.matches.status
+    status = findings.run.matches.status
     objects = count(truth.offsets, truth.labels, ~truth.ignored)
     tp = count(outcome.offsets, outcome.labels, status == MatchStatus.TP)
     fp = count(outcome.offsets, outcome.labels, status == MatchStatus.FP)
@@ -130,7 +131,7 @@ class ClassesPage(FindingsPage):
 
     def __init__(self, state: State, open_crops: OpenCrops) -> None:
         super().__init__(state, open_crops)
-        self._table = Table("class table", "Kept boxes by class")
+        self._table = TableView("class table", "Kept boxes by class")
         self.cells = self._table.cells
         self._table.activated.connect(lambda at: self._open(int(self._table.order[at.row()])))
         self.set_parts(ui.label("Enter opens a class's kept boxes.", "muted"), (self._table, 1))
@@ -140,7 +141,7 @@ class ClassesPage(FindingsPage):
         self.open_crops(kind=KEPT)
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        dataset, outcome = findings.setup.dataset, findings.outcome
+        dataset, outcome = findings.run.dataset, findings.run.outcome
         classes = len(dataset.classes)
         candidates = np.bincount(dataset.candidates.labels, minlength=classes)
         kept = np.bincount(outcome.labels, minlength=classes)
@@ -148,13 +149,11 @@ class ClassesPage(FindingsPage):
         images = np.bincount(cells % max(classes, 1), minlength=classes)
         scores = np.bincount(outcome.labels, outcome.scores, classes) / np.where(kept, kept, np.nan)
         self._table.fill(
-            Column(
-                "Class", np.array(dataset.classes.names, object), text=True, colour=class_colour
-            ),
-            Column("Candidates", candidates, format_count, _WIDEST),
-            Column("Kept", kept, format_count, _WIDEST),
-            Column("In images", images, format_count, _WIDEST),
-            Column("Mean score", scores, format_metric, _WIDEST),
+            ViewColumn("Class", np.array(dataset.classes.names, object), colour=class_colour),
+            ViewColumn("Candidates", candidates, "count", _WIDEST),
+            ViewColumn("Kept", kept, "count", _WIDEST),
+            ViewColumn("In images", images, "count", _WIDEST),
+            ViewColumn("Mean score", scores, "ratio", _WIDEST),
             order=np.argsort(-kept, kind="stable") if label is None else np.array([label]),
         )
 
@@ -191,7 +190,7 @@ class _HistogramPage(FindingsPage):
 
 
 def _class_id(findings: Findings, label: int | None) -> int | None:
-    return None if label is None else findings.setup.dataset.classes.ids[label]
+    return None if label is None else findings.run.dataset.classes.ids[label]
 
 
 class _Limits(NamedTuple):
@@ -201,12 +200,12 @@ class _Limits(NamedTuple):
 
 
 def _measure(now: Snapshot) -> _Limits:
-    dataset, truth, label = now.dataset, now.dataset.require_truth(), now.class_filter
-    overlaps = np.zeros(len(truth))
-    overlaps[~truth.ignored] = neighbour_overlaps(dataset, now.settings)
+    run, label = now.runs["B"], now.class_filter
+    overlaps = np.zeros(len(truth := run.truth))
+    overlaps[~truth.ignored] = neighbour_overlaps(run)
     if label is not None:
-        dataset = replace(dataset, truth=truth.take(np.flatnonzero(truth.labels == label)))
-    return _Limits(recall_ceiling(dataset, now.scoring_in_force), overlaps)
+        run = run.changed(replace(run.settings, only_classes=[run.dataset.classes.ids[label]]))
+    return _Limits(recall_ceiling(run), overlaps)
 
 
 _OF_LIMITS = attrgetter(
@@ -240,20 +239,19 @@ class OverlapsPage(_HistogramPage):
         self.follow(self.refresh, _LIMITS)
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        settings, truth = findings.setup.settings, findings.setup.dataset.require_truth()
+        settings, truth = findings.run.settings, findings.run.truth
         ceiling, overlaps = self.state.now[_LIMITS] or _Limits(None, np.zeros(len(truth)))
-        assert findings.diagnosis is not None
-        missed = findings.diagnosis.matches.missed
+        missed = findings.run.matches.missed
         counted = ~truth.ignored & (label is None or truth.labels == label)
         recall = 1 - missed[counted].mean() if counted.any() else None
         self._line.setText(
-            f"Recall is {format_metric(recall)}, of a ceiling of {format_metric(ceiling)}"
+            f"Recall is {format_cell(recall)}, of a ceiling of {format_cell(ceiling)}"
         )
         shown = counted & (overlaps > 0)  # the zeros would dwarf the rest
         self._histogram.draw(overlaps[shown], missed[shown], self.state.now.theme.second)
         thresholded = "iou" in METHODS[settings.method].parameters
         iou = settings.class_iou.get(_class_id(findings, label), settings.iou)
-        self._histogram.draw_threshold(title_of("iou", settings), iou if thresholded else None)
+        self._histogram.draw_threshold(setting_title("iou", settings), iou if thresholded else None)
 
     def _say(self, bar: int) -> str:
         objects, missed = self._histogram.counts[bar], self._histogram.coloured_counts[bar]
@@ -284,7 +282,7 @@ class ScoresPage(_HistogramPage):
         super().__init__(state, open_crops, histogram, "Click a bar to see its boxes.")
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        outcome, settings = findings.outcome, findings.setup.settings
+        outcome, settings = findings.run.outcome, findings.run.settings
         scores = outcome.scores if label is None else outcome.scores[outcome.labels == label]
         self._histogram.draw(scores, np.ones(len(scores), bool), self.state.now.theme.accent)
         score = settings.class_score.get(_class_id(findings, label), settings.score)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
 
 from nmsviewer.diagnosis.close_calls import MARGIN
-from nmsviewer.diagnosis.summary import Summary, summarise
+from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
 from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS
 from nmsviewer.gui.errors.items import Category, ItemKind, Shift
@@ -30,18 +30,17 @@ _CHANGE_TIPS = {
 _AGAINST_A = Shift.GAINED, Shift.LOST
 
 
-def _weigh(now: Snapshot) -> tuple[Summary, int | None]:
+def _weigh(now: Snapshot) -> tuple[Explanation, int | None]:
     """Return the summary, and the class that it is about."""
     findings, label = now[FINDINGS], now.class_filter
-    assert findings and findings.diagnosis
-    dataset, settings, _ = findings.setup
-    return summarise(dataset, settings, findings.diagnosis, now.goal, label), label
+    assert findings
+    return explain_run(findings.run, now.goal, label), label
 
 
 _SUMMARY = Computation(
     _weigh,
     lambda now: (now[FINDINGS], now.class_filter, now.goal),
-    when=lambda now: (findings := now[FINDINGS]) and findings.diagnosis,
+    when=lambda now: now[FINDINGS] and now.dataset.truth is not None,
     title="Weighing the causes",
     delay=200,  # it runs NMS about ten times, so it waits for the gallery and for the slider
 )
@@ -68,13 +67,13 @@ class Headline(Panel):
 
     def _show(self, now: Snapshot) -> None:
         findings, waiting = now[FINDINGS], now[_SUMMARY.status].waiting
-        summary, label = now[_SUMMARY] or (None, now.class_filter)
+        explained, label = now[_SUMMARY] or (None, now.class_filter)
         images = pluralize(len(now.dataset), "image")
         scope = images if label is None else f"{now.dataset.classes.names[label]}, in {images}"
-        if summary:
-            sentence = summary.sentence
-        elif findings and findings.diagnosis is None:
-            kept = np.count_nonzero((label is None) | (findings.outcome.labels == label))
+        if explained:
+            sentence = explained.summary
+        elif findings and findings.errors is None:
+            kept = np.count_nonzero((label is None) | (findings.run.outcome.labels == label))
             sentence = (
                 f"{pluralize(int(kept), 'box')} kept. Below are the close calls: the "
                 f"boxes whose score or overlap is within {MARGIN} of its threshold."
@@ -83,8 +82,8 @@ class Headline(Panel):
             sentence = "Weighing the causes…" if waiting else ""
         self.setEnabled(not (waiting or now[FINDINGS.status].stale))
         self._text.setText(sentence and f"{scope} · {sentence}")
-        self._text.setToolTip(tooltip(sentence) if summary else "")
-        suggestion = summary.suggestion if summary else None
+        self._text.setToolTip(tooltip(sentence) if explained else "")
+        suggestion = explained.suggestion if explained else None
         self._try.setVisible(suggestion is not None)
         self._try.setToolTip(tooltip(suggestion.title) if suggestion else "")
 
@@ -113,8 +112,8 @@ class ChangeButtons(Panel):
         self.setHidden(findings is None or findings.against is None)
         if findings is None:
             return
-        columns, against_a = findings.items.columns, findings.against == "A"
-        changes = columns.change if label is None else columns.change[columns.label == label]
+        items, against_a = findings.items, findings.against == "A"
+        changes = items.change if label is None else items.change[items.columns.label == label]
         self._title.setText("B against A:" if against_a else "Last change:")
         for change, button in self._buttons.items():
             button.setText(f"{np.count_nonzero(changes == change):,} {change.name.lower()}")
@@ -241,7 +240,7 @@ class CauseCards(Panel):
             self._lay_out([])
             return
         columns = findings.items.columns
-        counted = columns.is_error & (label is None or columns.label == label)
+        counted = findings.items.is_error & (label is None or columns.label == label)
         counts = np.bincount(columns.cause[counted], minlength=len(self._causes)).tolist()
         by_cause = dict(zip(self._causes, counts, strict=True))
         for kind, heading in self._totals.items():
@@ -276,8 +275,8 @@ class CauseCards(Panel):
         if self._causes is not ERROR_CAUSES:
             notes = {cause: cause.meaning for cause in self._cards}
         elif weighed := now[_SUMMARY]:
-            summary, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
-            notes = {cause: _gain(summary, cause, metric) for cause in self._cards}
+            explained, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
+            notes = {cause: _gain(explained, cause, metric) for cause in self._cards}
             measure = f"{metric}@{now.scoring_in_force.match_iou:g}"
             about = f"Under each count: what mending it alone adds to {measure} and recall"
         self._about.setText(about)
@@ -291,8 +290,8 @@ class CauseCards(Panel):
             card.setChecked(cause == now[FILTER].cause)
 
 
-def _gain(summary: Summary, cause: Category, metric: str) -> str:
-    gain = summary.gains["misses" if cause.kind == MISS else "false_positives"][cause.name]
+def _gain(explained: Explanation, cause: Category, metric: str) -> str:
+    gain = explained.gains["misses" if cause.kind == MISS else "false_positives"][cause.name]
     if gain["mAP"] is None:
         return ""
     recall = f"  recall {gain['recall']:+.3f}" if cause.kind == MISS else ""

@@ -102,7 +102,7 @@ class ErrorsWorkspace(Panel):
 def _errors_with_marks(findings: Findings, marks: frozenset[Mark]) -> Iterator[list[object]]:
     """Yield a header, a row for each error, and one for each mark whose error has gone."""
     assert findings.errors is not None
-    header, rows = error_table(findings.setup.dataset, findings.errors)
+    header, rows = error_table(findings.run.dataset, findings.errors)
     given = findings.items.marked(np.arange(len(findings.errors)), marks)
     yield [*header, "mark"]
     for index, row in enumerate(rows):

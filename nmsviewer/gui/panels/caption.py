@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -10,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QLabel, QStackedWidget, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
-from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.gui.canvas.boxes import by_outcome, shown_objects
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.painter import BoxPainter
@@ -198,17 +197,25 @@ _PAUSE = "Pause on a miss to see what brings it back."
 _MARGIN = 9
 
 
-def _selected_miss(now: Snapshot) -> tuple[Any, ...] | None:
-    """Return the arguments of `remedies`, if a missed object is selected."""
+def _selected_miss(now: Snapshot) -> object:
+    """Return what the remedies depend on, if a missed object is selected."""
     about = now.explanation
     if not (about and about.missed and about.selection == now.selected) or now.between_frames:
         return None
+    image = about.result.run
+    return image.dataset, image.settings, image.scoring, about.selection, now.goal, now.class_filter
+
+
+def _find_remedies(now: Snapshot) -> list[Remedy]:
+    about = now.explanation
+    assert about
+    image = about.result.run  # its settings may still be those from before a change
     dataset = now.pinned_dataset if about.selection.pinned else now.dataset
-    choices = about.result.settings, about.result.scoring
-    return dataset, *choices, now.image, about.object, now.goal, now.class_filter
+    run = Run(dataset, image.settings, image.scoring)
+    return remedies(run, now.image, about.object, now.goal, now.class_filter)
 
 
-_REMEDIES = remedy_search(lambda now: remedies(*_selected_miss(now) or ()), _selected_miss, 50)
+_REMEDIES = remedy_search(_find_remedies, _selected_miss, 50)
 
 
 class Caption(Panel):

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flickers, has_tracks
-from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, diagnose
+from nmsviewer.evaluation.causes import MISS, MISS_CAUSES
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Array
 from nmsviewer.model.dataset import Frames
 from nmsviewer.model.text import pluralize
-from nmsviewer.suppression import suppress_dataset
 
 _ALL = -1
 
@@ -32,34 +31,33 @@ class _Listed:
     box: Array
     label: Array
     cause: Array
-    columns: tuple[Column, ...]
+    columns: tuple[ViewColumn, ...]
 
 
 def _list(now: Snapshot) -> _Listed:
-    dataset, settings, scoring = now.sides["B"]
+    run, dataset = now.runs["B"], now.dataset
     truth, candidates = dataset.truth, dataset.candidates
     if truth is not None and truth.tracks is not None and has_tracks(dataset):
-        diagnosis = diagnose(dataset, settings, scoring)
-        kind, gaps = "object", find_dropouts(dataset, diagnosis)
-        rows, cause = gaps.row - truth.offsets[gaps.image], diagnosis.miss_cause[gaps.row]
+        kind, gaps = "object", find_dropouts(run)
+        rows, cause = gaps.row - truth.offsets[gaps.image], run.diagnosis.miss_cause[gaps.row]
         boxes, labels = truth.boxes[gaps.row], truth.labels[gaps.row]
         names = np.array([name.replace("_", " ").capitalize() for name in MISS_CAUSES])
-        own = Column("Cause", names[cause], text=True), Column("Track", truth.tracks[gaps.row])
+        own = ViewColumn("Cause", names[cause]), ViewColumn("Track", truth.tracks[gaps.row], "id")
     else:
-        kind, gaps = "candidate", find_flickers(dataset, suppress_dataset(dataset, settings))
+        kind, gaps = "candidate", find_flickers(run)
         rows, cause = candidates.ids[gaps.row], np.full(len(gaps.row), MISS["suppressed"])
         boxes, labels = candidates.boxes[gaps.row], candidates.labels[gaps.row]
         own = (
-            Column("Class", np.array(dataset.classes.names, str)[labels], text=True),
-            Column("Score", candidates.scores[gaps.row], "{:.2f}".format),
+            ViewColumn("Class", np.array(dataset.classes.names, str)[labels]),
+            ViewColumn("Score", candidates.scores[gaps.row], "ratio", show="{:.2f}".format),
         )
-    frame = Column("Frame", Frames.of(dataset).number[gaps.image], widest="000000")
-    columns = *own, frame, Column("Frames lost", gaps.frames)
+    frame = ViewColumn("Frame", Frames.of(dataset).number[gaps.image], "id", "000000")
+    columns = *own, frame, ViewColumn("Frames lost", gaps.frames, "count")
     return _Listed(kind, gaps.image, rows, boxes, labels, cause, columns)
 
 
 # It is quiet, since the banner already says what is wrong with the settings.
-_DROPOUTS = Computation(_list, lambda now: now.sides["B"], quiet=True, grace_ms=1500, delay=200)
+_DROPOUTS = Computation(_list, lambda now: now.runs["B"], quiet=True, grace_ms=1500, delay=200)
 _CAUSE = Field(_ALL)
 
 
@@ -73,7 +71,7 @@ class Dropouts(Panel):
         self._causes = ui.ComboBox(
             "dropout cause", "Cause", tip, {}, lambda cause: state.set({_CAUSE: cause})
         )
-        self._table = Table("dropouts", "Dropouts")
+        self._table = TableView("dropouts", "Dropouts")
         self._table.chosen.connect(self._go)
         self.setLayout(ui.column(self._summary, self._causes, (self._table, 1), margin=8))
         self.follow(self._show, _DROPOUTS, _CAUSE, "class_filter")

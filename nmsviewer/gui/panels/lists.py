@@ -11,9 +11,9 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import FATE_TITLES, format_count, format_metric
+from nmsviewer.gui.text import FATE_TITLES
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.present.looks import class_colour
@@ -73,7 +73,7 @@ class ImageList(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._table = Table("images", "Images")
+        self._table = TableView("images", "Images")
         self._table.chosen.connect(lambda image: state.set(image=image))
         self.setLayout(ui.column(self._table))
         self.follow(self._fill, "dataset", "class_filter", "image_order")
@@ -88,10 +88,10 @@ class ImageList(Panel):
         boxes = now.dataset.candidates if truth is None else truth
         counted = _chosen(boxes.labels, now) & (True if truth is None else ~truth.ignored)
         counts = np.bincount(image_of_row(boxes.offsets)[counted], minlength=len(now.dataset))
-        widest = format_count(counts.max(initial=0))
+        widest = f"{counts.max(initial=0):,}"
         self._table.fill(
-            Column("Image", np.arange(len(images)), lambda i: images[i].name, text=True),
-            Column("Boxes" if truth is None else "Objects", counts, format_count, widest),
+            ViewColumn("Image", np.arange(len(images)), show=lambda i: images[i].name),
+            ViewColumn("Boxes" if truth is None else "Objects", counts, "count", widest),
             order=np.array(now.image_order) if now.image_order else None,
         )
 
@@ -101,7 +101,7 @@ class ClassSwitches(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._table = Table("class list", "Classes")
+        self._table = TableView("class list", "Classes")
         self._table.toggled.connect(lambda label: self._hide(state.now.hidden ^ {label}))
         everything = ui.button("show all", "Show All", lambda: self._hide(()))
         nothing = ui.button(
@@ -127,9 +127,9 @@ class ClassSwitches(Panel):
             return f"{name} (id {class_id}): {kept[label]:,} of {total[label]:,} candidates kept"
 
         self._table.fill(
-            Column("Class", names, text=True, colour=class_colour, tip=tip, ticked=ticked),
-            Column("Kept", kept, format_count, "00"),
-            Column("Of", total, format_count, f"{total.max(initial=0):,}"),
+            ViewColumn("Class", names, colour=class_colour, tip=tip, ticked=ticked),
+            ViewColumn("Kept", kept, "count", "00"),
+            ViewColumn("Of", total, "count", f"{total.max(initial=0):,}"),
             order=np.argsort(-total, kind="stable"),
         )
 
@@ -139,7 +139,7 @@ class CandidateTable(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._table = Table("candidates", "Candidates")
+        self._table = TableView("candidates", "Candidates")
         self._table.chosen.connect(self._select)
         self.setLayout(ui.column(self._table, margin=4))
         self.follow(self._fill, "table_result", "class_filter")
@@ -166,12 +166,14 @@ class CandidateTable(Panel):
         name_of, labels = now.table_result.dataset.classes.names.__getitem__, candidates.labels
         by = np.where(outcome.by >= 0, candidates.ids[outcome.by], -1)
         self._table.fill(
-            Column("Class", labels, name_of, text=True, colour=lambda i: class_colour(labels[i])),
-            Column("#", candidates.ids, widest=str(len(labels))),
-            Column("Score", candidates.scores, format_metric),
-            Column("Fate", outcome.fate, FATE_TITLES.__getitem__, "suppressed", text=True),
-            Column("By #", by, lambda row: "–" if row < 0 else str(row), str(len(labels))),
-            Column("Overlap", outcome.overlap, format_metric),
+            ViewColumn("Class", labels, show=name_of, colour=lambda i: class_colour(labels[i])),
+            ViewColumn("#", candidates.ids, "id", str(len(labels))),
+            ViewColumn("Score", candidates.scores, "ratio"),
+            ViewColumn("Fate", outcome.fate, widest="suppressed", show=FATE_TITLES.__getitem__),
+            ViewColumn(
+                "By #", by, "id", str(len(labels)), lambda row: "–" if row < 0 else str(row)
+            ),
+            ViewColumn("Overlap", outcome.overlap, "ratio"),
             order=np.flatnonzero(_chosen(labels, now)),
         )
         self._mark(now, scroll=False)

@@ -9,20 +9,21 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout
 
-from nmsviewer.evaluation import Curve
-from nmsviewer.evaluation.report import MetricsReport
+from nmsviewer.evaluation import Curve, Run
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.state.metrics import METRICS, metrics_of, why_no_metrics
+from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import ap_title, format_metric, format_threshold, tooltip
+from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io import scenes
 from nmsviewer.model import Array
+from nmsviewer.model.text import format_threshold
 from nmsviewer.present.looks import Theme
 from nmsviewer.present.sentences import describe_scored
+from nmsviewer.present.tables import format_cell, metric_title
 
 _QUARTERS = [[(value, f"{value:g}") for value in (0, 0.25, 0.5, 0.75, 1)]]
 _NONE: Array = np.zeros(0)
@@ -172,11 +173,11 @@ class MetricTiles(Panel):
     def _show(self, now: Snapshot) -> None:
         self.setEnabled(not now[METRICS.status].stale)
         result, chosen = now[METRICS] or {}, now.class_filter
-        scoring = result["B"].setup.scoring if result else now.scoring_in_force
+        scoring = result["B"].scoring if result else now.scoring_in_force
         covers = f"{now.coverage}, match IoU {format_threshold(scoring.match_iou)}"
         self._covers.setText(covers[0].upper() + covers[1:])
-        self._titles["AP"].setText(ap_title(scoring, mean=chosen is None))
-        by_side = {side: metrics_of(one.report.evaluation, chosen) for side, one in result.items()}
+        self._titles["AP"].setText(metric_title("AP", scoring, mean=chosen is None))
+        by_side = {side: run.evaluation.of_class(chosen) for side, run in result.items()}
         metrics, pinned = by_side.get("B", {}), by_side.get("A", {})
         shown = lesson.shown_metrics if (lesson := now.as_lesson) else scenes.METRICS
         for column, name in enumerate(_TILES):
@@ -185,7 +186,7 @@ class MetricTiles(Panel):
             )
             self._titles[name].setVisible(name in shown)
             self._values[name].setVisible(name in shown)
-            self._values[name].setText(format_metric(metrics.get(name)))
+            self._values[name].setText(format_cell(metrics.get(name)))
             self._show_change(self._changes[name], metrics.get(name), pinned.get(name))
             self._changes[name].setVisible(bool(pinned) and name in shown)
         kept, objects = _counts(metrics, pinned) if result else (" ", "")
@@ -201,7 +202,7 @@ class MetricTiles(Panel):
         asked = now.dataset, now.settings.method, now.scoring_in_force
         if asked != self._described:
             self._described = asked
-            self._heading = describe_scored(now.loaded, now.settings, now.scoring_in_force)
+            self._heading = describe_scored(Run(now.loaded, now.settings, now.scoring_in_force))
         dataset, how = now.loaded, self._heading.partition("; ")[2]
         left_out = dataset.unlabelled or dataset.not_run or now.settings.only_classes
         # With nothing left out, the line above the metrics has said what they cover.
@@ -252,18 +253,17 @@ class Curves(Panel):
         result, label = now[METRICS] or {}, now.class_filter
         for side, line in (("A", self._curve.pinned), ("B", self._curve.current)):
             curve, point, score = None, None, now.settings.score
-            if measured := result.get(side):
-                curve, point = measured.report.curve(label), _point(measured.report, label)
-                dataset, settings, _ = measured.setup
-                class_id = None if label is None else dataset.classes.ids[label]
-                score = settings.class_score.get(class_id, settings.score)
+            if run := result.get(side):
+                curve, point = run.ranked.curve(label), _point(run, label)
+                class_id = None if label is None else run.dataset.classes.ids[label]
+                score = run.settings.class_score.get(class_id, run.settings.score)
             line.draw(curve, score, point)
             if side == "B":
                 self._by_score.draw(curve, score)
         self._curve.show_key(comparing="A" in result)
 
 
-def _point(report: MetricsReport, label: int | None) -> tuple[float, float] | None:
-    metrics = metrics_of(report.evaluation, label)
+def _point(run: Run, label: int | None) -> tuple[float, float] | None:
+    metrics = run.evaluation.of_class(label)
     point = metrics["recall"], metrics["precision"]
     return None if None in point else point

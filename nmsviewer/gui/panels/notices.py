@@ -13,10 +13,11 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.opened import BASELINE
 from nmsviewer.gui.state.snapshot import NOTHING, Message, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import as_command, title_of, worded
+from nmsviewer.gui.text import as_command, worded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import InputError, Notice, Option
 from nmsviewer.model.source import PATH_FIELDS
+from nmsviewer.present.sentences import setting_title
 
 _LONGEST_MESSAGE = 700
 
@@ -124,7 +125,7 @@ class MissingFiles(Panel):
         paths = now.missing.paths if now.missing else {}
         for part, line in self._lines.items():
             line.setVisible(part in paths)
-            self._texts[part].setText(f"{title_of(part)} not found: {paths.get(part)}")
+            self._texts[part].setText(f"{setting_title(part)} not found: {paths.get(part)}")
         self._problem.setText(now.missing.problem if now.missing else "")
         self._problem.setVisible(bool(self._problem.text()))
         self.setVisible(bool(paths) and now.workspace != "learn")

@@ -9,9 +9,9 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import summary
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Dataset, InputError, Settings
+from nmsviewer.present.sentences import describe_method
 from nmsviewer.suppression.inputs import check_shapes
 
 OTHER_MODEL = {
@@ -57,11 +57,11 @@ class Sides(Panel):
         if now.pinned is None:
             return
         names = model_names(now.pinned_dataset, now.dataset)
-        for line, name, (_, settings, _) in zip(
-            self._lines, names, now.sides.values(), strict=True
+        for line, name, settings in zip(
+            self._lines, names, (now.pinned, now.settings), strict=True
         ):
             by_class = "by class" if settings.class_score or settings.class_iou else ""
-            line.setText(" · ".join(filter(None, (name, summary(settings), by_class))))
+            line.setText(" · ".join(filter(None, (name, describe_method(settings), by_class))))
         for letter, colour in zip(self._letters, (now.theme.second, now.theme.accent), strict=True):
             if letter.styleSheet() != (sheet := f"color: {colour}"):
                 letter.setStyleSheet(sheet)

@@ -20,7 +20,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 
-from nmsviewer.evaluation import MatchStatus, match
+from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import object_of_track
@@ -29,13 +29,12 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import JumpingSlider
-from nmsviewer.gui.widgets.table import Table
+from nmsviewer.gui.widgets.table import TableView
 from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.dataset import Frames
 from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, on_light
-from nmsviewer.suppression import suppress_dataset
 
 _INSET = 8
 """Half of a slider's handle, so that each bar stands over its place on a slider below."""
@@ -128,8 +127,8 @@ _TRACK = Field[Track | None](None, attrgetter("dataset"))
 
 def _count_by_frame(now: Snapshot) -> Counts:
     """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
-    (dataset, settings, scoring), label, track = now.sides["B"], now.class_filter, now[_TRACK]
-    outcome, truth = suppress_dataset(dataset, settings), dataset.truth
+    run, label, track = now.runs["B"], now.class_filter, now[_TRACK]
+    dataset, outcome, truth = run.dataset, run.outcome, run.dataset.truth
 
     def count(offsets: Array, where: Array) -> Array:
         return np.bincount(image_of_row(offsets)[where], minlength=len(dataset))
@@ -139,7 +138,7 @@ def _count_by_frame(now: Snapshot) -> Counts:
 
     if truth is None:
         return {"kept": count(outcome.offsets, of_class(outcome.labels))}
-    matches = match(dataset, outcome, scoring)
+    matches = run.matches
     if track:
         sequence = Frames.of(dataset).sequence[image_of_row(truth.offsets)]
         own = (sequence == track[0]) & (truth.tracks == track[1])
@@ -152,7 +151,7 @@ def _count_by_frame(now: Snapshot) -> Counts:
 
 _COUNTS = Computation(
     _count_by_frame,
-    lambda now: (now.sides["B"], now.class_filter, now[_TRACK]),
+    lambda now: (now.runs["B"], now.class_filter, now[_TRACK]),
     subject=lambda now: (now.dataset, now[_TRACK]),
     quiet=True,  # the banner already says what is wrong with the settings
     grace_ms=1500,
@@ -205,7 +204,9 @@ class Timeline(Panel):
 
     def _share_space(self, _: QWidget | None, focused: QWidget | None) -> None:
         """Leave Space to a control that it presses, opens or ticks."""
-        ticks = isinstance(focused, Table) and any(c.ticked is not None for c in focused.columns)
+        ticks = isinstance(focused, TableView) and any(
+            c.ticked is not None for c in focused.columns
+        )
         self._space.setEnabled(not (ticks or isinstance(focused, QAbstractButton | QComboBox)))
 
     def _reset(self, now: Snapshot) -> None:

@@ -5,9 +5,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.text import format_metric, format_threshold, short_title, title_of
 from nmsviewer.model import Array, Settings
+from nmsviewer.model.text import format_threshold
 from nmsviewer.present.looks import Theme
+from nmsviewer.present.sentences import setting_title, title_in_line
+from nmsviewer.present.tables import format_cell
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER
 
@@ -63,7 +65,7 @@ class HeatMap(Plot):
         self._scores, self._axis, self._values = scores, axis, values
         self._cells = np.full((len(values), len(scores)), np.nan)
         self.setRange(xRange=(0, len(scores)), yRange=(0, len(values)), padding=0)
-        self.set_axis_title("left", title_of(axis, settings) if axis else "")
+        self.set_axis_title("left", setting_title(axis, settings) if axis else "")
         self.getAxis("bottom").setTicks([_ticks(scores)])
         self.getAxis("left").setTicks([_ticks(values) if axis else []])
 
@@ -138,8 +140,8 @@ class HeatMap(Plot):
 
 
 def _in_words(value: float, thresholds: dict[str, float]) -> str:
-    where = ", ".join(f"{short_title(k)} {format_threshold(v)}" for k, v in thresholds.items())
-    return f"{format_metric(value)} at {where}"
+    where = ", ".join(f"{title_in_line(k)} {format_threshold(v)}" for k, v in thresholds.items())
+    return f"{format_cell(value)} at {where}"
 
 
 def _position(grid: Array, value: float) -> float:

@@ -7,14 +7,9 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.render.figure import polygon_of
-from nmsviewer.model import Array, Candidates, Outcome, Truth
+from nmsviewer.model import Array
 from nmsviewer.model.geometry import hulls, polygon_area
 from nmsviewer.present.figure import Rect, polygon
-
-
-def shapes(table: Candidates | Outcome | Truth) -> Array:
-    """Return a table's corners if it is rotated, and otherwise its boxes."""
-    return table.boxes if table.corners is None else table.corners
 
 
 def has_corners(boxes: Array) -> bool:

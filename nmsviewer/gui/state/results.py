@@ -5,19 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.diagnosis.causes import diagnose_outcome
-from nmsviewer.evaluation import Matches, match
-from nmsviewer.evaluation.causes import Diagnosis
+from nmsviewer.evaluation import Matches, Run
 from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.gui.render.density import warm_up
-from nmsviewer.gui.render.shapes import shapes
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
-from nmsviewer.suppression import can_raise_score, raise_score, suppress, suppress_dataset
+from nmsviewer.suppression import can_raise_score, suppress
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
@@ -29,23 +25,24 @@ _WARM_UP = [1, 1, 0], [0, 1, 1]
 class ImageResult:
     """The outcome of NMS on one image, its matches and, while comparing, the same for A."""
 
-    dataset: Dataset
+    run: Run
     """Of one image."""
-    settings: Settings
-    scoring: Scoring
-    outcome: Outcome
-    seconds: float
-    reused: bool
+    seconds: float = 0
+    reused: bool = False
     """The outcome was cut from an earlier one at a lower score, which `seconds` timed."""
     matches: Matches | None = None
+    """None without ground truth, and in a first result that does not wait for them."""
     pinned: "ImageResult | None" = None
     unmatched: Array | None = None
     """While A is another model: whether each kept box has none like it on the other side."""
 
-    @cached_property
-    def diagnosis(self) -> Diagnosis:
-        """The causes of the image's errors."""
-        return diagnose_outcome(self.dataset, self.settings, self.outcome, self.scoring)
+    @property
+    def dataset(self) -> Dataset:
+        return self.run.dataset
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.run.outcome
 
     def candidate_at(self, row: int) -> int | None:
         """Return the index of the candidate that came from this row of the input, if any."""
@@ -58,7 +55,7 @@ class ImageResult:
     def box_of(self, candidate: int) -> Array:
         """Return a candidate's shape as it is drawn: fusion may have moved it."""
         position = self.position_of(candidate)
-        boxes = shapes(self.dataset.candidates if position is None else self.outcome)
+        boxes = (self.dataset.candidates if position is None else self.outcome).shapes
         box: Array = boxes[candidate if position is None else position]
         return box
 
@@ -90,33 +87,37 @@ class _Suppressor:
         self._warm: set[object] = set()
 
     def result(self, image: Dataset, settings: Settings, scoring: Scoring) -> ImageResult:
-        last = self._last
-        if last is None or last.dataset is not image or not _only_score(last.settings, settings):
-            self._last = self._run(image, settings, scoring)
+        last, run = self._last, Run(image, settings, scoring)
+        if last is None or not _differ_only_in_score(last.run, run):
+            self._last = self._timed(run)
             return self._last
-        if settings == last.settings:
-            return replace(last, scoring=scoring)
-        if settings.score < last.settings.score:
+        if run.settings == last.run.settings:
+            return last
+        if settings.score < last.run.settings.score:
             lowest = replace(settings, score=without_score_threshold(settings).score)
-            last = self._last = self._run(image, lowest, scoring)
-        outcome = raise_score(last.outcome, image, settings)
-        return ImageResult(image, settings, scoring, outcome, last.seconds, reused=True)
+            last = self._last = self._timed(run.changed(lowest))
+        return ImageResult(last.run.at_higher_score(settings), last.seconds, reused=True)
 
-    def _run(self, image: Dataset, settings: Settings, scoring: Scoring) -> ImageResult:
+    def _timed(self, run: Run) -> ImageResult:
+        image, settings = run.dataset, run.settings
         kernels = settings.method, settings.overlap, image.candidates.is_rotated
         if kernels not in self._warm:  # loading them is no part of the time shown
             boxes = [[0, 0, 1, 1] + [0] * image.candidates.is_rotated] * 3
             suppress(boxes, *_WARM_UP, Settings(method=settings.method, overlap=settings.overlap))
             self._warm.add(kernels)
         start = _clock()
-        outcome = suppress_dataset(image, settings)
-        return ImageResult(image, settings, scoring, outcome, _clock() - start, reused=False)
+        run.outcome  # noqa: B018
+        return ImageResult(run, _clock() - start)
 
 
-def _only_score(old: Settings, new: Settings) -> bool:
+def _differ_only_in_score(old: Run, new: Run) -> bool:
+    """Return whether two runs are equal, or one's outcome can be cut from the other's."""
+    if old.loaded is not new.loaded or old.scoring != new.scoring:
+        return False
     # Under decay a cut keeps the right boxes, but may blame the wrong ones.
-    can_cut = can_raise_score(new) and not METHODS[new.method].decays
-    return old == new or (can_cut and replace(old, score=new.score) == new)
+    can_cut = can_raise_score(new.settings) and not METHODS[new.settings.method].decays
+    moved = replace(old.settings, score=new.settings.score) if can_cut else old.settings
+    return moved == new.settings
 
 
 class ImageRunner:
@@ -144,7 +145,7 @@ class ImageRunner:
         with blaming("A"):
             other = _matched(self._pinned.result(of_a, pinned, scoring)) if pinned else None
         if other and of_a is not image:
-            result, other = _beside(result, other.outcome), _beside(other, result.outcome)
+            result, other = _beside(result, other.run), _beside(other, result.run)
         yield replace(_matched(result), pinned=other)
 
 
@@ -160,13 +161,13 @@ def blaming(side: str) -> Iterator[None]:
         raise InputError(cause, code=error.code) from error
 
 
-def _beside(result: ImageResult, other: Outcome) -> ImageResult:
+def _beside(result: ImageResult, other: Run) -> ImageResult:
     """Flag the boxes that no box of their class in `other` overlaps by the match IoU."""
-    unmatched = lacks_counterpart(result.outcome, other, result.scoring.match_iou)
+    unmatched = lacks_counterpart(result.run.kept, other.kept, other.scoring.match_iou)
     return replace(result, unmatched=unmatched)
 
 
 def _matched(result: ImageResult) -> ImageResult:
     if result.dataset.truth is None:
         return result
-    return replace(result, matches=match(result.dataset, result.outcome, result.scoring))
+    return replace(result, matches=result.run.matches)

@@ -61,11 +61,11 @@ def _explain_candidate(result: ImageResult, selection: Selection) -> Explanation
     candidate = result.candidate_at(selection.row)
     if candidate is None:
         return None
-    outcome, gt = result.outcome, -1
-    text, *decays = explain_box(result.dataset, result.settings, outcome, candidate).split("\n")
+    settings, outcome, gt = result.run.settings, result.outcome, -1
+    text, *decays = explain_box(result.dataset, settings, outcome, candidate).split("\n")
     position = result.position_of(candidate)
     if position is not None and result.matches:
-        text += " " + explain_match(result.dataset, result.diagnosis, position)
+        text += " " + explain_match(result.run, position)
         gt = int(result.matches.object[position])
     text = "\n".join([text, *decays])
     suppressed = np.flatnonzero(outcome.by == candidate)
@@ -78,8 +78,8 @@ def _explain_object(result: ImageResult, selection: Selection) -> Explanation | 
     matches, gt = result.matches, selection.row
     if matches is None or gt >= len(matches.missed):
         return None
-    diagnosis, missed = result.diagnosis, bool(matches.missed[gt])
-    text = explain_miss(result.dataset, result.settings, diagnosis, gt)
+    diagnosis, missed = result.run.diagnosis, bool(matches.missed[gt])
+    text = explain_miss(result.run, gt)
     position = matches.found_by[gt]
     subject = result.outcome.keep[position] if position >= 0 else diagnosis.candidate[gt]
     suppressor = -1 if diagnosis.culprit[gt] == subject else diagnosis.culprit[gt]

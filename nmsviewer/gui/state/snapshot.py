@@ -1,10 +1,11 @@
-"""Everything that the window shows, as one frozen value."""
+"""Everything that the window shows, as one frozen value: a document, a view and results."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.fields import Field, T
 from nmsviewer.gui.state.models import Models, no_data
@@ -16,7 +17,7 @@ from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.model.dataset import Mark
-from nmsviewer.model.defaults import classes_that_count, scoring_for
+from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap
@@ -25,7 +26,7 @@ from nmsviewer.present.looks import THEMES, Theme
 from nmsviewer.present.steps import StepView
 
 NOTHING = no_data()
-_NO_SCORING = scoring_for(NOTHING, Scoring())
+_NO_RUN = Run(NOTHING)
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 
@@ -39,14 +40,6 @@ WORKSPACES = {
     "learn": "Lessons, the step-through and the sandbox",
 }
 """What each workspace is for."""
-
-
-class Setup(NamedTuple):
-    """All that decides which boxes a side keeps, and how they score."""
-
-    dataset: Dataset
-    settings: Settings
-    scoring: Scoring
 
 
 @dataclass(frozen=True)
@@ -91,120 +84,34 @@ class Activity:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
-    """All that the window shows at one time. `State.watch` takes the names of the fields."""
+class Document:
+    """The user's work: what is open, and the choices that a project or a scene saves."""
 
-    # What is open
     loaded: Dataset = NOTHING
     models: Models | None = None
     """While A is another model, both. `loaded` is then their `b`."""
+    settings: Settings = field(default_factory=Settings)
+    pinned: Settings | None = None
+    """While comparing, the settings of A. `settings` are then those of B."""
+    scoring: Scoring = field(default_factory=Scoring)
+    """As it was chosen, which may leave the cap and the clipping to the data."""
+    goal: Goal = field(default_factory=Goal)
+    marks: frozenset[Mark] = frozenset()
+
     project: Path | None = None
     missing: Missing | None = None
     """The files of the project that have gone, if any have."""
     saved: Project | None = None
     """`choices`, as they were opened or last saved."""
+
     scene: Scene | None = None
     lesson: Lesson | None = None
-    image: int = 0
     draft: Lesson = NO_WORDS
     """The sandbox's words and what it shows. `as_lesson` joins them with its scene."""
     sandbox: Lesson | None = None
     """The sandbox as the user left it, kept while a lesson or data is open."""
     saved_scene: Lesson | None = None
     """The sandbox as it is on disk."""
-
-    # Derived from what is open
-    dataset: Dataset = NOTHING
-    """`loaded`, with only the objects that count."""
-    current: Dataset = NOTHING
-    """The image on show."""
-    scope: Dataset = NOTHING
-    """What the metrics describe: `dataset` or `current`."""
-    pinned_dataset: Dataset = NOTHING
-    """`dataset` for A. Unless A is another model, it is the very same object, as are the next."""
-    pinned_current: Dataset = NOTHING
-    pinned_scope: Dataset = NOTHING
-    scoring_in_force: Scoring = _NO_SCORING
-    """`scoring`, with the cap and the clipping decided on all of `dataset`. Compute with it."""
-
-    # What the user chose
-    workspace: str = "photo"
-    """One of `WORKSPACES`. The way into Learn and out of it is through `State`'s methods."""
-    folded: frozenset[str] = frozenset()
-    """The side panels that are put away: left, right or both."""
-    marks: frozenset[Mark] = frozenset()
-    image_order: tuple[int, ...] | None = None
-    """The images in the order of their table, which Next and Previous follow."""
-    settings: Settings = field(default_factory=Settings)
-    scoring: Scoring = field(default_factory=Scoring)
-    """As it was chosen, which may leave the cap and the clipping to the data."""
-    goal: Goal = field(default_factory=Goal)
-    pinned: Settings | None = None
-    """While comparing, the settings of A. `settings` are then those of B."""
-    layers: Layers = field(default_factory=Layers)
-    hidden: frozenset[int] = frozenset()
-    """The classes that the canvas leaves out."""
-    all_images: bool = True
-    class_filter: int | None = None
-    """The class that every panel describes, or None for all."""
-    hovered: Selection | None = None
-    selected: Selection | None = None
-    reveal: Reveal | None = None
-    track: int | None = None
-    """The id of the track that is followed from frame to frame."""
-    playing: bool = False
-    """The frames are being played or scrubbed."""
-    stepping: bool = False
-    step: int = 0
-    """The position in the step-through."""
-    answered: bool = False
-    """The lesson's answer is on show."""
-    writing: bool = False
-    """The form of the sandbox's words is on show."""
-    draws: str = "candidate"
-    """What a drag draws in a scene: a "candidate" or an "object"."""
-    presenting: bool = False
-    theme: Theme = THEMES["dark"]
-
-    # What the workers found
-    background: Background | None = None
-    result: ImageResult | None = None
-    table_result: ImageResult | None = None
-    """`result`, changing less often: tables take longer to repaint than the canvas."""
-    explanation: Explanation | None = None
-    step_view: StepView | None = None
-    activities: Mapping[object, Activity] = field(default_factory=dict)
-    message: Message | None = None
-    status: str | None = None
-
-    declared: Mapping[Field[Any], Any] = field(default_factory=dict)
-    """The values of the fields that parts of the window declare. Read one as `now[field]`."""
-
-    def __getitem__(self, key: Field[T]) -> T:
-        return cast(T, self.declared.get(key, key.default))
-
-    @property
-    def sides(self) -> dict[str, Setup]:
-        """B and, while comparing, A before it, each on all of the images."""
-        return self._sides(self.pinned_dataset, self.dataset)
-
-    @property
-    def sides_in_scope(self) -> dict[str, Setup]:
-        """Like `sides`, on the images that the metrics cover."""
-        return self._sides(self.pinned_scope, self.scope)
-
-    def _sides(self, of_a: Dataset, of_b: Dataset) -> dict[str, Setup]:
-        b = Setup(of_b, self.settings, self.scoring_in_force)
-        return {"A": Setup(of_a, self.pinned, b.scoring), "B": b} if self.pinned else {"B": b}
-
-    def as_chosen(self, scoring: Scoring) -> Scoring:
-        """Return `scoring`, leaving to the data each field that only repeats what the data decided.
-
-        A remedy is worked out with `scoring_in_force`. Applying it must not fix the cap for good.
-        """
-        given, decided = vars(scoring), vars(self.scoring_in_force)
-        same = [name for name in ("eval_cap", "clip") if given[name] == decided[name]]
-        return replace(scoring, **{name: vars(self.scoring)[name] for name in same})
 
     @property
     def saved_settings(self) -> Settings:
@@ -245,13 +152,6 @@ class Snapshot:
         return Project(source, settings, self.scoring, None, self.marks, self.goal, against)
 
     @property
-    def as_project(self) -> Project | None:
-        """`choices` with the image on show: all that a project saves."""
-        unmoved = self.missing if self.image == 0 else None  # its image may be among the missing
-        image = unmoved.project.image if unmoved else self.current.images[0].name
-        return (project := self.choices) and replace(project, image=image)
-
-    @property
     def in_sandbox(self) -> bool:
         return self.scene is not None and self.lesson is None
 
@@ -262,6 +162,112 @@ class Snapshot:
             return None
         words = self.lesson or self.draft
         return replace(words, scene=self.scene, settings=self.settings, scoring=self.scoring)
+
+    @property
+    def guard(self) -> Guard:
+        """Protects the open data. A file dialog asks before it replaces any other file."""
+        inputs = [*inputs_of(self.loaded), *(inputs_of(self.models.a) if self.models else ())]
+        return Guard(inputs, overwrite=True)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Where the user is, and how the document is shown."""
+
+    workspace: str = "photo"
+    """One of `WORKSPACES`. The way into Learn and out of it is through `State`'s methods."""
+    folded: frozenset[str] = frozenset()
+    """The side panels that are put away: left, right or both."""
+    image: int = 0
+    image_order: tuple[int, ...] | None = None
+    """The images in the order of their table, which Next and Previous follow."""
+    layers: Layers = field(default_factory=Layers)
+    hidden: frozenset[int] = frozenset()
+    """The classes that the canvas leaves out."""
+    all_images: bool = True
+    class_filter: int | None = None
+    """The class that every panel describes, or None for all."""
+    hovered: Selection | None = None
+    selected: Selection | None = None
+    reveal: Reveal | None = None
+    track: int | None = None
+    """The id of the track that is followed from frame to frame."""
+    playing: bool = False
+    """The frames are being played or scrubbed."""
+    stepping: bool = False
+    step: int = 0
+    """The position in the step-through."""
+    answered: bool = False
+    """The lesson's answer is on show."""
+    writing: bool = False
+    """The form of the sandbox's words is on show."""
+    draws: str = "candidate"
+    """What a drag draws in a scene: a "candidate" or an "object"."""
+    presenting: bool = False
+    theme: Theme = THEMES["dark"]
+
+    @property
+    def magnification(self) -> float:
+        """How many times their usual size text and lines are."""
+        return 1.5 if self.presenting else 1
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What follows from the document and the view: at once, or when a worker has found it."""
+
+    dataset: Dataset = NOTHING
+    """`loaded`, with only the objects that count."""
+    current: Dataset = NOTHING
+    """The image on show."""
+    scope: Dataset = NOTHING
+    """What the metrics describe: `dataset` or `current`."""
+    pinned_dataset: Dataset = NOTHING
+    """`dataset` for A. Unless A is another model, it is the very same object, as is the next."""
+    pinned_current: Dataset = NOTHING
+    scoring_in_force: Scoring = _NO_RUN.scoring
+    """`scoring`, with the cap and the clipping decided on all of `loaded`."""
+    runs: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
+    """B and, while comparing, A before it, on `dataset`. Only a worker reads their results."""
+    runs_in_scope: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
+    """The same on `scope`."""
+
+    background: Background | None = None
+    result: ImageResult | None = None
+    table_result: ImageResult | None = None
+    """`result`, changing less often: tables take longer to repaint than the canvas."""
+    explanation: Explanation | None = None
+    step_view: StepView | None = None
+    activities: Mapping[object, Activity] = field(default_factory=dict)
+    message: Message | None = None
+    status: str | None = None
+
+    declared: Mapping[Field[Any], Any] = field(default_factory=dict)
+    """The values of the fields that parts of the window declare. Read one as `now[field]`."""
+
+    def __getitem__(self, key: Field[T]) -> T:
+        return cast(T, self.declared.get(key, key.default))
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot(Document, View, Results):
+    """All that the window shows at one time. `State.watch` takes the names of the fields."""
+
+    def as_chosen(self, scoring: Scoring) -> Scoring:
+        """Return `scoring`, leaving to the data each field that only repeats what the data decided.
+
+        A remedy is worked out with `scoring_in_force`. Applying it must not fix the cap for good.
+        """
+        given, decided = vars(scoring), vars(self.scoring_in_force)
+        same = [name for name in ("eval_cap", "clip") if given[name] == decided[name]]
+        return replace(scoring, **{name: vars(self.scoring)[name] for name in same})
+
+    @property
+    def as_project(self) -> Project | None:
+        """`choices` with the image on show: all that a project saves."""
+        unmoved = self.missing if self.image == 0 else None  # its image may be among the missing
+        image = unmoved.project.image if unmoved else self.current.images[0].name
+        return (project := self.choices) and replace(project, image=image)
 
     @property
     def between_frames(self) -> bool:
@@ -276,11 +282,6 @@ class Snapshot:
     def light_ground(self) -> bool:
         """Whether the boxes lie on the light theme's plain ground, and not on an image."""
         return self.scene is not None and self.scene.photo is None and self.theme.light
-
-    @property
-    def magnification(self) -> float:
-        """How many times their usual size text and lines are."""
-        return 1.5 if self.presenting else 1
 
     @property
     def class_name(self) -> str | None:
@@ -308,9 +309,3 @@ class Snapshot:
         order = self.image_order or range(len(self.dataset))
         position = (order.index(self.image) if self.image in order else -1) + steps
         return order[position] if 0 <= position < len(order) else None
-
-    @property
-    def guard(self) -> Guard:
-        """Protects the open data. A file dialog asks before it replaces any other file."""
-        inputs = [*inputs_of(self.loaded), *(inputs_of(self.models.a) if self.models else ())]
-        return Guard(inputs, overwrite=True)

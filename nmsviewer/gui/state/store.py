@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nmsviewer.evaluation import prepare
+from nmsviewer.evaluation import Run, prepare
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
@@ -242,8 +242,8 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
         follows["dataset"] = follows["pinned_dataset"] = dataset
         if new.models:
             follows["pinned_dataset"] = prepare(new.models.a, new.settings)[0]
-    if dataset is not old.dataset or new.scoring != old.scoring:
-        follows["scoring_in_force"] = scoring_for(dataset, new.scoring)
+    if loaded is not old.loaded or new.scoring != old.scoring:
+        follows["scoring_in_force"] = scoring_for(loaded, new.scoring)
     of_a = follows.get("pinned_dataset", old.pinned_dataset)
     if dataset.classes != old.dataset.classes or other_classes:
         follows |= {"hidden": frozenset(), "class_filter": None}
@@ -263,6 +263,22 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     if new.in_sandbox:
         follows["sandbox"] = new.as_lesson
     follows["scope"] = dataset if new.all_images else follows.get("current", old.current)
-    one_of_a = follows.get("pinned_current", old.pinned_current)
-    follows["pinned_scope"] = of_a if new.all_images else one_of_a
-    return follows
+    return follows | _runs(replace(new, **follows))
+
+
+def _runs(now: Snapshot) -> dict[str, Mapping[str, Run]]:
+    """Return `runs` and `runs_in_scope`. A run whose inputs are unchanged keeps its results."""
+    sides = {"A": (now.pinned_dataset, now.pinned_current, now.pinned)} if now.pinned else {}
+    sides["B"] = now.dataset, now.current, now.settings
+
+    def follow(earlier: Run | None, dataset: Dataset, settings: Settings) -> Run:
+        if earlier and earlier.loaded is dataset:
+            return earlier.changed(settings, now.scoring_in_force)
+        return Run(dataset, settings, now.scoring_in_force)
+
+    runs, in_scope = {}, {}
+    for side, (dataset, current, settings) in sides.items():
+        runs[side] = in_scope[side] = follow(now.runs.get(side), dataset, settings)
+        if not now.all_images:
+            in_scope[side] = follow(now.runs_in_scope.get(side), current, settings)
+    return {"runs": runs, "runs_in_scope": in_scope}

@@ -1,36 +1,32 @@
 """The panels that a lesson can ask for: its controls, its drawing, and the ranked list."""
 
-from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter
 from PySide6.QtWidgets import QHeaderView
 
-from nmsviewer.evaluation.curves import RankedBox, ranked_list
-from nmsviewer.gui.panels.controls import labels_of, slider_for
+from nmsviewer.evaluation import Run
+from nmsviewer.gui.panels.controls import field_for, slider_for, value_in_force
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.selection import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import CHOICES, format_metric, title_of
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.numbers import LabeledSlider
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.io.scenes import CONTROLS
 from nmsviewer.lessons import DRAWINGS, HEIGHT, WIDTH, drawing_for
+from nmsviewer.lessons.curves import RankedBox, ranked_list
 from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import PARAMETERS, Scoring, Settings
 from nmsviewer.present.figure import Rect
+from nmsviewer.present.sentences import setting_title
 from nmsviewer.present.sheet import Sheet
-from nmsviewer.suppression import suppress_dataset
-
-_Field = ui.ComboBox | ui.CheckBox | CountBox | NumberBox
 
 
 class LessonControls(Panel):
@@ -38,7 +34,7 @@ class LessonControls(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._fields = {name: self._field(name) for name in CONTROLS if name not in PARAMETERS}
+        self._fields = {name: field_for(state, name) for name in CONTROLS if name not in PARAMETERS}
         self._sliders: dict[str, LabeledSlider] = {
             name: slider_for(state, name) for name in PARAMETERS
         }
@@ -49,33 +45,14 @@ class LessonControls(Panel):
         self.setLayout(ui.column(*self._rows.values(), *self._sliders.values(), margin=10))
         self.follow(self._show, "settings", "scoring_in_force", "lesson", "draft", "scene")
 
-    def _field(self, name: str) -> _Field:
-        adjust: Callable[..., None]
-        adjust = self.state.adjust_scoring if hasattr(Scoring, name) else self.state.adjust
-
-        def changed(value: Any) -> None:
-            adjust(**{name: value})
-
-        if name in CHOICES:
-            return ui.ComboBox(*labels_of(name), CHOICES[name], changed)
-        if name == "best_class":
-            return ui.CheckBox(*labels_of(name), changed)
-        if name == "match_iou":
-            box = NumberBox(*labels_of(name), changed)
-            box.setAlignment(Qt.AlignmentFlag.AlignLeft)
-            box.setMaximumWidth(self.maximumWidth())  # as wide as the fields around it
-            return box
-        return CountBox(*labels_of(name), changed)
-
     def _show(self, now: Snapshot) -> None:
         shown = lesson.shown_controls if (lesson := now.as_lesson) else ()
         for name, field in self._fields.items():
-            values = now.scoring_in_force if hasattr(Scoring, name) else now.settings
-            field.show_value(getattr(values, name))
+            field.show_value(value_in_force(now, name))
             self._rows[name].setVisible(name in shown)
         for name, slider in self._sliders.items():
             slider.show_value(getattr(now.settings, name))
-            slider.title.setText(title_of(name, now.settings))
+            slider.title.setText(setting_title(name, now.settings))
             slider.setVisible(name in shown and name in now.settings.parameters)
 
 
@@ -170,13 +147,11 @@ class DrawingPanel(Panel):
         if isinstance(choice, Settings):
             self.state.edit(settings=choice)
         elif choice:
-            self.state.edit(scoring=choice)
+            self.state.edit(scoring=self.state.now.as_chosen(choice))
 
 
 def _rank(now: Snapshot) -> list[RankedBox]:
-    return ranked_list(
-        now.current, suppress_dataset(now.current, now.settings), now.scoring_in_force
-    )
+    return ranked_list(Run(now.current, now.settings, now.scoring_in_force))
 
 
 _RANKING = Computation(
@@ -194,7 +169,7 @@ class RankingPanel(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._table = Table("ranking", "The ranked list", sortable=False)
+        self._table = TableView("ranking", "The ranked list", sortable=False)
         self._table.chosen.connect(self._select)
         tip = "Lower the score to take in one more."
         more = ui.button("next detection", "Next Detection", partial(self._step, 1), tip, "primary")
@@ -223,12 +198,12 @@ class RankingPanel(Panel):
 
         ranks = [f"{rank}. {'TP' if one.is_tp else 'FP'}" for rank, one in enumerate(rows, 1)]
         self._table.fill(
-            Column("Rank", np.array(ranks), text=True),
-            Column("Score", values("score"), format_metric),
-            Column("Precision", values("precision"), format_metric),
-            Column("Recall", values("recall"), format_metric),
-            Column("AP, 11 points", values("ap_11_points"), "{:.4f}".format),
-            Column("AP, all points", values("ap_all_points"), "{:.4f}".format),
+            ViewColumn("Rank", np.array(ranks)),
+            ViewColumn("Score", values("score"), "ratio"),
+            ViewColumn("Precision", values("precision"), "ratio"),
+            ViewColumn("Recall", values("recall"), "ratio"),
+            ViewColumn("AP, 11 points", values("ap_11_points"), "ratio", show="{:.4f}".format),
+            ViewColumn("AP, all points", values("ap_all_points"), "ratio", show="{:.4f}".format),
         )
         self._table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self._table.mark(len(rows) - 1 if rows else None)

@@ -13,11 +13,11 @@ from nmsviewer.gui.canvas.editor import add_item, change_selected, delete_select
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import title_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import LabeledSlider, NumberBox
 from nmsviewer.io.scenes import CONTROLS, METRICS
 from nmsviewer.model.scene import SILHOUETTES, SceneBox, SceneObject
+from nmsviewer.present.sentences import setting_title
 
 _NEW_CLASS = -1
 _WORDS = {
@@ -163,7 +163,7 @@ class LessonForm(Panel):
             layout.addWidget(ui.label(title, "muted"))
             layout.addWidget(self._texts[key], share)
         self._ticks: dict[str, dict[str, QAction]] = {}
-        controls = self._chooser("controls", {name: title_of(name) for name in CONTROLS})
+        controls = self._chooser("controls", {name: setting_title(name) for name in CONTROLS})
         titles = {name: _METRIC_TITLES.get(name, name[0].upper() + name[1:]) for name in METRICS}
         metrics = self._chooser("metrics", titles)
         tip = "Page Down goes through the algorithm's steps before the answer."

@@ -16,18 +16,19 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Field, on_request
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import format_metric, format_threshold, title_of, worded
+from nmsviewer.gui.text import worded
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed, not_exported
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import NumberBox
-from nmsviewer.gui.widgets.table import Column, Table
+from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Goal, Notice, Settings
 from nmsviewer.model.goal import CONFIDENCE
+from nmsviewer.present.sentences import setting_title
+from nmsviewer.present.tables import format_cell, metric_title
 from nmsviewer.tuning.tune import Tuning
 from nmsviewer.tuning.verdict import NO_CONFIDENCE
 
-_METRICS = {"precision": "Precision", "recall": "Recall", "F1": "F1"}
-_COUNTS = {"count_error": "Count error", "count_bias": "Count bias"}
+_METRICS, _COUNTS = ("precision", "recall", "F1"), ("count_error", "count_bias")
 _MOST_CLASSES = 8
 
 
@@ -44,8 +45,8 @@ class TuningResult(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._verdict = ui.label(wrap=True, name="verdict")
-        self._table = Table("before and after", "Before and after tuning", sortable=False)
-        self._classes = Table("class thresholds", "Thresholds by class")
+        self._table = TableView("before and after", "Before and after tuning", sortable=False)
+        self._classes = TableView("class thresholds", "Thresholds by class")
         self._evidence = ui.label(role="muted", wrap=True, name="tuning")
         parts = self._table, self._classes, self._evidence
         self.setLayout(ui.column(self._verdict, *parts))
@@ -71,19 +72,19 @@ class TuningResult(QWidget):
 
     def _fill_table(self, tunings: Mapping[str, Tuning]) -> None:
         names = [*dict.fromkeys(k for one in tunings.values() for k in one.settings.parameters)]
-        metrics = _METRICS | (_COUNTS if tunings["B"].goal.count else {})
-        named = [{title_of(name, one.settings) for one in tunings.values()} for name in names]
+        metrics = _METRICS + _COUNTS if tunings["B"].goal.count else _METRICS
+        named = [{setting_title(name, one.settings) for one in tunings.values()} for name in names]
         titles = [
             *(own.pop() if len(own) == 1 else "NMS overlap" for own in named),
-            *metrics.values(),
+            *map(metric_title, metrics),
         ]
 
-        def column(title: str, settings: Settings, values: Mapping[str, Any]) -> Column:
-            thresholds = (format_threshold(settings.parameters.get(k, np.nan)) for k in names)
-            cells = [*thresholds, *(format_metric(values[name]) for name in metrics)]
-            return Column(title, np.array(cells), widest="00.000")
+        def column(title: str, settings: Settings, values: Mapping[str, Any]) -> ViewColumn:
+            thresholds = (format_cell(settings.parameters.get(k), "threshold") for k in names)
+            cells = [*thresholds, *(format_cell(values[name]) for name in metrics)]
+            return ViewColumn(title, np.array(cells), "ratio", "00.000")
 
-        columns = [Column("", np.array(titles), text=True)]
+        columns = [ViewColumn("", np.array(titles))]
         for side, tuning in tunings.items():
             old, new = "Before", "After" if tuning.met else "Nearest"
             if len(tunings) > 1:
@@ -110,10 +111,10 @@ class TuningResult(QWidget):
                     rows.append((score, metrics["precision"][label], metrics["recall"][label]))
         score, precision, recall = np.reshape(rows, (-1, 3)).T
         self._classes.fill(
-            Column("Class", np.array(names, object), text=True),
-            Column("Score", score, format_threshold),
-            Column("Precision", precision, format_metric),
-            Column("Recall", recall, format_metric),
+            ViewColumn("Class", np.array(names, object)),
+            ViewColumn("Score", score, "threshold"),
+            ViewColumn("Precision", precision, "ratio"),
+            ViewColumn("Recall", recall, "ratio"),
         )
         self._classes.fit_rows(min(len(rows), _MOST_CLASSES))
         self._classes.setVisible(bool(rows))
@@ -127,7 +128,7 @@ _AIMS = {
     "Least count error, precision at least": (True, "precision"),
     "Least count error, recall at least": (True, "recall"),
 }
-"""Each aim's `Goal.count` and `Goal.held`."""
+"""Each aim's `Goal.count` and `Goal.constraint`."""
 
 
 class GoalForm(Panel):
@@ -207,9 +208,9 @@ _PRESS = Field[_Press | None](None, attrgetter("scope", "scoring", "class_filter
 
 def _tune(now: Snapshot) -> tuple[Snapshot, dict[str, Tuning]]:
     """Return the snapshot that the search began from, and each side's tuning."""
-    press, options = now[_PRESS], (now.scoring_in_force, goal_of(now))
+    press = now[_PRESS]
     assert press
-    return now, {side: tune_for(*narrowed(now, side), *options) for side in press.sides}
+    return now, {side: tune_for(narrowed(now, side), goal_of(now)) for side in press.sides}
 
 
 _TUNINGS = on_request(_tune, _PRESS, "Tuning")

@@ -1,7 +1,6 @@
 """The page that sets B against A, overall and by class, with the test of noise."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
@@ -10,39 +9,30 @@ import numpy as np
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import model_button
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.state.metrics import metrics_of
 from nmsviewer.gui.state.models import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import ap_title, format_count, format_metric
 from nmsviewer.gui.tune.tables import difference_columns
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, SaveTable, Table
+from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import Array
-from nmsviewer.tuning.bootstrap import Difference
-from nmsviewer.tuning.compare_models import Side
+from nmsviewer.present.sentences import comparison_verdict, gained_and_lost
+from nmsviewer.present.tables import common_classes, difference_table, metric_title
+from nmsviewer.tuning.bootstrap import METRICS, Difference
 from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
 
 _OFFER = "Compare with another model on the same images, or with other settings."
-_TITLES = {
-    "F1": "F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "AP": "AP",
-    "count_error": "Count error",
-}
 
 
 def _compare(now: Snapshot) -> Comparison:
-    names = model_names(now.pinned_scope, now.scope) if now.models else ("pinned", "current")
-    setups = zip(names, now.sides_in_scope.values(), strict=True)
-    a, b = (Side(name, setup.dataset, setup.settings) for name, setup in setups)
-    return compare_models(a, b, now.scoring_in_force)
+    a, b = now.runs_in_scope.values()
+    names = model_names(a.dataset, b.dataset) if now.models else ("pinned", "current")
+    return compare_models(a.named(names[0]), b.named(names[1]))
 
 
 _COMPARISON = Computation(
     _compare,
-    attrgetter("sides_in_scope"),
+    attrgetter("runs_in_scope"),
     subject=attrgetter("scope"),
     when=lambda now: now.pinned and now.scope.truth is not None,
     quiet=True,
@@ -62,14 +52,18 @@ class ModelsPanel(Panel):
             "other settings", "Other Settings", lambda: state.set(pinned=state.now.settings)
         )
         self._offer = ui.holding(ui.row(self._model, pin, ui.STRETCH))
-        self._overall = Table("models", "B against A", sortable=False)
+        self._overall = TableView("models", "B against A", sortable=False)
         self._objects = ui.ElidedLabel("gained and lost")
         errors = ui.button("see in errors", "See in Errors", partial(state.set, workspace="errors"))
-        self._classes = Table("models by class", "B against A, by class")
+        self._classes = TableView("models by class", "B against A, by class")
         self._classes.chosen.connect(lambda label: state.set(class_filter=label))
         tip = "The metric that is compared by class."
         self._metric = ui.ComboBox(
-            "model metric", "Metric", tip, _TITLES, lambda _: self._fill(state.now)
+            "model metric",
+            "Metric",
+            tip,
+            {k: metric_title(k) for k in METRICS},
+            lambda _: self._fill(state.now),
         )
         self._metric.setMinimumContentsLength(9)
         as_csv = ui.button(
@@ -100,44 +94,37 @@ class ModelsPanel(Panel):
         self._tables.setVisible(comparison is not None)
         if comparison is None:
             return
-        shown = _of_class(comparison, now.class_filter)
-        self._verdict.setText(shown.verdict(now.goal))
-        titles = _TITLES | {"AP": ap_title(now.scoring_in_force, mean=now.class_filter is None)}
-        metrics = shown_metrics(now.goal)
-        values = [np.array([of.metrics[k] for k in metrics], float) for of in shown.evaluations]
+        label, runs, metrics = (
+            now.class_filter,
+            (comparison.a, comparison.b),
+            shown_metrics(now.goal),
+        )
+        self._verdict.setText(comparison_verdict(comparison, now.goal, label))
+        titles = [metric_title(k, now.scoring_in_force, mean=label is None) for k in metrics]
+        figures = [run.evaluation.of_class(label) for run in runs]
+        values = [np.array([of_side[k] for k in metrics], float) for of_side in figures]
         self._overall.fill(
-            Column(now.coverage, np.array([titles[name] for name in metrics]), text=True),
-            *_sides(values, [shown.difference[name] for name in metrics], metrics),
+            ViewColumn(now.coverage, np.array(titles)),
+            *_sides(values, [comparison.differences(label)[k] for k in metrics], metrics),
         )
         self._overall.fit_rows(len(metrics))
-        gained, lost = len(shown.gained), len(shown.lost)
-        self._objects.setText(f"Objects found only by B: {gained:,}. Only by A: {lost:,}.")
+        self._objects.setText(gained_and_lost(comparison, label))
 
-        metric, objects = self._metric.currentData(), shown.evaluations[1].per_class["objects"]
-        values = [of.per_class[metric] for of in shown.evaluations]
+        metric, table = self._metric.currentData(), difference_table(comparison)
+        values = [run.evaluation.per_class[metric] for run in runs]
+        differences = [of_class[metric] for of_class in comparison.by_class]
         self._classes.fill(
-            Column("Class", np.array(shown.b.dataset.classes.names, object), text=True),
-            Column("Objects", objects, format_count),
-            *_sides(
-                values, [of_class[metric] for of_class in shown.by_class], [metric] * len(objects)
+            *map(
+                ViewColumn.of, table.only("class", "objects").take(range(len(differences))).columns
             ),
-            order=np.argsort(-objects, kind="stable")[: np.count_nonzero(objects)],
+            *_sides(values, differences, [metric] * len(differences)),
+            order=common_classes(comparison.b),
         )
-        self._classes.mark(now.class_filter, scroll=False)
+        self._classes.mark(label, scroll=False)
 
 
 def _sides(
     values: Sequence[Array], differences: Sequence[Difference], metrics: Sequence[str]
-) -> list[Column]:
-    sides = [Column(k, of, format_metric, "00.000") for k, of in zip("AB", values, strict=True)]
+) -> list[ViewColumn]:
+    sides = [ViewColumn(k, of, "ratio", "00.000") for k, of in zip("AB", values, strict=True)]
     return [*sides, *difference_columns("B − A", differences, metrics)]
-
-
-def _of_class(comparison: Comparison, label: int | None) -> Comparison:
-    """Return the comparison with one class's metrics and objects in place of the overall ones."""
-    if label is None or (truth := comparison.b.dataset.truth) is None:
-        return comparison
-    a, b = (replace(of, metrics=dict(metrics_of(of, label))) for of in comparison.evaluations)
-    gained, lost = (k[truth.labels[k] == label] for k in (comparison.gained, comparison.lost))
-    difference = comparison.by_class[label]
-    return replace(comparison, evaluations=(a, b), difference=difference, gained=gained, lost=lost)

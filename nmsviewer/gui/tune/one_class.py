@@ -2,18 +2,17 @@
 
 from dataclasses import replace
 
-from nmsviewer.evaluation import prepare
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.model import Advice, Dataset, Goal, Notice, Option, Settings
+from nmsviewer.model import Advice, Goal, Notice, Option
 
 
-def narrowed(now: Snapshot, side: str = "B") -> tuple[Dataset, Settings]:
-    """Return a side's images on show and its settings, with only the chosen class counting."""
-    dataset, settings, _ = now.sides_in_scope[side]
+def narrowed(now: Snapshot, side: str = "B") -> Run:
+    """Return a side's run on the images in scope, with only the chosen class counting."""
+    run = now.runs_in_scope[side]
     if now.class_filter is None:
-        return dataset, settings
-    class_id = dataset.classes.ids[now.class_filter]
-    return prepare(dataset, replace(settings, only_classes=[class_id]))[:2]
+        return run
+    return run.changed(replace(run.settings, only_classes=counting_ids(now)))
 
 
 def counting_ids(now: Snapshot) -> tuple[int, ...]:

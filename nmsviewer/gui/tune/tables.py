@@ -7,29 +7,24 @@ from operator import attrgetter
 
 import numpy as np
 
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES
 from nmsviewer.gui.state.fields import Computation, Field, on_request
-from nmsviewer.gui.state.metrics import METRICS, Measured, metrics_of, why_no_metrics
+from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import (
-    ap_title,
-    format_count,
-    format_metric,
-    format_threshold,
-    summary,
-    title_of,
-)
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Column, SaveTable, Table
+from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import METHODS
 from nmsviewer.present.looks import class_colour
+from nmsviewer.present.sentences import describe_method, setting_title
+from nmsviewer.present.tables import LEADING, class_table, metric_title
 from nmsviewer.tuning.bootstrap import Difference, is_gain
 from nmsviewer.tuning.comparison import MethodResult, compare_methods
 
-_Fill = Callable[[Table, Measured, int | None], None]
+_Fill = Callable[[TableView, Run, int | None], None]
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -52,21 +47,20 @@ def difference_columns(
     differences: Sequence[Difference | None],
     metrics: Sequence[str],
     met: Sequence[bool] | bool = True,
-) -> list[Column]:
+) -> list[ViewColumn]:
     """Return columns of differences in `metrics`, their intervals, and which exceed noise."""
     values = np.array([one and one.value for one in differences], float)
     intervals = [one and one.interval for one in differences]
     spans = [f"{one[0]:+z.3f} to {one[1]:+z.3f}" if one else "–" for one in intervals]
     return [
-        Column(
-            title, values, lambda value: "–" if np.isnan(value) else f"{value:+z.3f}", "+00.000"
+        ViewColumn(
+            title, values, "ratio", "+00.000", lambda v: "–" if np.isnan(v) else f"{v:+z.3f}"
         ),
-        Column("95% interval", np.array(spans), widest="+0.000 to +0.000"),
-        Column(
+        ViewColumn("95% interval", np.array(spans), "ratio", "+0.000 to +0.000"),
+        ViewColumn(
             "Verdict",
             np.where(met, np.array([*map(_verdict, differences, metrics)], str), "floor not met"),
             widest="too few images",
-            text=True,
         ),
     ]
 
@@ -86,7 +80,7 @@ def _verdict(difference: Difference | None, metric: str) -> str:
 class _Page(Panel):
     """A table, a line on what it covers, and a button that saves it as CSV."""
 
-    def __init__(self, state: State, table: Table, save: SaveTable) -> None:
+    def __init__(self, state: State, table: TableView, save: SaveTable) -> None:
         super().__init__(state)
         self._table, self._about = table, ui.ElidedLabel(role="muted")
         name = table.objectName().replace(" ", "-")
@@ -98,7 +92,7 @@ class _Page(Panel):
 class _MetricsPage(_Page):
     """A table that follows the newest metrics."""
 
-    def __init__(self, state: State, table: Table, save: SaveTable, fill: _Fill) -> None:
+    def __init__(self, state: State, table: TableView, save: SaveTable, fill: _Fill) -> None:
         super().__init__(state, table, save)
         self._fill = fill
         self.follow(self._show, METRICS, METRICS.status, "class_filter")
@@ -110,7 +104,7 @@ class _MetricsPage(_Page):
             self._about.setText(why_no_metrics(now))
         else:
             self._fill(self._table, result["B"], now.class_filter)
-            self._about.setText(f"{self._coverage(now)} · {summary(result['B'].setup.settings)}")
+            self._about.setText(f"{self._coverage(now)} · {describe_method(result['B'].settings)}")
 
     def _coverage(self, now: Snapshot) -> str:
         return now.coverage
@@ -120,7 +114,7 @@ class ClassMetrics(_MetricsPage):
     """The metrics of each class. Choosing a row sets the class menu."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        super().__init__(state, Table("per class", "Metrics by class"), save, _fill_by_class)
+        super().__init__(state, TableView("per class", "Metrics by class"), save, _fill_by_class)
         self._table.chosen.connect(lambda chosen: state.set(class_filter=chosen))
         self.follow(lambda now: self._table.mark(now.class_filter), "class_filter")
 
@@ -132,36 +126,32 @@ class ProtocolMetrics(_MetricsPage):
     """COCO's twelve metrics, or VOC's one."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        table = Table("summary", "The protocol's metrics", sortable=False)
+        table = TableView("summary", "The protocol's metrics", sortable=False)
         super().__init__(state, table, save, _fill_summary)
 
 
-def _fill_by_class(table: Table, result: Measured, label: int | None) -> None:
-    values, classes = result.report.evaluation.per_class, result.setup.dataset.classes
-    ratios = {"Precision": "precision", "Recall": "recall", "F1": "F1"}
-    ratios[ap_title(result.setup.scoring, mean=False)] = "AP"
-    order = np.argsort(-values["objects"], kind="stable")
-    counting = np.isin(classes.ids, list(result.setup.settings.only_classes or classes.ids))
+def _fill_by_class(table: TableView, run: Run, label: int | None) -> None:
+    by_class, ids = class_table(run), run.dataset.classes.ids
+    order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
+    counting = np.isin(ids, list(run.settings.only_classes or ids))
     table.fill(
-        Column("Class", np.array(classes.names, object), text=True, colour=class_colour),
-        Column("Objects", values["objects"], format_count),
-        *(Column(n.upper(), values[n], format_count, "00,000") for n in ("tp", "fp", "fn")),
-        *(Column(title, values[name], format_metric) for title, name in ratios.items()),
+        ViewColumn.of(by_class["class"], colour=class_colour),
+        *(ViewColumn.of(by_class[name], widest="00,000") for name in ("objects", *LEADING)),
         order=order[counting[order]],
     )
     table.mark(label, scroll=False)
 
 
-def _fill_summary(table: Table, result: Measured, label: int | None) -> None:
-    coco = result.setup.scoring.protocol == "coco"
+def _fill_summary(table: TableView, run: Run, label: int | None) -> None:
+    coco = run.scoring.protocol == "coco"
     meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
-    metrics = metrics_of(result.report.evaluation, label)
+    metrics = run.evaluation.of_class(label)
     values = np.array([metrics[name] for name in meanings], float)
-    over = "Kept boxes" if result.setup.scoring.ap_over == "kept" else "All scores"
+    over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
     table.fill(
-        Column("Meaning", np.array(list(meanings.values())), text=True),
-        Column("Metric", np.array(list(meanings)), widest="AR1000", text=True),
-        Column(over, values, format_metric),
+        ViewColumn("Meaning", np.array(list(meanings.values()))),
+        ViewColumn("Metric", np.array(list(meanings)), widest="AR1000"),
+        ViewColumn(over, values, "ratio"),
     )
 
 
@@ -170,7 +160,7 @@ _TRY_ALL = Field[object](None, attrgetter("scope", "scoring", "class_filter", "g
 
 def _try_variants(now: Snapshot) -> Iterator[list[MethodResult]]:
     """Yield the variants that are done, after each one."""
-    results = compare_methods(*narrowed(now), now.scoring_in_force, goal_of(now))
+    results = compare_methods(narrowed(now), goal_of(now))
     yield from accumulate([result] for result in results)
 
 
@@ -181,7 +171,7 @@ class Variants(_Page):
     """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        super().__init__(state, Table("variants", "Variants"), save)
+        super().__init__(state, TableView("variants", "Variants"), save)
         self._table.chosen.connect(self._apply)
         start = ui.button(
             "try every variant",
@@ -215,26 +205,26 @@ class Variants(_Page):
         def values(get: Callable[[MethodResult], float | None]) -> np.ndarray:
             return np.array([get(one) for one in rows], float)
 
-        def parameter(name: str) -> Column:
+        def parameter(name: str) -> ViewColumn:
             chosen = values(lambda v: v.settings.parameters.get(name))
-            return Column(title_of(name), chosen, format_threshold)
+            return ViewColumn(setting_title(name), chosen, "threshold")
 
         titles = [METHODS[one.settings.method].title for one in rows]
         metric, gains = now.goal.target, [one.gain for one in rows]
         axes = dict.fromkeys(method.axis for method in METHODS.values() if method.axis)
         self._table.fill(
-            Column("Variant", np.array(titles), text=True),
+            ViewColumn("Variant", np.array(titles)),
             *map(parameter, ("score", *axes)),
-            Column(METRIC_TITLES[metric], values(lambda v: v.value), format_metric),
+            ViewColumn(METRIC_TITLES[metric], values(lambda v: v.value), "ratio"),
             *difference_columns("Gain", gains, [metric] * len(gains), [v.met for v in rows]),
-            Column(
-                ap_title(now.scoring_in_force, mean=now.class_filter is None),
+            ViewColumn(
+                metric_title("AP", now.scoring_in_force, mean=now.class_filter is None),
                 values(lambda v: v.ap),
-                format_metric,
+                "ratio",
             ),
-            Column("ms an image", values(lambda v: 1000 * v.seconds / images), format_metric),
-            Column(
-                "Overlaps", values(lambda v: v.comparisons).astype(int), format_count, "00,000,000"
+            ViewColumn("ms an image", values(lambda v: 1000 * v.seconds / images), "ratio"),
+            ViewColumn(
+                "Overlaps", values(lambda v: v.comparisons).astype(int), "count", "00,000,000"
             ),
         )
         self._show_columns()

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QLocale, QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QValidator
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
 
-from nmsviewer.gui.text import format_threshold
 from nmsviewer.gui.widgets import ui
+from nmsviewer.model.text import format_threshold
 
 _STEPS = 1000
 _HANDLE = 16

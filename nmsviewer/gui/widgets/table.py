@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from PySide6.QtCore import (
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
+from nmsviewer.present.tables import CellKind, Column, format_cell
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -32,19 +33,35 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """A column of a `Table`. `show` formats a value; `colour` and `tip` take a row's index."""
+class ViewColumn:
+    """A column as a `TableView` shows it. `colour` and `tip` take a row's index."""
 
     title: str
     values: Array
-    show: Callable[[Any], str] = str
+    kind: CellKind = "text"
     widest: str = "0.000"
     """Text as wide as the column should be. The first column takes what is left."""
-    text: bool = False
-    """Whether the column holds words, which stand on the left, and not numbers."""
+    show: Callable[[Any], str] | None = None
+    """Gives a value's text, in place of `format_cell`."""
     colour: Callable[[int], str] | None = None
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
+
+    @classmethod
+    def of(cls, column: Column, **looks: Any) -> Self:
+        """Return a column of a result's table, with any further fields."""
+        values = np.array(column.values, object if column.kind == "text" else None)
+        return cls(column.title, values, column.kind, **looks)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the column holds words, which stand on the left, and not numbers."""
+        return self.kind == "text"
+
+    def text_at(self, row: int) -> str:
+        """Return what a row's cell says."""
+        value = self.values[row]
+        return self.show(value) if self.show else format_cell(value, self.kind)
 
 
 class _Model(QAbstractTableModel):
@@ -52,7 +69,7 @@ class _Model(QAbstractTableModel):
 
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.columns: Sequence[Column] = ()
+        self.columns: Sequence[ViewColumn] = ()
         self.order: Array = np.zeros(0, int)
 
     def rowCount(self, parent: Index = ROOT) -> int:
@@ -65,21 +82,21 @@ class _Model(QAbstractTableModel):
         if orientation == Qt.Orientation.Vertical or section >= len(self.columns):
             return None
         if role == Role.TextAlignmentRole:
-            return _LEFT if self.columns[section].text else _RIGHT
+            return _LEFT if self.columns[section].is_text else _RIGHT
         return self.columns[section].title if role == Role.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> object:
         column, row = self.columns[index.column()], int(self.order[index.row()])
         if role == Role.DisplayRole:
-            return column.show(column.values[row])
+            return column.text_at(row)
         if role == Role.TextAlignmentRole:
-            return _LEFT if column.text else _RIGHT
+            return _LEFT if column.is_text else _RIGHT
         if role == Role.DecorationRole and column.colour:
             return QColor(column.colour(row))
         if role == Role.CheckStateRole and column.ticked is not None:
             return Qt.CheckState.Checked if column.ticked[row] else Qt.CheckState.Unchecked
-        if role == Role.ToolTipRole and column.text:
-            return tooltip(column.tip(row) if column.tip else column.show(column.values[row]))
+        if role == Role.ToolTipRole and column.is_text:
+            return tooltip(column.tip(row) if column.tip else column.text_at(row))
         return None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
@@ -91,8 +108,8 @@ class _Model(QAbstractTableModel):
         return True
 
 
-class Table(QTableView):
-    """A table of `Column`s. A row is named by its index in them, however it is sorted."""
+class TableView(QTableView):
+    """A table of `ViewColumn`s. A row is named by its index in them, however it is sorted."""
 
     chosen = Signal(int)
     """By a click, by Enter, or by moving there with the keys."""
@@ -123,7 +140,7 @@ class Table(QTableView):
         self.clicked.connect(self._choose)
 
     @property
-    def columns(self) -> Sequence[Column]:
+    def columns(self) -> Sequence[ViewColumn]:
         return self._model.columns
 
     @property
@@ -131,7 +148,7 @@ class Table(QTableView):
         """The rows that are shown, from top to bottom."""
         return self._model.order
 
-    def fill(self, *columns: Column, order: Array | None = None) -> None:
+    def fill(self, *columns: ViewColumn, order: Array | None = None) -> None:
         """Show columns. `order` lists the rows to show, until the user sorts them otherwise."""
         model, rows = self._model, len(columns[0].values) if columns else 0
         self._unsorted = np.arange(rows) if order is None else order
@@ -170,7 +187,7 @@ class Table(QTableView):
         """Yield the header and the rows as sorted, with numbers unrounded."""
         yield [column.title for column in self.columns]
         for row in self._model.order:
-            yield [c.show(c.values[row]) if c.text else c.values[row].item() for c in self.columns]
+            yield [c.text_at(row) if c.is_text else c.values[row].item() for c in self.columns]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex().row()

@@ -16,7 +16,7 @@ from nmsviewer.io.loading.match_classes import match_classes
 from nmsviewer.io.loading.match_images import counted_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.model import Array, Candidates, Dataset, ImageInfo, Source, Truth
-from nmsviewer.model.boxes import rank_in_place
+from nmsviewer.model.boxes import place_in_image, rank_in_place
 
 _UNCUT = (-np.inf, -np.inf, np.inf, np.inf)
 """An image that was not cut is one tile without edges."""
@@ -115,7 +115,15 @@ def _candidates(raw: RawBoxes, infos: list[ImageInfo]) -> tuple[list[ImageInfo],
     is_exact = boxes.dtype == np.float32 and raw.fmt == "xyxy"
     xyxy = np.asarray(to_xyxy(boxes, raw.fmt), np.float32)
     xywh = None if is_exact else to_xywh(boxes, raw.fmt)
-    candidates = Candidates(xyxy, scores, raw.labels, rows, offsets, xywh, corners=raw.corners)
+    candidates = Candidates(
+        offsets=offsets,
+        ids=rows,
+        labels=raw.labels,
+        boxes=xyxy,
+        xywh=xywh,
+        corners=raw.corners,
+        scores=scores,
+    )
     if raw.tile is None:
         return infos, candidates
     tile, tile_boxes = np.zeros(len(raw), np.int32), np.full((len(raw), 4), _UNCUT, np.float32)
@@ -179,11 +187,17 @@ def _truth(raw: RawBoxes, images: int) -> Truth:
     if raw.area is not None:
         area = np.where(np.isnan(raw.area), area, raw.area)
     none = np.zeros(len(raw), bool)
-    crowd = none if raw.crowd is None else raw.crowd
-    difficult = none if raw.difficult is None else raw.difficult
-    visibility = None if raw.visibility is None else raw.visibility.astype(np.float32)
-    tracks = None if raw.tracks is None else raw.tracks.astype(np.int64)
     offsets = raw.offsets(images)
     return Truth(
-        xyxy, xywh, raw.labels, area, crowd, difficult, offsets, visibility, tracks, raw.corners
+        offsets=offsets,
+        ids=place_in_image(offsets),
+        labels=raw.labels,
+        boxes=xyxy,
+        xywh=xywh,
+        corners=raw.corners,
+        area=area,
+        crowd=none if raw.crowd is None else raw.crowd,
+        difficult=none if raw.difficult is None else raw.difficult,
+        visibility=None if raw.visibility is None else raw.visibility.astype(np.float32),
+        tracks=None if raw.tracks is None else raw.tracks.astype(np.int64),
     )

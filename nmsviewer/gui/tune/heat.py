@@ -1,28 +1,22 @@
-"""The pages with a plot: the heat map of a sweep, and true against predicted counts."""
+"""The page with the heat map of a sweep, and the star that Tune would choose."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF
 
 from nmsviewer.deploy.tuning import fitted_to_target
-from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.tune.counts import CountPlot
 from nmsviewer.gui.tune.one_class import goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array, Goal, InputError, Settings
-from nmsviewer.model.arrays import image_of_row
-from nmsviewer.tuning.grid import score_grid, sweep_axis
-from nmsviewer.tuning.grid_counts import matched_boxes
+from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
 from nmsviewer.tuning.sweep import Row, Sweep, sweep_rows
@@ -46,7 +40,8 @@ def _sweep_inputs(now: Snapshot) -> object:
 def _sweep(now: Snapshot) -> Iterator[list[Row]]:
     """Yield the rows that are done, after each one."""
     scores, values = _grid(now)
-    rows = sweep_rows(*now.sides_in_scope["B"], scores, values.tolist(), now.class_filter)
+    grid = Grid(now.settings, sweep_axis(now.settings)[0], values, scores)
+    rows = sweep_rows(now.runs_in_scope["B"], grid, now.class_filter)
     yield from accumulate([row] for row in rows)
 
 
@@ -73,18 +68,17 @@ def _search(now: Snapshot) -> _Found:
 
 def _search_or_reuse(now: Snapshot, earlier: _Found) -> _Found:
     """From another cell of the same grid, only ties can change: that reuses `earlier`."""
-    (dataset, settings), (scores, values) = narrowed(now), _grid(now)
-    goal = goal_of(now)
-    settings, scoring, goal, _ = fitted_to_target(dataset, settings, now.scoring_in_force, goal)
+    run, goal, _ = fitted_to_target(narrowed(now), goal_of(now))
+    settings, (scores, values) = run.settings, _grid(now)
     axis = sweep_axis(settings)[0] or "iou"
     off_grid = {settings.score} - {*scores[1:]}, {getattr(settings, axis)} - {*values}
-    asked = now.scope, _off_the_axes(settings), scoring, goal, off_grid
+    asked = now.scope, _off_the_axes(settings), run.scoring, goal, off_grid
     if earlier.search and earlier.asked == asked:
         return replace(earlier, star=earlier.search.starting_from(settings).star())
-    search, promised = Search(dataset, settings, scoring, goal), None
+    search, promised = Search(run, goal), None
     if goal.confidence:  # it needs the scatter between images, which the sweep does not keep
         pooled = replace(goal, each_class=False, per_class=False)
-        of_map = search if pooled == goal else Search(dataset, settings, scoring, pooled)
+        of_map = search if pooled == goal else Search(run, pooled)
         rows = np.abs(values[:, None] - of_map.grid.values).argmin(axis=1)
         columns = np.abs(scores[:, None] - of_map.grid.scores).argmin(axis=1)
         promised = of_map.meets()[np.ix_(rows, columns)]
@@ -100,7 +94,7 @@ _SWEEP = Computation[list[Row]](
 )
 _SEARCH: Computation[_Found] = Computation(
     _search,
-    lambda now: (now.sides_in_scope["B"], now.class_filter, now.goal),
+    lambda now: (now.runs_in_scope["B"], now.class_filter, now.goal),
     when=_has_truth,
     title="Heat map",
     delay=60,
@@ -203,77 +197,3 @@ class HeatPanel(Panel):
         else:
             text = "This metric is undefined here."
         self._readout.setText(text)
-
-
-class _Counts(NamedTuple):
-    """For each image: its objects, and each side's TP + FP."""
-
-    objects: Array
-    boxes: dict[str, Array]
-
-
-def _count_by_image(now: Snapshot) -> _Counts:
-    def by_image(image: Array, labels: Array, counted: Array) -> Array:
-        chosen = counted & (now.class_filter is None or labels == now.class_filter)
-        return np.bincount(image[chosen], minlength=len(now.dataset))
-
-    truth, boxes = now.dataset.require_truth(), {}
-    for side, setup in now.sides.items():
-        image, labels, status = matched_boxes(*setup)
-        boxes[side] = by_image(image, labels, status != MatchStatus.IGNORED)
-    return _Counts(by_image(image_of_row(truth.offsets), truth.labels, ~truth.ignored), boxes)
-
-
-_COUNTS = Computation(
-    _count_by_image,
-    attrgetter("sides", "class_filter"),
-    when=_has_truth,
-    title="Counting",
-    grace_ms=1500,
-    delay=40,
-)
-_NO_COUNTS = _Counts(np.zeros(0), {"B": np.zeros(0)})
-
-
-class CountsPanel(Panel):
-    """Plots the counts of all the images. A click opens one in Photo."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._plot, self._readout = CountPlot(), ui.ElidedLabel("count readout", "heading")
-        self._key = ui.ElidedLabel(role="muted")
-        self.setLayout(ui.column(self._readout, (self._plot, 1), self._key, margin=10))
-        self._plot.hovered.connect(self._read_out)
-        self._plot.clicked.connect(self._open)
-        state.watch(lambda now: self._plot.set_theme(now.theme), "theme")
-        self.follow(self._show, _COUNTS, "theme")
-        self.follow(
-            lambda now: self._readout.setDisabled(now[_COUNTS.status].stale), _COUNTS.status
-        )
-
-    def _show(self, now: Snapshot) -> None:
-        sides = "Squares are A, and circles B. " if now.pinned else ""
-        self._key.setText(f"{sides}Under the line, too few are counted. Click to open an image.")
-        objects, boxes = now[_COUNTS] or _NO_COUNTS
-        self._plot.draw(objects, boxes["B"], boxes.get("A"))
-        self._read_out(None)
-
-    def _read_out(self, point: QPointF | None) -> None:
-        now = self.state.now
-        found = now[_COUNTS] or _NO_COUNTS
-        text, objects, boxes = "", found.objects, found.boxes["B"]
-        if point is not None and len(images := self._plot.images_at(point)):
-            first = images[0]
-            more = f" and {len(images) - 1:,} more" if len(images) > 1 else ""
-            counts = f"{boxes[first]:,} counted, of {objects[first]:,}"
-            text = f"{now.dataset.images[first].name}{more}: {counts}"
-        elif len(errors := boxes - objects):
-            covers = replace(now, scope=now.dataset).coverage
-            means = f"Count error {np.abs(errors).mean():.3f}, bias {errors.mean():+.3f}"
-            counts = f"{boxes.sum():,} counted, of {objects.sum():,}"
-            text = f"{'B: ' if now.pinned else ''}{means}: {counts} ({covers})"
-        self._readout.setText(text)
-
-    def _open(self, point: QPointF) -> None:
-        if len(images := self._plot.images_at(point)):
-            self.state.set(workspace="photo", image=int(images[0]))
