@@ -1,0 +1,26 @@
+# These are the versions in .venv, which CI uses too. `scripts/setup dev` installs them.
+repos:
+  - repo: local
+    hooks:
+      - id: ruff-check
+        name: ruff check
+        entry: .venv/bin/ruff check --fix
+        language: system
+        types: [python]
+      - id: ruff-format
+        name: ruff format
+        entry: .venv/bin/ruff format
+        language: system
+        types: [python]
+      - id: mypy
+        name: mypy
+        entry: .venv/bin/mypy
+        language: system
+        files: ^nmsviewer/
+        pass_filenames: false
+      - id: lint-imports
+        name: import rules
+        entry: .venv/bin/lint-imports
+        language: system
+        files: ^nmsviewer/
+        pass_filenames: false
