@@ -148,7 +148,7 @@ def _corners(rows: Array) -> Array:
 def _has_candidates(dataset: Dataset, boxes: Array, scores: Array, labels: Array) -> bool:
     """Whether a dataset holds just these, which are in the order of their files."""
     own = dataset.candidates
-    rows = own.rows + own.offsets[:-1].repeat(CANDIDATES)
+    rows = own.ids + own.offsets[:-1].repeat(CANDIDATES)
     return (
         len(own) == len(scores)
         and np.allclose(own.boxes, boxes[rows], rtol=0, atol=1e-3)

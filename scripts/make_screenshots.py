@@ -11,7 +11,7 @@ from nmsviewer.gui.app.window import Window
 from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
@@ -69,7 +69,9 @@ def main() -> None:
     save(miss(), "miss.png")
     save(sample(workspace="errors"), "errors.png")
     save(tuning(), "tuning.png")
-    save(sample(image=1, pinned=Settings(), settings=Settings(method="soft-linear")), "compare.png")
+    save(
+        sample(image=1, baseline=Settings(), settings=Settings(method="soft-linear")), "compare.png"
+    )
     save(lesson(), "lesson.png")
     (FOLDER / "steps.gif").write_bytes(steps())
 

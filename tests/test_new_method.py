@@ -22,7 +22,7 @@ from nmsviewer.cli import main
 from nmsviewer.gui.app.application import open_window, wait_until_idle
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.state.opened import Opened
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.present.steps import StepSequence
 from nmsviewer.suppression.steps import Trace, decays_of
 

@@ -104,6 +104,9 @@ def _run(words: list[str]) -> int:
         arguments = parser.parse_intermixed_args(words[1:] if name else words)
     except SystemExit:  # it has printed the help or the version
         return 0
+    from nmsviewer.io.common.images import allow_large_images  # not before --help, which is quick
+
+    allow_large_images()
     return command.run(arguments) or 0
 
 

@@ -77,7 +77,7 @@ def _read(arguments: Namespace, *answers: Source) -> "Opened":
 
     changes["settings"] = settings_of(opened.dataset)
     if arguments.against_settings:
-        changes["pinned"] = open_settings(arguments.against_settings).settings
-    elif (models := changes.get("models")) and not changes.get("pinned"):
-        changes["pinned"] = settings_of(models.a)
+        changes["baseline"] = open_settings(arguments.against_settings).settings
+    elif (models := changes.get("models")) and not changes.get("baseline"):
+        changes["baseline"] = settings_of(models.a)
     return replace(opened, changes=changes)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.head_layout import SCORE_FLOOR, Layout
+from nmsviewer.heads.layout import SCORE_FLOOR, HeadLayout
 from nmsviewer.model import Array, InputError, Settings
+from nmsviewer.model.geometry import Size
 
 OLDEST_OPSET = 11
 PREFIX = "nmsviewer/"
@@ -90,7 +90,13 @@ class BoxTensors(NamedTuple):
 
 
 def detections(
-    op: Graph, table: str, image: str, layout: Layout, sample: Array, size: Size, settings: Settings
+    op: Graph,
+    table: str,
+    image: str,
+    layout: HeadLayout,
+    sample: Array,
+    size: Size,
+    settings: Settings,
 ) -> str:
     """Return the kept boxes of a head's `table`, best first, as x1 y1 x2 y2 score class.
 
@@ -133,7 +139,9 @@ def _ranked(op: Graph, boxes: BoxTensors, lowest: float) -> BoxTensors:
     return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
 
 
-def _corners(op: Graph, table: str, image: str, layout: Layout, sample: Array, size: Size) -> str:
+def _corners(
+    op: Graph, table: str, image: str, layout: HeadLayout, sample: Array, size: Size
+) -> str:
     """Return each row's box as x1 y1 x2 y2 in the input's pixels."""
     first, second = (op.columns(table, k, k + 2) for k in (layout.box_from, layout.box_from + 2))
     if layout.units == "normalised":
@@ -151,7 +159,7 @@ def _corners(op: Graph, table: str, image: str, layout: Layout, sample: Array, s
     return op("Concat", first, second, axis=1)
 
 
-def _scores(op: Graph, table: str, layout: Layout, classes: int) -> str:
+def _scores(op: Graph, table: str, layout: HeadLayout, classes: int) -> str:
     """Return a score for each row and class."""
     end = layout.scores_from + classes + (layout.activation == "softmax")
     scores = op.columns(table, layout.scores_from, end)
@@ -163,7 +171,7 @@ def _scores(op: Graph, table: str, layout: Layout, classes: int) -> str:
 
 
 def _candidates(
-    op: Graph, table: str, corners: str, layout: Layout, sample: Array, settings: Settings
+    op: Graph, table: str, corners: str, layout: HeadLayout, sample: Array, settings: Settings
 ) -> BoxTensors:
     """Return the pairs of a box and a class that pass `best_class` and the lowest threshold."""
     lowest = max(min([settings.score, *settings.class_score.values()]), _LOWEST)

@@ -16,7 +16,7 @@ Gains = dict[str, dict[str, dict[str, float | None]]]
 """By "misses" or "false_positives", then by cause: "mAP" and "recall"; None without objects."""
 
 
-class _Ranked(NamedTuple):
+class _RankedBoxes(NamedTuple):
     """The TPs and FPs that AP is over, and a TP for each miss: by class, and best first in each."""
 
     labels: Array
@@ -65,7 +65,7 @@ def gains_by_cause(run: Run, diagnosis: Diagnosis) -> Gains:
     }
 
 
-def _rank(run: Run, diagnosis: Diagnosis) -> _Ranked:
+def _rank(run: Run, diagnosis: Diagnosis) -> _RankedBoxes:
     dataset, truth, for_ap = run.dataset, run.truth, run.for_ap
     outcome, matches = for_ap.outcome, for_ap.matches
     cap = run.scoring.eval_cap if run.scoring.protocol == "coco" else None
@@ -78,7 +78,7 @@ def _rank(run: Run, diagnosis: Diagnosis) -> _Ranked:
     fns = np.flatnonzero(run.matches.missed)
     mended_at = take_or(dataset.candidates.scores, diagnosis.candidate, -np.inf)
     np.maximum.at(mended_at, found[is_tp], scores[is_tp])
-    rows = _Ranked(
+    rows = _RankedBoxes(
         labels=np.append(outcome.labels[counted], truth.labels[fns]),
         is_tp=np.append(is_tp, np.ones(len(fns), bool)),
         miss_cause=np.append(np.full(len(is_tp), -1), diagnosis.miss_cause[fns]),
@@ -91,7 +91,7 @@ def _rank(run: Run, diagnosis: Diagnosis) -> _Ranked:
     place[found[is_tp]] = np.flatnonzero(is_tp)
     ties = np.append(np.arange(len(is_tp)), place[fns])
     order = np.lexsort((ties, -np.append(scores, mended_at[fns]), rows.labels))
-    return _Ranked(*(column[order] for column in rows))
+    return _RankedBoxes(*(column[order] for column in rows))
 
 
 def _under(cap: EvalCap, outcome: Outcome) -> Array:

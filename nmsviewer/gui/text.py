@@ -4,7 +4,7 @@ import html
 from collections.abc import Mapping
 from typing import Any
 
-from nmsviewer.io.readers.known_heads import HEADS
+from nmsviewer.heads.known_heads import HEADS
 from nmsviewer.model import (
     OPTIONS,
     Fate,

@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from nmsviewer.inference.speed import Stopwatch
-from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import Size
 
 
 class Prediction(NamedTuple):

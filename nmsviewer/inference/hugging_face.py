@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
 
+from nmsviewer.heads import known_heads
 from nmsviewer.inference.detector import (
     Detector,
     Overrides,
@@ -19,7 +20,6 @@ from nmsviewer.inference.detector import (
 from nmsviewer.inference.network import HEADS_OF_MODEL_TYPE
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming
-from nmsviewer.io.readers import known_heads
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.dataset import Origin
 

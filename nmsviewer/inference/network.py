@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from nmsviewer.heads import known_heads
+from nmsviewer.heads.known_heads import HEADS
+from nmsviewer.heads.letterbox import Preprocessing
 from nmsviewer.inference.detector import Detector, Prediction, library_errors, real_names
 from nmsviewer.inference.pixels import network_input
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming, reading
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers import known_heads
-from nmsviewer.io.readers.known_heads import HEADS
-from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import Advice, Array, InputError, Notice
+from nmsviewer.model.geometry import Size
 
 MAX_INPUT_SIDE = 8192
 

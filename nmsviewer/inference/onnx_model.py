@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from nmsviewer.heads.known_heads import joined, known_outputs
 from nmsviewer.inference.detector import Overrides, library, library_errors
 from nmsviewer.inference.network import Network
 from nmsviewer.inference.speed import count_flops
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.known_heads import joined, known_outputs
 from nmsviewer.model import Advice, Array, InputError, Option
+from nmsviewer.model.geometry import Size
 from nmsviewer.runtime.threads import CORES
 
 NMS_INSIDE = "nmsviewer_nms"

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image, ImageOps
 
+from nmsviewer.heads.letterbox import Preprocessing
 from nmsviewer.inference.detector import library
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.images import _opened, read_image
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.letterbox import Preprocessing
+from nmsviewer.io.common.images import open_image, read_image
 from nmsviewer.model import Array, ImageInfo
+from nmsviewer.model.geometry import Size
 
 _PADDING = 114
 
@@ -19,7 +19,7 @@ def read_pixels(info: ImageInfo) -> Array:
     Unlike on screen, 16 bits keep their high byte, and transparency is dropped.
     """
     if info.pixels is None and info.path and is_image(info.path.name):
-        with _opened(info.path) as image:
+        with open_image(info.path) as image:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I;16"):
                 return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)

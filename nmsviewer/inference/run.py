@@ -17,19 +17,18 @@ from nmsviewer.inference.tiling import DEFAULT_OVERLAP, Tiling
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
 from nmsviewer.io.common.images import list_images
-from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.io.common.video import is_video_file, open_video
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.writers import file_stems
 from nmsviewer.model import Advice, Array, ImageInfo, InputError, Notice, Option, Settings, Source
-from nmsviewer.model.geometry import is_rotated
+from nmsviewer.model.geometry import Size, is_rotated
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import work_ahead
 from nmsviewer.suppression import suppress as run_nms
 
-Names = PathLike | Sequence[str] | Mapping[int, str]
+NamesArgument = PathLike | Sequence[str] | Mapping[int, str]
 
 _TIMED_NMS = Settings()
 _TIMED_IMAGES = 6
@@ -60,7 +59,7 @@ def detect(
     *,
     head: str | None = None,
     input_size: int | Size | None = None,
-    names: Names | None = None,
+    names: NamesArgument | None = None,
     tile: int | None = None,
     tile_overlap: float | None = None,
     overwrite: bool = False,
@@ -113,7 +112,7 @@ def detect(
     return DetectResult(source, "\n".join(run.summary()), tuple(notices))
 
 
-def _class_names(detector: Detector, given: Names | None, images: Path) -> list[str] | None:
+def _class_names(detector: Detector, given: NamesArgument | None, images: Path) -> list[str] | None:
     """Return the names given, or else the model's own, or else those of a data.yaml that fit."""
     origin, count = detector.name, detector.class_count
     if isinstance(given, str | os.PathLike):

@@ -7,13 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from nmsviewer.heads.known_heads import HEADS
 from nmsviewer.inference.detector import Detector, Prediction
 from nmsviewer.inference.speed import Stopwatch
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.known_heads import HEADS
 from nmsviewer.model import Advice, Array, Dataset, InputError, Option
 from nmsviewer.model.dataset import Origin
-from nmsviewer.model.geometry import is_rotated
+from nmsviewer.model.geometry import Size, is_rotated
 from nmsviewer.runtime import task
 
 DEFAULT_OVERLAP = 0.2

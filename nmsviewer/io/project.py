@@ -13,9 +13,8 @@ import msgspec
 from msgspec.structs import astuple
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
+from nmsviewer.io.common.atomic import FORMAT_KEY, NO_INPUTS, Guard, write_atomically
 from nmsviewer.io.common.files import Decoder, lenient_text
-from nmsviewer.io.common.output_kinds import FORMAT_KEY
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.source import PATH_FIELDS, ClassMap

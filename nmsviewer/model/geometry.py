@@ -10,6 +10,9 @@ import numpy as np
 
 from nmsviewer.model.arrays import Array
 
+Size = tuple[int, int]
+"""Width and height."""
+
 
 def xyxy_to_xywh(boxes: Array) -> Array:
     """Return N x 4 boxes as float64 x y w h."""

@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
+from nmsviewer.model.geometry import Size
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import BLANK
 
-Size = tuple[int, int]
 _CONTEXT = 1.25
 """How many times as large as its boxes a crop is, where they come nearest to filling it."""
 

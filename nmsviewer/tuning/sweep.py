@@ -19,7 +19,7 @@ LOWER_IS_BETTER = ("fp_per_image", "count_error")
 _SCORES_AT_ONCE = 128
 """Each score threshold has tables for every class, so very many are read in turns."""
 
-Row = dict[str, Array]
+SweepRow = dict[str, Array]
 """Each metric, at each score."""
 
 
@@ -114,7 +114,7 @@ def sweep_grid(run: Run, grid: Grid, label: int | None = None) -> Sweep:
     return Sweep(metrics, grid.scores, grid.values, grid.axis, notices)
 
 
-def sweep_rows(run: Run, grid: Grid, label: int | None = None) -> Iterator[Row]:
+def sweep_rows(run: Run, grid: Grid, label: int | None = None) -> Iterator[SweepRow]:
     """Yield the rows of `sweep_grid`, each as soon as it is ready."""
     dataset, evaluator = run.dataset, Evaluator(run.dataset, run.scoring)
     ascending, places = np.unique(grid.scores, return_inverse=True)

@@ -15,9 +15,9 @@ import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.deploy import Refusal, embedding
 from nmsviewer.deploy.model_export import export_model
+from nmsviewer.heads.known_heads import HEADS, decode, joined
 from nmsviewer.inference import detect
 from nmsviewer.inference.detector import Overrides
-from nmsviewer.io.readers.known_heads import HEADS, decode, joined
 from nmsviewer.model import InputError, Settings
 
 WIDTH, HEIGHT = SIZE = 96, 64

@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.model import METHODS
 from tests.gui.test_controls import PAIR
 
@@ -98,5 +98,5 @@ def test_while_comparing_remedies_stay_to_be_tried_in_turn(launch):
     offered = user.read("remedy")
     user.menu("Compare")
     user.press("apply")
-    assert user.now.settings != user.now.pinned
+    assert user.now.settings != user.now.baseline
     assert user.read("remedy") == offered

@@ -133,13 +133,13 @@ def test_comparing_shows_both_sides_with_one_zoom_and_the_difference(launch):
     user.slide("iou", 0.82)
     assert user.read("precision change") == "-0.667"
     assert "FP 2 (+2)" in user.read("counts")
-    assert user.now.result.differs_from(user.now.result.pinned).tolist() == [False, True, True]
+    assert user.now.result.differs_from(user.now.result.baseline).tolist() == [False, True, True]
     user.menu("Zoom In")
-    assert user.find("pinned canvas").view.scale == pytest.approx(
+    assert user.find("baseline canvas").view.scale == pytest.approx(
         user.find("canvas").view.scale, rel=0.01
     )
     user.menu("Compare")
-    assert not user.sees("pinned canvas")
+    assert not user.sees("baseline canvas")
 
 
 def test_each_side_of_a_comparison_explains_its_own_boxes(launch):
@@ -148,10 +148,10 @@ def test_each_side_of_a_comparison_explains_its_own_boxes(launch):
     user.slide("iou", 0.82)
     user.click_at(50, 80)
     assert user.read("explanation").startswith("B: class 0 0.85 was kept")
-    unlit = user.count_pixels(SUBJECT, "pinned canvas")
-    user.click_at(50, 80, "pinned canvas")
+    unlit = user.count_pixels(SUBJECT, "baseline canvas")
+    user.click_at(50, 80, "baseline canvas")
     assert user.read("explanation").startswith("A: class 0 0.85 was suppressed")
-    assert user.count_pixels(SUBJECT, "pinned canvas") > unlit
+    assert user.count_pixels(SUBJECT, "baseline canvas") > unlit
     user.menu("Compare")
     assert user.read("explanation").startswith("class 0 0.85 was kept")
 

@@ -175,7 +175,7 @@ def test_the_list_starts_scrolled_to_the_image_on_show(launch):
 
 def test_a_classs_own_score_fades_the_curves_of_both_a_and_b(launch):
     settings = nv.Settings(iou=0.7, class_score={0: 0.85})
-    user = launch(PAIR, settings=settings, pinned=settings)
+    user = launch(PAIR, settings=settings, baseline=settings)
     user.choose("class filter", "class 0")
     curves = [item for item in user.find("pr curve").items() if isinstance(item, PlotCurveItem)]
     for colour in (user.now.theme.second, user.now.theme.accent):

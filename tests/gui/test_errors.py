@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 import nmsviewer as nv
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.shapes import upright
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.model import Candidates, Classes, Dataset, Goal, ImageInfo, Scoring, Settings, Truth
 from nmsviewer.model.arrays import counts_to_offsets
 from nmsviewer.model.dataset import Mark

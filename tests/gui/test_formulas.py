@@ -9,8 +9,7 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.gui.app.export_image import render_widget
-from nmsviewer.gui.state.results import ImageRunner
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import ImageRunner, Selection
 from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.present.pair import closest_call, pair_of

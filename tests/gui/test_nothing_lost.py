@@ -109,7 +109,7 @@ def test_a_project_opens_without_some_files_and_is_whole_once_they_are_found(
     user, source, project, tmp_path, gone
 ):
     user.drop(project)
-    whole = user.read("F1"), user.read("F1 change"), user.now.settings, user.now.pinned
+    whole = user.read("F1"), user.read("F1 change"), user.now.settings, user.now.baseline
     places = vars(source) | {"baseline": tmp_path / "baseline"}
     moved = {part: places[part].rename(tmp_path / f"moved-{places[part].name}") for part in gone}
 
@@ -125,7 +125,7 @@ def test_a_project_opens_without_some_files_and_is_whole_once_they_are_found(
         user.answer(path)
         user.press(f"find {part} folder" if path.is_dir() else f"find {part}")
         assert not user.sees(f"missing {part}")
-    assert (user.read("F1"), user.read("F1 change"), user.now.settings, user.now.pinned) == whole
+    assert (user.read("F1"), user.read("F1 change"), user.now.settings, user.now.baseline) == whole
     assert (user.now.marks, user.now.goal.min_precision) == (MARKS, 0.8)
     assert user.window.isWindowModified()
 

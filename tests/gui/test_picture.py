@@ -11,7 +11,7 @@ from PySide6.QtGui import QImage
 import nmsviewer as nv
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.state import results
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Layers
 from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Scoring

@@ -181,7 +181,7 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     again = launch()
     again.drop(tmp_path / "project.json")
     before, after = user.now, again.now
-    assert len(before.marks) == 1 and before.pinned != before.settings
+    assert len(before.marks) == 1 and before.baseline != before.settings
     assert (after.choices, after.image) == (before.choices, before.image)
     for side in "AB":
         old, new = (now[METRICS][side].evaluation.metrics for now in (before, after))

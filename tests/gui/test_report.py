@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from nmsviewer.cli import main
-from nmsviewer.gui.state.models import Models
+from nmsviewer.gui.state.opened import Models
 from nmsviewer.io import load
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Goal, Source
@@ -49,7 +49,7 @@ def test_the_report_has_the_goal_and_the_second_model(user, tmp_path, folder, mo
     b = load(folder / "candidates", truth=folder / "truth.json", images=folder / "images")
     older = shutil.copytree(b.source.candidates, folder / "older")
     models = Models.load(Source(candidates=older), b)
-    changes = {"pinned": user.now.settings, "goal": Goal(min_precision=0.9)}
+    changes = {"baseline": user.now.settings, "goal": Goal(min_precision=0.9)}
     user.window.state.set(models=models, loaded=models.b, **changes)
     user.menu("Report…", tmp_path / "out.html")
     page = assert_the_command_makes_it_again(tmp_path / "out.html", folder, monkeypatch)

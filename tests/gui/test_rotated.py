@@ -15,8 +15,8 @@ from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.shapes import depth, shared_polygon
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.gui.state.models import Models
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.opened import Models
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.io import from_arrays
 from nmsviewer.model.geometry import hulls, to_corners
 from nmsviewer.model.scene import Scene, SceneBox, corners_of
@@ -244,8 +244,8 @@ def test_a_rotated_a_is_not_given_a_variant_that_it_refuses(launch, method_of_a)
         [0.6, 0.8, 0.9],
         truth=(SHIPS[1:], [0, 0]),
     )
-    models, pinned = Models.of(harbour(), upright), Settings(method=method_of_a)
-    user = launch(models.b, models=models, settings=Settings(method="vote"), pinned=pinned)
+    models, baseline = Models.of(harbour(), upright), Settings(method=method_of_a)
+    user = launch(models.b, models=models, settings=Settings(method="vote"), baseline=baseline)
     assert not user.find("copy to a").isEnabled()
     if method_of_a == "wbf":
         assert user.read("message").startswith("A: Weighted fusion")
@@ -253,4 +253,4 @@ def test_a_rotated_a_is_not_given_a_variant_that_it_refuses(launch, method_of_a)
         assert "Both matched by upright boxes" in user.read("scored")
     user.choose("method", "Fast")
     user.press("copy to a")
-    assert user.now.result.pinned.settings.method == "fast"
+    assert user.now.result.baseline.settings.method == "fast"

@@ -4,7 +4,7 @@ import nmsviewer as nv
 from nmsviewer.diagnosis.close_calls import close_calls
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.canvas.evidence import evidence_for
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.present.looks import TILE_EDGE
 
 

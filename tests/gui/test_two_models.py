@@ -9,7 +9,7 @@ import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.gui.app import application
 from nmsviewer.gui.state.metrics import METRICS
-from nmsviewer.gui.state.models import Models
+from nmsviewer.gui.state.opened import Models
 from nmsviewer.io import from_arrays
 from nmsviewer.io.project import open_project
 from nmsviewer.model import Goal, Source
@@ -71,19 +71,19 @@ def sides(user):
 def test_each_canvas_shows_and_explains_its_own_model(both):
     assert sides(both) == ["old.json", "new.json"]
     assert both.read("recall change") == f"{(48 - 30) / 72:+.3f}"
-    both.click_at(30, 120, "pinned canvas")
+    both.click_at(30, 120, "baseline canvas")
     assert both.read("explanation").startswith("A: ")
     assert "cat 0.31" in both.read("explanation")
     both.click_at(30, 120)
     assert "B: cat 0.6" in both.read("explanation")
-    a, b = both.now.result.pinned, both.now.result
+    a, b = both.now.result.baseline, both.now.result
     assert b.outcome.boxes[b.differs_from(a), 0].tolist() == [RIGHT[0]]
 
 
 def test_a_remedy_for_the_other_model_changes_that_model(both):
-    both.click_at(150, 30, "pinned canvas")
+    both.click_at(150, 30, "baseline canvas")
     both.press("apply")
-    assert both.now.pinned.score < 0.1
+    assert both.now.baseline.score < 0.1
     assert both.now.settings == nv.Settings()
 
 
@@ -128,10 +128,10 @@ def test_each_side_is_tuned_to_its_own_best_and_undone_together(both):
     both.tab("Tune")
     both.window.state.set(goal=Goal(min_precision=0.9, confidence=None))
     both.press("tune both")
-    assert (both.now.pinned.score, both.now.settings.score) == (0.31, 0.61)
+    assert (both.now.baseline.score, both.now.settings.score) == (0.31, 0.61)
     assert both.rows("before and after")[0] == ["Score", "0.25", "0.31", "0.25", "0.61"]
     both.menu("Undo")
-    assert both.now.pinned == both.now.settings == nv.Settings()
+    assert both.now.baseline == both.now.settings == nv.Settings()
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_swapping_and_learning_keep_each_model_with_its_settings(both):
     both.menu("Step Through")
     both.tab("Photo")
     assert sides(both) == ["new.json", "old.json"]
-    assert (both.now.pinned.score, both.now.settings.score) == (0.7, 0.25)
+    assert (both.now.baseline.score, both.now.settings.score) == (0.7, 0.25)
     assert both.read("recall change") == "-0.250"
 
 
@@ -221,7 +221,7 @@ def test_a_project_keeps_the_other_model_its_settings_and_the_goal(both, files):
     asked = both.reply(QMessageBox.Discard)
     both.drop(files / "work.json")
     assert (len(asked), sides(both)) == (1, ["old.json", "new.json"])
-    assert (both.now.pinned.score, both.now.settings.score) == (0.35, 0.7)
+    assert (both.now.baseline.score, both.now.settings.score) == (0.35, 0.7)
     assert both.find("goal").currentText() == "Best precision, with recall at least"
     assert not both.window.isWindowModified()
 
@@ -241,7 +241,7 @@ def test_view_against_opens_both(files, qtbot, monkeypatch):
     def look(window):
         user = User(window, qtbot, monkeypatch)
         user.wait()
-        seen.append((sides(user), user.now.pinned.score))
+        seen.append((sides(user), user.now.baseline.score))
 
     monkeypatch.setattr(application, "wait_until_idle", look)
     monkeypatch.chdir(files)
@@ -257,8 +257,8 @@ def test_rotated_boxes_that_only_share_their_hull_are_not_alike(launch):
     )
     models = Models.of(a, b)
     result = launch(models.b, models=models).now.result
-    assert result.differs_from(result.pinned).tolist() == [True, False]
-    assert result.pinned.differs_from(result).tolist() == [True, False]
+    assert result.differs_from(result.baseline).tolist() == [True, False]
+    assert result.baseline.differs_from(result).tolist() == [True, False]
 
 
 @pytest.fixture

@@ -96,10 +96,10 @@ def test_advice_with_a_value_has_a_button_that_follows_it(launch):
 def test_saved_settings_follow_their_classes_names_to_other_data(launch):
     settings = nv.Settings(class_score={"cat": 0.4, "dog": 0.6}, only_classes=["cat"])
     user = launch(animals("cat", "dog"), settings=settings)
-    saved = dict.fromkeys(("settings", "pinned"), user.now.saved_settings)
+    saved = dict.fromkeys(("settings", "baseline"), user.now.saved_settings)
     user.window.commands.opener.show(Opened(animals("dog", "hen"), saved))
     user.wait()
-    assert user.now.settings == user.now.pinned == nv.Settings(class_score={0: 0.6})
+    assert user.now.settings == user.now.baseline == nv.Settings(class_score={0: 0.6})
     assert "lacks: cat" in user.read("message")
     assert "All classes count" in user.read("message")
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from nmsviewer.heads.letterbox import Preprocessing
 from nmsviewer.inference.pixels import network_input, read_pixels
-from nmsviewer.io.readers.letterbox import Preprocessing
 from nmsviewer.model import ImageInfo
 
 NOISE = np.random.default_rng(0).integers(0, 256, (60, 90, 4), np.uint8)

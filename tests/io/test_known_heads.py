@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nmsviewer import InputError
+from nmsviewer.heads.known_heads import HEADS, decode, fitting_heads, input_size_of
 from nmsviewer.io import load, load_source
-from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of
 from nmsviewer.model import AmbiguousInput
 from nmsviewer.model.geometry import box_iou
 

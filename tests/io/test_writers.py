@@ -9,8 +9,7 @@ from pycocotools.cocoeval import COCOeval
 
 from nmsviewer.evaluation import evaluate
 from nmsviewer.io import load
-from nmsviewer.io.common.atomic import Guard
-from nmsviewer.io.common.output_kinds import labels_in
+from nmsviewer.io.common.atomic import Guard, labels_in
 from nmsviewer.io.writers import write_kept, write_table
 from nmsviewer.model import Classes, ImageInfo, InputError, Settings, Source
 from nmsviewer.suppression import suppress_dataset

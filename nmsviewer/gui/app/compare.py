@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.state.models import Models, load_asking, load_beside
-from nmsviewer.gui.state.opened import Opened, carried_over
+from nmsviewer.gui.state.opened import Models, Opened, carried_over, load_asking, load_beside
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
@@ -31,15 +30,15 @@ class Comparer:
         if now.models and not on:
             self._put(now.models.b_alone, None, now.saved_settings, None)
         else:
-            self._state.set(pinned=now.settings if on else None)
+            self._state.set(baseline=now.settings if on else None)
 
     def swap(self) -> None:
         """Make A the side that the controls change, and B the baseline."""
         now = self._state.now
-        if now.saved_pinned:
+        if now.saved_baseline:
             models = now.models and Models.of(now.models.b_alone, now.models.a_alone)
             dataset = models.b if models else now.loaded
-            self._put(dataset, models, now.saved_pinned, now.saved_settings)
+            self._put(dataset, models, now.saved_baseline, now.saved_settings)
 
     def ask_for_model(self, way: str) -> None:
         """Ask for another model or its candidates, in one of `OTHER_MODEL`'s ways, to make it A."""
@@ -60,9 +59,9 @@ class Comparer:
         such as its truth, are loaded for A too.
         """
         work, new = self._state.work, opened.dataset
-        if not (work.pinned and work.loaded.source and new and new.source):
+        if not (work.baseline and work.loaded.source and new and new.source):
             return False
-        if "pinned" in opened.changes or new.source.candidates is None:
+        if "baseline" in opened.changes or new.source.candidates is None:
             return False
         if new.source.candidates != work.loaded.source.candidates:
             self._ask_which_side(opened, new.source)
@@ -80,11 +79,11 @@ class Comparer:
         return work.models.a_alone if side == "A" else work.models.b_alone
 
     def _reopen(self, opened: Opened, models: Models) -> None:
-        changes = opened.changes | {"models": models, "pinned": self._state.work.saved_pinned}
+        changes = opened.changes | {"models": models, "baseline": self._state.work.saved_baseline}
         self._opener.show(replace(opened, dataset=models.b, changes=changes))
 
     def _ask_which_side(self, opened: Opened, source: Source) -> None:
-        alone = replace(opened, changes=opened.changes | {"pinned": None})
+        alone = replace(opened, changes=opened.changes | {"baseline": None})
         answers = {
             "As A, the Baseline": partial(self._open_as, "A", source),
             "As B": partial(self._open_as, "B", source),
@@ -114,12 +113,12 @@ class Comparer:
     def _put_models(self, models: Models) -> None:
         """Start each model from its own settings, with the user's changes on top."""
         work = self._state.work
-        of_a = work.saved_pinned or work.saved_settings
+        of_a = work.saved_baseline or work.saved_settings
         settings = carried_over(work.saved_settings, self._alone("B"), models.b_alone)
         self._put(models.b, models, settings, carried_over(of_a, self._alone("A"), models.a_alone))
 
     def _put(
-        self, dataset: Dataset, models: Models | None, settings: Settings, pinned: Settings | None
+        self, dataset: Dataset, models: Models | None, settings: Settings, baseline: Settings | None
     ) -> None:
         """Change the sides, and keep the user's place and what is known to be saved."""
         state, work, saved = self._state, self._state.work, self._state.now.saved
@@ -128,7 +127,7 @@ class Comparer:
         changes: dict[str, Any] = {
             "models": models,
             "settings": settings,
-            "pinned": pinned,
+            "baseline": baseline,
             "image": image,
         }
         if models and work.missing:

@@ -5,8 +5,8 @@ from PySide6.QtGui import QImage, QImageWriter, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
 from nmsviewer.gui.canvas.canvas import Canvas
-from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
-from nmsviewer.gui.plots.plot import Plot
+from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Settings
 from nmsviewer.present.figure import xml_safe
 from nmsviewer.present.looks import THEMES

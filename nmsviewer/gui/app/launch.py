@@ -57,7 +57,9 @@ def show(
 
     Example:
         >>> boxes = [[10, 10, 60, 60], [12, 12, 62, 62]]
-        >>> show("street.jpg", boxes, [0.9, 0.8], truth=boxes[:1])  # doctest: +SKIP
+        >>> window = nv.show(None, boxes, [0.9, 0.8], truth=boxes[:1], block=False)
+        >>> window.close()
+        True
     """
     if threading.current_thread() is not threading.main_thread():
         raise InputError("A window can only be opened from the main thread", code="other_thread")

@@ -23,12 +23,12 @@ from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
 from nmsviewer.gui.panels.lists import LAYERS, show_layer
 from nmsviewer.gui.panels.sides import OTHER_MODEL
-from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, theme_named
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.settings import PRESETS
@@ -70,7 +70,7 @@ class Commands(QObject):
         self._view_menu(self._menu("&View"), reset_layout)
         self._learn_menu(self._menu("&Learn"))
         self._help_menu(self._menu("&Help"))
-        edits = "settings", "scoring", "pinned", "marks", "draft"
+        edits = "settings", "scoring", "baseline", "marks", "draft"
         view = "current", "selected", "layers", "image_order", "workspace", "folded"
         state.watch(self._refresh, *edits, *view, "stepping", "presenting")
 
@@ -193,7 +193,7 @@ class Commands(QObject):
             shown = partial(lambda name, now: getattr(now.layers, name), name)
             self._toggle(menu, title, partial(show_layer, state, name), shown, f"Ctrl+{number}")
         menu.addSeparator()
-        switch, is_on = self.opener.comparer.switch, attrgetter("pinned")
+        switch, is_on = self.opener.comparer.switch, attrgetter("baseline")
         self.compare = self._toggle(menu, "&Compare", switch, is_on, "Ctrl+D", "compare")
         self.compare.setToolTip(tooltip("Compare with other settings, or with another model."))
         menu.addSeparator()

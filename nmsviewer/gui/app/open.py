@@ -203,12 +203,12 @@ class Opener(QObject):
         start["settings"] = starting_settings(dataset)
         changes = (self._work_for(dataset) if extends else start) | changes
         settings, warnings = _resolved(changes["settings"], classes)
-        pinned = changes.get("pinned")
-        if pinned is None and (models := changes.get("models")):
-            pinned = carried_over(settings.with_records(classes), models.b, models.a)
-        if pinned:
-            pinned, of_pinned = _resolved(pinned, classes)
-            warnings += tuple(one for one in of_pinned if one not in warnings)
+        baseline = changes.get("baseline")
+        if baseline is None and (models := changes.get("models")):
+            baseline = carried_over(settings.with_records(classes), models.b, models.a)
+        if baseline:
+            baseline, of_baseline = _resolved(baseline, classes)
+            warnings += tuple(one for one in of_baseline if one not in warnings)
         if changes.get("missing"):
             warnings = ()  # the classes come back with the files
         if has_frames(dataset):
@@ -216,7 +216,7 @@ class Opener(QObject):
         # Adding a file to loose files is no work that could be lost. Renaming their classes is.
         renamed = dataset.source and dataset.source.class_map != work.class_map
         has_work = state.now.project or renamed or work.choices != state.now.saved
-        changes |= {"settings": settings, "pinned": pinned}
+        changes |= {"settings": settings, "baseline": baseline}
         state.open(dataset, **_notices_of(dataset, warnings) | changes)
         if not (extends and has_work):
             state.set(saved=state.now.choices)
@@ -227,7 +227,7 @@ class Opener(QObject):
         settings = work.saved_settings
         kept: dict[str, Any] = {
             "settings": settings if now.project else carried_over(settings, work.loaded, dataset),
-            "pinned": None if work.models else work.saved_pinned,
+            "baseline": None if work.models else work.saved_baseline,
             "marks": work.marks,
             "project": now.project,
             "missing": now.missing,

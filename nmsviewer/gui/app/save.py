@@ -13,8 +13,7 @@ from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
-from nmsviewer.gui.plots.plot import Plot
-from nmsviewer.gui.state.models import model_names
+from nmsviewer.gui.state.opened import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -22,9 +21,9 @@ from nmsviewer.gui.teaching.lessons import STARTER
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.gui.tune.one_class import counting_ids, goal_of
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io.common.atomic import write_atomically
+from nmsviewer.gui.widgets.plot import Plot
+from nmsviewer.io.common.atomic import labels_in, write_atomically
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.common.output_kinds import labels_in
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
 from nmsviewer.io.writers import is_for_dota, write_kept, write_table
@@ -298,7 +297,7 @@ def write_page(path: Path, now: Snapshot) -> None:
     name_a, name_b = model_names(a, b)
     has_truth = b.truth is not None
     goal, only = goal_of(now), counting_ids(now)
-    sides = [(a, now.pinned, name_a)] if now.pinned and has_truth else []
+    sides = [(a, now.baseline, name_a)] if now.baseline and has_truth else []
     runs = [
         Run(dataset, replace(settings, only_classes=only), now.scoring_in_force, name)
         for dataset, settings, name in (*sides, (b, now.settings, name_b))

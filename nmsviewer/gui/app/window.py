@@ -29,7 +29,6 @@ from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.workspaces import Workspaces
 from nmsviewer.gui.canvas.canvas import Canvas, CanvasPair
 from nmsviewer.gui.panels.status import StatusLine
-from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.controller import Controller
 from nmsviewer.gui.state.snapshot import NOTHING, WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
@@ -38,6 +37,7 @@ from nmsviewer.gui.teaching.lessons import follow_presenting
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, style_sheet, theme_named
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import video_of
 from nmsviewer.model import Dataset
@@ -74,7 +74,7 @@ class Window(QMainWindow):
         self._workspaces = Workspaces(state, self.commands, self._canvases)
         self.setCentralWidget(self._workspaces)
         edits = ("settings", "scoring", "marks", "saved", "sandbox", "saved_scene")
-        state.watch(self._name, "current", "project", "goal", "pinned", *edits)
+        state.watch(self._name, "current", "project", "goal", "baseline", *edits)
         self.reset_layout()
         self.restoreGeometry(preferences.get("geometry", QByteArray()))
         self._workspaces.restoreState(preferences.get("splitter", QByteArray()))

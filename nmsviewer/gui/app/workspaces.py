@@ -17,7 +17,6 @@ from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList,
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
 from nmsviewer.gui.panels.panel import Deferred
-from nmsviewer.gui.panels.sides import Sides
 from nmsviewer.gui.panels.timeline import Pager, Timeline
 from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -60,7 +59,9 @@ class Workspaces(QSplitter):
         state.watch(self._limit_widths, "lesson")
         self._conditions[left] = self._has_left_panel
         self._conditions[right] = lambda now: "right" not in now.folded and now.has_right_panel
-        state.watch(self._arrange, "workspace", "pinned", "folded", "dataset", "lesson", "stepping")
+        state.watch(
+            self._arrange, "workspace", "baseline", "folded", "dataset", "lesson", "stepping"
+        )
         state.watch(self._arrange, "draft", "writing", "presenting")
 
     def reset(self, width: int) -> None:
@@ -140,8 +141,8 @@ class Workspaces(QSplitter):
         layout = ui.column(Banner(state), MissingFiles(state, commands.opener.find), spacing=0)
         add = partial(self._add, layout)
         comparer = commands.opener.comparer
-        sides = partial(Sides, state, comparer.ask_for_model, comparer.swap)
-        add(lambda now: now.pinned and now.workspace != "learn", sides)
+        sides = partial(SidesStrip, state, comparer.ask_for_model, comparer.swap)
+        add(lambda now: now.baseline and now.workspace != "learn", sides)
         learn, edit_copy = _within("learn"), commands.authoring.edit_copy
         add(learn, partial(LessonHeading, state, commands.navigator, edit_copy))
         add(lambda now: learn(now) and not self._words_at_side(now), partial(LessonCard, state))

@@ -9,9 +9,8 @@ from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.render.figure import STYLES
 from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
 from nmsviewer.gui.render.shapes import area_of, depth, shared_box
-from nmsviewer.gui.state.models import model_names
-from nmsviewer.gui.state.results import ImageResult
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.opened import model_names
+from nmsviewer.gui.state.results import ImageResult, Selection
 from nmsviewer.gui.state.snapshot import Layers, Snapshot
 from nmsviewer.model import Array, Fate, Truth
 from nmsviewer.present.looks import (
@@ -219,8 +218,8 @@ def paint_side(
     painter: BoxPainter, both: ImageResult, layers: Layers, hidden: frozenset[int], name: str
 ) -> None:
     """Paint A or B, with a glow around the boxes that only it keeps."""
-    assert both.pinned is not None
-    result, other = (both.pinned, both) if name == "A" else (both, both.pinned)
+    assert both.baseline is not None
+    result, other = (both.baseline, both) if name == "A" else (both, both.baseline)
     colour = _SIDES[name]
     only_here = result.differs_from(other) & shown_classes(result, hidden)[result.outcome.labels]
     boxes = result.outcome.shapes[only_here & layers.kept]
@@ -234,10 +233,10 @@ def paint_side(
 
 def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
     """Write A or B, and its settings, in the corner of the view."""
-    result = both.pinned if both.pinned and name == "A" else both
+    result = both.baseline if both.baseline and name == "A" else both
     model = ""
-    if both.pinned and both.pinned.dataset is not both.dataset:
-        model = model_names(both.pinned.dataset, both.dataset)[name == "B"] + " · "
+    if both.baseline and both.baseline.dataset is not both.dataset:
+        model = model_names(both.baseline.dataset, both.dataset)[name == "B"] + " · "
     painter.heading(f"{name}   {model}{describe_method(result.run.settings)}", _SIDES[name])
 
 

@@ -20,8 +20,7 @@ from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_fo
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
-from nmsviewer.gui.state.results import ImageResult
-from nmsviewer.gui.state.selection import Explanation, Selection, object_of_track
+from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection, object_of_track
 from nmsviewer.gui.state.snapshot import NOTHING, Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
@@ -42,17 +41,17 @@ _PAN_KEYS = {
 
 
 class Canvas(QWidget):
-    """Shows the boxes of the settings or, if `pinned`, of A. It zooms, pans and selects."""
+    """Shows the boxes of the settings or, if it `is_baseline`, of A. It zooms, pans and selects."""
 
-    def __init__(self, state: State, viewport: Viewport, *, pinned: bool = False) -> None:
+    def __init__(self, state: State, viewport: Viewport, *, is_baseline: bool = False) -> None:
         super().__init__()
-        self.setObjectName("pinned canvas" if pinned else "canvas")
-        self.setAccessibleName("Image with the pinned boxes" if pinned else "Image with boxes")
+        self.setObjectName("baseline canvas" if is_baseline else "canvas")
+        self.setAccessibleName("Image with A's boxes" if is_baseline else "Image with boxes")
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(120, 100)
-        self._state, self._viewport, self._pinned = state, viewport, pinned
+        self._state, self._viewport, self._is_baseline = state, viewport, is_baseline
         self._editor = SceneEditor(state)
         self._result: ImageResult | None = None
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
@@ -111,7 +110,7 @@ class Canvas(QWidget):
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
             painter.silhouettes(now.scene)
-        if now.step_view and not self._pinned:
+        if now.step_view and not self._is_baseline:
             if self._is_on_show(now.step_view.dataset):
                 paint_step(painter, now.step_view)
         elif self._result:
@@ -119,25 +118,28 @@ class Canvas(QWidget):
         if now.background.problem:
             painter.heading(now.background.problem, THEMES["light"].warning)
 
-    def _explanation(self, result: ImageResult) -> Explanation | None:
+    def _explanation(self, result: ImageResult) -> BoxExplanation | None:
         """Return the explanation of this side and image, or of an earlier edit of the scene."""
         explanation = self._state.now.explanation
-        if explanation is None or explanation.selection.pinned != self._pinned:
+        if explanation is None or explanation.selection.on_baseline != self._is_baseline:
             return None
-        dataset, side = explanation.result.dataset, (self._pinned and result.pinned) or result
+        dataset, side = (
+            explanation.result.dataset,
+            (self._is_baseline and result.baseline) or result,
+        )
         return explanation if dataset is side.dataset or dataset in self._edits_of_scene else None
 
     def _paint_boxes(self, painter: BoxPainter, result: ImageResult, now: Snapshot) -> None:
         explanation = self._explanation(result)
         held = now.selected is not None or now.track is not None
         evidence = explanation and evidence_for(explanation, closest_call=held or bool(now.scene))
-        alone = evidence and held and (result.pinned or not now.scene)
+        alone = evidence and held and (result.baseline or not now.scene)
         layers = replace(now.layers, labels=False) if alone else now.layers
         lit = (evidence.explanation.subject, evidence.other) if evidence else ()
-        side = "A" if self._pinned else "B"
+        side = "A" if self._is_baseline else "B"
         if layers.tiles and (tiles := result.dataset.images[0].tiles) is not None:
             painter.mark(tiles, Look.TILE)
-        if result.pinned:
+        if result.baseline:
             paint_side(painter, result, layers, hidden_classes(now), side)
         else:
             paint_result(painter, result, layers, hidden_classes(now), lit)
@@ -150,13 +152,13 @@ class Canvas(QWidget):
             self._editor.paint(painter, int(paired))
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme)
-        if result.pinned:
+        if result.baseline:
             name_side(painter, result, side)
 
     def _selections_at(self, position: QPointF) -> list[Selection]:
         now, view = self._state.now, self.view
-        result = self._result.pinned if self._result and self._pinned else self._result
-        current = now.pinned_current if self._pinned else now.current
+        result = self._result.baseline if self._result and self._is_baseline else self._result
+        current = now.baseline_current if self._is_baseline else now.current
         if result is None or result.dataset is not current or now.stepping:
             return []
         under = selections_at(
@@ -164,11 +166,15 @@ class Canvas(QWidget):
         )
         if now.draws == "object":
             under.sort(key=lambda selection: selection.kind != "object")
-        return [replace(selection, pinned=True) for selection in under] if self._pinned else under
+        return (
+            [replace(selection, on_baseline=True) for selection in under]
+            if self._is_baseline
+            else under
+        )
 
     def _edits(self) -> bool:
         now = self._state.now
-        return now.scene is not None and not self._pinned and not now.stepping
+        return now.scene is not None and not self._is_baseline and not now.stepping
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at, self._panning = event.position(), False
@@ -229,12 +235,12 @@ class CanvasPair(QWidget):
         super().__init__()
         self.viewport = Viewport(self)
         self.canvas = Canvas(state, self.viewport)
-        pinned = Canvas(state, self.viewport, pinned=True)
-        self._layout = ui.row((pinned, 1), (self.canvas, 1), spacing=2)
+        baseline = Canvas(state, self.viewport, is_baseline=True)
+        self._layout = ui.row((baseline, 1), (self.canvas, 1), spacing=2)
         self.setLayout(self._layout)
         self._shown: object = None
         self._revealed: Reveal | None = None
-        state.watch(lambda now: pinned.setVisible(now.pinned is not None), "pinned")
+        state.watch(lambda now: baseline.setVisible(now.baseline is not None), "baseline")
         state.watch(lambda now: None if now.stepping else self.canvas.setFocus(), "stepping")
         state.watch(self._fit_or_reveal, "background", "reveal")
         state.watch(self._keep_track_in_view, "background")

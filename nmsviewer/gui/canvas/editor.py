@@ -11,7 +11,7 @@ from nmsviewer.gui.render.figure import paint_figure
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.shapes import shared_box
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Dataset, Settings
@@ -28,24 +28,26 @@ _ALL_EDGES = (True,) * 4
 _NO_EDGES = (False,) * 4
 _MOST_OVERLAPS = 8
 _FIELDS = {"candidate": "boxes", "object": "objects"}
-Item = SceneBox | SceneObject
+SceneItem = SceneBox | SceneObject
 Edges = tuple[bool, ...]
 """Whether each of x1, y1, x2 and y2 follows the pointer. If none does, the box turns."""
 
 
-def items_of(now: Snapshot, kind: str) -> tuple[Item, ...]:
+def items_of(now: Snapshot, kind: str) -> tuple[SceneItem, ...]:
     """Return the scene's candidates or its objects, by a `Selection`'s kind."""
     return getattr(now.scene, _FIELDS[kind]) if now.scene else ()
 
 
-def selected_item(now: Snapshot) -> Item | None:
+def selected_item(now: Snapshot) -> SceneItem | None:
     """Return the scene's selected candidate or object, if there is one."""
     if now.selected and now.selected.row < len(items := items_of(now, now.selected.kind)):
         return items[now.selected.row]
     return None
 
 
-def put_item(state: State, place: Selection, item: Item | None, gesture: object = None) -> None:
+def put_item(
+    state: State, place: Selection, item: SceneItem | None, gesture: object = None
+) -> None:
     """Replace a candidate or an object, add one at the end or, with None, delete one."""
     scene, items = state.now.scene, items_of(state.now, place.kind)
     assert scene is not None
@@ -84,7 +86,7 @@ def select_next(state: State, by: int) -> None:
     state.set(selected=order[(place + by) % len(order)])
 
 
-def _new_item(now: Snapshot, box: Box) -> tuple[Selection, Item]:
+def _new_item(now: Snapshot, box: Box) -> tuple[Selection, SceneItem]:
     """Return the place and the fields of a new box of the kind that is being drawn."""
     items = items_of(now, now.draws)
     label = items[-1].label if items else 0
@@ -95,7 +97,7 @@ def _new_item(now: Snapshot, box: Box) -> tuple[Selection, Item]:
 @dataclass(frozen=True, eq=False)
 class _Drag:
     place: Selection
-    original: Item
+    original: SceneItem
     edges: Edges
     start: QPointF
 
@@ -212,7 +214,7 @@ def _label_overlaps(
         painter.label(place, text, FAINT_LABEL, centred=True)
 
 
-def _unturned_boxes(items: tuple[Item, ...]) -> Array:
+def _unturned_boxes(items: tuple[SceneItem, ...]) -> Array:
     return np.array([item.box for item in items], float).reshape(-1, 4)
 
 
@@ -220,24 +222,24 @@ def _centre(box: Box) -> QPointF:
     return QPointF(box[0] + box[2], box[1] + box[3]) / 2
 
 
-def _turning(item: Item) -> QTransform:
+def _turning(item: SceneItem) -> QTransform:
     return QTransform().rotate(item.angle)
 
 
-def _unturned(item: Item, point: QPointF) -> tuple[float, float]:
+def _unturned(item: SceneItem, point: QPointF) -> tuple[float, float]:
     """Return where a point would be if it were turned back with the box."""
     centre = _centre(item.box)
     back = centre + _turning(item).transposed().map(point - centre)
     return back.x(), back.y()
 
 
-def _turned(item: Item, start: QPointF, end: QPointF) -> Item:
+def _turned(item: SceneItem, start: QPointF, end: QPointF) -> SceneItem:
     centre = _centre(item.box)
     clockwise = QLineF(centre, end).angleTo(QLineF(centre, start))
     return replace(item, angle=(round(item.angle + clockwise) + 180) % 360 - 180)
 
 
-def _moved(item: Item, edges: Edges, by: QPointF) -> Item:
+def _moved(item: SceneItem, edges: Edges, by: QPointF) -> SceneItem:
     resized = bool(item.angle) and edges != _ALL_EDGES
     if resized:
         by = _turning(item).transposed().map(by)

@@ -11,7 +11,7 @@ from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.shapes import shared_box, shared_polygon
 from nmsviewer.gui.render.viewport import Background
-from nmsviewer.gui.state.selection import Explanation
+from nmsviewer.gui.state.results import BoxExplanation
 from nmsviewer.model import Array
 from nmsviewer.model.geometry import box_area
 from nmsviewer.present.figure import Rect
@@ -49,7 +49,7 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 16, 9
 class Evidence:
     """What is drawn with an explanation's subject."""
 
-    explanation: Explanation
+    explanation: BoxExplanation
     object: int
     """The object that it found, missed or lies on, or -1."""
     other: int
@@ -62,7 +62,7 @@ class Evidence:
     """The other object whose box removed a miss's candidate, or -1."""
 
 
-def evidence_for(explanation: Explanation, *, closest_call: bool) -> Evidence:
+def evidence_for(explanation: BoxExplanation, *, closest_call: bool) -> Evidence:
     """Return the evidence. With `closest_call`, even a box that is simply kept gets a partner."""
     result, subject, gt = explanation.result, explanation.subject, explanation.object
     other, role, is_error = explanation.suppressor, "by ", explanation.missed

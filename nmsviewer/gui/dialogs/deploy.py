@@ -12,7 +12,7 @@ from nmsviewer.deploy.model_export import ModelExport, export_model
 from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.models import model_names
+from nmsviewer.gui.state.opened import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
@@ -56,7 +56,7 @@ class DeployDialog(ui.Dialog):
         self.setLayout(ui.column(top, (self._code, 1), (self._model, 1), margin=12, spacing=8))
         self._first_target = "sahi" if _fits_sahi(state.now.loaded) else next(iter(TARGETS))
         state.watch(self._show_target, _TARGET)
-        state.watch(self._name_side, "loaded", "pinned")
+        state.watch(self._name_side, "loaded", "baseline")
 
     def offer(self, *, model: bool) -> None:
         """Turn to the form for the user's model, or away from it to the code."""
@@ -64,8 +64,8 @@ class DeployDialog(ui.Dialog):
             self._state.set({_TARGET: _MODEL if model else self._first_target})
 
     def _name_side(self, now: Snapshot) -> None:
-        name = model_names(now.pinned_dataset, now.dataset)[1] if now.models else "current"
-        self._side.setText(f"For B ({name}). To export A, press Swap." if now.pinned else "")
+        name = model_names(now.baseline_dataset, now.dataset)[1] if now.models else "current"
+        self._side.setText(f"For B ({name}). To export A, press Swap." if now.baseline else "")
 
     def _show_target(self, now: Snapshot) -> None:
         self._target.show_value(now[_TARGET])

@@ -17,14 +17,14 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import ROOT, Index, Role, TableView, ViewColumn
+from nmsviewer.gui.widgets.table import ROOT, DataRole, Index, TableView, ViewColumn
 from nmsviewer.present.looks import THEMES, Theme
 from nmsviewer.present.tables import agreement_table
 
 _NAME_WIDTH = 110
 
 
-class _Model(QAbstractTableModel):
+class _MatrixModel(QAbstractTableModel):
     counts: Mapping[tuple[int, int], int] = {}
     """By row and column, for the cells that are not empty."""
     names: Sequence[str] = ()
@@ -37,20 +37,20 @@ class _Model(QAbstractTableModel):
     columnCount = rowCount
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
-        if role == Role.ToolTipRole:
+        if role == DataRole.ToolTipRole:
             return tooltip(self.names[section])
-        return self.names[section] if role == Role.DisplayRole else None
+        return self.names[section] if role == DataRole.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> object:
         gt, detected = index.row(), index.column()
         number = self.counts.get((gt, detected), 0)
-        if role == Role.DisplayRole:
+        if role == DataRole.DisplayRole:
             return str(number or "")
-        if role == Role.TextAlignmentRole:
+        if role == DataRole.TextAlignmentRole:
             return Qt.AlignmentFlag.AlignCenter
-        if role == Role.ToolTipRole:
+        if role == DataRole.ToolTipRole:
             return tooltip(f"{self.names[gt]} detected as {self.names[detected]}: {number:,}")
-        if role == Role.BackgroundRole and number:
+        if role == DataRole.BackgroundRole and number:
             colour = self.theme.accent if gt == detected else self.theme.second
             return faded(colour, 0.15 + 0.5 * float(np.log1p(number) / np.log1p(self.most)))
         return None
@@ -58,7 +58,7 @@ class _Model(QAbstractTableModel):
 
 class _UprightNames(QHeaderView):
     def paintSection(self, painter: QPainter, rect: QRect, section: int) -> None:
-        name = str(self.model().headerData(section, self.orientation(), Role.DisplayRole))
+        name = str(self.model().headerData(section, self.orientation(), DataRole.DisplayRole))
         name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, rect.height() - 8)
         painter.save()
         painter.translate(rect.bottomLeft())
@@ -79,7 +79,7 @@ class ConfusionView(QTableView):
     def __init__(self) -> None:
         super().__init__(wordWrap=False)
         self.setTabKeyNavigation(False)
-        self._model = _Model(self)
+        self._model = _MatrixModel(self)
         ui.named(self, "confusion", "Confusion matrix")
         self.setHorizontalHeader(_UprightNames(Qt.Orientation.Horizontal, self))
         self.setModel(self._model)

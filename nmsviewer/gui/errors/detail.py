@@ -14,8 +14,7 @@ from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.results import ImageResult
-from nmsviewer.gui.state.selection import explain
+from nmsviewer.gui.state.results import ImageResult, explain
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui

@@ -94,7 +94,7 @@ def _find(now: Snapshot) -> Findings:
         other = _findings_of(reference).items
     except InputError:  # those settings were refused, so there is nothing to compare with
         return findings
-    if now.pinned:
+    if now.baseline:
         return replace(findings, items=findings.items.against(other), against="A")
     return replace(findings, items=findings.items.since(other), against="before")
 

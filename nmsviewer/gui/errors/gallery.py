@@ -23,7 +23,7 @@ from nmsviewer.gui.errors.items import Item, Items, Shift
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.table import Index, Role
+from nmsviewer.gui.widgets.table import DataRole, Index
 from nmsviewer.model import Array
 from nmsviewer.present.looks import THEMES
 
@@ -39,7 +39,7 @@ _OWN_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 """Elsewhere in the window, these change the image."""
 
 
-class _Model(QStringListModel):
+class _CropsModel(QStringListModel):
     """Its strings are empty. They let Qt count 100,000 rows in a layout without calling Python."""
 
     _items: Items | None = None
@@ -50,11 +50,11 @@ class _Model(QStringListModel):
         return self._items[int(self.order[row])]
 
     def data(self, index: Index, role: int = 0) -> object:
-        if role not in (Role.DisplayRole, Role.ToolTipRole) or not index.isValid():
+        if role not in (DataRole.DisplayRole, DataRole.ToolTipRole) or not index.isValid():
             return None
         item = self.item(index.row())
         text = f"{item.title}: {item.cause.title}, in {item.info.name}"
-        return tooltip(text) if role == Role.ToolTipRole else text
+        return tooltip(text) if role == DataRole.ToolTipRole else text
 
     def replace(self, items: Items | None, order: Array) -> None:
         """Show other items. Rows come and go at the end, since a reset would scroll to the top."""
@@ -89,7 +89,7 @@ class Gallery(QListView):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state, self._model, self._empty_text = state, _Model(self), ""
+        self._state, self._model, self._empty_text = state, _CropsModel(self), ""
         self._replacing = False
         self._small = QFont(self.font())
         self._small.setPointSizeF(0.9 * self.font().pointSizeF())

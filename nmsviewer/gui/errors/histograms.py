@@ -5,8 +5,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 
-from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.theme import faded
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array
 
 _BARS = 20

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nmsviewer.diagnosis.errors import Errors
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.model import Array, Dataset, ImageInfo
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.geometry import polygon_area, smallest_rectangles

@@ -42,7 +42,7 @@ class FindingsPage(Panel):
         self.open_crops = open_crops
         self.follow(self.refresh, FINDINGS, "class_filter", "theme")
 
-    def set_parts(self, *parts: ui.Item) -> None:
+    def set_parts(self, *parts: ui.Part) -> None:
         """Lay the page out, from top to bottom."""
         self.setLayout(layout := ui.column(*parts))
         layout.setContentsMargins(0, 8, 0, 0)
@@ -168,7 +168,7 @@ class _HistogramPage(FindingsPage):
     """A histogram over a line that describes it, or the bar that is pointed at."""
 
     def __init__(
-        self, state: State, open_crops: OpenCrops, histogram: Histogram, hint: str, *above: ui.Item
+        self, state: State, open_crops: OpenCrops, histogram: Histogram, hint: str, *above: ui.Part
     ) -> None:
         super().__init__(state, open_crops)
         self._histogram = histogram

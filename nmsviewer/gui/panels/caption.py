@@ -34,7 +34,7 @@ _BOX = np.array([[3, 3, _WIDTH - 3, _HEIGHT - 3]])
 _LONGEST_NAME = 24
 
 
-class Key(QWidget):
+class CountsKey(QWidget):
     """Counts the outcomes of the image on show, for the class in the class menu."""
 
     def __init__(self) -> None:
@@ -210,7 +210,7 @@ def _find_remedies(now: Snapshot) -> list[Remedy]:
     about = now.explanation
     assert about
     image = about.result.run  # its settings may still be those from before a change
-    dataset = now.pinned_dataset if about.selection.pinned else now.dataset
+    dataset = now.baseline_dataset if about.selection.on_baseline else now.dataset
     run = Run(dataset, image.settings, image.scoring)
     return remedies(run, now.image, about.object, now.goal, now.class_filter)
 
@@ -224,7 +224,7 @@ class Caption(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._key, self._hint = Key(), ui.ElidedLabel("hint")
+        self._key, self._hint = CountsKey(), ui.ElidedLabel("hint")
         self._text = ui.label(wrap=True, name="explanation")
         self._text.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._pages = QStackedWidget()
@@ -270,5 +270,5 @@ class Caption(Panel):
 
     def _apply(self, remedy: Remedy) -> None:
         now = self.state.now
-        of_another_model = now.models and now.selected and now.selected.pinned
+        of_another_model = now.models and now.selected and now.selected.on_baseline
         self.state.adopt(remedy.settings, remedy.scoring, "A" if of_another_model else "B")

@@ -8,7 +8,7 @@ from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flicke
 from nmsviewer.evaluation.causes import MISS, MISS_CAUSES
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.gui.canvas.boxes import shown_classes
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import FATE_TITLES
@@ -152,7 +152,7 @@ class CandidateTable(Panel):
 
     def _mark(self, now: Snapshot, *, scroll: bool = True) -> None:
         result, selection = now.table_result, now.selected
-        of_another_model = now.models and selection and selection.pinned
+        of_another_model = now.models and selection and selection.on_baseline
         if result and selection and selection.kind == "candidate" and not of_another_model:
             self._table.mark(result.candidate_at(selection.row), scroll=scroll)
         else:

@@ -11,13 +11,13 @@ from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Curve, Run
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.io import scenes
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_threshold
@@ -67,11 +67,11 @@ class _PrecisionRecall:
 
 
 class PrecisionRecallPlot(Plot):
-    """The PR curves of the `current` and the `pinned` settings, faint past the threshold."""
+    """The PR curves of the `current` and the `baseline` settings, faint past the threshold."""
 
     def __init__(self) -> None:
         super().__init__("pr curve", "Precision against recall", "Recall", "Precision")
-        self.pinned, self.current = _PrecisionRecall(self), _PrecisionRecall(self)
+        self.baseline, self.current = _PrecisionRecall(self), _PrecisionRecall(self)
         self._key = self.add_key()
         self.setRange(xRange=(0, 1.02), yRange=(0, 1.04), padding=0)
         for side in ("left", "bottom"):
@@ -81,7 +81,7 @@ class PrecisionRecallPlot(Plot):
         """Take a theme's colours."""
         super().set_theme(theme)
         self.current.paint_in(theme.accent, theme, "o")
-        self.pinned.paint_in(theme.second, theme, "s")
+        self.baseline.paint_in(theme.second, theme, "s")
 
     def show_key(self, comparing: bool) -> None:
         """Name the lines or, while comparing, the two sides."""
@@ -178,7 +178,7 @@ class MetricTiles(Panel):
         self._covers.setText(covers[0].upper() + covers[1:])
         self._titles["AP"].setText(metric_title("AP", scoring, mean=chosen is None))
         by_side = {side: run.evaluation.of_class(chosen) for side, run in result.items()}
-        metrics, pinned = by_side.get("B", {}), by_side.get("A", {})
+        metrics, baseline = by_side.get("B", {}), by_side.get("A", {})
         shown = lesson.shown_metrics if (lesson := now.as_lesson) else scenes.METRICS
         for column, name in enumerate(_TILES):
             self._grid.setColumnStretch(
@@ -187,9 +187,9 @@ class MetricTiles(Panel):
             self._titles[name].setVisible(name in shown)
             self._values[name].setVisible(name in shown)
             self._values[name].setText(format_cell(metrics.get(name)))
-            self._show_change(self._changes[name], metrics.get(name), pinned.get(name))
-            self._changes[name].setVisible(bool(pinned) and name in shown)
-        kept, objects = _counts(metrics, pinned) if result else (" ", "")
+            self._show_change(self._changes[name], metrics.get(name), baseline.get(name))
+            self._changes[name].setVisible(bool(baseline) and name in shown)
+        kept, objects = _counts(metrics, baseline) if result else (" ", "")
         self._kept.setText(kept)
         self._objects.setText(objects)
         for line in (self._kept, self._objects):
@@ -215,11 +215,11 @@ class MetricTiles(Panel):
         ui.set_role(line, "muted" if not change else "good" if change > 0 else "bad")
 
 
-def _counts(metrics: Mapping[str, Any], pinned: Mapping[str, Any]) -> tuple[str, str]:
+def _counts(metrics: Mapping[str, Any], baseline: Mapping[str, Any]) -> tuple[str, str]:
     """Return the kept boxes and the objects as sums, each term with any change from A."""
 
     def term(title: str, count: Callable[[Mapping[str, Any]], int]) -> str:
-        change = int(count(metrics) - count(pinned)) if pinned else 0
+        change = int(count(metrics) - count(baseline)) if baseline else 0
         return f"{title} {int(count(metrics)):,}" + (f" ({change:+,})" if change else "")
 
     tp, fp, fn = (term(name.upper(), itemgetter(name)) for name in ("tp", "fp", "fn"))
@@ -251,7 +251,7 @@ class Curves(Panel):
 
     def _draw(self, now: Snapshot) -> None:
         result, label = now[METRICS] or {}, now.class_filter
-        for side, line in (("A", self._curve.pinned), ("B", self._curve.current)):
+        for side, line in (("A", self._curve.baseline), ("B", self._curve.current)):
             curve, point, score = None, None, now.settings.score
             if run := result.get(side):
                 curve, point = run.ranked.curve(label), _point(run, label)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.models import model_names
+from nmsviewer.gui.state.opened import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
@@ -34,7 +34,7 @@ def model_button(ask: Callable[[str], None]) -> QPushButton:
     return button
 
 
-class Sides(Panel):
+class SidesStrip(Panel):
     """Names each side's model and settings, with the buttons that change A."""
 
     def __init__(self, state: State, ask: Callable[[str], None], swap: Callable[[], None]) -> None:
@@ -48,17 +48,17 @@ class Sides(Panel):
         pairs = zip(self._letters, self._lines, strict=True)
         lines = ui.column(*(ui.row(letter, (line, 1)) for letter, line in pairs), spacing=0)
         self.setLayout(ui.row((lines, 1), *buttons, self._copy, margin=6))
-        self.follow(self._show, "loaded", "settings", "pinned", "theme")
+        self.follow(self._show, "loaded", "settings", "baseline", "theme")
 
     def _copy_to_a(self) -> None:
-        self.state.edit(pinned=self.state.now.settings)
+        self.state.edit(baseline=self.state.now.settings)
 
     def _show(self, now: Snapshot) -> None:
-        if now.pinned is None:
+        if now.baseline is None:
             return
-        names = model_names(now.pinned_dataset, now.dataset)
+        names = model_names(now.baseline_dataset, now.dataset)
         for line, name, settings in zip(
-            self._lines, names, (now.pinned, now.settings), strict=True
+            self._lines, names, (now.baseline, now.settings), strict=True
         ):
             by_class = "by class" if settings.class_score or settings.class_iou else ""
             line.setText(" · ".join(filter(None, (name, describe_method(settings), by_class))))
@@ -66,8 +66,8 @@ class Sides(Panel):
             if letter.styleSheet() != (sheet := f"color: {colour}"):
                 letter.setStyleSheet(sheet)
         self._other.setVisible(now.loaded.source is not None)
-        suits_a = _suits(now.pinned_dataset, now.settings)
-        self._copy.setEnabled(suits_a and now.pinned != now.settings)
+        suits_a = _suits(now.baseline_dataset, now.settings)
+        self._copy.setEnabled(suits_a and now.baseline != now.settings)
         self._copy.setToolTip(_COPY if suits_a else "B's settings need upright boxes, unlike A's.")
 
 

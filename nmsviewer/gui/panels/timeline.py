@@ -23,7 +23,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.selection import object_of_track
+from nmsviewer.gui.state.results import object_of_track
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import icon

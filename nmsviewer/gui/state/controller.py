@@ -13,8 +13,7 @@ from PySide6.QtCore import QObject, QRectF, QTimer
 from nmsviewer.gui.render.viewport import Background, load_background
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.metrics import METRICS
-from nmsviewer.gui.state.results import ImageRunner
-from nmsviewer.gui.state.selection import explain, object_of_track
+from nmsviewer.gui.state.results import ImageRunner, explain, object_of_track
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker, describe
@@ -102,7 +101,7 @@ class Controller(QObject):
 
         self._result_worker.cancelled.connect(self._give_up)
         state.watch(self._update_background, "current")
-        state.watch(self._update_result, "current", "settings", "scoring_in_force", "pinned")
+        state.watch(self._update_result, "current", "settings", "scoring_in_force", "baseline")
         state.watch(self._update_explanation, "result", "hovered", "selected", "track")
         state.watch(self._update_tables, "result", "playing")
         state.on_settled = self._run_wanted
@@ -161,8 +160,8 @@ class Controller(QObject):
 
     def _find(self, now: Snapshot) -> Iterator[dict[str, Any]]:
         """Yield the result. A next frame's pixels and explanation come with it, or boxes blink."""
-        choices = now.settings, now.scoring_in_force, now.pinned
-        for result in self._image_runner.run(now.current, *choices, now.pinned_current):
+        choices = now.settings, now.scoring_in_force, now.baseline
+        for result in self._image_runner.run(now.current, *choices, now.baseline_current):
             found: dict[str, Any] = {"result": result}
             if now.between_frames:
                 followed = object_of_track(now.current, now.track)

@@ -1,4 +1,4 @@
-"""Load paths into what the window should show, and a project as far as its files still exist.
+"""Load paths into what the window should show: data, a second model, or what is left of a project.
 
 This imports no Qt, so it runs before Qt starts.
 """
@@ -8,14 +8,78 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from nmsviewer.gui.state.models import Models, load_asking, no_data
+import numpy as np
+
+from nmsviewer.evaluation.align import align
+from nmsviewer.io import load_source
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.open import Contents, open_paths
 from nmsviewer.io.project import Against, Project, saved_kind
 from nmsviewer.io.scenes import open_lesson
-from nmsviewer.model import AmbiguousInput, Classes, Dataset, InputError, Settings, Source
+from nmsviewer.model import (
+    AmbiguousInput,
+    Candidates,
+    Classes,
+    Dataset,
+    ImageInfo,
+    InputError,
+    Settings,
+    Source,
+)
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.source import PATH_FIELDS, ClassMap
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    """The datasets of A, the baseline, and of B: aligned, and each as it was read."""
+
+    a: Dataset
+    b: Dataset
+    a_alone: Dataset
+    b_alone: Dataset
+
+    @classmethod
+    def of(cls, a: Dataset, b: Dataset) -> Self:
+        """Return the two aligned. B's notices gain those that only A has."""
+        if {image.name for image in a.images}.isdisjoint(image.name for image in b.images):
+            cause = "The two models cannot be compared: they have no image in common"
+            raise InputError(cause, code="no_common_image")
+        aligned_a, aligned_b = align(a, b)
+        of_a = [replace(one, cause=f"A: {one.cause}") for one in a.notices if one not in b.notices]
+        return cls(aligned_a, replace(aligned_b, notices=(*aligned_b.notices, *of_a)), a, b)
+
+    @classmethod
+    def load(cls, against: Source, b: Dataset) -> Self:
+        """Load the model of `against` as A, with the truth, images and options of `b`."""
+        return cls.of(load_beside(against, b), b)
+
+
+def no_data(source: Source | None = None) -> Dataset:
+    """Return what the window holds while no file is loaded: one blank image."""
+    none = Candidates.ranked(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(2, np.int64))
+    return Dataset((ImageInfo("", 0),), Classes((), ()), none, source=source)
+
+
+def load_asking(source: Source) -> Dataset:
+    """Load `source`. An `AmbiguousInput` then carries `source`, for a form to start from."""
+    try:
+        return load_source(source)
+    except AmbiguousInput as question:
+        question.source = source
+        raise
+
+
+def load_beside(model: Source, dataset: Dataset) -> Dataset:
+    """Load the candidates of `model` with the truth, images and options of `dataset`."""
+    return load_asking((dataset.source or Source()).with_model(model))
+
+
+def model_names(a: Dataset, b: Dataset) -> tuple[str, str]:
+    """Return names that tell A's model from B's, which are empty if no file names them."""
+    of_a, of_b = a.source or Source(), b.source or Source()
+    return of_a.model_name(of_b.candidates), of_b.model_name(of_a.candidates)
+
 
 BASELINE = "baseline"
 """The name of A's candidates in `Missing.paths`. The other names are fields of `Source`."""
@@ -165,12 +229,12 @@ def load_project(project: Project, file: Path | None, *answers: Source) -> Opene
         dataset, models = no_data(missing.remaining), None
         if missing.remaining.paths:  # such as YOLO labels, which cannot do without their images
             missing = replace(missing, problem=error.cause)
-    of_a, pinned = project.against or (None, None)
+    of_a, baseline = project.against or (None, None)
     if of_a and models is None:
-        missing, pinned = replace(missing, against=project.against), None
+        missing, baseline = replace(missing, against=project.against), None
     changes = {name: getattr(project, name) for name in ("settings", "scoring", "goal", "marks")}
     image = next((i for i, info in enumerate(dataset.images) if info.name == project.image), 0)
-    changes |= {"image": image, "project": file, "models": models, "pinned": pinned}
+    changes |= {"image": image, "project": file, "models": models, "baseline": baseline}
     return Opened(dataset, changes | {"missing": missing if missing.paths else None}, file)
 
 
@@ -184,10 +248,10 @@ def _load_remaining(missing: Missing) -> tuple[Dataset, Models | None]:
 
 def _answered(project: Project, answer: Source) -> Project:
     """Return `project` read as `answer` says, whether the question was about A or about B."""
-    of_a, pinned = project.against or (None, None)
-    if of_a and pinned and answer.candidates == of_a.candidates != project.source.candidates:
+    of_a, baseline = project.against or (None, None)
+    if of_a and baseline and answer.candidates == of_a.candidates != project.source.candidates:
         source = answer.with_model(project.source)
-        return replace(project, source=source, against=Against(answer, pinned))
+        return replace(project, source=source, against=Against(answer, baseline))
     return replace(project, source=answer)
 
 

@@ -1,10 +1,10 @@
-"""Suppress and match the image on show, for B and for A."""
+"""The result of NMS on the image on show, for B and for A, and what it says of a selected box."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.gui.render.density import warm_up
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
+from nmsviewer.present.explain_box import explain_box
+from nmsviewer.present.explain_errors import explain_match, explain_miss
 from nmsviewer.suppression import can_raise_score, suppress
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
@@ -32,7 +34,7 @@ class ImageResult:
     """The outcome was cut from an earlier one at a lower score, which `seconds` timed."""
     matches: Matches | None = None
     """None without ground truth, and in a first result that does not wait for them."""
-    pinned: "ImageResult | None" = None
+    baseline: "ImageResult | None" = None
     unmatched: Array | None = None
     """While A is another model: whether each kept box has none like it on the other side."""
 
@@ -124,7 +126,7 @@ class ImageRunner:
     """Suppresses and matches one image, reusing what it can of the last run."""
 
     def __init__(self) -> None:
-        self._current, self._pinned = _Suppressor(), _Suppressor()
+        self._current, self._baseline = _Suppressor(), _Suppressor()
         self._first = True
 
     def run(
@@ -132,8 +134,8 @@ class ImageRunner:
         image: Dataset,
         settings: Settings,
         scoring: Scoring,
-        pinned: Settings | None,
-        pinned_image: Dataset | None = None,
+        baseline: Settings | None,
+        baseline_image: Dataset | None = None,
     ) -> Iterator[ImageResult]:
         """Yield the image's result. The first call yields one without matches before that."""
         result = self._current.result(image, settings, scoring)
@@ -141,12 +143,12 @@ class ImageRunner:
         if self._first:  # show the boxes while the matching is still being compiled
             self._first = False
             yield result
-        of_a = pinned_image or image
+        of_a = baseline_image or image
         with blaming("A"):
-            other = _matched(self._pinned.result(of_a, pinned, scoring)) if pinned else None
+            other = _matched(self._baseline.result(of_a, baseline, scoring)) if baseline else None
         if other and of_a is not image:
             result, other = _beside(result, other.run), _beside(other, result.run)
-        yield replace(_matched(result), pinned=other)
+        yield replace(_matched(result), baseline=other)
 
 
 @contextmanager
@@ -171,3 +173,81 @@ def _matched(result: ImageResult) -> ImageResult:
     if result.dataset.truth is None:
         return result
     return replace(result, matches=result.run.matches)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A box of the current image, by its position in the input, which no setting changes."""
+
+    kind: str
+    """Either `candidate` or `object`."""
+    row: int
+    on_baseline: bool = False
+    """Whether the box was picked on A's canvas, while comparing."""
+
+
+@dataclass(frozen=True, eq=False)
+class BoxExplanation:
+    """The sentences about a selection, and the boxes that they speak of."""
+
+    result: ImageResult
+    selection: Selection
+    text: str
+    subject: int
+    """The candidate in question, or -1."""
+    suppressor: int
+    """The candidate that removed the subject, or -1."""
+    object: int
+    """The row of the object concerned, or -1."""
+    suppressed: Array = field(default_factory=lambda: np.zeros(0, int))
+    """The candidates that the subject removed or decayed."""
+    missed: bool = False
+
+
+def object_of_track(image: Dataset, track: int | None) -> Selection | None:
+    """Return a track's object in a dataset of one frame, if it is there."""
+    if track is None or image.truth is None:
+        return None
+    rows = np.flatnonzero(image.truth.tracks == track).tolist()
+    return Selection("object", rows[0]) if rows else None
+
+
+def explain(result: ImageResult, selection: Selection) -> BoxExplanation | None:
+    """Return the explanation of a selection, or None if the result has no such box."""
+    side = result.baseline if selection.on_baseline else result
+    explain_kind = _explain_object if selection.kind == "object" else _explain_candidate
+    explanation = explain_kind(side, selection) if side else None
+    if explanation and result.baseline:
+        return replace(
+            explanation, text=f"{'A' if selection.on_baseline else 'B'}: {explanation.text}"
+        )
+    return explanation
+
+
+def _explain_candidate(result: ImageResult, selection: Selection) -> BoxExplanation | None:
+    candidate = result.candidate_at(selection.row)
+    if candidate is None:
+        return None
+    settings, outcome, gt = result.run.settings, result.outcome, -1
+    text, *decays = explain_box(result.dataset, settings, outcome, candidate).split("\n")
+    position = result.position_of(candidate)
+    if position is not None and result.matches:
+        text += " " + explain_match(result.run, position)
+        gt = int(result.matches.object[position])
+    text = "\n".join([text, *decays])
+    suppressed = np.flatnonzero(outcome.by == candidate)
+    return BoxExplanation(
+        result, selection, text, candidate, int(outcome.by[candidate]), gt, suppressed
+    )
+
+
+def _explain_object(result: ImageResult, selection: Selection) -> BoxExplanation | None:
+    matches, gt = result.matches, selection.row
+    if matches is None or gt >= len(matches.missed):
+        return None
+    diagnosis, missed = result.run.diagnosis, bool(matches.missed[gt])
+    text = explain_miss(result.run, gt)
+    position = matches.found_by[gt]
+    subject = result.outcome.keep[position] if position >= 0 else diagnosis.candidate[gt]
+    suppressor = -1 if diagnosis.culprit[gt] == subject else diagnosis.culprit[gt]
+    return BoxExplanation(result, selection, text, int(subject), int(suppressor), gt, missed=missed)

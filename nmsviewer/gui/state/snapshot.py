@@ -8,10 +8,8 @@ from typing import Any, cast
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.fields import Field, T
-from nmsviewer.gui.state.models import Models, no_data
-from nmsviewer.gui.state.opened import Missing
-from nmsviewer.gui.state.results import ImageResult
-from nmsviewer.gui.state.selection import Explanation, Selection
+from nmsviewer.gui.state.opened import Missing, Models, no_data
+from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection
 from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
 from nmsviewer.io.scenes import Lesson
@@ -30,7 +28,7 @@ _NO_RUN = Run(NOTHING)
 
 NO_WORDS = Lesson("", "", "", Scene(), Settings(), Scoring())
 
-SETTINGS_OF = {"A": "pinned", "B": "settings"}
+SETTINGS_OF = {"A": "baseline", "B": "settings"}
 """The field that holds each side's settings."""
 
 WORKSPACES = {
@@ -91,7 +89,7 @@ class Document:
     models: Models | None = None
     """While A is another model, both. `loaded` is then their `b`."""
     settings: Settings = field(default_factory=Settings)
-    pinned: Settings | None = None
+    baseline: Settings | None = None
     """While comparing, the settings of A. `settings` are then those of B."""
     scoring: Scoring = field(default_factory=Scoring)
     """As it was chosen, which may leave the cap and the clipping to the data."""
@@ -119,9 +117,9 @@ class Document:
         return self._portable(self.settings, of_a=False)
 
     @property
-    def saved_pinned(self) -> Settings | None:
+    def saved_baseline(self) -> Settings | None:
         """Like `saved_settings`, for A."""
-        return self.pinned and self._portable(self.pinned, of_a=True)
+        return self.baseline and self._portable(self.baseline, of_a=True)
 
     def _portable(self, settings: Settings, *, of_a: bool) -> Settings:
         if {*settings.only_classes} == {*classes_that_count(self.loaded)}:  # the data's choice
@@ -144,8 +142,8 @@ class Document:
         """
         if (source := self.loaded.source) is None:
             return None
-        pinned, of_a = self.saved_pinned, self.models.a.source if self.models else None
-        against = Against(of_a, pinned) if pinned else None
+        baseline, of_a = self.saved_baseline, self.models.a.source if self.models else None
+        against = Against(of_a, baseline) if baseline else None
         if missing := self.missing:
             source, against = missing.whole_source(source), missing.against or against
         settings = self.saved_settings
@@ -222,9 +220,9 @@ class Results:
     """The image on show."""
     scope: Dataset = NOTHING
     """What the metrics describe: `dataset` or `current`."""
-    pinned_dataset: Dataset = NOTHING
+    baseline_dataset: Dataset = NOTHING
     """`dataset` for A. Unless A is another model, it is the very same object, as is the next."""
-    pinned_current: Dataset = NOTHING
+    baseline_current: Dataset = NOTHING
     scoring_in_force: Scoring = _NO_RUN.scoring
     """`scoring`, with the cap and the clipping decided on all of `loaded`."""
     runs: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
@@ -236,7 +234,7 @@ class Results:
     result: ImageResult | None = None
     table_result: ImageResult | None = None
     """`result`, changing less often: tables take longer to repaint than the canvas."""
-    explanation: Explanation | None = None
+    explanation: BoxExplanation | None = None
     step_view: StepView | None = None
     activities: Mapping[object, Activity] = field(default_factory=dict)
     message: Message | None = None

@@ -6,14 +6,14 @@ from typing import Any
 
 from nmsviewer.evaluation import Run, prepare
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
 
 _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
-_CHOSEN = ("settings", "scoring", "goal", "pinned", "models", "layers", "all_images")
+_CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
 """What goes along to other data, unless that brings its own."""
 _OF_THE_DATA = (
     *("image", "image_order", "track", "class_filter", "hidden", "marks", "message"),
@@ -125,7 +125,7 @@ class State:
 
     def _learn(self, loaded: Dataset, changes: dict[str, Any]) -> None:
         self._before_learn = self._before_learn or (self.now, self._history)
-        alone = {"workspace": "learn", "models": None, "pinned": None}
+        alone = {"workspace": "learn", "models": None, "baseline": None}
         self._start(loaded, changes | alone, _History())
 
     def _start(self, loaded: Dataset, changes: dict[str, Any], history: _History) -> None:
@@ -186,14 +186,14 @@ class State:
         if origin:
             values = origin.pop()
             # Undo changes A's settings, but never switches the comparison on or off.
-            if not (self.now.pinned and values.get("pinned")):
-                values.pop("pinned", None)
+            if not (self.now.baseline and values.get("baseline")):
+                values.pop("baseline", None)
             destination.append(self._undoable(values))
             self.gesture = None
             self.set(**values)
 
     def _undoable(self, changes: dict[str, Any]) -> dict[str, Any]:
-        return _values(self.now, *_UNDOABLE, *changes.keys() & {"pinned"})
+        return _values(self.now, *_UNDOABLE, *changes.keys() & {"baseline"})
 
 
 def _values(owner: object, *names: str) -> dict[str, Any]:
@@ -225,9 +225,9 @@ def _default_classes(new: Snapshot) -> dict[str, Any]:
 def _shared_with_a(new: Snapshot) -> dict[str, Any]:
     """Give A the classes that count for B, or their metrics would not compare."""
     counting = new.settings.only_classes
-    if new.pinned is None or new.pinned.only_classes == counting:
+    if new.baseline is None or new.baseline.only_classes == counting:
         return {}
-    return {"pinned": replace(new.pinned, only_classes=counting)}
+    return {"baseline": replace(new.baseline, only_classes=counting)}
 
 
 def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
@@ -239,25 +239,25 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     other_classes = new.settings.only_classes != old.settings.only_classes
     if loaded is not old.loaded or new.models is not old.models or other_classes:
         dataset = prepare(loaded, new.settings)[0]
-        follows["dataset"] = follows["pinned_dataset"] = dataset
+        follows["dataset"] = follows["baseline_dataset"] = dataset
         if new.models:
-            follows["pinned_dataset"] = prepare(new.models.a, new.settings)[0]
+            follows["baseline_dataset"] = prepare(new.models.a, new.settings)[0]
     if loaded is not old.loaded or new.scoring != old.scoring:
         follows["scoring_in_force"] = scoring_for(loaded, new.scoring)
-    of_a = follows.get("pinned_dataset", old.pinned_dataset)
+    of_a = follows.get("baseline_dataset", old.baseline_dataset)
     if dataset.classes != old.dataset.classes or other_classes:
         follows |= {"hidden": frozenset(), "class_filter": None}
     elif (chosen := new.class_filter) != old.class_filter:
         others = frozenset(range(len(dataset.classes))) - {chosen}
         follows["hidden"] = frozenset() if chosen is None else others
-    if dataset is not old.dataset or of_a is not old.pinned_dataset or new.image != old.image:
+    if dataset is not old.dataset or of_a is not old.baseline_dataset or new.image != old.image:
         follows["current"] = dataset.image(new.image)
-        follows["pinned_current"] = of_a.image(new.image) if new.models else follows["current"]
+        follows["baseline_current"] = of_a.image(new.image) if new.models else follows["current"]
         follows |= dict.fromkeys(("hovered", "selected", "reveal"))
-    elif bool(new.pinned) != bool(old.pinned):
+    elif bool(new.baseline) != bool(old.baseline):
         # What is selected goes to A, where it and its remedies stay as B changes.
         follows["hovered"] = None
-        follows["selected"] = new.selected and replace(new.selected, pinned=bool(new.pinned))
+        follows["selected"] = new.selected and replace(new.selected, on_baseline=bool(new.baseline))
     if new.image != old.image:
         follows["step"] = 0
     if new.in_sandbox:
@@ -268,7 +268,9 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
 
 def _runs(now: Snapshot) -> dict[str, Mapping[str, Run]]:
     """Return `runs` and `runs_in_scope`. A run whose inputs are unchanged keeps its results."""
-    sides = {"A": (now.pinned_dataset, now.pinned_current, now.pinned)} if now.pinned else {}
+    sides = (
+        {"A": (now.baseline_dataset, now.baseline_current, now.baseline)} if now.baseline else {}
+    )
     sides["B"] = now.dataset, now.current, now.settings
 
     def follow(earlier: Run | None, dataset: Dataset, settings: Settings) -> Run:

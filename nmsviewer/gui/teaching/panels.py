@@ -13,7 +13,7 @@ from nmsviewer.gui.panels.controls import field_for, slider_for, value_in_force
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.state.selection import Selection
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui

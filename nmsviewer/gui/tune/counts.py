@@ -10,12 +10,12 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.plot import Plot
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array, Boxes
 from nmsviewer.present.looks import Theme
 
@@ -107,7 +107,7 @@ class CountsPanel(Panel):
         )
 
     def _show(self, now: Snapshot) -> None:
-        sides = "Squares are A, and circles B. " if now.pinned else ""
+        sides = "Squares are A, and circles B. " if now.baseline else ""
         self._key.setText(f"{sides}Under the line, too few are counted. Click to open an image.")
         objects, boxes = now[_COUNTS] or _NO_COUNTS
         self._plot.draw(objects, boxes["B"], boxes.get("A"))
@@ -126,7 +126,7 @@ class CountsPanel(Panel):
             covers = replace(now, scope=now.dataset).coverage
             means = f"Count error {np.abs(errors).mean():.3f}, bias {errors.mean():+.3f}"
             counts = f"{boxes.sum():,} counted, of {objects.sum():,}"
-            text = f"{'B: ' if now.pinned else ''}{means}: {counts} ({covers})"
+            text = f"{'B: ' if now.baseline else ''}{means}: {counts} ({covers})"
         self._readout.setText(text)
 
     def _open(self, point: QPointF) -> None:

@@ -53,7 +53,7 @@ class TuningResult(QWidget):
 
     def show_tunings(self, before: Snapshot, tunings: Mapping[str, Tuning]) -> None:
         """Show the tunings, by the letter of their side, that began from `before`."""
-        prefix = {side: f"{side}: " if before.pinned else "" for side in tunings}
+        prefix = {side: f"{side}: " if before.baseline else "" for side in tunings}
         failures = [prefix[side] + _failure(one) for side, one in tunings.items() if not one.met]
         unchanged = "Nothing" if len(failures) == len(tunings) else "Only the other side"
         missed = "\n".join([*failures, f"{unchanged} was changed."])
@@ -236,18 +236,18 @@ class GoalPanel(Panel):
         self.setLayout(ui.column(*parts, ui.STRETCH, margin=10))
         state.watch(self._apply, _TUNINGS)  # also if the user has gone to another workspace
         self.follow(self._show_result, _TUNINGS)
-        state.watch(self._age, "settings", "pinned")
+        state.watch(self._age, "settings", "baseline")
         self.follow(self._warn, "settings", "class_filter")
 
     def _age(self, now: Snapshot) -> None:
         """Cancel a search that began from other settings, and grey out its result."""
-        is_current = (now.pinned, now.settings) == self._expected
+        is_current = (now.baseline, now.settings) == self._expected
         if now[_TUNINGS.status].waiting and not is_current:
             self.state.set({_PRESS: None})
         self._result.setEnabled(is_current)
-        self._both.setVisible(now.pinned is not None)
-        self._tune.setText("Tune B" if now.pinned else "Tune")
-        ui.set_role(self._tune, "" if now.pinned else "primary")
+        self._both.setVisible(now.baseline is not None)
+        self._tune.setText("Tune B" if now.baseline else "Tune")
+        ui.set_role(self._tune, "" if now.baseline else "primary")
 
     def _warn(self, now: Snapshot) -> None:
         """Offer to leave out the classes that the menu hides."""
@@ -257,7 +257,7 @@ class GoalPanel(Panel):
         self._advice.offer(notices)
 
     def _start(self, sides: str) -> None:
-        self._expected = self.state.now.pinned, self.state.now.settings
+        self._expected = self.state.now.baseline, self.state.now.settings
         self.state.set({_PRESS: _Press(sides)})
 
     def _apply(self, now: Snapshot) -> None:
@@ -268,7 +268,7 @@ class GoalPanel(Panel):
         met = {
             k: replace(one.settings, only_classes=only) for k, one in found[1].items() if one.met
         }
-        self._expected = met.get("A", now.pinned), met.get("B", now.settings)
+        self._expected = met.get("A", now.baseline), met.get("B", now.settings)
         self._result.setEnabled(True)
         self.state.edit(**{SETTINGS_OF[side]: settings for side, settings in met.items()})
 

@@ -9,17 +9,17 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.deploy.tuning import fitted_to_target
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.one_class import goal_of, narrowed
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.model import Array, Goal, InputError, Settings
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
-from nmsviewer.tuning.sweep import Row, Sweep, sweep_rows
+from nmsviewer.tuning.sweep import Sweep, SweepRow, sweep_rows
 
 
 def _grid(now: Snapshot) -> tuple[Array, Array]:
@@ -37,7 +37,7 @@ def _sweep_inputs(now: Snapshot) -> object:
     return now.scope, _off_the_axes(now.settings), now.scoring_in_force, now.class_filter
 
 
-def _sweep(now: Snapshot) -> Iterator[list[Row]]:
+def _sweep(now: Snapshot) -> Iterator[list[SweepRow]]:
     """Yield the rows that are done, after each one."""
     scores, values = _grid(now)
     grid = Grid(now.settings, sweep_axis(now.settings)[0], values, scores)
@@ -89,7 +89,7 @@ def _has_truth(now: Snapshot) -> bool:
     return now.scope.truth is not None
 
 
-_SWEEP = Computation[list[Row]](
+_SWEEP = Computation[list[SweepRow]](
     _sweep, _sweep_inputs, subject=_sweep_inputs, when=_has_truth, title="Heat map", delay=60
 )
 _SEARCH: Computation[_Found] = Computation(

@@ -9,7 +9,7 @@ import numpy as np
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import model_button
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.state.models import model_names
+from nmsviewer.gui.state.opened import model_names
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.tables import difference_columns
@@ -34,7 +34,7 @@ _COMPARISON = Computation(
     _compare,
     attrgetter("runs_in_scope"),
     subject=attrgetter("scope"),
-    when=lambda now: now.pinned and now.scope.truth is not None,
+    when=lambda now: now.baseline and now.scope.truth is not None,
     quiet=True,
     title="Comparing",
     delay=120,
@@ -49,7 +49,7 @@ class ModelsPanel(Panel):
         self._verdict = ui.label(role="heading", wrap=True, name="comparison")
         self._model = model_button(ask)
         pin = ui.button(
-            "other settings", "Other Settings", lambda: state.set(pinned=state.now.settings)
+            "other settings", "Other Settings", lambda: state.set(baseline=state.now.settings)
         )
         self._offer = ui.holding(ui.row(self._model, pin, ui.STRETCH))
         self._overall = TableView("models", "B against A", sortable=False)
@@ -75,12 +75,12 @@ class ModelsPanel(Panel):
         parts = self._verdict, self._offer, (self._tables, 1000), ui.STRETCH
         self.setLayout(ui.column(*parts, margin=10))
         self.follow(lambda now: self._metric.show_value(now.goal.target), "goal")
-        self.follow(self._show_status, _COMPARISON.status, "pinned", "loaded")
+        self.follow(self._show_status, _COMPARISON.status, "baseline", "loaded")
         self.follow(self._fill, _COMPARISON, "goal", "class_filter")
 
     def _show_status(self, now: Snapshot) -> None:
         status = now[_COMPARISON.status]
-        self._offer.setVisible(now.pinned is None)
+        self._offer.setVisible(now.baseline is None)
         self._model.setVisible(now.loaded.source is not None)
         for part in (self._verdict, self._overall, self._classes):
             part.setDisabled(status.stale)

@@ -9,13 +9,13 @@ import numpy as np
 
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.plots.heat_map import METRIC_TITLES
 from nmsviewer.gui.state.fields import Computation, Field, on_request
 from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.heat_map import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import METHODS
 from nmsviewer.present.looks import class_colour

@@ -22,7 +22,7 @@ from nmsviewer.model import Array
 from nmsviewer.present.tables import CellKind, Column, format_cell
 
 Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
+DataRole = Qt.ItemDataRole
 SaveTable = Callable[[str, Iterable[list[object]]], None]
 """Asks for a file, offering a name, and saves a header and its rows there as CSV."""
 ROOT = QModelIndex()
@@ -64,7 +64,7 @@ class ViewColumn:
         return self.show(value) if self.show else format_cell(value, self.kind)
 
 
-class _Model(QAbstractTableModel):
+class _ColumnsModel(QAbstractTableModel):
     toggled = Signal(int)
 
     def __init__(self, parent: QTableView) -> None:
@@ -81,21 +81,21 @@ class _Model(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> object:
         if orientation == Qt.Orientation.Vertical or section >= len(self.columns):
             return None
-        if role == Role.TextAlignmentRole:
+        if role == DataRole.TextAlignmentRole:
             return _LEFT if self.columns[section].is_text else _RIGHT
-        return self.columns[section].title if role == Role.DisplayRole else None
+        return self.columns[section].title if role == DataRole.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> object:
         column, row = self.columns[index.column()], int(self.order[index.row()])
-        if role == Role.DisplayRole:
+        if role == DataRole.DisplayRole:
             return column.text_at(row)
-        if role == Role.TextAlignmentRole:
+        if role == DataRole.TextAlignmentRole:
             return _LEFT if column.is_text else _RIGHT
-        if role == Role.DecorationRole and column.colour:
+        if role == DataRole.DecorationRole and column.colour:
             return QColor(column.colour(row))
-        if role == Role.CheckStateRole and column.ticked is not None:
+        if role == DataRole.CheckStateRole and column.ticked is not None:
             return Qt.CheckState.Checked if column.ticked[row] else Qt.CheckState.Unchecked
-        if role == Role.ToolTipRole and column.is_text:
+        if role == DataRole.ToolTipRole and column.is_text:
             return tooltip(column.tip(row) if column.tip else column.text_at(row))
         return None
 
@@ -118,7 +118,7 @@ class TableView(QTableView):
         super().__init__(showGrid=False, wordWrap=False)
         self.setTabKeyNavigation(False)
         ui.named(self, name, title)
-        self._model = _Model(self)
+        self._model = _ColumnsModel(self)
         self._marked: int | None = None
         self.toggled = self._model.toggled
         self.setModel(self._model)

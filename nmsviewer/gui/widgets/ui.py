@@ -33,7 +33,7 @@ _SMALL_DIGIT = 7.7
 _FRAME = QSize(16, 48)
 STRETCH = None
 Answer = QMessageBox.StandardButton
-Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 Changed = Callable[[Any], object]
 """Called with a control's new value when the user changes it. `show_value` never calls it."""
 
@@ -51,18 +51,18 @@ def fitted(size: QSize, window: QWidget) -> QSize:
     return size.boundedTo(window.screen().availableSize() - _FRAME)
 
 
-def row(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+def row(*items: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     """Return a layout from left to right. An item may be paired with its stretch factor."""
     return _box(QBoxLayout.Direction.LeftToRight, items, margin, spacing)
 
 
-def column(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+def column(*items: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     """Return a layout from top to bottom, with items as for `row`."""
     return _box(QBoxLayout.Direction.TopToBottom, items, margin, spacing)
 
 
 def _box(
-    direction: QBoxLayout.Direction, items: tuple[Item, ...], margin: int, spacing: int
+    direction: QBoxLayout.Direction, items: tuple[Part, ...], margin: int, spacing: int
 ) -> QBoxLayout:
     layout = QBoxLayout(direction)
     layout.setContentsMargins(margin, margin, margin, margin)

@@ -26,8 +26,8 @@ _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 def allow_large_images() -> None:
     """Lift Pillow's limit on pixels for this whole process, so that only our own applies.
 
-    Pillow warns at 89 million pixels and refuses at 179 million; we read up to 200 million. The
-    command line and the window call this. A program that imports nmsviewer keeps its own limit.
+    Pillow warns at 89 million pixels and refuses at 179 million; we read up to 200 million. Every
+    command calls this. A program that imports nmsviewer, or calls `show`, keeps its own limit.
     """
     Image.MAX_IMAGE_PIXELS = None
 
@@ -52,7 +52,7 @@ def read_image(info: ImageInfo) -> Array | None:
         return info.pixels
     if is_video(info.path.name):
         return open_video(info.path).read(info.frame or 1)
-    with _opened(info.path) as image:
+    with open_image(info.path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         return _rgb(image)
 
@@ -63,7 +63,7 @@ def read_reduced(info: ImageInfo, reduction: float) -> tuple[Array, tuple[int, i
     The image must have a file or pixels.
     """
     if info.path and info.pixels is None and reduction >= 2 and not is_video(info.path.name):
-        with _opened(info.path) as image:
+        with open_image(info.path) as image:
             size = _upright_size(image)
             width, height = (max(int(length / reduction), 1) for length in image.size)
             image.draft(None, (width, height))  # only a JPEG can be decoded small
@@ -98,7 +98,7 @@ def size_of_file(path: Path) -> tuple[int, int]:
     """Return the width and height of an image file or a video when upright."""
     if is_video(path.name):
         return open_video(path).size
-    with _opened(path) as image:
+    with open_image(path) as image:
         return _upright_size(image)
 
 
@@ -129,7 +129,7 @@ def pixels_of(image: Image.Image | Array) -> Array:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[Image.Image]:
     with limits.reading(path):
         limits.checked_size(path)
         try:

@@ -13,13 +13,12 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.dataset import Origin
-from nmsviewer.model.geometry import hulls, to_corners, xywh_to_xyxy, xyxy_to_xywh
+from nmsviewer.model.geometry import Size, hulls, to_corners, xywh_to_xyxy, xyxy_to_xywh
 
 _T = TypeVar("_T")
 Role = Literal["candidates", "truth"]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
-Size = tuple[int, int]
-"""Width and height."""
+
 
 _ROW_DEFAULTS = {
     "scores": np.nan,

@@ -6,25 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from nmsviewer.heads.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
+from nmsviewer.heads.layout import SCORE_FLOOR
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.images import GIVE_SIZE
-from nmsviewer.io.common.raw_boxes import (
-    ImageRef,
-    LabelKind,
-    RawBoxes,
-    Size,
-    rotated_columns,
-    stack,
-)
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, rotated_columns, stack
 from nmsviewer.io.loading.columns import Guess, infer_columns
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.readers import keyed
 from nmsviewer.io.readers.base import ReadRequest
-from nmsviewer.io.readers.head_layout import SCORE_FLOOR
-from nmsviewer.io.readers.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
 from nmsviewer.io.readers.npy import BareArrays
 from nmsviewer.io.readers.table import CellTable
 from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice, Option, Source
+from nmsviewer.model.geometry import Size
 
 _TABLE_WIDTHS = (4, 5, 6, 7)
 _FEWEST_ANCHORS = 1000

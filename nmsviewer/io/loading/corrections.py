@@ -18,7 +18,6 @@ from nmsviewer.io.common.raw_boxes import (
     RawBoxes,
     Role,
     Sides,
-    Size,
     looks_normalised,
     reversed_rows,
     rotated_columns,
@@ -26,7 +25,7 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.model import Advice, Array, InputError, Notice, Option, Source
-from nmsviewer.model.geometry import box_iou, hulls, make_convex, upright_corners
+from nmsviewer.model.geometry import Size, box_iou, hulls, make_convex, upright_corners
 from nmsviewer.model.text import pluralize
 
 _SAMPLE_IMAGES = 40

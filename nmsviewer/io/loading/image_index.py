@@ -12,9 +12,10 @@ import numpy as np
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder, stem_of
 from nmsviewer.io.common.images import list_images, size_of_file
-from nmsviewer.io.common.raw_boxes import ImageRef, Role, Size, distinct, tidy_name
+from nmsviewer.io.common.raw_boxes import ImageRef, Role, distinct, tidy_name
 from nmsviewer.io.common.video import is_video_file, open_video
 from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.geometry import Size
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
 

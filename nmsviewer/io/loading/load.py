@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from nmsviewer.heads import known_heads
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.raw_boxes import LabelKind, Role, Sides, Size
+from nmsviewer.io.common.raw_boxes import LabelKind, Role, Sides
 from nmsviewer.io.loading.build import build_dataset
 from nmsviewer.io.loading.checks import (
     check_bare_images,
@@ -28,7 +29,6 @@ from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.io.loading.read import find_names, read_side
-from nmsviewer.io.readers import known_heads
 from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.class_names import descriptions_in
 from nmsviewer.model import (
@@ -40,6 +40,7 @@ from nmsviewer.model import (
     Reading,
     Source,
 )
+from nmsviewer.model.geometry import Size
 
 _Path = str | os.PathLike[str]
 _Size = int | str | Sequence[int]

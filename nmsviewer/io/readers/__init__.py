@@ -10,7 +10,7 @@ import numpy as np
 from nmsviewer.io.common import files, limits
 from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, documents_of
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, documents_of
 from nmsviewer.io.readers.coco import COCO
 from nmsviewer.io.readers.flat_records import FLAT_RECORDS
 from nmsviewer.io.readers.keyed import PLAIN_JSON
@@ -74,7 +74,7 @@ def read_files(request: ReadRequest) -> tuple[FileContents, list[Notice]]:
             names, notices = _chosen_files(request)
             documents = documents_of({n.rpartition(".")[0]: path / n for n in names}, request)
         else:
-            documents, notices = iter([Document(path, path.stem, request.decoder, alone=True)]), []
+            documents, notices = iter([BoxFile(path, path.stem, request.decoder, alone=True)]), []
         first = _up_to_first_known(documents)
         format = _format_of(first[-1], request.columns)
         if request.columns and not format.has_columns:
@@ -84,7 +84,7 @@ def read_files(request: ReadRequest) -> tuple[FileContents, list[Notice]]:
         return format.read(chain(first, documents), request), notices
 
 
-def _format_of(document: Document, columns: str | None) -> Format[FileContents]:
+def _format_of(document: BoxFile, columns: str | None) -> Format[FileContents]:
     """Return the first format that knows the file, or else the last, to say what is wrong."""
     limits.checked_size(document.path)
     possible = _formats_for(document.path)
@@ -97,10 +97,10 @@ def _format_of(document: Document, columns: str | None) -> Format[FileContents]:
 
 def sniff(path: Path, decoder: Decoder) -> Sniffed | None:
     """Return what a file seems to hold, or None if it holds no boxes."""
-    return _sniff(Document(path, path.stem, decoder))
+    return _sniff(BoxFile(path, path.stem, decoder))
 
 
-def _sniff(document: Document) -> Sniffed | None:
+def _sniff(document: BoxFile) -> Sniffed | None:
     with suppress(InputError), limits.reading(document.path), np.errstate(all="ignore"):
         if suffix_of(document.path.name) == ".txt" and is_kitti_calibration(document):
             return None
@@ -189,7 +189,7 @@ def _ask_between(
             )
 
 
-def _up_to_first_known(documents: Iterator[Document]) -> list[Document]:
+def _up_to_first_known(documents: Iterator[BoxFile]) -> list[BoxFile]:
     """Take documents until one shows its format: that of an image with no objects may not."""
     waiting, unknown = [], 0
     for document in documents:

@@ -7,15 +7,16 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from nmsviewer.io.common.files import Decoder, stem_of
-from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, Size, looks_normalised
+from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, looks_normalised
 from nmsviewer.model import Advice, AmbiguousInput, Notice, Option, Reading, Source
+from nmsviewer.model.geometry import Size
 from nmsviewer.runtime import task
 
 _Contents = TypeVar("_Contents", covariant=True)
 
 
 @dataclass
-class Document:
+class BoxFile:
     """One file of boxes."""
 
     path: Path
@@ -108,19 +109,19 @@ class Format(Generic[_Contents]):
 
     name: str
     suffixes: tuple[str, ...]
-    sniff: Callable[[Document], Sniffed | None]
+    sniff: Callable[[BoxFile], Sniffed | None]
     """Returns None if the file is not in this format."""
-    read: Callable[[Iterable[Document], ReadRequest], _Contents]
+    read: Callable[[Iterable[BoxFile], ReadRequest], _Contents]
     """Returns the contents of all the files of one role."""
     has_columns: bool = False
     """Whether the user may name the columns."""
 
 
-def documents_of(paths: Mapping[str, Path], request: ReadRequest) -> Iterator[Document]:
+def documents_of(paths: Mapping[str, Path], request: ReadRequest) -> Iterator[BoxFile]:
     """Yield a document for the file of each image, by the image's name, and report the progress."""
     for done, (name, path) in enumerate(paths.items()):
         task.report(f"Reading the {request.role}", done, len(paths))
-        yield Document(path, name, request.decoder)
+        yield BoxFile(path, name, request.decoder)
 
 
 def no_effect(option: str, why: str) -> Notice:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.readers.base import Document
+from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.model import InputError
 from nmsviewer.runtime import task
 
@@ -32,7 +32,7 @@ _WITH_COMMA = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d+([eE][-+]?\d+)?\s*(%|px
 _WITH_POINT = re.compile(r"[-+]?[\d,]*\.\d+([eE][-+]?\d+)?%?")
 
 
-def separator_of(document: Document) -> str:
+def separator_of(document: BoxFile) -> str:
     """Return the separator that finds a box on most of the first lines."""
     opening = document.text[:_OPENING_CHARACTERS]
     present = [separator for separator in _SEPARATORS[:-1] if separator in opening]
@@ -67,7 +67,7 @@ def rows_of(text: str, separator: str) -> Iterator[Row]:
     return (row for row in rows if "".join(row[1]).strip())
 
 
-def batches(document: Document, separator: str) -> Iterator[list[Row]]:
+def batches(document: BoxFile, separator: str) -> Iterator[list[Row]]:
     """Yield a file's rows a few thousand at a time, their numbers with decimal points."""
     text = document.text
     if (lines := text.count("\n") - text.count("\n\n")) > limits.MAX_BOXES + _OPENING_LINES:
@@ -79,7 +79,7 @@ def batches(document: Document, separator: str) -> Iterator[list[Row]]:
             task.report(f"Reading {document.path.name}", batch[-1][0], lines)
 
 
-def first_rows(document: Document) -> list[list[str]]:
+def first_rows(document: BoxFile) -> list[list[str]]:
     """Return the cells of the first few rows of a file, to tell its format by."""
     end = _LINE_END.search(document.text, _OPENING_CHARACTERS)
     opening = document.text[: end.start() if end else None]

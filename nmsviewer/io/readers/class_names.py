@@ -10,7 +10,7 @@ from nmsviewer.io.common.data_yaml import read_yaml
 from nmsviewer.io.common.files import Decoder, is_yaml
 from nmsviewer.io.common.raw_boxes import tidy_name
 from nmsviewer.io.readers import json_text
-from nmsviewer.io.readers.base import Document
+from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.model import InputError
 
 _NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;=]\s*|\s+)(\S.*)")
@@ -56,7 +56,7 @@ def _lines(text: str) -> dict[int, str]:
 
 
 def _json(path: Path, decoder: Decoder) -> Any:
-    document = json_text.decode(Document(path, path.stem, decoder), object)
+    document = json_text.decode(BoxFile(path, path.stem, decoder), object)
     if not (isinstance(document, dict) and "categories" in document):
         return _under_names(document)
     try:

@@ -23,7 +23,7 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.annotations import turned_corners
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.geometry import hulls, xyxy_to_xywh
 from nmsviewer.model.text import join_first, pluralize
@@ -79,7 +79,7 @@ class _CocoFile(msgspec.Struct):
     categories: list[_Category] = []
 
 
-def _sniff(document: Document) -> Sniffed | None:
+def _sniff(document: BoxFile) -> Sniffed | None:
     """Recognise a list with `bbox`, an empty list, or an object with `annotations`."""
     if json_text.is_list(document):
         empty = len(document.text) < 100 and "".join(document.text.split()) == "[]"
@@ -89,11 +89,11 @@ def _sniff(document: Document) -> Sniffed | None:
     return Sniffed(empty or json_text.has_number(document, "score"), False) if found else None
 
 
-def _read(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     return stack((_read_file(document, request) for document in documents), request.path)
 
 
-def _read_file(document: Document, request: ReadRequest) -> RawBoxes:
+def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     limits.check(document.text.count('"bbox"'), limits.MAX_BOXES, "boxes", document.path)
     left_out: list[str] = []
     if json_text.is_list(document):
@@ -165,7 +165,7 @@ def _federated(raw: RawBoxes, file: _CocoFile) -> RawBoxes:
 
 
 def _images(
-    rows: list[_CocoAnnotation], listed: list[_CocoImage], document: Document
+    rows: list[_CocoAnnotation], listed: list[_CocoImage], document: BoxFile
 ) -> tuple[list[ImageRef], Array]:
     """Return the `listed` images, then any others that rows name; and each row's position there."""
     refs = [
@@ -237,7 +237,7 @@ def _with_ignore_noted(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
     return raw.with_notices(Notice(text, code="ignore_unused", heading=heading))
 
 
-def _of_listed_images(raw: RawBoxes, file: _CocoFile, document: Document) -> RawBoxes:
+def _of_listed_images(raw: RawBoxes, file: _CocoFile, document: BoxFile) -> RawBoxes:
     """Leave out the objects of images that the file does not list, as pycocotools does."""
     count = len(file.images)
     if not count or not (unlisted := raw.refs[count:]):

@@ -16,7 +16,7 @@ from typing import Any
 
 from nmsviewer.io.common.files import suffix_of
 from nmsviewer.io.readers import json_text, keyed
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
 from nmsviewer.model import InputError
 
@@ -35,7 +35,7 @@ _OTHER_WORDS = {
 """COCO's keys, and what a list that is not quite COCO has in their place."""
 
 
-def _sniff(document: Document) -> Sniffed | None:
+def _sniff(document: BoxFile) -> Sniffed | None:
     """Recognise records whose keys name a box, unless they are COCO's or hold many boxes each."""
     record = _typical_record(document)
     if not record or any(key in record for key in keyed.BOX_KEYS if key not in _LISTS):
@@ -45,7 +45,7 @@ def _sniff(document: Document) -> Sniffed | None:
     return _sniff_header(document, _cells(record))
 
 
-def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
+def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     """Read the records of all the files as one table."""
     typical: dict[str, Any] = {}
     needed: list[str] = []
@@ -77,7 +77,7 @@ def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
 FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_columns=True)
 
 
-def _usable_rows(document: Document, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
+def _usable_rows(document: BoxFile, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
     for count, record in enumerate(json_text.values(document, left_out), 1):
         cells = _cells(record) if isinstance(record, dict) else {}
         if cells and all(_is_number(cells.get(key)) for key in needed):
@@ -86,7 +86,7 @@ def _usable_rows(document: Document, needed: list[str], left_out: list[str]) -> 
             left_out.append(f"{document.path}, record {count}: its box is not four numbers")
 
 
-def _typical_record(document: Document) -> dict[str, Any]:
+def _typical_record(document: BoxFile) -> dict[str, Any]:
     """Return the first record with a box, if one of the first few has. A lone object is no list."""
     opening, end, records = document.text[: 1 << 16], 0, list[dict[str, Any]]()
     with suppress(ValueError, RecursionError):
@@ -119,11 +119,11 @@ def _cells(record: dict[str, Any]) -> _Cells:
     return cells
 
 
-def _sniff_header(document: Document, keys: Iterable[str]) -> Sniffed | None:
+def _sniff_header(document: BoxFile, keys: Iterable[str]) -> Sniffed | None:
     return TEXT.sniff(_as_csv(document, list(keys), []))
 
 
-def _box_keys(cells: _Cells, document: Document) -> list[str]:
+def _box_keys(cells: _Cells, document: BoxFile) -> list[str]:
     """Return the keys without which the others name no box."""
     return [key for key in cells if not _sniff_header(document, (k for k in cells if k != key))]
 
@@ -135,7 +135,7 @@ def _is_number(value: Any) -> bool:
         return False
 
 
-def _as_csv(document: Document, header: list[str], rows: list[_Cells]) -> Document:
+def _as_csv(document: BoxFile, header: list[str], rows: list[_Cells]) -> BoxFile:
     text = io.StringIO()
     writer = csv.DictWriter(text, header)
     writer.writeheader()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
-from nmsviewer.io.readers.base import Document
+from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.io.readers.cells import Row, is_number, number, rows_of
 from nmsviewer.io.readers.layouts import MORE_CORNERS, box_columns
 
@@ -100,7 +100,7 @@ class PackedTable:
     """Whether the heading or a convention says if the box has corners or sizes."""
 
     @classmethod
-    def of(cls, document: Document) -> Self | None:
+    def of(cls, document: BoxFile) -> Self | None:
         """Return how a file is packed, or None if it is not."""
         opening = document.text[:200_000].lstrip()
         heading = opening[:2000].partition("\n")[0]
@@ -132,7 +132,7 @@ class PackedTable:
         names[column : column + 1] = usual
         return cls(separator, column, names, items, is_stated)
 
-    def rows(self, document: Document) -> Iterator[Row]:
+    def rows(self, document: BoxFile) -> Iterator[Row]:
         """Yield the rows below the header, spread out."""
         width = len(self.names) - self.items + 1
         for line, row in islice(rows_of(document.text, self.separator), 1, None):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.readers.base import Document
+from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.model import InputError
 from nmsviewer.runtime import task
 
@@ -19,22 +19,22 @@ _JSON_LINES = re.compile(r"\s*+\{[^\n]++\n(?:(?<=[^,\[\r]\n)|(?<=[^,\[]\r\n))[\r
 _REPORT_EVERY = 10_000
 
 
-def is_list(document: Document) -> bool:
+def is_list(document: BoxFile) -> bool:
     """Return whether the document is a list, without parsing it."""
     return bool(re.match(r"\s*\[", document.text))
 
 
-def has_key(document: Document, key: str) -> bool:
+def has_key(document: BoxFile, key: str) -> bool:
     """Return whether `key` occurs, without parsing the document."""
     return bool(re.search(rf'"{key}"\s*:', document.text))
 
 
-def has_number(document: Document, key: str) -> bool:
+def has_number(document: BoxFile, key: str) -> bool:
     """Return whether `key` occurs with a number, without parsing the document."""
     return bool(re.search(rf'"{key}"\s*:\s*"?[-\d]', document.text))
 
 
-def decode(document: Document, kind: type[_T]) -> _T:
+def decode(document: BoxFile, kind: type[_T]) -> _T:
     """Return the document as a `kind`. A number may be written as text."""
     if not document.text or document.text.isspace():
         raise InputError(f"{document.path}: the file is empty")
@@ -46,7 +46,7 @@ def decode(document: Document, kind: type[_T]) -> _T:
 
 
 def decode_each(
-    items: Sequence[msgspec.Raw], kind: type[_T], document: Document, noun: str, left_out: list[str]
+    items: Sequence[msgspec.Raw], kind: type[_T], document: BoxFile, noun: str, left_out: list[str]
 ) -> Iterator[_T]:
     """Yield the items that are a `kind`. Each other one is noted in `left_out`, as "item 7"."""
     decoder = msgspec.json.Decoder(kind, strict=False)
@@ -59,12 +59,12 @@ def decode_each(
             left_out.append(f"{document.path}, {noun} {count}: {error}")
 
 
-def list_items(document: Document, kind: type[_T], left_out: list[str]) -> Iterator[_T]:
+def list_items(document: BoxFile, kind: type[_T], left_out: list[str]) -> Iterator[_T]:
     """Yield the usable items of a document that is a list."""
     return decode_each(decode(document, list[msgspec.Raw]), kind, document, "item", left_out)
 
 
-def values(document: Document, left_out: list[str]) -> Iterator[Any]:
+def values(document: BoxFile, left_out: list[str]) -> Iterator[Any]:
     """Yield the items of a list, the lines of JSON Lines, or else the document's one value."""
     if is_list(document):
         yield from list_items(document, object, left_out)

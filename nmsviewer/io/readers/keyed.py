@@ -22,7 +22,7 @@ from nmsviewer.io.common.raw_boxes import (
     whole_labels,
 )
 from nmsviewer.io.readers import json_text
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from, with_units
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from, with_units
 from nmsviewer.io.readers.layouts import BOX_COLUMNS, parse_layout
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.arrays import from_tensor
@@ -197,7 +197,7 @@ def _labels(labels: Array, numbering: LabelKind) -> Any:
 _BOXES = re.compile(rf'"\s*(?:{"|".join(BOX_KEYS)})\s*"\s*:\s*\[', re.IGNORECASE)
 
 
-def _sniff_json(document: Document) -> Sniffed | None:
+def _sniff_json(document: BoxFile) -> Sniffed | None:
     """Recognise a list under `boxes`, or under another usual key for them."""
     first = _BOXES.search(document.text)
     if first is None:
@@ -206,13 +206,13 @@ def _sniff_json(document: Document) -> Sniffed | None:
     return Sniffed(json_text.has_key(document, "scores"), one_image)
 
 
-def _read_json(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_json(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read every image of each file."""
     parts = (raw for document in documents for raw in _json_images(document))
     return with_units(with_box_format(stack(parts, request.path), request), request)
 
 
-def _json_images(document: Document) -> Iterable[RawBoxes]:
+def _json_images(document: BoxFile) -> Iterable[RawBoxes]:
     content: Any = json_text.decode(document, object)
     if _has_boxes(content):
         images = [(document.ref, content)]

@@ -27,7 +27,7 @@ from nmsviewer.io.readers.annotations import (
     quadrilateral,
     turned_corners,
 )
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.io.readers.cells import rows_of, separator_of
 from nmsviewer.io.readers.records import Schema, all_of, first_of, image_named
 
@@ -145,7 +145,7 @@ def _via_regions(image: Any) -> Any:
     return regions.values() if isinstance(regions, dict) else regions
 
 
-def _via_csv_rows(document: Document, left_out: list[str]) -> Iterator[dict[str, str]]:
+def _via_csv_rows(document: BoxFile, left_out: list[str]) -> Iterator[dict[str, str]]:
     rows = (row for _, row in rows_of(document.text, separator_of(document)))
     headers = ([re.sub(r"[ -]", "_", cell.strip("# ").lower()) for cell in row] for row in rows)
     keys = next((header for header in headers if "region_shape_attributes" in header), [])
@@ -199,14 +199,14 @@ class _LabelMeFile(msgspec.Struct, rename="camel"):
     image_data: str | None = None
 
 
-def _sniff_labelme(document: Document) -> Sniffed | None:
+def _sniff_labelme(document: BoxFile) -> Sniffed | None:
     """Recognise an object with `shapes`."""
     if not json_text.has_key(document, "shapes"):
         return None
     return Sniffed(json_text.has_number(document, "score"), one_image=True)
 
 
-def _read_labelme(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_labelme(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each image's shapes. Those of one label and one `group_id` are one object."""
     found = AnnotationList(request)
     for document in documents:

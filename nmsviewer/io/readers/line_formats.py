@@ -14,13 +14,13 @@ from itertools import chain, pairwise, takewhile
 from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import Cut, ImageRef, LabelKind, RawBoxes
 from nmsviewer.io.readers.annotations import Annotation, AnnotationList, as_float, quadrilateral
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, with_benchmark_rules
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, with_benchmark_rules
 from nmsviewer.io.readers.cells import holds_box
 
 Cells = list[str]
 
 
-def first_words(document: Document, separators: str = r"\s+") -> list[Cells]:
+def first_words(document: BoxFile, separators: str = r"\s+") -> list[Cells]:
     """Return the cells of the first few lines that are not blank."""
     lines = document.text[:8000].splitlines()[:30]
     rows = (re.split(separators, line.strip()) for line in lines)
@@ -41,7 +41,7 @@ def all_numbers(cells: Cells) -> list[float]:
         return []
 
 
-def _placed_rows(document: Document) -> Iterator[tuple[str, Cells]]:
+def _placed_rows(document: BoxFile) -> Iterator[tuple[str, Cells]]:
     """Yield the place and the words of each line that is not blank or a comment."""
     path = str(document.path)
     for count, line in enumerate(document.text.splitlines(), 1):
@@ -57,7 +57,7 @@ _LARGEST_SCALE = 16
 """The devkit names a tile by its scale; Ultralytics puts the tile's side there, and scales none."""
 
 
-def _sniff_dota(document: Document) -> Sniffed | None:
+def _sniff_dota(document: BoxFile) -> Sniffed | None:
     """Recognise its header, rows of eight numbers and a word, or the name of a file of results."""
     rows = first_words(document)
     if _DOTA_RESULTS.fullmatch(document.path.stem) and mostly(rows, _is_dota_result):
@@ -80,7 +80,7 @@ def _is_dota_result(row: Cells) -> bool:
     return len(row) in (6, 10) and bool(all_numbers(row[1:]))
 
 
-def _read_dota(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_dota(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read a file of labels for each image, or a file of results for each class."""
     found = AnnotationList(request)
     for document in documents:
@@ -133,7 +133,7 @@ _KITTI_RULES = (
 )
 
 
-def _sniff_kitti(document: Document) -> Sniffed | None:
+def _sniff_kitti(document: BoxFile) -> Sniffed | None:
     """Recognise a word and 14 or 15 numbers, with a box in pixels in its place."""
     rows = first_words(document)
     if not mostly(rows, _is_kitti_row):
@@ -160,7 +160,7 @@ def _is_kitti_row(row: Cells) -> bool:
     return abs(truncated) <= 2 and occluded in range(-1, 4) and x2 >= max(x1, 1.6) and y2 >= y1
 
 
-def _read_kitti(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_kitti(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each image's labels or results."""
     found = AnnotationList(request)
     for document in documents:
@@ -187,7 +187,7 @@ def _kitti_shapes(row: Cells, is_truth: bool) -> list[Annotation]:
     return [shape]
 
 
-def is_kitti_calibration(document: Document) -> bool:
+def is_kitti_calibration(document: BoxFile) -> bool:
     """Return whether this is one of the files of camera matrices that lie beside the labels."""
     return bool(re.match(r"P0: ", document.text))
 
@@ -204,7 +204,7 @@ _WIDER_RULES = (
 )
 
 
-def _sniff_wider_face(document: Document) -> Sniffed | None:
+def _sniff_wider_face(document: BoxFile) -> Sniffed | None:
     """Recognise a name, a count, and then that many faces."""
     rows = first_words(document)
     if len(rows) < 2 or not (_is_name(*rows[:2]) and _is_count(rows[1])):
@@ -233,7 +233,7 @@ def _is_name(row: Cells, following: Cells) -> bool:
     return is_image(row[-1]) or (_is_count(following) and len(row) == 1)
 
 
-def _read_wider_face(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_wider_face(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read annotations, or results in a file for each image. The counts are not relied on."""
     found = AnnotationList(request)
     for document in documents:
@@ -271,7 +271,7 @@ WIDER_FACE = Format("WIDER FACE", (".txt",), _sniff_wider_face, _read_wider_face
 _KERAS_BOX = re.compile(r"(-?\d+(\.\d+)?,){4}\d+")
 
 
-def _sniff_keras_yolo(document: Document) -> Sniffed | None:
+def _sniff_keras_yolo(document: BoxFile) -> Sniffed | None:
     """Recognise lines that each start with an image, and go on in groups of five numbers."""
     rows = [parts for row in first_words(document) if (parts := _image_and_boxes(row))[1]]
     fitting = sum(bool(image and _KERAS_BOX.fullmatch(boxes[0])) for image, boxes in rows)
@@ -284,7 +284,7 @@ def _image_and_boxes(row: Cells) -> tuple[str, Cells]:
     return " ".join(row[:end]), row[end:]
 
 
-def _read_keras_yolo(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_keras_yolo(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each line's image and boxes."""
     found = AnnotationList(request)
     for document in documents:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from nmsviewer.heads import known_heads
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
-from nmsviewer.io.readers import keyed, known_heads
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers import keyed
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.dataset import Origin
 from nmsviewer.model.text import join_first
@@ -38,7 +39,7 @@ class _Content(NamedTuple):
     """The outputs of a network that the array was joined from."""
 
 
-def _sniff(document: Document) -> Sniffed | None:
+def _sniff(document: BoxFile) -> Sniffed | None:
     """Recognise arrays under the usual keys, or one array of numbers."""
     content = _content(document).arrays
     if isinstance(content, dict):
@@ -49,7 +50,7 @@ def _sniff(document: Document) -> Sniffed | None:
     return Sniffed(content.shape[-1] != 4 and not ends_in_class, one_image=True)
 
 
-def _read(documents: Iterable[Document], request: ReadRequest) -> RawBoxes | BareArrays:
+def _read(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes | BareArrays:
     """Read files that are all of the first one's kind."""
     rest = map(_content, documents)
     start = [next(rest)]
@@ -65,7 +66,7 @@ def _read(documents: Iterable[Document], request: ReadRequest) -> RawBoxes | Bar
 NUMPY = Format("NumPy arrays", (".npz", ".npy"), _sniff, _read, has_columns=True)
 
 
-def _content(document: Document) -> _Content:
+def _content(document: BoxFile) -> _Content:
     arrays = _load(document.path)
     if not isinstance(arrays, dict):
         return _Content(document.ref, arrays)

@@ -11,7 +11,7 @@ from nmsviewer.io.common.raw_boxes import BoxFormat, ImageRef, LabelKind, RawBox
 from nmsviewer.io.readers import json_text, keyed
 from nmsviewer.io.readers.annotations import Annotation, AnnotationList, quadrilateral
 from nmsviewer.io.readers.base import (
-    Document,
+    BoxFile,
     Format,
     ReadRequest,
     Sniffed,
@@ -41,7 +41,7 @@ class Schema:
     shape: Callable[[Any], Annotation]
     records: Callable[[Any], Iterable[Any]] = lambda value: [value]
     """From each of `values` to the records in it."""
-    values: Callable[[Document, list[str]], Iterable[Any]] = json_text.values
+    values: Callable[[BoxFile, list[str]], Iterable[Any]] = json_text.values
     names: Callable[[Any], Mapping[Any, str]] = lambda value: {}
     """From each of `values` to the class names that it lists."""
     fmt: BoxFormat = "xyxy"
@@ -60,7 +60,7 @@ class Schema:
     def format(self) -> Format[RawBoxes]:
         return Format(self.name, self.suffixes, self._sniff, self._read, self.has_columns)
 
-    def _sniff(self, document: Document) -> Sniffed | None:
+    def _sniff(self, document: BoxFile) -> Sniffed | None:
         opening = document.text[:_OPENING]
         if not all(re.search(sign, opening) for sign in self.signs):
             return None
@@ -69,7 +69,7 @@ class Schema:
         scored = not is_truth and re.search(_SCORE, opening)
         return Sniffed(bool(scored), one_image=bool(re.search(own_image, opening)))
 
-    def _read(self, documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+    def _read(self, documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
         found = AnnotationList(request)
         for document in documents:
             for count, record in enumerate(self._records(document, found), 1):
@@ -81,7 +81,7 @@ class Schema:
             raw = with_benchmark_rules(raw, request, *self.rules)
         return keyed.with_box_format(raw, request) if self.has_columns else raw
 
-    def _records(self, document: Document, found: AnnotationList) -> Iterable[Any]:
+    def _records(self, document: BoxFile, found: AnnotationList) -> Iterable[Any]:
         for count, value in enumerate(self.values(document, found.left_out), 1):
             records = []
             with found.attempt(f"{document.path}, record {count}"):
@@ -89,7 +89,7 @@ class Schema:
                 found.names.update(self.names(value))
             yield from records
 
-    def _add(self, record: Any, found: AnnotationList, document: Document, role: Role) -> None:
+    def _add(self, record: Any, found: AnnotationList, document: BoxFile, role: Role) -> None:
         if (items := self.items(record, role)) is None:
             return
         ref = self.image(record)._replace(file=document.path)

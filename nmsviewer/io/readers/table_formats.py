@@ -17,7 +17,6 @@ from nmsviewer.io.common.raw_boxes import (
     ImageRef,
     LabelKind,
     RawBoxes,
-    Size,
     stack,
     to_xyxy,
     whole_labels,
@@ -25,7 +24,7 @@ from nmsviewer.io.common.raw_boxes import (
 from nmsviewer.io.common.video import frame_name
 from nmsviewer.io.readers import headers
 from nmsviewer.io.readers.base import (
-    Document,
+    BoxFile,
     Format,
     ReadRequest,
     Sniffed,
@@ -38,6 +37,7 @@ from nmsviewer.io.readers.layouts import ANY_MORE, at_width, boxes_from_table
 from nmsviewer.io.readers.line_formats import Cells, all_numbers, first_words, mostly
 from nmsviewer.io.readers.table import CellTable, TableBuilder
 from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model.geometry import Size
 from nmsviewer.model.text import pluralize
 
 _MOT_LAYOUT = ("_", "_", "x", "y", "w", "h", "score")
@@ -49,7 +49,7 @@ _LOOK_ALIKES = (2, 7, 8, 12)
 _LONGEST_SEQUENCE = 100_000
 
 
-def _table_of(documents: Iterable[Document], where: object) -> tuple[CellTable, list[Notice]]:
+def _table_of(documents: Iterable[BoxFile], where: object) -> tuple[CellTable, list[Notice]]:
     """Return files with no header as one table, and a notice of any lines skipped."""
     builder = TableBuilder(where)
     for document in documents:
@@ -59,7 +59,7 @@ def _table_of(documents: Iterable[Document], where: object) -> tuple[CellTable, 
     return builder.table().without_blank_columns(), builder.notices()
 
 
-def _sniff_mot(document: Document) -> Sniffed | None:
+def _sniff_mot(document: BoxFile) -> Sniffed | None:
     """Recognise rows of 7 to 10 numbers that start with a frame and a track id."""
     rows = first_rows(document)
     row = next((row for row in rows if holds_box(row)), [])
@@ -73,7 +73,7 @@ def _sniff_mot(document: Document) -> Sniffed | None:
     return None
 
 
-def _read_mot(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_mot(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each sequence's det.txt or gt.txt or, if there is none, every file."""
     files = list(documents)
     own = [file for file in files if file.path.stem.lower() == _OWN_NAMES[request.role]]
@@ -92,7 +92,7 @@ def _unlike_mot17det(raw: RawBoxes) -> Iterator[Notice]:
         yield Notice(text, code="benchmark_differs", heading="pedestrians of any visibility")
 
 
-def _sequence(document: Document, request: ReadRequest) -> RawBoxes:
+def _sequence(document: BoxFile, request: ReadRequest) -> RawBoxes:
     table, notices = _table_of([document], document.path)
     if not len(table.values):
         return RawBoxes([], table.file, np.zeros((0, 4)), "xywh")
@@ -167,7 +167,7 @@ def _labelled_frames(with_rows: Array, length: int | None) -> Array:
     return np.arange(first, last + 1) if last - first < _LONGEST_SEQUENCE else with_rows
 
 
-def _frames(document: Document, frames: list[int], size: Size | None) -> list[ImageRef]:
+def _frames(document: BoxFile, frames: list[int], size: Size | None) -> list[ImageRef]:
     """Return frames named as their images are: `000007`, or `MOT17-02/img1/000007` in a folder."""
     sequence = "" if document.alone else re.sub(r"(^|/)(det|gt)\b", "", document.name)
     folder = f"{sequence}/img1/" if sequence else ""
@@ -177,7 +177,7 @@ def _frames(document: Document, frames: list[int], size: Size | None) -> list[Im
     ]
 
 
-def _sequence_info(document: Document) -> dict[str, int]:
+def _sequence_info(document: BoxFile) -> dict[str, int]:
     """Return the numbers of the sequence's seqinfo.ini, if it has one, by lower-case name."""
     info = document.path.absolute().parent.parent / "seqinfo.ini"
     if not info.is_file():
@@ -200,7 +200,7 @@ _VISDRONE_RULES = (
 )
 
 
-def _sniff_visdrone(document: Document) -> Sniffed | None:
+def _sniff_visdrone(document: BoxFile) -> Sniffed | None:
     """Recognise rows of a box in pixels, a score, one of its classes and two small flags."""
     rows = first_words(document, r'[\s,;"]+')
     if not mostly(rows, _is_visdrone_row) or any(map(_is_other_header, rows)):
@@ -223,7 +223,7 @@ def _is_visdrone_row(row: Cells) -> bool:
     return is_box and 0 <= score <= 1 and label in range(12) and set(flags) <= {-1, 0, 1, 2}
 
 
-def _read_visdrone(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_visdrone(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read annotations or results."""
     table, notices = _table_of(documents, request.path)
     raw = boxes_from_table(table, _VISDRONE_LAYOUT, LabelKind.IDS)
@@ -281,7 +281,7 @@ VISDRONE = Format("VisDrone", (".txt",), _sniff_visdrone, _read_visdrone)
 _SKU_LAYOUT = ("image", "x1", "y1", "x2", "y2", "class", ANY_MORE, "image_width", "image_height")
 
 
-def _sniff_sku110k(document: Document) -> Sniffed | None:
+def _sniff_sku110k(document: BoxFile) -> Sniffed | None:
     """Recognise its eight columns. Under a header, they are an ordinary CSV."""
     if "object" not in document.text[:1000]:
         return None
@@ -298,7 +298,7 @@ def _is_sku_row(row: Cells) -> bool:
     return bool(values) and values[0] < values[2] and values[1] < values[3] and min(values[4:]) > 1
 
 
-def _read_sku110k(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_sku110k(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read the boxes, and each image's size from its first row."""
     table, notices = _table_of(documents, request.path)
     codes, words = table.texts(0)

@@ -16,7 +16,7 @@ from nmsviewer.io.common.data_yaml import is_data_yaml, keypoint_columns
 from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import LabelKind
 from nmsviewer.io.readers import headers
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.cells import (
     BATCH_ROWS,
     SPACES,
@@ -68,7 +68,7 @@ class TextTable:
     """Each box was a list of four numbers, which the header calls x y w h for want of knowing."""
 
 
-def _sniff(document: Document) -> Sniffed | None:
+def _sniff(document: BoxFile) -> Sniffed | None:
     """Recognise a header of the usual names, or a row with a box in it."""
     if packed := PackedTable.of(document):
         return Sniffed(headers.has_scores(packed.names), not headers.has_images(packed.names))
@@ -105,7 +105,7 @@ def _is_header_of(above: list[str], row: list[str]) -> bool:
     return len(above) == len(row) <= len(words) + 1 and not above[0].startswith("#")
 
 
-def _read(documents: Iterable[Document], request: ReadRequest) -> TextTable:
+def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     """Read all the files as one table."""
     reader, documents = _TextReader(request), iter(documents)
     while some := list(islice(documents, _FILES_LOOKED_AT)):
@@ -137,7 +137,7 @@ class _TextReader:
         if "image" in self.given and ANY_MORE not in self.given[: self.given.index("image")]:
             self.builder.text_columns = {self.given.index("image")}
 
-    def add(self, document: Document) -> None:
+    def add(self, document: BoxFile) -> None:
         self.builder.files.append(document.ref)
         if document.path.suffix.lower() == ".txt":
             self.numbering = LabelKind.INDICES
@@ -161,7 +161,7 @@ class _TextReader:
                 rows = [(line, self._tidy(cells, line)) for line, cells in rows]
             self.builder.add(rows, pad=separator != SPACES)
 
-    def _below_header(self, rows: list[Row], document: Document) -> list[Row]:
+    def _below_header(self, rows: list[Row], document: BoxFile) -> list[Row]:
         for position, (_, cells) in enumerate(rows):
             if holds_box(cells):
                 break
@@ -170,7 +170,7 @@ class _TextReader:
                 return rows[position + 1 :]
         return rows
 
-    def _set_header(self, names: list[str], document: Document) -> None:
+    def _set_header(self, names: list[str], document: BoxFile) -> None:
         if (self.header or names) != names or self.builder.width not in (None, len(names)):
             raise InputError(f"{document.path}: its header differs from the files before")
         self.header, self.builder.width = names, len(names)
@@ -249,7 +249,7 @@ def _stated_keypoints(request: ReadRequest) -> int | None:
     return None
 
 
-def _end_in_track_ids(documents: list[Document]) -> bool:
+def _end_in_track_ids(documents: list[BoxFile]) -> bool:
     """Return whether these are what Ultralytics' `track` saves with no scores.
 
     That is a file for each frame, such as yard_7.txt, in which a box that has a track ends in its

@@ -18,7 +18,7 @@ from nmsviewer.io.readers.annotations import (
     quadrilateral,
     turned_corners,
 )
-from nmsviewer.io.readers.base import Document, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.io.readers.cells import is_set, number, unclear_comma
 from nmsviewer.model import InputError, Notice
 from nmsviewer.model.text import pluralize
@@ -49,12 +49,12 @@ def _bare(name: str) -> str:
     return name.rpartition("}")[2].lower()
 
 
-def _has_tag(document: Document, *tags: str) -> bool:
+def _has_tag(document: BoxFile, *tags: str) -> bool:
     """Return whether any of `tags` occurs, without parsing the file."""
     return bool(re.search(rf"<(\w+:)?({'|'.join(tags)})[\s>/]", document.text, re.IGNORECASE))
 
 
-def _parse(document: Document) -> Element:
+def _parse(document: BoxFile) -> Element:
     """Return the root element, with tags in lower case. Entities are refused."""
     from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import DefusedXMLParser
@@ -71,7 +71,7 @@ def _parse(document: Document) -> Element:
     return root
 
 
-def _number_in(text: str | None, what: str, document: Document) -> float:
+def _number_in(text: str | None, what: str, document: BoxFile) -> float:
     """Return the number in `text`, or NaN if it is blank. A `ValueError` calls it `what`."""
     text = (text or "").strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
@@ -87,14 +87,14 @@ _ROTATED = ("cx", "cy", "w", "h", "angle")
 """As roLabelImg writes them: the angle is in radians, clockwise."""
 
 
-def _sniff_voc(document: Document) -> Sniffed | None:
+def _sniff_voc(document: BoxFile) -> Sniffed | None:
     """Recognise an `<annotation>` element."""
     if not _has_tag(document, "annotation"):
         return None
     return Sniffed(_has_tag(document, "score", "confidence"), one_image=True)
 
 
-def _read_voc(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_voc(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read the objects of each file. A box drawn from another corner is put in order."""
     found, reordered = AnnotationList(request), []
     for document in documents:
@@ -125,12 +125,12 @@ def _read_voc(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     return raw.with_notices(Notice(text, code="corners_reordered", heading=heading))
 
 
-def _voc_numbers(item: Element, box: str, tags: tuple[str, ...], document: Document) -> list[float]:
+def _voc_numbers(item: Element, box: str, tags: tuple[str, ...], document: BoxFile) -> list[float]:
     """Return the numbers of the object's own box. Its parts, such as a head, have boxes too."""
     return [_number_in(item.findtext(f"{box}/{tag}"), tag, document) for tag in tags]
 
 
-def _voc_rotated(item: Element, document: Document) -> Annotation:
+def _voc_rotated(item: Element, document: BoxFile) -> Annotation:
     x, y, width, height, angle = _voc_numbers(item, "robndbox", _ROTATED, document)
     if abs(angle) > 7:
         raise ValueError(f"its angle, {angle:g}, is not in radians")
@@ -138,7 +138,7 @@ def _voc_rotated(item: Element, document: Document) -> Annotation:
     return _voc_shape(item, turned.box, document)._replace(corners=turned.corners)
 
 
-def _voc_shape(item: Element, corners: Iterable[float] | None, document: Document) -> Annotation:
+def _voc_shape(item: Element, corners: Iterable[float] | None, document: BoxFile) -> Annotation:
     written = item.findtext("score") or item.findtext("confidence")
     score = _number_in(written, "the score", document) if written else None
     return Annotation(item.findtext("name"), corners, score, is_set(item.findtext("difficult")))
@@ -150,14 +150,14 @@ VOC = Format("Pascal VOC XML", (".xml",), _sniff_voc, _read_voc)
 _SCORES = ("score", "confidence")
 
 
-def _sniff_cvat(document: Document) -> Sniffed | None:
+def _sniff_cvat(document: BoxFile) -> Sniffed | None:
     """Recognise an `<annotations>` element."""
     if not _has_tag(document, "annotations"):
         return None
     return Sniffed(any(f'name="{name}"' in document.text for name in _SCORES), one_image=False)
 
 
-def _read_cvat(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
+def _read_cvat(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each file's images and tracks."""
     found = AnnotationList(request)
     of_video = request.source.images is not None and is_video_file(request.source.images)
@@ -168,7 +168,7 @@ def _read_cvat(documents: Iterable[Document], request: ReadRequest) -> RawBoxes:
     return found.build()
 
 
-def _add_images(found: AnnotationList, root: Element, document: Document) -> None:
+def _add_images(found: AnnotationList, root: Element, document: BoxFile) -> None:
     for position, image in enumerate(root.iterfind("image"), 1):
         if not (name := image.get("name", "").strip()):
             found.left_out.append(f"{document.path}, image {position}: it has no name")
@@ -180,7 +180,7 @@ def _add_images(found: AnnotationList, root: Element, document: Document) -> Non
                 found.add(_cvat_shape(item, item.get("label"), document))
 
 
-def _add_tracks(found: AnnotationList, root: Element, document: Document, of_video: bool) -> None:
+def _add_tracks(found: AnnotationList, root: Element, document: BoxFile, of_video: bool) -> None:
     """Add each track's boxes to their frames, which CVAT counts from 0 and a video from 1."""
     size = size_from(*(root.findtext(f".//original_size/{side}") for side in ("width", "height")))
 
@@ -202,7 +202,7 @@ def _add_tracks(found: AnnotationList, root: Element, document: Document, of_vid
                     found.add(_cvat_shape(item, track.get("label"), document)._replace(track=id))
 
 
-def _listed_frames(root: Element, document: Document) -> range:
+def _listed_frames(root: Element, document: BoxFile) -> range:
     """Return the frames that were labelled, since one with no objects is in no track."""
     parts = [part for path in ("task", "job") for part in root.iterfind(f"meta/{path}")]
     parts += root.iterfind("meta/project/tasks/task")
@@ -222,7 +222,7 @@ def _whole(text: str | None, default: int) -> int:
     return int(digits[1]) if digits else default
 
 
-def _cvat_shape(item: Element, label: str | None, document: Document) -> Annotation:
+def _cvat_shape(item: Element, label: str | None, document: BoxFile) -> Annotation:
     def values(*names: str) -> list[float]:
         return [_number_in(item.get(name), name, document) for name in names]
 

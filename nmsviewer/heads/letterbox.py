@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Size
 from nmsviewer.model import Array
+from nmsviewer.model.geometry import Size
 
 
 @dataclass(frozen=True)

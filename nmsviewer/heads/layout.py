@@ -6,9 +6,58 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.anchor_grid import Grid, grids_with
 from nmsviewer.model import Advice, Array, InputError, Option
+from nmsviewer.model.geometry import Size
+
+_PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
+"""The strides of the usual models, and of their P6 and P2 variants."""
+
+
+@dataclass(frozen=True)
+class AnchorGrid:
+    """The cells of an input of one size, at each stride."""
+
+    size: Size
+    strides: tuple[int, ...]
+    anchors: int
+    """Rows for each cell."""
+
+    def __len__(self) -> int:
+        return self.anchors * sum((self.size[0] // s) * (self.size[1] // s) for s in self.strides)
+
+    def cells(self) -> tuple[Array, Array]:
+        """Return the cell (x, y) and the stride of each row of output."""
+        levels = []
+        for stride in self.strides:
+            _, y, x = np.indices((self.anchors, self.size[1] // stride, self.size[0] // stride))
+            levels.append(np.column_stack([x.ravel(), y.ravel(), np.full(x.size, stride)]))
+        rows = np.concatenate(levels).astype(np.float32)
+        return rows[:, :2], rows[:, 2:]
+
+    def lies_under(self, boxes: Array) -> bool:
+        """Return whether nearly all boxes (cx cy w h) reach their cell, as on their own grid."""
+        cells, strides = self.cells()
+        distance = np.abs(boxes[:, :2] - (cells + 0.5) * strides)
+        return bool((distance <= boxes[:, 2:4] / 2 + strides).all(axis=1).mean() > 0.9)
+
+
+def grids_with(rows: int, anchors: int, size: Size | None = None) -> list[AnchorGrid]:
+    """Return the grids with this many rows: of `size`, or else of any shape up to 8 to 1."""
+    if size:
+        return [grid for s in _PYRAMIDS if len(grid := AnchorGrid(size, s, anchors)) == rows]
+    return [grid for strides in _PYRAMIDS for grid in _of_any_shape(rows, strides, anchors)]
+
+
+def _of_any_shape(rows: int, strides: tuple[int, ...], anchors: int) -> list[AnchorGrid]:
+    side = strides[-1]
+    cells, left_over = divmod(rows, len(AnchorGrid((side, side), strides, anchors)))
+    shapes = [] if left_over else [(n, cells // n) for n in range(1, cells + 1) if cells % n == 0]
+    return [
+        AnchorGrid((across * side, down * side), strides, anchors)
+        for across, down in shapes
+        if max(across, down) <= 8 * min(across, down)
+    ]
+
 
 SCORE_FLOOR = 0.001
 """A head scores every class at every anchor. The pairs that reach this are the candidates."""
@@ -29,7 +78,7 @@ class Fit(IntEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class HeadLayout:
     """One image's output as a table, with a row for each box."""
 
     box: Literal["cxcywh", "xyxy"] = "cxcywh"
@@ -80,7 +129,7 @@ class Layout:
             return Fit.NONE
         return Fit.ROWS if grid else Fit.VALUES
 
-    def grid(self, table: Array, size: Size | None = None) -> Grid | None:
+    def grid(self, table: Array, size: Size | None = None) -> AnchorGrid | None:
         """Return the table's grid: of the given size, or else under its boxes, or else square."""
         grids = grids_with(len(table), self.anchors, size) if self.anchors else []
         if size:
@@ -142,7 +191,7 @@ class Layout:
             )
         return grid.cells()
 
-    def _lies_on(self, table: Array, grid: Grid) -> bool:
+    def _lies_on(self, table: Array, grid: AnchorGrid) -> bool:
         boxes = self._in_pixels(self._boxes(table), grid.size)
         if self.rotated:  # at some angle, each reaches as far as its diagonal
             boxes = np.column_stack([boxes[:, :2], *[np.hypot(*boxes[:, 2:].T)] * 2])

@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 
-from nmsviewer.gui.plots.plot import Plot
+from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.text import format_threshold
 from nmsviewer.present.looks import Theme

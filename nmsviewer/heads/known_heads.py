@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Size
-from nmsviewer.io.readers.head_layout import Fit, Layout
-from nmsviewer.io.readers.letterbox import Preprocessing
+from nmsviewer.heads.layout import Fit, HeadLayout
+from nmsviewer.heads.letterbox import Preprocessing
 from nmsviewer.model import Advice, Array, InputError, Option
 from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import Size
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Head:
     name: str
     title: str
     preprocessing: Preprocessing
-    layout: Layout
+    layout: HeadLayout
     outputs: tuple[str, ...] = ()
     """The outputs whose columns make up its table, where it has several."""
 
@@ -35,13 +35,13 @@ _STRETCHED = Preprocessing("stretch")
 _SMOOTHED = Preprocessing("stretch", antialias=True)
 _IMAGENET = replace(_SMOOTHED, mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375))
 
-_V5 = Layout(anchors=3, objectness="score", scores_from=5)
-_V8 = Layout(anchors=1, transposed=True)
+_V5 = HeadLayout(anchors=3, objectness="score", scores_from=5)
+_V8 = HeadLayout(anchors=1, transposed=True)
 _X = replace(_V5, anchors=1)
-_PICKED = Layout(box="xyxy", class_column=5)
+_PICKED = HeadLayout(box="xyxy", class_column=5)
 _OBB = replace(_V8, rotated=True)
-_PICKED_OBB = Layout(class_column=5, rotated=True)
-_QUERIES = Layout(units="normalised")
+_PICKED_OBB = HeadLayout(class_column=5, rotated=True)
+_QUERIES = HeadLayout(units="normalised")
 _SIGMOID = replace(_QUERIES, activation="sigmoid")
 _LOGITS = ("boxes", "logits")
 
@@ -64,7 +64,7 @@ HEADS = {
         ),
         Head("yolox", "YOLOX", _TOP_LEFT, replace(_X, units="strides")),
         Head("yolox-decoded", "decoded YOLOX", _TOP_LEFT, _X),
-        Head("deepstream", "DeepStream-Yolo", _CENTRED, Layout(anchors=1, class_column=5)),
+        Head("deepstream", "DeepStream-Yolo", _CENTRED, HeadLayout(anchors=1, class_column=5)),
         Head("end-to-end", "end-to-end (x1 y1 x2 y2 score class)", _CENTRED, _PICKED),
         Head(
             "end-to-end-normalised",

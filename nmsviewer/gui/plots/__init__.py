@@ -1,1 +1,0 @@
-"""pyqtgraph plots that draw what they are given."""

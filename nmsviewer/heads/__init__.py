@@ -1,0 +1,1 @@
+"""Decoding a network's raw output into boxes, scores and labels."""
