@@ -147,11 +147,7 @@ class _PaintWatch(QObject):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         now = self._state.now
-        if (
-            event.type() == QEvent.Type.Paint
-            and now.result
-            and now.result.run.settings == now.settings
-        ):
+        if event.type() == QEvent.Type.Paint and now.result and now.result.settings == now.settings:
             self.loop.quit()  # takes effect when this paint, and its flush, are over
         return False
 

@@ -44,7 +44,7 @@ MODULE = """
 from itertools import pairwise
 
 from nmsviewer.model import Fate
-from nmsviewer.model.boxes import box_iou
+from nmsviewer.model.geometry import box_iou
 
 
 def meetings(nms):

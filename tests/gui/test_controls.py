@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
+from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state import results
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import METHODS
 from nmsviewer.present import looks
@@ -64,7 +64,7 @@ def test_a_threshold_can_be_typed_exactly(user, typed):
 
 def test_the_score_slider_runs_no_nms_where_a_prefix_suffices(user, monkeypatch):
     user.slide("score", 0.1)
-    monkeypatch.setattr(results, "suppress_dataset", lambda *_: pytest.fail("NMS ran again"))
+    monkeypatch.setattr(runs, "suppress_dataset", lambda *_: pytest.fail("NMS ran again"))
     for score in (0.9, 0.02):
         user.slide("score", score)
         candidates = user.now.current.candidates

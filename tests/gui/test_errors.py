@@ -10,6 +10,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
+from nmsviewer.evaluation import Run, confusion_matrix
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.render.shapes import upright
 from nmsviewer.gui.state.results import Selection
@@ -207,7 +208,7 @@ def test_with_a_class_chosen_the_suggestion_sets_that_classs_own_threshold(launc
 
 def test_the_neighbour_that_is_blamed_is_drawn(user):
     outlines = user.find("gallery").current.outlines
-    boxes = {one.title: upright(one.box)[0].tolist() for one in outlines}
+    boxes = {one.title: upright(one.corners)[0].tolist() for one in outlines}
     assert boxes["Its neighbour"] == [10, 10, 50, 110]
     user.press("open in photo")
     assert evidence_for(user.now.explanation, closest_call=False).neighbour == 0
@@ -351,8 +352,7 @@ def test_a_confusion_cell_opens_as_many_crops_as_it_counts(user, true, detected,
 def test_the_matrix_is_that_of_the_library(launch, tmp_path):
     user = launch(workspace="errors")
     dataset, names = user.now.dataset, [*user.now.dataset.classes.names, "(background)"]
-    outcome = nv.suppression.suppress_dataset(dataset, user.now.settings)
-    matrix = nv.evaluation.confusion.confusion_matrix(dataset, outcome, user.now.scoring)
+    matrix = confusion_matrix(Run(dataset, user.now.settings, user.now.scoring))
     user.tab("Confusion")
     cells = {tuple(row.values()) for row in exported(user, tmp_path / "confusion.csv")}
     assert cells == {(names[a], names[b], str(matrix[a, b])) for a, b in np.argwhere(matrix)}

@@ -9,8 +9,8 @@ import pytest
 from PySide6.QtGui import QImage
 
 import nmsviewer as nv
+from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.app.export_image import render_widget
-from nmsviewer.gui.state import results
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Layers
 from nmsviewer.io.scenes import lessons
@@ -186,14 +186,14 @@ RIGHT = Scene(boxes=(SceneBox((400, 50, 600, 250), 0.9),))
 @pytest.fixture
 def hold_nms(monkeypatch):
     """Makes NMS wait, from the call until the event that it returns is set."""
-    released, suppress = Event(), results.suppress_dataset
+    released, suppress = Event(), runs.suppress_dataset
 
     def held(*arguments):
         while not released.wait(0.005):
             task.current().check()
         return suppress(*arguments)
 
-    yield lambda: monkeypatch.setattr(results, "suppress_dataset", held) or released
+    yield lambda: monkeypatch.setattr(runs, "suppress_dataset", held) or released
     released.set()
 
 

@@ -135,8 +135,8 @@ def test_menus_offer_what_suits_the_boxes(launch, tmp_path):
 def test_the_gallery_has_the_corners_of_a_miss_and_its_suppressor(launch):
     user = launch(harbour(), settings=Settings(iou=0.3, overlap="hull"), workspace="errors")
     outlines = user.find("gallery").current.outlines
-    assert outlines[0].box == pytest.approx(CORNERS[1], abs=1e-3)
-    assert outlines[-1].box == pytest.approx(CORNERS[2], abs=1e-3)
+    assert outlines[0].corners == pytest.approx(CORNERS[1], abs=1e-3)
+    assert outlines[-1].corners == pytest.approx(CORNERS[2], abs=1e-3)
     assert user.pixels("large crop").any()
 
 

@@ -93,9 +93,9 @@ def test_the_table_and_the_gallery_count_the_objects_gained_and_lost(both):
     assert both.rows("models")[2][:4] == ["Recall", "0.417", "0.667", "+0.250"]
     assert "better" in both.rows("models")[2][-1]
     assert [row[:2] for row in both.rows("models by class")] == [["cat", "48"], ["dog", "24"]]
-    assert both.read("gained and lost") == "Objects found only by B: 24. Only by A: 6."
+    assert both.read("gained and lost") == "Objects found only by B: 24. Found only by A: 6."
     both.click_row("models by class", 1)
-    assert both.read("gained and lost") == "Objects found only by B: 0. Only by A: 6."
+    assert both.read("gained and lost") == "Objects found only by B: 0. Found only by A: 6."
     both.choose("class filter", "All classes")
     both.press("see in errors")
     gallery = both.find("gallery").model()

@@ -6,9 +6,9 @@ from threading import Event, current_thread, main_thread
 import pytest
 
 from nmsviewer.evaluation import Run
+from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.errors import findings
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state import results
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.tune import goal, heat
 from nmsviewer.runtime import task
@@ -49,7 +49,7 @@ def test_metrics_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):
 
 
 def test_work_that_keeps_up_with_a_drag_is_no_wait(user, hold, qtbot):
-    released, busy = hold(results, "suppress_dataset"), []
+    released, busy = hold(runs, "suppress_dataset"), []
     user.window.state.watch(lambda now: busy.append(bool(now.activities)), "activities")
     user.slider("iou").setValue(700)
     user.slider("iou").setValue(710)
@@ -59,7 +59,7 @@ def test_work_that_keeps_up_with_a_drag_is_no_wait(user, hold, qtbot):
 
 
 def test_cancelling_the_canvas_stops_the_metrics_too(user, hold, qtbot):
-    hold(results, "suppress_dataset")
+    hold(runs, "suppress_dataset")
     released = hold(Run, "evaluate_after")
     user.slider("iou").setValue(700)
     qtbot.waitUntil(lambda: user.sees("cancel"))

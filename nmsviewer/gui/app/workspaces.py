@@ -17,6 +17,7 @@ from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList,
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
 from nmsviewer.gui.panels.panel import Deferred
+from nmsviewer.gui.panels.sides import SidesStrip
 from nmsviewer.gui.panels.timeline import Pager, Timeline
 from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot

@@ -237,7 +237,7 @@ def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
     model = ""
     if both.baseline and both.baseline.dataset is not both.dataset:
         model = model_names(both.baseline.dataset, both.dataset)[name == "B"] + " · "
-    painter.heading(f"{name}   {model}{describe_method(result.run.settings)}", _SIDES[name])
+    painter.heading(f"{name}   {model}{describe_method(result.settings)}", _SIDES[name])
 
 
 _MOST_OVERLAPS_NAMED = 3

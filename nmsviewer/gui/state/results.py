@@ -43,6 +43,10 @@ class ImageResult:
         return self.run.dataset
 
     @property
+    def settings(self) -> Settings:
+        return self.run.settings
+
+    @property
     def outcome(self) -> Outcome:
         return self.run.outcome
 
@@ -228,7 +232,7 @@ def _explain_candidate(result: ImageResult, selection: Selection) -> BoxExplanat
     candidate = result.candidate_at(selection.row)
     if candidate is None:
         return None
-    settings, outcome, gt = result.run.settings, result.outcome, -1
+    settings, outcome, gt = result.settings, result.outcome, -1
     text, *decays = explain_box(result.dataset, settings, outcome, candidate).split("\n")
     position = result.position_of(candidate)
     if position is not None and result.matches:

@@ -103,7 +103,7 @@ def load(
     Example:
         >>> found = {"boxes": [[12, 10, 52, 50], [10, 10, 50, 50]], "scores": [0.8, 0.9]}
         >>> objects = {"boxes": [[10, 10, 50, 50]]}
-        >>> dataset = load({"street.jpg": found}, {"street.jpg": objects})
+        >>> dataset = nv.load({"street.jpg": found}, {"street.jpg": objects})
         >>> len(dataset), dataset.candidates.boxes.shape, dataset.truth.boxes.shape
         (1, (2, 4), (1, 4))
         >>> dataset.candidates.boxes[0].tolist()

@@ -59,7 +59,7 @@ def test_each_part_opens_alone(write, options):
 def test_candidates_rank_by_score_then_file_order(write):
     boxes = [[k, 0, k + 1, 1] for k in range(4)]
     found = nv.load(write("a.npz", {"boxes": boxes, "scores": [0.2, 0.9, 0.2, 0.9]})).candidates
-    assert found.rows.tolist() == found.boxes[:, 0].tolist() == [1, 3, 0, 2]
+    assert found.ids.tolist() == found.boxes[:, 0].tolist() == [1, 3, 0, 2]
     assert found.xywh is None
 
 
