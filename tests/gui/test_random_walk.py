@@ -189,8 +189,8 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
 
 
 def test_closing_in_the_middle_of_a_sweep_leaves_nothing_running(user):
-    user.choose("method", "Weighted fusion")
     user.tab("Tune")
+    user.find("method").setCurrentText("Weighted fusion")  # its sweep takes seconds
     user.find("tune").click()
     user.action("Classes That Count").trigger()
     assert user.window.busy

@@ -32,7 +32,7 @@ from nmsviewer.gui.panels.status import StatusLine
 from nmsviewer.gui.state.controller import Controller
 from nmsviewer.gui.state.snapshot import NOTHING, WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker, close_workers
+from nmsviewer.gui.state.worker import close_workers
 from nmsviewer.gui.teaching.lessons import follow_presenting
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, style_sheet, theme_named
@@ -83,14 +83,13 @@ class Window(QMainWindow):
 
     def start(self) -> None:
         """Show the window and begin to compute. Open the data first, or that work is wasted."""
-        Controller(self, self.state)
+        self._controller = Controller(self, self.state)
         self.show()
 
     @property
     def busy(self) -> bool:
         """False once all that is shown is up to date."""
-        workers, controllers = self.findChildren(Worker), self.findChildren(Controller)
-        return any(worker.busy for worker in workers) or any(one.busy for one in controllers)
+        return self._controller.busy or any(worker.busy for worker in self.state.workers)
 
     def reset_layout(self) -> None:
         """Restore the window's first size, as far as the screen allows, and its side panels."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from nmsviewer.evaluation import Run, prepare
 from nmsviewer.gui.state.fields import Computation, Field
@@ -11,6 +12,9 @@ from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
+
+if TYPE_CHECKING:
+    from nmsviewer.gui.state.worker import Worker
 
 _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
 _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
@@ -43,6 +47,8 @@ class State:
         """What the last edit was part of, such as a drag, or None if it stood alone."""
         self.wanted: dict[object, Collection[Computation[Any]]] = {}
         """The computations that each visible panel follows."""
+        self.workers: WeakSet[Worker] = WeakSet()
+        """Each `Worker` adds itself."""
         self.on_settled: Callable[[], None] = lambda: None
         """Called once the watchers have seen a change, and any changes of their own."""
         self._watchers: list[tuple[Watcher, frozenset[Watched]]] = []

@@ -68,6 +68,7 @@ class Worker(QObject):
         super().__init__(parent)
         self._state, self._title, self._essential = state, title, essential
         self._detached = detached
+        state.workers.add(self)
         self._running: _Job | None = None
         self._waiting: _Job | None = None
         self._thread: Thread | None = None
