@@ -55,9 +55,9 @@ def box_iou(a: Array, b: Array, kind: str = "iou") -> Array:
     """
     rows = np.asarray(a, np.float64).reshape(-1, 1, 4)
     columns = np.asarray(b, np.float64).reshape(1, -1, 4)
-    top_left = np.maximum(rows[..., :2], columns[..., :2])
-    bottom_right = np.minimum(rows[..., 2:], columns[..., 2:])
-    intersection = (bottom_right - top_left).clip(min=0).prod(axis=2)
+    width = np.minimum(rows[..., 2], columns[..., 2]) - np.maximum(rows[..., 0], columns[..., 0])
+    height = np.minimum(rows[..., 3], columns[..., 3]) - np.maximum(rows[..., 1], columns[..., 1])
+    intersection = width.clip(min=0) * height.clip(min=0)
     if kind == "ios":
         whole = np.minimum(box_area(rows), box_area(columns))
     else:

@@ -33,6 +33,7 @@ _TEXT, _NUMBERS = 13 / 14, 11 / 14
 class StepView:
     """The state of the algorithm at one `position` of a `StepSequence`."""
 
+    sequence: "StepSequence"
     dataset: Dataset
     settings: Settings
     position: int
@@ -128,7 +129,7 @@ class StepSequence:
         pick, within = divmod(position - 1, _PHASES_A_PICK) if position else (0, -1)
         step = self._trace[pick] if self.last else None
         outcome, phase = self._trace.outcome, Phase(within + 1)
-        return StepView(self.image, self.settings, position, self.last, phase, step, outcome)
+        return StepView(self, self.image, self.settings, position, self.last, phase, step, outcome)
 
 
 def draw_board(view: StepView, room: float, theme: Theme, measure: Measure) -> Figure:

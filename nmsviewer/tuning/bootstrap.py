@@ -79,6 +79,8 @@ class _Ranked(NamedTuple):
     """A bit for each match config."""
     fp: Array
     offsets: Array
+    contested: Array
+    """The positions of the boxes that are not an FP in every config of AP. There are few."""
 
 
 class WeightedMetrics:
@@ -94,11 +96,12 @@ class WeightedMetrics:
         order = argsort_descending(kept.scores)
         order = order[np.argsort(kept.labels[order], kind="stable")]
         offsets = np.searchsorted(kept.labels[order], np.arange(self._classes + 1))
-        columns = kept.image, bits.status, bits.tp, bits.fp
-        self._boxes = _Ranked(*(column[order] for column in columns), offsets=offsets)  # type: ignore[misc]
+        image, status, tp, fp = (one[order] for one in (kept.image, bits.status, bits.tp, bits.fp))
+        of_ap = sum(1 << config for config in self._protocol.metrics["AP"].configs)
+        self._boxes = _Ranked(image, status, tp, fp, offsets, np.flatnonzero(fp & of_ap != of_ap))
         self._gt_image = truth.image[~truth.ignored]
         self._gt_label = truth.labels[~truth.ignored]
-        self._scratch = np.empty((2, len(order)))
+        self._scratch = np.empty((3, len(order)))
         self._count_errors = self._count_errors_of(kept.labels[order])
 
     def _count_errors_of(self, labels: Array) -> tuple[Array, Array, Array]:
@@ -169,17 +172,25 @@ def _weigh(
     sums: Array,
 ) -> None:
     """Write each class's TP, FP and AP into the rows of `sums`."""
-    precision, found = scratch[0], scratch[1]
+    precision, found, plain_fps = scratch[0], scratch[1], scratch[2]
+    end = 0
     for label in range(len(objects)):
-        first, end = boxes.offsets[label], boxes.offsets[label + 1]
-        for i in range(first, end):
-            sums[0, label] += weights[boxes.image[i]] * (boxes.status[i] == MatchStatus.TP)
-            sums[1, label] += weights[boxes.image[i]] * (boxes.status[i] == MatchStatus.FP)
+        first, between = end, 0.0
+        for i in range(boxes.offsets[label], boxes.offsets[label + 1]):
+            weight = weights[boxes.image[i]]
+            sums[0, label] += weight * (boxes.status[i] == MatchStatus.TP)
+            sums[1, label] += weight * (boxes.status[i] == MatchStatus.FP)
+            if end < len(boxes.contested) and boxes.contested[end] == i:
+                plain_fps[end], between = between, 0.0  # since the last contested box
+                end += 1
+            else:
+                between += weight
         for config in range(configs[0], configs[1] if objects[label] else 0):
             tp, fp, count = 0.0, 0.0, 0
-            for i in range(first, end):
+            for k in range(first, end):
+                i = boxes.contested[k]
                 weight = weights[boxes.image[i]]
-                fp += weight * (boxes.fp[i] >> config & 1)
+                fp += plain_fps[k] + weight * (boxes.fp[i] >> config & 1)
                 if weight and boxes.tp[i] >> config & 1:
                     tp += weight
                     precision[count], found[count] = tp / (tp + fp), tp

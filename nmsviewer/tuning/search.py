@@ -188,8 +188,12 @@ class Search:
 
 def _counts_of(table: Array, plans: Array) -> Array:
     """Return the counts of each plan, pooled over its columns, as (units, stats, plans)."""
-    counts: Array = table[:, :, np.arange(plans.shape[1]), plans].sum(axis=3)
-    return counts
+    counts = np.zeros((len(plans), *table.shape[:2]), int)
+    for column, cells in enumerate(plans.T):
+        # Many plans share a cell, and reading one out of the table is what takes the time.
+        distinct, place = np.unique(cells, return_inverse=True)
+        counts += np.ascontiguousarray(np.moveaxis(table[:, :, column, distinct], 2, 0))[place]
+    return np.moveaxis(counts, 0, 2)
 
 
 def plans_by_price(tp: Array, fp: Array) -> Array:

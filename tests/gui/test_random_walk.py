@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 import nmsviewer as nv
-from nmsviewer.gui.state.metrics import METRICS
+from nmsviewer.gui.state.computations import METRICS
 from nmsviewer.present.tables import format_cell
 from nmsviewer.suppression import suppress_dataset
 from tests.gui.kinds import KINDS

@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel, QMessageBox
 
 from nmsviewer.gui.render.painter import BoxPainter
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.teaching.lessons import STARTER
 from nmsviewer.io.scenes import lessons, open_lesson, save_lesson
 from nmsviewer.model.scene import Scene, SceneBox
@@ -102,7 +103,7 @@ def test_page_down_goes_through_the_steps_and_the_answer_and_page_up_back(user, 
     def screens(key):
         for _ in range(11):
             user.key(key)
-            yield user.now.step_view.position if user.sees("board") else str(user.sees("answer"))
+            yield user.now[STEP_VIEW].position if user.sees("board") else str(user.sees("answer"))
 
     assert [*screens(Qt.Key_PageDown)] == [*range(9), "False", "True"]
     assert [*screens(Qt.Key_PageUp)] == ["False", *range(8, -1, -1), "False"]
@@ -134,7 +135,7 @@ def test_page_down_goes_through_the_whole_course_and_page_up_back(user, qtbot):
         last = None
         while True:
             answer = user.read("answer") if user.sees("answer") else None
-            step = user.now.step_view.position if user.sees("board") else None
+            step = user.now[STEP_VIEW].position if user.sees("board") else None
             if (screen := (user.read("lesson title"), answer or step)) == last:
                 return
             assert user.sees("drawing") == (step is None and user.now.lesson.show != "boxes")

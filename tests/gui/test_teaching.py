@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 import nmsviewer as nv
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.io.scenes import lessons
 from nmsviewer.present.steps import Phase
 
@@ -18,7 +19,7 @@ def test_stepping_goes_through_the_five_lines_and_ends_at_the_result(user, varia
     user.menu("Step Through")
     phases, screens = [], []
     for _ in range(6):
-        phases.append(user.now.step_view.phase)
+        phases.append(user.now[STEP_VIEW].phase)
         screens.append(user.pixels().tobytes())
         user.press("step forward")
     assert phases == [*Phase, Phase.PICK]
@@ -28,17 +29,17 @@ def test_stepping_goes_through_the_five_lines_and_ends_at_the_result(user, varia
 
     QTest.keyClick(user.find("step"), Qt.Key_End)
     user.wait()
-    assert np.array_equal(user.now.step_view.step.kept, user.now.result.outcome.keep)
+    assert np.array_equal(user.now[STEP_VIEW].step.kept, user.now.result.outcome.keep)
 
 
 def test_play_advances_until_paused(user, qtbot):
     user.menu("Step Through")
     user.press("play or pause")
-    qtbot.waitUntil(lambda: user.now.step_view.position >= 2)
+    qtbot.waitUntil(lambda: user.now[STEP_VIEW].position >= 2)
     user.press("play or pause")
-    paused = user.now.step_view.position
+    paused = user.now[STEP_VIEW].position
     qtbot.wait(800)
-    assert user.now.step_view.position == paused
+    assert user.now[STEP_VIEW].position == paused
 
 
 def test_the_gif_has_a_frame_for_each_step(user, tmp_path):
@@ -47,7 +48,7 @@ def test_the_gif_has_a_frame_for_each_step(user, tmp_path):
     user.answer(tmp_path / "steps.gif")
     user.press("save gif")
     with Image.open(tmp_path / "steps.gif") as gif:
-        assert gif.n_frames == user.now.step_view.last + 1 == 9
+        assert gif.n_frames == user.now[STEP_VIEW].last + 1 == 9
 
 
 def test_boxes_can_be_drawn_moved_resized_rescored_and_saved(user, tmp_path):
@@ -138,7 +139,7 @@ def test_a_lessons_settings_do_not_follow_to_data_that_is_opened_from_it(user):
 def test_the_arrow_keys_step_at_once(user):
     user.menu("Step Through")
     user.key(Qt.Key_Right, Qt.Key_Right)
-    assert user.now.step_view.position == 2
+    assert user.now[STEP_VIEW].position == 2
 
 
 def test_an_unsaved_sandbox_is_not_lost_without_a_question(user, tmp_path):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMessageBox
 import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.gui.app import application
-from nmsviewer.gui.state.metrics import METRICS
+from nmsviewer.gui.state.computations import METRICS
 from nmsviewer.gui.state.opened import Models
 from nmsviewer.io import from_arrays
 from nmsviewer.io.project import open_project

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 import nmsviewer as nv
 from nmsviewer.gui.app.window import data_title
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.opened import Opened
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
@@ -41,7 +42,7 @@ def test_learn_gives_back_the_settings_the_class_and_undo(launch):
     assert user.now.lesson
     user.find("lessons").setCurrentRow(user.find("lessons").count() - 2)
     user.wait()
-    assert user.now.step_view.settings.iou == 0.33
+    assert user.now[STEP_VIEW].settings.iou == 0.33
     user.slide("iou", 0.9)
     user.tab("Photo")
     assert (user.now.settings.iou, user.read("counts")) == (

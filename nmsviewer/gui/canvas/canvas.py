@@ -20,6 +20,7 @@ from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_fo
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection, object_of_track
 from nmsviewer.gui.state.snapshot import NOTHING, Reveal, Snapshot
 from nmsviewer.gui.state.store import State
@@ -62,8 +63,8 @@ class Canvas(QWidget):
         viewport.changed.connect(self.update)
         state.watch(self._follow_scene, "current")
         state.watch(self._follow_result, "result", "background", "current")
-        looks = ("layers", "hidden", "explanation", "selected", "step_view", "theme", "scene")
-        state.watch(lambda _: self.update(), "class_filter", "presenting", *looks)
+        looks = ("layers", "hidden", "explanation", "selected", "theme", "scene")
+        state.watch(lambda _: self.update(), "class_filter", "presenting", STEP_VIEW, *looks)
 
     @property
     def view(self) -> Projection:
@@ -110,9 +111,9 @@ class Canvas(QWidget):
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
             painter.silhouettes(now.scene)
-        if now.step_view and not self._is_baseline:
-            if self._is_on_show(now.step_view.dataset):
-                paint_step(painter, now.step_view)
+        if (step_view := now[STEP_VIEW]) and not self._is_baseline:
+            if self._is_on_show(step_view.dataset):
+                paint_step(painter, step_view)
         elif self._result:
             self._paint_boxes(painter, self._result, now)
         if now.background.problem:

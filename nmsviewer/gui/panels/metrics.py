@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Curve, Run
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
+from nmsviewer.gui.state.computations import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip

@@ -11,8 +11,8 @@ from typing import Any
 from PySide6.QtCore import QObject, QRectF, QTimer
 
 from nmsviewer.gui.render.viewport import Background, load_background
+from nmsviewer.gui.state.computations import METRICS
 from nmsviewer.gui.state.fields import Computation, WorkStatus
-from nmsviewer.gui.state.metrics import METRICS
 from nmsviewer.gui.state.results import ImageRunner, explain, object_of_track
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State

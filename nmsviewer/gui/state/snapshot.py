@@ -21,7 +21,6 @@ from nmsviewer.model.scene import Scene
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import THEMES, Theme
-from nmsviewer.present.steps import StepView
 
 NOTHING = no_data()
 _NO_RUN = Run(NOTHING)
@@ -235,7 +234,6 @@ class Results:
     table_result: ImageResult | None = None
     """`result`, changing less often: tables take longer to repaint than the canvas."""
     explanation: BoxExplanation | None = None
-    step_view: StepView | None = None
     activities: Mapping[object, Activity] = field(default_factory=dict)
     message: Message | None = None
     status: str | None = None

@@ -9,6 +9,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QListWidget, QMainWindow, QScrollArea, QToolBar
 
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.snapshot import NO_WORDS, NOTHING, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
@@ -274,7 +275,8 @@ class Clicker:
         """Show what comes next. At the end of the course or of an image's steps, stay."""
         state, now = self._state, self._state.now
         lesson, steps = now.as_lesson, can_step(now.settings)
-        if now.stepping and steps and not (now.step_view and now.step >= now.step_view.last):
+        step_view = now[STEP_VIEW]
+        if now.stepping and steps and not (step_view and now.step >= step_view.last):
             state.set(step=now.step + 1)
         elif lesson is None:
             return

@@ -1,7 +1,6 @@
 """The step-through: the algorithm, the queue and a player's controls, and the same as a GIF."""
 
 from collections.abc import Callable
-from functools import partial
 from io import BytesIO
 
 from PIL import Image
@@ -14,9 +13,9 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Background, Projection
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import JumpingSlider
@@ -44,19 +43,20 @@ class _Board(QWidget):
         super().__init__()
         self._state = state
         ui.named(self, "board", "The algorithm and the queue of scores")
-        state.watch(self._follow, "step_view", "theme", "presenting")
+        state.watch(self._follow, STEP_VIEW, "theme", "presenting")
 
     def _follow(self, now: Snapshot) -> None:
         self.setFixedHeight(round(BOARD_HEIGHT * now.magnification))
-        self.setAccessibleDescription(now.step_view.narration if now.step_view else "")
+        step_view = now[STEP_VIEW]
+        self.setAccessibleDescription(step_view.narration if step_view else "")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         now = self._state.now
-        if now.step_view:
+        if step_view := now[STEP_VIEW]:
             room = self.width() / now.magnification
             with QPainter(self) as qt:
-                board = draw_board(now.step_view, room, now.theme, text_width)
+                board = draw_board(step_view, room, now.theme, text_width)
                 paint_figure(qt, board, now.magnification)
 
 
@@ -66,8 +66,6 @@ class Stepper(Panel):
     def __init__(self, state: State, save_gif: Callable[[], None]) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._worker = Worker(self, state, grace_ms=400)
-        self._sequence: StepSequence | None = None
         self._timer = QTimer(self, interval=_STEP_MS)
         self._timer.timeout.connect(lambda: self._go(state.now.step + 1, playing=True))
         self._play = ui.icon_button("play or pause", "Play or pause", "play", self._toggle)
@@ -83,9 +81,11 @@ class Stepper(Panel):
         self.setLayout(ui.column(self._player, self._cannot, margin=9))
         state.watch(lambda _: self._set_playing(False), "stepping", "image", "lesson")
         state.watch(lambda now: gif.setVisible(not now.presenting), "presenting")
-        state.watch(self._ask, "stepping", "step", "current", "settings")
+        state.watch(self._offer, "settings")
+        self.follow(self._show, STEP_VIEW)
 
     def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
         self._scrub.setFocus()  # so that the arrow keys step
 
     def _toggle(self) -> None:
@@ -109,7 +109,7 @@ class Stepper(Panel):
         self._set_playing(playing and position < self._scrub.maximum())
         self.state.set(step=min(max(position, 0), self._scrub.maximum()))
 
-    def _ask(self, now: Snapshot) -> None:
+    def _offer(self, now: Snapshot) -> None:
         possible = can_step(now.settings)
         self._player.setVisible(possible)
         self._cannot.setVisible(not possible)
@@ -117,27 +117,16 @@ class Stepper(Panel):
         self._cannot.setText(
             f"The variant {title} does not pick boxes one by one. Choose a greedy or soft one."
         )
-        if now.stepping and possible:
-            work = partial(self._view_at, now.current, now.settings, now.step)
-            self._worker.submit(work, self._show)
-        else:
-            self._worker.drop()
-            self._sequence = None
+        if not possible:
             self._set_playing(False)
-            self.state.set(step_view=None)
 
-    def _view_at(self, image: Dataset, settings: Settings, position: int) -> StepView:
-        sequence = self._sequence
-        if sequence is None or sequence.image is not image or sequence.settings != settings:
-            sequence = self._sequence = StepSequence(image, settings)
-        return sequence.at(position)
-
-    def _show(self, step_view: StepView) -> None:
-        step = min(self.state.now.step, step_view.last)
-        with QSignalBlocker(self._scrub):
-            self._scrub.setMaximum(step_view.last)
-            self._scrub.setValue(step)
-        self.state.set(step_view=step_view, step=step)
+    def _show(self, now: Snapshot) -> None:
+        if step_view := now[STEP_VIEW]:
+            step = min(now.step, step_view.last)
+            with QSignalBlocker(self._scrub):
+                self._scrub.setMaximum(step_view.last)
+                self._scrub.setValue(step)
+            self.state.set(step=step)
 
 
 _MOST_FRAMES = 100

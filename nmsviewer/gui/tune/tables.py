@@ -9,8 +9,8 @@ import numpy as np
 
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.computations import METRICS, why_no_metrics
 from nmsviewer.gui.state.fields import Computation, Field, on_request
-from nmsviewer.gui.state.metrics import METRICS, why_no_metrics
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed

@@ -1,4 +1,4 @@
-"""The metrics of the images in scope, for each side."""
+"""The computations that several parts of the window follow: the metrics, and the step-through."""
 
 from collections.abc import Mapping
 from operator import attrgetter
@@ -7,6 +7,8 @@ from nmsviewer.evaluation import Run
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.results import blaming
 from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.present.steps import StepSequence, StepView
+from nmsviewer.suppression.steps import can_step
 
 
 def _measure(now: Snapshot) -> Mapping[str, Run]:
@@ -39,3 +41,24 @@ def why_no_metrics(now: Snapshot) -> str:
     if now.dataset.truth is None:
         return "Metrics need ground truth."
     return "Working it out…" if now[METRICS.status].stale else ""
+
+
+def is_stepping(now: Snapshot) -> bool:
+    """Return whether the step-through is open, under a method that has steps."""
+    return now.stepping and can_step(now.settings)
+
+
+def _view_step(now: Snapshot) -> StepView:
+    earlier = now[STEP_VIEW]
+    if earlier and earlier.dataset is now.current and earlier.settings == now.settings:
+        return earlier.sequence.at(now.step)
+    return StepSequence(now.current, now.settings).at(now.step)
+
+
+STEP_VIEW: Computation[StepView] = Computation(
+    _view_step,
+    attrgetter("current", "settings", "step"),
+    subject=is_stepping,
+    when=is_stepping,
+    grace_ms=400,
+)
