@@ -42,7 +42,7 @@ class Job:
 
     run: Run
     project: Project
-    """As it was asked for. Its scoring leaves to the data what the user did not choose."""
+    """The inputs and choices as given. The scoring may still leave some choices to the data."""
     guard: Guard
     """Protects all that was read from being written over."""
 

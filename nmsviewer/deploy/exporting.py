@@ -31,7 +31,7 @@ class Fitted:
     """Settings that a target can run, and how to score them as it runs them."""
 
     settings: Settings
-    """With ids of `classes`."""
+    """The settings, which know each class by its id in `classes`."""
     classes: Classes
     scoring: Scoring
     goal: Goal

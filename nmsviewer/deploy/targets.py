@@ -20,18 +20,18 @@ class Target:
     name: str
     title: str
     suffix: str
-    """Of a file that holds its code."""
+    """The suffix of a file that holds the target's code."""
     write: Callable[..., str]
-    """Given settings that it can express, and a `ClassLegend`."""
+    """Returns the code, given settings that the target can express and a `ClassLegend`."""
     checks: tuple[rules.Rule, ...]
     """Applied in order, each to what the earlier ones left."""
     knows: Knows = "index"
     caveats: Callable[[Settings], list[str]] = lambda _: []
     """Sentences on where some models do not do as the code says."""
     runs_model: bool = True
-    """It takes images, and not the boxes that the model gave."""
+    """Whether the code takes images, and not the boxes that the model gave."""
     clips: bool = False
-    """It clips the kept boxes to the image."""
+    """Whether the target clips the kept boxes to the image."""
     unlike_ours: str = ""
     """Why its boxes cannot be computed from the candidates, if they cannot."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from textwrap import wrap
 
 NO_CAP = 30_000
-"""For caps that cannot be switched off. Ultralytics lets no more boxes than this into NMS."""
+"""Stands for no cap, where a target needs a number. Ultralytics lets no more boxes into NMS."""
 
 
 @dataclass(frozen=True)

@@ -30,15 +30,15 @@ class Errors:
     `image` and `is_miss`, it identifies an error across settings."""
     label: Array
     other_label: Array
-    """Of the other box concerned: a miss's candidate, or an FP's object; -1 if there is none."""
+    """The label of the other box: a miss's candidate, or an FP's object; -1 if there is none."""
     box: Array
     """float64 x1 y1 x2 y2, never clipped."""
     other_box: Array
     """NaN if there is none."""
     score: Array
-    """Of the FP, or of the miss's candidate; NaN if there is none."""
+    """The score of the FP, or of the miss's candidate; NaN if there is none."""
     visibility: Array
-    """Of the missed object, or of the FP's object; NaN if it is not known."""
+    """The share in view of the missed object, or of the FP's object; NaN if it is not known."""
     confused_with: Array
     """The label that the confusion matrix pairs it with, or -1 for the background. A cell between
     two classes counts as many misses as FPs: take either kind alone to have its count."""

@@ -50,7 +50,7 @@ class Ranking(NamedTuple):
     statuses: Array
     """The `MatchStatus` of each of `boxes`, at the match IoU."""
     tps: SortedScores
-    """By config and class."""
+    """The scores of the true positives, by match config and class."""
     fps_above: Array
     """For each of `tps`, the FPs that outrank it."""
 

@@ -82,7 +82,7 @@ class Diagnosis:
     """The cause of each error, as a position in the tables above; -1 where none applies."""
 
     miss_cause: Array
-    """For each object."""
+    """For each object, a position in `MISS_CAUSES`, or -1 if it is not missed."""
     candidate: Array
     """For each object, the best-scoring candidate that has its cause, a kept one if any is."""
     culprit: Array
@@ -92,7 +92,7 @@ class Diagnosis:
     neighbour: Array
     """Where the blame is a neighbour's, that object."""
     fp_cause: Array
-    """For each kept box."""
+    """For each kept box, a position in `FP_CAUSES`, or -1 if it is not a false positive."""
     fp_object: Array
     """For each false positive, the object that its cause speaks of."""
     lost_to_nms: Array

@@ -133,14 +133,14 @@ class MetricTables:
     """The counts and averages, as (levels, classes). An undefined metric comes out as NaN."""
 
     objects: Array
-    """For each class."""
+    """How many objects each class has."""
     kept: Array
     tp: Array
     fp: Array
     averages: dict[str, AverageTable]
     images: int
     count_errors: Callable[[Array], Array]
-    """Given a column for each class, `counting.count_errors` at each level."""
+    """Returns the count error at each level, given the column that each class is counted in."""
 
     def overall(self, label: int | None = None) -> dict[str, Array]:
         """Return each metric at each level, of one class or of all.

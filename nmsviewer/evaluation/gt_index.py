@@ -39,7 +39,7 @@ class GtIndex(NamedTuple):
     following: Array
     """For each object, the next in its list, or -1."""
     corners: Any
-    """Their polygons, or None."""
+    """The polygons of rotated objects, or None."""
 
 
 def make_index(

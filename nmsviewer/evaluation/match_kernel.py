@@ -19,7 +19,7 @@ class MatchStatus(IntEnum):
     TP = 0
     FP = 1
     IGNORED = 2
-    """It matched a crowd or a difficult object, or it matched nothing and was not judged."""
+    """The box matched a crowd or a difficult object, or is unmatched and `ignore_if_unmatched`."""
 
 
 class MatchBits(NamedTuple):
@@ -29,7 +29,7 @@ class MatchBits(NamedTuple):
     """A bit for each config in which it is a true positive."""
     fp: Array
     status: Array
-    """Its `MatchStatus` in the default config."""
+    """Each box's `MatchStatus` in the default config."""
     object: Array
     """The index in the truth of what it matched in the default config, or -1."""
     rank: Array
@@ -51,7 +51,7 @@ class _Objects(NamedTuple):
 
     gt: GtIndex
     rows: Array
-    """Each one's index in the truth."""
+    """Each object's index in the truth."""
     labels: Array
     ignored: Array
     """Crowds and difficult objects, which any number of boxes can match."""

@@ -56,7 +56,7 @@ class Run:
     ) -> None:
         self.dataset, self.settings, self.notices = prepare(dataset, settings)
         self.loaded = dataset
-        """With all its objects, where `dataset` has only those of the classes that count."""
+        """The dataset as given. `dataset` has only the objects of the classes that count."""
         self.scoring = scoring_for(dataset, scoring or Scoring())
         self.name = name
 

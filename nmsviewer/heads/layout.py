@@ -72,9 +72,9 @@ class Fit(IntEnum):
     NONE = 0
     VALUES = 1
     ROWS = 2
-    """It has the rows of a grid too, or the layout has no grid."""
+    """The output also has as many rows as a grid of anchors, or the layout has no grid."""
     GRID = 3
-    """Its boxes lie on the cells of that grid."""
+    """The output's boxes also lie on the cells of that grid."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,18 +83,18 @@ class HeadLayout:
 
     box: Literal["cxcywh", "xyxy"] = "cxcywh"
     units: Literal["pixels", "normalised", "strides"] = "pixels"
-    """Of the input. In strides, a box is an offset from its cell and the logarithm of its size."""
+    """The boxes' units. In strides, a box is an offset from its cell and the log of its size."""
     anchors: int = 0
     """Rows for each grid cell; 0 where the rows are queries, or boxes that are already picked."""
     transposed: bool = False
     """The tensor has a column for each box, unless whoever saved it turned it round."""
     box_from: int = 0
-    """After 0, the box follows the image's index in its batch."""
+    """The box's first column. It is 1 where a row starts with the image's index in its batch."""
     objectness: Literal["score", "one"] | None = None
     """Column 4, by which the class scores are multiplied."""
     scores_from: int = 4
     class_column: int | None = None
-    """With one, a row has a single score. Without, it has a score for each class."""
+    """The column of the class, where a row has one score and not a score for each class."""
     activation: Literal["sigmoid", "softmax"] | None = None
     """Turns logits into scores. A softmax ends with a column for no object."""
     extras: Literal["masks", "keypoints"] | None = None

@@ -37,7 +37,7 @@ class Preprocessing:
     mean: tuple[float, ...] = (0, 0, 0)
     std: tuple[float, ...] = (255, 255, 255)
     antialias: bool = False
-    """It is resized as by Pillow, which smooths as it shrinks, and not as by OpenCV."""
+    """Whether the image is resized as by Pillow, which smooths as it shrinks, or as by OpenCV."""
 
     def letterbox(self, image_size: Size, input_size: Size) -> Letterbox:
         """Return where an image of this size is placed."""

@@ -40,7 +40,7 @@ class Detector(ABC):
 
     name: str
     description: str
-    """Its name, and how it is run."""
+    """The model's name, and how it is run."""
     identity: object
     """Differs, as text, between models and options that are known to differ."""
     origin: Origin = Origin()

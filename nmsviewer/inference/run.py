@@ -32,7 +32,7 @@ NamesArgument = PathLike | Sequence[str] | Mapping[int, str]
 
 _TIMED_NMS = Settings()
 _TIMED_IMAGES = 6
-"""These run one at a time, as in a deployed model. The rest may run two at a time, untimed."""
+"""So many images run singly and are timed, as in deployment. The rest may run two at a time."""
 _NO_TILES = Notice(
     "An overlap has no effect without tiles.",
     warning=True,

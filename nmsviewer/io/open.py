@@ -21,7 +21,7 @@ class Contents:
     settings: Settings | None = None
     scoring: Scoring | None = None
     class_map: ClassMap | None = None
-    """Of a settings file. A project has its own in `source`."""
+    """The classes that a settings file renames. A project has its own in `source`."""
     project: Path | None = None
     """The project's file, if it is one."""
     image: str | None = None

@@ -26,7 +26,7 @@ DRAWINGS: dict[str, type[Drawing]] = {
     "tiles": SeamDrawing,
     "rotated": HullsDrawing,
 }
-"""By the name that a lesson gives in `show`."""
+"""Each drawing, by the name that a lesson gives in `show`."""
 WIDTH, HEIGHT = 29, 23
 """The ems that every drawing fits in."""
 _SVG_EM = 14

@@ -34,7 +34,7 @@ class NmsCost(NamedTuple):
     cap: int
     spatial_index: int
     milliseconds: float
-    """With the index alone."""
+    """The time of NMS with the spatial index, and no other saving."""
 
 
 @cache

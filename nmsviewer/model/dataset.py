@@ -55,7 +55,7 @@ class Dataset:
     """Images with their candidates and, optionally, ground truth. One image is a dataset too."""
 
     images: tuple[ImageInfo, ...]
-    """By ascending id, which is how COCO ranks equal scores across images."""
+    """The images by ascending id, which is how COCO ranks equal scores across images."""
     classes: Classes
     candidates: Candidates
     truth: Truth | None = None

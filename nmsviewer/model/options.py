@@ -28,7 +28,7 @@ class OptionSpec:
     title: str
     """The label of its control."""
     help: str
-    """Its tooltip, and its text in --help."""
+    """The option's tooltip, and its text in --help."""
     choices: Mapping[Any, str] = field(default_factory=dict)
     """For a choice, each value with its title."""
 

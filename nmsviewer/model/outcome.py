@@ -37,7 +37,7 @@ class Outcome:
     boxes: Array
     """x1 y1 x2 y2 of the kept boxes, after any fusion."""
     scores: Array
-    """Of the kept boxes, after any rescoring."""
+    """The scores of the kept boxes, after any rescoring."""
     labels: Array
     fate: Array
     """A `Fate` for each input box."""

@@ -79,7 +79,7 @@ class Scene:
     boxes: tuple[SceneBox, ...] = ()
     objects: tuple[SceneObject, ...] = ()
     photo: Photo | None = None
-    """It is as large as the scene."""
+    """The picture behind the boxes, which is as large as the scene."""
     tiles: tuple[Box, ...] = ()
 
     @property

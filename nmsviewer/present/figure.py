@@ -89,7 +89,7 @@ class Polygons(NamedTuple):
     pen: Pen | None
     fill: str | None
     opacity: float
-    """Of the fill."""
+    """The opacity of the fill."""
     closed: bool
     within: Array | None
     """A polygon, outside which nothing of the shape is drawn."""

@@ -24,7 +24,7 @@ SUBJECT, SUPPRESSOR, SHARED = "#ffffff", "#d9a0ff", "#5ce6a8"
 """The selected box, the box that it is paired with, and what the two share."""
 TILE_EDGE, IMAGE_EDGE = "#b9f6e0", "#ff9a3d"
 HALO_OPACITY = 0.69
-"""Of the black edge that sets a line off from a photo."""
+"""The opacity of the black edge that sets a line off from a photo."""
 BLANK = "#2b313c"
 """Where there is no image, boxes lie on this, unless they are a scene in the light theme."""
 _ON_LIGHT = {
@@ -54,7 +54,7 @@ class Look(Enum):
     """Without ground truth. The window gives each class its own colour."""
     TP = Pen(TRUE_POSITIVE, 2)
     FP = Pen(FALSE_POSITIVE, 2)
-    """It also has a cross in its corner."""
+    """A false positive also has a cross in its corner."""
     FN = Pen(MISSED, 2, DASHED)
     REGION = Pen(IGNORED, 1)
     """A crowd region or a difficult object. Only its corners are drawn."""
@@ -62,7 +62,7 @@ class Look(Enum):
     """A kept box that is neither TP nor FP."""
     TRUTH = Pen(TRUTH, 1, DASHED)
     REMOVED = Pen(SUPPRESSED, 2, DOTTED)
-    """In a scene. On an image, where such boxes are many, their lines are thin and solid."""
+    """A removed box in a scene. On an image, where there are many, the lines are thin and solid."""
     LOW = Pen(LOW_SCORE, 1, DOTTED)
     """Dropped before NMS, as for a low score."""
     PICK = Pen(SUBJECT, 3)

@@ -28,9 +28,9 @@ class Column:
     """Values under a heading. None and NaN are undefined."""
 
     key: str
-    """Its name in JSON, in CSV and on the command line."""
+    """The column's name in JSON, in CSV and on the command line."""
     title: str
-    """Its heading in the window and in a page."""
+    """The column's heading in the window and in a page."""
     values: Sequence[Any] | Array
     kind: CellKind = "text"
 

@@ -14,7 +14,7 @@ from nmsviewer.report.html import cell_text
 from nmsviewer.tuning.sweep import LOWER_IS_BETTER, Sweep
 
 WIDTH, HEIGHT = 320, 220
-"""Of the area inside the axes. On a phone, a unit is about a pixel."""
+"""The size of the area inside the axes. On a phone, a unit is about a pixel."""
 _AREA, _EM, _THEME = Rect(0, 0, WIDTH, HEIGHT), 12.5, THEMES["light"]
 _PENS = {"a": Pen(_THEME.second, 2, (2.2, 1.4)), "b": Pen(_THEME.accent, 2, SOLID)}
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])

@@ -200,7 +200,7 @@ class LessonView(NamedTuple):
     """One state of the page. Equal views are written once."""
 
     boxes: str
-    """As SVG."""
+    """The boxes and their labels, as SVG."""
     figures: tuple[tuple[str, str], ...]
     """Titles and values."""
     rows: tuple[tuple[Look, str, str], ...]

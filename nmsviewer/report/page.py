@@ -30,7 +30,7 @@ from nmsviewer.report.paths import ShortPaths
 from nmsviewer.tuning.comparison import Comparison, compare_models
 
 MOST_ROWS = 100
-"""Of classes, and of notices."""
+"""The most classes in a table, and the most notices in a list."""
 
 
 class ShownCause(NamedTuple):

@@ -17,7 +17,7 @@ class ShortPaths:
         whole = {_whole(path) for path in inputs}
         folder = _shared_folder(whole)
         self.are_together = folder is not None
-        """If not, each input is named by the end of its path alone."""
+        """Whether the inputs share a folder. If not, each is named by the end of its path alone."""
         self._names = {
             path: path.relative_to(folder).as_posix() if folder else _ending(path, whole)
             for path in whole

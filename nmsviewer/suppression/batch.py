@@ -34,7 +34,7 @@ class Batches(NamedTuple):
     ranked: Array
     """Indices, batch by batch, best first."""
     spatial_order: Array
-    """The same, with neighbours close together within a large batch."""
+    """The same candidates, with neighbours close together within a large batch."""
     starts: Array
     """Batch b is `starts[b]:starts[b + 1]` of those two."""
     paused: Array

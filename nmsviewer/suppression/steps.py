@@ -23,7 +23,7 @@ class Step:
     queue: Array
     """The candidates that were waiting, best first by current score, so the pick leads."""
     scores: Array
-    """Before this pick."""
+    """The scores of the queue before this pick."""
     overlaps: Array
     """The value compared with the pick; NaN for the pick, and where classes never meet."""
     after: Array

@@ -30,7 +30,7 @@ class Comparison:
     a: Run
     b: Run
     difference: dict[str, Difference]
-    """In each of `METRICS`."""
+    """The difference in each of `METRICS`, over all classes."""
     by_class: list[dict[str, Difference]]
     """The same for each label."""
     gained: Array
@@ -69,7 +69,7 @@ class MethodResult:
     met: bool
     """Whether they keep the goal's floor."""
     value: float | None
-    """Of the metric that the goal improves."""
+    """The value of the metric that the goal improves."""
     f1: float | None
     ap: float | None
     """As `evaluate` gives it."""

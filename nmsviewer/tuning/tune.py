@@ -36,7 +36,7 @@ class Tuning:
     """The settings that tuning started from."""
     goal: Goal
     scoring: Scoring
-    """With the cap and the clipping decided."""
+    """The scoring that was used, with the cap and the clipping decided."""
     met: bool
     """Whether the floor holds as it was asked for. If not, `settings` come as near as any."""
     advice: Advice | None

@@ -32,7 +32,7 @@ class HeldOut:
     """The gain over the current settings on held-out images, with its 95% interval."""
 
     gain: float
-    """For the count error, by how much it falls."""
+    """The gain in the goal's metric. For the count error, that is by how much it falls."""
     interval: tuple[float, float]
     constraint: float
     """The metric that has the floor."""

@@ -51,7 +51,7 @@ class Filter:
     kind: ItemKind | None = None
     cause: Category | None = None
     change: Shift | None = None
-    """With None, mended errors are left out."""
+    """The one kind of change to show. With None, all but the mended errors are shown."""
     marked: bool = False
     pair: tuple[int, int] | None = None
     """The true label and the detected one."""

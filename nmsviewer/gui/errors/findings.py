@@ -58,7 +58,7 @@ class Findings:
     run: Run
     items: Items
     errors: Errors | None = None
-    """They are the first rows of `items`. The rest have just been mended."""
+    """The run's errors, which are the first rows of `items`. The rest have just been mended."""
     against: str | None = None
     """What `items` say that they differ from: "A", or "before" for the last change."""
 

@@ -40,7 +40,7 @@ _OWN_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class _CropsModel(QStringListModel):
-    """Its strings are empty. They let Qt count 100,000 rows in a layout without calling Python."""
+    """A row for each crop. Empty strings let Qt lay out 100,000 rows without calling Python."""
 
     _items: Items | None = None
     order: Array = np.zeros(0, int)
@@ -85,7 +85,7 @@ class Gallery(QListView):
     """Shows items as crops with captions. One is selected whenever there are any."""
 
     opened = Signal()
-    """By Enter or a double click."""
+    """The selected crop was opened, by Enter or a double click."""
 
     def __init__(self, state: State) -> None:
         super().__init__()

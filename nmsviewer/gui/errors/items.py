@@ -32,7 +32,7 @@ class ItemKind:
     """The item's box is ground truth, not a candidate."""
     other_is_object: bool = False
     on_request: bool = False
-    """It is shown only when the filter names it."""
+    """Whether items of this kind are shown only when the filter names it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Items:
     dataset: Dataset
     causes: tuple[Category, ...]
     columns: Errors
-    """Their `cause` is a position in `causes`."""
+    """A row for each item. Here, `cause` is a position in `causes`."""
     change: Array
     """A `Shift` for each."""
 

@@ -196,7 +196,7 @@ def _class_id(findings: Findings, label: int | None) -> int | None:
 class _Limits(NamedTuple):
     ceiling: float | None
     overlaps: Array
-    """For each object; 0 for one that is ignored."""
+    """Each object's largest overlap with another; 0 for an object that is ignored."""
 
 
 def _measure(now: Snapshot) -> _Limits:

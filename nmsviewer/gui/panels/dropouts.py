@@ -27,7 +27,7 @@ class _Listed:
     kind: str
     image: Array
     row: Array
-    """As a `Selection` has it."""
+    """The object's or the candidate's position in its image's input, as in a `Selection`."""
     box: Array
     label: Array
     cause: Array

@@ -30,7 +30,7 @@ _OFF_SCREEN = 8
 _BADGE, _SMALL_BADGE = 13, 7
 _CORNER = 7
 _WIDEST_LABEL = 20
-"""In font sizes."""
+"""The width at which a label is cut short, in font sizes."""
 _HALO = faded("#000000", HALO_OPACITY)
 _ONE_CENTRED_LINE = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine
 

@@ -131,7 +131,7 @@ class Background:
     """None for a scene, whose ground fills the view and follows the theme."""
     extent: QRectF
     levels: tuple[QImage, ...] = ()
-    """Each is half the size of the one before."""
+    """The image at full size, and then again and again at half the size."""
     problem: str = ""
     dimming: float = 0.0
 

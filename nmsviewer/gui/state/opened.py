@@ -173,7 +173,7 @@ class Opened:
     recent: Path | Source | None = None
     """How to open it again."""
     class_map: ClassMap | None = None
-    """Of a file of settings."""
+    """The classes that a file of settings renames."""
 
 
 Read = Callable[..., Opened]

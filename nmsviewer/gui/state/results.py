@@ -28,7 +28,7 @@ class ImageResult:
     """The outcome of NMS on one image, its matches and, while comparing, the same for A."""
 
     run: Run
-    """Of one image."""
+    """The run of that image alone."""
     seconds: float = 0
     reused: bool = False
     """The outcome was cut from an earlier one at a lower score, which `seconds` timed."""

@@ -91,7 +91,7 @@ class Document:
     baseline: Settings | None = None
     """While comparing, the settings of A. `settings` are then those of B."""
     scoring: Scoring = field(default_factory=Scoring)
-    """As it was chosen, which may leave the cap and the clipping to the data."""
+    """The scoring as it was chosen, which may leave the cap and the clipping to the data."""
     goal: Goal = field(default_factory=Goal)
     marks: frozenset[Mark] = frozenset()
 
@@ -227,7 +227,7 @@ class Results:
     runs: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
     """B and, while comparing, A before it, on `dataset`. Only a worker reads their results."""
     runs_in_scope: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
-    """The same on `scope`."""
+    """The runs of the same sides on `scope`."""
 
     background: Background | None = None
     result: ImageResult | None = None

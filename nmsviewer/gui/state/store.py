@@ -48,7 +48,7 @@ class State:
         self.wanted: dict[object, Collection[Computation[Any]]] = {}
         """The computations that each visible panel follows."""
         self.workers: WeakSet[Worker] = WeakSet()
-        """Each `Worker` adds itself."""
+        """All the window's workers. Each `Worker` adds itself."""
         self.on_settled: Callable[[], None] = lambda: None
         """Called once the watchers have seen a change, and any changes of their own."""
         self._watchers: list[tuple[Watcher, frozenset[Watched]]] = []

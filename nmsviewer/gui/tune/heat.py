@@ -67,7 +67,7 @@ def _search(now: Snapshot) -> _Found:
 
 
 def _search_or_reuse(now: Snapshot, earlier: _Found) -> _Found:
-    """From another cell of the same grid, only ties can change: that reuses `earlier`."""
+    """Search, or reuse `earlier` if the settings have only moved to another cell of its grid."""
     run, goal, _ = fitted_to_target(narrowed(now), goal_of(now))
     settings, (scores, values) = run.settings, _grid(now)
     axis = sweep_axis(settings)[0] or "iou"

@@ -84,7 +84,7 @@ class JumpingSlider(QSlider):
     def __init__(self) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.gesture: object = None
-        """The same object throughout one drag."""
+        """Stands for the drag in progress, so that its changes undo as one."""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.gesture = object()

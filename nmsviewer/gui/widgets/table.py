@@ -112,7 +112,7 @@ class TableView(QTableView):
     """A table of `ViewColumn`s. A row is named by its index in them, however it is sorted."""
 
     chosen = Signal(int)
-    """By a click, by Enter, or by moving there with the keys."""
+    """A row was chosen: by a click, by Enter, or by moving there with the keys."""
 
     def __init__(self, name: str, title: str, *, sortable: bool = True) -> None:
         super().__init__(showGrid=False, wordWrap=False)

@@ -11,7 +11,7 @@ import msgspec
 from nmsviewer.model import InputError
 
 MAX_FILE_BYTES = 4 << 30
-"""Of one file, or of all that one archive unpacks to."""
+"""The limit on the size of one file, or of all that one archive unpacks to."""
 MAX_NAMES_BYTES = 4 << 20
 MAX_FILES = 1_000_000
 MAX_BOXES = 20_000_000

@@ -39,7 +39,7 @@ _ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 NO_LABEL = np.iinfo(np.int32).min
-"""In place of a class that is missing or is not a whole number."""
+"""The label of a box whose class is missing, or is not a whole number."""
 
 
 class LabelKind(Enum):
@@ -77,13 +77,13 @@ class ImageRef(NamedTuple):
     alias: str | None = None
     """The image's name inside the file, where the file's own name differs."""
     alone: bool = False
-    """It is the image of a file that was given by itself, whose name may mean nothing."""
+    """Whether the image's file of boxes was given by itself, so that its name may mean nothing."""
     exhaustive: frozenset[int] | None = None
     """If the truth vouches for only some classes in this image, as in LVIS, their labels."""
     tiles: tuple[tuple[float, ...], ...] | None = None
     """The x1 y1 x2 y2 of each, if the detector ran on tiles of it."""
     frame: int | None = None
-    """Its number, if its file says that it is a frame of a sequence."""
+    """The frame's number, if the file says that the image is a frame of a sequence."""
     cut_from: Cut | None = None
     """If its name says that it is a tile of a larger image, where it lies in that image."""
     no_label_file: bool = False
@@ -116,7 +116,7 @@ class RawBoxes:
     corners: Array | None = None
     """float64 N x 4 x 2, if any box is rotated; NaN for the others. `boxes` are their hulls."""
     angles: Array | None = None
-    """As written, where the file does not say their unit. `corners` take them for radians."""
+    """The angles as written, if the file gives no unit. `corners` take them for radians."""
     normalised: bool = False
     lists_images: bool = True
     """Whether an image with no boxes would still be in `refs`."""

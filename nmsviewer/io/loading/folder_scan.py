@@ -48,7 +48,7 @@ class FoundPath:
 
     path: Path
     stems: frozenset[str] = frozenset()
-    """Of its images, where it has a file for each."""
+    """The stems of the set's images, where the set has a file for each image."""
 
 
 @dataclass
@@ -61,7 +61,7 @@ class FolderScan:
     )
     images: list[FoundPath] = field(default_factory=list)
     videos: list[FoundPath] = field(default_factory=list)
-    """They stand in where no images are found for the boxes."""
+    """The videos, which stand in where no images are found for the boxes."""
     names: list[Path] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
     """Files that could have held boxes, and folders that were not searched."""

@@ -60,7 +60,7 @@ class SideClasses:
     names: Names
     numbering: LabelKind
     model_index: Mapping[int, int] = field(default_factory=dict)
-    """By label, where the numbers or a list of the model's classes tell it."""
+    """The model's index for each label, where the numbers or a list of its classes tell it."""
     onto: Mapping[int, int] = field(default_factory=dict)
     """The other side's label for each label that pairs with one."""
     fits: bool = True

@@ -24,7 +24,7 @@ class BoxFile:
     """The image that it describes, if it does not say: its path from the folder, less suffix."""
     decoder: Decoder
     alone: bool = False
-    """It was given by itself, and not found in a folder."""
+    """Whether the file was given by itself, and not found in a folder."""
 
     @cached_property
     def text(self) -> str:

@@ -35,7 +35,7 @@ BOX_COLUMNS: dict[BoxFormat, Layout] = {
     "cxcywh": ("cx", "cy", "w", "h"),
 }
 MORE_CORNERS = ("x3", "y3", "x4", "y4")
-"""With x1 y1 x2 y2, the four corners of a rotated box."""
+"""The columns that, with x1 y1 x2 y2, give the four corners of a rotated box."""
 _FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
 ANGLES = {"radians": 1.0, "degrees": np.pi / 180, "-radians": -1.0, "-degrees": -np.pi / 180}
 """The units of an angle about a box's centre, in radians clockwise on screen."""

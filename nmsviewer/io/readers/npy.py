@@ -34,7 +34,7 @@ class BareArrays(NamedTuple):
 class _Content(NamedTuple):
     ref: ImageRef
     arrays: dict[str, Array] | Array
-    """By their meaning, or the file's only array."""
+    """The file's arrays by their meaning, or else its only array."""
     outputs: tuple[str, ...] = ()
     """The outputs of a network that the array was joined from."""
 

@@ -16,7 +16,7 @@ from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.model.text import pluralize
 
 _NAME_LIKE = re.compile(r"0\d|\d{16}")
-"""As numbers, the images 000139 and 20240101120000123 would lose digits."""
+"""Matches digits that are a name: as numbers, 000139 and 20240101120000123 would lose digits."""
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
 _FRAME_LINE = re.compile(r"\W*(frame|image)\W*\d+\W*", re.IGNORECASE)
 _OPENING_ROWS = 20

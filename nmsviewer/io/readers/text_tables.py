@@ -38,7 +38,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _FILES_LOOKED_AT = 256
 _WIDEST_PLAIN_ROW = 6
 _POLYGON = "class polygon"
-"""As the columns, this says that long rows are outlines and not keypoints."""
+"""The value of the columns option which says that long rows are outlines, and not keypoints."""
 _ORIENTED_BOX = 9
 _ROWS_LOOKED_AT = 50
 _FRACTIONS = re.compile(r"(?:(?:[01](?:\.\d+)?|\d(?:\.\d+)?e-\d+)(?: |$)){4}")

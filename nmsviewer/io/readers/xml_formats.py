@@ -84,7 +84,7 @@ def _number_in(text: str | None, what: str, document: BoxFile) -> float:
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROTATED = ("cx", "cy", "w", "h", "angle")
-"""As roLabelImg writes them: the angle is in radians, clockwise."""
+"""The tags of a rotated box, as roLabelImg writes them. The angle is in radians, clockwise."""
 
 
 def _sniff_voc(document: BoxFile) -> Sniffed | None:
