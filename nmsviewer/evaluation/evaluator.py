@@ -52,18 +52,22 @@ class Evaluator:
         areas = {ANY, *(spec.area for spec in self.protocol.metrics.values())}
         self.objects = {area: self._count_objects(area) for area in areas}
 
-    def accumulate(self, kept_in: KeptGetter) -> "Accumulated":
-        """Match the kept boxes chunk by chunk, and rank them over the dataset."""
+    def accumulate(self, kept_in: KeptGetter, thinned: Dataset | None = None) -> "Accumulated":
+        """Match the kept boxes chunk by chunk, and rank them over the dataset.
+
+        If they come from a `thinned` dataset, with fewer candidates, its size decides the chunks.
+        """
+        dataset = thinned or self.dataset
 
         def match_chunk(first: int, end: int) -> tuple[ChunkMatches, CountedBoxes]:
-            part = self.dataset.part(first, end)
+            part = dataset.part(first, end)
             truth, kept = as_scored(part, kept_in(first, end), self.scoring)
             bits = match_all(truth, kept, self.protocol.configs, self.pixel)
             chunk = ChunkMatches.of(kept, bits, self.protocol, len(self.dataset.classes))
             return chunk, CountedBoxes.of(kept, bits, truth)
 
-        chunks, counted = zip(*map_images(match_chunk, self.dataset, "Evaluating"), strict=True)
-        ranking = accumulate_chunks(chunks, self.dataset)
+        chunks, counted = zip(*map_images(match_chunk, dataset, "Evaluating"), strict=True)
+        ranking = accumulate_chunks(chunks, dataset)
         ignored = ranking.boxes.where(ranking.statuses == MatchStatus.IGNORED.value)
         return Accumulated(self, ranking, ignored, counted)
 

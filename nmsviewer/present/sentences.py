@@ -1,6 +1,6 @@
 """What a result says in words: its heading, its settings, its notices and its verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -54,15 +54,20 @@ def title_in_line(name: str, settings: Settings | None = None) -> str:
     return title if title[:2].isupper() else title[:1].lower() + title[1:]
 
 
-def settings_in_force(settings: Settings, classes: Classes | None = None) -> dict[str, str]:
-    """Return each setting that has an effect, as text. `classes` gives the names of class ids."""
-    names = dict(zip(classes.ids, classes.names, strict=True)) if classes else {}
+def settings_in_force(
+    settings: Settings, classes: Classes | None = None, most: int = 20
+) -> dict[str, str]:
+    """Return each setting that has an effect, as text.
 
-    def listed(ids: Iterable[int]) -> str:
-        return join_first((names.get(id, id) for id in ids), 20)
+    `classes` gives the names of class ids. A list of more than `most` classes is only counted.
+    """
+    names = dict(zip(classes.ids, classes.names, strict=True)) if classes else {}
 
     def counted(by_class: Sequence[int]) -> str:
         return pluralize(len(by_class), "class") if by_class else ""
+
+    def listed(ids: Sequence[int]) -> str:
+        return counted(ids) if len(ids) > most else join_first(map(names.get, ids, ids), most)
 
     suppresses = METHODS[settings.method].run is not None
     values = {
@@ -70,8 +75,8 @@ def settings_in_force(settings: Settings, classes: Classes | None = None) -> dic
         "classes": settings.classes if suppresses else "",
         **{name: format_threshold(value) for name, value in settings.parameters.items()},
         "overlap": settings.plain_overlap_name if suppresses else "",
-        "only_classes": listed(settings.only_classes),
-        "groups": join_first((f"({listed(group)})" for group in settings.groups), 20),
+        "only_classes": listed([*settings.only_classes]),
+        "groups": join_first((f"({listed([*group])})" for group in settings.groups), most),
         "class_score": counted([*settings.class_score]),
         "class_iou": counted([*settings.class_iou]),
         "best_class": "yes" if settings.best_class else "",
@@ -89,7 +94,8 @@ def settings_phrases(settings: Settings, classes: Classes | None = None) -> dict
         template = _PHRASES.get(name, "{title} {value}")
         return template.format(title=title_in_line(name, settings), value=value)
 
-    return {name: phrase(name, text) for name, text in settings_in_force(settings, classes).items()}
+    in_force = settings_in_force(settings, classes, most=3)
+    return {name: phrase(name, text) for name, text in in_force.items()}
 
 
 def describe_run(run: Run) -> str:
@@ -104,7 +110,8 @@ def describe_method(settings: Settings) -> str:
     """Return the method, its thresholds and any unusual class mode: "Standard · score > 0.25"."""
     phrases = settings_phrases(settings)
     mode = () if settings.classes == "per-class" else ("classes",)
-    shown = "method", *settings.parameters, "tile_iou", *mode
+    own = "score", *METHODS[settings.method].parameters
+    shown = "method", *own, "tile_iou", *mode, "class_score", "class_iou"
     return " · ".join(phrases[name] for name in shown if name in phrases)
 
 

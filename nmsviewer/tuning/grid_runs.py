@@ -33,12 +33,13 @@ _IOUS_PER_PASS = 31
 
 
 def measure_grid(
-    dataset: Dataset, grid: Grid, measure: Callable[[KeptGetter], _Result], what: str
+    dataset: Dataset, grid: Grid, measure: Callable[[KeptGetter, Dataset], _Result], what: str
 ) -> Iterator[tuple[int, slice, _Result]]:
     """Cover the grid with as few runs of NMS as will do, and `measure` the kept boxes of each.
 
     Yields a row, the span of its scores that the run answers for, and the measurement. Within the
     span, a higher score only removes kept boxes. Usually one run answers for a whole row.
+    `measure` is also given the dataset with only the candidates that the run has to look at.
     """
     thresholds = grid.scores.astype(np.float32)
     dataset = _above_lowest_threshold(dataset, grid[0])
@@ -64,7 +65,7 @@ def _measured(
     dataset: Dataset,
     settings: Settings,
     kept_in: KeptGetter,
-    measure: Callable[[KeptGetter], _Result],
+    measure: Callable[[KeptGetter, Dataset], _Result],
 ) -> tuple[_Result, float]:
     """Return the measurement of one run, and the `_score_limit` of its kept boxes."""
     limits = []
@@ -74,7 +75,7 @@ def _measured(
         limits.append(_score_limit(dataset, settings, kept))
         return kept
 
-    return measure(noting_limit), min(limits)
+    return measure(noting_limit, dataset), min(limits)
 
 
 def grid_counts(
@@ -104,9 +105,9 @@ def grid_counts(
         )
         return boxes.compress(status != MatchStatus.IGNORED, axis=1)
 
-    def matched(kept_in: KeptGetter) -> Array:
+    def matched(kept_in: KeptGetter, left: Dataset) -> Array:
         """Return each TP's and FP's image, kind and column, and how many scores it passes."""
-        return np.hstack(map_images(partial(match_chunk, kept_in), dataset))
+        return np.hstack(map_images(partial(match_chunk, kept_in), left))
 
     for row, span, (image, is_fp, own_column, passed) in measure_grid(dataset, grid, matched, what):
         parts = unit[image], is_fp, own_column

@@ -40,7 +40,7 @@ class SidesStrip(Panel):
     def __init__(self, state: State, ask: Callable[[str], None], swap: Callable[[], None]) -> None:
         super().__init__(state)
         self._letters = [ui.label(letter, "heading") for letter in "AB"]
-        self._lines = [ui.ElidedLabel(f"side {letter}") for letter in "ab"]
+        self._lines = [ui.ElidedLine(f"side {letter}") for letter in "ab"]
         self._other = model_button(ask)
         tip = "Exchange the sides. The controls always change B."
         buttons = self._other, ui.button("swap", "Swap", swap, tip)
@@ -60,8 +60,7 @@ class SidesStrip(Panel):
         for line, name, settings in zip(
             self._lines, names, (now.baseline, now.settings), strict=True
         ):
-            by_class = "by class" if settings.class_score or settings.class_iou else ""
-            line.setText(" · ".join(filter(None, (name, describe_method(settings), by_class))))
+            line.setText(" · ".join(filter(None, (name, describe_method(settings)))))
         for letter, colour in zip(self._letters, (now.theme.second, now.theme.accent), strict=True):
             if letter.styleSheet() != (sheet := f"color: {colour}"):
                 letter.setStyleSheet(sheet)

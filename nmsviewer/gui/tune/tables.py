@@ -82,7 +82,7 @@ class _Page(Panel):
 
     def __init__(self, state: State, table: TableView, save: SaveTable) -> None:
         super().__init__(state)
-        self._table, self._about = table, ui.ElidedLabel(role="muted")
+        self._table, self._about = table, ui.ElidedLine(role="muted")
         name = table.objectName().replace(" ", "-")
         as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, table.cells()))
         self._top = ui.row((self._about, 1), as_csv, spacing=10)

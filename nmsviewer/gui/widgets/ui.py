@@ -283,6 +283,18 @@ class ElidedLabel(QElidingLabel):
     minimumSizeHint = sizeHint
 
 
+class ElidedLine(ElidedLabel):
+    """Like `ElidedLabel`, for words whose start matters most. Its tooltip has all of them."""
+
+    def __init__(self, name: str = "", role: str = "") -> None:
+        super().__init__(name, role)
+        self.setElideMode(Qt.TextElideMode.ElideRight)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(text and tooltip(text))
+
+
 class ProgressBar(QProgressBar):
     """A thin bar without text."""
 

@@ -1,0 +1,26 @@
+"""The one wording of settings, which the command line, the window and the report share."""
+
+from nmsviewer.model import Classes, Settings
+from nmsviewer.present.sentences import describe_method, settings_in_force, settings_phrases
+
+CLASSES = Classes(tuple(range(30)), tuple(f"c{id}" for id in range(30)))
+
+
+def test_a_line_names_a_few_classes_and_counts_more():
+    few, many = Settings(only_classes=[1, 2, 3]), Settings(only_classes=range(4))
+    assert settings_phrases(few, CLASSES)["only_classes"] == "only c1, c2, c3"
+    assert settings_phrases(many, CLASSES)["only_classes"] == "only 4 classes"
+    assert settings_in_force(many, CLASSES)["only_classes"] == "c0, c1, c2, c3"
+
+
+def test_a_sides_line_starts_with_its_thresholds_and_tells_of_those_by_class():
+    settings = Settings(
+        method="soft-gaussian", sigma=0.3, classes="cross-class", class_score={1: 0.4}, top_k=9
+    )
+    assert describe_method(settings).split(" · ") == [
+        "Soft, Gaussian",
+        "score > 0.25",
+        "sigma 0.30",
+        "cross-class",
+        "own scores for 1 class",
+    ]
