@@ -61,7 +61,9 @@ def _harder_sweeps(dataset: Dataset) -> Iterator[Row]:
     for method, sweeps in (("standard", 5), ("vote", 20), ("wbf", 20)):
         settings = Settings(method=method, max_det=100, class_score={1: 0.4})
         grid = sweep(dataset, settings)
-        cell = evaluate(dataset, replace(settings, iou=grid.values[-1], score=grid.scores[50]))
+        cell = evaluate(
+            dataset, replace(settings, iou=grid.values[-1], score=grid.scores[50]), ap_over="kept"
+        )
         require(grid.metrics["AP"][-1, 50] == cell.metrics["AP"], "the sweep's cell")
         work = f"`sweep` of {len(dataset)} real images, `{method}`, `max_det`, one `class_score`"
         yield Row(

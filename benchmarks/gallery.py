@@ -39,7 +39,7 @@ def run() -> Iterator[Row]:
         window = _open(_dataset(files, _IMAGES))
         with application.responsive():
             yield from _measure(window)
-        window.close()
+        window.close_without_asking()
 
 
 def _measure(window: Window) -> Iterator[Row]:

@@ -58,7 +58,7 @@ def _use_the_window() -> tuple[float, float, float]:
         window.commands.navigator.enter(workspace)
         application.wait_until_idle(window)
     early, late = move(_WARM_UP), move(_MOVES)
-    window.close()
+    window.close_without_asking()
     return early, late, _megabytes("VmHWM")
 
 

@@ -13,7 +13,7 @@ from nmsviewer.gui.app import application
 from nmsviewer.gui.state.opened import Opened
 from nmsviewer.gui.state.snapshot import Snapshot
 
-_FIRST, _RATE = 301, 25
+_RATE = 25
 
 
 def run() -> Iterator[Row]:
@@ -22,7 +22,7 @@ def run() -> Iterator[Row]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     folder = DATA / "video" / "frames-301-350"
     dataset = load(folder / "yolox", folder / "gt.txt", DATA / "video" / "MOT20-01-raw.mp4")
-    changes = {"settings": Settings(iou=0.45), "image": _FIRST - 1}
+    changes = {"settings": Settings(iou=0.45)}
     window = application.open_window(Opened(dataset, changes), remember=False)
     application.wait_until_idle(window)
     loop, shown = QEventLoop(), set()
@@ -38,6 +38,6 @@ def run() -> Iterator[Row]:
         window.findChild(QToolButton, "play video").click()
         loop.exec()
         cost = (time.process_time() - start) / (len(shown) - 1)
-    window.close()
+    window.close_without_asking()
     work = f"CPU time of all threads for a frame of MOT20-01, playing ({len(shown)} of 50 shown)"
     yield Row(work, cost, f"a frame's time at {_RATE} a second", 1 / _RATE, goal=1)

@@ -93,7 +93,7 @@ def _one_image(count: int, side: int, share: float, goal: float | None) -> Itera
         return time.perf_counter() - start
 
     yield Row(f"Zoom and pan, {what}", statistics.median(zoom_and_pan() for _ in range(48)), *peer)
-    window.close()
+    window.close_without_asking()
 
 
 def _whole_dataset() -> Iterator[Row]:
@@ -104,7 +104,7 @@ def _whole_dataset() -> Iterator[Row]:
         for dataset, image in ((everything.image(fullest), 0), (everything, fullest)):
             window = _open(dataset, settings, image=image, workspace=workspace)
             times.append(_drag(window, "iou"))
-            window.close()
+            window.close_without_asking()
         work = (
             f"IoU slider to painted frame in {workspace.title()}, {len(everything):,} images open"
         )
@@ -119,7 +119,7 @@ def _rotated() -> Iterator[Row]:
     what, frame = f"{len(boxes):,} real rotated boxes", ("a frame at 30 a second", 1 / 30)
     yield Row(f"IoU slider to painted frame, {what}", _drag(window, "iou"), *frame)
     yield Row(f"From frame to frame in a steady drag, {what}", _steady_drag(window), *frame, goal=1)
-    window.close()
+    window.close_without_asking()
 
 
 def _open(dataset: Dataset, settings: Settings, **changes: object) -> Window:
