@@ -1,4 +1,5 @@
 import threading
+from functools import cache
 
 import pytest
 from PySide6.QtCore import QSettings
@@ -10,19 +11,19 @@ from nmsviewer.io.common.files import sample_source
 from tests.gui.user import User
 
 
-@pytest.fixture(scope="session")
+@cache
 def sample():
     return open_source(sample_source()).dataset
 
 
 @pytest.fixture
-def launch(qtbot, tmp_path, monkeypatch, sample):
+def launch(qtbot, tmp_path, monkeypatch):
     """Opens a window on a dataset, a source or the sample, and checks that it closes cleanly."""
     QSettings.setPath(QSettings.IniFormat, QSettings.UserScope, str(tmp_path / "config"))
     windows = []
 
     def launch(what=None, **changes):
-        what = sample if what is None else what
+        what = sample() if what is None else what
         dataset = what if hasattr(what, "classes") else open_source(what).dataset
         windows.append(open_window(Opened(dataset, changes), remember=True))
         user = User(windows[-1], qtbot, monkeypatch)
