@@ -21,6 +21,6 @@ def test_a_sides_line_starts_with_its_thresholds_and_tells_of_those_by_class():
         "Soft, Gaussian",
         "score > 0.25",
         "sigma 0.30",
-        "cross-class",
+        "cross-class IoU 0.70",
         "own scores for 1 class",
     ]

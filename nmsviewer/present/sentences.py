@@ -109,9 +109,9 @@ def describe_run(run: Run) -> str:
 def describe_method(settings: Settings) -> str:
     """Return the method, its thresholds and any unusual class mode: "Standard · score > 0.25"."""
     phrases = settings_phrases(settings)
-    mode = () if settings.classes == "per-class" else ("classes",)
+    mode = {"agnostic": "classes", "cross-class": "cross_iou"}.get(settings.classes, "")
     own = "score", *METHODS[settings.method].parameters
-    shown = "method", *own, "tile_iou", *mode, "class_score", "class_iou"
+    shown = "method", *own, "tile_iou", mode, "class_score", "class_iou"
     return " · ".join(phrases[name] for name in shown if name in phrases)
 
 

@@ -417,3 +417,13 @@ def test_the_overlaps_mark_the_chosen_class_s_own_threshold(launch):
     assert line.value() == 0.5
     user.choose("class filter", "person")
     assert line.value() == 0.8
+
+
+def test_a_change_in_the_step_through_is_not_the_last_change(launch):
+    user = launch(workspace="errors")
+    user.menu("Step Through")
+    user.slide("iou", 0.2)
+    user.tab("Errors")
+    assert user.now.settings.iou == 0.5 and not user.sees("mended errors")
+    user.slide("iou", 0.2)
+    assert user.sees("mended errors")

@@ -73,9 +73,12 @@ def track_changes(state: State) -> None:
 
     def follow(now: Snapshot) -> None:
         nonlocal last, last_gesture
+        if now.workspace == "learn":  # what is changed there is no change of the user's work
+            return
         before, goes_on = last, state.gesture is not None and state.gesture is last_gesture
         last, last_gesture = now.runs["B"], state.gesture
-        if before is not last and before.dataset is last.dataset and not goes_on:
+        differs = (before.settings, before.scoring) != (last.settings, last.scoring)
+        if differs and before.dataset is last.dataset and not goes_on:
             state.set({BEFORE: before})
 
     state.watch(follow, "dataset", "settings", "scoring_in_force")
