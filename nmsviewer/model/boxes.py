@@ -79,6 +79,10 @@ class Boxes:
         """The position of each box's image."""
         return image_of_row(self.offsets)
 
+    def count_by_image(self, mask: Array) -> Array:
+        """Return how many of the boxes that `mask` marks are in each image."""
+        return np.bincount(self.image[mask], minlength=len(self.offsets) - 1)
+
     @property
     def is_rotated(self) -> bool:
         return self.corners is not None
@@ -196,7 +200,7 @@ class Truth(Boxes):
     @property
     def objects_by_image(self) -> Array:
         """How many objects have to be found in each image."""
-        return np.bincount(self.image[~self.ignored], minlength=len(self.offsets) - 1)
+        return self.count_by_image(~self.ignored)
 
 
 def place_in_image(offsets: Array) -> Array:

@@ -20,7 +20,7 @@ from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.model import METHODS, Array
+from nmsviewer.model import METHODS, Array, Boxes
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import class_colour
@@ -101,20 +101,18 @@ class ImagesPage(FindingsPage):
 
 
 def _counts_by_image(findings: Findings, label: int | None) -> dict[str, Array]:
-    dataset, outcome = findings.run.dataset, findings.run.outcome
+    run = findings.run
 
-    def count(offsets: Array, labels: Array, where: Array | bool = True) -> Array:
-        counted = np.broadcast_to(where & (label is None or labels == label), len(labels))
-        return np.bincount(image_of_row(offsets)[counted], minlength=len(dataset))
+    def count(boxes: Boxes, where: Array | bool = True) -> Array:
+        counted = where & (label is None or boxes.labels == label)
+        return boxes.count_by_image(np.broadcast_to(counted, len(boxes)))
 
-    kept = count(outcome.offsets, outcome.labels)
-    if (truth := dataset.truth) is None:
-        candidates = count(dataset.candidates.offsets, dataset.candidates.labels)
-        return {"Candidates": candidates, "Kept": kept}
-    status = findings.run.matches.status
-    objects = count(truth.offsets, truth.labels, ~truth.ignored)
-    tp = count(outcome.offsets, outcome.labels, status == MatchStatus.TP)
-    fp = count(outcome.offsets, outcome.labels, status == MatchStatus.FP)
+    kept = count(run.kept)
+    if (truth := run.dataset.truth) is None:
+        return {"Candidates": count(run.dataset.candidates), "Kept": kept}
+    objects = count(truth, ~truth.ignored)
+    tp = count(run.kept, run.matches.status == MatchStatus.TP)
+    fp = count(run.kept, run.matches.status == MatchStatus.FP)
     counts = {"Objects": objects, "Kept": kept, "TP": tp, "FP": fp, "Ignored": kept - tp - fp}
     return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
 

@@ -15,7 +15,6 @@ from nmsviewer.gui.text import FATE_TITLES
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Array
-from nmsviewer.model.arrays import image_of_row
 from nmsviewer.present.looks import class_colour
 
 LAYERS = {
@@ -87,7 +86,7 @@ class ImageList(Panel):
         images, truth = now.dataset.images, now.dataset.truth
         boxes = now.dataset.candidates if truth is None else truth
         counted = _chosen(boxes.labels, now) & (True if truth is None else ~truth.ignored)
-        counts = np.bincount(image_of_row(boxes.offsets)[counted], minlength=len(now.dataset))
+        counts = boxes.count_by_image(counted)
         widest = f"{counts.max(initial=0):,}"
         self._table.fill(
             ViewColumn("Image", np.arange(len(images)), show=lambda i: images[i].name),

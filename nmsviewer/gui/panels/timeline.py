@@ -32,7 +32,6 @@ from nmsviewer.gui.widgets.numbers import JumpingSlider
 from nmsviewer.gui.widgets.table import TableView
 from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError
-from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.dataset import Frames
 from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, on_light
 
@@ -128,25 +127,22 @@ _TRACK = Field[Track | None](None, attrgetter("dataset"))
 def _count_by_frame(now: Snapshot) -> Counts:
     """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
     run, label, track = now.runs["B"], now.class_filter, now[_TRACK]
-    dataset, outcome, truth = run.dataset, run.outcome, run.dataset.truth
-
-    def count(offsets: Array, where: Array) -> Array:
-        return np.bincount(image_of_row(offsets)[where], minlength=len(dataset))
+    dataset, kept, truth = run.dataset, run.kept, run.dataset.truth
 
     def of_class(labels: Array) -> Array:
         return np.ones(len(labels), bool) if label is None else np.equal(labels, label)
 
     if truth is None:
-        return {"kept": count(outcome.offsets, of_class(outcome.labels))}
+        return {"kept": kept.count_by_image(of_class(kept.labels))}
     matches = run.matches
     if track:
-        sequence = Frames.of(dataset).sequence[image_of_row(truth.offsets)]
+        sequence = Frames.of(dataset).sequence[truth.image]
         own = (sequence == track[0]) & (truth.tracks == track[1])
-        found = count(truth.offsets, own & (matches.found_by >= 0))
-        return {"found": found, "missed": count(truth.offsets, own & matches.missed)}
-    false = (matches.status == MatchStatus.FP) & of_class(outcome.labels)
+        found = truth.count_by_image(own & (matches.found_by >= 0))
+        return {"found": found, "missed": truth.count_by_image(own & matches.missed)}
+    false = (matches.status == MatchStatus.FP) & of_class(kept.labels)
     missed = matches.missed & of_class(truth.labels)
-    return {"FP": count(outcome.offsets, false), "FN": count(truth.offsets, missed)}
+    return {"FP": kept.count_by_image(false), "FN": truth.count_by_image(missed)}
 
 
 _COUNTS = Computation(

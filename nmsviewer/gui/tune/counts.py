@@ -69,7 +69,7 @@ class _Counts(NamedTuple):
 def _count_by_image(now: Snapshot) -> _Counts:
     def by_image(boxes: Boxes, counted: Array) -> Array:
         chosen = counted & (now.class_filter is None or boxes.labels == now.class_filter)
-        return np.bincount(boxes.image[chosen], minlength=len(now.dataset))
+        return boxes.count_by_image(chosen)
 
     truth = now.dataset.require_truth()
     boxes = {

@@ -17,7 +17,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import Array
 from nmsviewer.present.sentences import comparison_verdict, gained_and_lost
-from nmsviewer.present.tables import common_classes, difference_table, metric_title
+from nmsviewer.present.tables import class_table, common_classes, metric_title
 from nmsviewer.tuning.bootstrap import METRICS, Difference
 from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
 
@@ -110,13 +110,11 @@ class ModelsPanel(Panel):
         self._overall.fit_rows(len(metrics))
         self._objects.setText(gained_and_lost(comparison, label))
 
-        metric, table = self._metric.currentData(), difference_table(comparison)
+        metric, table = self._metric.currentData(), class_table(comparison.b)
         values = [run.evaluation.per_class[metric] for run in runs]
         differences = [of_class[metric] for of_class in comparison.by_class]
         self._classes.fill(
-            *map(
-                ViewColumn.of, table.only("class", "objects").take(range(len(differences))).columns
-            ),
+            *map(ViewColumn.of, table.only("class", "objects").columns),
             *_sides(values, differences, [metric] * len(differences)),
             order=common_classes(comparison.b),
         )

@@ -30,7 +30,6 @@ from nmsviewer.model import (
     Source,
     Truth,
 )
-from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import join_first, pluralize
@@ -82,7 +81,7 @@ def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notic
                 readings = [Reading("Score the boxes as they are", as_written)]
                 raise AmbiguousInput(cause, readings, code="no_overlap", advice=_AS_WRITTEN)
             notices.append(_NO_OVERLAP)
-        if dataset.candidates.is_rotated != (dataset.truth.corners is not None):
+        if dataset.candidates.is_rotated != dataset.truth.is_rotated:
             text = "Only one side is rotated, so boxes are matched by the upright ones around them."
             notices.append(Notice(text, code="matched_upright"))
     return tuple(notices)
@@ -221,7 +220,7 @@ def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
     if candidates.ignore_if_unmatched is not None:
         is_judged &= ~candidates.ignore_if_unmatched
     rows = np.flatnonzero(is_judged)
-    images, first = np.unique(image_of_row(candidates.offsets)[rows], return_index=True)
+    images, first = np.unique(candidates.image[rows], return_index=True)
     return images, rows[first]  # each image's rows fall in score
 
 
