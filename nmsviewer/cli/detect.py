@@ -4,10 +4,11 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from nmsviewer.cli import options, terminal
+from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
 
-_OPTIONS = ("head", "input_size", "names", "tile", "tile_overlap", "overwrite")
+_OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "overwrite")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser, "FOLDER", "gets one .npz for each image or frame", required=True)
     options.add_flag(parser, "head")
     options.add_flag(parser, "input_size")
+    ways = "; ".join(", ".join(words) for words in PREPARE_WORDS)
+    prepare = f'how images become the input, such as "rgb imagenet stretch": any of {ways}'
+    flag("--prepare", metavar="WORDS", help=prepare)
     flag("--names", type=options.path, metavar="FILE", help="data.yaml, or one class name a line")
     flag("--tile", type=options.whole, metavar="N", help="also run on tiles of N x N pixels")
     overlap = f"the share of a tile that the next one covers (default {DEFAULT_OVERLAP})"

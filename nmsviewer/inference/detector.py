@@ -33,6 +33,7 @@ class Overrides:
 
     head: str | None = None
     input_size: Size | None = None
+    prepare: str | None = None
 
 
 class Detector(ABC):

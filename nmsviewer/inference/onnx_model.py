@@ -52,6 +52,7 @@ class OnnxModel(Network):
         channels = 1 if self._image.shape[1] == 1 else 3
         super().__init__(path, stated, overrides.head, size, channels, outputs)
         self.preprocessing = replace(self.preprocessing, **normalisation)
+        self.preprocessing = self.preprocessing.with_words(overrides.prepare or "")
         self.identity = self.identity, self._edges, self.preprocessing
         if self._edges:
             self.origin = replace(self.origin, input_size=None)

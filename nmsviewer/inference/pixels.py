@@ -45,7 +45,8 @@ def network_input(pixels: Array, how: Preprocessing, size: Size, channels: int =
     planes = np.full((channels, size[1], size[0]), _PADDING, np.uint8)
     ordered = scaled[..., ::-1] if how.bgr else scaled
     planes[:, top : top + height, left : left + width] = ordered.transpose(2, 0, 1)
-    mean, std = np.array([how.mean, how.std], np.float32)[:, :channels, None, None]
+    by_colour = np.array([how.mean, how.std], np.float32)[:, :channels, None, None]
+    mean, std = by_colour[:, ::-1] if how.bgr else by_colour
     batch: Array = planes[None] - mean
     batch /= std
     return batch
@@ -55,7 +56,8 @@ def describe_input(how: Preprocessing, channels: int = 3) -> str:
     """Return in words what `network_input` does to an image."""
     colours = "grey" if channels == 1 else "BGR" if how.bgr else "RGB"
     if any(how.mean) or len(set(how.std)) > 1:
-        mean, std = (", ".join(f"{v:g}" for v in part[:channels]) for part in (how.mean, how.std))
+        parts = (part[:channels][:: -1 if how.bgr else 1] for part in (how.mean, how.std))
+        mean, std = (", ".join(f"{value:g}" for value in part) for part in parts)
         values = f"from 0 to 255, less a mean of {mean} and divided by {std}"
     else:
         values = f"from 0 to {255 / how.std[0]:g}"

@@ -59,6 +59,7 @@ def detect(
     *,
     head: str | None = None,
     input_size: int | Size | None = None,
+    prepare: str | None = None,
     names: NamesArgument | None = None,
     tile: int | None = None,
     tile_overlap: float | None = None,
@@ -75,6 +76,8 @@ def detect(
         output: The folder to write. One that holds any other .npz is refused.
         head: The layout of the raw output, such as "yolov8", where the model does not tell.
         input_size: The network's input, as a side or (width, height), where it does not tell.
+        prepare: How images become the input, such as "rgb imagenet stretch". Where neither this
+            nor the model tells, the usual ways are tried on a few images.
         names: Class names: a list, a mapping from index to name, or a file.
         tile: Also run on square tiles of this many pixels.
         tile_overlap: The share of a tile that the next one covers. By default 0.2.
@@ -95,7 +98,7 @@ def detect(
     infos = list_images(images)
     files = {f"{stem}.npz": info for stem, info in zip(file_stems(infos), infos, strict=True)}
     task.report("Loading the model", 0, 0)
-    detector = open_model(model, Overrides(head, parse_size(input_size, "input_size")))
+    detector = open_model(model, Overrides(head, parse_size(input_size, "input_size"), prepare))
     class_names = _class_names(detector, names, images)
     origin = tiling.origin(detector) if tiling else detector.origin
     folder = OutputFolder(output, class_names, origin, (detector.identity, tiling))

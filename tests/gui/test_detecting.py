@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLineEdit, QMessageBox, QSpinBox
+from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox, QSpinBox
 
 from nmsviewer.inference.onnx_model import OnnxModel
 from tests.inference.test_detect import NAMES, tiny_model
@@ -71,6 +71,12 @@ def test_other_files_are_replaced_only_after_a_yes(user, form, tmp_path, answer)
     user.press("detect")
     assert len(asked) == 1
     assert ("scores" in np.load(file)) == (answer == QMessageBox.Yes)
+
+
+def test_the_chosen_preparation_is_used(user, form):
+    form.findChild(QComboBox, "colour order").setCurrentText("BGR")
+    user.press("detect")
+    assert user.now.result.title_of(0) == "blue 0.90"
 
 
 def test_tiles_are_recorded(user, form, tmp_path):

@@ -6,18 +6,106 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QSpinBox, QWidget
 
 from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_control
 from nmsviewer.gui.widgets import ui
+from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import DetectResult, detect
 from nmsviewer.inference.kinds import kind_of
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
-from nmsviewer.model import InputError, Source
+from nmsviewer.model import InputError, Option, Source
+
+_PREPARE_MENUS = (
+    ("Colour order", ("RGB", "BGR")),
+    ("Pixel values", ("0 to 1", "0 to 255", "ImageNet's")),
+    ("Placement", ("Centred", "Top left", "Stretched")),
+)
+"""A menu's title, and those of its words, for each of `PREPARE_WORDS`."""
+
+
+class ModelOptions(QWidget):
+    """The options for running a model, but for the paths of the model, images and output."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._names = PathField("Class names", None, "if the model has none", folder=False)
+        self._head = choice_field("head", None)
+        self._size = SizeField("input_size", None, "if the model does not fix it")
+        self._prepare = []
+        tip = "How the model wants its images. Automatic asks the model, or tries the usual ways."
+        for (title, titles), words in zip(_PREPARE_MENUS, PREPARE_WORDS, strict=True):
+            choices = dict(zip([None, *words], [f"{title}: automatic", *titles], strict=True))
+            self._prepare.append(ui.ComboBox(title.lower(), title, tip, choices))
+        prepare = ui.holding(ui.row(*((menu, 1) for menu in self._prepare)))
+        ui.named(prepare, "prepare", "Prepare", tip)
+        self._tile = QSpinBox(maximum=8192, singleStep=320, suffix=" px")
+        self._tile.setSpecialValueText("No tiles")
+        ui.named(
+            self._tile, "tile", "Tile", "Also run on tiles of this size, to find small objects"
+        )
+        self._overlap = QDoubleSpinBox(maximum=0.95, singleStep=0.05, value=DEFAULT_OVERLAP)
+        ui.named(
+            self._overlap, "tile overlap", "Tile overlap", "The share that the next one covers"
+        )
+        for field in (self._tile, self._overlap):
+            field.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self._overlap.setEnabled(False)
+        self._tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
+        self._form = ui.form(
+            self._names, self._head, self._size, prepare, self._tile, self._overlap
+        )
+        self._form.setContentsMargins(0, 0, 0, 0)
+        self.setLayout(self._form)
+        for signal in (
+            *(menu.currentIndexChanged for menu in (self._head, *self._prepare)),
+            *(self._names.changed, self._size.textChanged),
+            *(self._tile.valueChanged, self._overlap.valueChanged),
+        ):
+            signal.connect(self.changed)
+
+    @property
+    def tile(self) -> int:
+        """The side of the tiles, or 0 for none."""
+        return self._tile.value()
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments of `detect`. A size that is mistyped raises `InputError`."""
+        words = filter(None, (menu.currentData() for menu in self._prepare))
+        tiles = {"tile": self.tile, "tile_overlap": self._overlap.value()} if self.tile else {}
+        return {
+            "head": self._head.currentData(),
+            "input_size": self._size.pixels,
+            "prepare": " ".join(words) or None,
+            "names": self._names.path,
+            **tiles,
+        }
+
+    def choose(self, option: Option) -> None:
+        """Fill in one of the choices in the advice of a question from `detect`."""
+        if option.name == "input_size":
+            self._size.setText(str(option.value))
+        for menu in {"head": [self._head], "prepare": self._prepare}.get(option.name, []):
+            for word in str(option.value).split():
+                if (index := menu.findData(word)) >= 0:
+                    menu.setCurrentIndex(index)
+
+    def align_with(self, form: QGridLayout) -> None:
+        """Give the labels here and those of a `ui.form` beside it the same width."""
+        forms = form, self._form
+        labels = [one.itemAtPosition(row, 0) for one in forms for row in range(one.rowCount())]
+        widgets = (item.widget() for item in labels if item)
+        width = max(one.sizeHint().width() for one in widgets if one and one is not self)
+        for one in forms:
+            one.setColumnMinimumWidth(0, width)
 
 
 class DetectDialog(ui.Dialog):
@@ -42,23 +130,8 @@ class DetectDialog(ui.Dialog):
             "Images", base.images, "an image, a folder, a video, or a data.yaml"
         )
         self._output = PathField("Save candidates in", None, "a new or empty folder", file=False)
-        self._names = PathField("Class names", None, "if the model has none", folder=False)
-        self._head = choice_field("head", None)
-        self._size = SizeField("input_size", None, "if the model does not fix it")
-        self._tile = QSpinBox(maximum=8192, singleStep=320, suffix=" px")
-        self._tile.setSpecialValueText("No tiles")
-        ui.named(
-            self._tile, "tile", "Tile", "Also run on tiles of this size, to find small objects"
-        )
-        self._overlap = QDoubleSpinBox(maximum=0.95, singleStep=0.05, value=DEFAULT_OVERLAP)
-        ui.named(
-            self._overlap, "tile overlap", "Tile overlap", "The share that the next one covers"
-        )
-        for field in (self._tile, self._overlap):
-            field.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-        self._overlap.setEnabled(False)
-        self._tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
-        for changed in (self._model.changed, self._images.changed, self._tile.valueChanged):
+        self._options = ModelOptions()
+        for changed in (self._model.changed, self._images.changed, self._options.changed):
             changed.connect(self._suggest_output)
         self._suggest_output()
         self._notices = ui.label(wrap=True, name="detection notices")
@@ -68,8 +141,9 @@ class DetectDialog(ui.Dialog):
         self._start = ui.button("detect", "Detect", self._detect, role="primary")
         self._close = ui.button("close", "Close", self._stop_or_close)
         self._start.setDefault(True)
-        files = self._model, self._images, self._output, self._names
-        fields = ui.form(*files, self._head, self._size, self._tile, self._overlap)
+        fields = ui.form(self._model, self._images, self._output)
+        fields.addWidget(self._options, fields.rowCount(), 0, 1, 2)
+        self._options.align_with(fields)
         buttons = ui.row(ui.STRETCH, self._close, self._start)
         messages = self._bar, self._report, self._notices
         self.setLayout(ui.column(fields, *messages, ui.STRETCH, buttons, margin=14, spacing=10))
@@ -85,23 +159,20 @@ class DetectDialog(ui.Dialog):
 
     def _suggest_output(self) -> None:
         model, images = self._model.path, self._images.path
-        self._output.suggest(model and images and _beside(images, model, self._tile.value()))
+        self._output.suggest(model and images and _beside(images, model, self._options.tile))
 
     def _detect(self) -> None:
         model, images, output = self._model.path, self._images.path, self._output.path
         try:
             if not (model and images and output):
                 raise InputError("Choose a model and the images.")
-            size = self._size.pixels
+            options = self._options.arguments()
         except InputError as error:
             self._fail(error)
             return
         if not self._may_load(model):
             return
         self._say("", running=True)
-        options = {"head": self._head.currentData(), "input_size": size, "names": self._names.path}
-        if self._tile.value():
-            options |= {"tile": self._tile.value(), "tile_overlap": self._overlap.value()}
         work = partial(detect, model, images, output, **options)
         self._worker.submit(work, self._finish, partial(self._ask_or_fail, work))
 
