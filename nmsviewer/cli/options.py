@@ -163,6 +163,7 @@ _FLAG_OF_KIND: dict[str, dict[str, Any]] = {
     "cap": {"type": cap, "metavar": "N|none"},
     "flag": {"action": BooleanOptionalAction},
     "switch": {"action": "store_true"},
+    "whole": {"type": whole, "metavar": "N"},
     "choice": {"type": choice, "metavar": "NAME"},
     "text": {"metavar": '"..."'},
     "path": {"type": path, "metavar": "PATH"},

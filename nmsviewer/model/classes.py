@@ -72,6 +72,10 @@ class Classes:
         """
         return self.in_model.get(id, (self.by_id[id],))
 
+    def key_of(self, id: int) -> str:
+        """Return a class as a class map names it: by its name, or else by its id."""
+        return self.by_id[id].name or str(id)
+
     def listed(self, ids: Iterable[int] | None = None) -> str:
         """Return the first of the classes, or of these ids, as in "1 (person), 3 (car)"."""
         records = (self.by_id[id] for id in (self.ids if ids is None else ids))

@@ -14,7 +14,7 @@ Kind = Literal[
     "any", "fraction", "positive",  # numbers, as in `Parameter.domain`
     "optional fraction", "cap",  # these two may be None, for off and for no limit
     "flag", "switch",  # true or false; only a flag can be turned off on the command line
-    "choice", "text", "path", "file", "size",
+    "whole", "choice", "text", "path", "file", "size",
     "classes", "groups", "score by class", "iou by class", "class map",
 ]  # fmt: skip
 
@@ -53,14 +53,20 @@ _INPUT = (
     OptionSpec("upright", "flag", "Rotated boxes", "Take the upright box around each rotated one.",
                {True: "The upright box around each"}),
     OptionSpec("candidates_columns", "text", "Candidates' columns",
-               'The columns of a text file, such as "class score x y w h", out of image class '
-               "score x1 y1 x2 y2 x y cx cy w h, and _ to skip one."),
+               'The columns of a table, such as "class score x y w h", out of image frame track '
+               "class score x1 y1 x2 y2 x3 y3 x4 y4 x y cx cy w h angle degrees, and _ to skip "
+               "one."),
     OptionSpec("truth_columns", "text", "Truth's columns",
                'The columns of the truth, such as "class x1 y1 x2 y2".'),
     OptionSpec("candidates_units", "choice", "Candidates' units",
                "Whether the candidates are in pixels, or in fractions of the image.", _UNITS),
     OptionSpec("truth_units", "choice", "Truth's units",
                "Whether the truth is in pixels, or in fractions of the image.", _UNITS),
+    OptionSpec("candidates_first_frame", "whole", "Candidates' first frame",
+               "The number that the candidates give a video's first frame. By default 0 for CVAT "
+               "and where there is a frame 0, and otherwise 1."),
+    OptionSpec("truth_first_frame", "whole", "Truth's first frame",
+               "The number that the truth gives a video's first frame."),
     OptionSpec("image_size", "size", "Image size",
                "The size of images that are absent, such as 1920x1080."),
     OptionSpec("head", "text", "Head",

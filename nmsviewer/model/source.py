@@ -14,10 +14,11 @@ _READ_OPTIONS = {
         "candidates_names",
         "candidates_columns",
         "candidates_units",
+        "candidates_first_frame",
         "head",
         "input_size",
     ),
-    "truth": ("truth_names", "truth_columns", "truth_units", "unlabelled"),
+    "truth": ("truth_names", "truth_columns", "truth_units", "truth_first_frame", "unlabelled"),
 }
 
 
@@ -38,6 +39,8 @@ class Source:
     truth_columns: str | None = None
     candidates_units: str | None = None
     truth_units: str | None = None
+    candidates_first_frame: int | None = None
+    truth_first_frame: int | None = None
     image_size: tuple[int, int] | None = None
     head: str | None = None
     input_size: tuple[int, int] | None = None

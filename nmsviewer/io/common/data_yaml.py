@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import Decoder, images_under, is_image, is_yaml
 from nmsviewer.model import InputError
 
+_ALIAS = re.compile(r"[\s\[{,]\*\w")
 _CONFIG_FOLDERS = (".config", "Library/Application Support", "AppData/Roaming")
 
 
@@ -19,6 +21,7 @@ def read_yaml(path: Path, decoder: Decoder) -> Any:
     import yaml
 
     text = decoder.read(path, limits.MAX_NAMES_BYTES).replace("\xa0", " ").replace("\t", "  ")
+    limits.check(len(_ALIAS.findall(text)), limits.MAX_ALIASES, "YAML aliases", path)
     try:
         with limits.reading(path):
             return yaml.load(text, yaml.BaseLoader)
@@ -39,8 +42,10 @@ def val_images(path: Path, decoder: Decoder) -> dict[str, Path]:
     if not all(entry and isinstance(entry, str) for entry in entries):
         cause = f"{path}: expected `val:`, as a folder of images, a .txt file of them, or a list"
         raise InputError(cause, code="no_split")
+    if not isinstance(start := fields.get("path") or "", str):
+        raise InputError(f"{path}: expected `path:` to be one folder", code="no_split")
     with limits.reading(path):
-        root, places = _located(entries, str(fields.get("path") or ""), path)
+        root, places = _located(entries, start, path)
         images = sorted({image for place in places for image in _images_in(place, root, decoder)})
     if not images:
         raise InputError(f"{path}: `val:` lists no images", code="no_split")

@@ -19,6 +19,8 @@ MAX_CLASSES = 100_000
 MAX_COLUMNS = 1_000
 MAX_PIXELS = 200_000_000
 MAX_NESTING = 100
+MAX_ALIASES = 50
+"""In one YAML file. Aliases of aliases multiply, so a few lines could stand for billions."""
 MAX_EXPANSION = 200
 """How many times its own size an archive may unpack to, once past `SMALL_ARCHIVE_BYTES`."""
 SMALL_ARCHIVE_BYTES = 64 << 20

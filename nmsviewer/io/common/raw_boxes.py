@@ -18,6 +18,9 @@ from nmsviewer.model.geometry import Size, hulls, to_corners, xywh_to_xyxy, xyxy
 _T = TypeVar("_T")
 Role = Literal["candidates", "truth"]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+Doubt = Literal["outlines", "frames", "y first", "corners"]
+"""What lists of boxes leave open: they have a field of outlines or of frames that is not read, or
+their four numbers may start with y, or may be corners in place of x y w h."""
 
 
 _ROW_DEFAULTS = {
@@ -116,7 +119,12 @@ class RawBoxes:
     corners: Array | None = None
     """float64 N x 4 x 2, if any box is rotated; NaN for the others. `boxes` are their hulls."""
     angles: Array | None = None
-    """The angles as written, if the file gives no unit. `corners` take them for radians."""
+    """The angles as written, if the file gives no unit. Any `corners` take them for radians."""
+    layout: tuple[str, ...] = ()
+    """The meaning of each column, if the boxes were read from a table."""
+    doubt: Doubt | None = None
+    first_frame: int | None = None
+    """The number that the format gives a video's first frame, if it says."""
     normalised: bool = False
     lists_images: bool = True
     """Whether an image with no boxes would still be in `refs`."""
@@ -323,6 +331,7 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
         image=image,
         boxes=np.concatenate([part.boxes for part in filled]),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
+        doubt=next((part.doubt for part in filled if part.doubt), None),
         left_out=tuple(fault for part in parts for fault in part.left_out),
         **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
         **_stacked_labels(filled, where),

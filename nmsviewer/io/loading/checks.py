@@ -9,7 +9,7 @@ import numpy as np
 from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.images import image_size_of, size_of_file
 from nmsviewer.io.common.raw_boxes import RawBoxes, share_outside
-from nmsviewer.io.loading.corrections import (
+from nmsviewer.io.loading.agreement import (
     COMPARED_CANDIDATES,
     COMPARED_OBJECTS,
     FEWEST_OBJECTS,
@@ -227,8 +227,8 @@ def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
 def option_notices(source: Source, decoder: Decoder, default_size_used: bool) -> Iterator[Notice]:
     """Yield a warning for each option that changed nothing, and for each encoding guessed."""
     for role in ("truth", "candidates"):
-        for option in (f"{role}_columns", f"{role}_units", f"{role}_names"):
-            if getattr(source, option) and not getattr(source, role):
+        for option in (f"{role}_columns", f"{role}_units", f"{role}_names", f"{role}_first_frame"):
+            if getattr(source, option) is not None and not getattr(source, role):
                 yield no_effect(option, f"nothing is opened as the {role}")
     for option in () if source.candidates else ("head", "input_size"):
         if getattr(source, option):

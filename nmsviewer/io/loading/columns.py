@@ -1,9 +1,9 @@
-"""Deciding which column of a table is which: as the user or a header says, or as the numbers fit.
+"""Deciding which column of a table is which: as the user, a header or a convention says.
 
-Where no convention fits the numbers, or more than one does, the user is asked.
+A layout that merely fits the numbers is never taken: it is offered, in a question.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -22,7 +22,7 @@ from nmsviewer.io.common.raw_boxes import (
 from nmsviewer.io.loading.header_columns import ask_about_unread, header_layout
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.readers import headers
-from nmsviewer.io.readers.base import ReadRequest, with_units
+from nmsviewer.io.readers.base import ReadRequest, TableSample, with_units
 from nmsviewer.io.readers.keyed import with_box_format
 from nmsviewer.io.readers.layouts import (
     BOX_COLUMNS,
@@ -34,9 +34,9 @@ from nmsviewer.io.readers.layouts import (
     with_box,
 )
 from nmsviewer.io.readers.table import CellTable
-from nmsviewer.io.readers.text_tables import TextTable
+from nmsviewer.io.readers.text_tables import TextTable, says_polygons
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
-from nmsviewer.model.text import pluralize
+from nmsviewer.model.text import join_first, pluralize
 
 _SCORED = (
     "class box score",
@@ -46,13 +46,26 @@ _SCORED = (
     "box class score",
     "score class box",
     "score box",
+    "track box score",
+    "track box score class",
+    "track box score class _",
+    "track box score class _ _",
 )
 _UNSCORED = ("class box", "box class", "box", "class box _")
 _CLASS_FIRST = ("class box", "class box score", "class score box")
-_BOX_FIRST = ("box", "box score", "box score class")
+_CONVENTIONS: dict[tuple[BoxFormat, bool], tuple[str, ...]] = {
+    ("cxcywh", True): _CLASS_FIRST,
+    ("xywh", False): _CLASS_FIRST,
+    ("xyxy", False): (*_CLASS_FIRST, "box score", "box score class"),
+}
+"""The well-known orders of text with no header, by the box's format and whether it is normalised.
+
+They are those of YOLO, of the usual scripts for mAP, and of a detector's N x 6 output.
+"""
 _YOLO = ("class", "cx", "cy", "w", "h", "score")
 _MAX_READINGS = 6
 _SAMPLE_ROWS = 500
+_SHOWN_ROWS = 20
 _OPEN_IMAGES = Notice(
     "Open Images' own rules are not followed: a class that was not verified in an image counts as "
     "absent, a group of objects is a crowd, and a class does not stand for its parents.",
@@ -88,7 +101,8 @@ class Guess:
 
 def boxes_in_text(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
     """Return the boxes of a table: by the user's columns, by its header, or by its numbers."""
-    of_table = request if text.columns_describe == "table" else request.without_columns()
+    names_box = text.are_records and request.names_only_box
+    of_table = request.without_columns() if names_box or says_polygons(request) else request
     raw = _with_meanings(text, of_table, images)
     if text.header and not len(raw) and headers.has_images(text.header):
         raw = replace(raw, refs=[])
@@ -97,17 +111,15 @@ def boxes_in_text(text: TextTable, request: ReadRequest, images: ImageIndex) -> 
     raw = replace(raw, lists_images=False, left_out=text.left_out).without_blank_rows()
     if text.packed:
         raw = raw.take(np.flatnonzero(~np.isnan(raw.boxes).all(axis=1)))
-    if text.may_be_corners and np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 < len(raw):
-        offers = {layout: layout for layout in ("x1 y1 x2 y2", "x y w h")}
-        raise request.which_columns("the boxes may be x1 y1 x2 y2 or x y w h", offers)
-    if text.columns_describe == "box":
-        raw = with_box_format(raw, request)
-    return raw.with_notices(*text.notices)
+    are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
+    raw = replace(raw, doubt=None if text.doubt == "corners" and are_sizes else text.doubt)
+    return (with_box_format(raw, request) if names_box else raw).with_notices(*text.notices)
 
 
 def _with_meanings(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
     table = text.table
     if text.header and not request.columns and len(table.values):
+        _keep_sample(table, text.headings, request)
         return _by_header(text, text.header, request, images)
     if text.corners is not None:
         raw = boxes_from_table(table, _YOLO[: table.width], text.numbering)
@@ -117,7 +129,16 @@ def _with_meanings(text: TextTable, request: ReadRequest, images: ImageIndex) ->
     if not request.columns and _starts_with_image_and_class(table, images):
         table = table.with_first_word_apart()
     is_usual = _is_yolos if text.had_long_rows else _is_usual
-    return infer_columns(table, request, images, is_usual, text.numbering)
+    try:
+        return infer_columns(table, request, images, is_usual, text.numbering, text.headings)
+    finally:
+        if text.had_long_rows:  # the table is not what the files hold
+            request.samples.pop(request.role, None)
+
+
+def _keep_sample(table: CellTable, headings: Sequence[str], request: ReadRequest) -> None:
+    own = headings if len(headings) == table.width else ()
+    request.samples[request.role] = TableSample(own, table.first_rows(_SHOWN_ROWS))
 
 
 def _starts_with_image_and_class(table: CellTable, images: ImageIndex) -> bool:
@@ -162,11 +183,16 @@ def infer_columns(
     images: ImageIndex,
     is_usual: Callable[[Guess], bool],
     numbering: LabelKind,
+    headings: Sequence[str] = (),
 ) -> RawBoxes:
-    """Read the table as the user says, or in the only usual way that fits its numbers."""
+    """Read the table as the user says, or by the one convention that its rows obey.
+
+    Under `headings` that are not known no convention applies, since they may say otherwise.
+    """
     given = parse_layout(request.columns, request.role) if request.columns else ()
     if not len(table.values):
         return RawBoxes(table.files, table.file, np.zeros((0, 4)))
+    _keep_sample(table, headings, request)
     columns = pluralize(table.width, "column")
     if layout := at_width(given, table.width):
         if len(layout) != table.width:
@@ -183,7 +209,11 @@ def infer_columns(
         example = Option(request.columns_option, "class score x1 y1 x2 y2")
         advice = Advice("Name them, as in {}, with _ to skip one.", example)
         raise InputError(cause, code="unknown_columns", advice=advice)
-    return _only_fit(table, guesses, list(filter(is_usual, guesses)), request, numbering)
+    usual = list(filter(is_usual, guesses))
+    if headings:
+        cause = f"the headings are not known ({join_first(headings, 8)})"
+        raise request.which_columns(cause, _offers(guesses, usual, []))
+    return _only_fit(table, guesses, usual, request, numbering)
 
 
 def _is_yolos(guess: Guess) -> bool:
@@ -191,12 +221,10 @@ def _is_yolos(guess: Guess) -> bool:
 
 
 def _is_usual(guess: Guess) -> bool:
-    """Return whether text is often laid out so: as YOLO's if normalised, or from the top left."""
-    if guess.normalised:
-        return guess.fmt == "cxcywh" and guess.order in _CLASS_FIRST
-    if guess.layout[0] == "image" and guess.order == "box class":  # keras-retinanet's CSV
-        return guess.fmt != "cxcywh"
-    return guess.fmt != "cxcywh" and guess.order in (*_CLASS_FIRST, *_BOX_FIRST)
+    """Return whether a layout is one of `_CONVENTIONS`, or that of keras-retinanet's CSV."""
+    if guess.columns == "image x1 y1 x2 y2 class":
+        return not guess.normalised
+    return guess.order in _CONVENTIONS.get((guess.fmt, guess.normalised), ())
 
 
 def _only_fit(
@@ -207,25 +235,30 @@ def _only_fit(
     numbering: LabelKind,
 ) -> RawBoxes:
     """Read the table by the only `usual` guess that fits, or else ask about the likeliest."""
-    fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
-    best = [guess for guess in fitting if guess in usual]
+    best = [guess for guess in usual if guess.boxes_fit and guess.rest_fits]
     if request.role == "truth":
         best = [guess for guess in best if "score" not in guess.layout] or best
     if len(best) > 1:
         best = [guess for guess in best if _is_ranked(table, guess)] or best
     if len(best) != 1:
-        likely = best or [guess for guess in usual if guess.boxes_fit]
-        others = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
-        if best:  # of the unusual ones, offer only those that differ in the box
-            others = [guess for guess in others if guess.order in {one.order for one in best}]
-        offers = {g.columns: str(g) for g in [*dict.fromkeys(likely + others)][:_MAX_READINGS]}
         cause = "more than one layout fits" if best else "no usual layout fits"
-        raise request.which_columns(f"{cause} these numbers", offers)
+        raise request.which_columns(f"{cause} these numbers", _offers(guesses, usual, best))
     [guess] = best
     raw = replace(boxes_from_table(table, guess.layout, numbering), normalised=guess.normalised)
     if guess.normalised and guess.fmt == "cxcywh" and guess.order.startswith("class box"):
         return raw  # YOLO's own
     return raw.with_notices(_convention_notice(guess.columns, request))
+
+
+def _offers(guesses: list[Guess], usual: list[Guess], best: list[Guess]) -> dict[str, str]:
+    """Return the likeliest layouts in words, by their columns. Those that fit come first."""
+    fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
+    likely = best or [guess for guess in usual if guess.boxes_fit]
+    others = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
+    if best:  # of the unusual ones, offer only those that differ in the box
+        others = [guess for guess in others if guess.order in {one.order for one in best}]
+    ranked = sorted(dict.fromkeys(likely + others), key=lambda guess: guess not in fitting)
+    return {guess.columns: str(guess) for guess in ranked[:_MAX_READINGS]}
 
 
 def _convention_notice(columns: str, request: ReadRequest) -> Notice:
@@ -256,7 +289,8 @@ def _layouts(table: CellTable) -> Iterator[Layout]:
     for images, order, box in product(([], ["image"]), _SCORED + _UNSCORED, BOX_COLUMNS.values()):
         before, after = (part.split() for part in order.split("box"))
         layout = (*images, *before, *box, *after)
-        if len(layout) == table.width and _has_kinds(table, layout):
+        is_possible = len(layout) == table.width and (images or "track" not in layout)
+        if is_possible and _has_kinds(table, layout):
             yield layout
 
 
@@ -289,7 +323,7 @@ def _has_kinds(table: CellTable, layout: Layout) -> bool:
         if name not in ("image", "class", "_") and wordy:
             return False
         are_fractions = np.sum(numbers % 1 > 0) * 10 > len(numbers)
-        if name in ("image", "class", "_") and not wordy and are_fractions:
+        if name in ("image", "track", "class", "_") and not wordy and are_fractions:
             return False
     return True
 
@@ -298,7 +332,7 @@ def _names_images(
     table: CellTable, raw: RawBoxes, request: ReadRequest, images: ImageIndex
 ) -> bool:
     """Return whether the first column can be of images, where a class would do as well."""
-    if table.has_image_names(0):
+    if table.has_image_names(0) or raw.tracks is not None:
         return True
     if len(table.files) > 1 or request.path.is_dir():
         return False

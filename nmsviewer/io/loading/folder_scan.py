@@ -30,7 +30,7 @@ _EVENT_FOLDER = re.compile(r"\d+--\w")
 """WIDER FACE keeps one set of images, or of results, in a folder for each event: 0--Parade."""
 _DATA_SUFFIXES = (
     *(".jsonl", ".ndjson", ".odgt", ".geojson", ".pkl", ".pickle", ".parquet", ".xlsx", ".xls"),
-    *(".mat", ".h5", ".tfrecord", ".zip", ".gz"),
+    *(".mat", ".h5", ".tfrecord", ".record", ".manifest", ".zip", ".gz"),
 )
 _MAX_DEPTH = 4
 _MAX_FOLDERS = 2_000

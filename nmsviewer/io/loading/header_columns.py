@@ -1,4 +1,4 @@
-"""What a header makes of a table's columns, and asking where it leaves something open."""
+"""What a header makes of a table's columns, and asking about columns and fields left unread."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Role, looks_normalised
+from nmsviewer.io.common.raw_boxes import Doubt, RawBoxes, Role, looks_normalised
 from nmsviewer.io.readers.base import ReadRequest
-from nmsviewer.io.readers.headers import FRAMES, MEANINGS, has_images
+from nmsviewer.io.readers.headers import MEANINGS, has_images
 from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
 from nmsviewer.io.readers.table import CellTable
 from nmsviewer.model import Array, InputError
@@ -25,6 +25,26 @@ _HARMLESS = re.compile(
 _FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
 _MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
 _MAX_CHOICES = 3
+_UNITS = {
+    "angle": "in radians, clockwise",
+    "degrees": "in degrees, clockwise",
+    "-angle": "in radians, anticlockwise",
+    "-degrees": "in degrees, anticlockwise",
+}
+_FIELD_DOUBTS: dict[Doubt, tuple[str, list[str]]] = {
+    "outlines": (
+        "beside each upright box is a rotated one, which is read only from a table of four corners",
+        [],
+    ),
+    "frames": (
+        "a field says that one list holds the boxes of several images, which are told apart only "
+        "in a table or in a file for each",
+        [],
+    ),
+    "y first": ("in `detection_boxes`, TensorFlow puts y first, and others x", ["y1 x1 y2 x2"]),
+    "corners": ("the boxes may be x1 y1 x2 y2 or x y w h", ["x1 y1 x2 y2"]),
+}
+"""The cause of each question, and the columns that it offers besides the usual ones."""
 _COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
 _IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
 
@@ -37,7 +57,7 @@ class _Answer(NamedTuple):
     meaning: str = "_"
 
 
-class _Doubt(NamedTuple):
+class _Question(NamedTuple):
     cause: str
     answers: list[_Answer]
 
@@ -55,8 +75,6 @@ def header_layout(names: list[str], table: CellTable) -> Layout:
             raise InputError(f"{table.files[0].file}: the header has {names[column]} twice")
         if meaning not in layout:
             layout[column] = meaning
-        elif names[column] in FRAMES.split() and "frame" not in layout:
-            layout[column] = "frame"
         elif meaning == "class" and "name" not in layout:
             first = layout.index("class")
             if names[column] == "name" and not has_images(names) and _varies(table, column, first):
@@ -65,17 +83,18 @@ def header_layout(names: list[str], table: CellTable) -> Layout:
                 layout[column] = "name"
             elif table.is_words(first) and not table.is_words(column):
                 layout[first], layout[column] = "name", "class"
-    if "image" not in layout:  # a folder alone may be the image, or the class
+    if not {"image", "frame"} & set(layout):  # a folder alone may be the image, or the class
         layout = ["_" if meaning == "folder" else meaning for meaning in layout]
     if not {"x1", "y1", "x2", "y2", *MORE_CORNERS} <= set(layout):
         layout = ["_" if meaning in MORE_CORNERS else meaning for meaning in layout]
     # Beside corners, a width and a height are the image's or are redundant.
     _, box = box_columns(tuple(layout)) or (None, [])
     layout = ["_" if m in _COORDINATES and k not in box else m for k, m in enumerate(layout)]
-    if "image" in layout and looks_normalised(table.values[:, box]):
+    image = next((layout.index(m) for m in ("image", "frame") if m in layout), None)
+    if image is not None and looks_normalised(table.values[:, box]):
         for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
             width, height = map(names.index, pair)
-            if _are_image_sizes(table, [width, height], layout.index("image")):
+            if _are_image_sizes(table, [width, height], image):
                 layout[width], layout[height] = "image_width", "image_height"
                 break
     return tuple(layout)
@@ -109,8 +128,9 @@ def ask_about_unread(
     """
     layout = layouts[0]
     unread = {k: name for k, name in enumerate(header) if layout[k] == "_"}
-    doubts = [*_missing_columns(table, header, layout, request.role, files_are_images)]
-    if "image" in layout or files_are_images:  # or else which column is the image is the doubt
+    knows_images = files_are_images or "image" in layout or "frame" in layout
+    doubts = [*_missing_columns(table, header, layout, request.role, knows_images)]
+    if knows_images:  # or else which column is the image is the doubt
         doubts += _frames(table, unread, layout)
     doubts += _outlines(table, unread, layout, normalised)
     if doubts:
@@ -119,12 +139,12 @@ def ask_about_unread(
 
 
 def _missing_columns(
-    table: CellTable, header: list[str], layout: Layout, role: Role, files_are_images: bool
-) -> Iterator[_Doubt]:
+    table: CellTable, header: list[str], layout: Layout, role: Role, knows_images: bool
+) -> Iterator[_Question]:
     """Yield a doubt where no column is known for the image, class or score, and one could be."""
     unread = [k for k, name in enumerate(header) if layout[k] == "_" and not _ANGLE.fullmatch(name)]
     for meaning, is_needed, could_be, without in (
-        ("image", not files_are_images, _may_identify, "one image in all"),
+        ("image", not knows_images, _may_identify, "one image in all"),
         ("class", True, _may_identify, "one class in all"),
         ("score", role == "candidates", _may_score, "no scores"),
     ):
@@ -137,20 +157,19 @@ def _missing_columns(
                 for k, name in zip(columns, names, strict=True)
             ]
             cause = f"no column is known to be the {meaning}, but {' or '.join(names)} could be"
-            yield _Doubt(cause, [*answers, _Answer(without)])
+            yield _Question(cause, [*answers, _Answer(without)])
 
 
-def _frames(table: CellTable, unread: dict[int, str], layout: Layout) -> Iterator[_Doubt]:
+def _frames(table: CellTable, unread: dict[int, str], layout: Layout) -> Iterator[_Question]:
     """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
     owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
     images = np.column_stack(owners or [table.file])
     columns = [k for k, name in unread.items() if _may_split(table, k, name, images, layout)]
     if columns := columns[:_MAX_CHOICES]:
-        meaning = "folder" if "frame" in layout else "frame"
-        answers = [_Answer(f"each {unread[k]} is an image of its own", k, meaning) for k in columns]
+        answers = [_Answer(f"each {unread[k]} is an image of its own", k, "image") for k in columns]
         names = " or ".join(unread[k] for k in columns)
         cause = f"the rows of one image differ in {names}, so they may be of several images"
-        yield _Doubt(cause, [*answers, _Answer(f"{names} is skipped")])
+        yield _Question(cause, [*answers, _Answer(f"{names} is skipped")])
 
 
 def _may_split(table: CellTable, column: int, name: str, images: Array, layout: Layout) -> bool:
@@ -183,34 +202,51 @@ def _count_distinct(rows: Array) -> int:
 
 def _outlines(
     table: CellTable, unread: dict[int, str], layout: Layout, normalised: bool
-) -> Iterator[_Doubt]:
+) -> Iterator[_Question]:
     """Yield a doubt for a column that may be an angle, and for corners that are not read."""
     filled = {k: name for k, name in unread.items() if np.nan_to_num(table.values[:, k]).any()}
     if corners := [name for name in filled.values() if _MORE_CORNERS.fullmatch(name)]:
         cause = f"{', '.join(corners)} may be more corners, and only two or four can be read"
-        yield _Doubt(cause, [_Answer(f"{', '.join(corners)} are skipped")])
+        yield _Question(cause, [_Answer(f"{', '.join(corners)} are skipped")])
     column = next((k for k, name in filled.items() if _ANGLE.fullmatch(name)), None)
     if column is None or {"x4", *ANGLES} & set(layout):
         return
-    name, largest = filled[column], np.nanmax(np.abs(table.values[:, column]))
-    units = [] if normalised else ["degrees"] if largest > 7 else ["radians", "degrees"]
-    answers = [
-        _Answer(f"{name} is in {unit}, {way}", column, sign + unit)
-        for sign, way in (("", "clockwise"), ("-", "anticlockwise"))
-        for unit in units
-    ]
+    name, units = filled[column], {} if normalised else _units(table.values[:, column])
+    answers = [_Answer(f"{name} is {text}", column, unit) for unit, text in units.items()]
     why = "only boxes in pixels can be turned" if normalised else "its unit is not given"
     cause = f"the column {name} may be an angle, and {why}"
-    yield _Doubt(cause, [*answers, _Answer(f"{name} is skipped")])
+    yield _Question(cause, [*answers, _Answer(f"{name} is skipped")])
 
 
-def _offers(doubts: list[_Doubt], layouts: list[Layout]) -> dict[str, str]:
+def _units(angles: Array) -> dict[str, str]:
+    """Return the meanings that these angles could have. Radians do not go beyond one turn."""
+    may_be_radians = np.nanmax(np.abs(angles)) <= 7
+    return {unit: text for unit, text in _UNITS.items() if may_be_radians or "degrees" in unit}
+
+
+def ask_about_fields(raw: RawBoxes, request: ReadRequest) -> None:
+    """Raise a question if lists of boxes leave something open. Naming their columns settles it."""
+    if request.columns:
+        return
+    box = " ".join(BOX_COLUMNS[raw.fmt])
+    if raw.corners is None and raw.angles is not None and np.nan_to_num(raw.angles).any():
+        units = {} if looks_normalised(raw.boxes) else _units(raw.angles)
+        offers = {f"{box} {unit}": f"the angle is {text}" for unit, text in units.items()}
+        cause = "the boxes have angles, whose unit is not given"
+        raise request.which_columns(cause, offers | {box: "the angle is skipped"})
+    if raw.doubt:
+        cause, others = _FIELD_DOUBTS[raw.doubt]
+        as_they_are = box if others else "the field is skipped"
+        raise request.which_columns(cause, {other: other for other in others} | {box: as_they_are})
+
+
+def _offers(doubts: list[_Question], layouts: list[Layout]) -> dict[str, str]:
     """Return each value of the columns option that settles all the doubts, with its description."""
     offers = {}
     for base, answers in product(layouts, product(*(doubt.answers for doubt in doubts))):
         chosen = [(a.column, a.meaning) for a in answers if a.column is not None]
         columns = [dict(chosen).get(k, name) for k, name in enumerate(base)]
-        if len(dict(chosen)) < len(chosen) or columns.count("folder") > 1:
+        if len(dict(chosen)) < len(chosen):
             continue
         parts = [answer.text for answer in answers]
         if len(layouts) > 1:

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -23,8 +25,8 @@ _ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?=.)|_(jpe?g|png|webp|bmp)\.rf\.\w{
 """Label Studio's prefix, and Roboflow's suffix."""
 _FRAME_STEM = re.compile(r"(?:\D*|.*[_-])(\d{1,18})")
 _TILE_PLACE = re.compile(r"[_-]+[a-z]?\d[\d.]*$")
-_FROM_ZERO = "frame number, counted from 0"
-_CLEARLY_BETTER = 1.1
+CLEARLY_BETTER = 1.1
+"""By so many times the boxes must fit better, for a pairing to replace the usual one."""
 
 
 @dataclass(eq=False)
@@ -112,9 +114,15 @@ def _last_digits(record: ImageRecord) -> list[Hashable]:
     return [int(digits) for digits in re.findall(r"\d{1,18}$", stem_of(_path_of(record)))]
 
 
-def _frame_in_name(ref: ImageRef) -> list[Hashable]:
-    """Return the frame that a name stands for: 000012, frame12 and clip_12 are frame 12."""
-    return [int(found[1])] if (found := _FRAME_STEM.fullmatch(_stem(ref))) else []
+def frame_of(image: ImageRef | ImageRecord) -> int | None:
+    """Return the frame that an image would be: 000012, frame12 and clip_12 are frame 12."""
+    if image.frame is not None:
+        return image.frame
+    return int(found[1]) if (found := _FRAME_STEM.fullmatch(_stem(image))) else None
+
+
+def _frames(image: ImageRef | ImageRecord) -> list[Hashable]:
+    return [] if (frame := frame_of(image)) is None else [frame]
 
 
 def _tiled_stems(ref: ImageRef) -> Iterator[str]:
@@ -146,8 +154,18 @@ _RENAMED = _Rule("name, without what a labelling tool added", _first_names, _fir
 _NUMBER = _Rule("the number that is their name", _numbers, _numbers)
 _ID = _Rule("COCO id", _ids_or_numbers, _ids)
 _DIGITS = _Rule("the number that ends their name", _numbers, _last_digits)
-_FRAME = _Rule("frame number", _frame_in_name, lambda record: [record.frame])
+_FRAME = _Rule("frame number", _frames, _frames)
 _FOR_NAMES = (_NAME, _CASELESS, _LOOSE, _ALIAS, _RENAMED, _NUMBER, _ID)
+
+
+def _without_repeats(refs: Sequence[ImageRef]) -> tuple[list[ImageRef], Array]:
+    """Return one ref for each image, and the position among those of each of `refs`."""
+    keys = [(ref.name and _path_of(ref), ref.id) for ref in refs]
+    return list(dict(zip(keys, refs, strict=True)).values()), distinct(keys)[1]
+
+
+def _positions(matches: list[int | None]) -> Array:
+    return np.array([-1 if k is None else k for k in matches], np.int32)
 
 
 class ImageIndex:
@@ -166,7 +184,10 @@ class ImageIndex:
             ImageRecord(info.name, size=size, path=info.path, frame=info.frame)
             for info in (list_images(path, decoder) if path else ())
         ]
-        self._counts_from_zero = False
+        self.has_frames = self.video
+        """Whether the known images are said to be frames, and do not only end in numbers."""
+        self.first_frame = 1 if self.video else None
+        """The number of the first frame, where a video or the side that came first tells it."""
         self._indexes: dict[_Rule, dict[Hashable, int]] = {}
 
     def add(self, refs: Sequence[ImageRef], role: Role, fit: Callable[[Array], float]) -> Array:
@@ -175,26 +196,19 @@ class ImageIndex:
         Where the candidates can be paired with the truth in two ways, `fit` rates the positions of
         each, with -1 for no match.
         """
-        keys = [(ref.name and _path_of(ref), ref.id) for ref in refs]
-        unique = list(dict(zip(keys, refs, strict=True)).values())
-        _, among_unique = distinct(keys)
+        unique, among_unique = _without_repeats(refs)
 
         def positions(matches: list[int | None]) -> Array:
-            return np.array([-1 if k is None else k for k in matches], np.int32).take(among_unique)
+            return _positions(matches).take(among_unique)
 
         rule, matches = self._match(unique)
-        is_decision = False
-        if self.video and None in matches and any(_frame_in_name(r) == [0] for r in unique):
-            rule, matches = _FROM_ZERO, self._frames_from_zero(unique)
-            is_decision = self._counts_from_zero = True
-        elif rival := self._rival_pairing(unique, matches):
-            if fit(positions(rival[1])) > _CLEARLY_BETTER * fit(positions(matches)):
+        if rival := self._rival_pairing(unique, matches):
+            if fit(positions(rival[1])) > CLEARLY_BETTER * fit(positions(matches)):
                 rule, matches = rival
             elif not self.video:
                 rule = _ID.by if rival[0] == _NUMBER.by else _NUMBER.by
-            is_decision = True
         if rule:
-            heading = f"{role} matched to images by {rule}" if is_decision else ""
+            heading = f"{role} matched to images by {rule}" if rival else ""
             text = f"The images of the {role} are matched by {rule}."
             self.notices.append(Notice(text, code="image_matching", heading=heading))
         if self.records:
@@ -206,7 +220,24 @@ class ImageIndex:
                 self.records.append(ImageRecord())
             self.records[match].learn(ref, role)
         self._indexes.clear()
+        self.has_frames |= any(ref.frame is not None for ref in unique)
         return positions(matches)
+
+    def places(self, refs: Sequence[ImageRef]) -> Array:
+        """Return the position in `records` of each of `refs`, or -1. Nothing is added."""
+        unique, among_unique = _without_repeats(refs)
+        return _positions(self._match(unique)[1]).take(among_unique)
+
+    def scratch(self) -> Self:
+        """Return a copy, to which a side can be added on trial."""
+        other = copy(self)
+        other.records = [replace(record, roles=set(record.roles)) for record in self.records]
+        other.notices, other._indexes = [], {}
+        return other
+
+    def has_name(self, ref: ImageRef) -> bool:
+        """Return whether an image has the very name of `ref`, with or without its suffix."""
+        return self._apply(_NAME, [ref]) != [None]
 
     def find(self, ref: ImageRef) -> ImageRecord | None:
         """Return the image that `ref` matches, if any."""
@@ -232,17 +263,10 @@ class ImageIndex:
             sizes[done] = self.size(record) or np.nan
         return sizes
 
-    def _frames_from_zero(self, refs: list[ImageRef]) -> list[int | None]:
-        frames = sum(record.path is not None for record in self.records)
-        numbers = (next(iter(_frame_in_name(ref)), None) for ref in refs)
-        return [n if isinstance(n, int) and n < frames else None for n in numbers]
-
     def _rival_pairing(
         self, refs: list[ImageRef], matches: list[int | None]
     ) -> tuple[str, list[int | None]] | None:
         """Return another rule and its matches, if bare numbers fit it as well, but otherwise."""
-        if self._counts_from_zero:  # the truth does, and a model may have found nothing in frame 0
-            return _FROM_ZERO, self._frames_from_zero(refs)
         if all(record.id is None for record in self.records):
             return None
         if not all(_path_of(ref).isdecimal() and not (ref.name and ref.id) for ref in refs):
@@ -285,6 +309,8 @@ class ImageIndex:
         rules: tuple[_Rule, ...] = _FOR_NAMES if named else (_ID, _NUMBER)
         if self.video:  # bare ids are frames, unless a truth has given the frames other ids
             rules = (_FRAME, _ID) if named else (_ID, _FRAME)
+        elif self.has_frames or (refs and refs[0].frame is not None):
+            rules = (*rules, _FRAME)
         best: list[int | None] = [None] * len(refs)
         chosen = rules[0]
         for rule in (*rules, _DIGITS) if self.records else ():

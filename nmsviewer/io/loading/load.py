@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from nmsviewer.heads import known_heads
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.raw_boxes import LabelKind, Role, Sides
+from nmsviewer.io.common.raw_boxes import LabelKind, RawBoxes, Role, Sides
+from nmsviewer.io.loading.agreement import proven_answer
 from nmsviewer.io.loading.build import build_dataset
 from nmsviewer.io.loading.checks import (
     check_bare_images,
@@ -28,8 +29,8 @@ from nmsviewer.io.loading.from_arrays import ByImage, boxes_by_image, class_name
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.loading.numbering import Names
-from nmsviewer.io.loading.read import find_names, read_side
-from nmsviewer.io.readers.base import ReadRequest
+from nmsviewer.io.loading.read import Undecided, find_names, read_side
+from nmsviewer.io.readers.base import ReadRequest, Samples
 from nmsviewer.io.readers.class_names import descriptions_in
 from nmsviewer.model import (
     Advice,
@@ -37,7 +38,6 @@ from nmsviewer.model import (
     Dataset,
     InputError,
     Option,
-    Reading,
     Source,
 )
 from nmsviewer.model.geometry import Size
@@ -61,6 +61,8 @@ def load(
     truth_columns: str | None = None,
     candidates_units: str | None = None,
     truth_units: str | None = None,
+    candidates_first_frame: int | None = None,
+    truth_first_frame: int | None = None,
     image_size: _Size | None = None,
     head: str | None = None,
     input_size: _Size | None = None,
@@ -84,6 +86,8 @@ def load(
         truth_columns: The same, for the truth.
         candidates_units: "pixels", or "normalised" for fractions of the image.
         truth_units: The same, for the truth.
+        candidates_first_frame: The number that the candidates give a video's first frame.
+        truth_first_frame: The same, for the truth.
         image_size: The size in pixels of any image whose file does not tell it: (width, height),
             "640x480", or 640 for a square.
         head: The kind of network whose raw outputs the candidates are, such as "yolov8".
@@ -128,6 +132,8 @@ def load(
             truth_columns=truth_columns,
             candidates_units=candidates_units,
             truth_units=truth_units,
+            candidates_first_frame=candidates_first_frame,
+            truth_first_frame=truth_first_frame,
             image_size=parse_size(image_size, "image_size"),
             head=head,
             input_size=parse_size(input_size, "input_size"),
@@ -138,11 +144,14 @@ def load(
     )
 
 
-def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dataset:
+def load_source(
+    source: Source, *, compared: bool = False, samples: Samples | None = None, **arrays: Any
+) -> Dataset:
     """Read the files of `source`. Any of candidates, truth and images will do alone.
 
     `arrays` holds any of `candidates`, `truth` and `names` that are in memory instead. If the model
     is to be `compared` with another, the class map may name classes that only the other has.
+    `samples` gets the first rows of each side that is a table, even if loading then fails.
     """
     if not (source.candidates or source.truth or source.images or arrays.keys() - {"names"}):
         raise InputError("There is nothing to open: give candidates, truth or images")
@@ -155,9 +164,14 @@ def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dat
         shared = class_names(source.names or arrays.get("names"), decoder)
         split = source.truth if is_data_yaml(source.truth) else None
         images = ImageIndex(source.images or split, source.image_size, decoder)
-        sides, names = _read_sides(source, arrays, images, shared, decoder)
+        request = ReadRequest(source, "truth", decoder, {} if samples is None else samples)
+        sides, names = _read_sides(request, arrays, images, shared)
         descriptions = _take_descriptions(names, sides)
-        dataset = build_dataset(images, sides, names, source)
+        try:
+            dataset = build_dataset(images, sides, names, source)
+        finally:  # building may have proved other columns
+            for role, sample in request.samples.items():
+                request.samples[role] = sample._replace(layout=sides[role].layout)
         if not dataset.images:
             raise InputError(f"{where}: no boxes and no images here")
         if "truth" in sides:
@@ -174,48 +188,48 @@ def load_source(source: Source, *, compared: bool = False, **arrays: Any) -> Dat
 
 
 def _read_sides(
-    source: Source, arrays: Mapping[str, Any], images: ImageIndex, shared: Names, decoder: Decoder
+    of_truth: ReadRequest, arrays: Mapping[str, Any], images: ImageIndex, shared: Names
 ) -> tuple[Sides, dict[Role, Names]]:
     """Return the truth and the candidates, matched to `images`, and the names listed for each."""
-    sides, names = Sides(), dict[Role, Names]()
-    for role in (role for role in _ROLES if role in arrays or getattr(source, role)):
+    source, sides, names = of_truth.source, Sides(), dict[Role, Names]()
+    of_candidates = replace(of_truth, role="candidates")
+    read_early: RawBoxes | Undecided | None = None
+    for request in (of_truth, of_candidates):
+        role = request.role
         if role in arrays:
             # Beside a file's category ids, a label may be one of them or the model's index.
             numbering = LabelKind.EITHER if source.truth else LabelKind.INDICES
             raw = boxes_by_image(arrays[role], role, numbering)
-            names[role] = class_names(getattr(source, f"{role}_names"), decoder) or shared
+            names[role] = class_names(getattr(source, f"{role}_names"), request.decoder) or shared
+        elif getattr(source, role):
+            side = read_side(request, images) if read_early is None else read_early
+            if isinstance(side, Undecided) and role == "truth" and source.candidates:
+                read_early = read_side(of_candidates, images)
+                side = _truth_by_candidates(side, read_early, images.scratch())
+            elif isinstance(side, Undecided) and "truth" in sides:
+                side = proven_answer(side, role, sides["truth"], images)
+            elif isinstance(side, Undecided):
+                raise side.question
+            raw, names[role] = find_names(side, request, shared)
         else:
-            request = ReadRequest(source, role, decoder)
-            try:
-                raw, names[role] = find_names(read_side(request, images), request, shared)
-            except AmbiguousInput as question:
-                if role == "truth" and source.candidates:
-                    raise _with_candidates_question(question, request, images) from None
-                raise
-        sides[role] = match_images(raw, role, images, sides.get("truth"))
+            continue
+        first_frame = getattr(source, f"{role}_first_frame")
+        sides[role] = match_images(raw, role, images, sides.get("truth"), first_frame)
     return sides, names
 
 
-def _with_candidates_question(
-    question: AmbiguousInput, of_truth: ReadRequest, images: ImageIndex
-) -> AmbiguousInput:
-    """Go on to read the candidates and, if they are as unclear as the truth, ask about both."""
-    try:
-        read_side(replace(of_truth, role="candidates"), images)
-    except AmbiguousInput as further:
-        readings = [
-            Reading(
-                f"{det.description}. {gt.description}",
-                replace(det.source, truth=gt.source.truth, truth_columns=gt.source.truth_columns),
-            )
-            for gt, det in product(question.readings, further.readings)
-        ]
-        assert further.advice and question.advice
-        cause, advice = f"{further.cause}. {question.cause}", further.advice + question.advice
-        return AmbiguousInput(cause, readings, code=question.code, advice=advice)
-    except InputError:
-        pass  # it can be told once the question is answered
-    return question
+def _truth_by_candidates(
+    truth: Undecided, candidates: RawBoxes | Undecided, images: ImageIndex
+) -> RawBoxes:
+    """Return the truth as the candidates prove it. If they are as unclear, ask about both."""
+    if isinstance(candidates, RawBoxes):
+        other = match_images(candidates, "candidates", images, None)
+        return proven_answer(truth, "truth", other, images)
+    first, second = truth.question, candidates.question
+    assert first.advice and second.advice
+    cause, advice = f"{second.cause}. {first.cause}", second.advice + first.advice
+    # The answers are about the truth, which may then settle the candidates.
+    raise AmbiguousInput(cause, first.readings, code=first.code, advice=advice)
 
 
 def _take_descriptions(names: dict[Role, Names], sides: Sides) -> dict[str, str]:
@@ -258,6 +272,11 @@ def _checked(source: Source) -> Source:
         if not isinstance(getattr(source, f"{role}_columns"), str | None):
             advice = Advice("Use text, as in {}.", Option(f"{role}_columns", "class x1 y1 x2 y2"))
             raise InputError("The columns are not text", code="invalid_columns", advice=advice)
+        first = getattr(source, f"{role}_first_frame")
+        if first is not None and not (isinstance(first, Integral) and 0 <= int(first) < 2**31):
+            advice = Advice.one_of(f"{role}_first_frame", (0, 1))
+            raise InputError(f"{first!r} is not a frame", code="invalid_option", advice=advice)
+        options[f"{role}_first_frame"] = first and int(first)
         options[f"{role}_units"] = units and units.replace("z", "s")
     for name in ("image_size", "input_size"):
         options[name] = parse_size(getattr(source, name), name)

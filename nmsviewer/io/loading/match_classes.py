@@ -1,11 +1,10 @@
 """The third stage of loading: one list of classes for the truth, the candidates and the model.
 
 Classes pair by name, or by a way to read their numbers (see `numbering`). Boxes are compared once,
-to count the votes that decide between those ways. Where classes do not pair, the user is asked.
+to count the votes that decide between those ways.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import LabelKind, RawBoxes, Role, Sides
+from nmsviewer.io.loading.class_questions import GIVE_LIST, Pairing, check_pairing
 from nmsviewer.io.loading.numbering import (
     NO_CLASSES,
     BorrowedNames,
@@ -25,14 +25,10 @@ from nmsviewer.io.loading.numbering import (
     read_numbers,
 )
 from nmsviewer.model import (
-    Advice,
-    AmbiguousInput,
     Array,
     Classes,
     InputError,
     Notice,
-    Option,
-    Reading,
     Source,
 )
 from nmsviewer.model.classes import ClassInfo, normalise_name, placeholder_name
@@ -69,6 +65,9 @@ def match_classes(
         truth = read_numbers(truth, for_truth, NO_CLASSES, Votes())
     declared, truth_has_names = truth.labels, bool(truth.names)
     truth, model = _paired(truth, model, for_model, votes, _is_from_val(sides["candidates"]))
+    unpaired = _names_against_numbers(truth, model)
+    if unpaired and not source:
+        raise InputError(unpaired, code="names_needed", advice=GIVE_LIST)
     table, of_truth, of_model = _one_table(truth, model, for_truth or for_model)
     classes = _with_model(table, model, of_model, for_model)
     notices = [*_corrections(truth, "truth"), *_corrections(model, "candidates")]
@@ -86,7 +85,7 @@ def match_classes(
         model_has_names = sides["candidates"].names or (source.candidates_names and model.names)
         has_names = {"truth": truth_has_names, "candidates": model_has_names}
         unnamed = [role for role in has_names if not has_names[role]]
-        _check_pairing(_Pairing(classes, held, detected, by_id, unnamed), source)
+        check_pairing(Pairing(classes, held, detected, by_id, unnamed, unpaired), source)
 
     labels = {role: raw.labels for role, raw in sides.items()}
     classless = [role for role, raw in sides.items() if raw.labels is None and len(raw)]
@@ -149,26 +148,26 @@ def _paired(
         else:
             model = read_numbers(model, listed, NO_CLASSES, Votes(), from_val=from_val)
     if not model.names:
-        model = read_numbers(model, listed, truth, votes, from_val=from_val)
-        if truth.numbering is LabelKind.NAMES and truth.used and not (model.names or model.onto):
-            raise _names_needed(truth.names, "truth", model.used, "candidates")
-        return truth, model
+        return truth, read_numbers(model, listed, truth, votes, from_val=from_val)
     if truth.used and not truth.names:
         swapped = Votes({(gt, det): n for (det, gt), n in votes.items()})
         truth = read_numbers(truth, {}, model, swapped)
-        if model.numbering is LabelKind.NAMES and not truth.onto:
-            raise _names_needed(model.names, "candidates", truth.used, "truth")
         return truth, replace(model, onto={det: gt for gt, det in truth.onto.items()})
     return truth, by_name(model, truth)
 
 
-def _names_needed(names: Names, named: Role, numbers: list[int], numbered: Role) -> InputError:
-    return InputError(
-        f"Classes have names in the {named} ({join_first(names.values())}) "
-        f"and numbers in the {numbered} ({join_first(numbers)})",
-        code="names_needed",
-        advice=Advice("Set {} to a list of the classes, in order.", Option("names")),
-    )
+def _names_against_numbers(truth: SideClasses, model: SideClasses) -> str:
+    """Return why no class pairs, if one side has only names and the other only numbers."""
+    if model.onto or not (truth.used and model.labels):
+        return ""
+    template = "Classes have names in the {} ({}) and numbers in the {} ({})"
+    if truth.numbering is LabelKind.NAMES and not model.names:
+        names, numbers = join_first(truth.names.values()), join_first(model.used)
+        return template.format("truth", names, "candidates", numbers)
+    if model.numbering is LabelKind.NAMES and not truth.names:
+        names, numbers = join_first(model.names.values()), join_first(truth.used)
+        return template.format("candidates", names, "truth", numbers)
+    return ""
 
 
 def _one_table(
@@ -270,146 +269,3 @@ def _looked_up(labels: Array | None, places: Mapping[int, int]) -> Array:
         return np.zeros(0, np.int32)
     keys = sorted(places)
     return np.array([places[key] for key in keys], np.int32).take(np.searchsorted(keys, labels))
-
-
-_FEWEST_OBJECTS = 3
-"""So many show that two classes go together."""
-_FEWEST_ASTRAY = 10
-"""So many objects under boxes of another class put a numbering in doubt."""
-
-
-class _Pairing(NamedTuple):
-    """The classes of both sides, by id, and what the boxes say of them."""
-
-    classes: Classes
-    held: set[int]
-    """The classes that have objects."""
-    detected: set[int]
-    votes: Votes
-    unnamed: list[str]
-    """The roles whose numbers have no names of their own."""
-
-
-def _check_pairing(pairing: _Pairing, source: Source) -> None:
-    """Raise a question about classes that pair wrongly. Those in the class map are settled."""
-    classes = pairing.classes
-    settled = classes.find_all(key for pair in source.class_map or () for key in pair)
-    if pairing.unnamed:
-        _check_numbers(pairing, settled)
-    none_pair = pairing.detected <= classes.not_in_truth and not settled
-    fewest = 1 if none_pair else _FEWEST_OBJECTS
-    groups = [group for group in _named_differently(pairing, fewest) if settled.isdisjoint(group)]
-    if groups:
-        cause = "The candidates and the truth give the same objects different names"
-        grouped = {id for group in groups for id in group}
-        unpaired = pairing.held - pairing.detected - grouped - settled
-        raise _same_or_not(cause, groups, classes, source, "classes_named_differently", unpaired)
-    if none_pair and (source.candidates or not pairing.unnamed):
-        raise _nothing_pairs(pairing)
-    if groups := [group for group in _look_alikes(pairing) if settled.isdisjoint(group)]:
-        cause = "Some classes have nearly the same name"
-        raise _same_or_not(cause, groups, classes, source, "similar_class_names")
-
-
-def _totals(votes: Votes) -> tuple[Counter[int], Counter[int]]:
-    """Return the votes of each class of the candidates, and of each class of the truth."""
-    of_boxes, of_objects = Counter[int](), Counter[int]()
-    for (det, gt), n in votes.items():
-        of_boxes[det] += n
-        of_objects[gt] += n
-    return of_boxes, of_objects
-
-
-def _check_numbers(pairing: _Pairing, settled: set[int]) -> None:
-    """Raise if many classes steadily go with another: a weak model's mistakes are scattered."""
-    of_boxes, of_objects = _totals(pairing.votes)
-    steady = {
-        (det, gt): n
-        for (det, gt), n in pairing.votes.items()
-        if n >= _FEWEST_OBJECTS and n * 2 > max(of_boxes[det], of_objects[gt])
-    }
-    astray = {p: n for p, n in steady.items() if p[0] != p[1] and settled.isdisjoint(p)}
-    if sum(astray.values()) >= _FEWEST_ASTRAY and len(astray) * 3 > len(steady):
-        listed = pairing.classes.listed
-        pairs = join_first(f"boxes read as {listed([det])} on {listed([gt])}" for det, gt in astray)
-        cause = f"The two sides number their classes differently: there are {pairs}"
-        raise AmbiguousInput(cause, code="classes_disagree", advice=_give_names(pairing.unnamed))
-
-
-def _give_names(roles: Sequence[str]) -> Advice:
-    options = [Option(f"{role}_names") for role in roles]
-    places = " and ".join(["{}"] * len(options))
-    form = "lines like `1: cat`, or a plain list if the numbers count from 0"
-    return Advice(f"Name the classes with {places}: {form}.", *options)
-
-
-def _named_differently(pairing: _Pairing, fewest: int) -> Iterator[list[int]]:
-    """Yield each class that the truth lacks, after the undetected ones that its boxes lie on."""
-    classes = pairing.classes
-    boxes, objects = _totals(pairing.votes)
-    under: dict[int, list[int]] = {}
-    for (det, gt), n in pairing.votes.most_common():
-        are_apart = det in classes.not_in_truth and gt not in pairing.detected
-        # A class of the truth joins another only if it is a fair share of what the boxes lie on.
-        is_usual = n * 2 > boxes[det] or (n >= _FEWEST_OBJECTS and n * 10 > boxes[det])
-        goes_with = n >= fewest and n * 2 > objects[gt] and is_usual
-        if are_apart and gt not in classes.unnamed and goes_with:
-            under.setdefault(det, []).append(gt)
-    return ([*objects_classes, det] for det, objects_classes in under.items())
-
-
-def _look_alikes(pairing: _Pairing) -> Iterator[list[int]]:
-    """Yield groups such as 'Cat', 'cat' and 'cat.'; but not 'A' and 'a', which may be letters."""
-    spellings: dict[str, dict[str, int]] = {}
-    for id in (*sorted(pairing.held), *sorted(pairing.detected)):
-        if name := pairing.classes.by_id[id].name:
-            spellings.setdefault(normalise_name(name).rstrip(".,;\0"), {}).setdefault(name, id)
-    return ([*ids.values()] for key, ids in spellings.items() if len(ids) > 1 and len(key) > 1)
-
-
-def _same_or_not(
-    cause: str,
-    groups: list[list[int]],
-    classes: Classes,
-    source: Source,
-    code: str,
-    unpaired: Collection[int] = (),
-) -> AmbiguousInput:
-    """Return the question whether each group is one class, which its first member names."""
-    named = [[classes.by_id[id].name or str(id) for id in group] for group in groups]
-    before = source.class_map or ()
-    same = (*before, *((name, names[0]) for names in named for name in names[1:]))
-    apart = (*before, *((names[-1], names[-1]) for names in named))
-    advice = Advice(
-        "If they are the same classes, use {}. To keep them apart, use {}.",
-        Option("class_map", same),
-        Option("class_map", apart),
-    )
-    readings = [
-        Reading("They are the same classes", replace(source, class_map=same)),
-        Reading("They are different classes", replace(source, class_map=apart)),
-    ]
-    listed = join_first((f"({', '.join(names)})" for names in named), 8)
-    if unpaired:
-        others = join_first((classes.by_id[id].name or id for id in sorted(unpaired)), 8)
-        listed += f", and perhaps others, since no candidates are of class {others}"
-    advice = _or_encoding(advice, "".join(map("".join, named)))
-    return AmbiguousInput(f"{cause}: {listed}", readings, code=code, advice=advice)
-
-
-def _nothing_pairs(pairing: _Pairing) -> AmbiguousInput:
-    detected, held = (
-        pairing.classes.listed(sorted(ids)) for ids in (pairing.detected, pairing.held)
-    )
-    cause = f"No class of the candidates is in the truth: they have {detected}, and it has {held}"
-    advice = Advice("Say which are the same with {}.", Option("class_map"))
-    if pairing.unnamed:
-        advice = _give_names(pairing.unnamed)
-    return AmbiguousInput(cause, code="no_class_pairs", advice=_or_encoding(advice, cause))
-
-
-def _or_encoding(advice: Advice, names: str) -> Advice:
-    if names.isascii():
-        return advice
-    template = "If a name looks wrong, set {} to that of its file, such as cp950 or shift_jis."
-    return Advice(template, Option("encoding")) + advice

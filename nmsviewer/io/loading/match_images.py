@@ -3,6 +3,7 @@
 An image counts if it was labelled and the model was run on it.
 """
 
+import re
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -10,21 +11,24 @@ from itertools import compress
 import numpy as np
 
 from nmsviewer.io.common.raw_boxes import Cut, ImageRef, RawBoxes, Role, Sides, distinct
-from nmsviewer.io.common.video import frame_name
-from nmsviewer.io.loading.corrections import best_ious, spread
-from nmsviewer.io.loading.image_index import ImageIndex, ImageRecord
+from nmsviewer.io.loading.agreement import best_ious, spread
+from nmsviewer.io.loading.image_index import CLEARLY_BETTER, ImageIndex, ImageRecord, frame_of
 from nmsviewer.model import (
     Advice,
     AmbiguousInput,
     Array,
     InputError,
     Notice,
+    Option,
     Reading,
     Source,
 )
 from nmsviewer.model.text import join_first, pluralize
 
+_CHECK_IMAGES = Advice("Set {} to the folder that holds them all.", Option("images"))
 _ARRAY_FILES = (".npz", ".npy")
+_FEWEST_FRAMES = 20
+_LAST_NUMBER = re.compile(r"\d+(?=(\.[a-z]\w+)?$)", re.IGNORECASE)
 _UNLABELLED_MEANS = {
     "skip": "They were never labelled: leave them out",
     "empty": "They hold no objects: every box in them is false",
@@ -47,21 +51,31 @@ class CountedImages:
         return records
 
     def notify(
-        self, records: list[ImageRecord], code: str, what: str, *, warning: bool = False
+        self, records: list[ImageRecord], code: str, what: str, advice: Advice | None = None
     ) -> None:
-        """Say `what` of any `records`: as a warning, or else in a result's heading."""
+        """Say `what` of any `records`: as a warning with `advice`, or in a result's heading."""
         if records:
             said = f"{pluralize(len(records), 'image')} {what}"
             text = f"{said} ({join_first(records)})."
-            self.notices.append(Notice(text, warning, code=code, heading="" if warning else said))
+            heading = "" if advice else said
+            self.notices.append(
+                Notice(text, bool(advice), code=code, advice=advice, heading=heading)
+            )
 
 
-def match_images(raw: RawBoxes, role: Role, images: ImageIndex, truth: RawBoxes | None) -> RawBoxes:
+def match_images(
+    raw: RawBoxes,
+    role: Role,
+    images: ImageIndex,
+    truth: RawBoxes | None,
+    first_frame: int | None = None,
+) -> RawBoxes:
     """Return a side with its `places` among `images`, to which those that match none are added.
 
-    For the candidates, `truth` is the side that was matched before, if any.
+    For the candidates, `truth` is the side that was matched before, if any. `first_frame` is the
+    number that the user says this side gives a video's first frame.
     """
-    raw = _untiled(_with_frames_from_one(raw, role, images), images)
+    raw = _untiled(raw, images)
 
     def coverage(places: Array) -> float:
         if truth is None:
@@ -69,26 +83,86 @@ def match_images(raw: RawBoxes, role: Role, images: ImageIndex, truth: RawBoxes 
         some = spread(np.unique(truth.owners))
         return float(best_ious(images, truth, replace(raw, places=places), some).sum())
 
+    if first_frame is not None or _are_frames(raw.refs, images):
+        said = raw.first_frame if first_frame is None else first_frame
+        raw = _with_frames_aligned(raw, role, images, truth, said)
     return replace(raw, places=images.add(raw.refs, role, coverage))
 
 
-def _with_frames_from_one(raw: RawBoxes, role: Role, images: ImageIndex) -> RawBoxes:
-    """Add 1 to the frames of each sequence that counts from 0, if the known ones count from 1."""
-    from_zero = {ref.file for ref in raw.refs if ref.frame == 0}
-    known = (record.frame for record in images.records if record.frame is not None)
-    if not from_zero or images.video or min(known, default=0) != 1:  # the index pairs a video's
+def _are_frames(refs: Sequence[ImageRef], images: ImageIndex) -> bool:
+    """Return whether a side gives frame numbers, and not the names or ids of known images."""
+    if not refs or None in map(frame_of, refs):
+        return False
+    has_files = not images.video and any(record.path for record in images.records)
+    if refs[0].frame is not None:  # CVAT names its frames as it names their files
+        is_named = has_files and not str(refs[0].name).rpartition("/")[2].isdecimal()
+        return not (is_named and refs[0].id is None and images.has_name(refs[0]))
+    if refs[0].name:
+        return images.has_frames and not has_files
+    return images.has_frames and all(one.id in (None, one.frame) for one in images.records)
+
+
+def _with_frames_aligned(
+    raw: RawBoxes, role: Role, images: ImageIndex, truth: RawBoxes | None, said: int | None
+) -> RawBoxes:
+    """Renumber a side's frames to count as the known images do. `said` is its first, if known.
+
+    A side with no frame 0 counts from 1, unless its boxes fit clearly better from 0: a model may
+    have found nothing in the first frame.
+    """
+    first = said if said is not None else 0 if 0 in map(frame_of, raw.refs) else 1
+    if not images.records:
+        images.first_frame = first
         return raw
+    known = images.first_frame
+    if known is None:
+        known = 0 if 0 in map(frame_of, images.records) else 1
+    usual = _shifted(raw.refs, known - first)
+    if said is None and truth is not None:
+        other = _shifted(raw.refs, known - (1 - first))
+        if _fit_better(raw, images.places(other), images.places(usual), truth, images):
+            first, usual = 1 - first, other
+    if first == known:
+        return raw
+    text = f"The frames of the {role} count from {first}, so they were renumbered from {known}."
+    heading = f"frames of the {role} counted from {first}"
+    return replace(raw, refs=usual).with_notices(
+        Notice(text, code="frames_shifted", heading=heading)
+    )
+
+
+def _fit_better(
+    raw: RawBoxes, places: Array, usual: Array, truth: RawBoxes, images: ImageIndex
+) -> bool:
+    """Return whether candidates fit the objects clearly better in `places` than in the `usual`.
+
+    People move little in one frame, so a small gain counts if nearly every frame shows it.
+    """
+    labelled = np.unique(truth.owners)
+    some = spread(np.flatnonzero(np.isin(places, labelled) & np.isin(usual, labelled)))
+    raw = raw.take(np.isin(raw.image, some))
+    truth = truth.take(np.isin(truth.owners, [places[some], usual[some]]))
+    new, old = (
+        np.array(
+            [best_ious(images, truth, replace(raw, places=way), way[[k]]).mean() for k in some]
+        )
+        for way in (places, usual)
+    )
+    is_steady = len(some) >= _FEWEST_FRAMES and np.mean(new > old) >= 0.8
+    return bool(is_steady or new.sum() > CLEARLY_BETTER * old.sum())
+
+
+def _shifted(refs: Sequence[ImageRef], step: int) -> list[ImageRef]:
+    """Return frames with `step` added to their numbers: by 1, yard_007 becomes yard_008."""
 
     def shifted(ref: ImageRef) -> ImageRef:
-        if ref.file not in from_zero or ref.frame is None:
+        if not step or (frame := frame_of(ref)) is None:
             return ref
-        name = str(ref.name).removesuffix(frame_name(ref.frame)) + frame_name(ref.frame + 1)
-        id = None if ref.id is None else ref.frame + 1
-        return ref._replace(name=name, id=id, frame=ref.frame + 1)
+        name = ref.name and _LAST_NUMBER.sub(lambda old: f"{frame + step:0{len(old[0])}}", ref.name)
+        id = frame + step if ref.id == frame else ref.id
+        return ref._replace(name=name, id=id, frame=frame + step)
 
-    text = f"Added 1 to the frames of the {role}, which count from 0."
-    notice = Notice(text, code="frames_shifted", heading=f"frames of the {role} counted from 0")
-    return replace(raw, refs=list(map(shifted, raw.refs))).with_notices(notice)
+    return list(map(shifted, refs))
 
 
 def _untiled(raw: RawBoxes, images: ImageIndex) -> RawBoxes:
@@ -144,7 +218,7 @@ def counted_images(images: ImageIndex, sides: Sides, source: Source) -> CountedI
             _keep_those_measured(counted, images, raw)
     if any(record.path for record in counted.records):
         missing = [record for record in counted.records if not record.path]
-        counted.notify(missing, "missing_images", "with no matching image file", warning=True)
+        counted.notify(missing, "missing_images", "with no matching image file", _CHECK_IMAGES)
     return counted
 
 
@@ -188,7 +262,7 @@ def _keep_to_the_images_given(counted: CountedImages, images: ImageIndex) -> Non
     elif are_strangers:
         files = counted.leave_out([record for record in records if not record.roles])
         what = "on disk, and none matches any boxes"
-        counted.notify(files, "unmatched_images", what, warning=True)
+        counted.notify(files, "unmatched_images", what, _CHECK_IMAGES)
 
 
 def _check_some_pair(records: list[ImageRecord], truth: RawBoxes) -> None:

@@ -1,9 +1,10 @@
 """The first stage of loading: one side's boxes, and the class names that are meant for them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, val_images
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role
 from nmsviewer.io.loading.bare_arrays import boxes_in_arrays
 from nmsviewer.io.loading.columns import boxes_in_text
+from nmsviewer.io.loading.header_columns import ask_about_fields
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.loading.numbering import BorrowedNames, Names
 from nmsviewer.io.readers import read_files
 from nmsviewer.io.readers.base import ReadRequest, documents_of, no_effect
 from nmsviewer.io.readers.class_names import read_names
+from nmsviewer.io.readers.keyed import with_box_format
 from nmsviewer.io.readers.npy import BareArrays
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
-from nmsviewer.model import InputError, Notice, Source
+from nmsviewer.model import AmbiguousInput, InputError, Notice, Source
 from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.text import pluralize
 
@@ -28,21 +31,43 @@ _LABEL_FOLDERS = ("labels", "obj_")
 _DATA_YAMLS = ("data.yaml", "dataset.yaml")
 
 
-def read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes:
+class Undecided(NamedTuple):
+    """A side whose columns are open to question, unless the other side's boxes settle it."""
+
+    question: AmbiguousInput
+    read_as: Callable[[Source], RawBoxes]
+    """Gives the boxes for one of the question's answers, without reading the files again."""
+
+
+def read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes | Undecided:
     """Return the boxes of the candidates or of the truth.
 
     The readers know nothing of images. Where the files leave open what their numbers mean, that is
     decided here, by the names and sizes of the `images` known so far.
     """
     if request.role == "truth" and is_data_yaml(request.path):
-        raw = _split_labels(request, images)
-    else:
-        contents, notices = read_files(request)
+        return _finished(_split_labels(request, images), request)
+    contents, notices = read_files(request)
+    if isinstance(contents, BareArrays):
+        return _finished(boxes_in_arrays(contents, request, images).with_notices(*notices), request)
+
+    def read_as(source: Source) -> RawBoxes:
+        answered = replace(request, source=source)
         if isinstance(contents, TextTable):
-            contents = boxes_in_text(contents, request, images)
-        elif isinstance(contents, BareArrays):
-            contents = boxes_in_arrays(contents, request, images)
-        raw = contents.with_notices(*notices, *_left_out(contents, request.role))
+            raw = boxes_in_text(contents, answered, images)
+        else:
+            raw = contents if request.columns else with_box_format(contents, answered)
+        return _finished(raw.with_notices(*notices), answered)
+
+    try:
+        return read_as(request.source)
+    except AmbiguousInput as question:
+        return Undecided(question, read_as)
+
+
+def _finished(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
+    raw = raw.with_notices(*_left_out(raw, request.role))
+    ask_about_fields(raw, request)
     if request.units:
         raw = replace(raw, normalised=request.units == "normalised")
     if request.role == "candidates" and not raw.is_raw_head:

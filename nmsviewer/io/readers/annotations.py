@@ -29,6 +29,7 @@ _COLUMNS = {
     "any_class": bool,
     "visibility": np.float32,
     "tracks": np.int64,
+    "angles": np.float64,
 }
 
 
@@ -50,6 +51,8 @@ class Annotation(NamedTuple):
     """What became of shapes of this kind, in a few words for a result's heading."""
     corners: Sequence[float] | None = None
     """x y x y x y x y of a rotated box, around which `box` lies."""
+    angle: float = 0
+    """By how much `box` is turned, where the format does not say in which unit."""
 
 
 NO_AREA = Annotation(None, None, note="points and lines left out")
@@ -105,7 +108,7 @@ class AnnotationList:
         score = math.nan if shape.score is None else as_float(shape.score)
         flags = shape.difficult, shape.crowd, shape.any_class, shape.visibility, float(shape.track)
         code = self._classes.setdefault(shape.label, len(self._classes))
-        self._rows.extend((self._image, code, *box, score, *flags))
+        self._rows.extend((self._image, code, *box, score, *flags, shape.angle))
         if shape.corners is not None:
             self._corners.extend((self._count, *shape.corners))
         self._scored |= shape.score is not None
@@ -128,6 +131,7 @@ class AnnotationList:
             "any_class": columns["any_class"].any(),
             "visibility": not np.isnan(columns["visibility"]).all(),
             "tracks": (columns["tracks"] >= 0).any(),
+            "angles": not self._corners and columns["angles"].any(),
         }
         return RawBoxes(
             list(self._images),

@@ -1,7 +1,7 @@
 """What a format is, what its reader is given, and the little that all readers share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -55,6 +55,19 @@ class Sniffed(NamedTuple):
         return "candidates" if self.scored else "truth"
 
 
+class TableSample(NamedTuple):
+    """The first rows of a table, for a user to say what its columns are."""
+
+    headings: Sequence[str]
+    """As they are written. There are none if the table has no header."""
+    rows: Sequence[Sequence[str]]
+    layout: tuple[str, ...] = ()
+    """What each column was read as. It is empty if reading failed."""
+
+
+Samples = dict[Role, TableSample]
+
+
 @dataclass(frozen=True)
 class ReadRequest:
     """What to read: the candidates or the truth of a source."""
@@ -62,6 +75,8 @@ class ReadRequest:
     source: Source
     role: Role
     decoder: Decoder
+    samples: Samples = field(default_factory=dict)
+    """Gets the first rows of this role, if it is a table."""
 
     @property
     def path(self) -> Path:
@@ -76,6 +91,11 @@ class ReadRequest:
     @property
     def columns_option(self) -> str:
         return f"{self.role}_columns"
+
+    @property
+    def names_only_box(self) -> bool:
+        """Whether the user has named just four columns, which in a list of records are its box."""
+        return len((self.columns or "").split()) == 4
 
     @property
     def units(self) -> str | None:

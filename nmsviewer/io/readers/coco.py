@@ -21,9 +21,10 @@ from nmsviewer.io.common.raw_boxes import (
     stack,
     tidy_name,
 )
-from nmsviewer.io.readers import json_text
+from nmsviewer.io.readers import json_text, keyed
 from nmsviewer.io.readers.annotations import turned_corners
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from
+from nmsviewer.io.readers.cells import number
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.geometry import hulls, xyxy_to_xywh
 from nmsviewer.model.text import join_first, pluralize
@@ -51,6 +52,10 @@ class _CocoAnnotation(msgspec.Struct, gc=False):
     ignore: bool | float | None = None
     attributes: Any = None
     visibility: Any = None
+    angle: Any = None
+    rotation: Any = None
+    rbox: Any = None
+    poly: Any = None
 
 
 class _CocoImage(msgspec.Struct, gc=False):
@@ -90,7 +95,8 @@ def _sniff(document: BoxFile) -> Sniffed | None:
 
 
 def _read(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    return stack((_read_file(document, request) for document in documents), request.path)
+    raw = stack((_read_file(document, request) for document in documents), request.path)
+    return keyed.with_box_format(raw, request)
 
 
 def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
@@ -123,6 +129,8 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
         **(_truth_columns(rows) if request.role == "truth" else _scores(rows)),
     )
     raw = _with_rotation(raw, rows)
+    if raw.corners is None:
+        raw = _with_unread(raw, rows)
     if request.role == "truth":
         raw = _federated(_of_listed_images(_with_ignore_noted(raw, rows), file, document), file)
     if raw.numbering is LabelKind.NAMES or not file.categories:
@@ -147,6 +155,14 @@ def _with_rotation(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
     corners[[*turned]] = np.reshape([*turned.values()], (-1, 4, 2))
     boxes[[*turned]] = xyxy_to_xywh(hulls(corners[[*turned]]))
     return replace(raw, boxes=boxes, corners=corners)
+
+
+def _with_unread(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
+    """Note the fields in which other tools keep a rotated box, each in its own way."""
+    if any(row.angle or row.rotation for row in rows):
+        given = (row.angle or row.rotation for row in rows)
+        return replace(raw, angles=np.array([number(str(one)) or 0 for one in given], np.float64))
+    return replace(raw, doubt="outlines") if any(row.rbox or row.poly for row in rows) else raw
 
 
 def _federated(raw: RawBoxes, file: _CocoFile) -> RawBoxes:
@@ -272,4 +288,4 @@ def _of_listed_categories(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
     return kept.with_notices(Notice(text, code="unlisted_objects", heading=heading))
 
 
-COCO = Format("COCO JSON", (".json",), _sniff, _read)
+COCO = Format("COCO JSON", (".json",), _sniff, _read, has_columns=True)

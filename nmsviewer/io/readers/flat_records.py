@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from nmsviewer.io.common.files import suffix_of
+from nmsviewer.io.common.raw_boxes import Doubt
 from nmsviewer.io.readers import json_text, keyed
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
@@ -33,6 +34,8 @@ _OTHER_WORDS = {
     ("score",): ("confidence", "conf", "probability"),
 }
 """COCO's keys, and what a list that is not quite COCO has in their place."""
+_PART_OF_IMAGE = re.compile(r"(frame|cam(era)?|video|page|slice)(_?(id|idx|index|name|number))?")
+"""Keys that COCO lacks, and that may cut one `image_id` into several images."""
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -60,18 +63,16 @@ def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     header = list(
         {key: None for _, rows in files for row in rows for key in row} or _cells(typical)
     )
-    # Four columns say what a list of four numbers holds; more are the table's own.
-    names_box = len((request.columns or "").split()) == 4
     tables = (_as_csv(document, header, rows) for document, rows in files)
-    text = TEXT.read(tables, request.without_columns() if names_box else request)
-    is_unsaid = any(isinstance(typical.get(key), list) for key in _UNSAID)
-    return replace(
-        text,
-        table=replace(text.table, lines=None),
-        left_out=tuple(left_out),
-        columns_describe="box" if names_box else "table",
-        may_be_corners=is_unsaid and "category_id" not in typical and not request.columns,
-    )
+    text = TEXT.read(tables, request.without_columns() if request.names_only_box else request)
+    lists = {key for key, value in typical.items() if isinstance(value, list)}
+    doubt: Doubt | None = None
+    if lists.intersection(keyed.OUTLINE_KEYS):
+        doubt = "outlines"
+    elif lists.intersection(_UNSAID) and "category_id" not in typical:
+        doubt = "corners"
+    table = replace(text.table, lines=None)
+    return replace(text, table=table, left_out=tuple(left_out), are_records=True, doubt=doubt)
 
 
 FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_columns=True)
@@ -100,6 +101,8 @@ def _typical_record(document: BoxFile) -> dict[str, Any]:
 
 
 def _is_coco(record: dict[str, Any]) -> bool:
+    if any(map(_PART_OF_IMAGE.fullmatch, record)):
+        return False
     return isinstance(record.get("bbox"), list) and all(
         any(key in record for key in own) or not any(key in record for key in others)
         for own, others in _OTHER_WORDS.items()
@@ -110,8 +113,10 @@ def _cells(record: dict[str, Any]) -> _Cells:
     """Return a record's single values, with a box that is a list or an object spread out."""
     cells: _Cells = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            cells |= _cells(value) if key.lower() in _OBJECTS else {}
+        if isinstance(value, dict) and key.lower() in _OBJECTS:
+            cells |= _cells(value)
+        elif isinstance(value, dict):  # {"image": {"name": ...}} is a column image_name
+            cells |= {f"{key}_{part}": cell for part, cell in _cells(value).items()}
         elif not isinstance(value, list):
             cells.setdefault(key, value)
         elif len(value) == 4 and (key in _LISTS or key in _UNSAID):

@@ -11,13 +11,13 @@ from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.io.readers.cells import Row, is_number, number, rows_of
 from nmsviewer.io.readers.layouts import MORE_CORNERS, box_columns
 
-FRAMES = (
-    "frame frameid frameindex frameidx framenumber framenum frameno framenr framename framecount"
-)
 _NAMES = {
     "image": "filename imagename imgname imagepath imgpath filepath imagefile image img file path "
     "imageid imgid imageindex imageidx imagenumber imageno imageurl photo picture "
-    f"video videoname videofile videopath videoid {FRAMES}",
+    "video videoname videofile videopath videoid",
+    "frame": "frame frameid frameindex frameidx framenumber framenum frameno framenr framename "
+    "framecount",
+    "track": "trackid trackerid trackingid",
     "folder": "folder foldername subfolder directory dir dirname subdir imagefolder imagedir",
     "class": "classid categoryid labelid clsid classindex class cls category label classname "
     "categoryname labelname objectclass classlabel objectlabel name classes labels",
@@ -27,7 +27,7 @@ _NAMES = {
     "x2": "x2 xmax maxx right xbr xright",
     "y2": "y2 ymax maxy bottom ybr ybottom",
     **{name: name for name in MORE_CORNERS},
-    "radians": "angleradians rotationradians thetaradians anglerad",
+    "angle": "angleradians rotationradians thetaradians anglerad",
     "degrees": "angledegrees rotationdegrees thetadegrees angledeg",
     "x": "x",
     "y": "y",
@@ -66,8 +66,8 @@ def has_scores(names: list[str]) -> bool:
 
 
 def has_images(names: list[str]) -> bool:
-    """Return whether a header has a column of images."""
-    return any(MEANINGS.get(name) == "image" for name in names)
+    """Return whether a header has a column of images, or of frames."""
+    return any(MEANINGS.get(name) in ("image", "frame") for name in names)
 
 
 def plain(cell: str) -> str:

@@ -23,15 +23,24 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from, with_units
-from nmsviewer.io.readers.layouts import BOX_COLUMNS, parse_layout
+from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, parse_layout, turned
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.arrays import from_tensor
 from nmsviewer.model.geometry import BOX_SHAPES, angle_fault, is_rotated
 
 _KEYS = {
-    "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes", "dets"),
-    "scores": ("scores", "confidences", "confidence", "conf"),
-    "labels": ("labels", "classes", "class_ids", "class_id", "cls", "pred_classes"),
+    "boxes": ("boxes", "bboxes", "xyxy", "pred_boxes", "dets", "detection_boxes"),
+    "scores": ("scores", "confidences", "confidence", "conf", "detection_scores"),
+    "labels": (
+        *("labels", "classes", "class_ids", "class_id", "cls", "pred_classes"),
+        "detection_classes",
+    ),
+    "angles": ("angles", "angle", "rotations", "rotation", "thetas", "theta"),
+    "outlines": ("rboxes", "rbox", "obb", "xywhr", "xyxyxyxy", "polys", "poly", "corners"),
+    "frames": (
+        *("frames", "frame", "frame_ids", "frame_id", "frame_idx", "frame_index", "cameras"),
+        *("camera", "camera_id", "image_ids", "image_id", "images", "batch_idx", "batch_index"),
+    ),
     "crowd": ("iscrowd", "crowd"),
     "difficult": ("difficult",),
     "names": ("names", "class_names"),
@@ -42,7 +51,7 @@ _KEYS = {
     "made_from": ("made_from",),
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
-BOX_KEYS = _KEYS["boxes"]
+BOX_KEYS, OUTLINE_KEYS = _KEYS["boxes"], _KEYS["outlines"]
 _LABEL_KINDS = {"id": LabelKind.IDS, "index": LabelKind.INDICES}
 _NAMES_UNREAD = Notice(
     'The `names` beside the boxes are read only with label_kind="index".', code="names_not_applied"
@@ -98,7 +107,21 @@ def keyed_boxes(values: Mapping[str, Any], ref: ImageRef, numbering: LabelKind) 
         columns["angles"] = boxes[:, 4].astype(np.float64)
     columns |= rotated_columns(boxes) if is_rotated(boxes) else {"boxes": boxes}
     raw = RawBoxes.of_image(ref, **columns)
+    if raw.corners is None:
+        raw = _with_unread(raw, values)
     return _with_tiles(raw, values, where) if "tiles" in values and "tile" in values else raw
+
+
+def _with_unread(raw: RawBoxes, values: Mapping[str, Any]) -> RawBoxes:
+    """Note the fields that have a value for each box, and could change what the boxes mean."""
+    given = {name: values.get(name, ()) for name in ("angles", "outlines", "frames")}
+    lists = {name: v for name, v in given.items() if isinstance(v, list) or np.ndim(v)}
+    each = {name: value for name, value in lists.items() if len(value) == len(raw) > 0}
+    if "angles" in each and (angles := numbers_of(each["angles"], "angles")).size == len(raw):
+        raw = replace(raw, angles=angles.ravel().astype(np.float64))
+    if len(set(map(str, each.get("frames", ())))) > 1:
+        return replace(raw, doubt="frames")
+    return replace(raw, doubt="outlines") if "outlines" in each else raw
 
 
 def _upright(boxes: Array, where: str) -> Array:
@@ -154,10 +177,12 @@ def with_box_format(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
         cause = f"{request.path}: the columns of rotated boxes are always cx cy w h angle"
         raise InputError(cause, code="invalid_columns", advice=advice)
     layout = parse_layout(request.columns, request.role)
-    box = tuple(name for name in layout if name not in ("image", "class", "score", "_"))
+    box = tuple(name for name in layout if name not in ("image", "class", "score", "_", *ANGLES))
+    unit = next((name for name in layout if name in ANGLES), None)
     for fmt, columns in BOX_COLUMNS.items():
         if sorted(box) == sorted(columns):  # in any order, such as TensorFlow's y1 x1 y2 x2
-            return replace(raw, fmt=fmt, boxes=raw.boxes[:, [box.index(n) for n in columns]])
+            raw = replace(raw, fmt=fmt, boxes=raw.boxes[:, [box.index(n) for n in columns]])
+            return turned(raw, raw.angles, unit) if unit and raw.angles is not None else raw
     advice = Advice.one_of(request.columns_option, map(" ".join, BOX_COLUMNS.values()))
     cause = f"{request.path}: a list of boxes has only the four columns of the box"
     raise InputError(cause, code="invalid_columns", advice=advice)
@@ -203,7 +228,7 @@ def _sniff_json(document: BoxFile) -> Sniffed | None:
     if first is None:
         return None
     one_image = not (json_text.is_list(document) or _BOXES.search(document.text, first.end()))
-    return Sniffed(json_text.has_key(document, "scores"), one_image)
+    return Sniffed(json_text.has_key(document, "(?:detection_)?scores"), one_image)
 
 
 def _read_json(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
@@ -229,7 +254,13 @@ def _json_images(document: BoxFile) -> Iterable[RawBoxes]:
         )
     for ref, image in images:
         values = {meaning: image[key] for meaning, key in meanings(image).items()}
-        yield keyed_boxes(values, _image_ref(image, ref), LabelKind.EITHER)
+        raw = keyed_boxes(values, _image_ref(image, ref), LabelKind.EITHER)
+        yield with_key(raw, meanings(image)["boxes"])
+
+
+def with_key(raw: RawBoxes, key: str) -> RawBoxes:
+    """Return boxes with the doubt, if any, that the name of their list leaves."""
+    return replace(raw, doubt="y first") if key == "detection_boxes" else raw
 
 
 def _has_boxes(content: Any) -> bool:

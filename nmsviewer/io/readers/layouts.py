@@ -37,10 +37,10 @@ BOX_COLUMNS: dict[BoxFormat, Layout] = {
 MORE_CORNERS = ("x3", "y3", "x4", "y4")
 """The columns that, with x1 y1 x2 y2, give the four corners of a rotated box."""
 _FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
-ANGLES = {"radians": 1.0, "degrees": np.pi / 180, "-radians": -1.0, "-degrees": -np.pi / 180}
+ANGLES = {"angle": 1.0, "degrees": np.pi / 180, "-angle": -1.0, "-degrees": -np.pi / 180}
 """The units of an angle about a box's centre, in radians clockwise on screen."""
 _EXTRAS = (
-    *("image", "folder", "frame", "image_width", "image_height"),
+    *("image", "folder", "frame", "track", "image_width", "image_height"),
     *("class", "name", "score", "area", "crowd", "difficult", *ANGLES, *MORE_CORNERS),
 )
 COLUMNS = (*_EXTRAS, "x1", "y1", "x2", "y2", "x", "y", "cx", "cy", "w", "h", "_")
@@ -51,7 +51,7 @@ ANY_MORE = "..."
 def parse_layout(text: str, role: Role) -> Layout:
     """Return the layout that a user typed for `role`."""
     layout = tuple(re.findall(r"[^\s,]+", text.lower().replace("\u2026", ANY_MORE)))
-    named = [name for name in layout if name != "_"]
+    named = [name for name in layout if name not in ("_", "image")]
     boxes = [name for name in named if name not in (*_EXTRAS, ANY_MORE)]
     if unknown := [name for name in layout if name not in (*COLUMNS, ANY_MORE)]:
         cause = f"The column {unknown[0]!r} is not one of {' '.join(COLUMNS)}"
@@ -109,12 +109,15 @@ def boxes_from_table(
         elif name in ("crowd", "difficult"):
             codes, words = table.texts(column)
             columns[name] = np.array([is_set(word) for word in words], bool)[codes]
+        elif name == "track":
+            ids = table.texts(column).codes if table.is_words(column) else table.values[:, column]
+            columns["tracks"] = np.where((ids >= 0) & (ids < 2**53), ids, -1).astype(np.int64)
         elif name == "class":
             columns |= _classes(table, column, numbering)
     if "name" in layout and "labels" in columns:
         columns["names"] = _names(table, columns["labels"], layout.index("name"))
     raw = RawBoxes(table.files, table.file, boxes, box[0], lines=table.lines, **columns)
-    raw = _rotated(raw, table, layout)
+    raw = _rotated(replace(raw, layout=layout), table, layout)
     return _by_image(raw, table, layout) if {"image", "frame"} & set(layout) else raw
 
 
@@ -126,15 +129,20 @@ def _rotated(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     unit = next((name for name in layout if name in ANGLES), None)
     if unit is None:
         return raw
-    radians = np.nan_to_num(table.numbers(layout.index(unit), "the angle")) * ANGLES[unit]
+    return turned(raw, table.numbers(layout.index(unit), "the angle"), unit)
+
+
+def turned(raw: RawBoxes, angles: Array, unit: str) -> RawBoxes:
+    """Return upright boxes turned about their centres, by angles in one of `ANGLES`."""
+    radians = np.nan_to_num(angles) * ANGLES[unit]
     if not radians.any():
         return raw
     if looks_normalised(raw.boxes):
         cause = "only boxes in pixels can be turned by an angle. Write these as four corners"
-        raise InputError(f"{table.place(0)}: {cause}")
+        raise InputError(f"{raw.place(0)}: {cause}")
     xywh = to_xywh(raw.boxes, raw.fmt)
     boxes = np.column_stack([xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:], radians])
-    return replace(raw, fmt="xyxy", **rotated_columns(boxes))
+    return replace(raw, fmt="xyxy", angles=None, **rotated_columns(boxes))
 
 
 def _classes(table: CellTable, column: int, numbering: LabelKind) -> dict[str, Any]:
@@ -208,11 +216,19 @@ def _in_frames(videos: Words, frames: Words) -> Words:
     return Words(codes.ravel(), joined)
 
 
+def _recur_in_files(frames: Words, table: CellTable) -> bool:
+    """Return whether some frame has rows in more than one file."""
+    pairs = np.unique(frames.codes.astype(np.int64) * len(table.files) + table.file)
+    return len(pairs) > len(np.unique(frames.codes))
+
+
 def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     """Return the boxes with the images that the table's own columns name."""
-    images = Words(table.file, [ref.name or "" for ref in table.files])
-    if "image" in layout:
-        images = table.texts(layout.index("image"))
+    # A video or a camera comes before the number of a frame, in whatever order the columns are.
+    parts = [column for column, name in enumerate(layout) if name in ("image", "frame")]
+    parts.sort(key=lambda column: (layout[column] == "frame", not table.is_words(column)))
+    images = table.texts(parts[0])
+    is_frame = layout[parts[-1]] == "frame" or len(parts) > 1
     if "folder" in layout:
         images = _in_folders(images, _unmerged(table.texts(layout.index("folder")), table))
     if _are_merged(images, table):
@@ -224,8 +240,10 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
         heading = "blank cells read as the image above"
         raw = raw.with_notices(Notice(text, code="merged_cells", heading=heading))
         images = _unmerged(images, table)
-    if "frame" in layout:
-        images = _in_frames(images, _unmerged(table.texts(layout.index("frame")), table))
+    for column in parts[1:]:
+        images = _in_frames(images, _unmerged(table.texts(column), table))
+    if "image" not in layout and _recur_in_files(images, table):  # each file is then a video
+        images = _in_frames(Words(table.file, [ref.name or "" for ref in table.files]), images)
     (codes, words), blank = images, _blank(images)
     if blank.any():
         rows, first_place = _count_and_place(blank, table)
@@ -241,7 +259,10 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     refs = []
     for name, owner in zip(names, table.file[~blank][first].tolist(), strict=True):
         file, is_id = table.files[owner].file, re.fullmatch(r"0|[1-9][0-9]{0,17}", name)
-        refs.append(ImageRef(id=int(name), file=file) if is_id else ImageRef(name, file=file))
+        if is_id:
+            refs.append(ImageRef(id=int(name), file=file, frame=int(name) if is_frame else None))
+        else:
+            refs.append(ImageRef(name, file=file))
     if "image_width" in layout and "image_height" in layout:
         columns = [layout.index("image_width"), layout.index("image_height")]
         sizes = table.values[np.flatnonzero(~blank)[first]][:, columns].tolist()

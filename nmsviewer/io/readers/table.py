@@ -18,7 +18,11 @@ from nmsviewer.model.text import pluralize
 _NAME_LIKE = re.compile(r"0\d|\d{16}")
 """Matches digits that are a name: as numbers, 000139 and 20240101120000123 would lose digits."""
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
-_FRAME_LINE = re.compile(r"\W*(frame|image)\W*\d+\W*", re.IGNORECASE)
+_NAMES_IMAGE = re.compile(
+    r"\b(frame|image|img|cam(era)?|page)[\W_]*(id|no)?[\W_]*\d|\S\.(jpe?g|png|bmp|webp|tiff?)\b",
+    re.I,
+)
+"""Matches a line such as "# frame 12", or "Processing a.jpg"."""
 _OPENING_ROWS = 20
 
 
@@ -102,6 +106,14 @@ class CellTable:
                 raise InputError(f"{self.place(row)}: {meaning} is {cell!r}, not a number")
         return self.values[:, column]
 
+    def first_rows(self, count: int) -> list[tuple[str, ...]]:
+        """Return the cells of the first rows as text."""
+        first = self.take(slice(count))
+        columns = map(first.texts, range(self.width))
+        return list(
+            zip(*([words[code] for code in codes] for codes, words in columns), strict=True)
+        )
+
     def texts(self, column: int) -> Words:
         """Return every cell of a column as text, '' for a blank one."""
         codes, words = self.words.get(column) or (np.full(len(self.values), -1, np.int32), [])
@@ -134,11 +146,13 @@ class TableBuilder:
         """The columns that may be of images, whose cells stay as written: 34e21 is no number."""
         self.has_header = False
         """Below a header, a row with only an image's name is an image, and not a title."""
+        self.has_images = False
+        """Whether a column is known to name each row's image, so that no other line need."""
         self._opening: list[tuple[list[Row], bool, int]] = []
         self._misfits: list[str] = []
         self._skipped: list[tuple[str, bool]] = []
-        self._headings: dict[int, list[int]] = {}
-        """By file, the skipped lines that name an image or a frame."""
+        self._headings: dict[int, dict[int, int]] = {}
+        """By file, the skipped lines that name an image, by how many rows come before each."""
         self._waiting: list[tuple[int, int, list[str]]] = []
         """The file, line and cells of each row that is not yet in a block."""
         self._count = 0
@@ -169,10 +183,10 @@ class TableBuilder:
                 raise InputError(f"{self._skipped[0][0]}: expected a box, as four or more numbers")
             return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
         for file, headings in self._headings.items():
-            if len(headings) > 1 and not self.has_header:
+            if len(headings) > 1 and not self.has_images:
                 raise InputError(
-                    f"{self.files[file].file}, line {headings[0]}: this line names an image for "
-                    "the boxes below it. Put the image's name first on each row of a box instead"
+                    f"{self.files[file].file}, line {min(headings.values())}: this line names an "
+                    "image for the boxes below it. Put the image's name first on each row instead"
                 )
         whole = _Block(*map(np.concatenate, zip(*self._blocks, strict=True)))
         self._blocks = []
@@ -212,8 +226,8 @@ class TableBuilder:
         if len(row) == self.width and (not is_comment or self._is_hash_name(row)):
             return row
         text = " ".join(row).strip()
-        if (is_image(text) and len(text.split()) < 4) or _FRAME_LINE.fullmatch(text):
-            self._headings.setdefault(file, []).append(line)
+        if not holds_box(row) and _NAMES_IMAGE.search(text[:300]):
+            self._headings.setdefault(file, {}).setdefault(self._count, line)
         is_first = self._count == 0
         if is_comment or not self.width or not self._has_content(row, 3 if is_first else 2):
             is_title = is_first and not is_number(row[0]) and len(re.findall(r"\d+", row[0])) < 4

@@ -8,6 +8,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,8 @@ _PEDESTRIAN = 1
 _PEOPLE = {_PEDESTRIAN: "person"}
 _LOOK_ALIKES = (2, 7, 8, 12)
 """A rider, a static person, a distractor and a reflection: finding one is no error."""
+_PUSHED_VEHICLE = 6
+"""A pram or a cart, which only MOT20 excuses too."""
 _LONGEST_SEQUENCE = 100_000
 
 
@@ -60,17 +63,29 @@ def _table_of(documents: Iterable[BoxFile], where: object) -> tuple[CellTable, l
 
 
 def _sniff_mot(document: BoxFile) -> Sniffed | None:
-    """Recognise rows of 7 to 10 numbers that start with a frame and a track id."""
-    rows = first_rows(document)
-    row = next((row for row in rows if holds_box(row)), [])
-    values = [number(cell) for cell in row if cell.strip()]
-    if not 7 <= len(values) <= 10 or any(value is None or value % 1 for value in values[:2]):
-        return None
-    stem = document.path.stem.lower()
-    bare = row is rows[0] and separator_of(document) == ","
-    if values[1] == -1 or (len(values) > 8 and (bare or stem in _OWN_NAMES.values())):
-        return Sniffed(scored=stem != "gt", one_image=False)
-    return None
+    """Recognise rows that start with a frame and a track id, and end as MOTChallenge's do."""
+    rows, stem = first_rows(document), document.path.stem.lower()
+    is_named = stem in _OWN_NAMES.values()
+    is_bare = bool(rows) and holds_box(rows[0]) and separator_of(document) == ","
+    fits = partial(_is_mot_row, is_expected=is_named or is_bare)
+    return Sniffed(scored=stem != "gt", one_image=False) if mostly(rows, fits) else None
+
+
+def _is_mot_row(row: Cells, is_expected: bool) -> bool:
+    """Return whether a row is MOTChallenge's. Some trackers put a class where it has none."""
+    values = [value for cell in row if (value := number(cell)) is not None]
+    if not 7 <= len(values) == sum(bool(cell.strip()) for cell in row) <= 10:
+        return False
+    if values[0] % 1 or values[1] % 1:
+        return False
+    match values[6:]:
+        case [_] | [_, -1]:
+            return values[1] == -1
+        case [0 | 1, _, visibility] if -1 <= visibility <= 1:  # the truth since MOT16
+            return is_expected or values[1] == -1
+        case [_, world_x, *_] if world_x == -1 or world_x % 1:
+            return is_expected or values[1] == -1
+    return False
 
 
 def _read_mot(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
@@ -119,7 +134,10 @@ def _sequence(document: BoxFile, request: ReadRequest) -> RawBoxes:
     ).with_notices(*notices)
     if request.role == "truth":
         classes = _own_classes(document.path, request.decoder)
-        return _mot_truth(raw.take(whole), table.values[whole], classes)
+        paths = filter(None, (document.path.absolute(), request.source.images))
+        is_mot20 = any("MOT20" in part for path in paths for part in path.parts[-3:])
+        excused = (*_LOOK_ALIKES, _PUSHED_VEHICLE) if is_mot20 else _LOOK_ALIKES
+        return _mot_truth(raw.take(whole), table.values[whole], classes, excused)
     if request.source.truth and _own_classes(request.source.truth, request.decoder):
         raw = replace(raw, labels=None, names={})  # the rows name no class, and need not be people
     return raw.take(whole)
@@ -132,7 +150,9 @@ def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
     return {} if names[:2] == ["pedestrian", "person_on_vehicle"] else dict(enumerate(names, 1))
 
 
-def _mot_truth(raw: RawBoxes, values: Array, classes: dict[int, str]) -> RawBoxes:
+def _mot_truth(
+    raw: RawBoxes, values: Array, classes: dict[int, str], excused: tuple[int, ...]
+) -> RawBoxes:
     """Return the rows of a gt.txt with their tracks, and with what need not be found as crowds.
 
     The seventh column is 0 for those. MOT16 added a class and a visibility after it.
@@ -148,7 +168,7 @@ def _mot_truth(raw: RawBoxes, values: Array, classes: dict[int, str]) -> RawBoxe
     counts_others = not walking.all() and values[~walking, 6].all()
     if counts_others or (classes and (kinds >= 0).all()):
         return replace(raw, labels=whole_labels(kinds), names=classes, crowd=values[:, 6] == 0)
-    people = walking | np.isin(kinds, _LOOK_ALIKES)
+    people = walking | np.isin(kinds, excused)
     if people.all():
         return raw
     text = (

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
 from nmsviewer.io.common.data_yaml import is_data_yaml, keypoint_columns
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import LabelKind
+from nmsviewer.io.common.raw_boxes import Doubt, LabelKind
 from nmsviewer.io.readers import headers
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.cells import (
@@ -37,7 +36,7 @@ from nmsviewer.runtime import task
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _FILES_LOOKED_AT = 256
 _WIDEST_PLAIN_ROW = 6
-_POLYGON = "class polygon"
+POLYGON = "class polygon"
 """The value of the columns option which says that long rows are outlines, and not keypoints."""
 _ORIENTED_BOX = 9
 _ROWS_LOOKED_AT = 50
@@ -51,11 +50,11 @@ class TextTable:
     table: CellTable
     header: list[str] | None
     """The bare name of each column, from `headers.header_names`."""
+    headings: list[str]
+    """The header as it is written, even if its names are not known."""
     packed: PackedTable | None
     """How the table was spread out, if each box was in one cell."""
     numbering: LabelKind
-    columns_describe: Literal["table", "box", "rows"]
-    """What the user's columns are about: all of the table, the four of the box, or long rows."""
     had_long_rows: bool
     """Whether polygons or keypoints were reduced to boxes. Only YOLO's layout has those."""
     corners: Array | None
@@ -64,8 +63,9 @@ class TextTable:
     """A mask of the rows that ended in the word `difficult`, if any did."""
     notices: list[Notice]
     left_out: tuple[str, ...] = ()
-    may_be_corners: bool = False
-    """Each box was a list of four numbers, which the header calls x y w h for want of knowing."""
+    are_records: bool = False
+    """Whether the rows were records in JSON, so that the user may name their box alone."""
+    doubt: Doubt | None = None
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -119,15 +119,21 @@ def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
 TEXT = Format("text", (".txt", ".csv", ".tsv"), _sniff, _read, has_columns=True)
 
 
+def says_polygons(request: ReadRequest) -> bool:
+    """Return whether the user's columns say that long rows are outlines."""
+    return " ".join((request.columns or "").lower().split()) == POLYGON
+
+
 class _TextReader:
     """Adds one file after another to a table."""
 
     def __init__(self, request: ReadRequest) -> None:
-        self.are_polygons = " ".join((request.columns or "").lower().split()) == _POLYGON
+        self.are_polygons = says_polygons(request)
         self.long_rows = _LongRows(request, 0 if self.are_polygons else _stated_keypoints(request))
         self.has_track_ids = False
         self.builder = TableBuilder(request.path)
         self.header: list[str] | None = None
+        self.headings: list[str] = []
         self.packed: PackedTable | None = None
         self.difficult: set[tuple[int, int]] = set()
         self.numbering = LabelKind.EITHER
@@ -136,13 +142,14 @@ class _TextReader:
             self.given = parse_layout(request.columns, request.role)
         if "image" in self.given and ANY_MORE not in self.given[: self.given.index("image")]:
             self.builder.text_columns = {self.given.index("image")}
+        self.builder.has_images = "image" in self.given or "frame" in self.given
 
     def add(self, document: BoxFile) -> None:
         self.builder.files.append(document.ref)
         if document.path.suffix.lower() == ".txt":
             self.numbering = LabelKind.INDICES
         if packed := PackedTable.of(document):
-            self.packed = packed
+            self.packed, self.headings = packed, packed.names
             self._set_header(packed.names, document)
             spread = packed.rows(document)
             while rows := list(islice(spread, BATCH_ROWS)):
@@ -162,11 +169,16 @@ class _TextReader:
             self.builder.add(rows, pad=separator != SPACES)
 
     def _below_header(self, rows: list[Row], document: BoxFile) -> list[Row]:
+        above: list[str] = []
         for position, (_, cells) in enumerate(rows):
             if holds_box(cells):
+                if not self.header and _is_header_of(above, cells):
+                    self.headings = above
                 break
-            if names := headers.header_names(cells[1:] if cells[0] == "#" else cells):
+            above = cells[1:] if cells[0] == "#" else cells
+            if names := headers.header_names(above):
                 self._set_header(names, document)
+                self.headings = above
                 return rows[position + 1 :]
         return rows
 
@@ -176,7 +188,8 @@ class _TextReader:
         self.header, self.builder.width = names, len(names)
         if not self.given:
             meanings = map(headers.MEANINGS.get, names)
-            self.builder.text_columns = {k for k, m in enumerate(meanings) if m == "image"}
+            images = {k for k, meaning in enumerate(meanings) if meaning in ("image", "frame")}
+            self.builder.text_columns, self.builder.has_images = images, bool(images)
         self.builder.has_header = True
 
     def _is_total(self, row: list[str]) -> bool:
@@ -221,9 +234,9 @@ class _TextReader:
         return TextTable(
             table=table,
             header=self.header,
+            headings=self.headings,
             packed=self.packed,
             numbering=self.numbering,
-            columns_describe="rows" if self.are_polygons else "table",
             had_long_rows=self.long_rows.were_met,
             corners=self.long_rows.corners_at(_places(table)) if is_rotated else None,
             difficult=None if marked is None else np.array(marked, bool),
@@ -351,7 +364,7 @@ class _LongRows:
             return
         if 2 * self._like_keypoints <= min(len(lengths), _ROWS_LOOKED_AT):
             return
-        offers = {"class cx cy w h ...": "boxes with keypoints", _POLYGON: "polygons"}
+        offers = {"class cx cy w h ...": "boxes with keypoints", POLYGON: "polygons"}
         if self.role == "candidates":
             scored = {"class cx cy w h ... score": "boxes with keypoints and a score"}
             offers = offers | scored if lengths[0] % 2 else scored | offers

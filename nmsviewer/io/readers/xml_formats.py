@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes
-from nmsviewer.io.common.video import frame_name, is_video_file
 from nmsviewer.io.readers.annotations import (
     NO_AREA,
     Annotation,
@@ -20,6 +20,7 @@ from nmsviewer.io.readers.annotations import (
 )
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from
 from nmsviewer.io.readers.cells import is_set, number, unclear_comma
+from nmsviewer.io.readers.keyed import with_box_format
 from nmsviewer.model import InputError, Notice
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
@@ -85,6 +86,8 @@ def _number_in(text: str | None, what: str, document: BoxFile) -> float:
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROTATED = ("cx", "cy", "w", "h", "angle")
 """The tags of a rotated box, as roLabelImg writes them. The angle is in radians, clockwise."""
+_ANGLES = (".//angle", ".//rotation", ".//theta", ".//attribute[name='rotation']/value")
+"""Where other tools put an angle beside an upright box."""
 
 
 def _sniff_voc(document: BoxFile) -> Sniffed | None:
@@ -111,10 +114,12 @@ def _read_voc(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
                     continue
                 x1, y1, x2, y2 = _voc_numbers(item, "bndbox", _CORNERS, document)
                 (left, right), (top, bottom) = sorted((x1, x2)), sorted((y1, y2))
-                found.add(_voc_shape(item, (left, top, right, bottom), document))
+                shape = _voc_shape(item, (left, top, right, bottom), document)
+                angle = next(filter(None, map(item.findtext, _ANGLES)), "0")
+                found.add(shape._replace(angle=number(angle) or 0))
                 if x2 < x1 or y2 < y1:
                     reordered.append(place)
-    raw = found.build()
+    raw = with_box_format(found.build(), request)
     if not reordered:
         return raw
     text = (
@@ -144,7 +149,7 @@ def _voc_shape(item: Element, corners: Iterable[float] | None, document: BoxFile
     return Annotation(item.findtext("name"), corners, score, is_set(item.findtext("difficult")))
 
 
-VOC = Format("Pascal VOC XML", (".xml",), _sniff_voc, _read_voc)
+VOC = Format("Pascal VOC XML", (".xml",), _sniff_voc, _read_voc, has_columns=True)
 
 
 _SCORES = ("score", "confidence")
@@ -160,12 +165,11 @@ def _sniff_cvat(document: BoxFile) -> Sniffed | None:
 def _read_cvat(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read each file's images and tracks."""
     found = AnnotationList(request)
-    of_video = request.source.images is not None and is_video_file(request.source.images)
     for document in documents:
         root = _parse(document)
         _add_images(found, root, document)
-        _add_tracks(found, root, document, of_video)
-    return found.build()
+        _add_tracks(found, root, document)
+    return replace(found.build(), first_frame=0)
 
 
 def _add_images(found: AnnotationList, root: Element, document: BoxFile) -> None:
@@ -180,13 +184,12 @@ def _add_images(found: AnnotationList, root: Element, document: BoxFile) -> None
                 found.add(_cvat_shape(item, item.get("label"), document))
 
 
-def _add_tracks(found: AnnotationList, root: Element, document: BoxFile, of_video: bool) -> None:
-    """Add each track's boxes to their frames, which CVAT counts from 0 and a video from 1."""
+def _add_tracks(found: AnnotationList, root: Element, document: BoxFile) -> None:
+    """Add each track's boxes to their frames, which are named as CVAT exports them."""
     size = size_from(*(root.findtext(f".//original_size/{side}") for side in ("width", "height")))
 
     def start_frame(frame: int) -> None:
-        name = frame_name(frame + 1) if of_video else f"frame_{frame:06}"
-        found.start_image(ImageRef(name, size=size, file=document.path))
+        found.start_image(ImageRef(f"frame_{frame:06}", size=size, file=document.path, frame=frame))
 
     if root.find("image") is None:
         for frame in _listed_frames(root, document):

@@ -166,7 +166,11 @@ CASES = [
         }.items()
     ),
     Case("no_effect", {"c.csv": RIGHT, "t.json": coco([])}, {"image_size": 100}),
-    Case("no_effect", {"c.csv": RIGHT, "t.json": coco([])}, {"truth_columns": "x y w h"}),
+    Case(
+        "no_effect",
+        {"c.csv": RIGHT, "t.json": {"shapes": [], "imagePath": "1.jpg"}},
+        {"truth_columns": "x y w h"},
+    ),
 ]
 
 

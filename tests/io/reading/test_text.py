@@ -6,6 +6,7 @@ import nmsviewer as nv
 from nmsviewer.io import load_source
 from nmsviewer.model import AmbiguousInput
 from tests.io.reading.samples import rows_of, said, warned
+from tests.io.reading.test_misreads import answers
 
 HEADER = "image,class,score,x1,y1,x2,y2\n"
 BODY = "007.jpg,café,0.9,10.5,20,1110.25,220\nb_2.jpg,traffic light,0.125,5,6,70,1080\n"
@@ -119,8 +120,11 @@ def test_two_unclear_roles_are_asked_about_at_once(write):
     by_role = write("c/a.txt", "cat 0.9 10 10 50 50"), write("t/a.txt", "cat 10 10 50 50")
     with pytest.raises(AmbiguousInput, match=r"candidates_columns=.*truth_columns=") as question:
         nv.load(*by_role)
-    datasets = [load_source(reading.source) for reading in question.value.readings]
-    widths = {(d.candidates.xywh[0, 2], d.truth.xywh[0, 2]) for d in datasets}
+    widths = {
+        (dataset.candidates.xywh[0, 2], dataset.truth.xywh[0, 2])
+        for reading in question.value.readings
+        for dataset in answers(*by_role, truth_columns=reading.source.truth_columns)
+    }
     assert widths == {(40, 40), (40, 50), (50, 40), (50, 50)}
 
 
