@@ -114,7 +114,7 @@ class AreaDrawing(Drawing):
             if row.is_tp:
                 sheet.dot(point, theme.shade(TRUE_POSITIVE))
             else:
-                sheet.cross(point)
+                sheet.flag(point)
             near = Rect.around([point - 0.7, point + 0.7])
             if near.holds(sheet.pointer) or row.candidate == self.subject:
                 ratios = f"precision {tps} / {rank}, recall {tps} / {len(self.bars)}"

@@ -83,13 +83,13 @@ def paint_outcome(sheet: Sheet, area: Rect, run: SceneRun) -> None:
         table.boxes if run.settings.overlap == "hull" else table.shapes
         for table in (run.kept, run.truth)
     )
-    looks = [Look.FP if status == MatchStatus.FP else Look.TP for status in run.matches.status]
+    looks = [Look.FP if status == MatchStatus.FP else Look.KEPT for status in run.matches.status]
     missed = [(box, Look.FN) for box in objects[run.matches.missed]]
     for box, look in (*zip(kept, looks, strict=True), *missed):
         corners = picture.place(box)
         sheet.shape(corners, pen=sheet.theme.pen(look)._replace(width=1.5))
         if look is Look.FP:
-            sheet.cross(corners[2], 0.55)
+            sheet.flag(corners[2], 0.55)
 
 
 def paint_beside(sheet: Sheet, area: Rect, sides: Mapping[str, SceneRun]) -> None:

@@ -9,7 +9,7 @@ from nmsviewer.lessons.drawing import Drawing, SceneRun, Thumbnail, paint_beside
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_number
 from nmsviewer.present.figure import Rect
-from nmsviewer.present.looks import DASHED, DOTTED, SHARED, SUBJECT, SUPPRESSOR, Look, Pen
+from nmsviewer.present.looks import DASHED, DOTTED, SHARED, SUBJECT, UNION, Look, Pen
 from nmsviewer.present.pair import Pair, format_size, pair_of, partner_of, plot_decay
 from nmsviewer.present.scene import draw_silhouettes
 from nmsviewer.present.sheet import FORMULA_HEIGHT, Formula, Sheet
@@ -75,12 +75,11 @@ class OverlapDrawing(_PairDrawing):
                 sheet.shape(a, fill=shade(SHARED), opacity=0.55, within=b)
             elif term == 1:
                 divisors = [*map(picture.place, pair.divisors)]
-                sheet.shape(*divisors, fill=shade(SUPPRESSOR), opacity=0.45)
+                sheet.shape(*divisors, fill=shade(UNION), opacity=0.45)
                 if len(divisors) == 2:  # their overlap has left a hole
-                    sheet.shape(a, fill=shade(SUPPRESSOR), opacity=0.45, within=b)
-            for outline, candidate in ((a, pair.pick), (b, pair.tested)):
-                colour = SUBJECT if candidate == self.subject else SUPPRESSOR
-                sheet.shape(outline, pen=Pen(shade(colour), 1.5))
+                    sheet.shape(a, fill=shade(UNION), opacity=0.45, within=b)
+            for outline, width in ((a, 2.2), (b, 1)):  # the better box is the bold one
+                sheet.shape(outline, pen=Pen(shade(SUBJECT), width))
             if term == 2:
                 _paint_distances(sheet, a, b)
         sheet.take(1)
@@ -131,7 +130,7 @@ class SeamDrawing(_PairDrawing):
             seen = Rect.around(picture.place(bounds)).inset(-0.15, -0.15, -0.15, -0.15)
             draw_silhouettes(sheet, scene, picture.place, within=seen)
             for found in (found for found in scene.boxes if found.tile == tile):
-                sheet.shape(picture.place(found.box), pen=sheet.theme.pen(Look.TP), within=seen)
+                sheet.shape(picture.place(found.box), pen=sheet.theme.pen(Look.KEPT), within=seen)
         sheet.take(0.5)
         super().paint_pair(sheet, pair)
 

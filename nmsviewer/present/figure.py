@@ -173,12 +173,12 @@ class Figure:
         """Draw a dot, or a ring."""
         self.items.append(Dot(centre, radius * self.em, Pen(colour, 1.5), None if ring else colour))
 
-    def cross(self, centre: Point, side: float = 0.7) -> None:
-        """Draw the mark of a false positive: a white cross on a red square."""
+    def flag(self, centre: Point, side: float = 0.7) -> None:
+        """Draw the mark of a false positive: a white exclamation mark on a red square."""
         half = polygon((-1, -1, 1, 1)) * side * self.em / 2
         self.shape(centre + half, fill=self.theme.shade(FALSE_POSITIVE))
-        arms = centre + half / 2
-        self.line(arms[::2], arms[1::2], pen=Pen("#ffffff", 1.9 * side))
+        strokes = np.array([[(0, -0.35), (0, 0.1)], [(0, 0.2), (0, 0.37)]]) * side * self.em
+        self.line(*(strokes + centre), pen=Pen("#ffffff", 2.8 * side))
 
     def width_of(self, text: str, size: float = 1, *, bold: bool = False) -> float:
         """Return the width of a line of text, in the figure's units."""

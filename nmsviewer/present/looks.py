@@ -11,7 +11,8 @@ TRUE_POSITIVE = "#2ec4ff"
 FALSE_POSITIVE = "#ff5533"
 MISSED = "#fff02e"
 IGNORED = "#b4b4b4"
-# Classes differ in lightness as well as hue, and leave red and yellow to the errors.
+# A kept box and the boxes that it suppressed share a hue. Red and yellow are left to the errors.
+PILE_COLOURS = (TRUE_POSITIVE, "#ff7be5", "#3ee87a", "#a48bff", "#ffd6ad")
 CLASS_COLOURS = (
     "#2ee6e6", "#b9a2ff", "#35d67a", "#ff8fe0", "#56a8ff", "#ffb020",
     "#c6f5c0", "#e0b48c", "#6f7dff", "#22a3ad", "#8fbf3a", "#ffd1c4",
@@ -19,9 +20,11 @@ CLASS_COLOURS = (
 TRUTH = "#ffffff"
 LOW_SCORE = "#aab2bf"
 FAINT_LABEL = "#4a5261"
-SUPPRESSED = "#9d8cff"
-SUBJECT, SUPPRESSOR, SHARED = "#ffffff", "#d9a0ff", "#5ce6a8"
-"""The selected box, the box that it is paired with, and what the two share."""
+SUBJECT = "#ffffff"
+"""A box that NMS has not yet judged, and the marks of a selection."""
+SHARED, UNION = "#5ce6a8", "#d9a0ff"
+"""The tints of what two boxes share, and of the rest of them."""
+SIDE_COLOURS = {"A": "#ffb020", "B": "#4a9bf5"}
 TILE_EDGE, IMAGE_EDGE = "#b9f6e0", "#ff9a3d"
 HALO_OPACITY = 0.69
 """The opacity of the black edge that sets a line off from a photo."""
@@ -29,7 +32,7 @@ BLANK = "#2b313c"
 """Where there is no image, boxes lie on this, unless they are a scene in the light theme."""
 _ON_LIGHT = {
     TRUE_POSITIVE: "#0a6fd0", FALSE_POSITIVE: "#b81d0c", MISSED: "#c79100", TRUTH: "#1c222c",
-    SUPPRESSED: "#5d6878", FAINT_LABEL: "#dde1e8", LOW_SCORE: "#8b94a3",
+    FAINT_LABEL: "#dde1e8", LOW_SCORE: "#8b94a3",
 }  # fmt: skip
 
 Dashes = tuple[float, ...]
@@ -50,24 +53,24 @@ class Pen(NamedTuple):
 class Look(Enum):
     """A kind of box, and its pen. Kinds differ in their line as well as their colour."""
 
-    KEPT = Pen(CLASS_COLOURS[0], 2)
-    """Without ground truth. The window gives each class its own colour."""
-    TP = Pen(TRUE_POSITIVE, 2)
-    FP = Pen(FALSE_POSITIVE, 2)
-    """A false positive also has a cross in its corner."""
+    KEPT = Pen(PILE_COLOURS[0], 3)
+    """The boldest line. Where there are several piles, each has its own hue."""
+    FP = Pen(FALSE_POSITIVE, 3)
+    """A false positive also has an exclamation mark in its corner."""
     FN = Pen(MISSED, 2, DASHED)
     REGION = Pen(IGNORED, 1)
     """A crowd region or a difficult object. Only its corners are drawn."""
     IGNORED = Pen(IGNORED, 2, DOTTED)
     """A kept box that is neither TP nor FP."""
     TRUTH = Pen(TRUTH, 1, DASHED)
-    REMOVED = Pen(SUPPRESSED, 2, DOTTED)
-    """A removed box in a scene. On an image, where there are many, the lines are thin and solid."""
+    SUPPRESSED = Pen(PILE_COLOURS[0], 1)
+    """It has the hue of the box that suppressed it."""
     LOW = Pen(LOW_SCORE, 1, DOTTED)
     """Dropped before NMS, as for a low score."""
-    PICK = Pen(SUBJECT, 3)
     CANDIDATE = Pen(SUBJECT, 1)
-    """Beside the object that it missed, or waiting in the step-through's queue."""
+    """Before NMS, or beside the object that it missed."""
+    SHARED = Pen("#c9ced6", 1)
+    """Kept by both sides of a comparison."""
     TILE = Pen(TILE_EDGE, 1)
 
 
@@ -132,11 +135,6 @@ def is_light(colour: str) -> bool:
 def letters_on(colour: str) -> str:
     """Return the colour of a label's text, given that of its chip."""
     return "#101318" if is_light(colour) else "#ffffff"
-
-
-def class_colour(label: int) -> str:
-    """Return the colour of a class, by its index."""
-    return CLASS_COLOURS[label % len(CLASS_COLOURS)]
 
 
 def on_light(colour: str) -> str:

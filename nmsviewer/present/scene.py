@@ -8,7 +8,7 @@ import numpy as np
 from nmsviewer.model import Array
 from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.present.figure import Figure, Rect, polygon
-from nmsviewer.present.looks import Look, Pen, letters_on
+from nmsviewer.present.looks import Look, Pen, Theme, letters_on
 
 _SHADES, _LIGHT_SHADES = ("#566175", "#717d93"), ("#d3d9e3", "#b9c2d1")
 _DETAIL = "#94a1b8"
@@ -90,15 +90,30 @@ def draw_silhouettes(
                 figure.shape(corners[0] + part @ sides, pen=line, fill=fill, within=within)
 
 
-def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[tuple[Look, Array, str]]) -> None:
-    """Draw boxes, each with its look and its label. Earlier boxes lie on top.
+class Drawn(NamedTuple):
+    """A box in a figure."""
+
+    look: Look
+    box: Array
+    label: str = ""
+    colour: str = ""
+    """The colour of its pile, in place of the look's own."""
+
+    def pen(self, theme: Theme) -> Pen:
+        """Return the box's pen on a theme's plain ground."""
+        return self.look.value._replace(colour=theme.shade(self.colour or self.look.value.colour))
+
+
+def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[Drawn]) -> None:
+    """Draw boxes with their labels. Earlier boxes lie on top.
 
     A label stays within `region`, and is left out if it is empty or would cover another.
     """
-    for look, box, _ in reversed(boxes):
-        figure.shape(box, pen=figure.theme.pen(look), name=look.name.lower())
+    for one in reversed(boxes):
+        figure.shape(one.box, pen=one.pen(figure.theme), name=one.look.name.lower())
     height, chips = 1.3 * figure.em, list[Rect]()
-    for look, box, label in (one for one in boxes if one[2]):
+    for one in (one for one in boxes if one.label):
+        box, label, colour = one.box, one.label, one.pen(figure.theme).colour
         width = figure.width_of(label, bold=True) + figure.em / 3
         corners = sorted(polygon(box).tolist())  # so that the left one of two level corners wins
         top, bottom = min(corners, key=lambda xy: xy[1]), max(corners, key=lambda xy: xy[1])
@@ -108,6 +123,6 @@ def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[tuple[Look, Array, 
             chip = Rect(x, y, x + width, y + height)
             if not any(map(chip.overlaps, chips)):
                 chips.append(chip)
-                figure.shape(chip, fill=(colour := figure.theme.pen(look).colour))
+                figure.shape(chip, fill=colour)
                 figure.text(chip.centre, label, letters_on(colour), bold=True)
                 break

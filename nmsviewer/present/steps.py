@@ -8,7 +8,8 @@ import numpy as np
 from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Fate, Outcome, Settings
 from nmsviewer.model.text import format_compared, format_number, format_threshold, pluralize
 from nmsviewer.present.figure import Figure, Measure, Rect
-from nmsviewer.present.looks import FALSE_POSITIVE, Theme, class_colour
+from nmsviewer.present.looks import PILE_COLOURS, Pen, Theme
+from nmsviewer.present.piles import piles_of
 from nmsviewer.suppression.steps import Step, Trace
 
 
@@ -46,6 +47,11 @@ class StepView:
     @property
     def finished(self) -> bool:
         return self.position == self.last
+
+    @property
+    def colour_of_pick(self) -> str:
+        assert self.step is not None
+        return PILE_COLOURS[int(self.sequence.hues[self.step.pick])]
 
     @property
     def waiting(self) -> Array:
@@ -121,6 +127,9 @@ class StepSequence:
     def __init__(self, image: Dataset, settings: Settings) -> None:
         self.image, self.settings = image, settings
         self._trace = Trace(image, settings)
+        self.hues = np.zeros(len(image.candidates), int)
+        """For each candidate that is kept in the end, its position in `PILE_COLOURS`."""
+        self.hues[self._trace.outcome.keep] = piles_of(image, self._trace.outcome).hue
         self.last = _PHASES_A_PICK * len(self._trace)
 
     def at(self, position: int) -> StepView:
@@ -168,11 +177,9 @@ def _draw_queue(figure: Figure, area: Rect, view: StepView, step: Step) -> None:
         )
         if phase == Phase.REMOVE:
             figure.shape(before, fill=theme.line)
-        colour = FALSE_POSITIVE if removes else class_colour(candidates.labels[step.queue[i]])
-        figure.shape(after, fill=theme.text if picked else theme.shade(colour))
+        colour = theme.shade(view.colour_of_pick) if picked or removes else theme.muted
+        figure.shape(after, pen=Pen(colour) if removes else None, fill=None if removes else colour)
         figure.text((x, after.top - 8), f"{scores[i]:.2f}", size=_NUMBERS)
-        if removes:
-            figure.cross((x, floor - 8), 1)
         measured = phase in (Phase.MEASURE, Phase.REMOVE) and not np.isnan(step.overlaps[i])
         if picked or measured:
             note = "keep" if picked else f"{step.overlaps[i]:.2f}"

@@ -42,7 +42,7 @@ def render(template: str, **values: Any) -> bytes:
 def swatch(look: str, *, on_photo: bool) -> Figure:
     """Return a box of one of the kinds of `Look`, for a key, in a picture of 26 x 18."""
     figure, pen = Figure(), Look[look].value if on_photo else THEMES["light"].pen(Look[look])
-    figure.shape((4, 4, 22, 14), pen=pen._replace(width=min(pen.width, 2)))
+    figure.shape((4, 4, 22, 14), pen=pen)
     return figure
 
 

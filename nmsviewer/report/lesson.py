@@ -21,7 +21,6 @@ from nmsviewer.model import (
     METHODS,
     OPTIONS,
     PARAMETERS,
-    Array,
     Dataset,
     Fate,
     Scoring,
@@ -32,8 +31,9 @@ from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.model.text import format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
 from nmsviewer.present.figure import Figure, Rect
-from nmsviewer.present.looks import THEMES, Look
-from nmsviewer.present.scene import draw_boxes, draw_silhouettes
+from nmsviewer.present.looks import FALSE_POSITIVE, LOW_SCORE, PILE_COLOURS, THEMES, Look
+from nmsviewer.present.piles import piles_of
+from nmsviewer.present.scene import Drawn, draw_boxes, draw_silhouettes
 from nmsviewer.present.steps import effect_of
 from nmsviewer.present.tables import format_cell, metric_title
 from nmsviewer.report.html import jpeg_uri, render, shorten
@@ -190,6 +190,7 @@ def _photo_uri(scene: Scene) -> str | None:
 
 MOST_BOXES = 200
 _MOST_ROWS, _MOST_LABELS = 15, 30
+_THEME = THEMES["light"]
 _FEW = 10
 """In a scene of no more boxes, those that are not kept have labels too."""
 _EMS_ACROSS = 32
@@ -203,7 +204,7 @@ class LessonView(NamedTuple):
     """The boxes and their labels, as SVG."""
     figures: tuple[tuple[str, str], ...]
     """Titles and values."""
-    rows: tuple[tuple[Look, str, str], ...]
+    rows: tuple[tuple[str, str, str, str], ...]
     """For the best candidates: the kind, the name, and what became of it."""
     more: int
     """How many candidates have no row."""
@@ -224,8 +225,8 @@ def draw_ground(scene: Scene, region: Rect) -> Figure:
     """Return what no control changes: the silhouettes, the tiles and the ground truth."""
     figure = Figure(em=region.width / _EMS_ACROSS)
     draw_silhouettes(figure, replace(scene, objects=scene.objects[:MOST_BOXES]), np.asarray)
-    tiles = [(Look.TILE, np.array(tile), "") for tile in scene.tiles[:MOST_BOXES]]
-    truth = [(Look.TRUTH, corners, "") for corners in corners_of(scene.objects[:MOST_BOXES])]
+    tiles = [Drawn(Look.TILE, np.array(tile)) for tile in scene.tiles[:MOST_BOXES]]
+    truth = [Drawn(Look.TRUTH, corners) for corners in corners_of(scene.objects[:MOST_BOXES])]
     draw_boxes(figure, region, truth + tiles)
     return figure
 
@@ -234,25 +235,29 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     """Return the lesson's scene after NMS. `image` is its dataset."""
     run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
     outcome, candidates, missed = run.outcome, image.candidates, []
-    looks = np.full(len(candidates), Look.REMOVED)
+    looks = np.full(len(candidates), Look.SUPPRESSED)
     looks[np.isin(outcome.fate, PREFILTERED)] = Look.LOW
     looks[outcome.keep] = Look.KEPT
+    piles = piles_of(image, outcome)
+    colours = [*(PILE_COLOURS[hue] for hue in piles.hue), LOW_SCORE]
+    words = {Look.KEPT: "Kept", Look.FP: "FP", Look.SUPPRESSED: "Suppressed", Look.LOW: "Dropped"}
     figures = [("Kept", f"{len(outcome.keep):,} of {len(candidates):,}")]
     if image.truth is not None:
-        looks[outcome.keep[run.matches.status == MatchStatus.TP]] = Look.TP
-        looks[outcome.keep[run.matches.status == MatchStatus.FP]] = Look.FP
+        words[Look.KEPT] = "TP"
+        for position in np.flatnonzero(run.matches.status == MatchStatus.FP):
+            looks[outcome.keep[position]], colours[position] = Look.FP, FALSE_POSITIVE
         objects = image.truth.shapes[run.matches.missed][:MOST_BOXES]
-        missed = [(Look.FN, box, "FN") for box in objects]
+        missed = [Drawn(Look.FN, box, "FN") for box in objects]
         figures += _metrics(run, lesson.shown_metrics)
 
     boxes, scores = candidates.shapes.copy(), candidates.scores.copy()
     boxes[outcome.keep], scores[outcome.keep] = outcome.shapes, outcome.scores
     order = np.concatenate([outcome.keep, np.flatnonzero(outcome.fate != Fate.KEPT)])
     labelled = len(order) if len(order) <= _FEW else min(len(outcome.keep), _MOST_LABELS)
-    drawn = [
-        (looks[k], boxes[k], _label(image, k, scores[k], looks[k]) if n < labelled else "")
-        for n, k in enumerate(order[:MOST_BOXES])
-    ]
+    drawn = {}
+    for n, k in enumerate(order[:MOST_BOXES].tolist()):
+        label = _label(image, k, scores[k], looks[k]) if n < labelled else ""
+        drawn[k] = Drawn(looks[k], boxes[k], label, colours[piles.pile[k]])
     ranking = ranked_list(run) if lesson.show == "ranking" else []
     so_far = {
         row.candidate: f"So far, precision is {row.precision:.2f} and recall {row.recall:.2f}."
@@ -261,8 +266,10 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     rows = []
     for k in sorted(order[:_MOST_ROWS].tolist()):
         text = so_far.get(k) or shorten(explain_box(image, lesson.settings, outcome, k), 300)
-        rows.append((looks[k], shorten(box_name(image, k)), text))
-    svg = _svg(drawn + missed, region)
+        rows.append(
+            (drawn[k].pen(_THEME).colour, words[looks[k]], shorten(box_name(image, k)), text)
+        )
+    svg = _svg([*drawn.values(), *missed], region)
     return LessonView(svg, tuple(figures), tuple(rows), len(order) - len(rows))
 
 
@@ -277,17 +284,25 @@ def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> L
     """Return one pick, with what it does to the boxes that are waiting."""
     boxes, drawn, rows = image.candidates.shapes, [], []
     for n, k in enumerate(step.queue[:MOST_BOXES].tolist()):
-        look = Look.PICK if n == 0 else Look.REMOVED if step.removes[n] else Look.CANDIDATE
-        drawn.append((look, boxes[k], "" if n else _label(image, k, step.scores[n], look)))
-        rows.append((look, shorten(box_name(image, k)), effect_of(step, n, settings)))
-    drawn += [(Look.KEPT, boxes[k], "") for k in step.kept[:-1]]
+        look = Look.KEPT if n == 0 else Look.SUPPRESSED if step.removes[n] else Look.CANDIDATE
+        drawn.append(Drawn(look, boxes[k], "" if n else _label(image, k, step.scores[n], look)))
+        word = "Pick" if n == 0 else "Suppressed" if step.removes[n] else "Waits"
+        rows.append(
+            (
+                drawn[-1].pen(_THEME).colour,
+                word,
+                shorten(box_name(image, k)),
+                effect_of(step, n, settings),
+            )
+        )
+    drawn += [Drawn(Look.KEPT, boxes[k], colour=PILE_COLOURS[2]) for k in step.kept[:-1]]
     counts = len(step.kept), step.removes.sum(), len(step.queue) - 1 - step.removes.sum()
     figures = tuple(zip(("Kept", "Removed now", "Waiting"), map(format_cell, counts), strict=True))
     more = max(len(step.queue) - _MOST_ROWS, 0)
     return LessonView(_svg(drawn, region), figures, tuple(rows[:_MOST_ROWS]), more)
 
 
-def _svg(boxes: list[tuple[Look, Array, str]], region: Rect) -> str:
+def _svg(boxes: list[Drawn], region: Rect) -> str:
     draw_boxes(figure := Figure(em=region.width / _EMS_ACROSS), region, boxes)
     return figure.svg()
 

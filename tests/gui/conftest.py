@@ -23,9 +23,10 @@ def launch(qtbot, tmp_path, monkeypatch):
     windows = []
 
     def launch(what=None, **changes):
+        first = {"image": 0} if what is None else {}  # the photo, where tests know the slices
         what = sample() if what is None else what
         dataset = what if hasattr(what, "classes") else open_source(what).dataset
-        windows.append(open_window(Opened(dataset, changes), remember=True))
+        windows.append(open_window(Opened(dataset, first | changes), remember=True))
         user = User(windows[-1], qtbot, monkeypatch)
         user.reply(QMessageBox.Discard)
         user.wait()

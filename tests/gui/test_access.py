@@ -16,7 +16,7 @@ def test_tab_goes_from_left_to_right_over_named_controls(user):
         stops.append(widget)
         user.key(Qt.Key_Tab)
     assert all(widget.accessibleName() for widget in stops)
-    names = ("method", "show kept", "images", "next image", "canvas")
+    names = ("method", "score value", "next image", "stage", "canvas", "show kept")
     places = [stops.index(user.find(name)) for name in names]
     assert places == sorted(places)
 

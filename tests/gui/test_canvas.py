@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QApplication
 
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.viewport import Projection
-from nmsviewer.present.looks import SUBJECT
 from tests.scenes import dataset_of
 
 PILE = dataset_of(
@@ -32,10 +31,8 @@ def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
         crossings += outline
     crossings = crossings[20:70, 20:80]
 
-    same, rgbas = np.zeros(40), np.array([[[255, 0, 0, 1]]])
-    image = Density().render(
-        Projection(1.0, 0.0, 0.0, 60, 50), 1.0, boxes, same, same, rgbas, bold=bold
-    )
+    same, rgbas = np.zeros(40), np.array([[255, 0, 0, 1]])
+    image = Density().render(Projection(1.0, 0.0, 0.0, 60, 50), 1.0, boxes, same, rgbas, bold=bold)
     opacity = np.array(image.constBits()).view(np.uint32).reshape(50, 60) >> 24
     assert np.array_equal(opacity > 0, crossings > 0)
     if not bold:
@@ -45,13 +42,13 @@ def test_accumulated_outlines_are_those_drawn_one_by_one(qapp, bold):
 @pytest.mark.parametrize("shape", [(4,), (4, 2)])
 def test_outlines_redone_for_other_fates_are_those_rendered_afresh(qapp, shape):
     random, density = np.random.default_rng(0), Density()
-    boxes, labels = np.sort(random.uniform(-20, 90, (3000, *shape))), random.integers(0, 2, 3000)
-    rgbas = random.integers(1, 4, (3, 2, 4)) * [80, 80, 80, 1]
+    boxes = np.sort(random.uniform(-20, 90, (3000, *shape)))
+    rgbas = random.integers(1, 4, (3, 4)) * [80, 80, 80, 1]
     rgbas[0] = 0
     for frame in range(12):
         view = Projection(1.0, frame // 4, 0.0, 60, 50)
-        rgbas[1, 0, 0] = 10 * (frame // 3)
-        given = view, 1.0, boxes, random.integers(0, 2 + frame % 2, 3000), labels, rgbas
+        rgbas[1, 0] = 10 * (frame // 3)
+        given = view, 1.0, boxes, random.integers(0, 2 + frame % 2, 3000), rgbas
         assert density.render(*given, bold=False) == Density().render(*given, bold=False)
 
 
@@ -73,9 +70,9 @@ def test_the_table_on_screen_keeps_up_with_the_slider(launch):
 
 def test_a_deep_pile_of_outlines_has_the_weighted_mean_of_their_colours():
     boxes, labels = np.tile([2, 2, 8, 8], (200_000, 1)), np.arange(200_000) % 2
-    rgbas = np.array([[[240, 40, 0, 3], [0, 200, 255, 1]]])
+    rgbas = np.array([[240, 40, 0, 3], [0, 200, 255, 1]])
     image = Density().render(
-        Projection(1.0, 0.0, 0.0, 12, 12), 1.0, boxes, 0 * labels, labels, rgbas, bold=True
+        Projection(1.0, 0.0, 0.0, 12, 12), 1.0, boxes, labels, rgbas, bold=True
     )
     assert image.pixelColor(8, 5).getRgb() == pytest.approx((180, 80, 64, 255), abs=1)
     assert image.pixelColor(5, 5).alpha() == image.pixelColor(10, 5).alpha() == 0
@@ -125,35 +122,6 @@ def test_a_row_of_the_sorted_table_selects_its_box(launch):
     assert [row[2] for row in user.rows("candidates")] == ["0.500", "0.850", "0.900"]
     user.click_row("candidates", 0)
     assert "IoU 0.65" in user.read("explanation")
-
-
-def test_comparing_shows_both_sides_with_one_zoom_and_the_difference(launch):
-    user = launch(PILE)
-    user.menu("Compare")
-    user.slide("iou", 0.82)
-    assert user.read("precision change") == "-0.667"
-    assert "FP 2 (+2)" in user.read("counts")
-    assert user.now.result.differs_from(user.now.result.baseline).tolist() == [False, True, True]
-    user.menu("Zoom In")
-    assert user.find("baseline canvas").view.scale == pytest.approx(
-        user.find("canvas").view.scale, rel=0.01
-    )
-    user.menu("Compare")
-    assert not user.sees("baseline canvas")
-
-
-def test_each_side_of_a_comparison_explains_its_own_boxes(launch):
-    user = launch(PILE)
-    user.menu("Compare")
-    user.slide("iou", 0.82)
-    user.click_at(50, 80)
-    assert user.read("explanation").startswith("B: class 0 0.85 was kept")
-    unlit = user.count_pixels(SUBJECT, "baseline canvas")
-    user.click_at(50, 80, "baseline canvas")
-    assert user.read("explanation").startswith("A: class 0 0.85 was suppressed")
-    assert user.count_pixels(SUBJECT, "baseline canvas") > unlit
-    user.menu("Compare")
-    assert user.read("explanation").startswith("class 0 0.85 was kept")
 
 
 def test_without_an_image_one_stray_box_does_not_shrink_the_rest(launch):

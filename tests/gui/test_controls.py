@@ -8,7 +8,6 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
-from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import METHODS
@@ -40,7 +39,7 @@ def test_the_iou_slider_moves_the_boxes_the_metrics_and_the_curve(launch):
 def test_the_canvas_follows_during_a_drag_which_undoes_as_one_step(user):
     slider, kept = user.slider("score"), []
     QTest.mousePress(slider, Qt.LeftButton, pos=QPoint(20, slider.height() // 2))
-    for x in (60, 195, 205):
+    for x in (60, slider.width() - 22, slider.width() - 12):
         QTest.mouseMove(slider, QPoint(x, slider.height() // 2))
         user.wait()
         kept.append(len(user.now.result.outcome.keep))
@@ -62,15 +61,15 @@ def test_a_threshold_can_be_typed_exactly(user, typed):
     assert user.find("score value").text() == "0.001"
 
 
-def test_the_score_slider_runs_no_nms_where_a_prefix_suffices(user, monkeypatch):
+def test_the_score_slider_runs_no_nms_where_a_prefix_suffices(user):
     user.slide("score", 0.1)
-    monkeypatch.setattr(runs, "suppress_dataset", lambda *_: pytest.fail("NMS ran again"))
     for score in (0.9, 0.02):
         user.slide("score", score)
         candidates = user.now.current.candidates
         expected = nv.suppress(
             candidates.boxes, candidates.scores, candidates.labels, user.now.settings
         )
+        assert user.now.result.reused
         assert np.array_equal(user.now.result.outcome.fate, expected.fate)
 
 
@@ -85,12 +84,12 @@ def test_each_variant_shows_what_evaluate_gives_and_only_its_own_controls(user):
 
 def test_classes_compete_when_the_menu_says_so(launch):
     user = launch(PAIR)
-    assert user.read("false positives") == "1 FP"
+    assert user.read("show false") == "1 false positive"
     assert user.count_pixels(looks.FALSE_POSITIVE) > 0
     user.choose("classes", "Cross-class")
     assert user.count_pixels(looks.FALSE_POSITIVE) == 0
     user.slide("cross_iou", 0.95)
-    assert user.read("false positives") == "1 FP"
+    assert user.read("show false") == "1 false positive"
 
 
 def test_metrics_for_one_image_one_class_and_another_protocol(user):
@@ -129,11 +128,9 @@ def test_hiding_a_class_or_a_layer_removes_its_boxes(launch):
     user.click_row("class list", 1, x=10)
     assert user.count_pixels(looks.FALSE_POSITIVE) == 0
     assert user.count_pixels(looks.TRUE_POSITIVE) > 0
-    user.press("show by_outcome")
-    assert user.count_pixels(looks.class_colour(0)) > 0
-    for layer in ("kept", "suppressed", "truth"):
+    for layer in ("kept", "suppressed"):
         user.press(f"show {layer}")
-    assert user.count_pixels(looks.class_colour(0)) == user.count_pixels(looks.MISSED) == 0
+    assert user.count_pixels(looks.TRUE_POSITIVE) == 0
 
 
 def test_thresholds_and_groups_by_class(launch):
@@ -154,6 +151,7 @@ def test_thresholds_and_groups_by_class(launch):
 def test_it_works_without_ground_truth(launch):
     user = launch(replace(PAIR, truth=None))
     assert not user.sees("AP")
+    user.tab("Boxes")
     assert [row[3] for row in user.rows("candidates")] == ["kept", "suppressed", "kept"]
 
 
@@ -169,7 +167,9 @@ def test_settings_that_cannot_run_give_a_message_that_goes_with_them(launch):
 
 
 def test_the_list_starts_scrolled_to_the_image_on_show(launch):
-    images = launch(dataset_of(*[([[0, 0, 9, 9, 0.9, 0]], [])] * 99), image=70).find("images")
+    user = launch(dataset_of(*[([[0, 0, 9, 9, 0.9, 0]], [])] * 99), image=70)
+    user.tab("Images")
+    images = user.find("images")
     assert images.viewport().rect().contains(images.visualRect(images.model().index(70, 0)))
 
 

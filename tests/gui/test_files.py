@@ -18,7 +18,7 @@ from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Source
 from nmsviewer.model.messages import Option
-from nmsviewer.present.looks import TRUE_POSITIVE
+from nmsviewer.present.looks import PILE_COLOURS
 from nmsviewer.runtime import task
 
 
@@ -97,7 +97,7 @@ def test_an_image_that_vanished_leaves_its_boxes(launch, folder):
     user.now.dataset.images[1].path.unlink()
     user.menu("Next Image")
     assert user.now.dataset.images[1].name in user.now.background.problem
-    assert user.count_pixels(TRUE_POSITIVE) > 0
+    assert any(map(user.count_pixels, PILE_COLOURS))
 
 
 def test_an_ambiguous_file_is_drawn_each_way_to_pick_from(user, tmp_path):
@@ -130,6 +130,7 @@ def test_a_project_comes_back_from_the_recent_files_of_a_new_window(launch, fold
     user.slide("iou", 0.62)
     user.press("more")
     user.choose("protocol", "VOC")
+    user.tab("Images")
     user.click_row("images", 2)
     user.menu("Save Project", folder / "work")
     user.menu("Dark")
@@ -165,7 +166,7 @@ def test_kept_boxes_are_exported_but_never_over_an_input(launch, folder):
 def test_the_canvas_and_the_plots_are_saved_as_png_and_svg(user, tmp_path):
     user.menu("Image…", tmp_path / "picture.svg")
     texts = [element.text or "" for element in ElementTree.parse(tmp_path / "picture.svg").iter()]
-    assert any("orange 0.9" in text for text in texts)
+    assert any(text.startswith("+") for text in texts)
     for name in ("curve.png", "curve.svg"):
         user.answer(tmp_path / name)
         submenu(user, "Plot")[0].trigger()

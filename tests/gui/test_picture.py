@@ -12,17 +12,13 @@ import nmsviewer as nv
 from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.state.results import Selection
-from nmsviewer.gui.state.snapshot import Layers
 from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.present import looks
-from nmsviewer.present.looks import IMAGE_EDGE, SUPPRESSOR
+from nmsviewer.present.looks import IMAGE_EDGE
 from nmsviewer.runtime import task
 from tests.scenes import dataset_of
-
-BY_OUTCOME = Layers(by_outcome=True)
-KEY = ("kept count", "hits", "false positives", "ignored", "missed")
 
 
 def street():
@@ -45,7 +41,7 @@ def street():
 @pytest.fixture
 def user(launch):
     settings, unclipped = nv.Settings(iou=0.7), Scoring(clip=False)
-    return launch(street(), settings=settings, scoring=unclipped, layers=BY_OUTCOME)
+    return launch(street(), settings=settings, scoring=unclipped)
 
 
 def drawn(user, colour, x1, y1, x2, y2):
@@ -60,26 +56,30 @@ def select(user, row, kind="candidate"):
     user.wait()
 
 
-def test_the_key_adds_up_and_its_swatches_match_the_boxes(user):
-    assert [*map(user.read, KEY)] == ["This image: 6 kept =", "1 TP", "4 FP", "1 ignored", "3 FN"]
-    assert user.read("regions") == "1 ignore region"
+def test_the_legend_counts_each_kind_and_switches_it(user):
+    assert user.legend() == ["6 kept", "4 false positives", "3 missed", "5 truth"]
     edges = {
-        "hits": (looks.TRUE_POSITIVE, (90, 20, 115, 20)),
-        "false positives": (looks.FALSE_POSITIVE, (400, 60, 400, 100)),
-        "ignored": (looks.IGNORED, (100, 280, 100, 310)),
+        "kept": (looks.PILE_COLOURS[0], (90, 20, 115, 20)),
+        "false": (looks.FALSE_POSITIVE, (400, 60, 400, 100)),
         "missed": (looks.MISSED, (550, 80, 550, 140)),
     }
     for name, (colour, edge) in edges.items():
         assert [c for c, _ in edges.values() if drawn(user, c, *edge)] == [colour]
-        assert user.count_pixels(colour, f"{name} swatch") > 0
+        assert user.count_pixels(colour, f"show {name}") > 0
+        user.press(f"show {name}")
+        assert not drawn(user, colour, *edge)
+        user.press(f"show {name}")
+    on_the_crowd = looks.IGNORED, 100, 280, 100, 310
+    assert not drawn(user, *on_the_crowd)
+    user.press("show truth")
+    assert drawn(user, *on_the_crowd)
 
 
-def test_colour_by_class_is_one_click_away_and_the_key_follows(user):
-    user.press("show by_outcome")
-    for name in ("canvas", "hits swatch"):
-        assert user.count_pixels(looks.TRUE_POSITIVE, name) == 0
-        assert user.count_pixels(looks.class_colour(0), name) > 0
-    assert not drawn(user, looks.class_colour(0), 100, 280, 100, 310)  # the ignored box
+def test_colour_by_class_is_in_the_view_menu(user):
+    user.press("show false")
+    user.menu("Colour by Class")
+    assert drawn(user, looks.CLASS_COLOURS[0], 400, 60, 400, 100)
+    assert drawn(user, looks.CLASS_COLOURS[1], 300, 40, 300, 100)
 
 
 @pytest.mark.parametrize(
@@ -100,8 +100,7 @@ def test_the_outcomes_differ_for_colour_blind_readers(vision):
 def test_the_class_menu_governs_the_canvas_picking_and_the_key(user):
     user.window.state.set(class_filter=1)
     user.wait()
-    assert [*map(user.read, KEY)][1:] == ["0 TP", "1 FP", "0 ignored", "0 FN"]
-    assert user.read("kept count") == "This image, class 1: 1 kept ="
+    assert user.legend() == ["1 kept", "1 false positive", "1 truth"]
     assert user.count_pixels(looks.TRUE_POSITIVE) == user.count_pixels(looks.MISSED) == 0
     user.click_at(70, 70)
     assert user.now.selected is None
@@ -116,17 +115,18 @@ def test_a_region_of_two_classes_is_picked_once(user):
     assert user.now.selected == first == Selection("object", 4)
 
 
-def test_a_class_that_does_not_count_is_not_drawn_as_suppressed(launch):
-    user = launch(street(), settings=nv.Settings(iou=0.7, only_classes=[0]), layers=BY_OUTCOME)
-    assert user.count_pixels(looks.SUPPRESSED) == 0
+def test_a_class_that_does_not_count_is_not_suppressed(launch):
+    user = launch(street(), settings=nv.Settings(iou=0.7, only_classes=[0]))
+    assert not user.sees("show suppressed")
+    assert not drawn(user, looks.SUBJECT, 300, 40, 300, 100)
     user.slide("iou", 0.5)
-    assert user.count_pixels(looks.SUPPRESSED) > 0
+    assert user.read("show suppressed") == "1 suppressed"
 
 
 @pytest.mark.parametrize(
     ("row", "colour", "edge"),
     [
-        (1, SUPPRESSOR, (120, 24, 120, 26)),  # the box that found the duplicate's object
+        (1, looks.PILE_COLOURS[0], (120, 24, 120, 26)),  # the box that found its object
         (2, looks.MISSED, (210, 70, 210, 110)),  # the object under the wrong class
         (3, looks.MISSED, (450, 80, 450, 110)),  # the badly placed box's object
         (5, IMAGE_EDGE, (485, 400, 490, 400)),
@@ -146,7 +146,7 @@ def test_a_miss_off_the_image_shows_the_edge_and_its_remedy_clips(user):
     user.press("apply")
     assert user.now.scoring.clip
     user.menu("Deselect")
-    assert user.read("hits") == "2 TP"
+    assert user.read("show missed") == "2 missed"
 
 
 def test_a_remedy_that_costs_too_much_says_so(launch):
@@ -161,6 +161,7 @@ def test_a_remedy_that_costs_too_much_says_so(launch):
 def test_in_a_crowd_the_image_shows_through_every_box(launch):
     grid = [[x, y, x + 70, y + 70] for x in range(0, 640, 80) for y in range(0, 400, 80)]
     user = launch(dataset_of(([[*box, 0.9, 0] for box in grid[::2]], [[*b, 0] for b in grid])))
+    user.menu("Labels")
     pixels, ground = user.pixels(), list(bytes.fromhex(looks.BLANK[1:]))
     for x1, y1, x2, y2 in user.find("canvas").view.boxes(grid).round().astype(int):
         assert (pixels[y1 + 3 : y2 - 2, x1 + 3 : x2 - 2] == ground).all()
@@ -199,9 +200,9 @@ def hold_nms(monkeypatch):
 
 def show(user, what):
     if isinstance(what, Scene):
-        user.window.state.open_scene(what, nv.Settings(), layers=Layers(by_outcome=False))
+        user.window.state.open_scene(what, nv.Settings())
     else:
-        user.window.state.open(what, layers=Layers(by_outcome=False))
+        user.window.state.open(what)
 
 
 @pytest.mark.parametrize(
@@ -215,14 +216,14 @@ def test_boxes_are_not_drawn_over_another_image_while_nms_is_late(
     user.window.state.set(theme=looks.THEMES["dark"])
     show(user, first)
     user.wait()
-    assert user.count_pixels(looks.class_colour(0)) > 0
+    assert user.count_pixels(looks.PILE_COLOURS[0]) > 0
     before, released = user.now.background, hold_nms()
     show(user, second)
     qtbot.waitUntil(lambda: user.now.background is not before)
-    assert user.count_pixels(looks.class_colour(0)) == 0
+    assert user.count_pixels(looks.PILE_COLOURS[0]) == 0
     released.set()
     user.wait()
-    assert user.count_pixels(looks.class_colour(0)) > 0
+    assert user.count_pixels(looks.PILE_COLOURS[0]) > 0
 
 
 def test_a_scene_keeps_its_boxes_while_an_edit_is_late(user, hold_nms):
@@ -231,4 +232,4 @@ def test_a_scene_keeps_its_boxes_while_an_edit_is_late(user, hold_nms):
     user.wait()
     hold_nms()
     user.window.state.edit(scene=RIGHT)
-    assert user.count_pixels(looks.class_colour(0)) > 0
+    assert user.count_pixels(looks.PILE_COLOURS[0]) > 0

@@ -52,9 +52,7 @@ def test_intersections_and_depths_are_shapelys():
 def test_accumulated_outlines_lie_on_the_sides_and_leave_no_gap(qapp):
     view, none = Projection(1.0, 0.0, 0.0, 60, 50), np.zeros(1)
     for corners in random_corners(12):
-        image = Density().render(
-            view, 1, corners[None], none, none, np.full((1, 1, 4), 9), bold=False
-        )
+        image = Density().render(view, 1, corners[None], none, np.full((1, 4), 9), bold=False)
         lit = np.frombuffer(image.constBits(), np.uint32).reshape(50, 60) > 0
         ring = Polygon(corners).exterior
         apart = np.array(

@@ -8,7 +8,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel, QMessageBox
+from PySide6.QtWidgets import QMessageBox
 
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.state.computations import STEP_VIEW
@@ -167,7 +167,7 @@ def test_labels_of_other_boxes_stay_off_a_lessons_pair_and_off_a_pile(user, monk
     user.click_at(*lessons()[0].scene.boxes[1].box[:2])
     assert "IoU 0.38 with the 0.61" in labels()
     drop_lesson(user, tmp_path, title="A pile", scene=Scene(boxes=PILE))
-    assert labels() == ["object 0.90"]
+    assert labels() == ["object 0.90  +29"]
 
 
 def test_each_item_of_the_learn_menu_has_a_key_of_its_own(user):
@@ -184,7 +184,6 @@ def test_a_small_window_has_room_for_the_scene_and_the_whole_key(user):
     user.wait()
     user.wait()
     assert user.find("canvas").height() > 250
-    for name in ("kept count", "hits", "false positives", "ignored", "missed"):
-        label = user.find(name)
-        assert isinstance(label, QLabel)
-        assert label.visibleRegion().boundingRect().width() >= label.sizeHint().width()
+    for name in ("kept", "suppressed", "truth"):
+        switch = user.find(f"show {name}")
+        assert switch.visibleRegion().boundingRect().width() >= switch.sizeHint().width()

@@ -71,17 +71,19 @@ def sides(user):
 def test_each_canvas_shows_and_explains_its_own_model(both):
     assert sides(both) == ["old.json", "new.json"]
     assert both.read("recall change") == f"{(48 - 30) / 72:+.3f}"
+    both.tab("Side by Side")
     both.click_at(30, 120, "baseline canvas")
     assert both.read("explanation").startswith("A: ")
     assert "cat 0.31" in both.read("explanation")
     both.click_at(30, 120)
     assert "B: cat 0.6" in both.read("explanation")
-    a, b = both.now.result.baseline, both.now.result
-    assert b.outcome.boxes[b.differs_from(a), 0].tolist() == [RIGHT[0]]
+    b = both.now.result
+    assert b.outcome.boxes[b.unshared, 0].tolist() == [RIGHT[0]]
 
 
 def test_a_remedy_for_the_other_model_changes_that_model(both):
-    both.click_at(150, 30, "baseline canvas")
+    both.tab("A")
+    both.click_at(150, 30)
     both.press("apply")
     assert both.now.baseline.score < 0.1
     assert both.now.settings == nv.Settings()
@@ -257,8 +259,8 @@ def test_rotated_boxes_that_only_share_their_hull_are_not_alike(launch):
     )
     models = Models.of(a, b)
     result = launch(models.b, models=models).now.result
-    assert result.differs_from(result.baseline).tolist() == [True, False]
-    assert result.baseline.differs_from(result).tolist() == [True, False]
+    assert result.unshared.tolist() == [True, False]
+    assert result.baseline.unshared.tolist() == [True, False]
 
 
 @pytest.fixture

@@ -160,13 +160,13 @@ def test_a_video_opens_at_its_first_frame_with_boxes(user, clip, tmp_path):
     assert "clip.mp4" in user.window.windowTitle()
 
 
-def test_space_ticks_a_focused_checkbox_and_does_not_play(launch, clip, qtbot):
+def test_space_ticks_a_focused_switch_and_does_not_play(launch, clip, qtbot):
     user = launch(clip)
     user.window.activateWindow()
     qtbot.waitUntil(user.window.isActiveWindow)
-    user.find("show labels").setFocus()
+    user.find("show missed").setFocus()
     user.key(Qt.Key_Space)
-    assert not user.now.layers.labels and not user.now.playing
+    assert not user.now.layers.missed and not user.now.playing
 
 
 def test_without_truth_it_points_to_the_suppressed_box(launch, clip):

@@ -69,6 +69,7 @@ def test_the_class_menu_governs_the_image_the_lists_and_the_status(launch):
     before = user.pixels().tobytes()
     user.choose("class filter", "dog")
     assert [row[0] for row in user.rows("candidates")] == ["dog"]
+    user.tab("Images")
     assert user.rows("images")[0][1] == "1"
     assert "dog:  1 candidate" in user.read("funnel")
     assert user.pixels().tobytes() != before
@@ -111,7 +112,7 @@ def test_the_data_is_named_after_its_model_and_its_folder(tmp_path):
 
 
 def test_the_first_screen_says_what_to_try_and_has_one_map(user):
-    assert "Drag NMS IoU" in user.read("hint")
+    assert "drag NMS IoU" in user.read("hint")
     papers = nv.evaluate(user.now.dataset, nv.Settings(score=0)).metrics["AP"]
     assert user.read("AP") == f"{papers:.3f}"
     user.tab("Tune")

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QSlider,
     QTabBar,
+    QToolButton,
     QWidget,
 )
 
@@ -43,6 +44,10 @@ class User:
 
     def read(self, name):
         return self.find(name).text()
+
+    def legend(self):
+        switches = [w for w in self.window.findChildren(QToolButton) if w.isVisible()]
+        return [w.text() for w in switches if w.property("role") == "legend"]
 
     def press(self, name):
         widget = self.find(name)

@@ -74,6 +74,6 @@ def _svg(widget: Canvas | Plot) -> bytes:
 def _paint(widget: Canvas | Plot, painter: QPainter) -> None:
     painter.setFont(widget.font())
     if isinstance(widget, Canvas):
-        widget.paint(painter, _SHARPNESS)
+        widget.paint(painter, widget.view, _SHARPNESS)
     else:
         widget.render(painter, QRectF(widget.rect()), widget.rect())

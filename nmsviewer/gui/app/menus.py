@@ -21,8 +21,8 @@ from nmsviewer.gui.canvas.editor import delete_selected, select_next
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
 from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
-from nmsviewer.gui.panels.lists import LAYERS, show_layer
 from nmsviewer.gui.panels.sides import OTHER_MODEL
+from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
@@ -39,6 +39,13 @@ _KEPT_TITLES = {
     ".csv": ("CS&V", "CS&V"),
 }
 """What each suffix holds, of upright boxes and of rotated ones."""
+_LOOKS = {
+    "truth": ("Ground Truth", "T"),
+    "labels": ("Labels", "L"),
+    "dimmed": ("Dim the Image", ()),
+    "by_class": ("Colour by Class", ()),
+}
+"""The fields of `Layers` that the View menu switches, with their keys."""
 
 
 class Commands(QObject):
@@ -189,13 +196,17 @@ class Commands(QObject):
         self._add(menu, "Zoom &Out", partial(viewport.zoom_by, 1 / 1.4), Key.ZoomOut)
         self._add(menu, "&Fit", viewport.fit, ["Ctrl+0", "F"])
         menu.addSeparator()
-        for number, (name, (title, _)) in enumerate(LAYERS.items(), 1):
+        for number, (name, (title, _)) in enumerate(STAGES.items(), 1):
+            self._add(menu, title, partial(show_stage, state, name), str(number))
+        for name, (title, key) in _LOOKS.items():
             shown = partial(lambda name, now: getattr(now.layers, name), name)
-            self._toggle(menu, title, partial(show_layer, state, name), shown, f"Ctrl+{number}")
+            self._toggle(menu, title, partial(show_layer, state, name), shown, key)
         menu.addSeparator()
         switch, is_on = self.opener.comparer.switch, attrgetter("baseline")
         self.compare = self._toggle(menu, "&Compare", switch, is_on, "Ctrl+D", "compare")
         self.compare.setToolTip(tooltip("Compare with other settings, or with another model."))
+        self._add(menu, "Flip Between A and B", self._flip, "X", when=is_on)
+        self._add(menu, "Difference", partial(state.set, side="difference"), "Shift+X", when=is_on)
         menu.addSeparator()
         themes, group = menu.addMenu("T&heme"), QActionGroup(self)
         for name in ("system", "light", "dark"):
@@ -205,6 +216,9 @@ class Commands(QObject):
             action.setChecked(name == self._preferences.get("theme", "system"))
         self._add(menu, "&Reset Layout", reset_layout)
 
+    def _flip(self) -> None:
+        self._state.set(side="B" if self._state.now.side == "A" else "A")
+
     def _panel_switch(self, menu: QMenu, side: str, key: str) -> QAction:
         state = self._state
         return self._toggle(
@@ -213,7 +227,6 @@ class Commands(QObject):
             lambda _: state.set(folded=state.now.folded ^ {side}),
             lambda now: side not in now.folded,
             key,
-            f"{side}-panel",
         )
 
     def _learn_menu(self, menu: QMenu) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from PySide6.QtCore import QByteArray, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import (
     QAction,
     QCloseEvent,
@@ -19,7 +19,6 @@ from PySide6.QtWidgets import (
     QMainWindow,
     QMenu,
     QSizePolicy,
-    QTabBar,
     QToolBar,
     QToolButton,
 )
@@ -34,7 +33,6 @@ from nmsviewer.gui.state.snapshot import NOTHING, WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import close_workers
 from nmsviewer.gui.teaching.lessons import follow_presenting
-from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, style_sheet, theme_named
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
@@ -180,32 +178,22 @@ class _Toolbar(QToolBar):
         self._add_title()
         self._add_coverage()
         self._add_buttons(commands.compare, commands.export_menu.menuAction())
-        self._add_buttons(*commands.panel_switches.values(), text=False)
 
-    def _add_buttons(self, *actions: QAction, text: bool = True) -> None:
+    def _add_buttons(self, *actions: QAction) -> None:
         for action in actions:
             self.addAction(action)
             button = self.widgetForAction(action)
             assert isinstance(button, QToolButton)
             button.setAccessibleName(action.iconText())
             button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-            if not text:
-                button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
-                ui.set_role(button, "quiet")
 
     def _add_workspaces(self, enter: Callable[[str], None]) -> None:
-        bar = QTabBar(drawBase=False, usesScrollButtons=False)
-        ui.named(bar, "workspace", "Workspace")
-        for index, (name, purpose) in enumerate(WORKSPACES.items()):
-            bar.addTab(name.title())
-            bar.setTabToolTip(index, tooltip(f"{purpose} (Alt+{index + 1})"))
-        bar.currentChanged.connect(lambda index: enter([*WORKSPACES][index]))
-
-        def show(now: Snapshot) -> None:
-            with QSignalBlocker(bar):
-                bar.setCurrentIndex([*WORKSPACES].index(now.workspace))
-
-        self._state.watch(show, "workspace")
+        options = {
+            name: (name.title(), f"{purpose} (Alt+{number})")
+            for number, (name, purpose) in enumerate(WORKSPACES.items(), 1)
+        }
+        bar = ui.Segments("workspace", "Workspace", options, enter)
+        self._state.watch(lambda now: bar.show_value(now.workspace), "workspace")
         self.addWidget(bar)
 
     def _add_title(self) -> None:

@@ -13,7 +13,7 @@ from nmsviewer.gui.errors.workspace import ErrorsWorkspace
 from nmsviewer.gui.panels.caption import Caption
 from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
-from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList, LayerSwitches
+from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
 from nmsviewer.gui.panels.panel import Deferred
@@ -34,7 +34,7 @@ from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.dataset import has_frames
 
-_LEFT, _RIGHT, _RIGHT_OF_LESSON = 236, 384, 440
+_LEFT, _RIGHT, _RIGHT_OF_LESSON = 300, 384, 440
 _NARROW, _LOW = 1100, 560
 _WITHOUT_TRUTH = {
     "photo": "Metrics and curves need ground truth.",
@@ -114,19 +114,13 @@ class Workspaces(QSplitter):
     def _left(self) -> QWidget:
         state, commands = self._state, self._commands
 
-        def lists() -> QWidget:
-            images, classes = (
-                Deferred(partial(kind, state)) for kind in (ImageList, ClassSwitches)
-            )
-            tabs = ui.tabs("lists", {"Images": images, "Classes": classes})
-            tabs.setMinimumHeight(150)
-            return ui.holding(ui.column(LayerSwitches(state), (tabs, 1), spacing=10))
-
         # docs/python.md lets programs find these controls by name, so they exist from the start.
         controls = self._controls()
         self._conditions[controls] = lambda now: now.workspace != "learn"
         layout = ui.column(controls, margin=10, spacing=10)
-        self._add(layout, _within("photo"), lists, 1000)
+        self._add(layout, _within("photo", "tune", truth=True), partial(MetricTiles, state))
+        self._offer_truth(layout, "photo")
+        self._add(layout, _within("photo"), self._details, 1000)
         self._add(layout, _within("learn"), partial(LessonList, state, commands.navigator), 1000)
         layout.addStretch(1)
         return ui.scrolling(ui.holding(layout))
@@ -149,7 +143,7 @@ class Workspaces(QSplitter):
         add(lambda now: learn(now) and not self._words_at_side(now), partial(LessonCard, state))
         add(
             lambda now: on_canvas(now) and not now.scene,
-            partial(Pager, state, canvases.viewport.fit),
+            partial(Pager, state, canvases.viewport),
         )
         layout.addWidget(canvases, 1)
         self._conditions[canvases] = on_canvas
@@ -190,8 +184,7 @@ class Workspaces(QSplitter):
 
         def scored(now: Snapshot) -> bool:
             lesson = now.as_lesson
-            wanted = lesson is None or bool(lesson.shown_metrics and learning(now))
-            return wanted and now.dataset.truth is not None and not now.stepping
+            return bool(lesson and lesson.shown_metrics and learning(now)) and not now.stepping
 
         def learning(now: Snapshot) -> bool:
             return now.workspace == "learn" and (now.presenting or not now.writing)
@@ -209,9 +202,7 @@ class Workspaces(QSplitter):
         add(lambda now: learning(now) and not _as_taught(now), all_controls)
         add(_as_taught, partial(LessonControls, state))
         add(has_drawing, partial(DrawingPanel, state), 1000)
-        add(scored, partial(MetricTiles, state))
-        self._offer_truth(layout, "photo")
-        add(_within("photo"), self._details, 1000)
+        add(scored, partial(MetricTiles, state, margin=10))
         add(_within("tune", truth=True), partial(GoalPanel, state), 1000)
         add(asks, partial(Question, state))
         layout.addStretch(1)
@@ -222,8 +213,10 @@ class Workspaces(QSplitter):
 
     def _details(self) -> QWidget:
         state = self._state
-        curves, boxes = (Deferred(partial(kind, state)) for kind in (Curves, CandidateTable))
-        details = ui.tabs("details", {"Curves": curves, "Boxes": boxes})
+        kinds = Curves, ImageList, ClassSwitches, CandidateTable
+        curves, images, classes, boxes = (Deferred(partial(kind, state)) for kind in kinds)
+        pages = {"Curve": curves, "Images": images, "Classes": classes, "Boxes": boxes}
+        details = ui.tabs("details", pages)
         dropouts = details.addTab(Deferred(partial(Dropouts, state)), "Dropouts")
         state.watch(lambda now: details.setTabVisible(dropouts, has_frames(now.dataset)), "dataset")
 
@@ -231,7 +224,7 @@ class Workspaces(QSplitter):
             has_truth = now.dataset.truth is not None
             if not now.scene and has_truth != details.isTabEnabled(0):
                 details.setTabEnabled(0, has_truth)
-                details.setCurrentWidget(curves if has_truth else boxes)
+                details.setCurrentWidget(curves if has_truth else images)
 
         state.watch(offer_curves, "dataset")
         return details

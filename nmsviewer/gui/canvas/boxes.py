@@ -1,298 +1,271 @@
-"""Paint an image's boxes, as a result, as A or B, or at a step, and find those under a point."""
+"""The boxes of one result as the canvas shows them: how each looks, and which are under a point."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui.render.figure import STYLES
 from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
-from nmsviewer.gui.render.shapes import area_of, depth, shared_box
-from nmsviewer.gui.state.opened import model_names
+from nmsviewer.gui.render.shapes import area_of, depth
 from nmsviewer.gui.state.results import ImageResult, Selection
-from nmsviewer.gui.state.snapshot import Layers, Snapshot
-from nmsviewer.model import Array, Fate, Truth
+from nmsviewer.gui.state.snapshot import Layers
+from nmsviewer.model import Array, Fate
 from nmsviewer.present.looks import (
     CLASS_COLOURS,
     FAINT_LABEL,
     FALSE_POSITIVE,
     LOW_SCORE,
     MISSED,
-    SHARED,
+    PILE_COLOURS,
     SUBJECT,
-    SUPPRESSED,
-    THEMES,
-    TRUE_POSITIVE,
     Look,
-    class_colour,
 )
-from nmsviewer.present.sentences import describe_method
-from nmsviewer.present.steps import Phase, StepView
-from nmsviewer.suppression.steps import Step
 
-_LOOKS = {MatchStatus.IGNORED: Look.IGNORED, MatchStatus.TP: Look.TP, MatchStatus.FP: Look.FP}
-# With more kept boxes and misses than this in view, labels cover no box.
-_CROWDED = 30
-# Lines are then thin too, if the usual box is narrower than this on the screen.
+# With more kept boxes than this in view, those with piles are labelled only with their sizes.
+_CROWDED = 10
+# Lines are thinner if the usual kept box is narrower than this on the screen.
 _NARROW = 50
-_MOST_WITH_LABELS = 600
-# A scene with more candidates, such as a cut of a photo, would vanish under bold dotted lines.
-_MOST_DOTTED = 100
+_MOST_WITH_LABELS = 150
+_MOST_STACKS = 1000
+_DEEP = 12
+# A winner's line hides a box whose sides lie within so many pixels of its own, on average.
+_HIDDEN_WITHIN = 2.5
 # Nobody clicks further down a pile than this; the table of candidates reaches the rest.
 _DEEPEST = 500
-_SIDES = {"A": THEMES["dark"].second, "B": THEMES["dark"].accent}
+_BY_NMS = np.isin(list(Fate), (Fate.SUPPRESSED, Fate.DECAYED, Fate.FUSED))
+_BY_SCORE = np.isin(list(Fate), (Fate.LOW_SCORE, Fate.NOT_BEST_CLASS, Fate.TOP_K, Fate.MAX_DET))
+_HIDDEN, _LOW, _PLAIN, _FALSE, _FIRST_HUE = range(5)
+"""Positions in a palette."""
+_NONE = np.zeros(0, int)
 
 
-def _shown_fates(layers: Layers) -> Array:
-    """Return whether the boxes of each `Fate` are drawn."""
-    shown = np.full(len(Fate), layers.suppressed)
-    shown[[Fate.KEPT, Fate.LOW_SCORE]] = layers.kept, layers.low_score
-    shown[Fate.FILTERED] = False
-    return shown
+class Overlay:
+    """One image's result under a choice of layers and classes.
 
-
-def hidden_classes(now: Snapshot) -> frozenset[int]:
-    """Return the classes to leave out: all but the one in the class menu, or the unticked."""
-    if now.class_filter is None:
-        return now.hidden
-    return frozenset(range(len(now.dataset.classes))) - {now.class_filter}
-
-
-def shown_objects(truth: Truth, classes: Array) -> Array:
-    """Return whether each object is drawn. A region that several classes share is drawn once."""
-    shown: Array = classes[truth.labels]
-    regions = np.flatnonzero(shown & truth.crowd)
-    if len(regions) > 1:
-        shown[regions] = False
-        shown[regions[np.unique(truth.shapes[regions], axis=0, return_index=True)[1]]] = True
-    return shown
-
-
-def by_outcome(result: ImageResult, layers: Layers) -> bool:
-    """Return whether TPs have one colour, as they do with a single class."""
-    chosen = layers.by_outcome or len(result.dataset.classes) == 1
-    return chosen and layers.truth and result.dataset.truth is not None
-
-
-def shown_classes(result: ImageResult, hidden: frozenset[int]) -> Array:
-    """Return whether the boxes of each class are drawn."""
-    return ~np.isin(np.arange(len(result.dataset.classes)), list(hidden))
-
-
-def paint_result(
-    painter: BoxPainter,
-    result: ImageResult,
-    layers: Layers,
-    hidden: frozenset[int],
-    unlabelled: Collection[int] = (),
-) -> None:
-    """Paint suppressed boxes faint, then the ground truth, the kept boxes and the labels.
-
-    The caller labels the candidates in `unlabelled`.
+    A kept box is bold, and the boxes that it suppressed are thin lines of the same colour.
+    With a `tint`, all of them have that colour.
     """
-    classes, outcome, truth = shown_classes(result, hidden), result.outcome, result.dataset.truth
-    kept = np.flatnonzero(classes[outcome.labels] & layers.kept)
-    objects = missed = np.zeros(0, int)
-    bold = outcome.boxes[kept]
-    if layers.truth and truth is not None and result.matches:
-        objects = np.flatnonzero(shown_objects(truth, classes))
-        missed = objects[result.matches.missed[objects]]
-        bold = np.concatenate([bold, truth.boxes[missed]])
-    bold = bold[painter.in_view(bold)]
-    crowded = len(bold) > _CROWDED
-    thin = crowded and bool(np.median(bold[:, 2] - bold[:, 0]) * painter.view.scale < _NARROW)
 
-    removed = _paint_removed(painter, result, layers, classes, crowded)
-    if truth is not None:
-        painter.mark(truth.shapes[objects[truth.ignored[objects]]], Look.REGION)
-        if not crowded:  # each TP already stands for its object
-            found = np.setdiff1d(objects[~truth.ignored[objects]], missed)
-            painter.mark(truth.shapes[found], Look.TRUTH)
-    colours, which = _paint_kept(painter, result, kept, layers, thin)
-    if truth is not None:
-        painter.mark(truth.shapes[missed], Look.FN, thin=thin)
-    if not layers.labels or len(bold) > _MOST_WITH_LABELS:
-        return
+    def __init__(
+        self, result: ImageResult, layers: Layers, hidden: frozenset[int], tint: str = ""
+    ) -> None:
+        self.result, self.layers, self._choices = result, layers, (hidden, tint)
+        outcome, truth, matches = result.outcome, result.dataset.truth, result.matches
+        self.classes = ~np.isin(np.arange(len(result.dataset.classes)), list(hidden))
+        """Whether the boxes of each class are drawn."""
+        self.kept = np.flatnonzero(self.classes[outcome.labels])
+        """Positions among the kept boxes, as are `own`, `false` and `ignored`."""
+        self.own = _NONE if result.unshared is None else self.kept[result.unshared[self.kept]]
+        """While comparing, the boxes that the other side lacks."""
+        self.false = self.ignored = self.objects = self.missed = self.regions = _NONE
+        if truth is not None and matches:
+            self.false = self.kept[matches.status[self.kept] == MatchStatus.FP]
+            self.ignored = self.kept[matches.status[self.kept] == MatchStatus.IGNORED]
+            self.objects = np.flatnonzero(self.classes[truth.labels] & ~truth.ignored)
+            self.missed = self.objects[matches.missed[self.objects]]
+            regions = np.flatnonzero(self.classes[truth.labels] & truth.ignored)
+            # A region that several classes share is drawn once.
+            self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
+        hues = CLASS_COLOURS if layers.by_class else PILE_COLOURS
+        self._palette: tuple[str, ...] = (LOW_SCORE, LOW_SCORE, SUBJECT, FALSE_POSITIVE, *hues)
+        if tint:
+            self._palette = (tint,) * len(self._palette)
+        self._of_kept = _FIRST_HUE + (
+            outcome.labels % len(hues) if layers.by_class else result.piles.hue
+        )
+        if layers.false:
+            self._of_kept[self.false] = _FALSE
 
-    names = result.dataset.classes.names
-    painter.keep_clear(bold if crowded else None)
-    for i in painter.worth_labelling(outcome.boxes[kept]):
-        if outcome.keep[kept[i]] in unlabelled:
-            continue
-        name, score = names[outcome.labels[kept[i]]], f"{outcome.scores[kept[i]]:.2f}"
-        painter.label(outcome.shapes[kept[i]], f"{name} {score}", colours[which[i]], short=score)
-    if truth is not None:
-        for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
-            text = f"missed {names[truth.labels[gt]]}"
-            painter.label(truth.shapes[gt], text, MISSED, short="")
-    for candidate in (i for i in removed.tolist() if i not in unlabelled):
-        painter.label(result.box_of(candidate), result.title_of(candidate), FAINT_LABEL)
-    painter.keep_clear(None)
+    def of(self, result: ImageResult) -> "Overlay":
+        """Return another result under the same choices."""
+        return self if result is self.result else Overlay(result, self.layers, *self._choices)
 
+    def is_own(self, selection: Selection) -> bool:
+        """Return whether a selection is a kept box that the other side lacks."""
+        rows = self.result.dataset.candidates.ids[self.result.outcome.keep[self.own]]
+        return selection.kind == "candidate" and selection.row in rows
 
-def _paint_removed(
-    painter: BoxPainter, result: ImageResult, layers: Layers, classes: Array, crowded: bool
-) -> Array:
-    """Paint the candidates that were not kept. Return them, if they are few enough to label."""
-    candidates, fates = result.dataset.candidates, _shown_fates(layers)
-    fates[Fate.KEPT] = False
-    palette = (SUPPRESSED,) if by_outcome(result, layers) else CLASS_COLOURS
-    if len(candidates) <= (_MOST_DOTTED if painter.large else FEW):
-        removed = np.flatnonzero(fates[result.outcome.fate] & classes[candidates.labels])
-        which = candidates.labels[removed] % len(palette)
-        pen = Look.REMOVED.value if painter.large else Look.CANDIDATE.value
-        boxes, style = candidates.shapes[removed], STYLES[pen.dashes]
-        painter.outline(boxes, palette, which, width=int(pen.width) + painter.large, style=style)
-        return removed if len(candidates) <= FEW else removed[:0]
-    if fates.any():
-        rgbas = np.empty((len(Fate), len(classes), 4), np.int32)
-        rgbas[:] = np.resize([rgba(colour, 2) for colour in palette], (len(classes), 4))
-        rgbas[Fate.LOW_SCORE] = rgba(LOW_SCORE, 1)
-        rgbas[~fates] = rgbas[:, ~classes] = 0
-        painter.qt.setOpacity(0.4 if crowded else 1)
-        fate = result.outcome.fate
-        painter.density(candidates.shapes, fate, candidates.labels, rgbas, recurring=True)
-        painter.qt.setOpacity(1)
-    return np.zeros(0, int)
+    @cached_property
+    def _fates(self) -> Array:
+        """Each candidate's fate, which is FILTERED if its class is not drawn."""
+        fate, labels = self.result.outcome.fate, self.result.dataset.candidates.labels
+        return fate if self.classes.all() else np.where(self.classes[labels], fate, Fate.FILTERED)
 
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How many boxes each of the layers has, whether or not it is on show."""
+        by_fate = np.bincount(self._fates, minlength=len(Fate))
+        return {
+            "kept": len(self.kept),
+            "suppressed": int(by_fate[_BY_NMS].sum()) + len(self.kept) * self.layers.before,
+            "low_score": int(by_fate[_BY_SCORE].sum()),
+            "false": len(self.false),
+            "missed": len(self.missed),
+            "truth": len(self.objects) + len(self.regions),
+        }
 
-def _paint_kept(
-    painter: BoxPainter, result: ImageResult, kept: Array, layers: Layers, thin: bool
-) -> tuple[list[str], Array]:
-    """Paint the kept boxes at these positions. Return a palette, and each one's place in it."""
-    boxes, labels = result.outcome.shapes[kept], result.outcome.labels[kept]
-    palette = [TRUE_POSITIVE] if by_outcome(result, layers) else [*CLASS_COLOURS]
-    which = labels % len(palette)
-    statuses = np.full(len(kept), MatchStatus.TP)
-    if result.matches and layers.truth:
-        statuses = result.matches.status[kept]
-    for status, look in _LOOKS.items():
-        own = statuses == status
-        if look is Look.TP:
-            painter.outline(
-                boxes[own], palette, which[own], width=1 if thin else int(look.value.width)
-            )
+    @cached_property
+    def _thin(self) -> Array:
+        """Each candidate's place in the palette if it is drawn as a thin line, or else _HIDDEN."""
+        layers, by_fate = self.layers, np.full(len(Fate), _HIDDEN, np.uint8)
+        by_fate[_BY_SCORE] = _LOW if layers.low_score else _HIDDEN
+        by_fate[_BY_NMS] = _PLAIN if layers.suppressed else _HIDDEN
+        by_fate[Fate.KEPT] = _PLAIN if layers.before else _HIDDEN
+        kinds: Array = by_fate.take(self._fates)
+        if layers.before:
+            return kinds
+        of_pile = np.append(self._of_kept, _PLAIN).astype(np.uint8)
+        return np.where(kinds == _PLAIN, of_pile.take(self.result.piles.pile), kinds)
+
+    def colour_of(self, candidate: int) -> str:
+        """Return the colour of a candidate's line, as it is once NMS has run."""
+        pile = self.result.piles.pile[candidate]
+        return self._palette[_LOW if pile < 0 else self._of_kept[pile]]
+
+    def paint(self, painter: BoxPainter, unlabelled: Collection[int] = ()) -> None:
+        """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`."""
+        layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
+        kept = self.kept if layers.kept else _NONE
+        missed = self.missed if layers.missed and not layers.before else _NONE
+        kept = kept[painter.in_view(outcome.boxes[kept])]
+        small = self._are_small(painter)
+        labelled = self._paint_thin(painter)
+        if layers.suppressed:
+            self._paint_stacks(painter, self.kept)
+        if truth is not None:
+            if layers.truth:
+                painter.mark(truth.shapes[self.regions], Look.REGION)
+                painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
+            painter.mark(truth.shapes[missed], Look.FN, small=small)
+        self.paint_kept(painter, kept)
+        if not layers.labels or len(kept) > _MOST_WITH_LABELS:
+            return
+        crowded = len(kept) > _CROWDED
+        self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
+        if truth is not None:
+            for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
+                name = self.result.dataset.classes.names[truth.labels[gt]]
+                text = "missed" if crowded and layers.suppressed else f"missed {name}"
+                painter.label(truth.shapes[gt], text, MISSED, "" if small else "missed")
+        for candidate in (i for i in labelled.tolist() if i not in unlabelled):
+            box = self.result.dataset.candidates.shapes[candidate]
+            painter.label(box, self.result.title_of(candidate), FAINT_LABEL)
+
+    def _paint_thin(self, painter: BoxPainter) -> Array:
+        """Paint the candidates that are not bold. Return them, if they are few enough to label."""
+        shapes, kinds = self.result.dataset.candidates.shapes, self._thin
+        if len(shapes) <= FEW:
+            shown = np.flatnonzero(kinds)
+            painter.outline(shapes[shown], self._palette, kinds[shown], width=1)
+            return shown
+        if self.layers.suppressed or self.layers.low_score:
+            sizes = self.result.piles.size  # deep piles at full strength would bury their winners
+            weight = 3 if sizes.sum() > _DEEP * len(sizes) and not self.layers.before else 6
+            rgbas = np.array([rgba(painter.shade(colour), weight) for colour in self._palette])
+            rgbas[_HIDDEN], rgbas[_LOW, 3] = 0, 1
+            painter.density(shapes, kinds, rgbas, recurring=True)
+        return _NONE
+
+    def _paint_stacks(self, painter: BoxPainter, kept: Array) -> None:
+        """Draw a stack under each of these kept boxes whose own line hides most of its pile."""
+        outcome, (pile, size, _) = self.result.outcome, self.result.piles
+        kept = kept[painter.in_view(outcome.boxes[kept])]
+        if len(kept) > _MOST_STACKS or painter.large:
+            return
+        members, distances = self._distances
+        hidden = members[distances * painter.view.scale < _HIDDEN_WITHIN]
+        cards = np.bincount(pile[hidden], minlength=len(size))[kept]
+        cards[2 * cards <= size[kept]] = 0
+        colours = np.full(len(kept), _PLAIN) if self.layers.before else self._of_kept[kept]
+        painter.stacks(outcome.shapes[kept], cards, self._palette, colours)
+
+    @cached_property
+    def _distances(self) -> tuple[Array, Array]:
+        """The suppressed candidates, and how far the sides of each lie from its winner's."""
+        outcome, pile = self.result.outcome, self.result.piles.pile
+        members = np.flatnonzero((pile >= 0) & (outcome.fate != Fate.KEPT))
+        own = self.result.dataset.candidates.boxes.take(members, axis=0)
+        return members, np.abs(own - outcome.boxes.take(pile[members], axis=0)) @ np.full(4, 0.25)
+
+    def _are_small(self, painter: BoxPainter) -> bool:
+        return self._usual_width * painter.view.scale < _NARROW
+
+    @cached_property
+    def _usual_width(self) -> float:
+        boxes = self.result.outcome.boxes[self.kept]
+        return float(np.median(boxes[:, 2] - boxes[:, 0])) if len(boxes) else np.inf
+
+    def paint_kept(self, painter: BoxPainter, kept: Array) -> None:
+        """Paint the kept boxes at these positions."""
+        shapes, small = self.result.outcome.shapes, self._are_small(painter)
+        ignored = np.isin(kept, self.ignored) & self.layers.truth
+        painter.mark(shapes[kept[ignored]], Look.IGNORED, small=small)
+        plain = kept[~ignored]
+        painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
+        painter.flag(shapes[kept[self._of_kept[kept] == _FALSE]], small=small)
+
+    def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
+        """Write each box's class and score where they fit, and how many boxes it suppressed."""
+        outcome, names = self.result.outcome, self.result.dataset.classes.names
+        for k in kept[painter.worth_labelling(outcome.boxes[kept])].tolist():
+            score, size = f"{outcome.scores[k]:.2f}", self.result.piles.size[k]
+            took = f"+{size:,}" if size and self.layers.suppressed else ""
+            text = f"{names[outcome.labels[k]]} {score}  {took}".rstrip()
+            colour = self._palette[self._of_kept[k]]
+            if crowded and self.layers.suppressed:
+                painter.label(outcome.shapes[k], took, colour)
+            elif not crowded or painter.in_view(outcome.boxes[[k]], _NARROW / 2)[0]:
+                painter.label(outcome.shapes[k], text, colour, short=took or score)
+
+    def paint_pile(self, painter: BoxPainter, candidate: int) -> None:
+        """Paint the boxes that a candidate suppressed, if it is kept."""
+        if len(members := self.pile_of(candidate)):
+            shapes = self.result.dataset.candidates.shapes[members]
+            painter.thin_outline(shapes, self.colour_of(candidate))
+            self._paint_stacks(painter, self.result.piles.pile[[candidate]])
+
+    def pile_of(self, candidate: int) -> Array:
+        """Return the candidates that a kept candidate suppressed. Any other has none."""
+        if (position := self.result.position_of(candidate)) is None:
+            return _NONE
+        members = np.flatnonzero(self.result.piles.pile == position)
+        others: Array = members[members != candidate]
+        return others
+
+    def paint_one(self, painter: BoxPainter, candidate: int) -> None:
+        """Paint one candidate in its own look, whether or not its layer is on show."""
+        if (position := self.result.position_of(candidate)) is None:
+            painter.outline(self.result.box_of(candidate), self.colour_of(candidate), width=1)
         else:
-            painter.mark(boxes[own], look, thin=thin)
-            which[own] = len(palette)
-            palette.append(look.value.colour)
-    return palette, which
+            self.paint_kept(painter, np.array([position]))
 
+    def selections_at(self, point: QPointF, reach: float) -> list[Selection]:
+        """Return the visible boxes at an image point, the one most likely meant first.
 
-def selections_at(
-    point: QPointF, reach: float, result: ImageResult, layers: Layers, hidden: frozenset[int]
-) -> list[Selection]:
-    """Return the visible boxes at an image point, the one most likely meant first.
+        A bold box comes before a thin one, unless the point is on the thin one's edge, within
+        `reach`, and the thin ones are few. Among bold boxes an edge comes before an inside and
+        then the smallest first, and among thin ones the best.
+        """
+        outcome, dataset, layers = self.result.outcome, self.result.dataset, self.layers
+        candidates, truth = dataset.candidates, dataset.truth
+        ranked: list[tuple[bool, int, float, Selection]] = []
 
-    An edge within `reach` comes before an inside, and a bold box before a faint one. Among bold
-    boxes the smallest comes first, and among faint ones the best.
-    """
-    classes, fates = shown_classes(result, hidden), _shown_fates(layers)
-    outcome, candidates, truth = result.outcome, result.dataset.candidates, result.dataset.truth
-    ranked: list[tuple[bool, int, float, Selection]] = []
+        def add(kind: str, boxes: Array, rows: Array, tier: int, *, edges: bool = True) -> None:
+            inside = depth(boxes, point, reach)
+            under = np.flatnonzero(inside >= -reach)
+            for i in under[np.argsort(inside[under] > reach, kind="stable")][:_DEEPEST].tolist():
+                on_edge, order = edges and inside[i] <= reach, i if tier else area_of(boxes[i])
+                ranked.append((not on_edge, tier, order, Selection(kind, int(rows[i]))))
 
-    def add(boxes: Array, shown: Array, rows: Array | None, tier: int) -> None:
-        inside = depth(boxes, point, reach)
-        under = np.flatnonzero(shown & (inside >= -reach))
-        under = under[np.argsort(inside[under] > reach, kind="stable")][:_DEEPEST]
-        for i in under.tolist():
-            area = area_of(boxes[i])
-            kind, row = ("object", i) if rows is None else ("candidate", int(rows[i]))
-            ranked.append(
-                (bool(inside[i] > reach), tier, i if tier else area, Selection(kind, row))
-            )
-
-    if layers.kept:
-        add(outcome.shapes, classes[outcome.labels], candidates.ids[outcome.keep], 0)
-    removed = fates[outcome.fate] & (outcome.fate != Fate.KEPT)
-    add(candidates.shapes, removed & classes[candidates.labels], candidates.ids, 1)
-    if layers.truth and truth is not None and result.matches:
-        objects = shown_objects(truth, classes)
-        add(truth.shapes, objects & result.matches.missed, None, 0)
-        add(truth.shapes, objects & ~result.matches.missed, None, 2)
-    return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]
-
-
-def paint_side(
-    painter: BoxPainter, both: ImageResult, layers: Layers, hidden: frozenset[int], name: str
-) -> None:
-    """Paint A or B, with a glow around the boxes that only it keeps."""
-    assert both.baseline is not None
-    result, other = (both.baseline, both) if name == "A" else (both, both.baseline)
-    colour = _SIDES[name]
-    only_here = result.differs_from(other) & shown_classes(result, hidden)[result.outcome.labels]
-    boxes = result.outcome.shapes[only_here & layers.kept]
-    name_side(painter, both, name)  # keeps labels away; the caller paints it again, on top
-    painter.fill(boxes, colour, 0.3)
-    painter.outline(boxes, SUBJECT, width=7)  # B's blue would pass for a TP
-    paint_result(painter, result, layers, hidden)
-    for box in boxes[painter.worth_labelling(boxes)]:
-        painter.label(box, f"only {name}", colour, short=name, centred=True)
-
-
-def name_side(painter: BoxPainter, both: ImageResult, name: str) -> None:
-    """Write A or B, and its settings, in the corner of the view."""
-    result = both.baseline if both.baseline and name == "A" else both
-    model = ""
-    if both.baseline and both.baseline.dataset is not both.dataset:
-        model = model_names(both.baseline.dataset, both.dataset)[name == "B"] + " · "
-    painter.heading(f"{name}   {model}{describe_method(result.settings)}", _SIDES[name])
-
-
-_MOST_OVERLAPS_NAMED = 3
-
-
-def paint_step(painter: BoxPainter, step_view: StepView) -> None:
-    """Paint the queue, the pick and the boxes kept so far on the image."""
-    candidates, step, phase = step_view.dataset.candidates, step_view.step, step_view.phase
-    if step is None:
-        return
-    if step_view.finished:
-        _paint_kept_so_far(painter, step_view, step_view.outcome.keep, step_view.outcome.shapes)
-        return
-    waiting = step_view.waiting
-    queue = step.queue[waiting]
-    scores = (step.after if phase >= Phase.REMOVE else step.scores)[waiting]
-    which = candidates.labels[queue] % len(CLASS_COLOURS)
-    if len(step.queue) <= FEW:
-        painter.outline(candidates.shapes[queue], CLASS_COLOURS, which, width=1)
-    else:
-        rgbas = np.array([[rgba(colour, 4) for colour in CLASS_COLOURS]])
-        painter.density(candidates.shapes[queue], np.zeros(len(queue)), which, rgbas)
-    kept = step.kept if phase == Phase.REPEAT else step.kept[:-1]
-    if Phase.PICK <= phase <= Phase.REMOVE:
-        _paint_pick(painter, step_view, step)
-    _paint_kept_so_far(painter, step_view, kept, candidates.shapes[kept])
-    for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= FEW else ():
-        painter.label(candidates.shapes[candidate], f"{score:.2f}", FAINT_LABEL)
-
-
-def _paint_kept_so_far(painter: BoxPainter, step_view: StepView, kept: Array, boxes: Array) -> None:
-    scores = step_view.outcome.scores
-    labels = step_view.dataset.candidates.labels[kept]
-    painter.outline(boxes, CLASS_COLOURS, labels % len(CLASS_COLOURS))
-    for i in painter.worth_labelling(boxes[: len(scores)]):
-        name, score = step_view.dataset.classes.names[labels[i]], f"{scores[i]:.2f}"
-        painter.label(boxes[i], f"{name} {score}", class_colour(labels[i]), short=score)
-
-
-def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
-    boxes = step_view.dataset.candidates.shapes[step.queue]
-    pick = step_view.dataset.candidates.shapes[step.pick]
-    touching = np.flatnonzero(step.overlaps > 0)
-    if step_view.phase == Phase.MEASURE:
-        painter.thin_outline(boxes[touching], SHARED)
-    elif step_view.phase == Phase.REMOVE:
-        painter.thin_outline(boxes[(step.after < step.scores) & ~step.removes], SHARED)
-        painter.thin_outline(boxes[step.removes], FALSE_POSITIVE)
-    painter.fill(pick, SUBJECT, 0.15)
-    painter.mark(pick[None], Look.PICK)
-    painter.label(pick, f"pick {step.scores[0]:.2f}", SUBJECT)
-    for i in touching[:_MOST_OVERLAPS_NAMED].tolist() if step_view.phase != Phase.PICK else []:
-        text = f"{step_view.settings.overlap_name} {step.overlaps[i]:.2f}"
-        if step_view.phase == Phase.REMOVE and step.after[i] < step.scores[i]:
-            text = f"{step.scores[i]:.2f} → {step.after[i]:.2f}"
-        removes = step_view.phase == Phase.REMOVE and step.removes[i]
-        colour = FALSE_POSITIVE if removes else SHARED
-        painter.label(shared_box(pick, boxes[i]), text, colour, centred=True)
+        if layers.kept:
+            add("candidate", outcome.shapes[self.kept], candidates.ids[outcome.keep[self.kept]], 0)
+        thin = np.flatnonzero(self._thin)
+        add("candidate", candidates.shapes[thin], candidates.ids[thin], 1, edges=len(thin) <= FEW)
+        if truth is not None:
+            missed = self.missed if layers.missed else _NONE
+            add("object", truth.shapes[missed], missed, 0)
+            rest = np.setdiff1d([*self.objects, *self.regions], missed).astype(int)
+            add("object", truth.shapes[rest], rest, 2, edges=layers.truth)
+        return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]

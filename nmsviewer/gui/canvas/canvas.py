@@ -1,22 +1,18 @@
 """The widget that shows the image and its boxes, and the pair of them that compares A with B."""
 
 from dataclasses import replace
+from functools import lru_cache
 from weakref import WeakSet
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from nmsviewer.gui.canvas.boxes import (
-    hidden_classes,
-    name_side,
-    paint_result,
-    paint_side,
-    paint_step,
-    selections_at,
-)
+from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.canvas.editor import SceneEditor
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
+from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference, paint_side
+from nmsviewer.gui.canvas.steps import paint_step
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
@@ -29,10 +25,11 @@ from nmsviewer.io.scenes import SHOW_PAIRS
 from nmsviewer.model import Dataset
 from nmsviewer.model.scene import Scene, hulls_of
 from nmsviewer.present.figure import Rect
-from nmsviewer.present.looks import THEMES, Look
+from nmsviewer.present.looks import SIDE_COLOURS, THEMES, Look
 
 _REACH = 3
 _LESSON_MARGIN = 30
+_LIT_MS = 900
 _PAN_KEYS = {
     Qt.Key.Key_Left: QPointF(40, 0),
     Qt.Key.Key_Right: QPointF(-40, 0),
@@ -57,13 +54,17 @@ class Canvas(QWidget):
         self._result: ImageResult | None = None
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
         self._rendered: tuple[object, QImage] = (None, QImage())
-        self._density = Density()
+        self._density, self._overlay = Density(), lru_cache(maxsize=2)(Overlay)
+        self._before: ImageResult | None = None
+        """For a moment after the settings have changed, the result from before that."""
+        self._lit = QTimer(self, singleShot=True, interval=_LIT_MS)
+        self._lit.timeout.connect(self._stop_lighting)
         self._pressed_at: QPointF | None = None
         self._panning = False
         viewport.changed.connect(self.update)
         state.watch(self._follow_scene, "current")
         state.watch(self._follow_result, "result", "background", "current")
-        looks = ("layers", "hidden", "explanation", "selected", "theme", "scene")
+        looks = ("layers", "hidden", "explanation", "selected", "theme", "scene", "side")
         state.watch(lambda _: self.update(), "class_filter", "presenting", STEP_VIEW, *looks)
 
     @property
@@ -88,24 +89,54 @@ class Canvas(QWidget):
         """Keep the newest result of the image on show, since pixels and results arrive apart."""
         results = [] if now.result is None else [now.result, self._result]
         fitting = [result for result in results if result and self._is_on_show(result.dataset)]
-        self._result = fitting[0] if fitting else None
+        old, new = self._result, fitting[0] if fitting else None
+        self._result = new
+        if not (old and new and old.dataset is new.dataset):
+            self._before = None
+        elif old.settings != new.settings:
+            self._before = old
+            self._lit.start()
         self.update()
 
-    def paintEvent(self, event: QEvent) -> None:
-        with QPainter(self) as painter:
-            self.paint(painter, self.devicePixelRatioF())
+    def _stop_lighting(self) -> None:
+        self._before = None
+        self.update()
 
-    def paint(self, qt: QPainter, ratio: float) -> None:
-        """Paint the whole canvas, at `ratio` device pixels to the point."""
+    @property
+    def _side(self) -> str:
+        """What this canvas shows of a comparison: "A", "B" or their "difference"."""
+        side = self._state.now.side
+        return "A" if self._is_baseline else "B" if side == "apart" else side
+
+    def _overlays(self, result: ImageResult) -> dict[str, Overlay]:
+        """Return the sides on this canvas, by their letters. A result that stands alone is B."""
+        now, side = self._state.now, self._side if result.baseline else "B"
+        results = {"A": result.baseline or result, "B": result}
+        if side != "difference":
+            return {side: self._overlay(results[side], now.layers, now.hidden)}
+        layers = replace(now.layers, kept=True, suppressed=False, low_score=False, missed=False)
+        return {k: self._overlay(results[k], layers, now.hidden, SIDE_COLOURS[k]) for k in results}
+
+    def paintEvent(self, event: QEvent) -> None:
+        zoom = self._state.now.magnification
+        with QPainter(self) as qt:
+            qt.scale(zoom, zoom)
+            self.paint(qt, self.view.shrunk(zoom), self.devicePixelRatioF() * zoom, self._before)
+
+    def paint(
+        self, qt: QPainter, view: Projection, ratio: float, before: ImageResult | None = None
+    ) -> None:
+        """Paint a view of the canvas, at `ratio` device pixels to the point.
+
+        What has changed since the result `before` is lit up.
+        """
         now = self._state.now
         if now.background is None:
-            qt.fillRect(self.rect(), now.theme.canvas)
+            qt.fillRect(0, 0, view.width, view.height, now.theme.canvas)
             return
-        qt.scale(now.magnification, now.magnification)
-        view, ratio = self.view.shrunk(now.magnification), ratio * now.magnification
-        key = (now.background, view, ratio, now.theme, now.layers.dimmed)
+        key = (now.background, view, ratio, now.theme, now.layers.dimming)
         if key != self._rendered[0]:
-            self._rendered = key, now.background.render(view, ratio, now.theme, now.layers.dimmed)
+            self._rendered = key, now.background.render(view, ratio, now.theme, now.layers.dimming)
         qt.drawImage(0, 0, self._rendered[1])
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
@@ -114,64 +145,64 @@ class Canvas(QWidget):
         if (step_view := now[STEP_VIEW]) and not self._is_baseline:
             if self._is_on_show(step_view.dataset):
                 paint_step(painter, step_view)
-        elif self._result:
-            self._paint_boxes(painter, self._result, now)
+        elif result := self._result:
+            if before and (of_b := self._overlays(result).get("B")):
+                paint_change(painter, before, of_b)
+            self._paint_boxes(painter, result, now)
         if now.background.problem:
             painter.heading(now.background.problem, THEMES["light"].warning)
 
-    def _explanation(self, result: ImageResult) -> BoxExplanation | None:
-        """Return the explanation of this side and image, or of an earlier edit of the scene."""
-        explanation = self._state.now.explanation
-        if explanation is None or explanation.selection.on_baseline != self._is_baseline:
+    def _explained(self, overlays: dict[str, Overlay]) -> tuple[BoxExplanation, Overlay] | None:
+        """Return the explanation and its boxes, if it is of this image or an edit of the scene."""
+        if (about := self._state.now.explanation) is None:
             return None
-        dataset, side = (
-            explanation.result.dataset,
-            (self._is_baseline and result.baseline) or result,
-        )
-        return explanation if dataset is side.dataset or dataset in self._edits_of_scene else None
+        overlay = overlays.get("A" if about.selection.on_baseline else "B")
+        dataset = about.result.dataset
+        if overlay and (dataset is overlay.result.dataset or dataset in self._edits_of_scene):
+            return about, overlay.of(about.result)
+        return None
 
     def _paint_boxes(self, painter: BoxPainter, result: ImageResult, now: Snapshot) -> None:
-        explanation = self._explanation(result)
-        held = now.selected is not None or now.track is not None
-        evidence = explanation and evidence_for(explanation, closest_call=held or bool(now.scene))
-        alone = evidence and held and (result.baseline or not now.scene)
-        layers = replace(now.layers, labels=False) if alone else now.layers
-        lit = (evidence.explanation.subject, evidence.other) if evidence else ()
-        side = "A" if self._is_baseline else "B"
-        if layers.tiles and (tiles := result.dataset.images[0].tiles) is not None:
+        overlays, evidence = self._overlays(result), None
+        if explained := self._explained(overlays):
+            held = now.selected is not None or now.track is not None
+            evidence = evidence_for(explained[0], closest_call=held or bool(now.scene))
+        if now.layers.tiles and (tiles := result.dataset.images[0].tiles) is not None:
             painter.mark(tiles, Look.TILE)
-        if result.baseline:
-            paint_side(painter, result, layers, hidden_classes(now), side)
+        if len(overlays) > 1:
+            paint_difference(painter, *overlays.values())
+        elif result.baseline:
+            paint_side(painter, overlays[self._side], self._side)
         else:
-            paint_result(painter, result, layers, hidden_classes(now), lit)
+            lit = (evidence.explanation.subject, evidence.other) if evidence else ()
+            overlays["B"].paint(painter, unlabelled=lit)
         pair = evidence.pair if evidence else None
-        if evidence and now.background:
-            bare = self._rendered[1] if held else None
-            paint_evidence(painter, evidence, now.background, bare)
+        if evidence and explained:
+            on_image = now.background and now.background.info  # a scene has room for all its boxes
+            paint_evidence(painter, evidence, explained[1], self._rendered[1] if on_image else None)
         if self._edits():
             paired = pair.image.candidates.ids[evidence.other] if evidence and pair else -1
             self._editor.paint(painter, int(paired))
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme)
-        if result.baseline:
-            name_side(painter, result, side)
+        if result.baseline and len(overlays) == 1:
+            painter.heading(describe_side(result, self._side), SIDE_COLOURS[self._side])
 
     def _selections_at(self, position: QPointF) -> list[Selection]:
         now, view = self._state.now, self.view
-        result = self._result.baseline if self._result and self._is_baseline else self._result
-        current = now.baseline_current if self._is_baseline else now.current
-        if result is None or result.dataset is not current or now.stepping:
+        if self._result is None or self._result.dataset is not now.current or now.stepping:
             return []
-        under = selections_at(
-            view.to_image(position), _REACH / view.scale, result, now.layers, hidden_classes(now)
-        )
+        overlays, own, rest = self._overlays(self._result), [], []
+        for side, overlay in reversed(overlays.items()):
+            found = overlay.selections_at(view.to_image(position), _REACH / view.scale)
+            for selection in (replace(one, on_baseline=side == "A") for one in found):
+                if len(overlays) > 1 and overlay.is_own(selection):
+                    own.append(selection)
+                elif len(overlays) == 1 or side == "B":
+                    rest.append(selection)
         if now.draws == "object":
-            under.sort(key=lambda selection: selection.kind != "object")
-        return (
-            [replace(selection, on_baseline=True) for selection in under]
-            if self._is_baseline
-            else under
-        )
+            rest.sort(key=lambda selection: selection.kind != "object")
+        return own + rest
 
     def _edits(self) -> bool:
         now = self._state.now
@@ -230,21 +261,24 @@ class Canvas(QWidget):
 
 
 class CanvasPair(QWidget):
-    """The canvas and, while comparing, a second one for A that shares its zoom."""
+    """The canvas and, to compare side by side, a second one for A that shares its zoom."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
         self.viewport = Viewport(self)
         self.canvas = Canvas(state, self.viewport)
-        baseline = Canvas(state, self.viewport, is_baseline=True)
-        self._layout = ui.row((baseline, 1), (self.canvas, 1), spacing=2)
+        self.baseline = Canvas(state, self.viewport, is_baseline=True)
+        self._layout = ui.row((self.baseline, 1), (self.canvas, 1), spacing=2)
         self.setLayout(self._layout)
         self._shown: object = None
         self._revealed: Reveal | None = None
-        state.watch(lambda now: baseline.setVisible(now.baseline is not None), "baseline")
+        state.watch(self._show_sides, "baseline", "side")
         state.watch(lambda now: None if now.stepping else self.canvas.setFocus(), "stepping")
         state.watch(self._fit_or_reveal, "background", "reveal")
         state.watch(self._keep_track_in_view, "background")
+
+    def _show_sides(self, now: Snapshot) -> None:
+        self.baseline.setVisible(now.baseline is not None and now.side == "apart")
 
     def resizeEvent(self, event: QEvent) -> None:
         self._arrange()

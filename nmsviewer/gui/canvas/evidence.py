@@ -7,10 +7,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from nmsviewer.evaluation import MatchStatus
+from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.shapes import shared_box, shared_polygon
-from nmsviewer.gui.render.viewport import Background
 from nmsviewer.gui.state.results import BoxExplanation
 from nmsviewer.model import Array
 from nmsviewer.model.geometry import box_area
@@ -22,8 +22,8 @@ from nmsviewer.present.looks import (
     MISSED,
     SHARED,
     SUBJECT,
-    SUPPRESSOR,
     TRUTH,
+    UNION,
     Look,
     Pen,
     Theme,
@@ -80,30 +80,40 @@ def evidence_for(explanation: BoxExplanation, *, closest_call: bool) -> Evidence
 
 
 def paint_evidence(
-    painter: BoxPainter, evidence: Evidence, background: Background, bare: QImage | None
+    painter: BoxPainter, evidence: Evidence, overlay: Overlay, bare: QImage | None
 ) -> None:
-    """Light up the evidence. Given the `bare` image, erase the other boxes inside it."""
+    """Draw the evidence, each box in its own look, and a kept box with its pile.
+
+    Given the `bare` image, first dim the rest, and erase the other boxes from behind the evidence.
+    """
     explanation, gt, pair = evidence.explanation, evidence.object, evidence.pair
-    result, truth = explanation.result, explanation.result.dataset.truth
-    roles = (explanation.subject, SUBJECT, ""), (evidence.other, SUPPRESSOR, evidence.role)
-    boxes = [
-        (result.box_of(i), colour, role + result.title_of(i)) for i, colour, role in roles if i >= 0
-    ]
+    result, truth, subject = (
+        explanation.result,
+        explanation.result.dataset.truth,
+        explanation.subject,
+    )
+    roles = {i: role for i, role in ((subject, ""), (evidence.other, evidence.role)) if i >= 0}
     objects = truth.shapes[[gt]] if truth is not None and gt >= 0 else np.zeros((0, 4))
     missed = gt >= 0 and result.matches is not None and bool(result.matches.missed[gt])
-    if background.info is not None:  # a scene has room for all its boxes
-        lit = [*(box for box, *_ in boxes), *objects]
-        painter.spotlight(lit, 0.3 if bare is None else 0.5, bare)
-        if pair is None and not evidence.is_error:
-            painter.thin_outline(result.dataset.candidates.shapes[explanation.suppressed], SHARED)
+    pile = result.dataset.candidates.shapes[overlay.pile_of(subject)]
+    if bare is not None:
+        around_pile = [np.array(Rect.around(pile))] if len(pile) else []
+        painter.spotlight([*map(result.box_of, roles), *objects, *around_pile], bare)
+        overlay.paint_pile(painter, subject)
     if pair:
         _paint_terms(painter, pair, result.box_of(pair.pick))
-    for box, colour, _ in reversed(boxes):
-        painter.outline(box, colour)
-    painter.mark(objects, Look.FN if missed else Look.TRUTH)
+    if evidence.is_error or overlay.layers.truth or explanation.selection.kind == "object":
+        painter.mark(objects, Look.FN if missed else Look.TRUTH)
+    for candidate in reversed(roles):
+        overlay.paint_one(painter, candidate)
 
-    for box, colour, text in boxes:
-        painter.label(box, text, colour)
+    for candidate, role in roles.items():
+        text, colour = role + result.title_of(candidate), overlay.colour_of(candidate)
+        if result.position_of(candidate) is None:
+            colour = FAINT_LABEL
+        elif candidate == subject and len(pile):
+            text = f"{text}  +{len(pile):,}"
+        painter.label(result.box_of(candidate), text, colour)
     if truth is not None and gt >= 0 and (evidence.is_error or truth.ignored[gt]):
         kind = "missed" if missed else "ignore region:" if truth.ignored[gt] else "ground truth:"
         text = f"{kind} {result.dataset.classes.names[truth.labels[gt]]}"
@@ -141,7 +151,7 @@ def _paint_terms(painter: BoxPainter, pair: Pair, pick_as_drawn: Array) -> None:
     rest = [*place(pair.divisors)]  # where two polygons overlap, there is a hole
     if pair.settings.overlap == "ios":
         rest.append(shared)
-    figure.shape(*rest, fill=painter.shade(SUPPRESSOR), opacity=opacity)
+    figure.shape(*rest, fill=painter.shade(UNION), opacity=opacity)
     opacity += 0.1 if painter.large or pair.is_rotated else 0
     figure.shape(shared, fill=painter.shade(SHARED), opacity=opacity)
     if pair.beta:
@@ -158,7 +168,7 @@ def _paint_terms(painter: BoxPainter, pair: Pair, pick_as_drawn: Array) -> None:
         if not pair.is_rotated:  # their hulls were compared
             painter.outline(pair.boxes, SUBJECT, width=1, style=dotted)
     elif not np.array_equal(pair.boxes[0], pick_as_drawn):  # fusion has moved it since
-        painter.outline(pair.boxes[0], SUPPRESSOR, width=1)
+        painter.outline(pair.boxes[0], SUBJECT, width=1, style=dotted)
 
 
 def _ellipses(pair: Pair) -> list[Array]:
@@ -193,7 +203,7 @@ def _label_terms(painter: BoxPainter, pair: Pair) -> None:
         write(of_shared, SHARED, inner.centre[0], inner.bottom - inner.height / 4, inner.width)
     below = whole.bottom + min(around.height, 14 / painter.view.scale)
     of_whole = f"{pair.whole_name} {format_size(pair.whole)}"
-    write(of_whole, SUPPRESSOR, whole.centre[0], below, whole.width)
+    write(of_whole, UNION, whole.centre[0], below, whole.width)
 
 
 def paint_formulas(painter: BoxPainter, pair: Pair, theme: Theme) -> None:

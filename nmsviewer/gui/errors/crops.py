@@ -21,7 +21,7 @@ from nmsviewer.io.common.images import read_reduced
 from nmsviewer.model import ImageInfo, InputError
 from nmsviewer.present.crops import cut_region, kept_within, region_around
 from nmsviewer.present.figure import Figure, Rect, polygon
-from nmsviewer.present.looks import BLANK, DASHED, HALO_OPACITY, SOLID, Pen
+from nmsviewer.present.looks import BLANK, HALO_OPACITY, Look
 
 _LEAST_SIDE = 28
 """Fewer pixels than this show nothing that can be recognised."""
@@ -121,7 +121,7 @@ _SHADE = 0.3
 def draw_crop(
     painter: QPainter, place: QRectF, outlines: Sequence[Outline], crop: Crop | None
 ) -> None:
-    """Draw a crop and its boxes, the first bold. Without a crop, draw the place for one."""
+    """Draw a crop and its boxes, the first on top. Without a crop, draw the place for one."""
     rounded = QPainterPath()
     rounded.addRoundedRect(place, _RADIUS, _RADIUS)
     painter.save()
@@ -147,15 +147,15 @@ def draw_crop(
             else polygon_of(polygon(Rect.around(corners)))
         )
         painter.fillPath(rounded - path_of(lit), faded("black", _SHADE))
-    for index, outline in reversed(list(enumerate(outlines))):
-        draw_box(painter, boxes[index], outline, 1.3 if index else 2)
+    for box, outline in reversed([*zip(boxes, outlines, strict=True)]):
+        draw_box(painter, box, outline.look)
     painter.restore()
 
 
-def draw_box(painter: QPainter, box: QPolygonF, look: Outline, width: float) -> None:
-    """Draw an outline that shows on any ground: dashed for ground truth, solid for a detection."""
+def draw_box(painter: QPainter, box: QPolygonF, look: Look) -> None:
+    """Draw an outline that shows on any ground."""
     figure, corners = Figure(), [(point.x(), point.y()) for point in box.toList()]
-    figure.box_on_photo(corners, Pen(look.colour, width, DASHED if look.is_object else SOLID))
+    figure.box_on_photo(corners, look.value._replace(width=0.6 + 0.6 * look.value.width))
     paint_figure(painter, figure)
 
 

@@ -1,6 +1,7 @@
 """The selected item, large: its boxes, why it is there, and what would help."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
@@ -32,7 +33,9 @@ def _explain(now: Snapshot) -> str:
     item, findings = now[SELECTED], now[FINDINGS]
     assert item and findings
     run = findings.run.image(item.image)
-    result = ImageResult(run, matches=None if run.dataset.truth is None else run.matches)
+    result = replace(
+        ImageResult.of(run), matches=None if run.dataset.truth is None else run.matches
+    )
     text = explanation.text if (explanation := explain(result, item.selection)) else ""
     if item.change == Shift.GAINED:
         return f"A misses it ({item.cause.title}). B: {text}"
@@ -113,7 +116,7 @@ class _Picture(QWidget):
     def _draw_key(self, painter: QPainter, y: float, outline: Outline) -> None:
         swatch = QRectF(0, y, 26, self._line - 3)
         painter.fillRect(swatch, QColor(BLANK))
-        draw_box(painter, QPolygonF(swatch.adjusted(3, 3, -3, -3)), outline, 2)
+        draw_box(painter, QPolygonF(swatch.adjusted(3, 3, -3, -3)), outline.look)
         painter.setPen(QColor(self._state.now.theme.text))
         room = QRectF(34, y, self.width() - 34, swatch.height())
         elide = self.fontMetrics().elidedText

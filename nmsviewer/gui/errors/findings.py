@@ -16,12 +16,10 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.model import (
     InputError,
 )
-from nmsviewer.present.looks import CLASS_COLOURS, FALSE_POSITIVE, MISSED, TRUE_POSITIVE
+from nmsviewer.present.looks import Look
 
-MISS = ItemKind("Missed", "Missed", MISSED, "Candidate", is_object=True)
-FP = ItemKind(
-    "False positives", "False positive", FALSE_POSITIVE, "Ground truth", other_is_object=True
-)
+MISS = ItemKind("Missed", "Missed", Look.FN, "Candidate", is_object=True)
+FP = ItemKind("False positives", "False positive", Look.FP, "Ground truth", other_look=Look.TRUTH)
 _TITLES = {
     "suppressed": "lost to NMS",
     "taken": "neighbour's box",
@@ -33,19 +31,20 @@ ERROR_CAUSES = tuple(
     for name, meaning in causes.items()
 )
 
-KEPT = ItemKind("Kept boxes", "Kept", TRUE_POSITIVE, "", on_request=True)
-_PAIR = ItemKind("Near the NMS IoU", "Close call", CLASS_COLOURS[5], "Better box")
-_SCORE = ItemKind("Near the score", "Close call", CLASS_COLOURS[1], "")
+KEPT = ItemKind("Kept boxes", "Kept", Look.KEPT, "", on_request=True)
+_PAIR = ItemKind("Near the NMS IoU", "Close call", Look.KEPT, "Better box", other_look=Look.KEPT)
+_SCORE = ItemKind("Near the score", "Close call", Look.KEPT, "")
 _CLOSE_TITLES = {
-    "above_iou": (_PAIR, "just suppressed"),
-    "below_iou": (_PAIR, "just spared"),
-    "above_score": (_SCORE, "just high enough"),
-    "below_score": (_SCORE, "just too low"),
+    "above_iou": (_PAIR, "just suppressed", Look.SUPPRESSED),
+    "below_iou": (_PAIR, "just spared", None),
+    "above_score": (_SCORE, "just high enough", None),
+    "below_score": (_SCORE, "just too low", Look.LOW),
 }
 CLOSE_CAUSES = (
     *(
-        Category(_CLOSE_TITLES[name][0], name, _CLOSE_TITLES[name][1], text)
+        Category(kind, name, title, text, look)
         for name, text in CLOSE_CALLS.items()
+        for kind, title, look in [_CLOSE_TITLES[name]]
     ),
     Category(KEPT, "kept", "kept", "Kept"),
 )

@@ -208,7 +208,7 @@ class Gallery(QListView):
         crop, ratio = self.crops.get(self._request(item)), self.devicePixelRatioF()
         pixels = crop.pixels.cacheKey() if crop and crop.pixels else crop is None
         key = str(
-            (pixels, side, ratio, item.bounds, [(o.corners.tolist(), o.colour) for o in outlines])
+            (pixels, side, ratio, item.bounds, [(o.corners.tolist(), o.look) for o in outlines])
         )
         if not QPixmapCache.find(key, pixmap := QPixmap()):
             pixmap = QPixmap(QSize(side, side) * ratio)

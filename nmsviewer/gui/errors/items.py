@@ -16,7 +16,7 @@ from nmsviewer.model.dataset import Mark
 from nmsviewer.model.geometry import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
 from nmsviewer.present.figure import Rect
-from nmsviewer.present.looks import SUPPRESSOR, TRUTH
+from nmsviewer.present.looks import Look
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class ItemKind:
 
     title: str
     singular: str
-    colour: str
+    look: Look
     other: str
     """What to call the other box concerned."""
     is_object: bool = False
     """The item's box is ground truth, not a candidate."""
-    other_is_object: bool = False
+    other_look: Look = Look.CANDIDATE
     on_request: bool = False
     """Whether items of this kind are shown only when the filter names it."""
 
@@ -43,6 +43,8 @@ class Category:
     name: str
     title: str
     meaning: str
+    look: Look | None = None
+    """In place of the kind's."""
 
 
 class Shift(IntEnum):
@@ -148,8 +150,7 @@ class Outline(NamedTuple):
     """One of the boxes that are drawn on a crop."""
 
     corners: Array
-    colour: str
-    is_object: bool
+    look: Look
     title: str
 
 
@@ -230,13 +231,14 @@ class Item:
         kind, cell = self.kind, self.cell
         visible = "" if math.isnan(cell.visibility) else f", {cell.visibility:.0%} visible"
         title = f"{kind.singular}: {self.title}{visible if kind.is_object else ''}"
-        outlines = [Outline(cell.corners, kind.colour, kind.is_object, title)]
+        outlines = [Outline(cell.corners, self.cause.look or kind.look, title)]
         if self.other_name is not None:
             more = f" {format_number(float(cell.score))}" if kind.is_object else visible
             title = f"{kind.other}: {self.other_name}{more}"
-            outlines.append(Outline(cell.other_corners, TRUTH, kind.other_is_object, title))
-        neighbour = Outline(cell.neighbour, TRUTH, True, "Its neighbour")
-        suppressor = Outline(cell.suppressor, SUPPRESSOR, False, "The box that suppressed it")
+            look = Look.SUPPRESSED if self.cause.name == "suppressed" else kind.other_look
+            outlines.append(Outline(cell.other_corners, look, title))
+        neighbour = Outline(cell.neighbour, Look.TRUTH, "Its neighbour")
+        suppressor = Outline(cell.suppressor, Look.KEPT, "The box that suppressed it")
         return outlines + [one for one in (neighbour, suppressor) if np.isfinite(one.corners).all()]
 
     @property
@@ -250,7 +252,7 @@ class Item:
         own, other = map(tuple, boxes.round(4).tolist())
         if self.kind.is_object:
             return Mark(image, "wrong_label", self.name, own)
-        if not self.kind.other_is_object:
+        if self.kind.other_look is not Look.TRUTH:
             return None
         if self.cause.name in ("wrong_class", "cross_class_duplicate") and self.other_name:
             return Mark(image, "wrong_label", self.other_name, other)

@@ -23,7 +23,6 @@ from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import METHODS, Array, Boxes
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import pluralize
-from nmsviewer.present.looks import class_colour
 from nmsviewer.present.sentences import setting_title
 from nmsviewer.present.tables import format_cell
 
@@ -147,7 +146,7 @@ class ClassesPage(FindingsPage):
         images = np.bincount(cells % max(classes, 1), minlength=classes)
         scores = np.bincount(outcome.labels, outcome.scores, classes) / np.where(kept, kept, np.nan)
         self._table.fill(
-            ViewColumn("Class", np.array(dataset.classes.names, object), colour=class_colour),
+            ViewColumn("Class", np.array(dataset.classes.names, object)),
             ViewColumn("Candidates", candidates, "count", _WIDEST),
             ViewColumn("Kept", kept, "count", _WIDEST),
             ViewColumn("In images", images, "count", _WIDEST),

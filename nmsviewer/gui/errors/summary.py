@@ -221,7 +221,9 @@ class CauseCards(Panel):
                 )
                 self._grid.addWidget(heading, len(self._totals), 0)
                 self._totals[kind] = total
-            card = Card(state, f"{kind.title.lower()}: {cause.name}", cause.title, kind.colour)
+            card = Card(
+                state, f"{kind.title.lower()}: {cause.name}", cause.title, kind.look.value.colour
+            )
             card.setParent(self)
             card.clicked.connect(lambda on, cause=cause: open_crops(cause=cause if on else None))
             self._cards[cause] = card

@@ -1,119 +1,20 @@
-"""Under the image: the key to the boxes or, for a box, what happened to it and what would help."""
+"""Under the image: the legend and, for a box, what happened to it and what would help."""
 
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPainter, QPixmap, QResizeEvent
-from PySide6.QtWidgets import QLabel, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
-from nmsviewer.evaluation import MatchStatus, Run
-from nmsviewer.gui.canvas.boxes import by_outcome, shown_objects
+from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.viewport import Projection
+from nmsviewer.gui.panels.switches import Legend, stage_of
 from nmsviewer.gui.state.fields import Computation, Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.model.text import pluralize
-from nmsviewer.present.looks import BLANK, THEMES, Look, class_colour
-
-_ENTRIES = {
-    Look.TP: ("hits", "True positives: kept boxes that found an object."),
-    Look.FP: ("false positives", "False positives: kept boxes that found none."),
-    Look.IGNORED: ("ignored", "Kept boxes that are neither TP nor FP, such as those on a crowd."),
-    Look.FN: ("missed", "False negatives: objects that no kept box found."),
-    Look.REGION: ("regions", "Crowd regions and difficult objects, which need not be found."),
-}
-_WIDTH, _HEIGHT, _RATIO = 26, 20, 2
-_BOX = np.array([[3, 3, _WIDTH - 3, _HEIGHT - 3]])
-_LONGEST_NAME = 24
-
-
-class CountsKey(QWidget):
-    """Counts the outcomes of the image on show, for the class in the class menu."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._kept = ui.label(name="kept count")
-        self._swatches = {look: QLabel() for look in _ENTRIES}
-        self._counts = {look: ui.label(name=name) for look, (name, _) in _ENTRIES.items()}
-        self._colouring: object = None
-        self._terms: dict[Look, QWidget] = {}
-        self._kept.setParent(self)
-        for look, (name, tip) in _ENTRIES.items():
-            self._swatches[look].setObjectName(f"{name} swatch")
-            row = ui.row(self._swatches[look], self._counts[look], spacing=5)
-            if look in (Look.FP, Look.IGNORED):
-                row.insertWidget(0, ui.label("+"))
-            if look in (Look.IGNORED, Look.FN):
-                row.addSpacing(14)
-            self._terms[look] = ui.holding(row)
-            self._terms[look].setToolTip(tip)
-            self._terms[look].setParent(self)
-
-    def wrap(self, width: int) -> int:
-        """Place the terms in as many lines as `width` calls for, and return their height."""
-        line, x, y = max(_HEIGHT, self._kept.sizeHint().height()), 0, 0
-        for term in (self._kept, *self._terms.values()):
-            if not term.isVisibleTo(self):
-                continue
-            own = term.sizeHint().width()
-            if x and x + own > width:
-                x, y = 0, y + line + 2
-            term.setGeometry(x, y, own, line)
-            x += own + 5
-        self.setFixedHeight(y + line)
-        return y + line
-
-    def show_counts(self, now: Snapshot) -> None:
-        """Show the counts of the snapshot's result, or nothing without ground truth."""
-        result, chosen = now.result, now.class_filter
-        self.setVisible(result is not None and result.matches is not None)
-        if result is None or result.matches is None or result.dataset.truth is None:
-            return
-        self.setEnabled(
-            now.scene is not None or now.between_frames or result.dataset is now.current
-        )
-        truth, labels = result.dataset.truth, np.arange(len(result.dataset.classes))
-        classes = np.ones(len(labels), bool) if chosen is None else labels == chosen
-        statuses = result.matches.status[classes[result.outcome.labels]]
-        counts, objects = np.bincount(statuses, minlength=3), shown_objects(truth, classes)
-        regions = int(np.count_nonzero(objects & truth.ignored))
-        name = "" if chosen is None else f", {now.dataset.classes.names[chosen][:_LONGEST_NAME]}"
-        self._kept.setText(f"This image{name}: {len(statuses):,} kept =")
-        self._counts[Look.TP].setText(f"{counts[MatchStatus.TP]:,} TP")
-        self._counts[Look.FP].setText(f"{counts[MatchStatus.FP]:,} FP")
-        self._counts[Look.IGNORED].setText(f"{counts[MatchStatus.IGNORED]:,} ignored")
-        self._counts[Look.FN].setText(f"{np.count_nonzero(objects & result.matches.missed):,} FN")
-        self._counts[Look.REGION].setText(pluralize(regions, "ignore region"))
-        self._terms[Look.REGION].setVisible(regions > 0)
-
-        colours = [class_colour(label) for label in labels[classes][:3]]
-        colouring = now.light_ground, [] if by_outcome(result, now.layers) else colours
-        if colouring != self._colouring:
-            self._colouring = colouring
-            for look, swatch in self._swatches.items():
-                swatch.setPixmap(_swatch(look, *colouring))
-
-
-def _swatch(look: Look, light: bool, class_colours: list[str]) -> QPixmap:
-    """Return a small box as the canvas draws it. A TP is split among any `class_colours`."""
-    pixmap = QPixmap(_WIDTH * _RATIO, _HEIGHT * _RATIO)
-    pixmap.setDevicePixelRatio(_RATIO)
-    pixmap.fill(QColor(THEMES["light"].field if light else BLANK))
-    with QPainter(pixmap) as qt:
-        painter = BoxPainter(qt, Projection(1, 0, 0, _WIDTH, _HEIGHT), _RATIO, light=light)
-        painter.mark(_BOX, look)
-        for index, colour in enumerate(class_colours if look is Look.TP else []):
-            qt.setClipRect(index * _WIDTH // len(class_colours), 0, _WIDTH, _HEIGHT)
-            painter.outline(_BOX, colour)
-    return pixmap
-
 
 _MOST_REMEDIES = 3
 _SPACING = 4
@@ -188,13 +89,16 @@ class RemedyList(QWidget):
         self._apply(self._offered[index])
 
 
-_HINT = "Hover or click a box to see its fate. Click again to go down a pile."
-_FIRST_HINT = (
-    "NMS keeps the best box of each pile and suppresses the rest. Drag NMS IoU, or click a box."
-)
+_HINTS = {
+    "before": "These are the detector's boxes before NMS: a pile on each object.",
+    "both": "NMS kept each bold box, and removed the thin boxes of its colour: “+5” means five.",
+    "after": "These are the boxes that NMS kept.",
+}
+_DIFFERENCE = "Only one side keeps each bold box. X flips between A and B, and D goes to the next."
+_POINT = "Point at a box to see what happened to it."
+_TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."
-_MARGIN = 9
 
 
 def _selected_miss(now: Snapshot) -> object:
@@ -219,42 +123,32 @@ _REMEDIES = remedy_search(_find_remedies, _selected_miss, 50)
 
 
 class Caption(Panel):
-    """Shows the image's counts as a key or, for a box, its explanation."""
+    """Shows the legend, over a hint or the explanation of a box."""
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.setProperty("role", "strip")
-        self._key, self._hint = CountsKey(), ui.ElidedLabel("hint")
-        self._text = ui.label(wrap=True, name="explanation")
-        self._text.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._hint, self._text = (ui.label(wrap=True, name=n) for n in ("hint", "explanation"))
         self._pages = QStackedWidget()
-        self._pages.addWidget(ui.holding(ui.column(self._key, self._hint, ui.STRETCH, spacing=5)))
-        self._pages.addWidget(ui.scrolling(self._text))
+        for text in (self._hint, self._text):
+            text.setAlignment(Qt.AlignmentFlag.AlignTop)
+            self._pages.addWidget(ui.scrolling(text))
         self._remedies = RemedyList("remedy", self._apply)
         self._remedies.hide()
-        self.setLayout(ui.column(self._pages, self._remedies, margin=_MARGIN))
+        self.setLayout(layout := ui.column(Legend(state), self._pages, self._remedies, spacing=4))
+        layout.setContentsMargins(9, 4, 9, 4)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
-        self.follow(
-            self._show_key, "result", "current", "layers", "class_filter", "theme", "presenting"
-        )
+        self.follow(self._show_hint, "loaded", "layers", "baseline", "side", "presenting")
         self.follow(self._show_explanation, "explanation")
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit()
-
-    def _fit(self) -> None:
-        """Keep one height for the key and the explanation, so that hovering moves nothing."""
-        line, width = self._text.fontMetrics().lineSpacing(), self.width() - 2 * _MARGIN
-        key = 0 if self._key.isHidden() else self._key.wrap(width)
-        self._pages.setFixedHeight(max(3 * line + 2, key + line + 8))
-
-    def _show_key(self, now: Snapshot) -> None:
-        is_sample = now.loaded.source == sample_source()
+    def _show_hint(self, now: Snapshot) -> None:
+        what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
+        is_new = now.loaded.source == sample_source() and now.baseline is None
         has_boxes = len(now.loaded.candidates) or now.scene
-        self._hint.setText(_FIRST_HINT if is_sample else _HINT if has_boxes else _NO_BOXES)
-        ui.set_role(self._hint, "" if is_sample else "muted")
-        self._key.show_counts(now)
-        self._fit()
+        self._hint.setText(f"{what}\n{_TRY if is_new else _POINT}" if has_boxes else _NO_BOXES)
+        # One height for the hint and the explanation, so that hovering moves nothing.
+        lines = 3 if now.scene or now.baseline else 2
+        self._pages.setFixedHeight(lines * self._text.fontMetrics().lineSpacing() + 4)
 
     def _show_explanation(self, now: Snapshot) -> None:
         self._text.setText(now.explanation.text if now.explanation else "")

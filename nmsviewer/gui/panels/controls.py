@@ -9,12 +9,21 @@ from PySide6.QtGui import QStandardItemModel
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.state.thresholds import (
+    BY_CLASS,
+    FORECASTS,
+    owner_of,
+    span_of,
+    threshold_of,
+    with_threshold,
+)
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox
 from nmsviewer.model import METHODS, OPTIONS, PARAMETERS, Scoring
 from nmsviewer.model.defaults import COCO_CAP
 from nmsviewer.model.settings import PRESETS, why_idle
+from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE
 from nmsviewer.present.sentences import setting_title, settings_phrases
 from nmsviewer.suppression.inputs import can_run
 
@@ -23,6 +32,15 @@ _ANY_WIDTH = 10_000
 _FOR_ROTATED = ("probiou", "hull")
 _IN_TILES = "Suppress within each tile, as the model does under SAHI, and then across them."
 _ROTATED_IN_TILES = "It clips boxes to their tile, and has no meaning for rotated boxes."
+_KEPT = {"kept": ("kept boxes", TRUE_POSITIVE)}
+_ERRORS = {"missed": ("missed", MISSED), "false": ("false positives", FALSE_POSITIVE)}
+"""The fields of a `Forecast` that the tracks show, without ground truth and with it."""
+_CURVES = "The curve on each track shows what this image would have with that slider there."
+_PLAIN = {
+    "score": "How sure the detector must be. A box at or under this score is dropped before NMS.",
+    "iou": "How much two boxes may overlap before NMS removes the one with the lower score. IoU is "
+    "the area that they share over the area of both: 0 if they are apart, 1 if they are the same.",
+}
 _NMS_FIELDS = "method", "classes", "overlap", "top_k", "max_det", "best_class"
 _SCORING_FIELDS = "protocol", "match_iou", "eval_cap", "ap_over", "clip"
 
@@ -52,19 +70,43 @@ class Controls(Panel):
         scoring = ui.label("Scoring", "heading"), ui.form(*labelled), clip
         tip = "Overlap, caps, classes and scoring."
         self._folded = ui.label(role="muted", wrap=True, name="more in force")
-        sliders = ui.column(*self._sliders.values(), self._in_tiles, self._tile_iou)
+        self._key = ui.label(role="muted", name="slider key")
+        self._key.setTextFormat(Qt.TextFormat.RichText)  # it holds only our own words
+        self._key.setToolTip(tooltip(_CURVES))
+        self._share = ui.button("share thresholds", "Use the Shared Thresholds", self._drop_own)
+        parts = self._key, self._share, self._in_tiles, self._tile_iou
+        sliders = ui.column(*self._sliders.values(), *parts, spacing=3)
         more = ui.fold("more", "More", tip, self._folded, ui.holding(ui.column(*nms, *scoring)))
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
         state.watch(self._span_scores, "loaded")
-        state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene")
+        state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene", "class_filter")
+        self.follow(self._show_curves, *FORECASTS.values(), "theme", "workspace", "dataset")
+
+    def _drop_own(self) -> None:
+        now, changes = self.state.now, {}
+        for name, field in BY_CLASS.items():
+            own = getattr(now.settings, field)
+            changes[field] = {id: own[id] for id in own if id != owner_of(now, name)}
+        self.state.adjust(**changes)
+
+    def _show_curves(self, now: Snapshot) -> None:
+        kinds = _KEPT if now.dataset.truth is None else _ERRORS
+        colours = {field: now.theme.shade(colour) for field, (_, colour) in kinds.items()}
+        keys = (
+            f'<font color="{colours[k]}">■</font>&nbsp;{words}' for k, (words, _) in kinds.items()
+        )
+        self._key.setText(f"This image: {' '.join(keys)}")
+        self._key.setVisible(now.workspace == "photo")
+        for name, slider in self._sliders.items():
+            counts = forecast._asdict() if (forecast := now[FORECASTS[name]]) else {}
+            slider.keep_room_for_curves(now.workspace == "photo")
+            slider.show_curves([(counts[k], colours[k]) for k in colours if counts])
 
     def _use_tiles(self, used: bool) -> None:
         self.state.adjust(tile_iou=PRESETS["SAHI"].tile_iou if used else None)
 
     def _span_scores(self, now: Snapshot) -> None:
-        scores = now.loaded.candidates.scores
-        low, high = float(scores.min(initial=0)), float(scores.max(initial=1))
-        self._sliders["score"].set_span(low, high)
+        self._sliders["score"].set_span(*span_of(now, "score"))
 
     def _offer_for_shapes(self, now: Snapshot) -> None:
         """Offer the overlaps, and enable the methods, that have a meaning for these boxes."""
@@ -94,14 +136,15 @@ class Controls(Panel):
 
     def _show(self, now: Snapshot) -> None:
         settings, method = now.settings, METHODS[now.settings.method]
-        in_force = settings.parameters
         self._offer_for_shapes(now)
         for name, slider in self._sliders.items():
-            slider.show_value(getattr(settings, name))
-            slider.title.setText(setting_title(name, settings))
-            slider.setEnabled(name in in_force)
-            # With no parameter of the method's own, the usual second slider keeps its place.
-            slider.setVisible(name in in_force or (name == "iou" and not method.parameters))
+            slider.show_value(threshold_of(now, name))
+            slider.title.setText(_slider_title(now, name))
+            slider.setEnabled(_governs_any(now, name))
+            slider.setVisible(name in settings.parameters)
+        self._share.setVisible(
+            any(owner_of(now, k) in getattr(settings, field) for k, field in BY_CLASS.items())
+        )
         in_tiles = settings.tile_iou is not None
         self._in_tiles.setVisible(in_tiles or now.loaded.candidates.tile is not None)
         rotated = now.current.candidates.is_rotated
@@ -113,19 +156,40 @@ class Controls(Panel):
         for name, field in self._fields.items():
             field.show_value(value_in_force(now, name))
             field.setEnabled(not why_idle(name, settings, now.scoring))
-        self._method.setToolTip(tooltip(method.help))
+        self._method.setToolTip(
+            tooltip(f"The kind of non-maximum suppression (NMS). {method.help}")
+        )
         self._folded.setText(_out_of_sight(now))
         self._folded.setVisible(bool(self._folded.text()))
+
+
+def _slider_title(now: Snapshot, name: str) -> str:
+    """Return a slider's title, with the classes that it is for unless it is for all."""
+    title, owner = setting_title(name, now.settings), owner_of(now, name)
+    if owner is not None:
+        classes = now.dataset.classes
+        return f"{title}, {classes.names[classes.ids.index(owner)]}"
+    has_exceptions = name in BY_CLASS and getattr(now.settings, BY_CLASS[name])
+    return f"{title}, other classes" if has_exceptions else title
+
+
+def _governs_any(now: Snapshot, name: str) -> bool:
+    """Return whether a slider moves anything: every class may have a threshold of its own."""
+    if name not in BY_CLASS or owner_of(now, name) is not None:
+        return True
+    own = getattr(now.settings, BY_CLASS[name])
+    return not own or not {*(now.settings.only_classes or now.dataset.classes.ids)} <= own.keys()
 
 
 def slider_for(state: State, name: str) -> LabeledSlider:
     """Return the slider of a number among the settings."""
 
     def changed(value: float, gesture: object) -> None:
-        state.adjust(gesture, **{name: value})
+        state.edit(gesture, settings=with_threshold(state.now, name, value))
 
     spec, span = OPTIONS[name], PARAMETERS[name].span if name in PARAMETERS else (0, 1)
-    return LabeledSlider(name, spec.title, spec.help, changed, span, _LIMITS.get(spec.kind, (0, 1)))
+    tip = _PLAIN.get(name, spec.help)
+    return LabeledSlider(name, spec.title, tip, changed, span, _LIMITS.get(spec.kind, (0, 1)))
 
 
 def field_for(state: State, name: str) -> OptionField:

@@ -1,12 +1,9 @@
-"""The lists beside the image: of layers, images and classes to show, and of its candidates."""
+"""The lists beside the image: of images and classes to show, and of its candidates."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
-from PySide6.QtWidgets import QGridLayout
 
-from nmsviewer.gui.canvas.boxes import shown_classes
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -15,51 +12,6 @@ from nmsviewer.gui.text import FATE_TITLES
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Array
-from nmsviewer.present.looks import class_colour
-
-LAYERS = {
-    "kept": ("Kept", "The boxes that survive, in bold."),
-    "suppressed": ("Suppressed", "The boxes that suppression or a cap removed, faint."),
-    "truth": ("Truth", "The ground truth, and which boxes are TP, FP, FN and ignored."),
-    "low_score": ("Low score", "The boxes at or below the score threshold, in faint grey."),
-    "labels": ("Labels", "Class and score, wherever there is room."),
-    "dimmed": ("Dim image", "Darken a bright image, so that the boxes stand out."),
-    "by_outcome": ("By outcome", "Colour boxes as TP, FP, FN and ignored, instead of by class."),
-    "tiles": ("Tiles", "The tiles that the detector ran on."),
-}
-
-
-def show_layer(state: State, name: str, shown: bool) -> None:
-    """Switch one field of `Layers` on or off."""
-    state.set(layers=replace(state.now.layers, **{name: shown}))
-
-
-class LayerSwitches(Panel):
-    """A check box for each layer."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._switches = {name: self._switch(name) for name in LAYERS}
-        grid = QGridLayout()
-        for index, switch in enumerate(self._switches.values()):
-            grid.addWidget(switch, *divmod(index, 2))
-        self.setLayout(ui.column(ui.label("Show", "heading"), grid))
-        state.watch(self._show, "layers", "dataset")
-
-    def _switch(self, name: str) -> ui.CheckBox:
-        return ui.CheckBox(
-            f"show {name}", *LAYERS[name], lambda on: show_layer(self.state, name, on)
-        )
-
-    def _show(self, now: Snapshot) -> None:
-        for name, switch in self._switches.items():
-            switch.show_value(getattr(now.layers, name))
-        self._switches["tiles"].setVisible(now.dataset.candidates.tile is not None)
-        self._switches["truth"].setEnabled(now.dataset.truth is not None)
-        outcomes = now.dataset.truth is not None and now.layers.truth
-        one_class = len(now.dataset.classes) == 1  # it gains nothing from a colour of its own
-        self._switches["by_outcome"].setEnabled(outcomes and not one_class)
-        self._switches["by_outcome"].show_value(outcomes and (one_class or now.layers.by_outcome))
 
 
 def _chosen(labels: Array, now: Snapshot) -> Array:
@@ -116,7 +68,8 @@ class ClassSwitches(Panel):
         if now.table_result is None:
             self._table.fill()
             return
-        dataset, ticked = now.table_result.dataset, shown_classes(now.table_result, now.hidden)
+        dataset = now.table_result.dataset
+        ticked = ~np.isin(np.arange(len(dataset.classes)), [*now.hidden])
         names = np.array(dataset.classes.names, object)
         total = np.bincount(dataset.candidates.labels, minlength=len(dataset.classes))
         kept = np.bincount(now.table_result.outcome.labels, minlength=len(dataset.classes))
@@ -126,7 +79,7 @@ class ClassSwitches(Panel):
             return f"{name} (id {class_id}): {kept[label]:,} of {total[label]:,} candidates kept"
 
         self._table.fill(
-            ViewColumn("Class", names, colour=class_colour, tip=tip, ticked=ticked),
+            ViewColumn("Class", names, tip=tip, ticked=ticked),
             ViewColumn("Kept", kept, "count", "00"),
             ViewColumn("Of", total, "count", f"{total.max(initial=0):,}"),
             order=np.argsort(-total, kind="stable"),
@@ -165,7 +118,7 @@ class CandidateTable(Panel):
         name_of, labels = now.table_result.dataset.classes.names.__getitem__, candidates.labels
         by = np.where(outcome.by >= 0, candidates.ids[outcome.by], -1)
         self._table.fill(
-            ViewColumn("Class", labels, show=name_of, colour=lambda i: class_colour(labels[i])),
+            ViewColumn("Class", labels, show=name_of),
             ViewColumn("#", candidates.ids, "id", str(len(labels))),
             ViewColumn("Score", candidates.scores, "ratio"),
             ViewColumn("Fate", outcome.fate, widest="suppressed", show=FATE_TITLES.__getitem__),

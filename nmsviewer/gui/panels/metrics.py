@@ -1,4 +1,4 @@
-"""The metrics beside the image: the headline figures, and the curves."""
+"""The metrics beside the image: the headline figures, and the PR curve."""
 
 from collections.abc import Callable, Mapping
 from operator import itemgetter
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout
 
 from nmsviewer.evaluation import Curve, Run
@@ -18,7 +17,6 @@ from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
-from nmsviewer.io import scenes
 from nmsviewer.model import Array
 from nmsviewer.model.text import format_threshold
 from nmsviewer.present.looks import Theme
@@ -32,12 +30,6 @@ _NONE: Array = np.zeros(0)
 def _steps(x: Array, y: Array) -> tuple[Array, Array]:
     """Return a staircase from x = 0, on which each y holds up to its x."""
     return np.repeat(np.append(0, x), 2)[1:-1], np.repeat(y, 2)
-
-
-def _key_html(entries: list[tuple[str, str, str]]) -> str:
-    """Return a plot's key, from each entry's mark, text and colour."""
-    span = '<span style="color: {2}">{0}&nbsp;{1}</span>'
-    return " &nbsp; ".join(span.format(*entry) for entry in entries)
 
 
 class _PrecisionRecall:
@@ -72,7 +64,6 @@ class PrecisionRecallPlot(Plot):
     def __init__(self) -> None:
         super().__init__("pr curve", "Precision against recall", "Recall", "Precision")
         self.baseline, self.current = _PrecisionRecall(self), _PrecisionRecall(self)
-        self._key = self.add_key()
         self.setRange(xRange=(0, 1.02), yRange=(0, 1.04), padding=0)
         for side in ("left", "bottom"):
             self.getAxis(side).setTicks(_QUARTERS)
@@ -83,90 +74,56 @@ class PrecisionRecallPlot(Plot):
         self.current.paint_in(theme.accent, theme, "o")
         self.baseline.paint_in(theme.second, theme, "s")
 
-    def show_key(self, comparing: bool) -> None:
-        """Name the lines or, while comparing, the two sides."""
-        theme = self.theme
-        if comparing:
-            entries = [("■", "A", theme.second), ("●", "B", theme.accent)]
-        else:
-            entries = [("━", "interpolated", theme.accent), ("●", "threshold", theme.accent)]
-        entries.insert(1 + comparing, ("─", "raw", theme.muted))
-        self._key.setText(_key_html(entries))
-
-
-class ScorePlot(Plot):
-    """Precision, recall and F1 against the score threshold."""
-
-    def __init__(self) -> None:
-        super().__init__("score curves", "Metrics against the score", "Score threshold", " ")
-        self._lines = [self.add_curve() for _ in range(3)]
-        self._threshold = pg.InfiniteLine()
-        self.addItem(self._threshold)
-        self._key = self.add_key()
-        self.setYRange(0, 1.04, padding=0)
-        self.getAxis("left").setTicks(_QUARTERS)
-
-    def set_theme(self, theme: Theme) -> None:
-        """Take a theme's colours."""
-        super().set_theme(theme)
-        looks = (
-            ("╌", "precision", theme.second, Qt.PenStyle.DashLine),
-            ("┈", "recall", theme.good, Qt.PenStyle.DotLine),
-            ("━", "F1", theme.accent, Qt.PenStyle.SolidLine),
-        )
-        for line, (*_, colour, style) in zip(self._lines, looks, strict=True):
-            line.setPen(colour, width=2, style=style)
-        self._threshold.setPen(theme.muted)
-        self._key.setText(_key_html([look[:3] for look in looks]))
-
-    def draw(self, curve: Curve | None, score: float) -> None:
-        """Draw the three lines, and mark the threshold `score`."""
-        scores = curve.scores.astype(float) if curve else _NONE
-        low, high = scores.min(initial=0), scores.max(initial=1)
-        metrics = (curve.precision, curve.recall, curve.f1) if curve else [_NONE] * 3
-        # A threshold keeps the scores above it, so each point holds down to the next score.
-        x = np.repeat(np.append(scores, low), 2)[1:-1]
-        for line, values in zip(self._lines, metrics, strict=True):
-            line.setData(x, np.repeat(values, 2))
-        self.setXRange(low, high + 0.02 * (high - low), padding=0)
-        self._threshold.setValue(score)
-
 
 _TILES = {
-    "precision": ("Precision", "TP / (TP + FP): the share of the kept boxes that are right."),
-    "recall": ("Recall", "TP / (TP + FN): the share of the ground truth that is found."),
-    "F1": ("F1", "The harmonic mean of precision and recall."),
-    "accuracy": ("Accuracy", "TP / (TP + FP + FN)"),
-    "AP": ("AP", "Average precision: the area under the PR curve, as papers report it."),
+    "precision": "Precision: the share of the kept boxes that are right. TP / (TP + FP).",
+    "recall": "Recall: the share of the objects that are found. TP / (TP + FN).",
+    "F1": "F1 is high only if precision and recall both are: it is their harmonic mean.",
+    "accuracy": "TP / (TP + FP + FN)",
+    "AP": "Average precision: the area under the curve of precision against recall, as papers "
+    "report it. mAP is its mean over the classes, and the numbers after @ are the match IoUs.",
 }
+_HEADLINE = ("counts", "precision", "recall", "F1", "AP")
+_COVERS = (
+    "What the figures cover. A kept box finds an object if their IoU, the area that they share "
+    "over the area of both, reaches the match IoU."
+)
+_COUNTS = (
+    "A true positive (TP) is a kept box that found an object, and a false positive (FP) one that "
+    "found none. A false negative (FN) is an object that was missed. An ignored box lies on a "
+    "crowd region or a difficult object, and counts neither way."
+)
+_CURVE = (
+    "Precision against recall, as the score threshold falls from left to right. The dot is at the "
+    "threshold in force. The thin line is the raw precision, and the bold one its interpolation."
+)
 
 
 class MetricTiles(Panel):
     """Shows the headline metrics and, while comparing, how B's differ from A's."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, margin: int = 0) -> None:
         super().__init__(state)
         self._grid = grid = QGridLayout()
         grid.setSpacing(0)
-        self._titles = {name: ui.label(title, "muted") for name, (title, _) in _TILES.items()}
+        self._titles = {name: ui.label(metric_title(name), "muted") for name in _TILES}
         self._values = {name: ui.ElidedLabel(name, "metric") for name in _TILES}
         self._changes = {name: ui.ElidedLabel(f"{name} change") for name in _TILES}
-        for index, (name, (_, tip)) in enumerate(_TILES.items()):
+        for index, (name, tip) in enumerate(_TILES.items()):
             tile = (self._titles[name], self._values[name], self._changes[name])
             for line, widget in enumerate(tile):
                 widget.setToolTip(tooltip(tip))
                 grid.addWidget(widget, line, index)
         self._covers = ui.ElidedLabel("coverage", "heading")
-        self._kept, self._objects = ui.label(wrap=True, name="counts"), ui.ElidedLabel("objects")
-        tip = (
-            "An ignored box lies on a crowd region or a difficult object: it is neither TP nor FP."
-        )
-        self._kept.setToolTip(tooltip(tip))
+        self._kept, self._objects = (ui.label(wrap=True, name=n) for n in ("counts", "objects"))
+        self._covers.setToolTip(tooltip(_COVERS))
+        for label in (self._kept, self._objects):
+            label.setToolTip(tooltip(_COUNTS))
         self._scored = ui.label(role="muted", wrap=True, name="scored")
         self._described: object = None
         self._heading = ""
         lines = self._kept, self._objects, self._scored
-        self.setLayout(ui.column(self._covers, grid, *lines, margin=10, spacing=3))
+        self.setLayout(ui.column(self._covers, grid, *lines, margin=margin, spacing=2))
         shown_for = "class_filter", "scope", "draft", "workspace"
         self.follow(self._show, METRICS, METRICS.status, *shown_for)
 
@@ -179,7 +136,7 @@ class MetricTiles(Panel):
         self._titles["AP"].setText(metric_title("AP", scoring, mean=chosen is None))
         by_side = {side: run.evaluation.of_class(chosen) for side, run in result.items()}
         metrics, baseline = by_side.get("B", {}), by_side.get("A", {})
-        shown = lesson.shown_metrics if (lesson := now.as_lesson) else scenes.METRICS
+        shown = lesson.shown_metrics if (lesson := now.as_lesson) else _HEADLINE
         for column, name in enumerate(_TILES):
             self._grid.setColumnStretch(
                 column, 0 if name not in shown else 3 if name == "AP" else 2
@@ -231,23 +188,19 @@ def _counts(metrics: Mapping[str, Any], baseline: Mapping[str, Any]) -> tuple[st
 
 
 class Curves(Panel):
-    """The PR curve above the metrics by score. While comparing, it draws A's PR curve too."""
+    """The PR curve and, while comparing, that of A too."""
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._curve, self._by_score = PrecisionRecallPlot(), ScorePlot()
-        self.setLayout(ui.column((self._curve, 3), (self._by_score, 2), margin=10))
-        state.watch(self._restyle, "theme")
+        self._curve = PrecisionRecallPlot()
+        self.setToolTip(tooltip(_CURVE))
+        self.setLayout(ui.column(self._curve))
+        state.watch(lambda now: self._curve.set_theme(now.theme), "theme")
         self.follow(self._draw, METRICS, "class_filter", "theme")
         self.follow(self._fade, METRICS.status)
 
-    def _restyle(self, now: Snapshot) -> None:
-        self._curve.set_theme(now.theme)
-        self._by_score.set_theme(now.theme)
-
     def _fade(self, now: Snapshot) -> None:
-        for plot in (self._curve, self._by_score):
-            plot.plotItem.setOpacity(0.45 if now[METRICS.status].stale else 1)
+        self._curve.plotItem.setOpacity(0.45 if now[METRICS.status].stale else 1)
 
     def _draw(self, now: Snapshot) -> None:
         result, label = now[METRICS] or {}, now.class_filter
@@ -258,9 +211,6 @@ class Curves(Panel):
                 class_id = None if label is None else run.dataset.classes.ids[label]
                 score = run.settings.class_score.get(class_id, run.settings.score)
             line.draw(curve, score, point)
-            if side == "B":
-                self._by_score.draw(curve, score)
-        self._curve.show_key(comparing="A" in result)
 
 
 def _point(run: Run, label: int | None) -> tuple[float, float] | None:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QStatusBar
 
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import format_duration
+from nmsviewer.gui.text import format_duration, tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
@@ -15,6 +15,10 @@ from nmsviewer.suppression.prefilter import has_tile_stage
 
 COMPILING = "Compiling for this computer. Only the first use takes this long…"
 _QUIET_MS = 300
+_FUNNEL = (
+    "Candidates are all the boxes that the detector gave. Those above the score threshold go into "
+    "non-maximum suppression (NMS), which keeps the best of each pile."
+)
 
 
 def funnel(now: Snapshot) -> str:
@@ -54,6 +58,7 @@ class StatusLine(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._state = state
         self._funnel, self._said = ui.ElidedLabel("funnel"), ui.ElidedLabel("status", "muted")
+        self._funnel.setToolTip(tooltip(_FUNNEL))
         self._doing, self._bar = ui.label(name="activity"), ui.ProgressBar()
         self._bar.setFixedWidth(110)
         cancel = ui.button("cancel", "Cancel", self._cancel, "Stop this work.")

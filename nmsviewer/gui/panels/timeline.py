@@ -1,7 +1,7 @@
 """The ways from one image to another: the pager above the canvas, and a video's timeline below."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from operator import attrgetter
@@ -22,6 +22,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.panels.switches import SIDES, STAGES, show_stage, stage_of
+from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.results import object_of_track
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -318,20 +320,31 @@ def _is_on_show(now: Snapshot) -> bool:
 
 
 class Pager(Panel):
-    """The image's number between Previous and Next, its name, and a button that fits it."""
+    """Above the canvas: Previous and Next, the image's name, and what is drawn on it."""
 
-    def __init__(self, state: State, fit: Callable[[], None]) -> None:
+    def __init__(self, state: State, viewport: Viewport) -> None:
         super().__init__(state)
         self._turns = {
             -1: ui.icon_button("previous image", "Previous image", "left", partial(state.turn, -1)),
             1: ui.icon_button("next image", "Next image", "right", partial(state.turn, 1)),
         }
         self._place, self._name = ui.label(name="place"), ui.ElidedLabel("image name", "muted")
-        whole = ui.icon_button("fit", "Fit the image", "fit", fit)
-        layout = ui.row(self._turns[-1], self._place, self._turns[1], (self._name, 1), whole)
+        whole = ui.icon_button("fit", "Fit the image", "fit", viewport.fit)
+        self._stages = ui.Segments("stage", "Stage of NMS", STAGES, partial(show_stage, state))
+        self._sides = ui.Segments("side", "Side", SIDES, lambda side: state.set(side=side))
+        turning = self._turns[-1], self._place, self._turns[1], (self._name, 1)
+        self.setLayout(layout := ui.row(*turning, whole, self._stages, self._sides))
         layout.setContentsMargins(6, 2, 6, 2)
-        self.setLayout(layout)
+        whole.setVisible(viewport.zoom != 1)
+        viewport.changed.connect(lambda: whole.setVisible(viewport.zoom != 1))
         self.follow(self._show, "current", "image_order")
+        self.follow(self._show_switches, "layers", "side", "baseline", "stepping")
+
+    def _show_switches(self, now: Snapshot) -> None:
+        self._stages.show_value(stage_of(now))
+        self._stages.setVisible(not (now.shows_difference or now.stepping))
+        self._sides.show_value(now.side)
+        self._sides.setVisible(now.baseline is not None)
 
     def _show(self, now: Snapshot) -> None:
         order = now.image_order or ()

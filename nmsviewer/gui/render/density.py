@@ -28,7 +28,7 @@ class Density:
     """Renders outlines. Given the same boxes again, it redraws only those whose kind changed."""
 
     def __init__(self) -> None:
-        self._table = self._boxes = self._labels = self._kinds = np.zeros(0)
+        self._table = self._boxes = self._kinds = np.zeros(0)
         self._look: object = None
         self._in_view = 0
 
@@ -38,31 +38,30 @@ class Density:
         ratio: float,
         boxes: Array,
         kinds: Array,
-        labels: Array,
         rgbas: Array,
         *,
         bold: bool,
     ) -> QImage:
         """Return the outlines of N shapes, as a transparent image the size of the view.
 
-        `rgbas[kind, label]` is red, green, blue and a weight, which is 0 to leave a box out.
+        `rgbas[kind]` is red, green, blue and a weight, which is 0 to leave a box out.
         """
         width, height = round(view.width * ratio), round(view.height * ratio)
         look, colours = (view, ratio, bold, rgbas.tobytes()), _packed(rgbas)
         add = partial(_add_shapes, view=view, ratio=ratio, bold=bold)
-        if boxes is self._boxes and labels is self._labels and look == self._look:
+        if boxes is self._boxes and look == self._look:
             changed = np.flatnonzero(kinds != self._kinds)
-            redo = partial(add, self._table, boxes[changed], labels[changed])
+            redo = partial(add, self._table, boxes[changed])
             self._in_view += redo(kinds[changed], colours) - redo(self._kinds[changed], -colours)
         else:
             self._table = np.zeros((height + 1, width + 1, 2), np.int64)
-            self._in_view = add(self._table, boxes, labels, kinds, colours)
-        self._boxes, self._labels, self._kinds, self._look = boxes, labels, kinds, look
+            self._in_view = add(self._table, boxes, kinds, colours)
+        self._boxes, self._kinds, self._look = boxes, kinds, look
 
         image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
         image.setDevicePixelRatio(ratio)
         pixels = np.frombuffer(image.bits(), np.uint32).reshape(height, width)
-        most, half_way = (1.0, 0.0) if bold else (0.8, 3 + self._in_view / _OUTLINES_PER_DIMMING)
+        most, half_way = (1.0, 0.0) if bold else (0.9, 3 + self._in_view / _OUTLINES_PER_DIMMING)
         columns, sums = np.zeros(2 * (width + 1), np.int64), np.empty((2, width), np.int64)
         table = self._table.reshape(height + 1, -1)
         _sum_into_pixels(table, has_corners(boxes), columns, sums, pixels, most, half_way)
@@ -72,10 +71,9 @@ class Density:
 @cache
 def warm_up(*, rotated: bool) -> None:
     """Compile or load the loops, so that the GUI thread never has to."""
-    none = np.zeros(0)
     view = Projection(1.0, 0.0, 0.0, 1, 1)
     boxes = np.zeros((0, 4, 2) if rotated else (0, 4))
-    Density().render(view, 1.0, boxes, none, none, np.zeros((1, 1, 4)), bold=False)
+    Density().render(view, 1.0, boxes, np.zeros(0), np.zeros((1, 4)), bold=False)
 
 
 def _packed(rgbas: Array) -> Array:
@@ -89,7 +87,6 @@ def _packed(rgbas: Array) -> Array:
 def _add_shapes(
     table: Array,
     boxes: Array,
-    labels: Array,
     kinds: Array,
     colours: Array,
     *,
@@ -102,12 +99,11 @@ def _add_shapes(
         # Going down the screen keeps the pixels that are added to in the cache.
         rows = np.clip(boxes[:, 0, 1] * view.scale + view.dy, 0, view.height).astype(np.uint16)
         order = np.argsort(rows, kind="stable")
-        boxes, kinds, labels = (column.take(order, axis=0) for column in (boxes, kinds, labels))
+        boxes, kinds = boxes.take(order, axis=0), kinds.take(order)
     return (_add_polygons if rotated else _add_outlines)(
         table,
         np.require(boxes, np.float64 if rotated else np.float32, ("C", "W")),
         np.require(kinds, np.uint8, ("C", "W")),
-        np.require(labels, np.int32, ("C", "W")),
         colours,
         (view.scale * ratio, view.dx * ratio, view.dy * ratio),
         round(ratio * (2 if bold else 1)),
@@ -119,7 +115,6 @@ def _add_outlines(
     differences: Array,
     boxes: Array,
     kinds: Array,
-    labels: Array,
     rgbas: Array,
     transform: tuple[float, float, float],
     thickness: int,
@@ -128,7 +123,7 @@ def _add_outlines(
     scale, dx, dy = transform
     drawn = 0
     for i in range(len(boxes)):
-        red_green, blue_weight = rgbas[kinds[i], labels[i], 0], rgbas[kinds[i], labels[i], 1]
+        red_green, blue_weight = rgbas[kinds[i], 0], rgbas[kinds[i], 1]
         if blue_weight == 0:
             continue
         left, right = boxes[i, 0] * scale + dx, boxes[i, 2] * scale + dx + 1
@@ -152,7 +147,6 @@ def _add_polygons(
     totals: Array,
     corners: Array,
     kinds: Array,
-    labels: Array,
     rgbas: Array,
     transform: tuple[float, float, float],
     thickness: int,
@@ -161,7 +155,7 @@ def _add_polygons(
     scale, dx, dy = transform
     drawn = 0
     for i in range(len(corners)):
-        colour = rgbas[kinds[i], labels[i], 0], rgbas[kinds[i], labels[i], 1]
+        colour = rgbas[kinds[i], 0], rgbas[kinds[i], 1]
         seen = False
         for k in range(4 if colour[1] else 0):
             start = corners[i, k - 1, 0] * scale + dx, corners[i, k - 1, 1] * scale + dy

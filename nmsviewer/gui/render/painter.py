@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPoint, QRect, Qt
+from pyqtgraph import arrayToQPath
+from PySide6.QtCore import QLineF, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
@@ -24,11 +25,12 @@ _MOST_STROKES = 250
 _MOST_THIN_STROKES = 600
 # Up to this many, there is room to draw and label even the faint ones.
 FEW = 24
-_MOST_LABELS = 60
-_SMALLEST_LABELLED = 14
+_MOST_LABELS = 150
+_SMALLEST_LABELLED = 7
 _OFF_SCREEN = 8
-_BADGE, _SMALL_BADGE = 13, 7
+_BADGE, _SMALL_BADGE = 13, 9
 _CORNER = 7
+_CARD, _MOST_CARDS = 3, 5
 _WIDEST_LABEL = 20
 """The width at which a label is cut short, in font sizes."""
 _HALO = faded("#000000", HALO_OPACITY)
@@ -62,7 +64,6 @@ class BoxPainter:
         self.bounds = QRect(0, 0, view.width, view.height)
         self._density = density or Density()
         self._taken = QRegion()
-        self._kept_clear: Array | None = None
         font_size = 15 if large else 11
         painter.setFont(font_of(font_size, bold=True))
         self._widest = _WIDEST_LABEL * font_size
@@ -107,18 +108,17 @@ class BoxPainter:
         self,
         boxes: Array,
         kinds: Array,
-        labels: Array,
         rgbas: Array,
         *,
         bold: bool = False,
         recurring: bool = False,
     ) -> None:
-        """Draw many outlines at once, box i in `rgbas[kinds[i], labels[i]]`: RGB and a weight.
+        """Draw many outlines at once, box i in `rgbas[kinds[i]]`: RGB and a weight.
 
         `recurring` says that the next frame will draw the same boxes.
         """
         density = self._density if recurring else Density()
-        image = density.render(self.view, self._ratio, boxes, kinds, labels, rgbas, bold=bold)
+        image = density.render(self.view, self._ratio, boxes, kinds, rgbas, bold=bold)
         self.qt.drawImage(0, 0, image)
 
     def outline(
@@ -136,8 +136,7 @@ class BoxPainter:
         which = np.zeros(len(boxes), np.int32) if which is None else which
         visible = self.in_view(boxes)
         if np.count_nonzero(visible) > (_MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
-            rgbas = np.array([[rgba(colour) for colour in palette]])
-            self.density(boxes, np.zeros(len(boxes), np.uint8), which, rgbas, bold=width > 1)
+            self.density(boxes, which, np.array([*map(rgba, palette)]), bold=width > 1)
             return
         outlines, which = self._outlines(boxes[visible]), which[visible]
         if self.large:
@@ -153,24 +152,57 @@ class BoxPainter:
         if len(boxes) <= FEW:
             self.outline(boxes, colour, width=1)
         else:
-            same = np.zeros(len(boxes))
-            self.density(boxes, same, same, np.array([[rgba(self.shade(colour), 6)]]))
+            self.density(boxes, np.zeros(len(boxes)), np.array([rgba(self.shade(colour), 6)]))
 
-    def mark(self, boxes: Array, look: Look, *, thin: bool = False) -> None:
-        """Draw N shapes of one kind. `thin` is for a crowded view."""
+    def winners(
+        self,
+        boxes: Array,
+        colours: Sequence[str],
+        which: Array | None = None,
+        *,
+        small: bool = False,
+    ) -> None:
+        """Outline kept boxes in the boldest line. `small` is for a view of small boxes."""
+        self.outline(boxes, colours, which, width=int(Look.KEPT.value.width) - small)
+
+    def stacks(self, boxes: Array, cards: Array, colours: Sequence[str], which: Array) -> None:
+        """Draw the edges of up to `cards[i]` boxes under box i, as of a stack of cards.
+
+        A stack is at most about a third as deep as its box is wide.
+        """
+        corners = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+        sides = np.roll(corners, -1, axis=1) - corners
+        lengths = np.linalg.norm(sides, axis=2).clip(1e-6)
+        cards = np.minimum(cards, np.clip(lengths.min(axis=1) // (3 * _CARD), 1, _MOST_CARDS))
+        box, card = np.nonzero(np.arange(_MOST_CARDS) < cards[:, None])
+        # Of a card, the two sides at the lowest corner show, and a little of the other two.
+        around = (corners.sum(axis=2).argmax(axis=1)[:, None] + np.arange(-1, 2)) % 4
+        first, lowest, last = np.take_along_axis(corners, around[..., None], 1).transpose(1, 0, 2)
+        ahead, back = (
+            _CARD * (end - lowest) / np.linalg.norm(end - lowest, axis=1)[:, None].clip(1e-6)
+            for end in (first, last)
+        )
+        edge = np.stack([first + back, first, lowest, last, last + ahead], axis=1)
+        points = edge[box] - (ahead + back)[box, None] * (card[:, None, None] + 1.2)
+        self.qt.save()
+        self.qt.setRenderHint(QPainter.RenderHint.Antialiasing, has_corners(boxes))
+        for index in np.unique(which[box]).tolist():
+            x, y = points[which[box] == index].reshape(-1, 2).T
+            self.qt.setPen(faded(self.shade(colours[index]), 0.85))
+            self.qt.drawPath(arrayToQPath(x, y, np.arange(len(x)) % 5 < 4, finiteCheck=False))
+        self.qt.restore()
+
+    def mark(self, boxes: Array, look: Look, *, small: bool = False) -> None:
+        """Draw N shapes of one kind. `small` is for a view of small boxes."""
         colour, width, dashes, _ = look.value
         if not len(boxes):
             return
         if look is Look.REGION:
             self._corners(boxes, colour)
-        elif look is Look.FP and thin and len(boxes) <= FEW:  # without red cones, thin red is dim
-            roomy = self.in_view(boxes, _SMALLEST_LABELLED)
-            self.outline(boxes[roomy], colour)
-            self.outline(boxes[~roomy], colour, width=1)
         else:
-            self.outline(boxes, colour, width=1 if thin else int(width), style=STYLES[dashes])
+            self.outline(boxes, colour, width=max(int(width) - small, 1), style=STYLES[dashes])
         if look is Look.FP:
-            self._crosses(boxes, small=thin)
+            self.flag(boxes, small=small)
 
     def figure(self) -> Figure:
         """Return an empty figure in screen pixels, for this ground. `paint_figure` draws it."""
@@ -205,8 +237,8 @@ class BoxPainter:
             self._draw(self._outlines(boxes))
             self.qt.setBrush(Qt.BrushStyle.NoBrush)
 
-    def spotlight(self, boxes: Sequence[Array], dimming: float, background: QImage | None) -> None:
-        """Dim all but the boxes. Given the bare `background`, also erase what is inside them."""
+    def spotlight(self, boxes: Sequence[Array], background: QImage) -> None:
+        """Dim all but the boxes, and leave only the bare `background` inside them."""
         lit = QRegion()
         for box in boxes:
             (outline,) = self._outlines(as_rows(box))
@@ -216,36 +248,30 @@ class BoxPainter:
                 QRegion(outline if isinstance(outline, QRect) else outline.toPolygon())
             )
         self.qt.setClipRegion(QRegion(self.bounds).subtracted(lit))
-        self.qt.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, dimming))
-        if background is not None:
-            self.qt.setClipRegion(lit)
-            self.qt.drawImage(0, 0, background)
+        self.qt.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, 0.6))
+        self.qt.setClipRegion(lit)
+        self.qt.drawImage(0, 0, background)
         self.qt.setClipping(False)
         self._taken = QRegion()
 
-    def _crosses(self, boxes: Array, *, small: bool) -> None:
-        """Draw a cross in the bottom right corner of each box, or beside that of a tiny one."""
-        boxes, qt = boxes[self.in_view(boxes)][:_MOST_STROKES], self.qt
+    def flag(self, boxes: Array, *, small: bool = False) -> None:
+        """Put an exclamation mark in the bottom right corner of each box that has room for one."""
+        boxes, qt = boxes[self.in_view(boxes, _SMALL_BADGE + 3)][:_MOST_STROKES], self.qt
         red, white = QColor(self.shade(Look.FP.value.colour)), QColor("white")
         qt.save()
         qt.setRenderHint(QPainter.RenderHint.Antialiasing)
         for box, rect in zip(boxes, self._rects(boxes), strict=True):
             room = min(rect.width(), rect.height())
             side = _SMALL_BADGE if small or room < 2 * _BADGE else _BADGE + 5 * self.large
-            inset = side - 1 if room >= 2 * side else 0
+            inset = side - 1 if room > side else 0
             badge = QRect(rect.right() - inset, rect.bottom() - inset, side, side)
             if has_corners(box):  # the corner of its hull may lie on another box
                 badge.moveCenter(QPoint(*self._corner(box, box.sum(axis=1).argmax())))
-            arms = badge.toRectF().adjusted(side / 4, side / 4, -side / 4, -side / 4)
             qt.fillRect(badge, red)
-            qt.setPen(QPen(white, side / 8 + 0.1))
-            qt.drawLine(arms.topLeft(), arms.bottomRight())
-            qt.drawLine(arms.topRight(), arms.bottomLeft())
+            for top, height in ((0.15, 0.45), (0.7, 0.17)):
+                stroke = QRectF(0.4 * side, top * side, 0.2 * side, height * side)
+                qt.fillRect(stroke.translated(badge.topLeft()), white)
         qt.restore()
-
-    def keep_clear(self, boxes: Array | None) -> None:
-        """From now on, label a box only above it, within its width, and over none of `boxes`."""
-        self._kept_clear = None if boxes is None else self.view.boxes(boxes).round()
 
     def worth_labelling(self, boxes: Array) -> list[int]:
         """Return the indices of the first few boxes in view that are big enough for a label."""
@@ -259,11 +285,10 @@ class BoxPainter:
         x1, y1, x2, y2 = self._on_screen(upright(box)[0] if has_corners(box) else box)
         height = self._line_height
         text, width = self._fitted(text, self._widest)
-        crowded = self._kept_clear is not None
-        room = (1 if crowded or centred else 1.4) * (x2 - x1) + 2
+        room = (1 if centred else 1.4) * (x2 - x1) + 2
         if short is not None and width > room:
             text, width = self._fitted(short, self._widest)
-        if not text or (crowded and width > room) or x2 < 0 or x1 > self.view.width:
+        if not text or x2 < 0 or x1 > self.view.width:
             return
         if centred and (y2 < 0 or y1 > self.view.height):
             return
@@ -271,23 +296,15 @@ class BoxPainter:
             left, middle = (x1 + x2 - width) // 2, (y1 + y2 - height) // 2
             tops = [middle, middle + height + 1, middle - height - 1]
         else:
-            left, tops = x1 - 1, [y1 - height] if crowded else [y1 - height, y1, y2, y2 - height]
+            left, tops = x1 - 1, [y1 - height, y1, y2, y2 - height]
         for top in tops:
             if has_corners(box) and not centred:  # at its highest corner, or its lowest
                 end = box[:, 1].argmin() if top in (y1 - height, y1) else box[:, 1].argmax()
                 left = min(max(self._corner(box, end)[0] - width // 2, x1), max(x2 - width, x1))
             chip = QRect(max(0, min(left, self.view.width - width)), top, width, height)
-            if 0 <= top <= self.view.height - height and self._is_free(chip):
+            if 0 <= top <= self.view.height - height and not self._taken.intersects(chip):
                 self._chip(chip, text, self.shade(colour))
                 return
-
-    def _is_free(self, chip: QRect) -> bool:
-        if self._kept_clear is not None:
-            x1, y1, x2, y2 = self._kept_clear.T
-            beside = (x1 >= chip.right()) | (x2 <= chip.left())
-            if not (beside | (y1 >= chip.bottom()) | (y2 <= chip.top())).all():
-                return False
-        return not self._taken.intersects(chip)
 
     def heading(self, text: str, colour: str) -> None:
         """Write a line of text in the top left corner of the view."""
@@ -307,7 +324,7 @@ class BoxPainter:
         width = self._font_metrics.horizontalAdvance(text)
         if width > most:
             text = self._font_metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, most)
-        return text, min(width, most) + 8
+        return text, min(width, most) + 6
 
     def _chip(self, chip: QRect, text: str, colour: str) -> None:
         self._taken = self._taken.united(chip)

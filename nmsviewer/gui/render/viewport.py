@@ -12,7 +12,7 @@ from nmsviewer.io import image_size_of, read_image
 from nmsviewer.model import Array, Dataset, ImageInfo, InputError
 from nmsviewer.present.looks import BLANK, Theme
 
-_MARGIN = 12
+_MARGIN = 8
 _ZOOM_RANGE = (0.25, 2000.0)
 
 
@@ -115,8 +115,6 @@ class Viewport(QObject):
         return min(width / max(rect.width(), 1e-9), height / max(rect.height(), 1e-9))
 
 
-# Bright images are darkened towards this mean, by at most this share.
-_TARGET_BRIGHTNESS, _MOST_DIMMING = 0.45, 0.22
 _LUMA = np.array([0.3, 0.59, 0.11]) / 255
 _SMALLEST_LEVEL = 512
 _SHOW_PIXELS_FROM = 6
@@ -133,9 +131,9 @@ class Background:
     levels: tuple[QImage, ...] = ()
     """The image at full size, and then again and again at half the size."""
     problem: str = ""
-    dimming: float = 0.0
+    brightness: float = 0.0
 
-    def render(self, view: Projection, ratio: float, theme: Theme, dimmed: bool = True) -> QImage:
+    def render(self, view: Projection, ratio: float, theme: Theme, dimming: float = 0) -> QImage:
         """Return the part that is in view, at `ratio` device pixels to the point."""
         size = round(view.width * ratio), round(view.height * ratio)
         image = QImage(*size, QImage.Format.Format_RGB32)
@@ -158,8 +156,9 @@ class Background:
             smooth = view.scale < _SHOW_PIXELS_FROM
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
             painter.drawImage(visible, level, source)
-            if dimmed:
-                painter.fillRect(visible, QColor.fromRgbF(0, 0, 0, self.dimming))
+            if dimming:  # the brighter the image, the more
+                veil = dimming * min(0.25 + 1.3 * self.brightness, 1)
+                painter.fillRect(visible, QColor.fromRgbF(0.05, 0.06, 0.08, veil))
         return image
 
 
@@ -180,8 +179,7 @@ def load_background(dataset: Dataset) -> Background:
         half = levels[-1].width() // 2
         levels.append(levels[-1].scaledToWidth(half, Qt.TransformationMode.SmoothTransformation))
     brightness = float(pixels[:: height // 64 + 1, :: width // 64 + 1].mean(axis=(0, 1)) @ _LUMA)
-    dimming = min(1 - _TARGET_BRIGHTNESS / max(brightness, _TARGET_BRIGHTNESS), _MOST_DIMMING)
-    return Background(info, QRectF(0, 0, width, height), tuple(levels), dimming=dimming)
+    return Background(info, QRectF(0, 0, width, height), tuple(levels), brightness=brightness)
 
 
 def _extent(dataset: Dataset, size: tuple[int, int] | None) -> QRectF:

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from nmsviewer.gui.render.density import warm_up
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
 from nmsviewer.present.explain_box import explain_box
 from nmsviewer.present.explain_errors import explain_match, explain_miss
+from nmsviewer.present.piles import Piles, piles_of
 from nmsviewer.suppression import can_raise_score, suppress
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
@@ -29,14 +30,20 @@ class ImageResult:
 
     run: Run
     """The run of that image alone."""
+    piles: Piles
     seconds: float = 0
     reused: bool = False
     """The outcome was cut from an earlier one at a lower score, which `seconds` timed."""
     matches: Matches | None = None
     """None without ground truth, and in a first result that does not wait for them."""
     baseline: "ImageResult | None" = None
-    unmatched: Array | None = None
-    """While A is another model: whether each kept box has none like it on the other side."""
+    unshared: Array | None = None
+    """While comparing, whether the other side lacks each kept box."""
+
+    @classmethod
+    def of(cls, run: Run, seconds: float = 0, *, reused: bool = False) -> "ImageResult":
+        """Return the result of one image's run, without its matches."""
+        return cls(run, piles_of(run.dataset, run.outcome), seconds, reused)
 
     @property
     def dataset(self) -> Dataset:
@@ -71,15 +78,6 @@ class ImageResult:
         score = candidates.scores[candidate] if position is None else self.outcome.scores[position]
         return f"{self.dataset.classes.names[candidates.labels[candidate]]} {score:.2f}"
 
-    def differs_from(self, other: "ImageResult") -> Array:
-        """Return whether `other` lacks each kept box, or has it elsewhere."""
-        if self.unmatched is not None:
-            return self.unmatched
-        theirs = np.full((len(self.outcome.fate), 4), np.nan, np.float32)
-        theirs[other.outcome.keep] = other.outcome.boxes
-        differs: Array = (theirs[self.outcome.keep] != self.outcome.boxes).any(axis=1)
-        return differs
-
 
 def _first(mask: Array) -> int | None:
     return int(mask.argmax()) if mask.any() else None
@@ -102,7 +100,7 @@ class _Suppressor:
         if settings.score < last.run.settings.score:
             lowest = replace(settings, score=without_score_threshold(settings).score)
             last = self._last = self._timed(run.changed(lowest))
-        return ImageResult(last.run.at_higher_score(settings), last.seconds, reused=True)
+        return ImageResult.of(last.run.at_higher_score(settings), last.seconds, reused=True)
 
     def _timed(self, run: Run) -> ImageResult:
         image, settings = run.dataset, run.settings
@@ -113,7 +111,7 @@ class _Suppressor:
             self._warm.add(kernels)
         start = _clock()
         run.outcome  # noqa: B018
-        return ImageResult(run, _clock() - start)
+        return ImageResult.of(run, _clock() - start)
 
 
 def _differ_only_in_score(old: Run, new: Run) -> bool:
@@ -150,7 +148,7 @@ class ImageRunner:
         of_a = baseline_image or image
         with blaming("A"):
             other = _matched(self._baseline.result(of_a, baseline, scoring)) if baseline else None
-        if other and of_a is not image:
+        if other:
             result, other = _beside(result, other.run), _beside(other, result.run)
         yield replace(_matched(result), baseline=other)
 
@@ -167,10 +165,22 @@ def blaming(side: str) -> Iterator[None]:
         raise InputError(cause, code=error.code) from error
 
 
+def unshared(run: Run, other: Run) -> Array:
+    """Return whether `other` lacks each of a run's kept boxes, or has moved it.
+
+    Another model lacks a box if it keeps none of that class that overlaps it by the match IoU.
+    """
+    if run.loaded is not other.loaded:
+        return lacks_counterpart(run.kept, other.kept, other.scoring.match_iou)
+    ours, theirs = run.outcome, other.outcome
+    _, here, there = np.intersect1d(ours.keep, theirs.keep, True, return_indices=True)
+    lacks = np.ones(len(ours.keep), bool)
+    lacks[here] = (ours.boxes[here] != theirs.boxes[there]).any(axis=1)
+    return lacks
+
+
 def _beside(result: ImageResult, other: Run) -> ImageResult:
-    """Flag the boxes that no box of their class in `other` overlaps by the match IoU."""
-    unmatched = lacks_counterpart(result.run.kept, other.kept, other.scoring.match_iou)
-    return replace(result, unmatched=unmatched)
+    return replace(result, unshared=unshared(result.run, other))
 
 
 def _matched(result: ImageResult) -> ImageResult:
@@ -203,8 +213,6 @@ class BoxExplanation:
     """The candidate that removed the subject, or -1."""
     object: int
     """The row of the object concerned, or -1."""
-    suppressed: Array = field(default_factory=lambda: np.zeros(0, int))
-    """The candidates that the subject removed or decayed."""
     missed: bool = False
 
 
@@ -222,9 +230,13 @@ def explain(result: ImageResult, selection: Selection) -> BoxExplanation | None:
     explain_kind = _explain_object if selection.kind == "object" else _explain_candidate
     explanation = explain_kind(side, selection) if side else None
     if explanation and result.baseline:
-        return replace(
-            explanation, text=f"{'A' if selection.on_baseline else 'B'}: {explanation.text}"
-        )
+        name, other_name = "AB" if selection.on_baseline else "BA"
+        lines = [f"{name}: {explanation.text}"]
+        other = result if selection.on_baseline else result.baseline
+        is_known = selection.kind == "object" or other.dataset is explanation.result.dataset
+        if is_known and (theirs := explain_kind(other, selection)):
+            lines.append(f"{other_name}: {theirs.text}")
+        return replace(explanation, text="\n".join(lines))
     return explanation
 
 
@@ -239,10 +251,7 @@ def _explain_candidate(result: ImageResult, selection: Selection) -> BoxExplanat
         text += " " + explain_match(result.run, position)
         gt = int(result.matches.object[position])
     text = "\n".join([text, *decays])
-    suppressed = np.flatnonzero(outcome.by == candidate)
-    return BoxExplanation(
-        result, selection, text, candidate, int(outcome.by[candidate]), gt, suppressed
-    )
+    return BoxExplanation(result, selection, text, candidate, int(outcome.by[candidate]), gt)
 
 
 def _explain_object(result: ImageResult, selection: Selection) -> BoxExplanation | None:

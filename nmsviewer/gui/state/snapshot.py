@@ -46,12 +46,27 @@ class Layers:
     kept: bool = True
     suppressed: bool = True
     low_score: bool = False
-    truth: bool = True
+    false: bool = True
+    missed: bool = True
+    truth: bool = False
+    tiles: bool = True
+    shared: bool = True
+    only_a: bool = True
+    only_b: bool = True
     labels: bool = True
     dimmed: bool = True
-    by_outcome: bool = True
-    """Colour by TP, FP, FN and ignored, and not by class."""
-    tiles: bool = True
+    by_class: bool = False
+    """Give each class a colour, and not each pile."""
+
+    @property
+    def before(self) -> bool:
+        """Whether the candidates are all drawn alike, as they are before NMS."""
+        return self.suppressed and not self.kept
+
+    @property
+    def dimming(self) -> float:
+        """How much of a bright image is veiled. Thin lines need a darker ground than bold ones."""
+        return 0 if not self.dimmed else 0.55 if self.suppressed else 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +194,8 @@ class View:
     image_order: tuple[int, ...] | None = None
     """The images in the order of their table, which Next and Previous follow."""
     layers: Layers = field(default_factory=Layers)
+    side: str = "difference"
+    """While comparing, what the canvas shows: "difference", "A", "B", or both "apart"."""
     hidden: frozenset[int] = frozenset()
     """The classes that the canvas leaves out."""
     all_images: bool = True
@@ -280,6 +297,11 @@ class Snapshot(Document, View, Results):
         return self.scene is not None and self.scene.photo is None and self.theme.light
 
     @property
+    def shows_difference(self) -> bool:
+        """Whether the canvas draws what only A or only B keeps, in place of one result."""
+        return self.baseline is not None and self.side == "difference"
+
+    @property
     def class_name(self) -> str | None:
         """The name of the class that is chosen, if one is."""
         return None if self.class_filter is None else self.dataset.classes.names[self.class_filter]
@@ -298,7 +320,7 @@ class Snapshot(Document, View, Results):
     def has_right_panel(self) -> bool:
         """Whether the workspace has anything to put on its right."""
         has_truth = self.dataset.truth is not None
-        return self.workspace in ("photo", "learn") or (self.workspace == "tune" and has_truth)
+        return self.workspace == "learn" or (self.workspace == "tune" and has_truth)
 
     def image_after(self, steps: int) -> int | None:
         """Return the image that is `steps` further in `image_order`, or None past either end."""

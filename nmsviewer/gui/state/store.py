@@ -9,6 +9,7 @@ from nmsviewer.evaluation import Run, prepare
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
+from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Dataset, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
@@ -16,6 +17,8 @@ from nmsviewer.model.scene import Scene
 if TYPE_CHECKING:
     from nmsviewer.gui.state.worker import Worker
 
+_FIRST_OF_SAMPLE = 3
+"""The spiral, whose slices overlap by every amount, so that the NMS IoU always matters."""
 _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
 _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
 """What goes along to other data, unless that brings its own."""
@@ -106,11 +109,13 @@ class State:
         work, self._before_learn = self.work, None
         chosen = _values(work, *_CHOSEN, "workspace")
         chosen |= dict.fromkeys(("project", "missing", "models"))
+        if loaded.source == sample_source() and not changes.get("project"):
+            chosen["image"] = min(_FIRST_OF_SAMPLE, len(loaded) - 1)
         self._start(loaded, chosen | changes, _History())
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
-        plain = {"scene": scene, "settings": settings, "layers": Layers(low_score=True)}
+        plain = {"scene": scene, "settings": settings, "layers": Layers(low_score=True, truth=True)}
         if (lesson := changes.get("lesson")) and lesson.select is not None:
             changes["selected"] = Selection("candidate", lesson.select)
         self._learn(scene.dataset(), plain | changes)

@@ -8,13 +8,13 @@ from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.canvas.boxes import paint_step
+from nmsviewer.gui.canvas.steps import paint_step
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Background, Projection
 from nmsviewer.gui.state.computations import STEP_VIEW
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.snapshot import Layers, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import icon
 from nmsviewer.gui.widgets import ui
@@ -22,9 +22,8 @@ from nmsviewer.gui.widgets.numbers import JumpingSlider
 from nmsviewer.model import METHODS, Dataset, Settings
 from nmsviewer.model.scene import Scene
 from nmsviewer.present.looks import (
-    CLASS_COLOURS,
     FAINT_LABEL,
-    FALSE_POSITIVE,
+    PILE_COLOURS,
     SHARED,
     SUBJECT,
     Theme,
@@ -146,7 +145,7 @@ def animate(
     """Return the steps of NMS on a one-image dataset as a GIF file."""
     sequence = StepSequence(dataset, settings)
     size = view.width, view.height + BOARD_HEIGHT + 2 * _MARGIN
-    rendered = background.render(view, 1, theme)
+    rendered = background.render(view, 1, theme, Layers().dimming)
     light = scene is not None and scene.photo is None and theme.light
     positions = [*range(min(sequence.last, _MOST_FRAMES)), sequence.last]
 
@@ -177,7 +176,7 @@ def animate(
 
 
 def _palette(samples: list[Image.Image], theme: Theme, light: bool) -> Image.Image:
-    exact = [*CLASS_COLOURS, FALSE_POSITIVE, SHARED, SUBJECT, FAINT_LABEL]
+    exact = [*PILE_COLOURS, SHARED, SUBJECT, FAINT_LABEL]
     exact += [on_light(colour) for colour in exact if light]
     exact += [theme.text, theme.bad, theme.muted, theme.window, theme.selected, theme.accent]
     width, height = samples[0].size

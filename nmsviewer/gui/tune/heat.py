@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -12,7 +13,7 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.tune.one_class import goal_of, narrowed
+from nmsviewer.gui.tune.one_class import as_shared, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.model import Array, Goal, InputError, Settings
@@ -34,13 +35,14 @@ def _off_the_axes(settings: Settings) -> dict[str, object]:
 
 
 def _sweep_inputs(now: Snapshot) -> object:
-    return now.scope, _off_the_axes(now.settings), now.scoring_in_force, now.class_filter
+    fixed = _off_the_axes(as_shared(now, now.settings))
+    return now.scope, fixed, now.scoring_in_force, now.class_filter
 
 
 def _sweep(now: Snapshot) -> Iterator[list[SweepRow]]:
     """Yield the rows that are done, after each one."""
     scores, values = _grid(now)
-    grid = Grid(now.settings, sweep_axis(now.settings)[0], values, scores)
+    grid = Grid(as_shared(now, now.settings), sweep_axis(now.settings)[0], values, scores)
     rows = sweep_rows(now.runs_in_scope["B"], grid, now.class_filter)
     yield from accumulate([row] for row in rows)
 
@@ -134,12 +136,15 @@ class HeatPanel(Panel):
         self.setLayout(ui.column(top, (self._map, 1), self._key, margin=10))
 
         self._map.hovered.connect(self._read_out)
-        self._map.clicked.connect(
-            lambda at: state.adjust(**self._map.settings_at(self._map.cell_at(at)))
-        )
+        self._map.clicked.connect(self._apply)
         state.watch(lambda now: self._map.set_theme(now.theme), "theme")
         self.follow(self._show_goal, "goal")
         self.follow(self._draw, _SWEEP, _SEARCH, _SWEEP.status, _SEARCH.status)
+
+    def _apply(self, point: QPointF) -> None:
+        now = self.state.now
+        cell: dict[str, Any] = self._map.settings_at(self._map.cell_at(point))
+        self.state.edit(settings=replace(as_shared(now, now.settings), **cell))
 
     def _restart(self) -> None:
         self.state.set({_SWEEP: None, _SWEEP.status: WorkStatus(), _SEARCH.status: WorkStatus()})
@@ -181,7 +186,7 @@ class HeatPanel(Panel):
                 {metric: cells, "F1": self._cells("F1")}, self._scores, self._values, axis
             )
             star = sweep.star(metric, now.settings, meets)
-        self._map.mark(now.settings, star)
+        self._map.mark(as_shared(now, now.settings), star)
         self._read_out(self._pointer)
 
     def _read_out(self, point: QPointF | None) -> None:

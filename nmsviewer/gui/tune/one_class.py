@@ -1,10 +1,12 @@
 """How a search obeys the class menu: it runs on that class alone."""
 
 from dataclasses import replace
+from typing import Any
 
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.model import Advice, Goal, Notice, Option
+from nmsviewer.gui.state.thresholds import BY_CLASS
+from nmsviewer.model import Advice, Goal, Notice, Option, Settings
 
 
 def narrowed(now: Snapshot, side: str = "B") -> Run:
@@ -12,7 +14,19 @@ def narrowed(now: Snapshot, side: str = "B") -> Run:
     run = now.runs_in_scope[side]
     if now.class_filter is None:
         return run
-    return run.changed(replace(run.settings, only_classes=counting_ids(now)))
+    return run.changed(replace(as_shared(now, run.settings), only_classes=counting_ids(now)))
+
+
+def as_shared(now: Snapshot, settings: Settings) -> Settings:
+    """Return settings in which the chosen class's own thresholds have become the shared ones.
+
+    A search varies only those, so it would otherwise leave that class as it is.
+    """
+    changes: dict[str, Any] = {}
+    for name, field in BY_CLASS.items() if now.class_filter is not None else ():
+        changes[field] = own = dict(getattr(settings, field))
+        changes[name] = own.pop(counting_ids(now)[0], getattr(settings, name))
+    return replace(settings, **changes)
 
 
 def counting_ids(now: Snapshot) -> tuple[int, ...]:
@@ -34,7 +48,7 @@ def not_exported(now: Snapshot) -> tuple[Notice, ...]:
     classes, ids = now.loaded.classes, counting_ids(now)
     if now.class_filter is None or set(ids) == set(now.settings.only_classes or classes.ids):
         return ()
-    cause = "The class menu is not saved or exported: the other classes get these thresholds too."
+    cause = "The class menu is not saved or exported: tuning sets the other classes too."
     names = {id: classes.names[classes.ids.index(id)] for id in ids}
     keys = (name if classes.find(name) == [id] else id for id, name in names.items())
     only = Option("only_classes", tuple(keys))

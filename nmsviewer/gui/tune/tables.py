@@ -18,7 +18,6 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import METHODS
-from nmsviewer.present.looks import class_colour
 from nmsviewer.present.sentences import describe_method, setting_title
 from nmsviewer.present.tables import LEADING, class_table, metric_title
 from nmsviewer.tuning.bootstrap import Difference, is_gain
@@ -135,7 +134,7 @@ def _fill_by_class(table: TableView, run: Run, label: int | None) -> None:
     order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
     counting = np.isin(ids, list(run.settings.only_classes or ids))
     table.fill(
-        ViewColumn.of(by_class["class"], colour=class_colour),
+        ViewColumn.of(by_class["class"]),
         *(ViewColumn.of(by_class[name], widest="00,000") for name in ("objects", *LEADING)),
         order=order[counting[order]],
     )

@@ -1,30 +1,45 @@
 """Entering numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, QLocale, QObject, QSignalBlocker, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QValidator
+import numpy as np
+from PySide6.QtCore import QEvent, QLocale, QObject, QPointF, QSignalBlocker, Qt
+from PySide6.QtGui import (
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPolygonF,
+    QValidator,
+)
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
 
+from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
+from nmsviewer.model import Array
 from nmsviewer.model.text import format_threshold
 
 _STEPS = 1000
 _HANDLE = 16
+_CURVE_HEIGHT = 24
+_EDITING = [QKeySequence.StandardKey[name] for name in ("SelectAll", "Copy", "Cut", "Paste")]
 
 
-class _LeaveExportKey(QObject):
-    """On X11 a text field takes Ctrl+E for End, and the menu's command would never get it."""
+class _LeaveLetters(QObject):
+    """Leaves letters to the menus, as in N and Ctrl+Z. A text field would take them all."""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        is_asked = event.type() == QEvent.Type.ShortcutOverride
-        return is_asked and isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_E
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        is_letter = Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z
+        return is_letter and not any(map(event.matches, _EDITING))
 
 
 def _set_up(box: QSpinBox | QDoubleSpinBox, name: str, title: str, tip: str) -> None:
     """Make a box plain to look at, and silent until its number is typed in full."""
     ui.named(box, name, title, tip)
-    box.installEventFilter(_LeaveExportKey(box))
+    box.installEventFilter(_LeaveLetters(box))
     box.setKeyboardTracking(False)
     box.setButtonSymbols(box.ButtonSymbols.NoButtons)
     box.setCorrectionMode(box.CorrectionMode.CorrectToNearestValue)
@@ -114,7 +129,7 @@ class LabeledSlider(QWidget):
         super().__init__()
         ui.named(self, name, title, tip)
         self._changed, self._span = changed, span
-        self.title = ui.label(title)
+        self.title = ui.ElidedLabel(text=title)
         self._box = NumberBox(f"{name} value", title, tip, lambda v: changed(v, None))
         with QSignalBlocker(self._box):
             self._box.setRange(*limits)
@@ -124,9 +139,38 @@ class LabeledSlider(QWidget):
         self._slider.setSingleStep(10)
         self._slider.setPageStep(50)
         self._slider.valueChanged.connect(self._slid)
-        self.setLayout(
-            ui.column(ui.row(self.title, ui.STRETCH, self._box), self._slider, spacing=0)
+        self.curves: Sequence[tuple[Array, str]] = ()
+        self._layout = ui.column(ui.row((self.title, 1), self._box), self._slider, spacing=0)
+        self.setLayout(self._layout)
+
+    def keep_room_for_curves(self, kept: bool) -> None:
+        """Leave space above the track, or none."""
+        self._layout.setSpacing(_CURVE_HEIGHT - 7 if kept else 0)
+
+    def show_curves(self, curves: Sequence[tuple[Array, str]]) -> None:
+        """Stack counts on the track, each with its colour. They are at even steps along it."""
+        self.curves = curves
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self.curves:
+            return
+        track, tops = self._slider.geometry(), np.cumsum([c for c, _ in self.curves], axis=0)
+        # The ends of a slider give counts so large that, to scale, they would flatten the rest.
+        most = max(min(tops.max(), 4 * np.median(tops[-1]) + 12), 1)
+        xs = np.linspace(track.left() + _HANDLE / 2, track.right() - _HANDLE / 2, tops.shape[1])
+        ys = (
+            track.center().y()
+            - 1
+            - _CURVE_HEIGHT * np.sqrt(np.vstack([0 * xs, tops]) / most).clip(0, 1)
         )
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for low, high, (_, colour) in zip(ys, ys[1:], self.curves, strict=False):
+                painter.setBrush(faded(colour, 0.75))
+                outline = map(QPointF, [*xs, *xs[::-1]], [*high, *low[::-1]])
+                painter.drawPolygon(QPolygonF([*outline]))
 
     def set_span(self, low: float, high: float) -> None:
         """Set the range that the slider covers. The box takes anything within the limits."""

@@ -55,14 +55,6 @@ class Plot(pg.PlotWidget):
         self.addItem(curve)
         return curve
 
-    def add_key(self) -> pg.LabelItem:
-        """Add and return a label for our own HTML, at the top. Users' text never goes in it."""
-        self.plotItem.setTitle("", justify="right", size=f"{self.small_font.pointSizeF():.1f}pt")
-        key, height = self.plotItem.titleLabel, self.fontMetrics().height() + 6
-        key.setMaximumHeight(height)
-        self.plotItem.layout.setRowFixedHeight(0, height)
-        return key
-
     def _point(self, position: QPointF) -> QPointF | None:
         box = self.plotItem.vb
         inside = box.sceneBoundingRect().contains(position)

@@ -9,11 +9,10 @@ from PySide6.QtCore import (
     QAbstractTableModel,
     QModelIndex,
     QPersistentModelIndex,
-    QSize,
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from nmsviewer.gui.text import tooltip
@@ -34,7 +33,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 @dataclass(frozen=True, eq=False)
 class ViewColumn:
-    """A column as a `TableView` shows it. `colour` and `tip` take a row's index."""
+    """A column as a `TableView` shows it. `tip` takes a row's index."""
 
     title: str
     values: Array
@@ -43,7 +42,6 @@ class ViewColumn:
     """Text as wide as the column should be. The first column takes what is left."""
     show: Callable[[Any], str] | None = None
     """Gives a value's text, in place of `format_cell`."""
-    colour: Callable[[int], str] | None = None
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
 
@@ -91,8 +89,6 @@ class _ColumnsModel(QAbstractTableModel):
             return column.text_at(row)
         if role == DataRole.TextAlignmentRole:
             return _LEFT if column.is_text else _RIGHT
-        if role == DataRole.DecorationRole and column.colour:
-            return QColor(column.colour(row))
         if role == DataRole.CheckStateRole and column.ticked is not None:
             return Qt.CheckState.Checked if column.ticked[row] else Qt.CheckState.Unchecked
         if role == DataRole.ToolTipRole and column.is_text:
@@ -126,7 +122,6 @@ class TableView(QTableView):
         self.setSelectionMode(self.SelectionMode.SingleSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setMinimumHeight(60)
-        self.setIconSize(QSize(9, 9))
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)

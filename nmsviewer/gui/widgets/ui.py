@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QScrollArea,
+    QTabBar,
     QTabWidget,
     QToolButton,
     QWidget,
@@ -84,7 +85,8 @@ def form(*fields: QWidget) -> QGridLayout:
     layout.setSpacing(6)
     layout.setColumnStretch(1, 1)
     for line, field in enumerate(fields):
-        layout.addWidget(label(field.accessibleName()), line, 0)
+        layout.addWidget(title := label(field.accessibleName()), line, 0)
+        title.setToolTip(field.toolTip())
         layout.addWidget(field, line, 1)
     return layout
 
@@ -267,6 +269,25 @@ class ComboBox(QComboBox):
         """Show a value without calling back."""
         with QSignalBlocker(self):
             self.setCurrentIndex([*self._options].index(value) if value in self._options else -1)
+
+
+class Segments(QTabBar):
+    """A few values in a row, each with a title and a tooltip. One of them is chosen."""
+
+    def __init__(
+        self, name: str, title: str, options: Mapping[str, tuple[str, str]], changed: Changed
+    ) -> None:
+        super().__init__(drawBase=False, usesScrollButtons=False)
+        named(self, name, title)
+        self._values = [*options]
+        for text, tip in options.values():
+            self.setTabToolTip(self.addTab(text), tooltip(tip))
+        self.currentChanged.connect(lambda index: changed(self._values[index]))
+
+    def show_value(self, value: str) -> None:
+        """Show a value without calling back."""
+        with QSignalBlocker(self):
+            self.setCurrentIndex(self._values.index(value))
 
 
 class ElidedLabel(QElidingLabel):

@@ -1,0 +1,91 @@
+"""What a slider stands for, which is the chosen class's own threshold, and what moving it does."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.model import PARAMETERS, Array, Settings
+from nmsviewer.runtime import task
+
+BY_CLASS = {"score": "class_score", "iou": "class_iou"}
+"""The thresholds that a class can have its own of, and the settings that hold those."""
+_POINTS = 21
+
+
+def owner_of(now: Snapshot, name: str) -> int | None:
+    """Return the id of the class whose own threshold a slider moves, or None for the shared one."""
+    if name not in BY_CLASS:
+        return None
+    counting = [*now.settings.only_classes] or now.dataset.classes.ids
+    if len(counting) == 1:
+        return counting[0] if counting[0] in getattr(now.settings, BY_CLASS[name]) else None
+    return None if now.class_filter is None else now.dataset.classes.ids[now.class_filter]
+
+
+def threshold_of(now: Snapshot, name: str) -> float:
+    """Return the value that is in force for the classes on show."""
+    shared, owner = float(getattr(now.settings, name) or 0), owner_of(now, name)
+    return shared if owner is None else getattr(now.settings, BY_CLASS[name]).get(owner, shared)
+
+
+def with_threshold(now: Snapshot, name: str, value: float) -> Settings:
+    """Return the settings with a slider at `value`. A class at the shared value has no own one."""
+    settings, owner = now.settings, owner_of(now, name)
+    if owner is None:
+        return replace(settings, **{name: value})  # type: ignore[arg-type]
+    own = {**getattr(settings, BY_CLASS[name]), owner: value}
+    if value == getattr(settings, name):
+        del own[owner]
+    return replace(settings, **{BY_CLASS[name]: own})  # type: ignore[arg-type]
+
+
+def span_of(now: Snapshot, name: str) -> tuple[float, float]:
+    """Return the two ends of a slider. That of the score covers logits and percentages too."""
+    if name != "score":
+        return PARAMETERS[name].span
+    scores = now.loaded.candidates.scores
+    return float(scores.min(initial=0)), float(scores.max(initial=1))
+
+
+class Forecast(NamedTuple):
+    """Counts in the image on show, at even steps from one end of a slider to the other."""
+
+    kept: Array
+    missed: Array | None
+    false: Array | None
+
+
+def _forecast(name: str, now: Snapshot) -> Forecast:
+    truth, label, rows = now.current.truth, now.class_filter, []
+    low, high = span_of(now, name)
+    # Most candidates score next to nothing, and the slower methods would take long over them.
+    for value in np.linspace(low, high, _POINTS).clip(low + (high - low) / 100).round(3).tolist():
+        task.current().check()
+        run = Run(now.current, with_threshold(now, name, value), now.scoring_in_force)
+        shown = (run.outcome.labels == label) | (label is None)
+        rows.append([np.count_nonzero(shown)])
+        if truth is not None:
+            missed = run.matches.missed & (label is None or run.truth.labels == label)
+            rows[-1] += [missed.sum(), (shown & (run.matches.status == MatchStatus.FP)).sum()]
+    kept, *errors = np.transpose(rows)
+    return Forecast(kept, *(errors or (None, None)))
+
+
+def _declare(name: str) -> Computation[Forecast]:
+    def inputs(now: Snapshot) -> object:
+        elsewhere = with_threshold(now, name, PARAMETERS[name].span[1])
+        return now.current, elsewhere, now.scoring_in_force, now.class_filter
+
+    def applies(now: Snapshot) -> bool:
+        is_still = now.workspace == "photo" and now.result is not None and not now.playing
+        return is_still and name in now.settings.parameters
+
+    return Computation(partial(_forecast, name), inputs, when=applies, quiet=True, delay=120)
+
+
+FORECASTS = {name: _declare(name) for name in PARAMETERS}

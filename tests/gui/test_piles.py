@@ -1,0 +1,149 @@
+"""The picture of NMS itself: piles, Before and After, the sliders' curves, and the first screen."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider, QTabBar, QWidget
+
+import nmsviewer as nv
+from nmsviewer.evaluation import Run
+from nmsviewer.io.common.files import sample_source
+from nmsviewer.present import looks
+from nmsviewer.present.piles import piles_of
+from tests.gui.conftest import sample
+from tests.scenes import dataset_of
+
+# Two winners that touch, in rows that wish for one hue. Each suppresses a box that sticks out.
+LEFT = [[100, 100, 200, 200, 0.9, 0], [100, 75, 200, 175, 0.6, 0]]
+RIGHT = [[190, 100, 290, 200, 0.8, 0], [190, 125, 290, 225, 0.5, 0]]
+FAINT = [[0, 0, 20, 20, 0.1, 0], [400, 300, 420, 320, 0.1, 0], [0, 300, 20, 320, 0.1, 0]]
+PILES = dataset_of(([*LEFT, *FAINT, *RIGHT], [[100, 100, 200, 200, 0], [190, 100, 290, 200, 0]]))
+
+
+def line_at(user, x, y):
+    """Return the colour and the thickness of a level line near a point, or None and 0."""
+    at, palette = user.on_screen(x, y), (*looks.PILE_COLOURS, looks.SUBJECT)
+    across = ["#" + bytes(rgb).hex() for rgb in user.pixels()[at.y() - 4 : at.y() + 5, at.x()]]
+    return next(((c, across.count(c)) for c in palette if c in across), (None, 0))
+
+
+def test_a_suppressed_box_is_a_thin_line_in_its_winners_colour(launch):
+    user = launch(PILES)
+    (left, bold), (right, _) = line_at(user, 150, 200), line_at(user, 250, 200)
+    assert left != right and bold == 3
+    assert (line_at(user, 170, 75), line_at(user, 250, 225)) == ((left, 1), (right, 1))
+    assert user.legend() == ["2 kept", "2 suppressed", "3 low score", "2 truth"]
+
+    user.tab("Before")
+    assert line_at(user, 150, 200) == line_at(user, 250, 225) == (looks.SUBJECT, 1)
+    assert "4 candidates" in user.legend()
+    user.menu("After")
+    assert (line_at(user, 150, 200), line_at(user, 250, 225)) == ((left, 3), (None, 0))
+    user.press("show suppressed")
+    assert user.find("stage").currentIndex() == 1
+
+
+def test_pointing_at_a_winner_lifts_its_pile_and_recolours_nothing(launch):
+    user = launch(PILES)
+    user.menu("After")
+    colour, _ = line_at(user, 150, 200)
+    user.hover(130, 190)
+    assert (line_at(user, 150, 200), line_at(user, 180, 75)) == ((colour, 3), (colour, 1))
+    assert line_at(user, 250, 200) == (None, 0)  # dimmed
+
+
+def test_a_pile_that_its_winner_would_hide_is_fanned_out(launch):
+    user = launch(dataset_of(([[100, 100, 200, 200, 0.9, 0]] * 4 + FAINT, [])))
+    at = user.on_screen(200, 150)
+
+    def lines_beside():
+        beside = user.pixels()[at.y(), at.x() + 2 : at.x() + 30].max(axis=1) > 150
+        return np.count_nonzero(np.diff(beside, prepend=False) & beside)
+
+    assert lines_beside() == 3
+    user.tab("After")
+    assert lines_beside() == 0
+
+
+@pytest.mark.parametrize("method", ["standard", "fast", "soft-gaussian", "wbf"])
+def test_each_suppressed_box_is_in_the_pile_that_its_chain_of_suppressors_ends_in(method):
+    run = Run(sample().image(3), nv.Settings(method=method))
+    outcome, piles = run.outcome, piles_of(run.dataset, run.outcome)
+    kept = outcome.keep.tolist()
+
+    def end(box):
+        return kept.index(box) if box in kept else -1 if box < 0 else end(int(outcome.by[box]))
+
+    expected = [*map(end, range(len(outcome.fate)))]
+    assert piles.pile.tolist() == expected
+    assert piles.size.tolist() == [expected.count(k) - 1 for k in range(len(kept))]
+    assert piles.size.sum() > 500
+
+
+def test_what_a_move_changed_lights_up_for_a_moment(launch, qtbot):
+    user = launch(PILES)
+    at = user.on_screen(150, 88)
+    plain = user.pixels()[at.y(), at.x()].sum()
+    user.slider("iou").setValue(700)
+    qtbot.waitUntil(lambda: user.pixels()[at.y(), at.x()].sum() > plain)
+    qtbot.waitUntil(lambda: user.pixels()[at.y(), at.x()].sum() == plain)
+
+
+def test_a_sliders_curve_is_what_evaluate_gives_along_it(launch):
+    image = sample().image(3)
+    user = launch(image)
+    user.slide("score", 0.4)
+    (missed, _), (false, _) = user.find("iou").curves
+    for step in (4, 10, 14):
+        metrics = nv.evaluate(image, nv.Settings(score=0.4, iou=step / 20)).metrics
+        assert (missed[step], false[step]) == (metrics["fn"], metrics["fp"])
+    ((kept, _),) = launch(replace(PILES, truth=None)).find("score").curves
+    assert kept[[1, 10, 17]].tolist() == [5, 2, 1]
+
+
+def test_with_a_class_chosen_the_sliders_are_that_classs(launch):
+    boxes = [[0, 0, 50, 50, 0.6, 0], [100, 0, 150, 50, 0.6, 1]]
+    user = launch(
+        dataset_of((boxes, [[0, 0, 50, 50, 0], [100, 0, 150, 50, 1]])),
+        settings=nv.Settings(class_score={1: 0.7}),
+    )
+    assert user.find("score").title.text() == "Score, other classes"
+    user.choose("class filter", "class 1")
+    assert (user.find("score").title.text(), user.read("score value")) == ("Score, class 1", "0.70")
+    user.slide("score", 0.5)
+    user.slide("iou", 0.3)
+    assert user.now.settings == nv.Settings(class_score={1: 0.5}, class_iou={1: 0.3})
+    assert user.read("show kept") == "1 kept"
+    user.press("share thresholds")
+    assert user.now.settings == nv.Settings()
+
+
+def test_after_typing_a_threshold_the_keys_of_the_menus_work(user, qtbot):
+    user.window.activateWindow()
+    qtbot.waitUntil(user.window.isActiveWindow)
+    user.find("iou value").setFocus()
+    user.type("iou value", "0.3")
+    QTest.keyClick(user.window.windowHandle(), Qt.Key_Z, Qt.ControlModifier)
+    QTest.keyClick(user.window.windowHandle(), Qt.Key_N)
+    assert (user.now.settings.iou, user.now.image) == (0.5, 1)
+
+
+def test_the_first_screen_is_a_picture_where_nms_matters_with_few_controls(launch):
+    user = launch(sample_source())
+    ious = (0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.55, 0.6, 0.65)
+    kept = [len(Run(user.now.current, nv.Settings(iou=iou)).kept) for iou in ious]
+    assert all(fewer < more for fewer, more in pairwise(kept))
+    assert user.sees("pr curve") and user.sees("AP") and not user.sees("accuracy")
+
+    kinds = QAbstractButton | QComboBox | QSlider | QTabBar  # a slider's number is part of it
+    found = user.window.findChildren(QWidget)
+    assert len([one for one in found if isinstance(one, kinds) and one.isVisible()]) <= 20
+    canvas, window = user.find("canvas"), user.window
+    assert canvas.width() * canvas.height() > 0.55 * window.width() * window.height()
+    user.window.resize(960, 500)  # 1920 x 1080 at 200%
+    user.wait()
+    assert canvas.width() > 2 / 3 * window.width()
