@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Open the window on what the other commands would work on, or else on the sample."""
+    """Open the window on what the other commands would work on, or else on the last data."""
     from nmsviewer.gui.app.launch import view
     from nmsviewer.io.common.atomic import Guard
 
@@ -44,6 +44,7 @@ def run(arguments: Namespace) -> int:
         screenshot=arguments.screenshot,
         guard=Guard([path for path in files if path and path.is_file()], arguments.overwrite),
         workspace=arguments.workspace,
+        resume=all(value is None or value is False for value in vars(arguments).values()),
     )
 
 

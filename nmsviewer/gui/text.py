@@ -10,7 +10,6 @@ from nmsviewer.model import (
     Fate,
     InputError,
     Notice,
-    Source,
 )
 from nmsviewer.model.messages import Option
 from nmsviewer.model.source import ClassMap
@@ -73,8 +72,8 @@ def _choice(option: Option) -> str:
 def worded(message: Notice | InputError) -> str:
     """Return a message in the window's words, with the way to any input field that it names."""
     text = message.worded(as_control)
-    if message.advice and any(hasattr(Source, option.name) for option in message.advice.options):
-        return f"{text.removesuffix('.')} (File > Open with Options)."
+    if message.advice and message.advice.is_about_input:
+        return f"{text.removesuffix('.')} (File > Open)."
     return text
 
 

@@ -67,6 +67,11 @@ class Advice:
     def __add__(self, other: "Advice") -> "Advice":
         return Advice(f"{self.template} {other.template}", *self.options, *other.options)
 
+    @property
+    def is_about_input(self) -> bool:
+        """Whether it names a field of `Source`."""
+        return any(hasattr(Source, option.name) for option in self.options)
+
     def worded(self, wording: Wording) -> str:
         """Return the sentence with its options filled in."""
         return self.template.format(*map(wording, self.options))
@@ -108,6 +113,9 @@ class Notice:
 class InputError(ValueError):
     """A file, array or setting cannot be used. The message names it, the place and the cause."""
 
+    source: Source | None = None
+    """What was being loaded, where the caller has noted it."""
+
     def __init__(
         self, cause: str = "", *, code: str = "invalid_input", advice: Advice | None = None
     ) -> None:
@@ -117,6 +125,11 @@ class InputError(ValueError):
     def worded(self, wording: Wording) -> str:
         """Return the cause, followed by any advice."""
         return _worded(self.cause, self.advice, wording)
+
+    @property
+    def is_about_input(self) -> bool:
+        """Whether another value of an input option would help."""
+        return bool(self.advice and self.advice.is_about_input)
 
     def at(self, place: object) -> Self:
         """Return the same error with `place`, usually a file, in front of its cause."""
@@ -135,10 +148,7 @@ class Reading:
 
 
 class AmbiguousInput(InputError):
-    """Several readings fit. The advice names the options to choose from; the window draws each."""
-
-    source: Source | None = None
-    """What was being loaded, where the caller has noted it."""
+    """Several readings fit. The advice names the options to choose from; the window shows each."""
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ _INPUT = (
     OptionSpec("candidates", "path", "Candidates",
                "The detector's boxes from before NMS: a file or a folder."),
     OptionSpec("truth", "path", "Ground truth", "The ground truth: a file or a folder."),
-    OptionSpec("images", "path", "Images", "An image, a folder of them, or a video."),
+    OptionSpec("images", "path", "Photos", "An image, a folder of them, or a video."),
     OptionSpec("names", "file", "Class names", "Class names: data.yaml, or one name a line."),
     OptionSpec("candidates_names", "file", "Candidates' class names",
                "Class names for the candidates alone."),

@@ -75,6 +75,17 @@ class Source:
         names = "candidates", *_READ_OPTIONS["candidates"]
         return replace(self, **{name: vars(other)[name] for name in names})
 
+    def with_part(self, part: str, path: Path | None) -> Self:
+        """Return this source with other "images", "candidates" or "truth", read as they say.
+
+        Replacing the truth also forgets the class names and the class map, which were its own.
+        """
+        stale = [*_READ_OPTIONS.get(part, ()), "passed_over"]
+        if part == "truth" and self.truth:
+            stale += ["names", "class_map"]
+        changes: dict[str, Any] = dict.fromkeys(stale) | {part: path}
+        return replace(self, **changes)
+
     def with_files(self, other: "Source") -> Self:
         """Like `updated`, but forget how the files that `other` replaces were read."""
         stale = [

@@ -30,6 +30,7 @@ def pick(user, words):
     (offer,) = (one for one in offers if words in one.accessibleName().lower())
     offer.click()
     user.wait()
+    user.press("open")
 
 
 @pytest.mark.parametrize(
@@ -106,8 +107,8 @@ def test_classes_that_do_not_pair_are_asked_about(user, tmp_path, typed):
     user.drop(source.candidates, source.truth)
     assert "Fahrzeug" in user.read("question")
     if typed:
-        user.press("other answer")
-        user.find("class map").setText("car=Fahrzeug")
+        user.fill("class map", "car=car")
+        user.choose("class of car", "Fahrzeug")
         user.press("open")
     else:
         pick(user, "the same")

@@ -15,21 +15,24 @@ from tests.inference.test_detect import NAMES, tiny_model
 
 @pytest.fixture
 def form(user, tmp_path):
-    """The dialog, filled in for an image of a red square."""
+    """The Open sheet, filled in for an image of a red square."""
     image = Image.new("RGB", (128, 128))
     image.paste((255, 0, 0), (32, 0, 64, 32))
     image.save(tmp_path / "square.png")
     tiny_model(tmp_path / "tiny.onnx", "yolov8", NAMES)
-    user.menu("Detect with a Model")
-    typed = {"model": "tiny.onnx", "images": "square.png", "save candidates in": "out"}
-    for field, name in typed.items():
-        user.dialog.findChild(QLineEdit, field).setText(str(tmp_path / name))
+    user.menu("Open…")
+    user.fill("photos", tmp_path / "square.png")
+    user.fill("model or candidates", tmp_path / "tiny.onnx")
+    user.fill("save candidates in", tmp_path / "out")
     return user.dialog
 
 
 def test_what_a_model_finds_is_opened(user, form):
+    assert not user.find("open").isEnabled()
     user.press("detect")
     assert "forward pass" in user.read("detection")
+    assert "the best 1 of" in user.read("preview caption")
+    user.press("open")
     assert user.now.result.outcome.boxes.tolist() == [[32, 0, 64, 32]]
     assert user.now.result.title_of(0) == "red 0.90"
 
@@ -40,13 +43,14 @@ def test_a_second_model_of_the_same_name_becomes_a_in_a_folder_of_its_own(
 ):
     form.findChild(QLineEdit, "save candidates in").clear()
     user.press("detect")
-    user.press("close")
+    user.press("open")
     (tmp_path / "old").mkdir()
     tiny_model(old := tmp_path / "old" / "tiny.onnx", "yolov8", NAMES)
     user.menu(way, old)
     if way == "Run a Model":
-        user.dialog.findChild(QLineEdit, "model").setText(str(old))
+        user.fill("model or candidates", old)
     user.press("detect")
+    user.press("open")
     assert user.read("side a").startswith("old-tiny-")
     assert not user.read("side b").startswith("old-tiny-")
 
@@ -57,7 +61,7 @@ def test_checkpoints_of_one_name_are_offered_a_folder_each(user, form, tmp_path)
         if not (model := tmp_path / run / "weights" / "best.onnx").exists():
             model.parent.mkdir(parents=True)
             tiny_model(model, "yolov8", NAMES)
-        form.findChild(QLineEdit, "model").setText(str(model))
+        user.fill("model or candidates", model)
         user.press("detect")
     folders = sorted(file.parent.name for file in tmp_path.glob("square-candidates/*/square.npz"))
     assert [name[:-6] for name in folders] == ["run1-best-", "run1-best-", "run2-best-"]
@@ -89,7 +93,7 @@ def test_tiles_are_recorded(user, form, tmp_path):
 def test_a_checkpoint_is_loaded_only_after_a_yes(user, form, tmp_path, monkeypatch, answer):
     monkeypatch.setitem(sys.modules, "ultralytics", None)
     (model := tmp_path / "best.pt").touch()
-    form.findChild(QLineEdit, "model").setText(str(model))
+    user.fill("model or candidates", model)
     asked = user.reply(answer)
     user.press("detect")
     assert len(asked) == 1
@@ -110,7 +114,7 @@ def test_cancelling_does_not_wait_for_the_model(user, form, tmp_path, monkeypatc
     user.find("detect").click()
     assert entered.wait(20)
     escape = partial(QTest.keyClick, form, Qt.Key_Escape)
-    {"button": user.find("close").click, "escape": escape, "closing": form.close}[way]()
+    {"button": user.find("stop").click, "escape": escape, "closing": form.close}[way]()
     assert form.isVisible() == (way != "closing")
     assert user.window.busy
     released.set()

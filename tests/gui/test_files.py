@@ -11,13 +11,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QMenu
 
 import nmsviewer as nv
-from nmsviewer.gui.app.export_image import png
 from nmsviewer.gui.state import opened
-from nmsviewer.gui.text import as_control
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Source
-from nmsviewer.model.messages import Option
 from nmsviewer.present.looks import PILE_COLOURS
 from nmsviewer.runtime import task
 
@@ -40,15 +37,15 @@ def submenu(user, title):
 
 
 def test_images_candidates_and_truth_open_one_after_another(user, folder):
-    for part, kind, path in (
-        ("Images", 1, "images"),
-        ("Candidates", 1, "candidates"),
-        ("Ground Truth", 0, "truth.json"),
+    for part, path in (
+        ("photos", "images"),
+        ("model or candidates", "candidates"),
+        ("ground truth", "truth.json"),
     ):
-        user.answer(folder / path)
-        submenu(user, f"Open {part}")[kind].trigger()
-        user.wait()
-        assert user.sees("AP") == (part == "Ground Truth")
+        user.menu("Open…")
+        user.fill(part, folder / path)
+        user.press("open")
+        assert user.sees("AP") == (part == "ground truth")
     assert user.now.loaded.source == source_in(folder)
 
 
@@ -64,7 +61,8 @@ def test_a_bad_file_is_named_and_what_was_open_stays(launch, folder):
     user = launch(source_in(folder))
     before = user.now.dataset, user.read("funnel")
     (folder / "cut.json").write_text('{"images": [')
-    user.menu("Open Files", folder / "cut.json")
+    user.menu("Open…", folder / "cut.json")
+    user.press("saved file")
     assert "cut.json" in user.read("message")
     assert (user.now.dataset, user.read("funnel")) == before
 
@@ -98,31 +96,6 @@ def test_an_image_that_vanished_leaves_its_boxes(launch, folder):
     user.menu("Next Image")
     assert user.now.dataset.images[1].name in user.now.background.problem
     assert any(map(user.count_pixels, PILE_COLOURS))
-
-
-def test_an_ambiguous_file_is_drawn_each_way_to_pick_from(user, tmp_path):
-    Image.new("RGB", (400, 400)).save(tmp_path / "a.png")
-    (tmp_path / "a.txt").write_text("cat 0.9 10 20 100 120\ncat 0.8 30 40 150 160\n")
-    user.drop(tmp_path / "a.png", tmp_path / "a.txt")
-    tiles = user.dialog.findChildren(type(user.find("reading")), "reading")
-    drawn = {png(tile.icon().pixmap(330).toImage()) for tile in tiles}
-    assert not any("--" in label.text() for label in user.dialog.findChildren(QLabel))
-    assert len(drawn) == len(tiles) > 1
-    next(tile for tile in tiles if "class score x y w h" in tile.accessibleName()).click()
-    user.wait()
-    assert user.now.dataset.candidates.boxes[0].tolist() == [10, 20, 110, 140]
-
-
-def test_the_options_form_settles_how_a_file_is_read(user, tmp_path):
-    (tmp_path / "a.txt").write_text("0.9 0.5 0.5 0.2 0.4\n")
-    user.menu("Open with Options")
-    fields = user.dialog.findChildren(type(user.find("truth's columns")))
-    typed = {"candidates": str(tmp_path / "a.txt"), "candidates' columns": "score cx cy w h"}
-    for field in fields:
-        field.setText(typed.get(field.objectName(), ""))
-    user.find("image size").setText("200 x 100")
-    user.press("open")
-    assert user.now.dataset.candidates.boxes.tolist() == [[80, 30, 120, 70]]
 
 
 def test_a_project_comes_back_from_the_recent_files_of_a_new_window(launch, folder):
@@ -211,22 +184,4 @@ def test_messages_name_the_windows_controls(user, tmp_path):
     user.drop(tmp_path / "a.npz")
     assert not user.sees("message")
     user.menu("Kept Boxes as YOLO", tmp_path / "kept")
-    assert user.read("message").endswith("“Image size” (File > Open with Options).")
-
-
-def test_advice_names_each_input_option_by_its_label_in_the_form(user):
-    user.menu("Open with Options")
-    labels = {f"“{label.text()}”" for label in user.dialog.findChildren(QLabel)}
-    named = {as_control(Option(name)) for name in Source().options}
-    assert len(named) == len(Source().options)
-    assert named <= labels
-    assert as_control(Option("truth_units", "normalised")) == "“Truth's units: Normalised”"
-
-
-def test_a_size_that_is_none_is_refused_in_the_form(user):
-    user.menu("Open with Options")
-    user.find("image size").setText("large")
-    user.press("open")
-    problem = user.read("input problem")
-    assert "'large'" in problem
-    assert "“Image size”" in problem
+    assert user.read("message").endswith("“Image size” (File > Open).")

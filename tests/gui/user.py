@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QApplication,
     QDialog,
     QFileDialog,
+    QLineEdit,
     QMessageBox,
     QSlider,
     QTabBar,
@@ -66,6 +67,11 @@ class User:
         box.selectAll()
         QTest.keyClicks(box, text)
         QTest.keyClick(box, Qt.Key_Return)
+        self.wait()
+
+    def fill(self, name, text):
+        """Put a whole text into a line of the dialog, as browsing for a path does."""
+        self.dialog.findChild(QLineEdit, name).setText(str(text))
         self.wait()
 
     def choose(self, name, title):

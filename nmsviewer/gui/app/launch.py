@@ -82,8 +82,12 @@ def view(
     screenshot: Path | None = None,
     guard: Guard = NO_INPUTS,
     workspace: str | None = None,
+    resume: bool = False,
 ) -> int:
-    """Open the window on what `read` loads, or only save a `screenshot`. Return the exit status."""
+    """Open the window on what `read` loads, or only save a `screenshot`. Return the exit status.
+
+    With `resume`, what was open last time then takes its place.
+    """
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: a screenshot is a .png file")
     question = None
@@ -103,6 +107,8 @@ def view(
             opener = window.commands.opener
             opener.refuse(question, lambda answer: opener.load(partial(read, answer)))
         if screenshot is None:
+            if resume:
+                window.commands.opener.open_last()
             application.run(window)
             return 0
         application.wait_until_idle(window)

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from nmsviewer.gui.app.actions import Actions, Key, literal, refilled, set_keys
 from nmsviewer.gui.app.authoring import Authoring, can_cut
-from nmsviewer.gui.app.open import PARTS, Opener
+from nmsviewer.gui.app.open import Opener
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
@@ -21,7 +21,6 @@ from nmsviewer.gui.canvas.editor import delete_selected, select_next
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
 from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
-from nmsviewer.gui.panels.sides import OTHER_MODEL
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
@@ -92,20 +91,10 @@ class Commands(QObject):
 
     def _file_menu(self, menu: QMenu) -> None:
         opener, saver = self.opener, self.saver
-        self.open_menu = QMenu("Open", self._window)
-        self.open_menu.setIcon(icon("open"))
-        for action in (
-            self._add(menu, "&Open Files…", opener.ask_for_files, Key.Open),
-            self._add(menu, "Open &Folder…", opener.ask_for_folder, "Ctrl+Shift+O"),
-            refilled(menu.addMenu("Open &Recent"), self._list_recent),
-            self._add(menu, "Open the Sa&mple", opener.open_sample),
-            menu.addSeparator(),
-            *(self._part_menu(menu, part) for part in PARTS),
-            self._baseline_menu(menu),
-            self._add(menu, "Open &with Options…", opener.ask_for_options),
-            self._add(menu, "&Detect with a Model…", opener.ask_for_model),
-        ):
-            self.open_menu.addAction(action)
+        self.open = self._add(menu, "&Open…", opener.show_sheet, Key.Open, "open")
+        self.open.setToolTip(tooltip("Open photos, a model or its candidates, and ground truth."))
+        refilled(menu.addMenu("Open &Recent"), self._list_recent)
+        self._add(menu, "Open the Sa&mple", opener.open_sample)
         self._add(menu, "A&bout This Data", self._tell_about_data, "Ctrl+I")
         menu.addSeparator()
         self._save = self._add(menu, "&Save Project", saver.save, Key.Save, when=_saveable)
@@ -137,19 +126,6 @@ class Commands(QObject):
     def _deploy(self, *, model: bool) -> None:
         make = partial(DeployDialog, self._window, self._state, self.saver.save_text)
         cast(DeployDialog, self._raise("deploy", make)).offer(model=model)
-
-    def _part_menu(self, parent: QMenu, part: str) -> QAction:
-        menu = parent.addMenu(f"Open &{PARTS[part]}")
-        self._add(menu, "&File…", partial(self.opener.ask_for_part, part, folder=False))
-        self._add(menu, "F&older…", partial(self.opener.ask_for_part, part, folder=True))
-        return menu.menuAction()
-
-    def _baseline_menu(self, parent: QMenu) -> QAction:
-        menu = parent.addMenu("Open a&nother Model to Compare")
-        ask = self.opener.comparer.ask_for_model
-        for way, title in OTHER_MODEL.items():
-            self._add(menu, title, partial(ask, way), when=lambda now: now.loaded.source)
-        return menu.menuAction()
 
     def _edit_menu(self, menu: QMenu) -> None:
         state = self._state

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.app.compare import Comparer
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.save import Unsaved
-from nmsviewer.gui.dialogs.detect import DetectDialog
-from nmsviewer.gui.dialogs.inputs import InputsDialog, ReadingsDialog
+from nmsviewer.gui.dialogs.inputs import PathField
+from nmsviewer.gui.dialogs.open_sheet import OpenSheet, SheetWorkers
 from nmsviewer.gui.state.opened import (
     Opened,
     Read,
@@ -25,12 +25,10 @@ from nmsviewer.gui.state.opened import (
 )
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.state.trial import Question
 from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import as_control
 from nmsviewer.inference.kinds import is_model
-from nmsviewer.io import BOX_SUFFIXES, IMAGE_SUFFIXES
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.common.video import VIDEO_SUFFIXES
 from nmsviewer.io.loading.discover import discover
 from nmsviewer.io.project import Project
 from nmsviewer.model import (
@@ -50,8 +48,6 @@ from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.sentences import setting_title
 
-PARTS = {"images": "Images", "candidates": "Candidates", "truth": "Ground Truth"}
-
 
 class Opener(QObject):
     """Asks for files, loads them on a worker, and puts them into the state."""
@@ -63,8 +59,11 @@ class Opener(QObject):
         self._window, self._state, self._preferences = window, state, preferences
         self._unsaved, self.ask = unsaved, partial(preferences.ask_for_path, window)
         self._worker = Worker(self, state, "Opening", detached=True)
-        # These outlive their dialogs, so that closing one never waits for its work.
-        self._previewer, self._detector = Worker(self, state), Worker(self, state, "Model")
+        self._sheet_workers = SheetWorkers(
+            loader=Worker(self, state, "Reading", detached=True),
+            painter=Worker(self, state, detached=True),
+            detector=Worker(self, state, "Model"),
+        )
         self.comparer = Comparer(window, state, self, self._worker)
 
     @property
@@ -75,7 +74,14 @@ class Opener(QObject):
 
     def open_sample(self) -> None:
         """Open the bundled sample."""
+        self._preferences.forget_last()
         self.open(sample_source())
+
+    def open_last(self) -> None:
+        """Open what was open last time, over the sample. A failure is not tried again."""
+        if last := self._preferences.last:
+            self._preferences.forget_last()
+            self.open(last)
 
     def open(self, what: Path | Source) -> None:
         """Open a path or a source in place of what is open."""
@@ -118,40 +124,37 @@ class Opener(QObject):
         else:
             self.offer_model(model, self._base or Source())
 
-    def ask_for_files(self) -> None:
-        """Ask for files of any kind, and add them."""
-        title = "Open Data, a Project, Settings or a Scene"
-        names, _ = QFileDialog.getOpenFileNames(self._window, title, self._preferences.folder)
-        if names:
-            self._preferences.put("folder", str(Path(names[0]).parent))
-            self.add([*map(Path, names)])
+    def ask_for_truth(self, *, folder: bool) -> None:
+        """Ask for a file or a folder of ground truth, and add it to the data."""
+        if path := self.ask("Open Ground Truth", folder=folder):
+            self.open((self._base or Source()).with_part("truth", path))
 
-    def ask_for_folder(self) -> None:
-        """Ask for a folder of data, and open it."""
-        if folder := self.ask("Open a Folder of Data", folder=True):
-            self.open(folder)
-
-    def ask_for_part(self, part: str, *, folder: bool) -> None:
-        """Ask for one of `PARTS`, and put it in place of that part of the data."""
-        suffixes = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES) if part == "images" else BOX_SUFFIXES
-        patterns = " ".join(f"*{suffix}" for suffix in sorted(suffixes))
-        kinds = f"{PARTS[part]} ({patterns});;All files (*)"
-        if path := self.ask(f"Open {PARTS[part]}", kinds, folder=folder):
-            self.open((self._base or Source()).with_files(Source(**{part: path})))  # type: ignore[arg-type]
-
-    def ask_for_options(self) -> None:
-        """Show the form with every input option."""
-        InputsDialog(self._window, self._base or Source(), self.open).open_once()
-
-    def ask_for_model(self) -> None:
-        """Show the dialog that runs a detector."""
-        self.offer_model(None, self._base or Source())
+    def show_sheet(self) -> None:
+        """Show the Open sheet, filled in with what is open."""
+        self._sheet(self._base or Source(), self._show_dataset, open_paths=self._open_chosen)
 
     def offer_model(
         self, model: Path | None, base: Source, done: Callable[[Source], None] | None = None
     ) -> None:
         """Offer to run a model on the images of `base`. Open its candidates, or call `done`."""
-        DetectDialog(self._window, self._detector, base, done or self.open, model).open_once()
+        then = partial(_give_source, done) if done else self._show_dataset
+        self._sheet(base.with_part("candidates", model), then)
+
+    def _sheet(self, source: Source, done: Callable[[Dataset], None], **more: Any) -> None:
+        PathField.last_folder = PathField.last_folder or self._preferences.folder
+        theme = self._state.now.theme
+        OpenSheet(self._window, self._sheet_workers, theme, source, done, **more).open_once()
+
+    def _show_dataset(self, dataset: Dataset) -> None:
+        self._preferences.put("folder", PathField.last_folder)
+        self.show(Opened(dataset, recent=dataset.source))
+
+    def _open_chosen(self, paths: Sequence[Path]) -> None:
+        self._preferences.put("folder", str(paths[0].parent))
+        if len(paths) == 1 and paths[0].is_dir() and not is_model(paths[0]):
+            self.open(paths[0])
+        else:
+            self.add(paths)
 
     def show(self, opened: Opened) -> None:
         """Put what was loaded into the state, once any work that it replaces is settled."""
@@ -238,27 +241,25 @@ class Opener(QObject):
         return kept
 
     def refuse(self, error: Exception, chosen: Callable[[Source], None]) -> None:
-        """Report a failed load, or ask which reading is right and give it to `chosen`."""
-        if not (isinstance(error, AmbiguousInput) and (error.readings or error.source)):
-            self._worker.show_error(error)
-            return
-
-        def show_form() -> None:
-            asked = error.source or error.readings[0].source
-            InputsDialog(self._window, asked, chosen, error.worded(as_control)).open_once()
-
-        if error.readings:
-            theme = self._state.now.theme
-            ReadingsDialog(
-                self._window, self._previewer, theme, error, chosen, show_form
-            ).open_once()
+        """Report a failed load or, if the user can mend it, ask how and tell `chosen`."""
+        done = partial(_give_source, chosen)
+        if isinstance(error, AmbiguousInput) and error.readings:
+            question = Question.of(error, error.source or Source())
+            self._sheet(error.readings[0].source, done, question=question)
+        elif isinstance(error, InputError) and error.source and error.is_about_input:
+            self._sheet(error.source, done)
         else:
-            show_form()
+            self._worker.show_error(error)
 
     def load(self, read: Read, then: Callable[[Opened], None] | None = None) -> None:
         """Call `read` on a worker, again with the answer to each question, and show its result."""
         refuse = partial(self.refuse, chosen=lambda answer: self.load(partial(read, answer), then))
         self._worker.submit(read, then or self.show, refuse)
+
+
+def _give_source(to: Callable[[Source], None], dataset: Dataset) -> None:
+    assert dataset.source
+    to(dataset.source)
 
 
 def _resolved(settings: Settings, classes: Classes) -> tuple[Settings, tuple[Notice, ...]]:

@@ -67,8 +67,18 @@ class Preferences:
             return []
         return [opened for entry in entries if (opened := entry.path or entry.source)]
 
+    @property
+    def last(self) -> Path | Source | None:
+        """The newest of `recent`, for the next start to open, unless it was forgotten."""
+        return next(iter(self.recent), None) if self.get("start", "") == "recent" else None
+
+    def forget_last(self) -> None:
+        """Start on the sample next time, unless something else is opened first."""
+        self.put("start", "sample")
+
     def add_recent(self, opened: Path | Source) -> None:
         """Put a path or a source at the head of `recent`."""
+        self.put("start", "recent")
         newest_first = list(dict.fromkeys([_absolute(opened), *self.recent]))[:_MOST_RECENT]
         entries = [{"path" if isinstance(one, Path) else "source": one} for one in newest_first]
         try:

@@ -27,6 +27,7 @@ from nmsviewer.gui.app.menus import Commands
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.workspaces import Workspaces
 from nmsviewer.gui.canvas.canvas import Canvas, CanvasPair
+from nmsviewer.gui.dialogs.inputs import dropped_paths
 from nmsviewer.gui.panels.status import StatusLine
 from nmsviewer.gui.state.controller import Controller
 from nmsviewer.gui.state.snapshot import NOTHING, WORKSPACES, Snapshot
@@ -113,11 +114,10 @@ class Window(QMainWindow):
         self.setWindowModified(unsaved.project or unsaved.sandbox)
 
     def dragEnterEvent(self, event: QDropEvent) -> None:
-        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+        event.setAccepted(bool(dropped_paths(event)))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        urls = event.mimeData().urls()
-        self.commands.opener.add([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
+        self.commands.opener.add(dropped_paths(event))
         event.acceptProposedAction()
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -173,7 +173,7 @@ class _Toolbar(QToolBar):
         self._state = state
         self.toggleViewAction().setVisible(False)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._add_buttons(commands.open_menu.menuAction())
+        self._add_buttons(commands.open)
         self._add_workspaces(commands.navigator.enter)
         self._add_title()
         self._add_coverage()

@@ -15,7 +15,7 @@ from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
 from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
-from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth
+from nmsviewer.gui.panels.notices import NeedsTruth, problem_lines
 from nmsviewer.gui.panels.panel import Deferred
 from nmsviewer.gui.panels.sides import SidesStrip
 from nmsviewer.gui.panels.timeline import Pager, Timeline
@@ -133,7 +133,9 @@ class Workspaces(QSplitter):
         def plain(now: Snapshot) -> bool:
             return bool(on_canvas(now)) and not _ranks(now) and not now.stepping
 
-        layout = ui.column(Banner(state), MissingFiles(state, commands.opener.find), spacing=0)
+        layout = ui.column(
+            *problem_lines(state, commands.opener.find, commands.open.trigger), spacing=0
+        )
         add = partial(self._add, layout)
         comparer = commands.opener.comparer
         sides = partial(SidesStrip, state, comparer.ask_for_model, comparer.swap)
@@ -230,7 +232,7 @@ class Workspaces(QSplitter):
         return details
 
     def _offer_truth(self, layout: QBoxLayout, workspace: str, stretch: int = 0) -> None:
-        ask = partial(self._commands.opener.ask_for_part, "truth")
+        ask = self._commands.opener.ask_for_truth
         build = partial(
             NeedsTruth, self._state, ask, _WITHOUT_TRUTH[workspace], in_a_row=workspace == "errors"
         )

@@ -157,7 +157,7 @@ class _ModelForm(QWidget):
         self._say(f"{written.summary}\n\n{_bullets(written.notices)}")
 
     def _fail(self, error: Exception) -> None:
-        # The head and the input size are fields of this form, and not of Open with Options.
+        # The head and the input size are fields of this form, and not of the Open sheet.
         if isinstance(error, InputError) and error.code in ("ambiguous_head", "no_input_size"):
             self._say(error.worded(as_control), role="bad")
         else:

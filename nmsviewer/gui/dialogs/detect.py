@@ -1,26 +1,26 @@
-"""Run a detector on images or a video, and open its candidates."""
+"""The part of the Open sheet that runs a model on the photos."""
 
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontDatabase, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QSpinBox, QWidget
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import QDoubleSpinBox, QLayout, QPushButton, QSpinBox, QWidget
 
 from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
 from nmsviewer.gui.state.worker import Worker, describe
-from nmsviewer.gui.text import as_control
+from nmsviewer.gui.text import as_command, as_control
 from nmsviewer.gui.widgets import ui
 from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import DetectResult, detect
-from nmsviewer.inference.kinds import kind_of
+from nmsviewer.inference.hugging_face import is_hugging_face
+from nmsviewer.inference.kinds import is_model, kind_of
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
-from nmsviewer.model import InputError, Option, Source
+from nmsviewer.model import AmbiguousInput, InputError, Option, Source
 
 _PREPARE_MENUS = (
     ("Colour order", ("RGB", "BGR")),
@@ -31,11 +31,11 @@ _PREPARE_MENUS = (
 
 
 class ModelOptions(QWidget):
-    """The options for running a model, but for the paths of the model, images and output."""
+    """The options for running a model, under the field for its `output`."""
 
     changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, output: PathField) -> None:
         super().__init__()
         self._names = PathField("Class names", None, "if the model has none", folder=False)
         self._head = choice_field("head", None)
@@ -45,7 +45,7 @@ class ModelOptions(QWidget):
         for (title, titles), words in zip(_PREPARE_MENUS, PREPARE_WORDS, strict=True):
             choices = dict(zip([None, *words], [f"{title}: automatic", *titles], strict=True))
             self._prepare.append(ui.ComboBox(title.lower(), title, tip, choices))
-        prepare = ui.holding(ui.row(*((menu, 1) for menu in self._prepare)))
+        prepare = ui.holding(ui.column(*self._prepare))
         ui.named(prepare, "prepare", "Prepare", tip)
         self._tile = QSpinBox(maximum=8192, singleStep=320, suffix=" px")
         self._tile.setSpecialValueText("No tiles")
@@ -60,11 +60,9 @@ class ModelOptions(QWidget):
             field.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self._overlap.setEnabled(False)
         self._tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
-        self._form = ui.form(
-            self._names, self._head, self._size, prepare, self._tile, self._overlap
-        )
-        self._form.setContentsMargins(0, 0, 0, 0)
-        self.setLayout(self._form)
+        fields = output, self._names, self._head, self._size, prepare, self._tile, self._overlap
+        self.setLayout(form := ui.form(*fields))
+        form.setContentsMargins(0, 0, 0, 0)
         for signal in (
             *(menu.currentIndexChanged for menu in (self._head, *self._prepare)),
             *(self._names.changed, self._size.textChanged),
@@ -98,74 +96,63 @@ class ModelOptions(QWidget):
                 if (index := menu.findData(word)) >= 0:
                     menu.setCurrentIndex(index)
 
-    def align_with(self, form: QGridLayout) -> None:
-        """Give the labels here and those of a `ui.form` beside it the same width."""
-        forms = form, self._form
-        labels = [one.itemAtPosition(row, 0) for one in forms for row in range(one.rowCount())]
-        widgets = (item.widget() for item in labels if item)
-        width = max(one.sizeHint().width() for one in widgets if one and one is not self)
-        for one in forms:
-            one.setColumnMinimumWidth(0, width)
+
+def names_model(path: Path) -> bool:
+    """Return whether a path that was typed or chosen is a model, and not a model's candidates."""
+    return is_model(path) or (not path.exists() and is_hugging_face(path))
 
 
-class DetectDialog(ui.Dialog):
-    """Runs a detector on `worker`, and gives `done` the source of its candidates.
+class ModelRunner(QWidget):
+    """Runs a model on `worker`, and gives `done` the source of its candidates.
 
-    It starts with the images of `base`, and suggests a folder for the candidates beside them.
+    It is hidden until a model is offered, and suggests a folder for the candidates by the images.
     """
 
-    def __init__(
-        self,
-        parent: QWidget,
-        worker: Worker,
-        base: Source,
-        done: Callable[[Source], None],
-        model: Path | None = None,
-    ) -> None:
-        super().__init__(parent, "Detect with a Model", 680)
-        self._worker, self._base, self._done = worker, base, done
+    def __init__(self, worker: Worker, done: Callable[[Source], None]) -> None:
+        super().__init__()
+        self._worker, self._done = worker, done
+        self.model: Path | None = None
+        self._images: Path | None = None
         self._trusted: Path | None = None
-        self._model = PathField("Model", model, ".onnx, .pt, or a Hugging Face name or folder")
-        self._images = PathField(
-            "Images", base.images, "an image, a folder, a video, or a data.yaml"
-        )
         self._output = PathField("Save candidates in", None, "a new or empty folder", file=False)
-        self._options = ModelOptions()
-        for changed in (self._model.changed, self._images.changed, self._options.changed):
-            changed.connect(self._suggest_output)
-        self._suggest_output()
-        self._notices = ui.label(wrap=True, name="detection notices")
+        self._options = ModelOptions(self._output)
+        self._options.changed.connect(self._suggest_output)
+        tip = "Where to save the candidates, tiles, and what the model does not say of itself."
+        self._fold = ui.fold("model options", "Model options", tip, QWidget(), self._options)
         self._bar = ui.ProgressBar()
         self._report = ui.label(wrap=True, name="detection")
         self._report.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self._start = ui.button("detect", "Detect", self._detect, role="primary")
-        self._close = ui.button("close", "Close", self._stop_or_close)
-        self._start.setDefault(True)
-        fields = ui.form(self._model, self._images, self._output)
-        fields.addWidget(self._options, fields.rowCount(), 0, 1, 2)
-        self._options.align_with(fields)
-        buttons = ui.row(ui.STRETCH, self._close, self._start)
-        messages = self._bar, self._report, self._notices
-        self.setLayout(ui.column(fields, *messages, ui.STRETCH, buttons, margin=14, spacing=10))
+        self._offers = ui.holding(ui.column())
+        self._start = ui.button("detect", "Run the Model", self._detect, role="primary")
+        self._stop = ui.button("stop", "Stop", self.stop)
+        buttons = ui.row(self._start, self._stop, (self._bar, 1), ui.STRETCH)
+        self.setLayout(ui.column(self._fold, buttons, self._report, self._offers))
         worker.progressed.connect(self._bar.show_progress)
-        self.finished.connect(worker.drop)
-        self._say("")
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(QKeySequence.StandardKey.Cancel):  # Esc keeps the form, as Cancel does
-            self._stop_or_close()
-        else:
-            super().keyPressEvent(event)
+    def offer(self, model: Path | None, images: Path | None) -> None:
+        """Offer to run `model` on `images`, in place of any run that is under way."""
+        self.model, self._images = model, images
+        self._worker.drop()
+        self._suggest_output()
+        self._say("")
+        self.setVisible(model is not None)
+
+    def stop(self) -> bool:
+        """Stop the model, and return whether it was running."""
+        if is_running := not self._stop.isHidden():
+            self._worker.drop()
+            self._say("Stopped. The next run goes on from the images that are done.")
+        return is_running
 
     def _suggest_output(self) -> None:
-        model, images = self._model.path, self._images.path
+        model, images = self.model, self._images
         self._output.suggest(model and images and _beside(images, model, self._options.tile))
 
     def _detect(self) -> None:
-        model, images, output = self._model.path, self._images.path, self._output.path
+        model, images, output = self.model, self._images, self._output.path
         try:
             if not (model and images and output):
-                raise InputError("Choose a model and the images.")
+                raise InputError("Choose the photos to run it on.")
             options = self._options.arguments()
         except InputError as error:
             self._fail(error)
@@ -185,7 +172,7 @@ class DetectDialog(ui.Dialog):
         if ui.agrees(self, "Replace Files?", question, ui.Answer.No):
             self._worker.submit(partial(work, overwrite=True), self._finish, self._fail)
         else:
-            self._say(f"{error.cause}. Choose another folder.", role="bad")
+            self._say(f"{error.cause}. Choose another folder, in Model options.", role="bad")
 
     def _may_load(self, model: Path) -> bool:
         """Ask, once for each file, before loading one that runs code."""
@@ -199,37 +186,41 @@ class DetectDialog(ui.Dialog):
             self._trusted = model
         return model == self._trusted
 
-    def _stop_or_close(self) -> None:
-        if self._start.isEnabled():
-            self.reject()
-        else:
-            self._worker.drop()
-            self._say("Cancelled. Detect goes on from the images that are done.")
-
     def _finish(self, result: DetectResult) -> None:
-        notices = "\n".join(notice.worded(as_control) for notice in result.notices)
-        self._say(result.summary, notices=notices)
-        self._close.setDefault(True)
-        source, base = result.source, self._base
-        if source.images == base.images and base.truth:  # it is the truth of these images
-            truth = {k: vars(base)[k] for k in ("truth", "truth_columns", "truth_units")}
-            source = replace(source, **truth, names=base.names, truth_names=base.truth_names)
-        self._done(source)
+        notices = (notice.worded(as_control) for notice in result.notices)
+        self._say("\n".join([result.summary, *notices]), role="muted")
+        ui.set_role(self._start, "")
+        self._done(result.source)
 
     def _fail(self, error: Exception) -> None:
-        # The fields that the advice names are in this dialog.
-        text = error.worded(as_control) if isinstance(error, InputError) else describe(error)
-        self._say(text, role="bad")
+        """Show an error, with a button for each answer if it is a question."""
+        if not isinstance(error, InputError):
+            self._say(describe(error), role="bad")
+            return
+        options = error.advice.options if error.advice else ()
+        answers = [one for one in options if isinstance(error, AmbiguousInput) and one.value]
+        self._say(error.cause if answers else error.worded(as_control), role="bad")
+        for answer in answers:
+            button = ui.button("model answer", as_command(answer), partial(self._answer, answer))
+            cast(QLayout, self._offers.layout()).addWidget(button)
+        if options and not (answers or self._fold.isExpanded()):
+            self._fold.toggleButton().click()
 
-    def _say(self, text: str, *, running: bool = False, role: str = "", notices: str = "") -> None:
-        self._notices.setText(notices)
-        self._notices.setVisible(bool(notices))
+    def _answer(self, option: Option) -> None:
+        self._options.choose(option)
+        self._detect()
+
+    def _say(self, text: str, *, running: bool = False, role: str = "") -> None:
+        for button in self._offers.findChildren(QPushButton):
+            button.hide()
+            button.deleteLater()
         self._report.setText(text)
+        self._report.setVisible(bool(text))
         ui.set_role(self._report, role)
+        ui.set_role(self._start, "primary")
+        self._start.setVisible(not running)
+        self._stop.setVisible(running)
         self._bar.setVisible(running)
-        self._start.setEnabled(not running)
-        self._close.setText("Cancel" if running else "Close")
-        self.adjustSize()
 
 
 def _beside(images: Path, model: Path, tile: int) -> Path:

@@ -1,33 +1,27 @@
-"""How to read the files: a field for each option, their form, and a choice of readings."""
+"""The fields for the input options, and the form that holds the rarer ones."""
 
 import csv
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from textwrap import fill
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QImage, QPainter, QPixmap
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QToolButton, QWidget
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QLineEdit, QWidget
 
-from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.viewport import Viewport, load_background
-from nmsviewer.gui.state.worker import Worker
-from nmsviewer.gui.text import as_control, choices_of, format_class_map
+from nmsviewer.gui.text import choices_of, format_class_map
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io import load_source
 from nmsviewer.io.loading.load import parse_size
-from nmsviewer.model import AmbiguousInput, Dataset, InputError, Settings, Source
-from nmsviewer.model.messages import Reading
+from nmsviewer.model import OPTIONS, InputError, Source
 from nmsviewer.model.source import ClassMap
-from nmsviewer.present.looks import CLASS_COLOURS, TRUTH, Theme
 from nmsviewer.present.sentences import setting_title
-from nmsviewer.suppression import suppress_dataset
 
-_UNSET = {"head": "From the tensor's shape", "unlabelled": "Ask, if there are many"}
+_UNSET = {
+    "head": "From the tensor's shape",
+    "unlabelled": "Ask, if there are many",
+    "upright": "Stay rotated",
+}
 
 
 def text_field(title: str, value: str | None, example: str) -> QLineEdit:
@@ -45,8 +39,24 @@ def choice_field(name: str, value: str | None) -> ui.ComboBox:
     return field
 
 
+def dropped_paths(event: QDropEvent) -> list[Path]:
+    """Return the files and folders that are being dragged."""
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def when_settled(field: QLineEdit, call: Callable[[], None]) -> None:
+    """Call back when a field is emptied or filled in, but not at each letter that is typed."""
+    field.editingFinished.connect(call)
+    field.textChanged.connect(lambda text: None if text and field.isModified() else call())
+
+
 class PathField(QWidget):
-    """A line for a path, with buttons to browse for a `file`, a `folder` or either."""
+    """A line for a path, which takes a drop, with buttons for a `file`, a `folder` or either."""
+
+    chosen = Signal()
+    """The path is complete: it was browsed for, dropped, or typed to its end."""
+    last_folder: ClassVar[str] = ""
+    """Where browsing starts from an empty field."""
 
     def __init__(
         self,
@@ -63,6 +73,10 @@ class PathField(QWidget):
         self._hint = hint
         self._suggested: Path | None = None
         self.changed = self._text.textChanged
+        when_settled(self._text, self.chosen.emit)
+        self._text.setClearButtonEnabled(True)
+        self._text.setAcceptDrops(False)
+        self.setAcceptDrops(True)
         self.setLayout(layout := ui.row((self._text, 1)))
         if file:
             layout.addWidget(ui.button("file", "File…", lambda: self._browse(folder=False)))
@@ -70,8 +84,23 @@ class PathField(QWidget):
             layout.addWidget(ui.button("folder", "Folder…", lambda: self._browse(folder=True)))
 
     def _browse(self, *, folder: bool) -> None:
-        if path := ui.ask_for_path(self, self.accessibleName(), self._text.text(), folder=folder):
+        start = self._text.text() or self.last_folder
+        if path := ui.ask_for_path(self, self.accessibleName(), start, folder=folder):
+            PathField.last_folder = str(path.parent)
             self._text.setText(str(path))
+
+    def dragEnterEvent(self, event: QDropEvent) -> None:
+        event.setAccepted(len(dropped_paths(event)) == 1)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.acceptProposedAction()
+        self._text.setText(str(dropped_paths(event)[0]))
+
+    def show_value(self, path: Path | None) -> None:
+        """Show a path without a signal, unless another is being typed."""
+        if path != self.path and not (self._text.hasFocus() and self._text.isModified()):
+            with QSignalBlocker(self):
+                self._text.setText(str(path or ""))
 
     def suggest(self, path: Path | None) -> None:
         """Show a path in place of the hint, and stand for it while nothing is typed."""
@@ -120,176 +149,97 @@ class SizeField(QLineEdit):
         return parse_size(self.text().strip() or None, self._option)
 
 
-_PATHS = {
-    "images": "optional",
-    "candidates": "a detector's boxes, from before NMS",
-    "truth": "optional",
-    "names": "optional",
-    "candidates_names": "where they differ from the truth's",
-    "truth_names": "where they differ from the candidates'",
+_NAMES = {
+    "names": "data.yaml, or a name a line",
+    "candidates_names": "if they differ from the truth's",
+    "truth_names": "if they differ from the candidates'",
 }
 _TEXTS = {
     "candidates_columns": "such as: class score x y w h",
     "truth_columns": "such as: class x1 y1 x2 y2",
-    "encoding": "of text that is not Unicode, such as cp1251",
+    "candidates_first_frame": "usually 0 or 1",
+    "truth_first_frame": "usually 0 or 1",
+    "encoding": "if not Unicode, such as cp1251",
 }
 _SIZES = {
-    "input_size": "for a raw head, such as 640",
-    "image_size": "without images, such as 1920 x 1080",
+    "input_size": "of a raw head, such as 640",
+    "image_size": "without photos, such as 1920 x 1080",
 }
 
 
-class InputsDialog(ui.Dialog):
-    """A form for the fields of a `Source`, which it gives to `chosen`, under any `question`."""
+class ReadOptions(QWidget):
+    """A field for each input option but the three paths.
 
-    def __init__(
-        self, parent: QWidget, source: Source, chosen: Callable[[Source], None], question: str = ""
-    ) -> None:
-        super().__init__(parent, "Open with Options", 620)
-        self._chosen = chosen
-        given = vars(source)
-        self._paths = {
-            name: PathField(setting_title(name), given[name], hint, folder="names" not in name)
-            for name, hint in _PATHS.items()
-        }
-        self._texts = {
-            k: text_field(setting_title(k), given[k], hint) for k, hint in _TEXTS.items()
-        }
-        self._choices = {k: choice_field(k, given[k]) for k in given if choices_of(k)}
-        self._sizes = {k: SizeField(k, given[k], hint) for k, hint in _SIZES.items()}
-        self._class_map = ClassMapField(source.class_map)
-        self._problem = ui.label(role="bad", wrap=True, name="input problem")
-        files = ui.form(*self._paths.values(), self._class_map)
-        options = ui.form(*self._texts.values(), *self._choices.values(), *self._sizes.values())
-        only_if = ui.label("Only where the files leave it open", "heading")
-        go = ui.button("open", "Open", self._open, role="primary")
-        go.setDefault(True)
-        buttons = ui.row((self._problem, 1), ui.button("cancel", "Cancel", self.reject), go)
-        asked = [ui.label(question, wrap=True, name="question")] if question else []
-        self.setLayout(ui.column(*asked, files, only_if, options, buttons, margin=14, spacing=12))
-
-    def _open(self) -> None:
-        try:
-            values: dict[str, Any] = {name: field.pixels for name, field in self._sizes.items()}
-            values["class_map"] = self._class_map.class_map
-        except InputError as error:
-            self._problem.setText(error.worded(as_control))
-            return
-        values |= {name: field.path for name, field in self._paths.items()}
-        values |= {name: field.text().strip() or None for name, field in self._texts.items()}
-        values |= {name: field.currentData() for name, field in self._choices.items()}
-        self.accept()
-        self._chosen(Source(**values))
-
-
-_THUMBNAIL = QSize(330, 230)
-_SHOWN = 12
-_RATIO = 2
-_UNSEEN = ("unlabelled", "class_map", "names", "candidates_names", "truth_names", "encoding")
-
-
-class ReadingsDialog(ui.Dialog):
-    """Offers each reading, and gives `chosen` the source of the one clicked.
-
-    Readings that place the boxes differently are drawn. `other` is called if none is right.
+    `changed` gets a new value as a keyword argument, and `refused` the error of a mistyped one.
     """
 
-    def __init__(
-        self,
-        parent: QWidget,
-        worker: Worker,
-        theme: Theme,
-        question: AmbiguousInput,
-        chosen: Callable[[Source], None],
-        other: Callable[[], None],
-    ) -> None:
-        super().__init__(parent, "Which Is Right?", 620)
-        self._chosen, self._other, self._tiles = chosen, other, list[QToolButton]()
-        readings = question.readings
-        sources = [reading.source for reading in readings]
-        if _look_alike([*sources, *filter(None, [question.source])]):
-            offers = ui.holding(ui.column(*map(self._button, readings), ui.STRETCH))
-        else:
-            offers = self._thumbnails(readings)
-            previews = ((index, _preview(one, theme)) for index, one in enumerate(sources))
-            worker.submit(lambda: previews, self._show)
-            self.finished.connect(worker.drop)
-        ask = ui.label("Click the one that is right", "title")
-        why = ui.label(question.cause, "muted", wrap=True, name="question")
-        form = ui.button("other answer", "Another Answer…", self._choose_other)
-        buttons = ui.row(form, ui.STRETCH, ui.button("cancel", "Cancel", self.reject))
-        self.setLayout(ui.column(ask, why, (offers, 1), buttons, margin=12, spacing=10))
+    def __init__(self, changed: Callable[..., None], refused: Callable[[InputError], None]) -> None:
+        super().__init__()
+        self._changed, self._refused, self._source = changed, refused, Source()
+        self._is_refused = False
+        self._names = {
+            name: PathField(setting_title(name), None, hint, folder=False)
+            for name, hint in _NAMES.items()
+        }
+        self._lines: dict[str, QLineEdit] = {
+            "class_map": ClassMapField(None),
+            **{name: text_field(setting_title(name), None, hint) for name, hint in _TEXTS.items()},
+            **{name: SizeField(name, None, hint) for name, hint in _SIZES.items()},
+        }
+        self._menus = {k: choice_field(k, None) for k in Source().options if choices_of(k)}
+        for name, path in self._names.items():
+            path.chosen.connect(partial(self._tell, name))
+        for name, line in self._lines.items():
+            when_settled(line, partial(self._tell, name))
+        for name, menu in self._menus.items():
+            menu.currentIndexChanged.connect(lambda _, name=name: self._tell(name))
+        fields = {**self._names, **self._lines, **self._menus}
+        for name, field in fields.items():
+            ui.named(field, field.objectName(), field.accessibleName(), OPTIONS[name].help)
+        self.setLayout(form := ui.form(*fields.values()))
+        form.setContentsMargins(0, 4, 0, 0)
 
-    def _button(self, reading: Reading) -> QPushButton:
-        text = fill(reading.description, 80).replace("&", "&&")
-        button = ui.button("reading", text, partial(self._choose, reading.source))
-        button.setAccessibleName(reading.description)
-        return button
+    def show_source(self, source: Source) -> None:
+        """Show the options that differ from those shown last, without calling back."""
+        changes = {k: v for k, v in source.options.items() if v != vars(self._source)[k]}
+        self._source = source
+        for name, value in changes.items():
+            if name in self._lines:
+                with QSignalBlocker(self._lines[name]):
+                    self._lines[name].setText(_as_typed(name, value))
+            elif name in self._names:
+                self._names[name].show_value(value)
+            elif name in self._menus:
+                self._menus[name].show_value(value)
 
-    def _thumbnails(self, readings: Sequence[Reading]) -> QWidget:
-        grid, across = QGridLayout(), 3 if len(readings) in (3, 5, 6) else 2
-        for index, reading in enumerate(readings):
-            tile = QToolButton()
-            tile.setText("Drawing…")
-            tile.setIconSize(_THUMBNAIL)
-            tile.setFixedSize(_THUMBNAIL + QSize(12, 12))
-            ui.named(tile, "reading", reading.description)
-            tile.clicked.connect(partial(self._choose, reading.source))
-            caption = ui.label(reading.description, "heading", wrap=True)
-            caption.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
-            grid.addLayout(ui.column(tile, (caption, 1)), *divmod(index, across))
-            self._tiles.append(tile)
-        self.resize(across * 355 + 50, 450 if len(readings) <= across else 680)
-        return ui.scrolling(ui.holding(grid))
+    def _tell(self, name: str) -> None:
+        try:
+            value = self._value_of(name)
+        except InputError as error:
+            self._is_refused = True
+            self._refused(error)
+            return
+        if value != vars(self._source)[name] or self._is_refused:
+            self._is_refused = False
+            self._changed(**{name: value})
 
-    def _show(self, preview: tuple[int, QImage | None]) -> None:
-        tile, image = self._tiles[preview[0]], preview[1]
-        if image is None:
-            tile.setText("No preview: this leads to another question")
-        else:
-            tile.setIcon(QPixmap.fromImage(image))
-
-    def _choose(self, source: Source) -> None:
-        self.accept()
-        self._chosen(source)
-
-    def _choose_other(self) -> None:
-        self.accept()
-        self._other()
-
-
-def _look_alike(sources: Sequence[Source]) -> bool:
-    """Return whether `sources` differ only in what a picture of the boxes would not show."""
-    unset: dict[str, Any] = dict.fromkeys(_UNSEEN)
-    return len({replace(source, **unset) for source in sources}) == 1
+    def _value_of(self, name: str) -> Any:
+        if name in self._names:
+            return self._names[name].path
+        if name in self._menus:
+            return self._menus[name].currentData()
+        field = self._lines[name]
+        if isinstance(field, ClassMapField):
+            return field.class_map
+        if isinstance(field, SizeField):
+            return field.pixels
+        text = field.text().strip()
+        return int(text) if OPTIONS[name].kind == "whole" and text.isdecimal() else text or None
 
 
-def _preview(source: Source, theme: Theme) -> QImage | None:
-    try:
-        dataset = load_source(source)
-    except AmbiguousInput as further:
-        # The other file is open to question too: any reading of it will do for now.
-        return _preview(further.readings[0].source, theme) if further.readings else None
-    except InputError:
-        return None
-    table = dataset.candidates or dataset.truth or dataset.candidates
-    counts = np.diff(table.offsets)
-    # An image with a usual number of boxes: the fullest would be hard to read.
-    usual = np.abs(counts - np.median(counts[counts > 0])).argmin() if counts.any() else 0
-    return _thumbnail(dataset.image(int(usual)), theme)
-
-
-def _thumbnail(dataset: Dataset, theme: Theme) -> QImage:
-    background, viewport = load_background(dataset), Viewport(None)
-    viewport.fit(background.extent)
-    view = viewport.projection(_THUMBNAIL)
-    candidates = suppress_dataset(dataset, Settings(score=-1e30, max_det=_SHOWN))
-    image = background.render(view, _RATIO, theme)
-    with QPainter(image) as qt:
-        painter = BoxPainter(qt, view, _RATIO)
-        if dataset.truth is not None:
-            painter.outline(dataset.truth.shapes[:_SHOWN], TRUTH, style=Qt.PenStyle.DashLine)
-        painter.outline(candidates.shapes, CLASS_COLOURS[0])
-        for box, score in zip(candidates.shapes[:5], candidates.scores, strict=False):
-            painter.label(box, f"{score:.2f}", CLASS_COLOURS[0])
-    return image
+def _as_typed(name: str, value: Any) -> str:
+    if name == "class_map":
+        return format_class_map(value)
+    if value is None:
+        return ""
+    return "{} x {}".format(*value) if name in _SIZES else str(value)

@@ -102,6 +102,31 @@ class NeedsTruth(Panel):
         state.watch(show, "loaded")
 
 
+def problem_lines(
+    state: State, find: Callable[..., None], show_sheet: Callable[[], None]
+) -> list[QWidget]:
+    """Return the lines at the top of the window that say what is wrong, each while it applies."""
+    return [Banner(state, show_sheet), MissingFiles(state, find), NoPhotos(state, show_sheet)]
+
+
+class NoPhotos(Panel):
+    """Says that boxes were opened without their photos, with a button to add those."""
+
+    def __init__(self, state: State, show_sheet: Callable[[], None]) -> None:
+        super().__init__(state)
+        self.setProperty("role", "warning")
+        text = ui.ElidedLine("no photos")
+        text.setText("These boxes were opened without their photos.")
+        add = ui.button("add photos", "Add Photos…", show_sheet)
+        self.setLayout(ui.row((text, 1), add, margin=6))
+        state.watch(self._show, "loaded", "workspace", "missing")
+
+    def _show(self, now: Snapshot) -> None:
+        is_bare = now.loaded.source and not (now.missing or now.loaded.source.images)
+        has_none = is_bare and not any(image.path for image in now.loaded.images)
+        self.setVisible(bool(has_none) and now.workspace == "photo")
+
+
 class MissingFiles(Panel):
     """A line for each missing file of a project, with buttons for `find(part, folder=...)`."""
 
@@ -134,12 +159,13 @@ class MissingFiles(Panel):
 class Banner(Panel):
     """Shows errors and warnings until they are dismissed, or their advice is followed."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, show_sheet: Callable[[], None]) -> None:
         super().__init__(state)
+        self._change = ui.button("change input", "Change the Input…", show_sheet)
         self._text = ui.label(wrap=True, name="message")
         dismiss = ui.icon_button("dismiss", "Dismiss", "close", lambda: state.set(message=None))
         self._advice = AdviceButtons(state)
-        layout = ui.row((ui.column(self._text, self._advice), 1), dismiss)
+        layout = ui.row((ui.column(self._text, self._advice), 1), self._change, dismiss)
         layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
         layout.setContentsMargins(12, 6, 6, 6)
         self.setLayout(layout)
@@ -149,6 +175,7 @@ class Banner(Panel):
         message = now.message or Message()
         unheeded = [one for one in message.notices if not _is_followed(one, now)]
         self._advice.offer(unheeded)
+        self._change.setVisible(any(one.advice and one.advice.is_about_input for one in unheeded))
         text = message.text or "\n".join(map(worded, unheeded))
         self._text.setText(text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…")
         ui.set_role(self, "error" if message.error else "warning")

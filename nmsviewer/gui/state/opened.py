@@ -62,11 +62,11 @@ def no_data(source: Source | None = None) -> Dataset:
 
 
 def load_asking(source: Source) -> Dataset:
-    """Load `source`. An `AmbiguousInput` then carries `source`, for a form to start from."""
+    """Load `source`. An error then carries `source`, for the Open sheet to start from."""
     try:
         return load_source(source)
-    except AmbiguousInput as question:
-        question.source = source
+    except InputError as error:
+        error.source = source
         raise
 
 

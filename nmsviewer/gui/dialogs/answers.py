@@ -1,0 +1,201 @@
+"""How the Open sheet's questions are answered: by a choice, by a table's columns, or by classes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QScrollArea
+
+from nmsviewer.gui.state.trial import Question
+from nmsviewer.gui.widgets import ui
+from nmsviewer.io.readers.base import TableSample
+from nmsviewer.io.readers.layouts import at_width
+from nmsviewer.model import Dataset, Source
+from nmsviewer.model.classes import ClassInfo
+from nmsviewer.model.source import ClassMap
+from nmsviewer.model.text import pluralize
+
+_MEANINGS = {
+    "_": "Skip",
+    "image": "Image",
+    "frame": "Frame",
+    "class": "Class",
+    "score": "Score",
+    "x1": "Left, x1",
+    "y1": "Top, y1",
+    "x2": "Right, x2",
+    "y2": "Bottom, y2",
+    "cx": "Centre x",
+    "cy": "Centre y",
+    "w": "Width",
+    "h": "Height",
+    "x3": "Corner x3",
+    "y3": "Corner y3",
+    "x4": "Corner x4",
+    "y4": "Corner y4",
+    "angle": "Radians",
+    "degrees": "Degrees",
+    "-angle": "Radians, anticlockwise",
+    "-degrees": "Degrees, anticlockwise",
+    "track": "Track",
+    "name": "Class's name",
+    "folder": "Folder",
+    "image_width": "Image's width",
+    "image_height": "Image's height",
+    "crowd": "Crowd",
+    "difficult": "Difficult",
+    "area": "Area",
+}
+_PAIRS = {"x1": "y1", "x2": "y2", "cx": "cy", "w": "h"}
+_PARTNERS = _PAIRS | {down: across for across, down in _PAIRS.items()}
+_MOST_COLUMNS, _MOST_ROWS, _MOST_CLASSES, _LONGEST_CELL = 40, 4, 100, 24
+
+
+class Choices(QFrame):
+    """A question, and a radio button for each answer. `chosen` gets the answer's description."""
+
+    def __init__(self, question: Question, chosen: Callable[[str], None]) -> None:
+        super().__init__()
+        self.setProperty("role", "warning")
+        self._question, self._buttons = question, dict[str, QRadioButton]()
+        layout = ui.column(ui.label(question.cause, wrap=True, name="question"), margin=8)
+        if question.moves_boxes:
+            layout.addWidget(ui.label("Which puts the boxes on the objects?", "heading"))
+        for text in question.answers:
+            self._buttons[text] = button = QRadioButton()
+            ui.named(button, "reading", text)
+            button.clicked.connect(lambda *_, text=text: chosen(text))
+            # A radio button's own text does not wrap.
+            label = ui.label(text, wrap=True)
+            label.setTextInteractionFlags(Qt.TextInteractionFlag.NoTextInteraction)
+            label.mousePressEvent = lambda *_, own=button: own.click()  # type: ignore[method-assign]
+            layout.addLayout(ui.row(button, (label, 1)))
+        self.setLayout(layout)
+
+    def show_source(self, source: Source) -> None:
+        """Tick the answer that `source` holds. One that was given in another way ticks none."""
+        held = self._question.answer_in(source)
+        for text, button in self._buttons.items():
+            button.setAutoExclusive(False)
+            button.setChecked(text == held)
+            button.setAutoExclusive(True)
+
+
+class ColumnMenus(QScrollArea):
+    """The first rows of a table, with a menu over each column. `changed` gets the columns."""
+
+    def __init__(self, role: str, changed: Callable[[str], None]) -> None:
+        super().__init__(widgetResizable=True)
+        self._role, self._changed = role, changed
+        self._rows: Sequence[Sequence[str]] = ()
+        self._layout: list[str] = []
+        self._menus: list[ui.ComboBox] = []
+
+    def show_sample(self, sample: TableSample, columns: str | None) -> None:
+        """Show a table as it was read or, if that failed, under the user's `columns`."""
+        width = len(sample.rows[0])
+        typed = at_width(tuple((columns or "").replace(",", " ").lower().split()), width)
+        layout = sample.layout or typed
+        # A menu has one name for the top left, whether corners or sizes follow it.
+        self._layout = [{"x": "x1", "y": "y1"}.get(name, name) for name in layout]
+        if len(layout) != width:
+            self._layout = ["_"] * width
+        if sample.rows != self._rows:
+            self._fill(sample)
+        self._show_layout()
+
+    def _fill(self, sample: TableSample) -> None:
+        self._rows, self._menus, grid = sample.rows, [], QGridLayout()
+        grid.setVerticalSpacing(3)
+        for column in range(min(len(sample.rows[0]), _MOST_COLUMNS)):
+            name, title = f"{self._role} column {column + 1}", f"Column {column + 1}"
+            tip = "What this column holds."
+            menu = ui.ComboBox(name, title, tip, _MEANINGS, partial(self._choose, column))
+            menu.setMinimumContentsLength(8)
+            self._menus.append(menu)
+            grid.addWidget(menu, 0, column)
+            if sample.headings:
+                grid.addWidget(ui.label(_short(sample.headings[column]), "heading"), 1, column)
+            for line, row in enumerate(sample.rows[:_MOST_ROWS], 2):
+                grid.addWidget(ui.label(_short(row[column]), "muted"), line, column)
+        grid.setRowStretch(grid.rowCount(), 1)
+        grid.setColumnStretch(grid.columnCount(), 1)
+        self.setWidget(ui.holding(grid))
+
+    def _show_layout(self) -> None:
+        for menu, meaning in zip(self._menus, self._layout, strict=False):
+            menu.show_value(meaning)
+
+    def _choose(self, column: int, meaning: str) -> None:
+        """Swap with any column that has this meaning. Right becoming Width makes Bottom Height."""
+        layout, old = self._layout, self._layout[column]
+        if meaning in layout and meaning not in ("_", "image"):
+            layout[layout.index(meaning)] = old
+        elif {old, meaning} <= _PARTNERS.keys() and _PARTNERS[old] in layout:
+            layout[layout.index(_PARTNERS[old])] = _PARTNERS[meaning]
+        layout[column] = meaning
+        self._show_layout()
+        names = {"x1": "x", "y1": "y"} if "w" in layout else {}
+        self._changed(" ".join(names.get(name, name) for name in layout))
+
+
+def _short(cell: str) -> str:
+    """Return the end of a long cell, which for a path is the file's name."""
+    return cell if len(cell) <= _LONGEST_CELL else f"…{cell[1 - _LONGEST_CELL :]}"
+
+
+class ClassPairs(QScrollArea):
+    """The candidates' classes that the truth does not name, each with what it counts as."""
+
+    def __init__(self, changed: Callable[[ClassMap], None]) -> None:
+        super().__init__(widgetResizable=True)
+        self._changed = changed
+        self._class_map: dict[str, str] = {}
+        self._menus: dict[str, ui.ComboBox] = {}
+
+    def show_dataset(self, dataset: Dataset) -> bool:
+        """List the classes that are renamed or left out. Return whether there are any."""
+        classes = dataset.classes
+        self._class_map = dict((dataset.source or Source()).class_map or ())
+        counts = np.bincount(dataset.candidates.labels, minlength=len(classes))
+        in_truth = [classes.key_of(id) for id in classes.ids if id not in classes.not_in_truth]
+        pairs: dict[str, str] = {}
+        for label in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+            id = classes.ids[label]
+            for member in classes.members.get(id, [classes.by_id[id]]):
+                if id in classes.not_in_truth:
+                    pairs[_key(member)] = _key(member)
+                elif member.id != id:
+                    pairs[_key(member)] = classes.key_of(id)
+        pairs = dict(list(pairs.items())[:_MOST_CLASSES])
+        if pairs.keys() != self._menus.keys():  # or the rows would move under the pointer
+            self._fill(list(pairs), in_truth)
+        for name, target in pairs.items():
+            self._menus[name].show_value(target)
+        return bool(pairs and dataset.truth)
+
+    def _fill(self, names: list[str], in_truth: list[str]) -> None:
+        self._menus, grid = {}, QGridLayout()
+        heading = f"The candidates have {pluralize(len(names), 'class')} that the truth lacks"
+        grid.addWidget(ui.label(heading, "muted"), 0, 0)
+        grid.addWidget(ui.label("Counts as", "muted"), 0, 1)
+        for line, name in enumerate(names, 1):
+            targets = {name: "None: leave it out"} | {target: target for target in in_truth}
+            tip = "The class of the truth that these boxes should be matched with."
+            menu = ui.ComboBox(f"class of {name}", name, tip, targets, partial(self._pair, name))
+            self._menus[name] = menu
+            grid.addWidget(ui.label(name), line, 0)
+            grid.addWidget(menu, line, 1)
+        grid.setRowStretch(grid.rowCount(), 1)
+        grid.setColumnStretch(2, 1)
+        grid.setColumnMinimumWidth(1, ui.font_scaled(240))
+        grid.setHorizontalSpacing(24)
+        self.setWidget(ui.holding(grid))
+
+    def _pair(self, name: str, target: str) -> None:
+        self._changed(tuple((self._class_map | {name: target}).items()))
+
+
+def _key(member: ClassInfo) -> str:
+    return member.name or str(member.id)

@@ -1,0 +1,291 @@
+"""The one way to open data: photos, a model or candidates, and truth, beside a live preview."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PySide6.QtGui import QDropEvent, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+from nmsviewer.gui.dialogs.answers import Choices, ClassPairs, ColumnMenus
+from nmsviewer.gui.dialogs.detect import ModelRunner, names_model
+from nmsviewer.gui.dialogs.inputs import PathField, ReadOptions, dropped_paths
+from nmsviewer.gui.dialogs.preview import Preview
+from nmsviewer.gui.state.trial import Question, Trial, try_loading
+from nmsviewer.gui.state.worker import Worker, describe
+from nmsviewer.gui.text import as_control
+from nmsviewer.gui.widgets import ui
+from nmsviewer.io.common.raw_boxes import Role
+from nmsviewer.model import Dataset, InputError, Source
+from nmsviewer.model.text import pluralize
+from nmsviewer.present.looks import Theme
+
+_PARTS = {
+    "images": ("Photos", "a folder, an image, a video or a data.yaml"),
+    "candidates": ("Model or candidates", ".onnx, .pt, a Hugging Face name, or saved boxes"),
+    "truth": ("Ground truth", "optional: COCO, YOLO, VOC, CSV and more"),
+}
+_TABLES: dict[Role, str] = {"candidates": "Candidates' Columns", "truth": "Truth's Columns"}
+
+
+class SheetWorkers(NamedTuple):
+    """The sheet's workers. They outlive it, so that closing it never waits for them."""
+
+    loader: Worker
+    painter: Worker
+    detector: Worker
+
+
+class OpenSheet(ui.Dialog):
+    """Loads a source anew at each change, and gives `done` the dataset once the user agrees.
+
+    Args:
+        source: What the fields start with. A model stands in the place of the candidates.
+        question: One that `source` already holds an answer to.
+        open_paths: Opens paths as a drop on the window does. None hides the buttons for that.
+    """
+
+    def __init__(
+        self,
+        parent: QWidget,
+        workers: SheetWorkers,
+        theme: Theme,
+        source: Source,
+        done: Callable[[Dataset], None],
+        *,
+        question: Question | None = None,
+        open_paths: Callable[[Sequence[Path]], None] | None = None,
+    ) -> None:
+        super().__init__(parent, "Open", 1080, 660)
+        self._loader, self._done, self._open_paths = workers.loader, done, open_paths
+        self._source = source
+        self._dataset: Dataset | None = None
+        self._questions: list[tuple[Question, Choices]] = []
+        self._paths = {
+            part: PathField(title, vars(source)[part], hint)
+            for part, (title, hint) in _PARTS.items()
+        }
+        for part, field in self._paths.items():
+            field.chosen.connect(partial(self._choose_path, part))
+        self._runner = ModelRunner(workers.detector, self._take_candidates)
+        self._options = ReadOptions(self._change, self._refuse)
+        self._asked = ui.column()
+        self._preview = Preview(workers.painter, theme)
+        self._columns = {
+            role: ColumnMenus(role, partial(self._set, f"{role}_columns")) for role in _TABLES
+        }
+        self._classes = ClassPairs(partial(self._set, "class_map"))
+        pages = {_TABLES[role]: menus for role, menus in self._columns.items()}
+        self._tabs = ui.tabs("answers", {**pages, "Classes": self._classes})
+        self._summary = ui.label(wrap=True, name="input summary")
+        self._bar = ui.ProgressBar()
+        self._go = ui.button("open", "Open", self._finish, role="primary")
+        self._go.setDefault(True)
+        self._lay_out()
+        self.setAcceptDrops(open_paths is not None)
+        workers.loader.progressed.connect(self._bar.show_progress)
+        for worker in workers:
+            self.finished.connect(worker.drop)
+        if question:
+            self._ask(question)
+        self._show_tabs([False] * self._tabs.count())
+        self._offer_model()
+        self._change()
+
+    def _lay_out(self) -> None:
+        fields = ui.column(spacing=4)
+        for part, field in self._paths.items():
+            fields.addWidget(ui.label(field.accessibleName(), "heading"))
+            fields.addWidget(field)
+            if part == "candidates":
+                fields.addWidget(self._runner)
+            fields.addSpacing(6)
+        tip = "Class names, units, frames and sizes, for where the files leave them open."
+        self._more = ui.fold("more options", "More options", tip, QWidget(), self._options)
+        parts = ui.column(fields, self._asked, self._summary, self._more, ui.STRETCH, spacing=8)
+        parts.setContentsMargins(0, 0, 8, 0)
+        left = ui.scrolling(ui.holding(parts))
+        left.setFixedWidth(ui.font_scaled(440))
+        self._tabs.setFixedHeight(ui.font_scaled(170))
+        body = ui.row(left, (self._preview, 1))
+        buttons = ui.row(ui.STRETCH, ui.button("cancel", "Cancel", self.reject), self._go)
+        if self._open_paths:
+            folder = partial(self._browse, "Open a Folder of Data", folder=True)
+            file = partial(self._browse, "Open a Project, Settings or a Scene", folder=False)
+            tip = "Find the photos, candidates and truth in one folder, and open them."
+            buttons.insertWidget(0, ui.button("whole folder", "A Whole Folder…", folder, tip))
+            tip = "Open a saved project, settings or a scene, or any one file of data."
+            buttons.insertWidget(1, ui.button("saved file", "A Project or File…", file, tip))
+        policy = self._bar.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self._bar.setSizePolicy(policy)
+        self.setLayout(ui.column((body, 1), self._tabs, self._bar, buttons, margin=14))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_escape = event.matches(QKeySequence.StandardKey.Cancel)
+        if not (is_escape and self._runner.stop()):  # Esc stops a model first, and keeps the form
+            super().keyPressEvent(event)
+
+    def dragEnterEvent(self, event: QDropEvent) -> None:
+        event.setAccepted(bool(dropped_paths(event)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.acceptProposedAction()
+        self._leave_for(dropped_paths(event))
+
+    def _browse(self, title: str, *, folder: bool) -> None:
+        if path := ui.ask_for_path(self, title, PathField.last_folder, folder=folder):
+            self._leave_for([path])
+
+    def _leave_for(self, paths: list[Path]) -> None:
+        assert self._open_paths
+        self.reject()
+        self._open_paths(paths)
+
+    def _choose_path(self, part: str) -> None:
+        """Take another file for one part, and forget the answers that were about the old one."""
+        path, source = self._paths[part].path, self._source
+        if path == ((self._runner.model if part == "candidates" else None) or vars(source)[part]):
+            return
+        paths: dict[str, Any] = {name: vars(source)[name] for name in _PARTS}
+        source = replace(source, **self._forget_questions(0) | paths)
+        self._source = source.with_part(part, path)
+        self._offer_model()
+        self._change()
+
+    def _offer_model(self) -> None:
+        """If the candidates' field names a model, there are none until it has been run."""
+        path = self._paths["candidates"].path
+        model = path if path and names_model(path) else None
+        if model:
+            self._source = self._source.with_part("candidates", None)
+        self._runner.offer(model, self._source.images)
+
+    def _take_candidates(self, found: Source) -> None:
+        self._source = found.updated(self._source.with_model(found))
+        self._change()
+        self._go.setFocus()
+
+    def _ask(self, question: Question) -> None:
+        choices = Choices(question, partial(self._answer, len(self._questions)))
+        self._questions.append((question, choices))
+        self._asked.addWidget(choices)
+
+    def _answer(self, position: int, answer: str) -> None:
+        undone = self._forget_questions(position + 1)
+        self._change(**undone | self._questions[position][0].answers[answer])
+
+    def _forget_questions(self, first: int) -> dict[str, Any]:
+        """Remove the questions from `first` on, and return the changes that undo their answers."""
+        undone: dict[str, Any] = {}
+        while len(self._questions) > first:
+            question, choices = self._questions.pop()
+            undone |= question.before
+            choices.hide()
+            choices.deleteLater()
+        return undone
+
+    def _set(self, name: str, value: object) -> None:
+        self._change(**{name: value})
+
+    def _change(self, **changes: Any) -> None:
+        """Show the source with `changes`, and load it."""
+        self._source, self._dataset = replace(self._source, **changes), None
+        self._show_source()
+        self._go.setEnabled(False)
+        self._bar.setVisible(has_files := any(vars(self._source)[part] for part in _PARTS))
+        if has_files:
+            self._loader.submit(partial(try_loading, self._source), self._show, self._refuse)
+        else:
+            self._loader.drop()
+            self._preview.show_dataset(None)
+            self._show_tabs([False] * self._tabs.count())
+            self._say("Any one of the three is enough. Drop a file on its field, or browse for it.")
+
+    def _show_source(self) -> None:
+        for part, field in self._paths.items():
+            if not (part == "candidates" and self._runner.model):
+                field.show_value(vars(self._source)[part])
+        self._options.show_source(self._source)
+        for _, choices in self._questions:
+            choices.show_source(self._source)
+
+    def _show(self, trial: Trial) -> None:
+        self._source = trial.source
+        for question in trial.questions:
+            self._ask(question)
+        self._show_source()
+        self._bar.hide()
+        self._preview.show_dataset(trial.dataset)
+        self._show_answers(trial)
+        if trial.error or trial.dataset is None:
+            self._refuse(trial.error or InputError())
+            return
+        self._dataset = trial.dataset
+        self._go.setEnabled(not self._runner.model or bool(self._source.candidates))
+        self._say(_summary(trial.dataset))
+
+    def _show_answers(self, trial: Trial) -> None:
+        shown = []
+        for role, menus in self._columns.items():
+            columns = vars(trial.source)[f"{role}_columns"]
+            if sample := trial.samples.get(role):
+                menus.show_sample(sample, columns)
+            # Half-named columns are refused before any row is read, and the menus must stay.
+            was_shown = self._tabs.isTabVisible(self._tabs.indexOf(menus))
+            shown.append(bool(sample or (trial.error and columns and was_shown)))
+        has_classes = (
+            not trial.error and trial.dataset and self._classes.show_dataset(trial.dataset)
+        )
+        self._show_tabs([*shown, bool(has_classes)])
+        fields = {name for question in trial.questions for name in question.before}
+        for index, name in enumerate(("candidates_columns", "truth_columns", "class_map")):
+            if name in fields and self._tabs.isTabVisible(index):
+                self._tabs.setCurrentIndex(index)
+                break
+
+    def _show_tabs(self, shown: list[bool]) -> None:
+        for index, is_shown in enumerate(shown):
+            self._tabs.setTabVisible(index, is_shown)
+        if any(shown) and not shown[self._tabs.currentIndex()]:
+            self._tabs.setCurrentIndex(shown.index(True))
+        self._tabs.setVisible(any(shown))
+
+    def _refuse(self, error: Exception) -> None:
+        self._bar.hide()
+        self._go.setEnabled(False)
+        if not isinstance(error, InputError):
+            self._say(describe(error), "bad")
+            return
+        names = {option.name for option in error.advice.options} if error.advice else set()
+        if names & {"candidates_columns", "truth_columns"} and not self._tabs.isHidden():
+            self._say(f"{error.cause}. Say what each column holds, in the menu over it.", "bad")
+            return
+        self._say(error.worded(as_control), "bad")
+        if names - _PARTS.keys() and not self._more.isExpanded():
+            self._more.toggleButton().click()
+
+    def _say(self, text: str, role: str = "muted") -> None:
+        self._summary.setText(text)
+        ui.set_role(self._summary, role)
+
+    def _finish(self) -> None:
+        if self._dataset is not None:
+            self.accept()
+            self._done(self._dataset)
+
+
+def _summary(dataset: Dataset) -> str:
+    """Return what was loaded, how it was read, and any warnings: each on a line."""
+    counts = [pluralize(len(dataset), "image")]
+    if dataset.candidates:
+        counts.append(pluralize(len(dataset.candidates), "candidate"))
+    if dataset.truth:
+        counts.append(pluralize(len(dataset.truth), "object"))
+    headings = [notice.heading for notice in dataset.notices if notice.heading]
+    warnings = [
+        one.worded(as_control) for one in dataset.notices if one.warning and not one.heading
+    ]
+    return "\n".join(["; ".join([", ".join(counts), *headings]), *warnings])
