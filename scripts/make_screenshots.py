@@ -1,13 +1,17 @@
 """Make screenshots/ again, from the running window and the bundled data."""
 
+import shutil
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QPushButton, QRadioButton
 
 from nmsviewer import Settings
 from nmsviewer.gui.app import application
 from nmsviewer.gui.app.window import Window
+from nmsviewer.gui.dialogs.open_sheet import OpenSheet
 from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
@@ -15,7 +19,7 @@ from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
-from nmsviewer.model import Goal
+from nmsviewer.model import Goal, Source
 from nmsviewer.present.looks import THEMES
 
 FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
@@ -53,6 +57,29 @@ def lesson() -> Window:
     return window
 
 
+def open_sheet() -> None:
+    """Save the Open sheet, asking about a table of the sample's boxes under unknown headings."""
+    window = sample("light")
+    image = window.state.now.current
+    rows = ["Foto,Sorte,MitteX,MitteY,Breite,Hoehe,Wert"]
+    found = image.candidates
+    for (x, y, w, h), label, score in zip(
+        found.exact_xywh, found.labels, found.scores, strict=True
+    ):
+        box = f"{x + w / 2:.1f},{y + h / 2:.1f},{w:.1f},{h:.1f}"
+        rows.append(f"{image.images[0].name},{image.classes.names[label]},{box},{score:.3f}")
+    with TemporaryDirectory() as folder, chdir(folder):
+        Path("boxes.csv").write_text("\n".join(rows))
+        shutil.copytree(str(sample_source().images), "photos")
+        window.commands.opener.open(Source(candidates=Path("boxes.csv"), images=Path("photos")))
+        application.wait_until_idle(window)
+        answers = window.findChildren(QRadioButton, "reading")
+        next(one for one in answers if "class cx cy" in one.accessibleName()).click()
+        application.wait_until_idle(window)
+        window.findChild(OpenSheet).grab().save(str(FOLDER / "open.png"))
+    window.close()
+
+
 def steps() -> bytes:
     window = sample(image=1)
     now, viewport = window.state.now, Viewport(None)
@@ -73,6 +100,7 @@ def main() -> None:
         sample(image=1, baseline=Settings(), settings=Settings(method="soft-linear")), "compare.png"
     )
     save(lesson(), "lesson.png")
+    open_sheet()
     (FOLDER / "steps.gif").write_bytes(steps())
 
 

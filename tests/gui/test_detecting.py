@@ -46,7 +46,7 @@ def test_a_second_model_of_the_same_name_becomes_a_in_a_folder_of_its_own(
     user.press("open")
     (tmp_path / "old").mkdir()
     tiny_model(old := tmp_path / "old" / "tiny.onnx", "yolov8", NAMES)
-    user.menu(way, old)
+    user.other_model(way, old)
     if way == "Run a Model":
         user.fill("model or candidates", old)
     user.press("detect")
@@ -80,6 +80,7 @@ def test_other_files_are_replaced_only_after_a_yes(user, form, tmp_path, answer)
 def test_the_chosen_preparation_is_used(user, form):
     form.findChild(QComboBox, "colour order").setCurrentText("BGR")
     user.press("detect")
+    user.press("open")
     assert user.now.result.title_of(0) == "blue 0.90"
 
 
@@ -97,7 +98,8 @@ def test_a_checkpoint_is_loaded_only_after_a_yes(user, form, tmp_path, monkeypat
     asked = user.reply(answer)
     user.press("detect")
     assert len(asked) == 1
-    assert ("pip install ultralytics" in user.read("detection")) == (answer == QMessageBox.Yes)
+    assert user.sees("detection") == (answer == QMessageBox.Yes)
+    assert answer == QMessageBox.No or "pip install ultralytics" in user.read("detection")
 
 
 @pytest.mark.parametrize("way", ["button", "escape", "closing"])

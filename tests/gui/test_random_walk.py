@@ -81,7 +81,8 @@ class Walker:
 
     def compare(self):
         self.user.answer(self.other.candidates)
-        self.user.action("File of Candidates").trigger()
+        if self.user.now.loaded.source:
+            self.user.window.commands.opener.comparer.ask_for_model("file")
 
     def turn_tab(self):
         if bar := self.any(QTabBar):
@@ -167,7 +168,7 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     source, other = kind(tmp_path)
     user = launch(source)
     user.slide("iou", 0.4)
-    user.menu("Folder of Candidates", other.candidates)
+    user.other_model("Folder of Candidates", other.candidates)
     user.slide("score", 0.65)
     user.window.state.adjust(only_classes=user.now.dataset.classes.ids[-1:])
     if kind.__name__ == "tiles":

@@ -60,7 +60,7 @@ def single(launch, files):
 
 @pytest.fixture
 def both(single, files):
-    single.menu("File of Candidates", files / "old.json")
+    single.other_model("File of Candidates", files / "old.json")
     return single
 
 
@@ -163,7 +163,7 @@ def test_a_model_dropped_while_comparing_settings_leaves_a_as_it_was(single, fil
 
 def test_both_sides_count_the_same_classes_though_the_models_have_others(single, files):
     alone = single.now.loaded
-    single.menu("File of Candidates", files / "third.json")
+    single.other_model("File of Candidates", files / "third.json")
     assert "FP 24" in single.read("counts")
     assert single.now[METRICS]["A"].evaluation.metrics["fp"] == 0  # the truth knows no hens
     single.window.state.adjust(only_classes=[CAT, DOG, HEN])
@@ -198,7 +198,7 @@ def test_other_truth_is_read_for_both_models(both, files):
 
 def test_a_file_that_is_no_model_changes_nothing(both, files):
     (files / "bad.json").write_text("[{")
-    both.menu("File of Candidates", files / "bad.json")
+    both.other_model("File of Candidates", files / "bad.json")
     assert "bad.json" in both.read("message")
     assert sides(both) == ["old.json", "new.json"]
 
@@ -280,7 +280,7 @@ def test_the_report_on_a_merged_group_covers_all_its_classes(pets, tmp_path):
 
 
 def test_a_merged_group_can_be_made_the_only_one_that_counts(pets, files):
-    pets.menu("File of Candidates", files / "third.json")
+    pets.other_model("File of Candidates", files / "third.json")
     pets.tab("Tune")
     pets.press("follow advice")
     assert pets.now.settings.only_classes == (DOG,)  # the lower of the two ids

@@ -100,6 +100,12 @@ class User:
         action.trigger()
         self.wait()
 
+    def other_model(self, way, file=None):
+        """Compare, and give A another model in one of the ways that its button offers."""
+        if not self.now.baseline:
+            self.menu("Compare")
+        self.menu(way, file)
+
     def answer(self, file):
         name = str(file or "")
         self._monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (name, ""))

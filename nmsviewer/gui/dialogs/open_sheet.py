@@ -63,6 +63,8 @@ class OpenSheet(ui.Dialog):
         self._source = source
         self._dataset: Dataset | None = None
         self._questions: list[tuple[Question, Choices]] = []
+        self._just_asked: set[str] = set()
+        """The fields that new questions are about, whose tab then comes to the front."""
         self._paths = {
             part: PathField(title, vars(source)[part], hint)
             for part, (title, hint) in _PARTS.items()
@@ -172,6 +174,7 @@ class OpenSheet(ui.Dialog):
         choices = Choices(question, partial(self._answer, len(self._questions)))
         self._questions.append((question, choices))
         self._asked.addWidget(choices)
+        self._just_asked |= question.before.keys()
 
     def _answer(self, position: int, answer: str) -> None:
         undone = self._forget_questions(position + 1)
@@ -240,7 +243,7 @@ class OpenSheet(ui.Dialog):
             not trial.error and trial.dataset and self._classes.show_dataset(trial.dataset)
         )
         self._show_tabs([*shown, bool(has_classes)])
-        fields = {name for question in trial.questions for name in question.before}
+        fields, self._just_asked = self._just_asked, set()
         for index, name in enumerate(("candidates_columns", "truth_columns", "class_map")):
             if name in fields and self._tabs.isTabVisible(index):
                 self._tabs.setCurrentIndex(index)
