@@ -42,8 +42,16 @@ class Pairing(NamedTuple):
 
 def check_pairing(pairing: Pairing, source: Source) -> None:
     """Raise a question about classes that pair wrongly. Those in the class map are settled."""
+    settled = pairing.classes.find_all(key for pair in source.class_map or () for key in pair)
+    if pairing.held:
+        _check_against_truth(pairing, settled, source)
+    if groups := [group for group in _look_alikes(pairing) if settled.isdisjoint(group)]:
+        cause = "Some classes have nearly the same name"
+        raise _same_or_not(cause, groups, pairing, source, "similar_class_names")
+
+
+def _check_against_truth(pairing: Pairing, settled: set[int], source: Source) -> None:
     classes = pairing.classes
-    settled = classes.find_all(key for pair in source.class_map or () for key in pair)
     if pairing.names_against_numbers and not settled:
         readings = _answers(_likeliest_pairs(pairing), pairing, source)
         raise AmbiguousInput(
@@ -61,9 +69,6 @@ def check_pairing(pairing: Pairing, source: Source) -> None:
         raise _same_or_not(cause, groups, pairing, source, "classes_named_differently", unpaired)
     if none_pair and (source.candidates or not pairing.unnamed):
         raise _nothing_pairs(pairing, source)
-    if groups := [group for group in _look_alikes(pairing) if settled.isdisjoint(group)]:
-        cause = "Some classes have nearly the same name"
-        raise _same_or_not(cause, groups, pairing, source, "similar_class_names")
 
 
 def _totals(votes: Votes) -> tuple[Counter[int], Counter[int]]:

@@ -78,7 +78,7 @@ def match_classes(
     task.current().check()
 
     held, detected = {of_truth[k] for k in truth.used}, {of_model[k] for k in model.used}
-    if source and held and detected:
+    if source and detected:
         by_id = Votes()
         for (det, gt), n in votes.items():
             by_id[of_model[det], of_truth[gt]] += n

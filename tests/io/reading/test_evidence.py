@@ -197,3 +197,8 @@ def test_names_and_numbers_are_paired_as_the_boxes_suggest(write):
         assert (dataset.classes.names, counts(dataset)) in [
             (names, (12, 0, 0)) for names in (("dog", "hen"), ("hen", "dog"))
         ]
+
+
+def test_two_spellings_of_a_class_are_a_question_with_no_truth_too(write):
+    path = write("c.csv", "class,score,x1,y1,x2,y2\ndog,0.9,1,1,9,9\ndog.,0.8,1,1,9,9")
+    assert [len(dataset.classes) for dataset in answers(path)] == [1, 2]
