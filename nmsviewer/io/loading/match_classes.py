@@ -80,7 +80,7 @@ def match_classes(
     held, detected = {of_truth[k] for k in truth.used}, {of_model[k] for k in model.used}
     if source and detected:
         by_id = Votes()
-        for (det, gt), n in votes.items():
+        for (det, gt), n in votes.items() if held else ():
             by_id[of_model[det], of_truth[gt]] += n
         model_has_names = sides["candidates"].names or (source.candidates_names and model.names)
         has_names = {"truth": truth_has_names, "candidates": model_has_names}

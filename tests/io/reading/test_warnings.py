@@ -92,7 +92,7 @@ def test_unusable_rows_are_counted_by_cause(write):
 
 
 def test_no_scores(write):
-    dataset = nv.load(write("a.txt", "cat 90 90 9 9\nCat 70 70 9 9\nA 70 70 9 9\na 70 70 9 9"))
+    dataset = nv.load(write("a.txt", "cat 90 90 9 9\ndog 70 70 9 9\nA 70 70 9 9\nb 70 70 9 9"))
     assert dataset.candidates.scores.tolist() == [1] * 4
     assert "no scores" in warned(dataset)
 
