@@ -2,16 +2,21 @@
 
 import shutil
 from contextlib import chdir
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from PIL import Image
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QPushButton, QRadioButton
 
 from nmsviewer import Settings
 from nmsviewer.gui.app import application
+from nmsviewer.gui.app.export_image import png
 from nmsviewer.gui.app.window import Window
 from nmsviewer.gui.dialogs.open_sheet import OpenSheet
+from nmsviewer.gui.panels.switches import show_layer, show_stage
 from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
@@ -89,6 +94,31 @@ def steps() -> bytes:
     return animate(now.current, now.settings, now.background, None, view, now.theme)
 
 
+def slider() -> None:
+    """Before, Both and After, and then the NMS IoU down and up."""
+    window = sample()
+    window.resize(1000, 640)
+    frames, durations = [], []
+
+    def add(milliseconds: int) -> None:
+        application.wait_until_idle(window)
+        frames.append(Image.open(BytesIO(png(window.grab().toImage()))).convert("RGB"))
+        durations.append(milliseconds)
+
+    for stage in ("before", "both", "after"):
+        show_stage(window.state, stage)
+        add(1300)
+    show_layer(window.state, "labels", False)
+    for iou in (0.35, 0.3, 0.25, 0.2, 0.3, 0.4, 0.55, 0.6, 0.65, 0.7):
+        window.state.adjust(iou=iou)
+        add(1200 if iou in (0.2, 0.7) else 450)
+    window.close()
+    # With one palette for all frames, the file stores only what changes.
+    palette = Image.fromarray(np.vstack(frames[1::3])).quantize(128, Image.Quantize.FASTOCTREE)
+    first, *rest = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)
+    first.save(FOLDER / "slider.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
 def main() -> None:
     use_offscreen()
     FOLDER.mkdir(exist_ok=True)
@@ -102,6 +132,7 @@ def main() -> None:
     save(lesson(), "lesson.png")
     open_sheet()
     (FOLDER / "steps.gif").write_bytes(steps())
+    slider()
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QComboBox, QSlider, QWidget
 import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.gui.app.application import open_window, wait_until_idle
-from nmsviewer.gui.app.export_image import render_widget
+from nmsviewer.gui.app.picture import Picture
 from nmsviewer.gui.state.opened import Opened
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.present.steps import StepSequence
@@ -196,7 +196,7 @@ def check_decayed_box(window, image):
     decayed = np.flatnonzero(by >= 0)[0]
     window.state.set(selected=Selection("candidate", int(image.candidates.ids[decayed])))
     wait_until_idle(window)
-    svg = render_widget(window.findChild(QWidget, "canvas"), ".svg").decode()
+    svg = Picture(window.state.now, [window.findChild(QWidget, "canvas")]).file(".svg").decode()
     overlap = iou(boxes[decayed], boxes[by[decayed]])
     assert "= (1 − IoU)^gamma" in svg and ">Power<" in svg
     assert f"= (1 − {overlap:.2f})^0.9 = {(1 - overlap) ** 0.9:.2f}" in svg

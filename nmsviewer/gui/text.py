@@ -27,10 +27,20 @@ FATE_TITLES = {
     Fate.FUSED: "fused",
     Fate.MAX_DET: "past the cap",
 }
+_CAUSE_TITLES = {
+    "suppressed": "lost to NMS",
+    "taken": "neighbour's box",
+    "cross_class_duplicate": "cross-class duplicate",
+}
 _UNDER_MORE = (
     *("overlap", "top_k", "max_det", "best_class", "only_classes"),
     *("protocol", "match_iou", "eval_cap", "ap_over", "clip"),
 )
+
+
+def cause_title(name: str) -> str:
+    """Return the few words that name the cause of a miss or of a false positive."""
+    return _CAUSE_TITLES.get(name, name.replace("_", " "))
 
 
 def choices_of(name: str) -> Mapping[Any, str]:

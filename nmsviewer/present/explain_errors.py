@@ -95,10 +95,7 @@ def explain_match(run: Run, position: int) -> str:
     if cause == "off_frame":
         return f"It is an FP for what lies off the frame ({fit}). {subject.fit_clipped(candidate)}"
     if cause == "tile_seam":
-        return (
-            f"It is an FP, the part of its object on one side of a tile's edge ({fit}). "
-            "Overlap as IoS finds such parts, and merging joins them."
-        )
+        return f"It is an FP, the part of its object on one side of a tile's edge ({fit})."
     if cause == "localisation":
         return f"It is an FP, too badly placed on its object: {fit}."
     if cause == "wrong_class":

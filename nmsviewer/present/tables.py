@@ -87,6 +87,18 @@ def format_cell(
     return f"{value:z.{decimals}f}"
 
 
+def format_change(a: Any, b: Any, kind: CellKind = "count") -> str:
+    """Return B less A with its sign, such as "+1,204" or "-0.012", or a dash if undefined."""
+    if a is None or b is None or np.isnan(b - a):
+        return "–"
+    return f"{int(b - a):+,}" if kind == "count" else f"{b - a:+z.3f}"
+
+
+def from_a_to_b(a: int, b: int) -> str:
+    """Return two counts and their difference: "170 → 367 (+197)"."""
+    return f"{a:,} → {b:,} ({format_change(a, b)})"
+
+
 def metric_title(metric: str, scoring: Scoring | None = None, *, mean: bool = True) -> str:
     """Return a metric's heading. With `scoring`, AP's names its IoUs: "mAP@0.5:0.95".
 

@@ -8,6 +8,7 @@ import numpy as np
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.present.figure import SMALL, Figure, Point, Rect
+from nmsviewer.present.heat import border_of, within_noise
 from nmsviewer.present.looks import DOTTED, SOLID, THEMES, Pen
 from nmsviewer.present.sheet import Axes
 from nmsviewer.report.html import cell_text
@@ -88,7 +89,8 @@ class HeatChart:
         ys = _cell_ticks(sweep.values) if sweep.axis else {}
         y_title = parameter_title(sweep.axis, self.settings) if sweep.axis else ""
         axes.ticks(_cell_ticks(sweep.scores), ys, "Score threshold", y_title)
-        shades, left = np.rint((cells - low) / (high - low or 1) * (_SHADES - 1)), WIDTH - 130
+        shares, left = ((cells - low) / (high - low or 1)).clip(0, 1), WIDTH - 130
+        shades = np.rint(shares * (_SHADES - 1))
         for shade, share in enumerate(np.linspace(0, 1, _SHADES)):
             colour = _viridis(1 - share if self.metric in LOWER_IS_BETTER else share)
             in_key = left + 2 * shade, -22, left + 2 * shade + 2, -13
@@ -98,7 +100,8 @@ class HeatChart:
             figure.text((x, -17.5), text, _THEME.muted, "end", size=SMALL)
         if self.meets is not None:
             figure.shape(*_runs(axes, ~self.meets), fill=_THEME.field, opacity=0.62, name="outside")
-            figure.line(*_border(axes, self.meets), pen=Pen(_THEME.text, 1.7))
+        if (near_best := within_noise(self.metric, sweep.metrics, self.meets)).any():
+            figure.line(*_border(axes, near_best), pen=Pen(_THEME.text, 1.4))
         pen, turns = Pen(_THEME.text, 1.3), np.linspace(0, 2 * np.pi, 20, endpoint=False)
         circle = np.column_stack([np.sin(turns), -np.cos(turns)])
         at = self._middle(axes, ring)
@@ -129,10 +132,7 @@ def _runs(axes: Axes, mask: Array) -> Array:
 
 def _border(axes: Axes, mask: Array) -> Array:
     """Return the sides between true and false cells, as N x 2 x 2 ends."""
-    level = np.argwhere(np.diff(mask, axis=0, prepend=False, append=False))[:, None]
-    upright = np.argwhere(np.diff(mask, axis=1, prepend=False, append=False))[:, None]
-    ends = np.concatenate([np.add(level, [(0, 0), (0, 1)]), np.add(upright, [(0, 0), (1, 0)])])
-    ys, xs = (ends.reshape(-1, 2) / mask.shape).T
+    xs, ys = (border_of(mask).reshape(-1, 2) / mask.shape[::-1]).T
     return axes.points(xs, ys).reshape(-1, 2, 2)
 
 

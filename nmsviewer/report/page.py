@@ -13,6 +13,7 @@ from nmsviewer.model import Fate, Goal, Notice
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.present import tables
+from nmsviewer.present.heat import colour_span
 from nmsviewer.present.sentences import (
     comparison_verdict,
     describe_scored,
@@ -149,9 +150,9 @@ def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, 
     metric = goal.target
     scored = [(one, one.scored) for one in results if one.scored]
     scored = [(one, of) for one, of in scored if np.isfinite(of.sweep.metrics[metric]).any()]
-    cells = [of.sweep.metrics[metric] for _, of in scored]
+    spans = [colour_span(metric, of.sweep.metrics[metric], of.meets) for _, of in scored]
     for result, of in scored:
-        span = min(map(np.nanmin, cells)), max(map(np.nanmax, cells))
+        span = min(low for low, _ in spans), max(high for _, high in spans)
         yield result, charts.HeatChart(of.sweep, result.run.settings, metric, of.meets, span)
 
 

@@ -137,7 +137,7 @@ def test_kept_boxes_are_exported_but_never_over_an_input(launch, folder):
 
 
 def test_the_canvas_and_the_plots_are_saved_as_png_and_svg(user, tmp_path):
-    user.menu("Image…", tmp_path / "picture.svg")
+    user.export_image(tmp_path / "picture.svg")
     texts = [element.text or "" for element in ElementTree.parse(tmp_path / "picture.svg").iter()]
     assert any(text.startswith("+") for text in texts)
     for name in ("curve.png", "curve.svg"):

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import nmsviewer as nv
-from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.state.results import ImageRunner, Selection
 from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
@@ -30,7 +29,7 @@ def textbook(a, b, ios=False, beta=None):
 
 def written(user):
     """Return each text on the canvas."""
-    svg = ElementTree.fromstring(render_widget(user.find("canvas"), ".svg"))
+    svg = ElementTree.fromstring(user.picture(".svg"))
     return [text.text for text in svg.iter("{http://www.w3.org/2000/svg}text")]
 
 

@@ -189,7 +189,7 @@ def test_yolo_text_names_the_indices_that_it_chose(user, tmp_path):
 
 def test_a_control_character_leaves_an_svg_valid(launch, tmp_path):
     user = launch(from_arrays(None, [[0, 0, 99, 99]], [0.9], [0], names=["a\x01b"]))
-    user.menu("Image…", tmp_path / "a.svg")
+    user.export_image(tmp_path / "a.svg")
     assert "b 0.90" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
 
 

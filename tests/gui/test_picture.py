@@ -10,7 +10,6 @@ from PySide6.QtGui import QImage
 
 import nmsviewer as nv
 from nmsviewer.evaluation import run as runs
-from nmsviewer.gui.app.export_image import render_widget
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Scoring
@@ -176,7 +175,7 @@ def test_a_lesson_fills_the_canvas_in_the_theme_and_so_does_its_export(user, nam
     user.wait()
     boxes = canvas.view.boxes([det.box for det in lesson.scene.boxes])
     assert np.ptp(boxes[:, 1::2]) > 0.75 * canvas.height()
-    for image in (canvas.grab().toImage(), QImage.fromData(render_widget(canvas, ".png"))):
+    for image in (canvas.grab().toImage(), QImage.fromData(user.picture(".png"))):
         assert image.pixelColor(0, 0).name() == ground
 
 

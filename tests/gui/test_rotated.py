@@ -192,15 +192,21 @@ def test_a_crop_is_lit_within_its_rotated_box(launch):
     assert pixels[y - y // 2, x + y // 2].max() < 200  # within its hull
 
 
+def in_picture(user, points, width):
+    """Return where points of the image are in an exported picture of it."""
+    extent = user.now.background.extent
+    return (points - np.array(extent.topLeft().toTuple())) * width / extent.width()
+
+
 def test_an_svg_has_the_corners_of_the_kept_boxes(launch, tmp_path):
     user = launch(harbour())
-    user.menu("Image…", tmp_path / "ships.svg")
-    shapes = ElementTree.parse(tmp_path / "ships.svg").iter()
+    user.export_image(tmp_path / "ships.svg")
+    shapes = (root := ElementTree.parse(tmp_path / "ships.svg").getroot()).iter()
     outlines = (shape.get("points") or shape.get("d", "") for shape in shapes)  # older Qt: paths
     numbers = (np.array(re.findall(r"-?[\d.]+", outline), float) for outline in outlines)
     drawn = [points[:8].reshape(4, 2) for points in numbers if len(points) >= 8]
     for corners in CORNERS[1:]:
-        expected = [user.on_screen(*corner).toTuple() for corner in corners]
+        expected = in_picture(user, corners, float(root.get("viewBox").split()[2]))
         assert min(np.abs(points - expected).max() for points in drawn) <= 1.5
 
 
@@ -208,7 +214,7 @@ def test_an_svg_has_the_corners_of_the_kept_boxes(launch, tmp_path):
 def test_exported_images_and_animations_have_the_slanting_sides(launch, tmp_path, name):
     user = launch(harbour())
     if name.endswith("png"):
-        user.menu("Image…", tmp_path / name)
+        user.export_image(tmp_path / name)
     else:
         user.menu("Step Through")
         user.answer(tmp_path / name)
@@ -219,6 +225,8 @@ def test_exported_images_and_animations_have_the_slanting_sides(launch, tmp_path
 
     def brightest_near(point):
         x, y = (user.on_screen(*point) * scale).toTuple()
+        if name.endswith("png"):
+            x, y = in_picture(user, point, pixels.shape[1]).round().astype(int)
         return pixels[y - 2 : y + 3, x - 2 : x + 3].max()
 
     start, end = CORNERS[2, 2:]

@@ -76,7 +76,7 @@ def test_space_plays_to_the_end_with_the_sliders_live(launch, clip, qtbot):
 def test_a_dropout_leads_to_its_object_which_is_then_followed(launch, clip):
     user = launch(clip, settings=SETTINGS)
     user.tab("Dropouts")
-    assert user.rows("dropouts") == [["Suppressed", "7", "10", "3"], ["Low score", "3", "20", "1"]]
+    assert user.rows("dropouts") == [["lost to NMS", "7", "10", "3"], ["low score", "3", "20", "1"]]
     user.choose("dropout cause", "Its box was lost to NMS (1)")
     assert len(user.rows("dropouts")) == 1
     user.click_row("dropouts", 0)
@@ -164,9 +164,9 @@ def test_space_ticks_a_focused_switch_and_does_not_play(launch, clip, qtbot):
     user = launch(clip)
     user.window.activateWindow()
     qtbot.waitUntil(user.window.isActiveWindow)
-    user.find("show missed").setFocus()
+    user.find("show kept").setFocus()
     user.key(Qt.Key_Space)
-    assert not user.now.layers.missed and not user.now.playing
+    assert not user.now.layers.kept and not user.now.playing
 
 
 def test_without_truth_it_points_to_the_suppressed_box(launch, clip):

@@ -12,11 +12,13 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QLineEdit,
     QMessageBox,
+    QPushButton,
     QSlider,
     QTabBar,
-    QToolButton,
     QWidget,
 )
+
+from nmsviewer.gui.app.picture import Picture
 
 LEFT = Qt.LeftButton
 
@@ -47,7 +49,7 @@ class User:
         return self.find(name).text()
 
     def legend(self):
-        switches = [w for w in self.window.findChildren(QToolButton) if w.isVisible()]
+        switches = [w for w in self.window.findChildren(QPushButton) if w.isVisible()]
         return [w.text() for w in switches if w.property("role") == "legend"]
 
     def press(self, name):
@@ -81,12 +83,25 @@ class User:
         self.wait()
 
     def tab(self, title):
+        if title in ("Images", "Classes", "Boxes", "Dropouts") and self.now.workspace == "photo":
+            self.open_lists()
         for bar in self.window.findChildren(QTabBar):
             for index in range(bar.count()):
                 if bar.isVisible() and bar.tabText(index) == title:
                     QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
                     return self.wait()
         raise AssertionError(f"no tab {title!r}")
+
+    def open_lists(self):
+        if not self.now.lists:
+            self.press("show lists")
+
+    def picture(self, suffix):
+        return Picture(self.now, [self.find("canvas")], legend=False, caption=False).file(suffix)
+
+    def export_image(self, file):
+        self.menu("Image…", file)
+        self.press("save picture")
 
     def action(self, title):
         actions = self.window.findChildren(QAction)

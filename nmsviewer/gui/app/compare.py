@@ -153,6 +153,10 @@ class _SideDialog(ui.Dialog):
             ui.button(f"open {title.lower().partition(',')[0]}", title, partial(self._answer, then))
             for title, then in answers.items()
         ]
+        buttons[0].setDefault(True)
+        ui.set_role(buttons[0], "primary")
+        for button in buttons:
+            button.setAutoDefault(True)
         row = ui.row(*buttons, ui.STRETCH, ui.button("cancel", "Cancel", self.reject))
         self.setLayout(ui.column(question, ui.label(how, "muted", wrap=True), row, margin=12))
 

@@ -1,10 +1,11 @@
-"""The canvas or a plot, as the bytes of a PNG or SVG file."""
+"""A drawing or a plot, as the bytes of a PNG or SVG file."""
 
-from PySide6.QtCore import QBuffer, QCoreApplication, QRectF, Qt
-from PySide6.QtGui import QImage, QImageWriter, QPainter
+from collections.abc import Callable
+
+from PySide6.QtCore import QBuffer, QCoreApplication, QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QGuiApplication, QImage, QImageWriter, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
-from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Settings
@@ -16,15 +17,43 @@ from nmsviewer.tuning.sweep import Sweep
 _SHARPNESS = 2
 
 
-def render_widget(widget: Canvas | Plot, suffix: str) -> bytes:
-    """Return the widget as an SVG file if `suffix` says so, or else as a PNG of twice its size."""
-    if suffix.lower() == ".svg":
-        return _svg(widget)
-    image = QImage(widget.size() * _SHARPNESS, QImage.Format.Format_RGB32)
-    image.setDevicePixelRatio(_SHARPNESS)
+Paint = Callable[[QPainter], None]
+
+
+def rasterise(size: QSizeF, ratio: float, paint: Paint) -> QImage:
+    """Return what `paint` draws in an area of `size`, at `ratio` pixels to the point."""
+    image = QImage((size * ratio).toSize(), QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(ratio)
     with QPainter(image) as painter:
-        _paint(widget, painter)
-    return png(image)
+        paint(painter)
+    image.setDevicePixelRatio(1)
+    return image
+
+
+def encode(title: str, size: QSizeF, ratio: float, paint: Paint, suffix: str) -> bytes:
+    """Like `rasterise`, but return an SVG file if `suffix` says so, or else a PNG file."""
+    if suffix.lower() != ".svg":
+        return png(rasterise(size, ratio, paint))
+    buffer, svg = QBuffer(), QSvgGenerator()
+    svg.setOutputDevice(buffer)
+    svg.setSize((size * ratio).toSize())
+    svg.setViewBox(QRectF(QPointF(), size))
+    svg.setResolution(round(QGuiApplication.primaryScreen().logicalDotsPerInchX()))
+    svg.setTitle(title)
+    svg.setDescription("")
+    with QPainter(svg) as painter:
+        paint(painter)
+    return xml_safe(bytes(buffer.data().data()).decode()).encode()
+
+
+def render_plot(plot: Plot, suffix: str) -> bytes:
+    """Return a plot as a file, at twice its size. pyqtgraph's own exporter fails on a plain one."""
+
+    def paint(painter: QPainter) -> None:
+        painter.setFont(plot.font())
+        plot.render(painter, QRectF(plot.rect()), plot.rect())
+
+    return encode(plot.accessibleName(), QSizeF(plot.size()), _SHARPNESS, paint, suffix)
 
 
 def png(image: QImage) -> bytes:
@@ -43,7 +72,7 @@ def render_heat_map(
     theme, plot = THEMES["light"], HeatMap()
     plot.set_theme(theme)
     plot.set_grid(sweep.scores, sweep.axis, sweep.values, settings)
-    plot.draw(metric, sweep.metrics[metric])
+    plot.draw(metric, sweep.metrics)
     plot.mark(settings, star)
     best = f": best {plot.describe_star()} (★)" if star else ""
     plot.setTitle(f"{METRIC_TITLES.get(metric, metric)}{best}", color=theme.text)
@@ -52,28 +81,6 @@ def render_heat_map(
     plot.show()
     plot.grab()  # the axes find their sizes by being painted
     QCoreApplication.processEvents()
-    contents = render_widget(plot, suffix)
+    contents = render_plot(plot, suffix)
     plot.hide()
     return contents
-
-
-def _svg(widget: Canvas | Plot) -> bytes:
-    """Return the widget as an SVG file. pyqtgraph's own exporter fails on a plain plot."""
-    buffer, svg = QBuffer(), QSvgGenerator()
-    svg.setOutputDevice(buffer)
-    svg.setSize(widget.size())
-    svg.setViewBox(widget.rect())
-    svg.setResolution(widget.logicalDpiX())
-    svg.setTitle(widget.accessibleName())
-    svg.setDescription("")
-    with QPainter(svg) as painter:
-        _paint(widget, painter)
-    return xml_safe(bytes(buffer.data().data()).decode()).encode()
-
-
-def _paint(widget: Canvas | Plot, painter: QPainter) -> None:
-    painter.setFont(widget.font())
-    if isinstance(widget, Canvas):
-        widget.paint(painter, widget.view, _SHARPNESS)
-    else:
-        widget.render(painter, QRectF(widget.rect()), widget.rect())

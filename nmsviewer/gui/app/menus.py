@@ -13,7 +13,9 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from nmsviewer.gui.app.actions import Actions, Key, literal, refilled, set_keys
 from nmsviewer.gui.app.authoring import Authoring, can_cut
+from nmsviewer.gui.app.manual import Manual
 from nmsviewer.gui.app.open import Opener
+from nmsviewer.gui.app.picture import PictureDialog
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
@@ -21,6 +23,7 @@ from nmsviewer.gui.canvas.editor import delete_selected, select_next
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
 from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
+from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
@@ -77,7 +80,7 @@ class Commands(QObject):
         self._learn_menu(self._menu("&Learn"))
         self._help_menu(self._menu("&Help"))
         edits = "settings", "scoring", "baseline", "marks", "draft"
-        view = "current", "selected", "layers", "image_order", "workspace", "folded"
+        view = "current", "selected", "layers", "image_order", "workspace", "folded", "lists"
         state.watch(self._refresh, *edits, *view, "stepping", "presenting")
 
     def edit_classes(self) -> None:
@@ -88,6 +91,12 @@ class Commands(QObject):
     def choose_classes(self) -> None:
         """Show the dialog of the classes that count."""
         self._raise("only", partial(OnlyClassesDialog, self._window, self._state))
+
+    def export_picture(self) -> None:
+        """Show the dialog that previews, copies and saves what the canvas shows."""
+        pair, save = self._canvases, partial(self.saver.save_image, "picture")
+        shown = [pair.canvas] if pair.baseline.isHidden() else [pair.baseline, pair.canvas]
+        PictureDialog(self._window, self._state.now, shown, save).open_once()
 
     def _file_menu(self, menu: QMenu) -> None:
         opener, saver = self.opener, self.saver
@@ -117,7 +126,7 @@ class Commands(QObject):
             export, "Kept Boxes as &DOTA Results…", partial(saver.save_boxes, "", dota=True)
         )
         export.addSeparator()
-        self._add(export, "&Image…", partial(saver.save_image, self._canvases.canvas))
+        self._add(export, "&Image…", self.export_picture, "Ctrl+Shift+E", when=_has_canvas)
         refilled(export.addMenu("P&lot"), self._list_plots)
         menu.addSeparator()
         leave = self._add(menu, "&Quit", self._window.close, [Key.Quit, "Ctrl+Q"])
@@ -183,6 +192,11 @@ class Commands(QObject):
         self.compare.setToolTip(tooltip("Compare with other settings, or with another model."))
         self._add(menu, "Flip Between A and B", self._flip, "X", when=is_on)
         self._add(menu, "Difference", partial(state.set, side="difference"), "Shift+X", when=is_on)
+        for title, steps, key in (
+            ("Next Difference", 1, "D"),
+            ("Previous Difference", -1, "Shift+D"),
+        ):
+            self._add(menu, title, partial(go_to_difference, state, steps), key, when=is_on)
         menu.addSeparator()
         themes, group = menu.addMenu("T&heme"), QActionGroup(self)
         for name in ("system", "light", "dark"):
@@ -200,8 +214,8 @@ class Commands(QObject):
         return self._toggle(
             menu,
             f"{side.title()} Panel",
-            lambda _: state.set(folded=state.now.folded ^ {side}),
-            lambda now: side not in now.folded,
+            lambda _: state.fold(side),
+            lambda now: not now.is_folded(side),
             key,
         )
 
@@ -231,7 +245,9 @@ class Commands(QObject):
 
     def _help_menu(self, menu: QMenu) -> None:
         mouse = partial(self._tell, "Mouse and Keys", MOUSE)
-        self._add(menu, "&Mouse and Keys", mouse, Key.HelpContents)
+        manual = partial(self._raise, "manual", partial(Manual, self._window))
+        self._add(menu, "&Manual", manual, Key.HelpContents)
+        self._add(menu, "Mouse and &Keys", mouse)
         about = self._add(menu, "&About nmsviewer", lambda: self._tell("About", about_program()))
         about.setMenuRole(QAction.MenuRole.AboutRole)
 
@@ -281,7 +297,7 @@ class Commands(QObject):
     def _list_plots(self, menu: QMenu) -> None:
         for plot in self._window.findChildren(Plot):
             if plot.isVisible():
-                self._add(menu, f"{plot.accessibleName()}…", partial(self.saver.save_image, plot))
+                self._add(menu, f"{plot.accessibleName()}…", partial(self.saver.save_plot, plot))
 
     def _tell_about_data(self) -> None:
         self._tell("About This Data", about_data(self._state.now.loaded))
@@ -310,6 +326,10 @@ def _numbered(number: int, title: str, menu: QMenu) -> str:
     free = (i for i, letter in enumerate(title) if letter.isalpha() and letter.upper() not in taken)
     at = next(free, None)
     return f"{number}  {title}" if at is None else f"{number}  {title[:at]}&{title[at:]}"
+
+
+def _has_canvas(now: Snapshot) -> bool:
+    return now.workspace in ("photo", "learn")
 
 
 def _in_learn(now: Snapshot) -> bool:

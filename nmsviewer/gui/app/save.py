@@ -10,7 +10,7 @@ from PySide6.QtCore import QEventLoop, QObject
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from nmsviewer.evaluation import Run
-from nmsviewer.gui.app.export_image import render_widget
+from nmsviewer.gui.app.export_image import render_plot
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.opened import model_names
@@ -154,12 +154,17 @@ class Saver(QObject):
         if path := self._ask(f"Export {name.title()}", name, {".html": "HTML"}):
             self._write(path, partial(write_page, path, now))
 
-    def save_image(self, widget: Canvas | Plot) -> None:
-        """Save the canvas or a plot as PNG or SVG."""
-        name = widget.objectName().replace(" ", "-")
-        if path := self._ask("Export Image", name, {".png": "PNG", ".svg": "SVG"}):
-            contents = render_widget(widget, path.suffix)  # only the GUI thread may paint a widget
+    def save_image(self, name: str, render: Callable[[str], bytes]) -> bool:
+        """Save what `render` gives for a file's suffix. Return whether a file was chosen."""
+        path = self._ask("Export Image", name.replace(" ", "-"), {".png": "PNG", ".svg": "SVG"})
+        if path:
+            contents = render(path.suffix)  # only the GUI thread may paint a widget
             self._write_bytes(path, lambda: contents)
+        return path is not None
+
+    def save_plot(self, plot: Plot) -> None:
+        """Save a plot as PNG or SVG."""
+        self.save_image(plot.objectName(), partial(render_plot, plot))
 
     def save_gif(self, canvas: Canvas) -> None:
         """Save the step-through as a GIF, zoomed as the canvas is."""

@@ -92,7 +92,7 @@ class Window(QMainWindow):
 
     def reset_layout(self) -> None:
         """Restore the window's first size, as far as the screen allows, and its side panels."""
-        self.state.set(folded=frozenset(), presenting=False)
+        self.state.set(folded=frozenset(), lists=False, presenting=False)
         self.setWindowState(Qt.WindowState.WindowNoState)
         self.resize(ui.fitted(_SIZE, self))
         self._workspaces.reset(self.width())
@@ -127,7 +127,12 @@ class Window(QMainWindow):
         if widget is not None:
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addAction("Save as PNG or SVG…", partial(self.commands.saver.save_image, widget))
+            if isinstance(widget, Plot):
+                menu.addAction(
+                    "Save as PNG or SVG…", partial(self.commands.saver.save_plot, widget)
+                )
+            else:
+                menu.addAction("Export Image…", self.commands.export_picture)
             menu.popup(event.globalPos())
 
     def commit_data(self, manager: QSessionManager) -> None:

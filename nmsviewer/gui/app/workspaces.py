@@ -59,11 +59,11 @@ class Workspaces(QSplitter):
         state.watch(self._magnify, "presenting")
         state.watch(self._limit_widths, "lesson")
         self._conditions[left] = self._has_left_panel
-        self._conditions[right] = lambda now: "right" not in now.folded and now.has_right_panel
+        self._conditions[right] = lambda now: not now.is_folded("right") and now.has_right_panel
         state.watch(
             self._arrange, "workspace", "baseline", "folded", "dataset", "lesson", "stepping"
         )
-        state.watch(self._arrange, "draft", "writing", "presenting")
+        state.watch(self._arrange, "draft", "writing", "presenting", "lists")
 
     def reset(self, width: int) -> None:
         """Give the side panels their first widths, in a window that is `width` wide."""
@@ -120,7 +120,7 @@ class Workspaces(QSplitter):
         layout = ui.column(controls, margin=10, spacing=10)
         self._add(layout, _within("photo", "tune", truth=True), partial(MetricTiles, state))
         self._offer_truth(layout, "photo")
-        self._add(layout, _within("photo"), self._details, 1000)
+        self._add(layout, _within("photo", truth=True), partial(Curves, state), 1000)
         self._add(layout, _within("learn"), partial(LessonList, state, commands.navigator), 1000)
         layout.addStretch(1)
         return ui.scrolling(ui.holding(layout))
@@ -205,6 +205,7 @@ class Workspaces(QSplitter):
         add(_as_taught, partial(LessonControls, state))
         add(has_drawing, partial(DrawingPanel, state), 1000)
         add(scored, partial(MetricTiles, state, margin=10))
+        add(_within("photo"), self._lists, 1000)
         add(_within("tune", truth=True), partial(GoalPanel, state), 1000)
         add(asks, partial(Question, state))
         layout.addStretch(1)
@@ -213,23 +214,13 @@ class Workspaces(QSplitter):
     def _controls(self) -> Controls:
         return Controls(self._state, self._commands.edit_classes, self._commands.choose_classes)
 
-    def _details(self) -> QWidget:
+    def _lists(self) -> QWidget:
         state = self._state
-        kinds = Curves, ImageList, ClassSwitches, CandidateTable
-        curves, images, classes, boxes = (Deferred(partial(kind, state)) for kind in kinds)
-        pages = {"Curve": curves, "Images": images, "Classes": classes, "Boxes": boxes}
-        details = ui.tabs("details", pages)
-        dropouts = details.addTab(Deferred(partial(Dropouts, state)), "Dropouts")
-        state.watch(lambda now: details.setTabVisible(dropouts, has_frames(now.dataset)), "dataset")
-
-        def offer_curves(now: Snapshot) -> None:
-            has_truth = now.dataset.truth is not None
-            if not now.scene and has_truth != details.isTabEnabled(0):
-                details.setTabEnabled(0, has_truth)
-                details.setCurrentWidget(curves if has_truth else images)
-
-        state.watch(offer_curves, "dataset")
-        return details
+        kinds = {"Images": ImageList, "Classes": ClassSwitches, "Boxes": CandidateTable}
+        lists = ui.tabs("lists", {k: Deferred(partial(kind, state)) for k, kind in kinds.items()})
+        dropouts = lists.addTab(Deferred(partial(Dropouts, state)), "Dropouts")
+        state.watch(lambda now: lists.setTabVisible(dropouts, has_frames(now.dataset)), "dataset")
+        return lists
 
     def _offer_truth(self, layout: QBoxLayout, workspace: str, stretch: int = 0) -> None:
         ask = self._commands.opener.ask_for_truth

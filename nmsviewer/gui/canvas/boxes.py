@@ -45,7 +45,7 @@ class Overlay:
     """One image's result under a choice of layers and classes.
 
     A kept box is bold, and the boxes that it suppressed are thin lines of the same colour.
-    With a `tint`, all of them have that colour.
+    With a `tint`, the boxes that the other side lacks have that colour, and the rest are grey.
     """
 
     def __init__(
@@ -68,14 +68,15 @@ class Overlay:
             regions = np.flatnonzero(self.classes[truth.labels] & truth.ignored)
             # A region that several classes share is drawn once.
             self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
-        hues = CLASS_COLOURS if layers.by_class else PILE_COLOURS
-        self._palette: tuple[str, ...] = (LOW_SCORE, LOW_SCORE, SUBJECT, FALSE_POSITIVE, *hues)
+        hues: tuple[str, ...]
+        hues, hue = PILE_COLOURS, result.piles.hue
         if tint:
-            self._palette = (tint,) * len(self._palette)
-        self._of_kept = _FIRST_HUE + (
-            outcome.labels % len(hues) if layers.by_class else result.piles.hue
-        )
-        if layers.false:
+            hues, hue = (Look.SHARED.value.colour, tint), np.isin(range(len(hue)), self.own)
+        elif layers.by_class:
+            hues, hue = CLASS_COLOURS, outcome.labels % len(CLASS_COLOURS)
+        self._palette = (LOW_SCORE, LOW_SCORE, SUBJECT, FALSE_POSITIVE, *hues)
+        self._of_kept = _FIRST_HUE + hue
+        if layers.false and not tint:
             self._of_kept[self.false] = _FALSE
 
     def of(self, result: ImageResult) -> "Overlay":
@@ -124,7 +125,9 @@ class Overlay:
         pile = self.result.piles.pile[candidate]
         return self._palette[_LOW if pile < 0 else self._of_kept[pile]]
 
-    def paint(self, painter: BoxPainter, unlabelled: Collection[int] = ()) -> None:
+    def paint(
+        self, painter: BoxPainter, unlabelled: Collection[int] = (), *, labels: bool = True
+    ) -> None:
         """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`."""
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
         kept = self.kept if layers.kept else _NONE
@@ -140,7 +143,7 @@ class Overlay:
                 painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
             painter.mark(truth.shapes[missed], Look.FN, small=small)
         self.paint_kept(painter, kept)
-        if not layers.labels or len(kept) > _MOST_WITH_LABELS:
+        if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
             return
         crowded = len(kept) > _CROWDED
         self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
@@ -204,7 +207,8 @@ class Overlay:
         painter.mark(shapes[kept[ignored]], Look.IGNORED, small=small)
         plain = kept[~ignored]
         painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
-        painter.flag(shapes[kept[self._of_kept[kept] == _FALSE]], small=small)
+        if self.layers.false:
+            painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small)
 
     def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
         """Write each box's class and score where they fit, and how many boxes it suppressed."""

@@ -171,6 +171,8 @@ class Canvas(QWidget):
             painter.mark(tiles, Look.TILE)
         if len(overlays) > 1:
             paint_difference(painter, *overlays.values())
+        elif evidence and now.selected and not now.scene:  # other labels would distract from it
+            next(iter(overlays.values())).paint(painter, labels=False)
         elif result.baseline:
             paint_side(painter, overlays[self._side], self._side)
         else:

@@ -19,7 +19,7 @@ from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import ROOT, DataRole, Index, TableView, ViewColumn
 from nmsviewer.present.looks import THEMES, Theme
-from nmsviewer.present.tables import agreement_table
+from nmsviewer.present.tables import agreement_table, from_a_to_b
 
 _NAME_WIDTH = 110
 
@@ -27,6 +27,7 @@ _NAME_WIDTH = 110
 class _MatrixModel(QAbstractTableModel):
     counts: Mapping[tuple[int, int], int] = {}
     """By row and column, for the cells that are not empty."""
+    of_a: Mapping[tuple[int, int], int] | None = None
     names: Sequence[str] = ()
     theme = THEMES["dark"]
     most = 1
@@ -44,12 +45,14 @@ class _MatrixModel(QAbstractTableModel):
     def data(self, index: Index, role: int = 0) -> object:
         gt, detected = index.row(), index.column()
         number = self.counts.get((gt, detected), 0)
+        of_a = number if self.of_a is None else self.of_a.get((gt, detected), 0)
         if role == DataRole.DisplayRole:
-            return str(number or "")
+            return str(number or "") if of_a == number else f"{of_a}→{number}"
         if role == DataRole.TextAlignmentRole:
             return Qt.AlignmentFlag.AlignCenter
         if role == DataRole.ToolTipRole:
-            return tooltip(f"{self.names[gt]} detected as {self.names[detected]}: {number:,}")
+            count = f"{number:,}" if self.of_a is None else from_a_to_b(of_a, number)
+            return tooltip(f"{self.names[gt]} detected as {self.names[detected]}: {count}")
         if role == DataRole.BackgroundRole and number:
             colour = self.theme.accent if gt == detected else self.theme.second
             return faded(colour, 0.15 + 0.5 * float(np.log1p(number) / np.log1p(self.most)))
@@ -92,23 +95,25 @@ class ConfusionView(QTableView):
         self.clicked.connect(self._open)
 
     def fill(
-        self, counts: Mapping[tuple[int, int], int], classes: Sequence[str], theme: Theme
+        self, sides: Sequence[Mapping[tuple[int, int], int]], classes: Sequence[str], theme: Theme
     ) -> None:
-        """Show counts by true and detected label. -1 is the background, which goes first."""
-        self._labels = sorted({-1, *(label for cell in counts for label in cell)})
+        """Show the counts of B, and of any A, by true and detected label. -1 is the background."""
+        self._labels = sorted({-1, *(label for side in sides for cell in side for label in cell)})
         place = {label: position for position, label in enumerate(self._labels)}
         model = self._model
         reshaped = len(self._labels) != len(model.names)
         if reshaped:
             model.beginResetModel()
-        model.counts = {(place[gt], place[found]): count for (gt, found), count in counts.items()}
+        placed = [{(place[gt], place[of]): n for (gt, of), n in side.items()} for side in sides]
+        model.counts, model.of_a = placed[0], placed[1] if len(sides) > 1 else None
         model.names = ["(background)", *(classes[label] for label in self._labels[1:])]
-        model.theme, model.most = theme, max(counts.values(), default=1)
+        model.theme, model.most = theme, max(model.counts.values(), default=1)
         if reshaped:
             model.endResetModel()
         header = self.horizontalHeader()
         header.setProperty("colour", theme.muted)
-        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance(f"{model.most:03}") + 12)
+        widest = "→".join([f"{model.most:03}"] * len(sides))
+        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance(widest) + 12)
         for part in (self, header, self.verticalHeader()):
             part.viewport().update()
 
@@ -156,9 +161,10 @@ class ConfusionPage(FindingsPage):
         self.set_parts(hint, (ui.row((self._view, 1), (self._side, 1), spacing=10), 1))
 
     def draw(self, findings: Findings, label: int | None) -> None:
-        counts = {
-            cell: n for cell, n in _confusions(findings).items() if label is None or label in cell
-        }
+        counts = [
+            {cell: n for cell, n in _confusions(side).items() if label is None or label in cell}
+            for side in filter(None, (findings, findings.of_a))
+        ]
         self._view.fill(counts, findings.run.dataset.classes.names, self.state.now.theme)
         assert findings.errors is not None
         if agreement := matrix_agreement(findings.errors, label):

@@ -7,26 +7,24 @@ import numpy as np
 
 from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
 from nmsviewer.diagnosis.errors import Errors, list_errors
-from nmsviewer.evaluation import Run
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
-from nmsviewer.gui.errors.items import Category, ItemKind, Items
+from nmsviewer.evaluation.overlaps import lacks_counterpart
+from nmsviewer.gui.errors.items import Category, ItemKind, Items, key_of
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import cause_title
 from nmsviewer.model import (
+    Array,
     InputError,
 )
 from nmsviewer.present.looks import Look
 
 MISS = ItemKind("Missed", "Missed", Look.FN, "Candidate", is_object=True)
 FP = ItemKind("False positives", "False positive", Look.FP, "Ground truth", other_look=Look.TRUTH)
-_TITLES = {
-    "suppressed": "lost to NMS",
-    "taken": "neighbour's box",
-    "cross_class_duplicate": "cross-class duplicate",
-}
 ERROR_CAUSES = tuple(
-    Category(kind, name, _TITLES.get(name, name.replace("_", " ")), meaning)
+    Category(kind, name, cause_title(name), meaning)
     for kind, causes in ((MISS, MISS_CAUSES), (FP, FP_CAUSES))
     for name, meaning in causes.items()
 )
@@ -60,6 +58,7 @@ class Findings:
     """The run's errors, which are the first rows of `items`. The rest have just been mended."""
     against: str | None = None
     """What `items` say that they differ from: "A", or "before" for the last change."""
+    of_a: "Findings | None" = None
 
 
 BEFORE = Field[Run | None](None, attrgetter("dataset"))
@@ -90,15 +89,27 @@ def _reference(now: Snapshot) -> Run | None:
 
 def _find(now: Snapshot) -> Findings:
     findings, reference = _findings_of(now.runs["B"]), _reference(now)
-    if findings.errors is None or reference is None:
+    if reference is None or (findings.errors is None and not now.baseline):
         return findings
     try:
-        other = _findings_of(reference).items
+        other = _findings_of(reference)
     except InputError:  # those settings were refused, so there is nothing to compare with
         return findings
-    if now.baseline:
-        return replace(findings, items=findings.items.against(other), against="A")
-    return replace(findings, items=findings.items.since(other), against="before")
+    if not now.baseline:
+        return replace(findings, items=findings.items.since(other.items), against="before")
+    if findings.errors is None:
+        return replace(findings, of_a=other)
+    new = _new_false_positives(findings.run, reference) if now.models else None
+    return replace(
+        findings, items=findings.items.against(other.items, new), against="A", of_a=other
+    )
+
+
+def _new_false_positives(b: Run, a: Run) -> Array:
+    """Return the keys of B's false positives that lie on none of another model's."""
+    ours, theirs = (run.kept[run.matches.status == MatchStatus.FP] for run in (b, a))
+    new = ours[lacks_counterpart(ours, theirs, b.scoring.match_iou)]
+    return key_of(new.image, new.ids, is_object=False)
 
 
 FINDINGS: Computation[Findings] = Computation(

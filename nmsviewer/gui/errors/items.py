@@ -62,6 +62,12 @@ GONE = Shift.MENDED, Shift.GAINED
 """The items that are no longer errors. The gallery shows them only when they are asked for."""
 
 
+def key_of(image: Array, row: Array, is_object: Array | bool) -> Array:
+    """Return an int64 for each box, from its image and its row in that image's input."""
+    keys: Array = image.astype(np.int64) << 33 | row.astype(np.int64) << 1 | is_object
+    return keys
+
+
 @dataclass(frozen=True, eq=False)
 class Items:
     """Boxes of a dataset, each with one of `causes`."""
@@ -104,9 +110,7 @@ class Items:
     @cached_property
     def key(self) -> Array:
         """An int64 for each item's box, which no setting changes."""
-        image, row = self.columns.image.astype(np.int64), self.columns.row.astype(np.int64)
-        keys: Array = image << 33 | row << 1 | self.is_object
-        return keys
+        return key_of(self.columns.image, self.columns.row, self.is_object)
 
     @cached_property
     def area(self) -> Array:
@@ -118,19 +122,26 @@ class Items:
     def since(self, before: Self) -> Self:
         """Return these items with the new ones flagged, and then those of `before` that went."""
         change = np.where(np.isin(self.key, before.key), Shift.NONE, Shift.NEW)
-        return self._with(change, before.columns[~np.isin(before.key, self.key)], Shift.MENDED)
+        gone = before.columns[~np.isin(before.key, self.key)]
+        return self._with(change, gone, np.full(len(gone), Shift.MENDED))
 
-    def against(self, a: Self) -> Self:
-        """Return these items with the objects that only A finds flagged, then A's own misses.
+    def against(self, a: Self, new: Array | None) -> Self:
+        """Return these items with the errors that A lacks flagged, and then A's own errors.
 
-        False positives are left alone: two models have no box in common.
+        Two models have no candidate in common. `new` then has the keys of the false positives to
+        flag, and A's own are left out, since they are no boxes of this dataset.
         """
-        change = np.where(self.is_object & ~np.isin(self.key, a.key), Shift.LOST, Shift.NONE)
-        return self._with(change, a.columns[a.is_object & ~np.isin(a.key, self.key)], Shift.GAINED)
+        is_new, is_gone = ~np.isin(self.key, a.key), ~np.isin(a.key, self.key)
+        if new is not None:
+            is_new = np.where(self.is_object, is_new, np.isin(self.key, new))
+            is_gone &= a.is_object
+        change = is_new * np.where(self.is_object, Shift.LOST, Shift.NEW)
+        shifts = np.where(a.is_object[is_gone], Shift.GAINED, Shift.MENDED)
+        return self._with(change, a.columns[is_gone], shifts)
 
-    def _with(self, change: Array, gone: Errors, shift: Shift) -> Self:
-        changes = np.append(change, np.full(len(gone), shift))
-        return replace(self, columns=self.columns.followed_by(gone), change=changes)
+    def _with(self, change: Array, gone: Errors, shifts: Array) -> Self:
+        columns = self.columns.followed_by(gone)
+        return replace(self, columns=columns, change=np.append(change, shifts))
 
     def marked(self, rows: Array, marks: frozenset[Mark]) -> dict[int, Mark]:
         """Return the marks of the items at `rows` that have one, by row."""

@@ -84,9 +84,10 @@ class ImagesPage(FindingsPage):
         names = np.array([info.name for info in findings.run.dataset.images], object)
         wanted = self._search.text().strip().casefold()
         found = np.flatnonzero([wanted in name.casefold() for name in names])
+        of_a = _counts_by_image(findings.of_a, label) if findings.of_a else {}
         columns = [
-            ViewColumn(title, values, "count", _WIDEST, _signed if title == "Count error" else None)
-            for title, values in _counts_by_image(findings, label).items()
+            ViewColumn(k, values, "count", _WIDEST, _SHOWS.get(k), of_a=of_a.get(k))
+            for k, values in _counts_by_image(findings, label).items()
         ]
         self._table.fill(ViewColumn("Image", names), *columns, order=found)
         hint = "Enter opens one. Next and Previous follow this order."
@@ -116,8 +117,7 @@ def _counts_by_image(findings: Findings, label: int | None) -> dict[str, Array]:
     return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
 
 
-def _signed(value: int) -> str:
-    return f"{value:+,}" if value else "0"
+_SHOWS = {"Count error": lambda value: f"{value:+,}" if value else "0"}
 
 
 class ClassesPage(FindingsPage):
@@ -142,13 +142,16 @@ class ClassesPage(FindingsPage):
         classes = len(dataset.classes)
         candidates = np.bincount(dataset.candidates.labels, minlength=classes)
         kept = np.bincount(outcome.labels, minlength=classes)
+        of_a = (
+            np.bincount(a.run.outcome.labels, minlength=classes) if (a := findings.of_a) else None
+        )
         cells = np.unique(image_of_row(outcome.offsets).astype(np.int64) * classes + outcome.labels)
         images = np.bincount(cells % max(classes, 1), minlength=classes)
         scores = np.bincount(outcome.labels, outcome.scores, classes) / np.where(kept, kept, np.nan)
         self._table.fill(
             ViewColumn("Class", np.array(dataset.classes.names, object)),
             ViewColumn("Candidates", candidates, "count", _WIDEST),
-            ViewColumn("Kept", kept, "count", _WIDEST),
+            ViewColumn("Kept", kept, "count", _WIDEST, of_a=of_a),
             ViewColumn("In images", images, "count", _WIDEST),
             ViewColumn("Mean score", scores, "ratio", _WIDEST),
             order=np.argsort(-kept, kind="stable") if label is None else np.array([label]),

@@ -1,5 +1,6 @@
 """The top of the workspace: a sentence, a card for each cause, and the counts of what changed."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
 from nmsviewer.diagnosis.close_calls import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
-from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS
+from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS, Findings
 from nmsviewer.gui.errors.items import Category, ItemKind, Shift
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
@@ -20,14 +21,19 @@ from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import on_light
+from nmsviewer.present.tables import from_a_to_b
 
-_CHANGE_TIPS = {
-    Shift.MENDED: "Show the errors that the last change took away. A drag is one change.",
-    Shift.NEW: "Show the errors that the last change brought. A drag is one change.",
-    Shift.GAINED: "Show the objects that only B finds.",
-    Shift.LOST: "Show the objects that only A finds.",
+_LAST_CHANGE = {
+    Shift.MENDED: ("mended", "Show the errors that the last change took away. A drag is one."),
+    Shift.NEW: ("new", "Show the errors that the last change brought. A drag is one."),
 }
-_AGAINST_A = Shift.GAINED, Shift.LOST
+_AGAINST_A = {
+    Shift.GAINED: ("gained", "Show the objects that only B finds."),
+    Shift.LOST: ("lost", "Show the objects that only A finds."),
+    Shift.MENDED: ("FP gone", "Show the false positives that only A has."),
+    Shift.NEW: ("FP new", "Show the false positives that only B has."),
+}
+"""The words and the tooltip of each button."""
 
 
 def _weigh(now: Snapshot) -> tuple[Explanation, int | None]:
@@ -81,7 +87,7 @@ class Headline(Panel):
         else:
             sentence = "Weighing the causes…" if waiting else ""
         self.setEnabled(not (waiting or now[FINDINGS.status].stale))
-        self._text.setText(sentence and f"{scope} · {sentence}")
+        self._text.setText(sentence and f"{'B, ' if now.baseline else ''}{scope} · {sentence}")
         self._text.setToolTip(tooltip(sentence) if explained else "")
         suggestion = explained.suggestion if explained else None
         self._try.setVisible(suggestion is not None)
@@ -99,9 +105,9 @@ class ChangeButtons(Panel):
         super().__init__(state)
         self._open_crops, self._title = open_crops, ui.label(role="muted")
         self._buttons = {}
-        for change, tip in _CHANGE_TIPS.items():
+        for change in _AGAINST_A:
             name = f"{change.name.lower()} errors"
-            self._buttons[change] = button = ui.button(name, "", partial(self._choose, change), tip)
+            self._buttons[change] = button = ui.button(name, "", partial(self._choose, change))
             button.setCheckable(True)
             button.setAccessibleName(name.capitalize())
         self.setLayout(ui.row(self._title, *self._buttons.values()))
@@ -115,11 +121,16 @@ class ChangeButtons(Panel):
         items, against_a = findings.items, findings.against == "A"
         changes = items.change if label is None else items.change[items.columns.label == label]
         self._title.setText("B against A:" if against_a else "Last change:")
+        offered = dict(_AGAINST_A if against_a else _LAST_CHANGE)
+        if against_a and now.models:
+            del offered[Shift.MENDED]
         for change, button in self._buttons.items():
-            button.setText(f"{np.count_nonzero(changes == change):,} {change.name.lower()}")
-            button.setVisible((change in _AGAINST_A) == against_a)
+            words, tip = offered.get(change, ("", ""))
+            button.setText(f"{np.count_nonzero(changes == change):,} {words}")
+            button.setToolTip(tooltip(tip))
+            button.setVisible(change in offered)
             button.setChecked(change == chosen)
-        if chosen and (chosen in _AGAINST_A) != against_a:  # its button has gone
+        if chosen and chosen not in offered:  # its button has gone
             narrow(self.state)
 
     def _choose(self, change: Shift) -> None:
@@ -231,7 +242,7 @@ class CauseCards(Panel):
         self._about.setFont(_smaller(self.font()))
         self._lay_out([])
         state.watch(self._show_counts, FINDINGS, "class_filter")
-        self.follow(self._show_notes, _SUMMARY)
+        self.follow(self._show_notes, _SUMMARY, FINDINGS, "class_filter")
         self.follow(self._show_chosen, FILTER)
 
     def _show_counts(self, now: Snapshot) -> None:
@@ -241,17 +252,15 @@ class CauseCards(Panel):
                 heading.setText("–")
             self._lay_out([])
             return
-        columns = findings.items.columns
-        counted = findings.items.is_error & (label is None or columns.label == label)
-        counts = np.bincount(columns.cause[counted], minlength=len(self._causes)).tolist()
-        by_cause = dict(zip(self._causes, counts, strict=True))
+        by_cause = _count_causes(findings, label)
         for kind, heading in self._totals.items():
             own = [cause for cause in self._cards if cause.kind == kind]
-            total = sum(by_cause[cause] for cause in own)
+            total = _total(by_cause, kind)
             heading.setText(f"{total:,}")
             for cause in own:
                 self._cards[cause].show_count(by_cause[cause], total)
-        if appearing := [c for c, card in self._cards.items() if by_cause[c] and card.isHidden()]:
+        occur = by_cause + _count_causes(findings.of_a or findings, label)
+        if appearing := [c for c, card in self._cards.items() if occur[c] and card.isHidden()]:
             self._lay_out(
                 [c for c, card in self._cards.items() if c in appearing or not card.isHidden()]
             )
@@ -272,9 +281,14 @@ class CauseCards(Panel):
             self._grid.setColumnStretch(column, 1000 if column <= used else int(column == used + 1))
 
     def _show_notes(self, now: Snapshot) -> None:
-        """Write what mending each cause would gain or, on a close call's card, what it means."""
+        """Write how B differs from A, what mending a cause would gain, or what it means."""
         notes, about = dict.fromkeys(self._cards, ""), ""
-        if self._causes is not ERROR_CAUSES:
+        if (findings := now[FINDINGS]) and findings.of_a:
+            a, b = (_count_causes(one, now.class_filter) for one in (findings.of_a, findings))
+            notes = {cause: from_a_to_b(a[cause], b[cause]) for cause in self._cards}
+            totals = (f"{k.title} {from_a_to_b(_total(a, k), _total(b, k))}" for k in self._totals)
+            about = f"From A to B:  {'.  '.join(totals)}"
+        elif self._causes is not ERROR_CAUSES:
             notes = {cause: cause.meaning for cause in self._cards}
         elif weighed := now[_SUMMARY]:
             explained, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
@@ -290,6 +304,17 @@ class CauseCards(Panel):
     def _show_chosen(self, now: Snapshot) -> None:
         for cause, card in self._cards.items():
             card.setChecked(cause == now[FILTER].cause)
+
+
+def _count_causes(findings: Findings, label: int | None) -> Counter[Category]:
+    items = findings.items
+    counted = items.is_error & (label is None or items.columns.label == label)
+    counts = np.bincount(items.columns.cause[counted], minlength=len(items.causes))
+    return Counter(dict(zip(items.causes, counts.tolist(), strict=True)))
+
+
+def _total(counts: Counter[Category], kind: ItemKind) -> int:
+    return sum(count for cause, count in counts.items() if cause.kind == kind)
 
 
 def _gain(explained: Explanation, cause: Category, metric: str) -> str:

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from nmsviewer.diagnosis.errors import error_table
@@ -63,6 +64,14 @@ class ErrorsWorkspace(Panel):
         self._tabs.currentChanged.connect(self._show_page)
         state.watch(self._start_afresh, "dataset")
         self.follow(self._offer_pages, FINDINGS)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        QTimer.singleShot(0, self, self._focus_gallery)  # once the tab order is settled
+
+    def _focus_gallery(self) -> None:
+        if self._browser.gallery.isVisible():
+            self._browser.gallery.setFocus()
 
     def _start_afresh(self, now: Snapshot) -> None:
         has_truth = now.dataset.truth is not None

@@ -94,7 +94,8 @@ _HINTS = {
     "both": "NMS kept each bold box, and removed the thin boxes of its colour: “+5” means five.",
     "after": "These are the boxes that NMS kept.",
 }
-_DIFFERENCE = "Only one side keeps each bold box. X flips between A and B, and D goes to the next."
+_DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
+_FLIP = "X flips between A and B, and D goes to the next difference."
 _POINT = "Point at a box to see what happened to it."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
@@ -143,9 +144,9 @@ class Caption(Panel):
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
-        is_new = now.loaded.source == sample_source() and now.baseline is None
+        step = _FLIP if now.baseline else _TRY if now.loaded.source == sample_source() else _POINT
         has_boxes = len(now.loaded.candidates) or now.scene
-        self._hint.setText(f"{what}\n{_TRY if is_new else _POINT}" if has_boxes else _NO_BOXES)
+        self._hint.setText(f"{what}\n{step}" if has_boxes else _NO_BOXES)
         # One height for the hint and the explanation, so that hovering moves nothing.
         lines = 3 if now.scene or now.baseline else 2
         self._pages.setFixedHeight(lines * self._text.fontMetrics().lineSpacing() + 4)

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmsviewer.diagnosis.dropouts import LONGEST_GAP, find_dropouts, find_flickers, has_tracks
+from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import MISS, MISS_CAUSES
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import cause_title
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Array
 from nmsviewer.model.dataset import Frames
 from nmsviewer.model.text import pluralize
+from nmsviewer.present.tables import from_a_to_b
 
 _ALL = -1
 
@@ -34,14 +37,14 @@ class _Listed:
     columns: tuple[ViewColumn, ...]
 
 
-def _list(now: Snapshot) -> _Listed:
-    run, dataset = now.runs["B"], now.dataset
+def _list(run: Run) -> _Listed:
+    dataset = run.dataset
     truth, candidates = dataset.truth, dataset.candidates
     if truth is not None and truth.tracks is not None and has_tracks(dataset):
         kind, gaps = "object", find_dropouts(run)
         rows, cause = gaps.row - truth.offsets[gaps.image], run.diagnosis.miss_cause[gaps.row]
         boxes, labels = truth.boxes[gaps.row], truth.labels[gaps.row]
-        names = np.array([name.replace("_", " ").capitalize() for name in MISS_CAUSES])
+        names = np.array([cause_title(name) for name in MISS_CAUSES])
         own = ViewColumn("Cause", names[cause]), ViewColumn("Track", truth.tracks[gaps.row], "id")
     else:
         kind, gaps = "candidate", find_flickers(run)
@@ -57,7 +60,13 @@ def _list(now: Snapshot) -> _Listed:
 
 
 # It is quiet, since the banner already says what is wrong with the settings.
-_DROPOUTS = Computation(_list, lambda now: now.runs["B"], quiet=True, grace_ms=1500, delay=200)
+_DROPOUTS = Computation(
+    lambda now: {side: _list(run) for side, run in now.runs.items()},
+    lambda now: now.runs,
+    quiet=True,
+    grace_ms=1500,
+    delay=200,
+)
 _CAUSE = Field(_ALL)
 
 
@@ -85,7 +94,8 @@ class Dropouts(Panel):
             self._summary.setText("Looking through the frames…" if status.waiting else "")
 
     def _show(self, now: Snapshot) -> None:
-        listed, chosen = now[_DROPOUTS], now[_CAUSE]
+        sides, chosen = now[_DROPOUTS] or {}, now[_CAUSE]
+        listed = sides.get("B")
         self._causes.setVisible(listed is not None and listed.kind == "object")
         self._table.mark(None)
         if listed is None:
@@ -102,13 +112,17 @@ class Dropouts(Panel):
         }
         self._causes.offer({_ALL: f"All causes ({len(rows):,})"} | options)
         self._causes.show_value(chosen)
-        self._summary.setText(_summary(listed.kind, counts, now.class_name or "all classes"))
+        summary = _summary(listed.kind, counts, now.class_name or "all classes")
+        if a := sides.get("A"):
+            of_a = np.count_nonzero((a.label == now.class_filter) | (now.class_filter is None))
+            summary = f"B: {summary} From A to B: {from_a_to_b(int(of_a), len(rows))}."
+        self._summary.setText(summary)
         if listed.kind == "object" and chosen != _ALL:
             rows = rows[listed.cause[rows] == chosen]
         self._table.fill(*listed.columns, order=rows)
 
     def _go(self, index: int) -> None:
-        if listed := self.state.now[_DROPOUTS]:
+        if listed := (self.state.now[_DROPOUTS] or {}).get("B"):
             self.state.set(image=int(listed.image[index]))
             selected = Selection(listed.kind, int(listed.row[index]))
             self.state.set(selected=selected, reveal=Reveal(listed.box[index]))

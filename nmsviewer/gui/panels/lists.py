@@ -117,11 +117,17 @@ class CandidateTable(Panel):
         candidates, outcome = now.table_result.dataset.candidates, now.table_result.outcome
         name_of, labels = now.table_result.dataset.classes.names.__getitem__, candidates.labels
         by = np.where(outcome.by >= 0, candidates.ids[outcome.by], -1)
+        fates, a = {"Fate": outcome.fate}, now.table_result.baseline
+        if a and a.dataset is now.table_result.dataset:
+            fates = {"Fate in A": a.outcome.fate, "Fate in B": outcome.fate}
         self._table.fill(
             ViewColumn("Class", labels, show=name_of),
             ViewColumn("#", candidates.ids, "id", str(len(labels))),
             ViewColumn("Score", candidates.scores, "ratio"),
-            ViewColumn("Fate", outcome.fate, widest="suppressed", show=FATE_TITLES.__getitem__),
+            *(
+                ViewColumn(title, fate, widest="suppressed", show=FATE_TITLES.__getitem__)
+                for title, fate in fates.items()
+            ),
             ViewColumn(
                 "By #", by, "id", str(len(labels)), lambda row: "–" if row < 0 else str(row)
             ),

@@ -1,16 +1,21 @@
-"""The strip that says what A and B are, while comparing."""
+"""While comparing: the strip that says what A and B are, and the way through their differences."""
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.opened import model_names
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.results import Selection, unshared
+from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model import Dataset, InputError, Settings
+from nmsviewer.model import Array, Dataset, InputError, Settings
 from nmsviewer.present.sentences import describe_method
 from nmsviewer.suppression.inputs import check_shapes
 
@@ -76,3 +81,66 @@ def _suits(dataset: Dataset, settings: Settings) -> bool:
     except InputError:
         return False
     return True
+
+
+class _Differences(NamedTuple):
+    """The boxes that only one side keeps, by image and then from left to right."""
+
+    image: Array
+    row: Array
+    box: Array
+    of_a: Array
+
+
+def _find_differences(now: Snapshot) -> _Differences:
+    parts: list[tuple[Array, ...]] = []
+    for run, other in ((now.runs["A"], now.runs["B"]), (now.runs["B"], now.runs["A"])):
+        own = run.kept[unshared(run, other) & ~np.isin(run.kept.labels, [*now.hidden])]
+        parts.append((own.image, own.ids, own.boxes, np.full(len(own), not parts)))
+    found = _Differences(*map(np.concatenate, zip(*parts, strict=True)))
+    order = np.lexsort((found.box[:, 0], found.image))
+    return _Differences(*(column[order] for column in found))
+
+
+_DIFFERENCES = Computation(
+    _find_differences,
+    attrgetter("runs", "hidden"),
+    when=attrgetter("baseline"),
+    quiet=True,
+    delay=120,
+)
+_REACHED = Field[int | None](None, attrgetter("runs", "hidden", "image"))
+"""The position of the difference that was last gone to."""
+
+
+def go_to_difference(state: State, steps: int) -> None:
+    """Zoom to the next difference (1) or the previous (-1), in this image or else in another."""
+    now = state.now
+    found, reached = now[_DIFFERENCES], now[_REACHED]
+    if found is None or not len(found.row) or now[_DIFFERENCES.status].waiting:
+        return
+    if reached is None:
+        reached = int(np.searchsorted(found.image, now.image)) - (steps > 0)
+    at = (reached + steps) % len(found.row)
+    image, row, box, of_a = (column[at] for column in found)
+    state.set(image=int(image), side="apart" if now.side == "apart" else "difference")
+    selected = Selection("candidate", int(row), bool(of_a))
+    state.set({_REACHED: at}, selected=selected, reveal=Reveal(box))
+
+
+class NextDifference(Panel):
+    """A button that goes to the next difference, and counts them over all the images."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        tip = "Zoom to the next box that only one side keeps, in any image (D)."
+        go = partial(go_to_difference, state, 1)
+        self._button = ui.button("next difference", "Next Difference", go, tip)
+        self.setLayout(ui.row(self._button))
+        self.follow(self._show, _DIFFERENCES, _REACHED)
+
+    def _show(self, now: Snapshot) -> None:
+        count, reached = len(found.row) if (found := now[_DIFFERENCES]) else 0, now[_REACHED]
+        place = f"{count:,}" if reached is None else f"{reached + 1:,} of {count:,}"
+        self._button.setText(f"Next Difference ({place})")
+        self._button.setEnabled(count > 0)

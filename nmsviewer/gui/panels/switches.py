@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QToolButton
+from PySide6.QtWidgets import QPushButton
 
 from nmsviewer.gui.canvas.legend import KINDS, SWATCH, legend_of, swatch
 from nmsviewer.gui.panels.panel import Panel
@@ -49,21 +49,20 @@ class Legend(Panel):
         super().__init__(state)
         self._switches = {name: self._switch(name) for name in KINDS}
         self._looks: dict[str, object] = {}
-        self._of = ui.label(role="muted", name="legend of")
-        self.setLayout(ui.row(self._of, *self._switches.values(), ui.STRETCH, spacing=2))
+        self._of = ui.label("B:", "muted")
+        self.setLayout(ui.row(self._of, *self._switches.values(), ui.STRETCH, spacing=4))
         self.setMinimumHeight(self._switches["kept"].sizeHint().height())
         self.follow(self._show, "result", "current", "layers", "hidden", "side", "theme")
 
-    def _switch(self, name: str) -> QToolButton:
-        button = QToolButton(self)
+    def _switch(self, name: str) -> QPushButton:
+        def toggle() -> None:
+            show_layer(self.state, name, button.isChecked())
+
+        button = ui.button(f"show {name}", f"Show {KINDS[name].words}", toggle, role="legend")
         button.setIconSize(SWATCH)
         button.setCheckable(True)
-        ui.named(button, f"show {name}", f"Show {KINDS[name].words}")
-        ui.set_role(button, "legend")
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setMinimumWidth(2 * SWATCH.width())
-        button.clicked.connect(lambda on: show_layer(self.state, name, on))
         return button
 
     def _show(self, now: Snapshot) -> None:
@@ -72,7 +71,7 @@ class Legend(Panel):
         entries = legend_of(result, now) if result and fits else {}
         is_current = result is not None and result.dataset is now.current
         self.setEnabled(now.scene is not None or now.between_frames or is_current)
-        self._of.setText("B:" if now.baseline and now.side == "apart" else "")
+        self._of.setVisible(now.baseline is not None and now.side == "apart")
         for name, switch in self._switches.items():
             switch.setVisible(name in entries)
             switch.setChecked(getattr(now.layers, name))

@@ -20,8 +20,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 
-from nmsviewer.evaluation import MatchStatus
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.panels.sides import NextDifference
 from nmsviewer.gui.panels.switches import SIDES, STAGES, show_stage, stage_of
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.fields import Computation, Field
@@ -36,6 +37,7 @@ from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError
 from nmsviewer.model.dataset import Frames
 from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, on_light
+from nmsviewer.present.tables import from_a_to_b
 
 _INSET = 8
 """Half of a slider's handle, so that each bar stands over its place on a slider below."""
@@ -48,17 +50,17 @@ class FrameBars(QWidget):
     picked = Signal(int)
     held = Signal(bool)
 
-    def __init__(self) -> None:
+    def __init__(self, name: str, title: str) -> None:
         super().__init__()
-        ui.named(self, "frame counts", "Counts for each frame")
+        ui.named(self, name, title)
         self.setFixedHeight(_BARS_HEIGHT)
         self._series: Sequence[tuple[Array, str]] = ()
         self._bars = QPixmap()
-        self._frames, self._current, self._ink = 1, 0, ""
+        self._frames, self._current, self._ink, self._most, self._letter = 1, 0, "", 1, ""
 
-    def show_counts(self, series: Sequence[tuple[Array, str]]) -> None:
-        """Stack these counts, each with its colour, from the bottom up."""
-        self._series, self._bars = series, QPixmap()
+    def show_counts(self, series: Sequence[tuple[Array, str]], most: int, letter: str) -> None:
+        """Stack counts, each with its colour, up to `most`. `letter` names their side."""
+        self._series, self._most, self._letter, self._bars = series, most, letter, QPixmap()
         self.update()
 
     def point_at(self, index: int, frames: int, colour: str) -> None:
@@ -73,6 +75,7 @@ class FrameBars(QWidget):
             painter.drawPixmap(0, 0, self._bars)
             x = _INSET + self._current * self._step()
             painter.fillRect(QRectF(x - 1, 0, 2, self.height()), QColor(self._ink))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignTop, self._letter)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.held.emit(True)
@@ -99,7 +102,7 @@ class FrameBars(QWidget):
         columns = np.rint(np.arange(tops.shape[1]) * self._step())
         lefts, firsts = np.unique(columns, return_index=True)
         heights = (
-            np.maximum.reduceat(tops, firsts, axis=1) * (_BARS_HEIGHT - 2) / max(tops.max(), 1)
+            np.maximum.reduceat(tops, firsts, axis=1) * (_BARS_HEIGHT - 2) / max(self._most, 1)
         )
         width = int(np.clip(np.ceil(self._step()), 1, 2 * _INSET))
         with QPainter(self._bars) as painter:
@@ -126,9 +129,9 @@ _TRACK = Field[Track | None](None, attrgetter("dataset"))
 """`Snapshot.track`, with its sequence."""
 
 
-def _count_by_frame(now: Snapshot) -> Counts:
+def _count_by_frame(now: Snapshot, run: Run) -> Counts:
     """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
-    run, label, track = now.runs["B"], now.class_filter, now[_TRACK]
+    label, track = now.class_filter, now[_TRACK]
     dataset, kept, truth = run.dataset, run.kept, run.dataset.truth
 
     def of_class(labels: Array) -> Array:
@@ -148,8 +151,8 @@ def _count_by_frame(now: Snapshot) -> Counts:
 
 
 _COUNTS = Computation(
-    _count_by_frame,
-    lambda now: (now.runs["B"], now.class_filter, now[_TRACK]),
+    lambda now: {side: _count_by_frame(now, run) for side, run in now.runs.items()},
+    lambda now: (now.runs, now.class_filter, now[_TRACK]),
     subject=lambda now: (now.dataset, now[_TRACK]),
     quiet=True,  # the banner already says what is wrong with the settings
     grace_ms=1500,
@@ -176,18 +179,23 @@ class Timeline(Panel):
         self._space.activated.connect(self._toggle)
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._share_space)
-        self._slider, self._bars = JumpingSlider(), FrameBars()
+        self._slider = JumpingSlider()
+        self._bars = {
+            "A": FrameBars("frame counts of a", "A's counts for each frame"),
+            "B": FrameBars("frame counts", "Counts for each frame"),
+        }
         ui.named(self._slider, "frame", "Frame", "Drag to any frame.")
         self._slider.valueChanged.connect(lambda image: state.set(image=image))
         self._slider.sliderPressed.connect(self._hold)
         self._slider.sliderReleased.connect(self._hold)
-        self._bars.picked.connect(self._slider.setValue)
-        self._bars.held.connect(self._slider.setSliderDown)
+        for bars in self._bars.values():
+            bars.picked.connect(self._slider.setValue)
+            bars.held.connect(self._slider.setSliderDown)
         self._place, self._key = ui.ElidedLabel("frame place"), ui.label(name="frame key")
         self._key.setTextFormat(Qt.TextFormat.RichText)  # it holds only our own words
         self._stop = ui.button("stop following", "Stop Following", self._let_go)
         above = ui.row(self._play, (self._place, 1), self._key, self._stop)
-        self.setLayout(ui.column(above, self._bars, self._slider, margin=4, spacing=0))
+        self.setLayout(ui.column(above, *self._bars.values(), self._slider, margin=4, spacing=0))
         self.follow(self._reset, "dataset")
         self.follow(self._show_counts, _COUNTS, "theme")
         self.follow(self._show_place, _COUNTS, _TRACK, "current", "theme")
@@ -243,8 +251,15 @@ class Timeline(Panel):
         return on_light(_COLOURS[name]) if self.state.now.theme.light else _COLOURS[name]
 
     def _show_counts(self, now: Snapshot) -> None:
-        counts = now[_COUNTS] or {}
-        self._bars.show_counts([(values, self._colour(name)) for name, values in counts.items()])
+        sides = now[_COUNTS] or {}
+        most = max(
+            (int(np.sum([*one.values()], axis=0).max()) for one in sides.values()), default=1
+        )
+        for side, bars in self._bars.items():
+            series = [(values, self._colour(k)) for k, values in sides.get(side, {}).items()]
+            bars.show_counts(series, most, side if "A" in sides else "")
+        self._bars["A"].setVisible("A" in sides)
+        counts = sides.get("B", {})
         # A track is found or missed, so its totals are worth reading. Other counts have a key.
         totals = {n: f" in {c.sum():,}" if "found" in counts else "" for n, c in counts.items()}
         keys = (f'<font color="{self._colour(n)}">■</font> {n}{totals[n]}' for n in counts)
@@ -254,14 +269,19 @@ class Timeline(Panel):
         with QSignalBlocker(self._slider):
             self._slider.setMaximum(len(now.dataset) - 1)
             self._slider.setValue(now.image)
-        self._bars.point_at(now.image, len(now.dataset), now.theme.text)
+        for bars in self._bars.values():
+            bars.point_at(now.image, len(now.dataset), now.theme.text)
         frame = now.current.images[0].frame
-        here = [(name, counts[now.image]) for name, counts in (now[_COUNTS] or {}).items()]
+        sides = now[_COUNTS] or {}
+        a, b = ({k: int(of[now.image]) for k, of in sides.get(s, {}).items()} for s in "AB")
         self._stop.setVisible(now.track is not None)
         if now.track is not None:
-            what = f"track {now.track}" + "".join(f" is {n}" for n, count in here if count)
+            what = f"track {now.track}" + "".join(f" is {n}" for n, count in b.items() if count)
+            what += "".join(f" in B, and {n} in A" for n, count in a.items() if count)
+        elif a:
+            what = "from A to B, " + ", ".join(f"{k} {from_a_to_b(a[k], b[k])}" for k in b)
         else:
-            what = ", ".join(f"{count:,} {name}" for name, count in here)
+            what = ", ".join(f"{count:,} {name}" for name, count in b.items())
         place = "No frame" if frame is None else f"Frame {frame:,}"
         self._place.setText(f"{place}: {what}" if what else place)
 
@@ -332,19 +352,28 @@ class Pager(Panel):
         whole = ui.icon_button("fit", "Fit the image", "fit", viewport.fit)
         self._stages = ui.Segments("stage", "Stage of NMS", STAGES, partial(show_stage, state))
         self._sides = ui.Segments("side", "Side", SIDES, lambda side: state.set(side=side))
+        self._next = NextDifference(state)
+        tip = "List the images, this image's classes and boxes, and a video's dropouts (Ctrl+])."
+        self._lists = ui.button("show lists", "Lists", partial(state.fold, "right"), tip)
+        self._lists.setCheckable(True)
         turning = self._turns[-1], self._place, self._turns[1], (self._name, 1)
-        self.setLayout(layout := ui.row(*turning, whole, self._stages, self._sides))
+        self.setLayout(
+            layout := ui.row(*turning, whole, self._stages, self._sides, self._next, self._lists)
+        )
         layout.setContentsMargins(6, 2, 6, 2)
         whole.setVisible(viewport.zoom != 1)
         viewport.changed.connect(lambda: whole.setVisible(viewport.zoom != 1))
         self.follow(self._show, "current", "image_order")
-        self.follow(self._show_switches, "layers", "side", "baseline", "stepping")
+        self.follow(self._show_switches, "layers", "side", "baseline", "workspace", "lists")
 
     def _show_switches(self, now: Snapshot) -> None:
         self._stages.show_value(stage_of(now))
         self._stages.setVisible(not (now.shows_difference or now.stepping))
+        self._lists.setVisible(now.workspace == "photo")
+        self._lists.setChecked(now.lists)
         self._sides.show_value(now.side)
-        self._sides.setVisible(now.baseline is not None)
+        for part in (self._sides, self._next):
+            part.setVisible(now.baseline is not None)
 
     def _show(self, now: Snapshot) -> None:
         order = now.image_order or ()

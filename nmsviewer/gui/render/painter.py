@@ -9,7 +9,14 @@ from PySide6.QtCore import QLineF, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
-from nmsviewer.gui.render.figure import STYLES, font_of, paint_figure, polygon_of, text_width
+from nmsviewer.gui.render.figure import (
+    STYLES,
+    font_of,
+    paint_figure,
+    path_of,
+    polygon_of,
+    text_width,
+)
 from nmsviewer.gui.render.shapes import as_rows, has_corners, upright
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.theme import faded
@@ -232,10 +239,10 @@ class BoxPainter:
         boxes = as_rows(boxes)
         boxes, tint = boxes[self.in_view(boxes)], faded(self.shade(colour), opacity)
         if len(boxes) <= _MOST_STROKES:
-            self.qt.setPen(Qt.PenStyle.NoPen)
-            self.qt.setBrush(tint)
-            self._draw(self._outlines(boxes))
-            self.qt.setBrush(Qt.BrushStyle.NoBrush)
+            corners = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+            whole = path_of(*map(polygon_of, corners))
+            whole.setFillRule(Qt.FillRule.WindingFill)  # or a pile of tints would hide the image
+            self.qt.fillPath(whole, tint)
 
     def spotlight(self, boxes: Sequence[Array], background: QImage) -> None:
         """Dim all but the boxes, and leave only the bare `background` inside them."""
@@ -247,11 +254,11 @@ class BoxPainter:
             lit = lit.united(
                 QRegion(outline if isinstance(outline, QRect) else outline.toPolygon())
             )
-        self.qt.setClipRegion(QRegion(self.bounds).subtracted(lit))
         self.qt.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, 0.6))
-        self.qt.setClipRegion(lit)
+        self.qt.save()
+        self.qt.setClipRegion(lit.intersected(self.bounds))
         self.qt.drawImage(0, 0, background)
-        self.qt.setClipping(False)
+        self.qt.restore()
         self._taken = QRegion()
 
     def flag(self, boxes: Array, *, small: bool = False) -> None:

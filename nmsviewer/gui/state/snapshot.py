@@ -190,6 +190,8 @@ class View:
     """One of `WORKSPACES`. The way into Learn and out of it is through `State`'s methods."""
     folded: frozenset[str] = frozenset()
     """The side panels that are put away: left, right or both."""
+    lists: bool = False
+    """Photo has its right panel, of images, classes and boxes. The image needs that room more."""
     image: int = 0
     image_order: tuple[int, ...] | None = None
     """The images in the order of their table, which Next and Previous follow."""
@@ -320,7 +322,12 @@ class Snapshot(Document, View, Results):
     def has_right_panel(self) -> bool:
         """Whether the workspace has anything to put on its right."""
         has_truth = self.dataset.truth is not None
-        return self.workspace == "learn" or (self.workspace == "tune" and has_truth)
+        return self.workspace in ("photo", "learn") or (self.workspace == "tune" and has_truth)
+
+    def is_folded(self, side: str) -> bool:
+        """Return whether the left or the right panel is put away."""
+        is_lists = side == "right" and self.workspace == "photo"
+        return not self.lists if is_lists else side in self.folded
 
     def image_after(self, steps: int) -> int | None:
         """Return the image that is `steps` further in `image_order`, or None past either end."""

@@ -99,6 +99,13 @@ class State:
         if not self._depth:
             self.on_settled()
 
+    def fold(self, side: str) -> None:
+        """Put the left or the right panel away, or bring it back."""
+        if side == "right" and self.now.workspace == "photo":
+            self.set(lists=not self.now.lists)
+        else:
+            self.set(folded=self.now.folded ^ {side})
+
     def turn(self, steps: int) -> None:
         """Show the next image (1) or the previous (-1), if there is one."""
         if (image := self.now.image_after(steps)) is not None:

@@ -126,7 +126,10 @@ class CountsPanel(Panel):
             covers = replace(now, scope=now.dataset).coverage
             means = f"Count error {np.abs(errors).mean():.3f}, bias {errors.mean():+.3f}"
             counts = f"{boxes.sum():,} counted, of {objects.sum():,}"
-            text = f"{'B: ' if now.baseline else ''}{means}: {counts} ({covers})"
+            text = f"{means}: {counts} ({covers})"
+            if "A" in found.boxes:
+                a, b = (np.abs(found.boxes[side] - objects).mean() for side in "AB")
+                text = f"Count error: A {a:.3f}, B {b:.3f}, B − A {b - a:+z.3f} ({covers})"
         self._readout.setText(text)
 
     def _open(self, point: QPointF) -> None:

@@ -103,14 +103,14 @@ _SEARCH: Computation[_Found] = Computation(
 )
 
 
-def _key(goal: Goal) -> str:
+def _key(goal: Goal, *, outlined: bool) -> str:
+    noise = " The outlined cells are within noise of the best." if outlined else ""
     if goal.constraint is None:
-        return (
-            "The ring marks the current settings, and the star the best. Click a cell to apply it."
-        )
+        marks = "The ring marks the current settings, and the star the best."
+        return f"{marks}{noise} Click a cell to apply it."
     floor = f"a {'pooled ' if goal.each_class else ''}{goal.constraint} of {goal.floor:g}"
     sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
-    return f"Grey cells miss {floor}{sure}. The star is what Tune chooses."
+    return f"Grey cells miss {floor}{sure}. The star is what Tune chooses.{noise}"
 
 
 class HeatPanel(Panel):
@@ -122,7 +122,7 @@ class HeatPanel(Panel):
         self._scores = self._values = np.zeros(1)
         self._laid_out: object = None
         """The inputs of the sweep that the axes are for."""
-        self._key = ui.ElidedLabel("heat key", "muted")
+        self._key = ui.label(role="muted", wrap=True, name="heat key")
         tip = "The metric that the colours show."
         self._metric = ui.ComboBox(
             "heat metric", "Metric", tip, METRIC_TITLES, lambda _: self._draw(state.now)
@@ -139,7 +139,7 @@ class HeatPanel(Panel):
         self._map.clicked.connect(self._apply)
         state.watch(lambda now: self._map.set_theme(now.theme), "theme")
         self.follow(self._show_goal, "goal")
-        self.follow(self._draw, _SWEEP, _SEARCH, _SWEEP.status, _SEARCH.status)
+        self.follow(self._draw, "goal", _SWEEP, _SEARCH, _SWEEP.status, _SEARCH.status)
 
     def _apply(self, point: QPointF) -> None:
         now = self.state.now
@@ -151,7 +151,6 @@ class HeatPanel(Panel):
 
     def _show_goal(self, now: Snapshot) -> None:
         self._metric.show_value(now.goal.target)
-        self._key.setText(_key(now.goal))
 
     def _cells(self, metric: str) -> Array:
         cells = np.full((len(self._values), len(self._scores)), np.nan)
@@ -179,7 +178,8 @@ class HeatPanel(Panel):
         meets = self._cells(goal.constraint) >= goal.floor if goal.constraint else None
         if goal.confidence:
             meets = found.promised
-        self._map.draw(metric, cells, meets)
+        self._map.draw(metric, {k: self._cells(k) for k in (metric, "tp", "fp", "fn")}, meets)
+        self._key.setText(_key(goal, outlined=bool(self._map.near_best.any())))
         star = found.star
         if metric != goal.target:
             sweep = Sweep(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from operator import attrgetter
 
@@ -19,11 +20,12 @@ from nmsviewer.gui.widgets.heat_map import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import METHODS
 from nmsviewer.present.sentences import describe_method, setting_title
-from nmsviewer.present.tables import LEADING, class_table, metric_title
+from nmsviewer.present.tables import LEADING, class_table, format_change, metric_title
 from nmsviewer.tuning.bootstrap import Difference, is_gain
 from nmsviewer.tuning.comparison import MethodResult, compare_methods
 
-_Fill = Callable[[TableView, Run, int | None], None]
+_Fill = Callable[[TableView, Run, Run | None, int | None], None]
+"""Fills a table from B, any A, and the chosen class."""
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -52,9 +54,7 @@ def difference_columns(
     intervals = [one and one.interval for one in differences]
     spans = [f"{one[0]:+z.3f} to {one[1]:+z.3f}" if one else "–" for one in intervals]
     return [
-        ViewColumn(
-            title, values, "ratio", "+00.000", lambda v: "–" if np.isnan(v) else f"{v:+z.3f}"
-        ),
+        ViewColumn(title, values, "ratio", "+00.000", partial(format_change, 0, kind="ratio")),
         ViewColumn("95% interval", np.array(spans), "ratio", "+0.000 to +0.000"),
         ViewColumn(
             "Verdict",
@@ -102,8 +102,9 @@ class _MetricsPage(_Page):
             self._table.fill()
             self._about.setText(why_no_metrics(now))
         else:
-            self._fill(self._table, result["B"], now.class_filter)
-            self._about.setText(f"{self._coverage(now)} · {describe_method(result['B'].settings)}")
+            self._fill(self._table, result["B"], result.get("A"), now.class_filter)
+            how = "A, B and the change" if "A" in result else describe_method(result["B"].settings)
+            self._about.setText(f"{self._coverage(now)} · {how}")
 
     def _coverage(self, now: Snapshot) -> str:
         return now.coverage
@@ -129,28 +130,34 @@ class ProtocolMetrics(_MetricsPage):
         super().__init__(state, table, save, _fill_summary)
 
 
-def _fill_by_class(table: TableView, run: Run, label: int | None) -> None:
+def _fill_by_class(table: TableView, run: Run, a: Run | None, label: int | None) -> None:
     by_class, ids = class_table(run), run.dataset.classes.ids
     order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
     counting = np.isin(ids, list(run.settings.only_classes or ids))
     table.fill(
         ViewColumn.of(by_class["class"]),
-        *(ViewColumn.of(by_class[name], widest="00,000") for name in ("objects", *LEADING)),
+        ViewColumn.of(by_class["objects"]),
+        *(
+            ViewColumn.of(by_class[k], widest="A 0.000", of_a=a and a.evaluation.per_class[k])
+            for k in LEADING
+        ),
         order=order[counting[order]],
     )
     table.mark(label, scroll=False)
 
 
-def _fill_summary(table: TableView, run: Run, label: int | None) -> None:
+def _fill_summary(table: TableView, run: Run, a: Run | None, label: int | None) -> None:
     coco = run.scoring.protocol == "coco"
     meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
-    metrics = run.evaluation.of_class(label)
-    values = np.array([metrics[name] for name in meanings], float)
+    values, *of_a = (
+        np.array([side.evaluation.of_class(label)[name] for name in meanings], float)
+        for side in filter(None, (run, a))
+    )
     over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
     table.fill(
         ViewColumn("Meaning", np.array(list(meanings.values()))),
         ViewColumn("Metric", np.array(list(meanings)), widest="AR1000"),
-        ViewColumn(over, values, "ratio"),
+        *ViewColumn(over, values, "ratio", of_a=of_a[0] if a else None).apart(),
     )
 
 

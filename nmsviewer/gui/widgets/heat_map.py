@@ -1,5 +1,7 @@
 """A metric over score thresholds and the values of the method's parameter."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF
@@ -7,6 +9,7 @@ from PySide6.QtCore import QPointF
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.text import format_threshold
+from nmsviewer.present.heat import border_of, colour_span, within_noise
 from nmsviewer.present.looks import Theme
 from nmsviewer.present.sentences import setting_title, title_in_line
 from nmsviewer.present.tables import format_cell
@@ -38,7 +41,7 @@ class HeatMap(Plot):
         self.addItem(self._image)
         self._veil = pg.ImageItem(axisOrder="row-major")
         self.addItem(self._veil)
-        self._border = pg.PlotCurveItem(connect="pairs", pen=pg.mkPen("white", width=2))
+        self._border = pg.PlotCurveItem(connect="pairs", pen=pg.mkPen(_DARK, width=2))
         self.addItem(self._border)
         self.addItem(self._marks)
         self._meets: Array | None = None
@@ -52,6 +55,7 @@ class HeatMap(Plot):
         self._cells = np.full((1, 1), np.nan)
         self._axis: str | None = None
         self.star: Star | None = None
+        self.near_best = np.zeros((1, 1), bool)
 
     def set_theme(self, theme: Theme) -> None:
         """Take a theme's colours."""
@@ -69,24 +73,27 @@ class HeatMap(Plot):
         self.getAxis("bottom").setTicks([_ticks(scores)])
         self.getAxis("left").setTicks([_ticks(values) if axis else []])
 
-    def draw(self, metric: str, cells: Array, meets: Array | None = None) -> None:
-        """Colour the map by `cells`, shape (values, scores). NaN stays blank.
+    def draw(self, metric: str, tables: Mapping[str, Array], meets: Array | None = None) -> None:
+        """Colour the map by one of `tables`, each of shape (values, scores). NaN stays blank.
 
-        With a floor, `meets` flags the cells that meet it, and the rest are veiled.
+        The cells within noise of the best are outlined. With a floor, `meets` flags the cells that
+        meet it, and the rest are veiled.
         """
-        self._cells, self._meets = cells, meets
-        known = cells[np.isfinite(cells)]
-        self._image.setVisible(bool(known.size))
-        if known.size:
-            # The lowest scores give so many false positives that all else would be one colour.
-            high = np.quantile(known, 0.8) if metric in LOWER_IS_BETTER else known.max()
+        self._cells, self._meets = tables[metric], meets
+        is_known = np.isfinite(self._cells)
+        self._image.setVisible(bool(is_known.any()))
+        if is_known.any():
             colours = pg.colormap.get("viridis", skipCache=True)
             if metric in LOWER_IS_BETTER:  # yellow is always the best
                 colours.reverse()
             self._bar.setColorMap(colours)
-            self._image.setImage(cells, autoLevels=False)
-            self._bar.setLevels((known.min(), max(high, known.min() + 0.01)))
-        self._draw_floor()
+            self._image.setImage(self._cells, autoLevels=False)
+            self._bar.setLevels(colour_span(metric, self._cells, meets))
+        veiled = is_known & (False if meets is None else ~meets)
+        self._veil.setImage((veiled[..., None] * _VEIL).astype(np.uint8), levels=(0, 255))
+        self._veil.setVisible(bool(veiled.any()))
+        self.near_best = within_noise(metric, tables, meets)
+        self._border.setData(*border_of(self.near_best).reshape(-1, 2).T, connect="pairs")
 
     def mark(self, current: Settings, star: Star | None) -> None:
         """Ring the place of the current settings, and put the star at the best."""
@@ -122,17 +129,6 @@ class HeatMap(Plot):
         thresholds = {name: getattr(settings, name) for name in ("score", self._axis) if name}
         words = _in_words(value, thresholds)
         return f"{words}, with scores by class" if settings.class_score else words
-
-    def _draw_floor(self) -> None:
-        """Veil the cells that miss the floor, and draw the edges between them and the rest."""
-        meets = np.ones(self._cells.shape, bool) if self._meets is None else self._meets
-        veiled = ~meets & np.isfinite(self._cells)
-        self._veil.setImage((veiled[..., None] * _VEIL).astype(np.uint8), levels=(0, 255))
-        self._veil.setVisible(bool(veiled.any()))
-        upright = np.argwhere(np.diff(meets, axis=1))[:, None] + [(0, 1), (1, 1)]
-        level = np.argwhere(np.diff(meets, axis=0))[:, None] + [(1, 0), (1, 1)]
-        y, x = np.concatenate([upright, level]).reshape(-1, 2).T.astype(float)
-        self._border.setData(x, y, connect="pairs")
 
     def _place(self, settings: Settings) -> tuple[float, float]:
         value = getattr(settings, self._axis or "iou")

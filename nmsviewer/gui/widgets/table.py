@@ -1,7 +1,8 @@
 """A sortable table over columns of numpy arrays: no Python object for a row that is not in view."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +13,13 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QHeaderView, QTableView
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QTableView
 
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
-from nmsviewer.present.tables import CellKind, Column, format_cell
+from nmsviewer.present.tables import CellKind, Column, format_cell, format_change
 
 Index = QModelIndex | QPersistentModelIndex
 DataRole = Qt.ItemDataRole
@@ -44,6 +45,8 @@ class ViewColumn:
     """Gives a value's text, in place of `format_cell`."""
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
+    of_a: Array | None = None
+    """While comparing, A's values. A cell then gives A, B and the change, by which it sorts."""
 
     @classmethod
     def of(cls, column: Column, **looks: Any) -> Self:
@@ -58,8 +61,26 @@ class ViewColumn:
 
     def text_at(self, row: int) -> str:
         """Return what a row's cell says."""
-        value = self.values[row]
-        return self.show(value) if self.show else format_cell(value, self.kind)
+        show = self.show or partial(format_cell, kind=self.kind)
+        text = show(self.values[row])
+        if self.of_a is None or (of_a := show(self.of_a[row])) == text:
+            return text
+        return f"A {of_a}\nB {text}\n{format_change(self.of_a[row], self.values[row], self.kind)}"
+
+    def apart(self) -> list["ViewColumn"]:
+        """Return this column or, while comparing, one each for A, for B and for the change."""
+        if self.of_a is None:
+            return [self]
+        change = replace(self, show=partial(format_change, 0, kind=self.kind), widest="+00.000")
+        parts = ("A", self, self.of_a), ("B", self, self.values), ("B − A", change, self.sort_keys)
+        return [
+            replace(column, title=f"{self.title}, {side}", values=values, of_a=None)
+            for side, column, values in parts
+        ]
+
+    @property
+    def sort_keys(self) -> Array:
+        return self.values if self.of_a is None else self.values - self.of_a
 
 
 class _ColumnsModel(QAbstractTableModel):
@@ -124,7 +145,6 @@ class TableView(QTableView):
         self.setMinimumHeight(60)
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
         header = self.horizontalHeader()
         header.setHighlightSections(False)
         header.setSectionsClickable(sortable)
@@ -156,6 +176,8 @@ class TableView(QTableView):
         model.order = self._sorted()
         if reshaped:
             model.endResetModel()
+        lines = 3 if any(column.of_a is not None for column in columns) else 1
+        self.verticalHeader().setDefaultSectionSize(lines * self.fontMetrics().height() + 7)
         if reshaped or old != new:
             self._size_columns()
         self.horizontalHeader().viewport().update()
@@ -180,9 +202,10 @@ class TableView(QTableView):
 
     def cells(self) -> Iterator[list[object]]:
         """Yield the header and the rows as sorted, with numbers unrounded."""
-        yield [column.title for column in self.columns]
+        columns = [part for column in self.columns for part in column.apart()]
+        yield [column.title for column in columns]
         for row in self._model.order:
-            yield [c.text_at(row) if c.is_text else c.values[row].item() for c in self.columns]
+            yield [c.text_at(row) if c.is_text else c.values[row].item() for c in columns]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex().row()
@@ -204,7 +227,7 @@ class TableView(QTableView):
         header = self.horizontalHeader()
         if not 0 <= header.sortIndicatorSection() < len(self.columns):
             return self._unsorted
-        values = self.columns[header.sortIndicatorSection()].values[self._unsorted]
+        values = self.columns[header.sortIndicatorSection()].sort_keys[self._unsorted]
         order = np.argsort(values, kind="stable")
         if header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder:
             defined = np.count_nonzero(values == values)  # NaN stays last
@@ -216,4 +239,14 @@ class TableView(QTableView):
         for index, column in enumerate(self.columns):
             header.resizeSection(index, max(measure(column.title), measure(column.widest)) + 14)
         if self.columns:
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+            self._fit_first_column()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_first_column()
+
+    def _fit_first_column(self) -> None:
+        """Give the first column what is left. A table that is too narrow for that scrolls."""
+        header = self.horizontalHeader()
+        spare = self.viewport().width() - header.length() + header.sectionSize(0)
+        header.resizeSection(0, max(spare, 9 * self.fontMetrics().averageCharWidth()))

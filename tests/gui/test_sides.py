@@ -1,0 +1,138 @@
+"""Comparing on one canvas, A and B in every table, and the pictures that are taken away."""
+
+import csv
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+
+import nmsviewer as nv
+from nmsviewer.present import looks
+from nmsviewer.present.heat import colour_span, within_noise
+from tests.scenes import dataset_of
+
+# B's higher NMS IoU keeps a duplicate in the first image and the last. Its higher score loses the
+# faint box of the first.
+TWICE = [[0, 0, 100, 100, 0.9, 0], [0, 0, 100, 70, 0.8, 0]]
+ONE = [[0, 0, 100, 100, 0]]
+DATA = dataset_of(
+    ([*TWICE, [200, 0, 300, 100, 0.3, 0]], [*ONE, [200, 0, 300, 100, 0]]),
+    (TWICE[:1], ONE),
+    (TWICE, ONE),
+)
+A, B = nv.Settings(), nv.Settings(score=0.5, iou=0.8)
+
+
+@pytest.fixture
+def both(launch):
+    return launch(DATA, settings=B, baseline=A)
+
+
+def test_one_canvas_shows_what_each_side_alone_keeps_and_a_key_flips(both):
+    assert not both.sees("baseline canvas")
+    assert both.legend() == ["1 shared", "1 only A", "1 only B", "1 false positive"]
+    assert min(map(both.count_pixels, looks.SIDE_COLOURS.values())) > 500
+    both.menu("Flip")
+    assert both.legend() == ["2 kept", "1 suppressed", "2 truth"]
+    both.click_at(50, 70)
+    assert both.read("explanation").startswith("A: class 0 0.80 was suppressed")
+    assert "\nB: class 0 0.80 was kept" in both.read("explanation")
+    both.menu("Flip")
+    assert "1 missed" in both.legend()
+
+
+def test_side_by_side_shares_one_zoom(both):
+    both.tab("Side by Side")
+    both.menu("Zoom In")
+    scale = both.find("canvas").view.scale
+    assert both.find("baseline canvas").view.scale == pytest.approx(scale, rel=0.01)
+    both.menu("Compare")
+    assert not both.sees("baseline canvas")
+
+
+def test_next_difference_goes_through_all_images_and_round(both):
+    seen = []
+    for _ in range(4):
+        both.menu("Next Difference")
+        seen.append((both.now.image, both.read("explanation")[:15]))
+    first = 0, "B: class 0 0.80"
+    assert seen == [first, (0, "A: class 0 0.30"), (2, "B: class 0 0.80"), first]
+    both.menu("Previous Difference")
+    assert both.read("next difference") == "Next Difference (3 of 3)"
+
+
+def test_the_tables_and_the_causes_give_a_b_and_the_change(both, tmp_path):
+    a, b = (nv.evaluate(DATA, settings).metrics for settings in (A, B))
+    both.tab("Tune")
+    both.tab("AP and AR")
+    expected = [f"{a['AP']:.3f}", f"{b['AP']:.3f}", f"{b['AP'] - a['AP']:+z.3f}"]
+    assert both.rows("summary")[0][2:] == expected
+    both.tab("By Class")
+    assert both.rows("per class")[0][1:4] == ["4", "A 4\nB 3\n-1", "A 0\nB 2\n+2"]
+    both.answer(tmp_path / "classes.csv")
+    both.press("save as csv")
+    (row,) = csv.DictReader((tmp_path / "classes.csv").read_text("utf-8-sig").splitlines())
+    assert [row[f"FP, {side}"] for side in ("A", "B", "B − A")] == ["0", "2", "2"]
+
+    both.tab("Errors")
+    assert both.window.focusWidget() is both.find("gallery")
+    assert both.find("false positives: duplicate").note == "0 → 2 (+2)"
+    assert "Missed 0 → 1 (+1).  False positives 0 → 2 (+2)" in both.read("about the gains")
+    assert (both.read("lost errors"), both.read("new errors")) == ("1 lost", "2 FP new")
+    both.tab("Images")
+    assert [row[4] for row in both.rows("image table")] == ["A 0\nB 1\n+1", "0", "A 0\nB 1\n+1"]
+    both.tab("Confusion")
+    assert both.rows("confusion") == [["", "0→2"], ["0→1", "4→3"]]
+
+
+def test_an_exported_picture_is_the_photo_at_its_own_size_over_a_legend(user, tmp_path):
+    photo = Image.open(user.now.current.images[0].path)
+    user.menu("Dim the Image")
+    user.export_image(tmp_path / "whole.svg")
+    texts = [one.text for one in ElementTree.parse(tmp_path / "whole.svg").iter() if one.text]
+    assert {"17 kept", "820 suppressed", "1-citrus.jpg", "0.25"} <= {*texts}
+
+    user.menu("Image…", tmp_path / "bare.png")
+    for option in ("picture legend", "picture caption"):
+        user.press(option)
+    user.press("copy picture")
+    assert QGuiApplication.clipboard().image().size().toTuple() == photo.size
+    user.press("save picture")
+    apart = np.abs(np.array(Image.open(tmp_path / "bare.png").convert("RGB"), int) - photo)
+    assert np.median(apart) < 3
+
+
+def test_an_exported_comparison_has_both_sides(both, tmp_path):
+    both.tab("Side by Side")
+    both.export_image(tmp_path / "both.png")
+    left, right = np.array_split(np.array(Image.open(tmp_path / "both.png").convert("RGB")), 2, 1)
+    for half, side in ((left, "A"), (right, "B")):
+        has = {
+            k: (half == [*looks.rgb(c)]).all(axis=2).any() for k, c in looks.SIDE_COLOURS.items()
+        }
+        assert has == {"A": side == "A", "B": side == "B"}
+
+
+def test_the_heat_maps_colours_go_to_the_plateau():
+    cells = np.append(np.linspace(0, 0.9, 20), np.linspace(0.9, 0.94, 80))
+    low, high = colour_span("F1", cells)
+    assert 0.9 < low < 0.92 and high == 0.94
+
+
+@pytest.mark.parametrize("metric", ["precision", "recall", "F1"])
+def test_within_noise_is_one_standard_error_of_a_resampling(metric):
+    tp, fp, fn = np.random.default_rng(0).multinomial(1000, [0.7, 0.1, 0.2], 20_000).T
+    drawn = tp / {"precision": tp + fp, "recall": tp + fn, "F1": tp + (fp + fn) / 2}[metric]
+    cells = drawn.mean() - drawn.std() * np.array([[0, 0.95, 1.05]])
+    counts = {k: np.full((1, 3), n) for k, n in (("tp", 700), ("fp", 100), ("fn", 200))}
+    assert within_noise(metric, {metric: cells, **counts}).tolist() == [[True, True, False]]
+
+
+def test_help_opens_the_manual(user):
+    user.menu("Manual")
+    user.choose("manual page", "Reading the picture")
+    assert "Before" in user.find("manual").toPlainText()
+    user.key(Qt.Key_Escape)
