@@ -182,6 +182,7 @@ def test_a_model_and_a_video_dropped_together_are_run(user, tmp_path):
     tiny_model(tmp_path / "tiny.onnx", "yolov8", NAMES)
     user.drop(tmp_path / "tiny.onnx", write_video(tmp_path / "clip.mp4", 4))
     user.press("detect")
+    user.press("open")
     [folder] = (tmp_path / "clip-candidates").glob("*tiny*")
     assert len(list(folder.iterdir())) == 4
     assert [info.frame for info in user.now.dataset.images] == [1, 2, 3, 4]
