@@ -20,6 +20,8 @@ KINDS = {
     "b-frames.avi": {},
     "b-frames.ts": {},
     "open-gop.mp4": {"x264-params": "keyint=18:bframes=3:b-adapt=0:scenecut=0:open-gop=1"},
+    "intra-refresh.mp4": {"x264-params": "intra-refresh=1:keyint=12:bframes=0:scenecut=0"},
+    "intra-refresh.mkv": {"x264-params": "intra-refresh=1:keyint=12:bframes=2:scenecut=0"},
     "variable.mp4": {"times": UNEVEN},
     "variable.mkv": {"times": UNEVEN},
     "late start.MOV": {"times": list(range(500, 560))},

@@ -88,9 +88,9 @@ class Video:
         self._decoded: Iterator[tuple[int, VideoFrame]] = iter(())
         self._reachable = range(0)
         """The frames, from 0, for which to decode on and not seek."""
-        self._needed_from, self._strict = 0, True
+        self._needed_from, self._failures = 0, (av.FFmpegError, _Damage)
         with self._reporting("not a video that can be read, or cut short"):
-            self._open()
+            self._open(strict=True)
             self.rate = float(self._stream.average_rate or self._stream.guessed_rate or 25)
             self._index()
             first = self._frame(0)
@@ -114,24 +114,23 @@ class Video:
 
     @contextmanager
     def _reporting(self, what: str) -> Iterator[None]:
-        import av
-
         try:
             yield
-        except (av.FFmpegError, _Damage) as error:
+        except self._failures as error:
             self._reachable = range(0)
             raise InputError(f"{self.path}: {what}", code="damaged_video") from error
 
-    def _open(self) -> None:
+    def _open(self, *, strict: bool) -> None:
         import av
 
+        self._strict = strict
         self._file = av.open(self.path, container_options=_CONTAINERS, metadata_errors="replace")
         stream = self._file.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise InputError(f"{self.path}: holds no video that can be decoded", code="no_video")
         self._stream, codec = stream, stream.codec_context
         limits.check(codec.width * codec.height, limits.MAX_PIXELS, "pixels", self.path)
-        if self._strict:  # or it would paint over damage, and only mark the frame
+        if strict:  # or it would paint over damage, and only mark the frame
             codec.options = {"err_detect": "explode"}
 
     def _index(self) -> None:
@@ -151,10 +150,12 @@ class Video:
         self._frame_of = np.where(shown, np.searchsorted(ordered, times), -1)
         self._keys = keys[~np.isnan(times[keys])]
         self._key_frames = np.searchsorted(ordered, times[self._keys])
-        # In an open GOP frames refer back past a key frame, which after a seek looks like damage.
-        if (np.append(times, np.inf)[self._keys + 1] < times[self._keys]).any():
-            self._strict = False
-            self._open()
+        # After a seek, frames that refer back past the key frame look like damage. An open GOP has
+        # them, and so has intra-refresh, which gives no picture until it has built up a whole one.
+        is_open = (np.append(times, np.inf)[self._keys + 1] < times[self._keys]).any()
+        if delay := self._delay_after_seek():
+            self._key_frames[1:] += 2 * delay + _MAX_REORDER
+        self._open(strict=not (is_open or delay))
         # Frames that belong between the last few may be among those that are lost.
         self._count = len(ordered) - (0 if whole else _MAX_REORDER if reorders else 1)
         if self._count < 1:
@@ -163,16 +164,22 @@ class Video:
             text = f"{self.path} is damaged or cut short: it is read up to frame {self._count:,}."
             self.notices.append(Notice(text, warning=True, code="damaged_video"))
 
+    def _delay_after_seek(self) -> int:
+        """Return how many frames give no picture when decoding starts at the second key frame."""
+        self._open(strict=False)
+        with suppress(*self._failures, IndexError):  # there may be no second
+            packet, _ = next(self._decode_from(int(self._keys[1])), (-1, None))
+            return max(int(self._frame_of[packet] - self._key_frames[1]), 0)
+        return 0
+
     def _order_by_decoding(self, first: int) -> tuple[Array, bool]:
         """Return each packet's place in the order of showing or NaN, and whether all decode."""
-        import av
-
         order = np.full(len(self._packets), np.nan)
         try:
             for done, (packet, _) in enumerate(self._decode_from(first, skips=False)):
                 task.report("Counting frames", done, len(order))
                 order[packet] = done
-        except (av.FFmpegError, _Damage):
+        except self._failures:
             return order, False
         return order, True
 
@@ -216,19 +223,17 @@ class Video:
 
     def _packets_from(self, first: int) -> Iterator["Packet[VideoStream]"]:
         """Return the packets from one on: by a seek or, if that goes astray, from the start."""
-        import av
-
         wanted = self._packets[first]
         time = np.fmin(wanted["dts"], wanted["pts"])
         if wanted["place"] >= 0 and not np.isnan(time):
-            with suppress(av.FFmpegError):
+            with suppress(*self._failures):
                 self._file.seek(int(time), stream=self._stream)
                 for packet in (packets := _demux(self._file, self._stream)):
                     if packet.pos == wanted["place"]:
                         return chain([packet], packets)
                     if (packet.pos or 0) > wanted["place"]:
                         break
-        self._open()
+        self._open(strict=self._strict)
         return islice(_demux(self._file, self._stream), first, None)
 
 
