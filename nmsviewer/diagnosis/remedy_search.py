@@ -1,6 +1,7 @@
 """The least changes of the settings that bring back one missed object of an image."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nmsviewer.diagnosis.trials import Reruns
 from nmsviewer.evaluation import Run
-from nmsviewer.evaluation.overlaps import MatchCriterion, ious_with
+from nmsviewer.evaluation.overlaps import MatchCriterion, same_class_pairs
 from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Outcome, Settings
 from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.settings import parameter_noun
@@ -47,8 +49,17 @@ class ImageRuns:
 
     def __init__(self, start: Run) -> None:
         self.start = start
-        self._under = lru_cache(maxsize=16)(start.changed)
+        self._under = lru_cache(maxsize=16)(Reruns(start).under)
         self._found_by: dict[Settings, Array] = {}
+        image, self._fitting = start.dataset, defaultdict[int, list[int]](list)
+        criterion = MatchCriterion.to_match(image, start.scoring)
+        for pairs in same_class_pairs(image.candidates, start.truth, criterion):
+            for box, gt in zip(pairs.box.tolist(), pairs.object.tolist(), strict=True):
+                self._fitting[gt].append(box)
+
+    def fitting(self, gt: int) -> Array:
+        """Return the candidates of an object's class that reach the match IoU with it, in order."""
+        return np.sort(np.array(self._fitting[gt], np.intp))
 
     def outcome(self, settings: Settings) -> Outcome:
         """Return what NMS does under `settings`."""
@@ -65,12 +76,9 @@ class RemedySearch:
     """Tries settings on one object of an image. Every answer is a real run."""
 
     def __init__(self, runs: ImageRuns, gt: int) -> None:
-        image, settings, scoring = runs.start.dataset, runs.start.settings, runs.start.scoring
-        self._image, self._runs, self._settings, self._gt = image, runs, settings, gt
-        truth, candidates = image.require_truth(), image.candidates
-        criterion, label = MatchCriterion.to_match(image, scoring), int(truth.labels[gt])
-        fits = ious_with(candidates, truth, gt, criterion) >= criterion.min_iou
-        self.fitting = np.flatnonzero(fits & (candidates.labels == label))
+        image, label = runs.start.dataset, int(runs.start.truth.labels[gt])
+        self._image, self._runs, self._settings, self._gt = image, runs, runs.start.settings, gt
+        self.fitting = runs.fitting(gt)
         self._class_id, self._class_name = image.classes.ids[label], image.classes.names[label]
 
     def finds(self, settings: Settings, *changes: SettingsChange) -> bool:

@@ -1,5 +1,6 @@
 """What a change of settings does for a goal. Every figure is from a run on all the images."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.model import Goal, Scoring, Settings
 from nmsviewer.model.text import format_compared
 from nmsviewer.runtime import task
+from nmsviewer.suppression import can_raise_score
 from nmsviewer.tuning.standing import meets_goal
 
 
@@ -23,6 +25,30 @@ class Trial(NamedTuple):
     """Whether the goal's floor holds, by the test of `tune`. True without a floor."""
 
 
+class Reruns:
+    """Runs under other settings. Each score threshold is cut from the run at the lowest so far.
+
+    Every missed object has a threshold of its own, so a dense image asks for hundreds.
+    """
+
+    def __init__(self, start: Run) -> None:
+        self.start = self._lowest = start
+
+    def under(self, settings: Settings, scoring: Scoring | None = None) -> Run:
+        """Return `start` with these changes."""
+        run, lowest = self.start.changed(settings, scoring), self._lowest
+        at_lowest = replace(run.settings, score=lowest.settings.score), run.scoring
+        if at_lowest != (lowest.settings, lowest.scoring) or not can_raise_score(run.settings):
+            return run
+        if run.settings.score < lowest.settings.score:
+            self._lowest = run
+        return (
+            lowest.at_higher_score(settings)
+            if run.settings.score > lowest.settings.score
+            else self._lowest
+        )
+
+
 class Trials:
     """Runs other settings, and compares each run with that of the settings in force.
 
@@ -35,7 +61,7 @@ class Trials:
         if label is not None:
             self.chosen = Run(run.dataset.scoring_one_class(label), run.settings, run.scoring)
         self._in_force = run.settings, run.scoring
-        self._run = cache(self._trial)
+        self._run, self._reruns = cache(self._trial), cache(Reruns)
 
     @property
     def before(self) -> Trial:
@@ -75,12 +101,9 @@ class Trials:
         return ""
 
     def _trial(self, start: Run, settings: Settings, scoring: Scoring) -> Trial:
-        run, goal, objects = (
-            start.changed(settings, scoring),
-            self.goal,
-            start.truth.objects_by_image,
-        )
+        goal, objects = self.goal, start.truth.objects_by_image
         with task.without_progress():
+            run = self._reruns(start).under(settings, scoring)
             status = run.matches.status
         tp, fp = (int(np.sum(status == kind)) for kind in (MatchStatus.TP, MatchStatus.FP))
         boxes = np.bincount(run.kept.image[status != MatchStatus.IGNORED], minlength=len(objects))

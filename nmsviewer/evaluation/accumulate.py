@@ -36,6 +36,11 @@ class SortedScores(NamedTuple):
         _count_above(self.scores, self.offsets[configs.start * classes :], thresholds, counts)
         return counts
 
+    def of_classes(self, labels: Array, classes: int) -> "SortedScores":
+        """Return only the lists of some labels. Those of the other `classes` must be empty."""
+        starts = self.offsets[:-1].reshape(-1, classes or 1)[:, labels]
+        return SortedScores(self.scores, np.append(starts, self.offsets[-1]))
+
     def where(self, chosen: Array) -> "SortedScores":
         """Return the scores that the mask `chosen` marks."""
         rows = np.flatnonzero(chosen)

@@ -32,15 +32,17 @@ def align(a: Dataset, b: Dataset) -> tuple[Dataset, Dataset]:
     images = sorted(by_name.values(), key=lambda image: (isinstance(image.id, str), image.id))
     position = {image.name: k for k, image in enumerate(images)}
     names = {id: info.name or "" for id, info in b.classes.by_id.items()}
-    ids_of_a = {}
+    ids_of_a, highest = {}, max(names, default=0)
+    not_in_truth = a.classes.not_in_truth | b.classes.not_in_truth
     for info in a.classes.by_id.values():
-        spare = max(names) + 1 if info.id in names else info.id
+        spare = highest + 1 if info.id in names else info.id
         found = b.classes.find(info)
         # The truth's numbers hold for both, whatever index each model has for the class.
-        if not info.name and info.id not in a.classes.not_in_truth | b.classes.not_in_truth:
+        if not info.name and info.id not in not_in_truth:
             found = [info.id] if info.id in b.classes.by_id else found
         ids_of_a[info.id] = id = next(iter(found), spare)
         names[id] = names.get(id) or info.name or ""
+        highest = max(highest, id)
     ids_of_b = {id: id for id in b.classes.ids}
     in_truth = {new for old, new in ids_of_a.items() if old not in a.classes.not_in_truth}
     in_truth |= ids_of_b.keys() - b.classes.not_in_truth

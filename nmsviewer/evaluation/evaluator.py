@@ -96,22 +96,29 @@ class Accumulated:
 
     def tables(self, thresholds: Array) -> "MetricTables":
         """Return the metrics of the boxes above `thresholds`."""
-        kept, tp, ignored = (
-            scores.above(thresholds)[:, 0]
-            for scores in (self.ranking.boxes, self.ranking.tps, self._ignored)
+        ranking, objects = self.ranking, self.evaluator.objects[ANY]
+        # Data can list thousands of classes, of which it uses a few.
+        labels = np.flatnonzero(np.diff(ranking.boxes.offsets) + objects)
+        boxes, tps, not_counted = (
+            scores.of_classes(labels, len(objects))
+            for scores in (ranking.boxes, ranking.tps, self._ignored)
         )
+        ranking, own = ranking._replace(boxes=boxes, tps=tps), thresholds.take(labels, axis=1)
+        kept, tp, ignored = (scores.above(own)[:, 0] for scores in (boxes, tps, not_counted))
         metrics = self.evaluator.protocol.metrics
-        averages = {name: self._table(spec, thresholds) for name, spec in metrics.items()}
-        counts = self.evaluator.objects[ANY], kept, tp, kept - tp - ignored
-        errors = partial(count_errors, self._counted, thresholds)
-        return MetricTables(*counts, averages, len(self.evaluator.dataset), errors)
+        averages = {name: self._table(spec, ranking, own, labels) for name, spec in metrics.items()}
+        counts = objects[labels], kept, tp, kept - tp - ignored
+        errors, dataset = partial(count_errors, self._counted, thresholds), self.evaluator.dataset
+        return MetricTables(labels, len(objects), *counts, averages, len(dataset), errors)
 
-    def _table(self, spec: MetricSpec, thresholds: Array) -> "AverageTable":
-        objects = self.evaluator.objects[spec.area]
-        tp_counts = self.ranking.tps.above(thresholds, spec.configs)
+    def _table(
+        self, spec: MetricSpec, ranking: Ranking, thresholds: Array, labels: Array
+    ) -> "AverageTable":
+        objects = self.evaluator.objects[spec.area][labels]
+        tp_counts = ranking.tps.above(thresholds, spec.configs)
         if spec.is_precision:
             points = self.evaluator.protocol.recall_points
-            values = self.ranking.average_precision(spec.configs, tp_counts, objects, points)
+            values = ranking.average_precision(spec.configs, tp_counts, objects, points)
         else:
             values = tp_counts.sum(axis=1) / (np.maximum(objects, 1) * len(spec.configs))
         return AverageTable(values, objects > 0)
@@ -125,7 +132,7 @@ class AverageTable(NamedTuple):
     defined: Array
     """For each class, whether it has objects of the size in question."""
 
-    def mean(self, chosen: slice) -> Array:
+    def mean(self, chosen: Array) -> Array:
         """Return the mean over the `chosen` classes that have objects, at each level."""
         classes = np.count_nonzero(self.defined[chosen])
         mean: Array = self.values[:, chosen].sum(axis=1) / (classes or np.nan)
@@ -136,6 +143,10 @@ class AverageTable(NamedTuple):
 class MetricTables:
     """The counts and averages, as (levels, classes). An undefined metric comes out as NaN."""
 
+    labels: Array
+    """The classes that the tables have a column for: those with objects or boxes."""
+    classes: int
+    """How many classes there are in all."""
     objects: Array
     """How many objects each class has."""
     kept: Array
@@ -151,9 +162,9 @@ class MetricTables:
 
         Counts are pooled, and AP and AR are means over the classes.
         """
-        chosen = slice(None) if label is None else slice(label, label + 1)
-        column = np.full(len(self.objects), -1)
-        column[chosen] = 0
+        chosen = np.arange(len(self.labels)) if label is None else self.labels == label
+        column = np.full(self.classes, -1)
+        column[self.labels[chosen]] = 0
         kept, tp, fp = (counts[:, chosen].sum(axis=1) for counts in (self.kept, self.tp, self.fp))
         errors = self.count_errors(column)[:, 0]
         means = {name: table.mean(chosen) for name, table in self.averages.items()}
@@ -161,10 +172,17 @@ class MetricTables:
 
     def by_class(self, level: int) -> dict[str, Array]:
         """Return each metric at one level, for each class."""
-        kept, tp, fp, objects = self.kept[level], self.tp[level], self.fp[level], self.objects
+
+        def for_all(values: Array, absent: float = 0) -> Array:
+            spread = np.full(self.classes, absent, values.dtype)
+            spread[self.labels] = values
+            return spread
+
+        kept, tp, fp = (for_all(counts[level]) for counts in (self.kept, self.tp, self.fp))
+        objects = for_all(self.objects)
         errors = self.count_errors(np.arange(len(objects)))[level, : len(objects)]
         averages = {
-            name: np.where(table.defined, table.values[level], np.nan)
+            name: for_all(np.where(table.defined, table.values[level], np.nan), np.nan)
             for name, table in self.averages.items()
         }
         counted = self._from_counts(kept, tp, fp, objects - tp, errors)

@@ -1,6 +1,7 @@
 """Matching the kept boxes with the ground truth, at the match IoU."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,14 @@ class Matches:
     missed: Array
     """For each object, whether it had to be found and was not found."""
 
+    @classmethod
+    def of(cls, status: Array, matched: Array, truth: Truth) -> Self:
+        """Return the matching in which each kept box has this `status` and `matched` object."""
+        tps = np.flatnonzero(status == MatchStatus.TP.value)
+        found_by = np.full(len(truth), -1, np.int32)
+        found_by[matched[tps]] = tps
+        return cls(status, matched, found_by, missed=(found_by < 0) & ~truth.ignored)
+
 
 def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
     """Match the kept boxes to the objects of their class, best score first."""
@@ -42,11 +51,7 @@ def match(dataset: Dataset, outcome: Outcome, scoring: Scoring) -> Matches:
         return bits.status, bits.object
 
     statuses, objects = zip(*map_images(match_images, dataset, "Matching"), strict=True)
-    status, matched = np.concatenate(statuses), np.concatenate(objects)
-    tps = np.flatnonzero(status == MatchStatus.TP.value)
-    found_by = np.full(len(truth), -1, np.int32)
-    found_by[matched[tps]] = tps
-    return Matches(status, matched, found_by, missed=(found_by < 0) & ~truth.ignored)
+    return Matches.of(np.concatenate(statuses), np.concatenate(objects), truth)
 
 
 def as_scored(dataset: Dataset, kept: Candidates, scoring: Scoring) -> tuple[Truth, Candidates]:

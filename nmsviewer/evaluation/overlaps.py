@@ -104,7 +104,10 @@ def same_class_pairs(
 def ious_with(boxes: Boxes, objects: Boxes, index: int, criterion: MatchCriterion) -> Array:
     """Return each box's IoU with the object at `index`."""
     ious, touching = np.zeros(len(boxes)), criterion._replace(min_iou=TOUCHING.min_iou)
-    for box, _, iou in close_pairs(boxes, objects, touching, object_rows=np.array([index])):
+    # Most boxes lie far to one side, and copying them for the kernel would take the longest.
+    left, right = objects.boxes[index, ::2] + (-2, 2)
+    near = (boxes.boxes[:, 0] <= right) & (boxes.boxes[:, 2] >= left)
+    for box, _, iou in close_pairs(boxes, objects, touching, near, np.array([index])):
         ious[box] = iou
     return ious
 

@@ -14,6 +14,7 @@ from nmsviewer.model import (
     Advice,
     Candidates,
     Dataset,
+    Fate,
     InputError,
     Notice,
     Option,
@@ -78,6 +79,11 @@ class Run:
         """Like `changed`, but cut this run's outcome and run no NMS. See `raise_score`."""
         run = Run(self.loaded, settings, self.scoring, self.name)
         vars(run)["outcome"] = raise_score(self.outcome, run.dataset, run.settings)
+        if matches := vars(self).get("matches"):  # a lower score never changes a higher one's match
+            stays = run.outcome.fate[self.outcome.keep] == Fate.KEPT.value
+            vars(run)["matches"] = Matches.of(
+                matches.status[stays], matches.object[stays], run.truth
+            )
         return run
 
     def image(self, index: int) -> "Run":

@@ -70,6 +70,14 @@ def resampled_weights(unit: Array, resamples: int) -> Iterator[Array]:
         yield np.bincount(random.integers(units, size=units), minlength=units)[unit]
 
 
+def labels_in_use(*datasets: Dataset) -> Array:
+    """Return the labels that have a candidate or an object in datasets of the same classes."""
+    is_used = np.zeros(len(datasets[0].classes), bool)
+    for dataset in datasets:
+        is_used[dataset.candidates.labels] = is_used[dataset.require_truth().labels] = True
+    return np.flatnonzero(is_used)
+
+
 class _Ranked(NamedTuple):
     """Kept boxes by class, and best first within each."""
 
@@ -86,23 +94,29 @@ class _Ranked(NamedTuple):
 class WeightedMetrics:
     """A run, matched once, whose metrics can be read with any weights on its images."""
 
-    def __init__(self, run: Run, for_ap: Run | None = None) -> None:
-        """AP is over the kept boxes of `for_ap`, if that is given, and otherwise of `run`."""
-        self._of_ap = WeightedMetrics(for_ap) if for_ap and for_ap is not run else None
-        self._protocol, self._classes = protocol_of(run.scoring), len(run.dataset.classes)
+    def __init__(self, run: Run, for_ap: Run | None = None, labels: Array | None = None) -> None:
+        """AP is over the kept boxes of `for_ap`, if that is given, and otherwise of `run`.
+
+        With `labels`, as from `labels_in_use`, only those classes have a column.
+        """
+        labels = np.arange(len(run.dataset.classes)) if labels is None else labels
+        for_ap = None if for_ap is run else for_ap
+        self._of_ap = WeightedMetrics(for_ap, labels=labels) if for_ap else None
+        self._protocol, self._classes = protocol_of(run.scoring), len(labels)
         truth, kept = as_scored(run.dataset, run.kept, run.scoring)
         pixel = extra_pixel(run.truth, run.scoring)
         bits = match_all(truth, kept, self._protocol.configs, pixel)
         order = argsort_descending(kept.scores)
         order = order[np.argsort(kept.labels[order], kind="stable")]
-        offsets = np.searchsorted(kept.labels[order], np.arange(self._classes + 1))
+        columns = np.searchsorted(labels, kept.labels[order])
+        offsets = np.searchsorted(columns, np.arange(self._classes + 1))
         image, status, tp, fp = (one[order] for one in (kept.image, bits.status, bits.tp, bits.fp))
         of_ap = sum(1 << config for config in self._protocol.metrics["AP"].configs)
         self._boxes = _Ranked(image, status, tp, fp, offsets, np.flatnonzero(fp & of_ap != of_ap))
         self._gt_image = truth.image[~truth.ignored]
-        self._gt_label = truth.labels[~truth.ignored]
+        self._gt_label = np.searchsorted(labels, truth.labels[~truth.ignored])
         self._scratch = np.empty((3, len(order)))
-        self._count_errors = self._count_errors_of(kept.labels[order])
+        self._count_errors = self._count_errors_of(columns)
 
     def _count_errors_of(self, labels: Array) -> tuple[Array, Array, Array]:
         """Return images, classes and |boxes − objects| in each; one more class stands for all."""
@@ -144,7 +158,7 @@ class WeightedMetrics:
 def differences(
     a: WeightedMetrics, b: WeightedMetrics, unit: Array, resamples: int = 1000
 ) -> list[dict[str, Difference]]:
-    """Return B minus A for each class, and last for all, with intervals from a paired bootstrap."""
+    """Return B minus A for each column, and last for all, with paired bootstrap intervals."""
     values = b.at(np.ones(len(unit))) - a.at(np.ones(len(unit)))
     bounds = np.full((2, *values.shape), np.nan)
     if b.can_resample(unit):

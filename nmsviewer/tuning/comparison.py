@@ -18,6 +18,7 @@ from nmsviewer.tuning.bootstrap import (
     Difference,
     WeightedMetrics,
     differences,
+    labels_in_use,
     resampling_units,
 )
 from nmsviewer.tuning.search import Search
@@ -52,11 +53,15 @@ def compare_models(a: Run, b: Run) -> Comparison:
 
     The two runs have one scoring, and datasets that have been through `align`.
     """
+    labels = labels_in_use(a.dataset, b.dataset)
     with task.without_progress():
-        of_a, of_b = (WeightedMetrics(run, run.for_ap) for run in (a, b))
+        of_a, of_b = (WeightedMetrics(run, run.for_ap, labels) for run in (a, b))
         found_a, found_b = (run.matches.found_by >= 0 for run in (a, b))
         a.evaluation, b.evaluation  # noqa: B018 (computed now, so that readers never wait)
-    *by_class, overall = differences(of_a, of_b, resampling_units(b.dataset))
+    *in_use, overall = differences(of_a, of_b, resampling_units(b.dataset))
+    rows = dict(zip(labels.tolist(), in_use, strict=True))
+    unused = dict.fromkeys(RATIOS, Difference(None, None)) | {"count_error": Difference(0.0, None)}
+    by_class = [rows.get(label, unused) for label in range(len(b.dataset.classes))]
     gained, lost = np.flatnonzero(found_b & ~found_a), np.flatnonzero(found_a & ~found_b)
     return Comparison(a, b, overall, by_class, gained, lost)
 
@@ -109,7 +114,8 @@ def _at_its_best(run: Run, goal: Goal) -> tuple[MethodResult, WeightedMetrics]:
         seconds = min(
             repeat(partial(suppress_dataset, best.dataset, best.settings), repeat=3, number=1)
         )
-        metrics, weighted = best.evaluation.metrics, WeightedMetrics(best)
+        metrics = best.evaluation.metrics
+        weighted = WeightedMetrics(best, labels=labels_in_use(run.dataset))
     met = not search.tally.standing(best.settings).shortfall
     figures = metrics[goal.target], metrics["F1"], metrics["AP"]
     return MethodResult(best.settings, met, *figures, seconds, best.outcome.comparisons), weighted
