@@ -3,10 +3,11 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from nmsviewer.cli import options, terminal
+from nmsviewer.cli import BAD_INPUT, options, terminal
 from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
+from nmsviewer.model import InputError
 
 _OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "overwrite")
 
@@ -40,7 +41,7 @@ def _as_typed(text: str) -> str:
     return text
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
     """Run the command."""
     given = {name: getattr(arguments, name) for name in _OPTIONS if name in arguments}
     try:
@@ -49,6 +50,12 @@ def run(arguments: Namespace) -> None:
     except KeyboardInterrupt:
         terminal.tell("The images that are done are kept: the same command goes on from there.")
         raise
+    except InputError as error:
+        if error.code != "unknown_head":
+            raise
+        for line in f"nmsviewer: error: {error.cause}".split("\n"):  # it ends with a program
+            terminal.tell(line)
+        return BAD_INPUT
     terminal.notify(result.notices)
     for line in result.summary.split("\n"):
         print(terminal.printable(line))
@@ -57,3 +64,4 @@ def run(arguments: Namespace) -> None:
         if path := getattr(result.source, role):
             words += [f"--{role}", str(path)]
     print(terminal.printable(f"To see them: {shlex.join(words)}"))
+    return 0

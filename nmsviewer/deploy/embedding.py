@@ -7,8 +7,9 @@ import numpy as np
 
 from nmsviewer.deploy.graph import OLDEST_OPSET, PREFIX, Graph, detections
 from nmsviewer.inference.detector import library, library_errors
+from nmsviewer.inference.network import SCALE_INPUT, SIZES_INPUT
 from nmsviewer.inference.onnx_model import NMS_INSIDE, OnnxModel
-from nmsviewer.inference.pixels import network_input
+from nmsviewer.inference.pixels import describe_input
 from nmsviewer.io.common.limits import naming
 from nmsviewer.model import Array, InputError, Settings
 
@@ -46,6 +47,19 @@ class EmbeddableModel(OnnxModel):
             model.graph.output.append(onnx.helper.make_tensor_value_info(OUTPUT, kind, ["kept", 6]))
             return bytes(model.SerializeToString())
 
+    def describe_input(self) -> str:
+        """Return in words what the model must be fed."""
+        image = describe_input(self.preprocessing, self.channels)
+        if self._padded:
+            padding = "resized in its own shape, and padded with 0 at the right and below"
+            image = image.replace("stretched to fit", padding)
+        others = {
+            SIZES_INPUT: "that input's width and height",
+            SCALE_INPUT: "the factors by which the image's height and width were multiplied",
+        }
+        fed = (f"`{name}` as {value}" for name, value in others.items() if name in self._inputs)
+        return ", and ".join([f"an image as {image}", *fed])
+
     def running(self, file: bytes) -> Self:
         """Return this model as it is in a file from `with_nms`: `forward` gives its detections."""
         import onnxruntime
@@ -54,22 +68,20 @@ class EmbeddableModel(OnnxModel):
         options, providers = self._session.get_session_options(), self._session.get_providers()
         with library_errors(f"{self.path}: onnxruntime cannot load it with the NMS inside"):
             other._session = onnxruntime.InferenceSession(file, options, providers)
-        other._outputs = [OUTPUT]
         return other
 
     def _append_nms(self, graph: Any, settings: Settings) -> None:
         layout = self.head.layout
-        grey = np.full((2, 2, 3), 114, np.uint8)
-        output = self.forward(network_input(grey, self.preprocessing, self.size, self.channels))
+        output = self.outputs.joined(self.blank_outputs())
         sample = layout.table(output)
         assert sample is not None  # or the head would not have been chosen
         _fix_input(graph, self._image.name, self.size if layout.units == "strides" else None)
         own = f"{PREFIX}own_{OUTPUT}"
         _rename(graph, OUTPUT, own)
-        outputs = {n.removeprefix("pred_"): own if n == OUTPUT else n for n in self._outputs}
-        tensors = [outputs[name] for name in self.head.outputs if name in outputs]
-        op = Graph(graph)
-        table = _table(op, tensors or [*outputs.values()], output, sample)
+        op, tensors = Graph(graph), [own if name == OUTPUT else name for name in self.outputs.names]
+        if self.outputs.form == "class rows":
+            tensors[1] = op("Transpose", op("Reshape", tensors[1], [sample.shape[1] - 4, -1]))
+        table = _table(op, tensors, output, sample)
         kept = detections(op, table, self._image.name, layout, sample, self.size, settings)
         _rename(graph, kept, OUTPUT)
 

@@ -11,15 +11,19 @@ from nmsviewer.deploy.exporting import fit
 from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.deploy.numbering import indexed_by, number_classes, with_saved_indices
 from nmsviewer.deploy.targets import target_for
-from nmsviewer.inference.detector import Overrides, library_errors
+from nmsviewer.inference.detector import Overrides
 from nmsviewer.inference.network import Network
-from nmsviewer.inference.pixels import describe_input, network_input, read_pixels
+from nmsviewer.inference.output_folder import recorded_preparation
+from nmsviewer.inference.pixels import read_pixels
+from nmsviewer.inference.preparation import trial_images
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.images import list_images
+from nmsviewer.io.common.limits import naming
 from nmsviewer.io.writers import GIVE_MODEL_NAMES
 from nmsviewer.model import (
+    AmbiguousInput,
     Array,
     Classes,
     Dataset,
@@ -85,9 +89,14 @@ def export_model(
         cause = f"{network.path}: its class indices end at {count - 1}, before {join_first(beyond)}"
         raise InputError(cause, code="class_not_in_model", advice=GIVE_MODEL_NAMES)
 
+    infos = dataset.images if dataset else list_images(images) if images else ()
+    try:
+        network.choose_preparation(trial_images([i for i in infos if _has_pixels(i)]))
+        takes = network.describe_input()
+    except AmbiguousInput:  # the NMS is the same, however the images are prepared
+        takes = "the same input as before"
     file = network.with_nms(by_index)
     both = network, network.running(file), by_index
-    infos = dataset.images if dataset else list_images(images) if images else ()
     comparable = None if target.unlike_ours else dataset
     checked = _check(*both, infos, comparable, fitted.settings, classes)
     if checked is None:
@@ -98,9 +107,9 @@ def export_model(
     write_atomically(output, file, guard)
 
     summary = (
-        f"Wrote {output}: {network.description}, with the NMS inside. It takes an image as "
-        f"{describe_input(network.preprocessing, network.channels)}. Its output, `{OUTPUT}`, has "
-        "x1 y1 x2 y2 score class for each kept box, in the pixels of its input."
+        f"Wrote {output}: {network.description}, with the NMS inside. It takes {takes}. Its "
+        f"output, `{OUTPUT}`, has x1 y1 x2 y2 score class for each kept box, in the pixels of "
+        f"{'the image' if network.scales_its_boxes else 'its input'}."
     )
     own = [notice for notice in network.notices if notice.code == "model_suppresses"]
     own += [Notice(f"{target.unlike_ours}.", code="export_caveat")] if target.unlike_ours else []
@@ -108,11 +117,12 @@ def export_model(
 
 
 def _as_recorded(given: Overrides, dataset: Dataset | None) -> Overrides:
-    """Return the overrides, with the input size of the candidates where the user gave none."""
-    origin = dataset.origin if dataset else None
-    if origin is None:
+    """Return the overrides, filled in with what `detect` recorded beside the candidates."""
+    if dataset is None or (origin := dataset.origin) is None:
         return given
-    return Overrides(given.head, given.input_size or origin.input_size)
+    folder = dataset.source and dataset.source.candidates
+    prepare = given.prepare or (recorded_preparation(folder) if folder else None)
+    return Overrides(given.head, given.input_size or origin.input_size, prepare)
 
 
 @dataclass
@@ -190,7 +200,7 @@ def _check(
     With a dataset, `images` are its own. The two settings differ only in how they number classes,
     and `classes` has the model's indices.
     """
-    present = [k for k, info in enumerate(images) if info.path or info.pixels is not None]
+    present = [k for k, info in enumerate(images) if _has_pixels(info)]
     picks = np.linspace(0, len(present) - 1, min(len(present), MOST_IMAGES)).round().astype(int)
     with_model, with_candidates, count = BoxAgreement(), BoxAgreement(), 0
     for done, pick in enumerate(picks):
@@ -209,20 +219,20 @@ def _check(
     return ModelCheck(count, with_model, with_candidates if dataset else None) if count else None
 
 
+def _has_pixels(info: ImageInfo) -> bool:
+    return bool(info.path) or info.pixels is not None
+
+
 def _detections(exported: Network, pixels: Array) -> Array:
     """Return the exported model's rows, with their boxes in the image's pixels."""
-    image_size = pixels.shape[1], pixels.shape[0]
-    size, how = exported.input_size_for(image_size), exported.preprocessing
-    with library_errors(f"{exported.path}: it fails with the NMS inside"):
-        rows = exported.forward(network_input(pixels, how, size, exported.channels))
-    return np.hstack([how.letterbox(image_size, size).undo(rows[:, :4]), rows[:, 4:]])
+    with naming(f"{exported.path}, with the NMS inside"):
+        outputs, frame, size = exported.run(pixels, exported.preprocessing, Stopwatch())
+    boxes = exported.preprocessing.letterbox(frame, size).undo(outputs[OUTPUT][:, :4])
+    return np.hstack([boxes, outputs[OUTPUT][:, 4:]])
 
 
 def _suppressed(original: Network, pixels: Array, settings: Settings) -> Array:
-    boxes, scores, labels = original.predict(pixels, Stopwatch())[:3]
-    usable = np.isfinite(boxes).all(axis=1) & np.isfinite(scores)
-    usable &= (boxes[:, 2:] >= boxes[:, :2]).all(axis=1)
-    kept = suppress(boxes[usable], scores[usable], labels[usable], settings)
+    kept = suppress(*original.predict(pixels, Stopwatch()).usable(), settings)
     return np.column_stack([kept.boxes, kept.scores, kept.labels])
 
 

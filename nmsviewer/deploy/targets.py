@@ -8,6 +8,7 @@ from nmsviewer.deploy import configs, onnx_script, python
 from nmsviewer.deploy import limitations as rules
 from nmsviewer.deploy.limitations import Refusal
 from nmsviewer.deploy.numbering import Knows
+from nmsviewer.heads.known_heads import HEADS
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Advice, Dataset, Goal, InputError, Option, Settings
 from nmsviewer.model.dataset import Origin
@@ -120,12 +121,18 @@ def _has_had_nms(dataset: Dataset) -> bool:
 def _for_model(target: Target, origin: Origin) -> Target:
     head, checks = origin.head or "", target.checks
     if target.name in ("ultralytics", "sahi"):
+        if head in ("rf-detr", "yolo-nas", "ppyoloe"):
+            raise Refusal(
+                f"The code for {target.title} loads a model with `YOLO(...)`, which cannot run "
+                f"{HEADS[head].title}. The targets onnx, opencv and torchvision suit any model.",
+                code="not_exported",
+            )
         target = replace(target, write=partial(target.write, origin=origin))
     if target.name == "ultralytics" and head.startswith("rtdetr"):
         checks, target = (rules.no_nms, rules.no_best_class, *checks), replace(target, clips=False)
     elif target.name == "ultralytics" and head:
         checks = (rules.no_nms if origin.nms_free else rules.best_class_alone, *checks)
-    elif target.name == "deepstream" and head.startswith("yolo"):  # as the parsers for YOLO do
+    elif target.name == "deepstream" and head.startswith(("yolo", "ppyolo")):  # as their parsers do
         checks = (*checks, rules.best_class_alone)
     elif target.name == "mmdetection" and head.startswith("yolox"):
         checks = (*checks, rules.no_max_det)

@@ -1,12 +1,13 @@
 """The known heads of YOLO and DETR detectors: which fit a raw output, and its boxes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmsviewer.heads.layout import Fit, HeadLayout
+from nmsviewer.heads.layout import MOST_PICKED, Fit, HeadLayout
 from nmsviewer.heads.letterbox import Preprocessing
+from nmsviewer.heads.outputs import Form, Outputs, known_outputs
 from nmsviewer.model import Advice, Array, InputError, Option
 from nmsviewer.model.dataset import Origin
 from nmsviewer.model.geometry import Size
@@ -14,14 +15,14 @@ from nmsviewer.model.geometry import Size
 
 @dataclass(frozen=True)
 class Head:
-    """How a detector's input is prepared, and how its output is decoded."""
+    """How a detector's input is usually prepared, and how its output is decoded."""
 
     name: str
     title: str
     preprocessing: Preprocessing
     layout: HeadLayout
-    outputs: tuple[str, ...] = ()
-    """The outputs whose columns make up its table, where it has several."""
+    form: Form = "table"
+    """The outputs whose columns make up its table."""
 
     @property
     def needs_input_size(self) -> bool:
@@ -30,20 +31,22 @@ class Head:
 
 
 _CENTRED = Preprocessing()
-_TOP_LEFT = Preprocessing("top-left", bgr=True, std=(1, 1, 1))
+_TOP_LEFT = _CENTRED.with_words("bgr 0-255 top-left")
 _STRETCHED = Preprocessing("stretch")
 _SMOOTHED = Preprocessing("stretch", antialias=True)
-_IMAGENET = replace(_SMOOTHED, mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375))
+_IMAGENET = _SMOOTHED.with_words("imagenet")
 
-_V5 = HeadLayout(anchors=3, objectness="score", scores_from=5)
-_V8 = HeadLayout(anchors=1, transposed=True)
-_X = replace(_V5, anchors=1)
+_V5 = HeadLayout(anchors=(3,), objectness="score", scores_from=5)
+_V8 = HeadLayout(anchors=(1,), transposed=True)
+_X = replace(_V5, anchors=(1,))
 _PICKED = HeadLayout(box="xyxy", class_column=5)
 _OBB = replace(_V8, rotated=True)
 _PICKED_OBB = HeadLayout(class_column=5, rotated=True)
 _QUERIES = HeadLayout(units="normalised")
 _SIGMOID = replace(_QUERIES, activation="sigmoid")
-_LOGITS = ("boxes", "logits")
+_CORNERS = HeadLayout(box="xyxy", anchors=(1,))
+_DEEPSTREAM = HeadLayout(anchors=(1, 3), class_column=5)
+_USUAL_SIDES = (320, 416, 512, 640, 1024, 1280)
 
 HEADS = {
     head.name: head
@@ -64,7 +67,15 @@ HEADS = {
         ),
         Head("yolox", "YOLOX", _TOP_LEFT, replace(_X, units="strides")),
         Head("yolox-decoded", "decoded YOLOX", _TOP_LEFT, _X),
-        Head("deepstream", "DeepStream-Yolo", _CENTRED, HeadLayout(anchors=1, class_column=5)),
+        Head("yolo-nas", "YOLO-NAS or DAMO-YOLO", _CENTRED, _CORNERS, "scores"),
+        Head("ppyoloe", "PP-YOLOE or PicoDet", _STRETCHED, _CORNERS, "class rows"),
+        Head("deepstream", "DeepStream-Yolo (centres)", _CENTRED, _DEEPSTREAM),
+        Head(
+            "deepstream-corners",
+            "DeepStream-Yolo (corners)",
+            _CENTRED,
+            replace(_DEEPSTREAM, box="xyxy"),
+        ),
         Head("end-to-end", "end-to-end (x1 y1 x2 y2 score class)", _CENTRED, _PICKED),
         Head(
             "end-to-end-normalised",
@@ -87,10 +98,11 @@ HEADS = {
         ),
         Head("rtdetr", "RT-DETR (score, class)", _STRETCHED, replace(_QUERIES, class_column=5)),
         Head("rtdetr-scores", "RT-DETR (a score for each class)", _STRETCHED, _QUERIES),
-        Head("rtdetr-logits", "RT-DETR (logits)", _SMOOTHED, _SIGMOID, _LOGITS),
-        Head("rtdetrv2", "RT-DETRv2", _SMOOTHED, _PICKED, ("boxes", "scores", "labels")),
-        Head("detr", "DETR", _IMAGENET, replace(_QUERIES, activation="softmax"), _LOGITS),
-        Head("detr-sigmoid", "DETR with a sigmoid", _IMAGENET, _SIGMOID, _LOGITS),
+        Head("rtdetr-logits", "RT-DETR (logits)", _SMOOTHED, _SIGMOID, "logits"),
+        Head("rtdetrv2", "RT-DETRv2", _SMOOTHED, _PICKED, "picked"),
+        Head("detr", "DETR", _IMAGENET, replace(_QUERIES, activation="softmax"), "logits"),
+        Head("detr-sigmoid", "DETR with a sigmoid", _IMAGENET, _SIGMOID, "logits"),
+        Head("rf-detr", "RF-DETR", _IMAGENET, _SIGMOID, "dets"),
     )
 }
 
@@ -113,37 +125,54 @@ def origin_of(head: str, input_size: Size | None) -> Origin:
     return Origin(preset=preset, head=head, input_size=input_size, nms_free=not layout.anchors)
 
 
-def known_outputs(names: Iterable[str]) -> tuple[str, ...]:
-    """Return the `outputs` of a head that these names provide, or nothing."""
-    plain = {name.removeprefix("pred_") for name in names}
-    return next((h.outputs for h in HEADS.values() if h.outputs and plain >= set(h.outputs)), ())
-
-
-def joined(arrays: Mapping[str, Array]) -> Array:
-    """Return the `known_outputs` of one image side by side, or else the first array."""
-    plain = {name.removeprefix("pred_"): array for name, array in arrays.items()}
-    if not (parts := [plain[name] for name in known_outputs(arrays)]):
-        return next(iter(arrays.values()))
-    rows = parts[0].shape[:-1]
-    columns = [part[..., None] if part.shape == rows else part for part in parts]
-    if any(not part.ndim or part.shape[:-1] != rows for part in columns):
-        shapes = " and ".join(str(part.shape) for part in parts)
-        raise InputError(f"outputs of shapes {shapes} do not describe the same boxes")
-    return np.concatenate(columns, axis=-1, dtype=np.float32, casting="unsafe")
-
-
 def fitting_heads(
-    tensor: Array, input_size: Size | None = None, outputs: tuple[str, ...] = ()
+    tensor: Array, input_size: Size | None = None, form: Form = "table", least: Fit = Fit.ROWS
 ) -> list[str]:
-    """Return the heads that this tensor, joined from `outputs`, bears out best."""
+    """Return the heads that a tensor, joined from outputs of this `form`, bears out best."""
     with np.errstate(over="ignore", invalid="ignore"):
         fits = {
             head.name: head.layout.fit(table, input_size)
             for head in HEADS.values()
-            if head.outputs == outputs and (table := head.layout.table(tensor)) is not None
+            if (head.layout.extras == "masks" if form == "masks" else head.form == form)
+            and (table := head.layout.table(tensor)) is not None
         }
-    best = max([*fits.values(), Fit.VALUES])
-    return [name for name, fit in fits.items() if fit == best]
+    best = max([*fits.values(), least])
+    heads = [name for name, fit in fits.items() if fit == best]
+    # No other head has a score of exactly 1 in every row.
+    return ["yolov6"] if "yolov6" in heads else heads
+
+
+def saved_outputs(arrays: Mapping[str, Array]) -> Outputs | None:
+    """Return which arrays of a file are a network's outputs, or None if they are plain boxes."""
+    are_floats = len(arrays) > 1 and all(array.dtype.kind == "f" for array in arrays.values())
+    if not are_floats or (outputs := known_outputs(arrays)) is None or outputs.form == "picked":
+        return None
+    # A column of scores or labels would pass for the scores of one class.
+    boxes = arrays[outputs.names[0]]
+    fewest = MOST_PICKED if outputs.form in ("scores", "class rows") else 0
+    return (
+        outputs
+        if outputs.form == "logits" or (boxes.ndim == 3 and boxes.shape[1] > fewest)
+        else None
+    )
+
+
+def has_batch_column(tensor: Array) -> bool:
+    """Return whether each row starts with the index of the first image in a batch."""
+    if tensor.ndim > 2 or tensor[:, :1].any():
+        return False
+    return any(HEADS[head].layout.box_from for head in fitting_heads(tensor))
+
+
+def possible_sides(tensor: Array, head: str) -> list[int | None]:
+    """Return the usual inputs that hold a tensor's boxes; none if the size is known or unneeded."""
+    row = head_named(head)
+    if input_size_of(tensor, head) or not row.needs_input_size:
+        return []
+    if row.layout.units == "strides":  # only its own size would decode it
+        decode(tensor, head, (1, 1))
+    reach = decode(tensor, head, (1, 1), (1, 1))[0].max(initial=0)
+    return [side for side in _USUAL_SIDES if reach <= 1.25 * side] or [_USUAL_SIDES[-1]]
 
 
 def input_size_of(tensor: Array, head: str) -> Size | None:
@@ -158,14 +187,19 @@ def class_count(tensor: Array, head: str) -> int | None:
 
 
 def decode(
-    tensor: Array, head: str, image_size: Size, input_size: Size | None = None
+    tensor: Array,
+    head: str,
+    image_size: Size,
+    input_size: Size | None = None,
+    how: Preprocessing | None = None,
 ) -> tuple[Array, Array, Array]:
     """Return one image's boxes (x1 y1 x2 y2 in its pixels, unclipped), scores and classes.
 
-    Those of a rotated head are cx cy w h angle.
+    Those of a rotated head are cx cy w h angle. `how` replaces the head's usual preparation.
     Rows that hold NaN are passed on, for the caller to count. An error names no file.
     """
     row, table = head_named(head), _table(tensor, head)
+    row = replace(row, preprocessing=how or row.preprocessing)
     input_size = (input_size or input_size_of(tensor, head)) if row.needs_input_size else image_size
     if input_size is None:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from math import ceil, prod
 from typing import Any, Literal
 
 import numpy as np
@@ -23,13 +24,16 @@ class AnchorGrid:
     """Rows for each cell."""
 
     def __len__(self) -> int:
-        return self.anchors * sum((self.size[0] // s) * (self.size[1] // s) for s in self.strides)
+        return self.anchors * sum(prod(self._level(stride)) for stride in self.strides)
+
+    def _level(self, stride: int) -> tuple[int, int]:
+        return ceil(self.size[1] / stride), ceil(self.size[0] / stride)
 
     def cells(self) -> tuple[Array, Array]:
         """Return the cell (x, y) and the stride of each row of output."""
         levels = []
         for stride in self.strides:
-            _, y, x = np.indices((self.anchors, self.size[1] // stride, self.size[0] // stride))
+            _, y, x = np.indices((self.anchors, *self._level(stride)))
             levels.append(np.column_stack([x.ravel(), y.ravel(), np.full(x.size, stride)]))
         rows = np.concatenate(levels).astype(np.float32)
         return rows[:, :2], rows[:, 2:]
@@ -63,6 +67,9 @@ SCORE_FLOOR = 0.001
 """A head scores every class at every anchor. The pairs that reach this are the candidates."""
 
 MASK_COEFFICIENTS = 32
+MOST_PICKED = 1000
+"""The most rows of a head with no grid. DINO has 900 queries."""
+_FEWEST_QUERIES = 50
 _LARGEST_ANGLE = 3.2
 
 
@@ -71,8 +78,9 @@ class Fit(IntEnum):
 
     NONE = 0
     VALUES = 1
+    """Each column holds what it could. Too many other tensors do so for this to be evidence."""
     ROWS = 2
-    """The output also has as many rows as a grid of anchors, or the layout has no grid."""
+    """The output also has as many rows as a grid of anchors or, with no grid, few rows."""
     GRID = 3
     """The output's boxes also lie on the cells of that grid."""
 
@@ -84,8 +92,8 @@ class HeadLayout:
     box: Literal["cxcywh", "xyxy"] = "cxcywh"
     units: Literal["pixels", "normalised", "strides"] = "pixels"
     """The boxes' units. In strides, a box is an offset from its cell and the log of its size."""
-    anchors: int = 0
-    """Rows for each grid cell; 0 where the rows are queries, or boxes that are already picked."""
+    anchors: tuple[int, ...] = ()
+    """The rows that a grid cell can have. None where rows are queries, or boxes already picked."""
     transposed: bool = False
     """The tensor has a column for each box, unless whoever saved it turned it round."""
     box_from: int = 0
@@ -104,7 +112,7 @@ class HeadLayout:
 
     def table(self, tensor: Array) -> Array | None:
         """Return the tensor as float32 rows, or None if its shape or scores rule this out."""
-        if tensor.dtype.kind != "f" or tensor.ndim < 2 or set(tensor.shape[:-2]) - {1}:
+        if tensor.dtype.kind != "f" or tensor.ndim < 2 or tensor.shape[:-2] not in ((), (1,)):
             return None
         table: Array = tensor.reshape(tensor.shape[-2:])
         turns = (table.T, table) if self.transposed else (table,)
@@ -118,10 +126,10 @@ class HeadLayout:
 
     def fit(self, table: Array, input_size: Size | None) -> Fit:
         """Return how well a table bears out this layout."""
-        if not (self._has_boxes(table) and self._has_other_columns(table)):
+        if not (self.has_boxes(table) and self._has_other_columns(table)):
             return Fit.NONE
         if not self.anchors:
-            return Fit.ROWS
+            return Fit.ROWS if len(table) <= MOST_PICKED else Fit.NONE
         grid = self.grid(table, input_size)
         if grid and self._lies_on(table, grid):
             return Fit.GRID
@@ -129,9 +137,33 @@ class HeadLayout:
             return Fit.NONE
         return Fit.ROWS if grid else Fit.VALUES
 
+    def has_boxes(self, table: Array) -> bool:
+        """Return whether the four columns of the box hold this layout's kind of box."""
+        boxes = self._boxes(table)
+        if self.box == "xyxy":
+            # YOLO26 regresses its sides freely, so a few come out negative.
+            upright: Any = ~(boxes[:, 2:] < boxes[:, :2]).any(axis=1)
+            scored = ~(table[:, self.scores_from] < SCORE_FLOOR)
+            ordered = _nearly_all(upright[scored]) and _nearly_all(upright)
+            normalised = boxes.any() and not (boxes > 2).any()
+            return bool(ordered and normalised == (self.units == "normalised"))
+        in_pixels = bool((boxes > 16).any())  # e^16 strides is no size for a box
+        if self.units == "strides":
+            # Offsets and logarithms can be negative, which scores and distances cannot.
+            fractions = ((boxes > 0) & (boxes < 1)).all(axis=1)
+            return not (in_pixels or (boxes > 0).all() or _nearly_all(fractions))
+        if _nearly_all((boxes[:, 2:] > boxes[:, :2]).all(axis=1)):
+            # These are corners, or else huge boxes: from cell to cell a width stays, and x2 moves.
+            steps = np.nanmedian(np.diff(boxes, axis=0), axis=0) if len(boxes) > 1 else np.zeros(4)
+            if not self.anchors or steps[2] >= steps[0] / 2:
+                return False
+        if self.units == "normalised":
+            return _nearly_all((boxes[:, 2:] > 0).all(axis=1)) and not (boxes > 2).any()
+        return in_pixels and _nearly_all(~(boxes[:, 2:] < 0).any(axis=1))
+
     def grid(self, table: Array, size: Size | None = None) -> AnchorGrid | None:
         """Return the table's grid: of the given size, or else under its boxes, or else square."""
-        grids = grids_with(len(table), self.anchors, size) if self.anchors else []
+        grids = [grid for each in self.anchors for grid in grids_with(len(table), each, size)]
         if size:
             return next(iter(grids), None)
         under_boxes = (grid for grid in grids if self._lies_on(table, grid))
@@ -193,6 +225,8 @@ class HeadLayout:
 
     def _lies_on(self, table: Array, grid: AnchorGrid) -> bool:
         boxes = self._in_pixels(self._boxes(table), grid.size)
+        if self.box == "xyxy":
+            boxes = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
         if self.rotated:  # at some angle, each reaches as far as its diagonal
             boxes = np.column_stack([boxes[:, :2], *[np.hypot(*boxes[:, 2:].T)] * 2])
         return self.units != "strides" and grid.lies_under(boxes)
@@ -204,23 +238,6 @@ class HeadLayout:
         if (self.class_count(table) or 0) < 1:
             return False
         return bool(self.activation) or _are_scores(table[:, 4 : self._scores_end(table)])
-
-    def _has_boxes(self, table: Array) -> bool:
-        boxes = self._boxes(table)
-        if self.box == "xyxy":
-            upright: Any = ~(boxes[:, 2:] < boxes[:, :2]).any(axis=1)
-            scored = ~(table[:, self.scores_from] < SCORE_FLOOR)
-            normalised = boxes.any() and not (boxes > 2).any()
-            ordered = upright[scored].all() and upright.sum() >= 0.9 * len(table)
-            return bool(ordered and normalised == (self.units == "normalised"))
-        if self.units == "normalised":
-            sized = (boxes[:, 2:] > 0).all(axis=1)
-            return bool(sized.sum() > 0.9 * len(table) and not (boxes > 2).any())
-        in_pixels = bool((boxes > 16).any())  # e^16 strides is no size for a box
-        if self.units == "strides":
-            return not in_pixels
-        # YOLO26 regresses its sides freely, so a few come out negative.
-        return in_pixels and bool((boxes[:, 2:] < 0).any(axis=1).mean() < 0.1)
 
     def _has_other_columns(self, table: Array) -> bool:
         if self.rotated and (np.abs(table[:, -1]) > _LARGEST_ANGLE).any():
@@ -238,9 +255,18 @@ class HeadLayout:
             return not _are_scores(extras) and not _follow_x(extras[:, :1], table).any()
         if self.extras == "keypoints":
             return extras.shape[1] > 1 and bool(_follow_x(extras[:, :1], table).all())
-        # Normalised keypoints would pass for scores.
-        dense = self.anchors and self.units == "normalised"
-        return not (dense and _follow_x(table[:, 4:], table).any())
+        if self.units != "normalised" or self.activation:
+            return True
+        if self.anchors:  # normalised keypoints would pass for scores
+            return not _follow_x(table[:, 4:], table).any()
+        # A classifier's scores, or a mask, are fractions too. Queries are many, lie all over the
+        # image, and mostly find nothing.
+        centre, score = np.nanmedian(table[:, :2]), np.nanmedian(table[:, 4:])
+        return bool(len(table) >= _FEWEST_QUERIES and centre > 0.1 and score < centre / 2)
+
+
+def _nearly_all(rows: Any) -> bool:
+    return bool(rows.sum() >= 0.9 * len(rows))
 
 
 def _are_scores(values: Array) -> bool:

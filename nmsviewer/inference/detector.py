@@ -1,23 +1,25 @@
 """What every kind of model is to the rest: pixels in, and candidates from before NMS out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nmsviewer.inference.speed import Stopwatch
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.dataset import Origin
-from nmsviewer.model.geometry import Size
+from nmsviewer.model.geometry import Size, is_rotated
 
 
 class Prediction(NamedTuple):
     """One image's candidates."""
 
     boxes: Array
-    """x1 y1 x2 y2 in the image's pixels, unclipped; or, if rotated, cx cy w h angle."""
+    """x1 y1 x2 y2 in the image's pixels, unclipped; if rotated, cx cy w h angle or corners."""
     scores: Array
     labels: Array
     """The model's class indices."""
@@ -25,6 +27,14 @@ class Prediction(NamedTuple):
     """T x 4, if the image was sliced."""
     tile: Array | None = None
     """For each box, its row of `tiles`."""
+
+    def usable(self) -> tuple[Array, Array, Array]:
+        """Return the boxes, scores and labels of the rows that are finite, and not inverted."""
+        boxes, scores, labels = self[:3]
+        good = np.isfinite(boxes).all(axis=tuple(range(1, boxes.ndim))) & np.isfinite(scores)
+        if boxes.ndim == 2:
+            good &= (boxes[:, 2:4] >= (0 if is_rotated(boxes) else boxes[:, :2])).all(axis=1)
+        return boxes[good], scores[good], labels[good]
 
 
 @dataclass(frozen=True)
@@ -49,10 +59,17 @@ class Detector(ABC):
     names: list[str] | None = None
     class_count: int | None = None
     notices: Sequence[Notice] = ()
+    prepared = ""
+    """How images become the input, in the words of the option `prepare`, if that is known."""
+    why_prepared = ""
+    """Why they are prepared so, such as "as you chose"."""
 
     @abstractmethod
     def predict(self, pixels: Array, stopwatch: Stopwatch) -> Prediction:
         """Return the candidates in height x width x 3 uint8 RGB pixels."""
+
+    def choose_preparation(self, images: Iterable[Array]) -> None:  # noqa: B027
+        """Find out on some images how to prepare them, unless that is known, or ask."""
 
     def on_half_the_cores(self) -> "Detector | None":
         """Return this model for two threads to run at once, if that is quicker than in turn."""
@@ -71,6 +88,12 @@ def real_names(names: object) -> list[str] | None:
         return None
     real = any(str(name) not in (str(k), f"class{k}", f"LABEL_{k}") for k, name in enumerate(names))
     return [str(name) for name in names] if real else None
+
+
+def no_effect(cause: str, *options: str) -> list[Notice]:
+    """Return a warning for each option that was given in vain."""
+    advice = (Advice("Leave out {}.", Option(name)) for name in options)
+    return [Notice(cause, warning=True, code="no_effect", advice=one) for one in advice]
 
 
 def library(module: str, purpose: str, packages: str) -> Any:

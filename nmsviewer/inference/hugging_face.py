@@ -7,13 +7,17 @@ from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
 
+import numpy as np
+
 from nmsviewer.heads import known_heads
+from nmsviewer.heads.outputs import Outputs
 from nmsviewer.inference.detector import (
     Detector,
     Overrides,
     Prediction,
     library,
     library_errors,
+    no_effect,
     real_names,
     torch_device,
 )
@@ -74,6 +78,9 @@ class HuggingFaceModel(Detector):
         self.names = real_names(module.config.id2label)
         self.class_count = module.config.num_labels
         self._head = overrides.head and known_heads.head_named(overrides.head).name
+        self.why_prepared = "by the model's own image processor"
+        if overrides.prepare:
+            self.notices = no_effect("The model's own processor prepares its images.", "prepare")
         size = overrides.input_size
         self._resizing = {"size": {"width": size[0], "height": size[1]}} if size else {}
         model_type = module.config.model_type
@@ -99,8 +106,13 @@ class HuggingFaceModel(Detector):
         with stopwatch.stage("decoding"), naming(self.name):
             has_no_object = arrays["logits"].shape[-1] != self.class_count
             head = self._head or ("detr" if has_no_object else "detr-sigmoid")
-            size = pixels.shape[1], pixels.shape[0]
-            return Prediction(*known_heads.decode(known_heads.joined(arrays), head, size))
+            table, size = Outputs("logits", (*arrays,)).joined(arrays), pixels.shape[1::-1]
+            boxes, scores, labels = known_heads.decode(table, head, (size[0], size[1]))
+            # Under `pad_size` a model learns boxes in fractions of the padded image.
+            if "pixel_mask" in inputs and getattr(self._processor, "do_convert_annotations", True):
+                mask = inputs["pixel_mask"][0].cpu().numpy()
+                boxes /= np.tile([mask[0].mean(), mask[:, 0].mean()], 2)
+            return Prediction(boxes, scores, labels)
 
 
 @contextmanager

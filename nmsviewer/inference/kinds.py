@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nmsviewer.inference.detector import Detector, Overrides, Prediction
+from nmsviewer.inference.detector import Detector, Overrides, Prediction, no_effect
 from nmsviewer.inference.hugging_face import HuggingFaceModel, is_hugging_face
 from nmsviewer.inference.onnx_model import OnnxModel
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.inference.ultralytics_model import UltralyticsModel
 from nmsviewer.io.readers import keyed
-from nmsviewer.model import Advice, Array, InputError, Notice, Option
+from nmsviewer.model import Array, InputError
+from nmsviewer.model.geometry import BOX_SHAPES, is_rotated
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Function: TypeAlias = Callable[[Array], Any]
@@ -30,16 +31,9 @@ class FunctionModel(Detector):
         code = getattr(function, "__code__", None)
         constants = [c for c in getattr(code, "co_consts", ()) if isinstance(c, int | float | str)]
         self.identity = self.name, getattr(code, "co_code", None), constants
-        self.notices = [
-            Notice(
-                "A function prepares its own input, and decodes its own output.",
-                warning=True,
-                code="no_effect",
-                advice=Advice("Leave out {}.", Option(name)),
-            )
-            for name, value in vars(overrides).items()
-            if value
-        ]
+        given = (name for name, value in vars(overrides).items() if value)
+        cause = "A function prepares its own input, and decodes its own output."
+        self.notices = no_effect(cause, *given)
 
     def predict(self, pixels: Array, stopwatch: Stopwatch) -> Prediction:
         with stopwatch.stage("the function"):
@@ -53,9 +47,12 @@ class FunctionModel(Detector):
             for part, values in zip(_PARTS, returned, strict=True)
         )
         boxes = boxes if boxes.size else boxes.reshape(0, 4)
-        if boxes.shape[1:] != (4,) or not scores.shape == labels.shape == boxes.shape[:1]:
+        are_boxes = boxes.shape[1:] == (4,) or is_rotated(boxes)
+        if not are_boxes or not scores.shape == labels.shape == boxes.shape[:1]:
             shapes = f"{boxes.shape}, {scores.shape} and {labels.shape}"
-            raise self._error(f"expected N x 4 boxes, N scores and N labels, not {shapes}")
+            raise self._error(
+                f"expected boxes of {BOX_SHAPES}, N scores and N labels, not {shapes}"
+            )
         if not ((labels >= 0) & (labels < 2**31) & (labels == np.floor(labels))).all():
             raise self._error("labels must be class indices: whole numbers from 0")
         return Prediction(

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,20 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.heads import known_heads
-from nmsviewer.heads.known_heads import HEADS
+from nmsviewer.heads.known_heads import HEADS, Head
+from nmsviewer.heads.layout import MOST_PICKED, Fit
 from nmsviewer.heads.letterbox import Preprocessing
-from nmsviewer.inference.detector import Detector, Prediction, library_errors, real_names
+from nmsviewer.heads.outputs import Form, Outputs, known_outputs, listed
+from nmsviewer.inference.detector import Detector, Overrides, Prediction, library_errors, real_names
 from nmsviewer.inference.pixels import network_input
+from nmsviewer.inference.preparation import best_way, usual_ways
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.io.common.limits import naming, reading
-from nmsviewer.model import Advice, Array, InputError, Notice
+from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice
 from nmsviewer.model.geometry import Size
 
 MAX_INPUT_SIDE = 8192
+SIZES_INPUT, SCALE_INPUT = "orig_target_sizes", "scale_factor"
 
 _HEADS_OF_TASK = {
     "detect": ["yolov8"],
@@ -29,10 +33,9 @@ _HEADS_OF_TASK = {
 }
 HEADS_OF_MODEL_TYPE = {
     "detr": ("detr", "table-transformer", "yolos"),
-    "detr-sigmoid": ("conditional_detr", "dab-detr", "deformable_detr"),
+    "detr-sigmoid": ("conditional_detr", "dab-detr", "deformable_detr", "lw_detr", "rf_detr"),
     "rtdetr-logits": ("d_fine", "rt_detr", "rt_detr_v2"),
 }
-_MOST_PICKED = 1000
 
 _SUPPRESSES = Notice(
     "This model runs NMS itself: export it without, to get candidates from before.",
@@ -45,17 +48,15 @@ class Network(Detector):
     """Prepares the input and decodes the output, around a subclass's `forward`.
 
     `stated` is what the model says of itself, under the keys of Ultralytics' ONNX metadata and
-    Hugging Face's `model_type`. `outputs` are those that `forward` joins, if it has several.
+    Hugging Face's `model_type`. Its `inputs` are the names of all inputs, and its `prepare` holds
+    fields of `Preprocessing`.
     """
 
+    scales_its_boxes = False
+    """Whether the model is told the image's gain, and gives boxes in the image's own pixels."""
+
     def __init__(
-        self,
-        path: Path,
-        stated: Mapping[str, Any],
-        head: str | None,
-        size: Size,
-        channels: int = 3,
-        outputs: tuple[str, ...] = (),
+        self, path: Path, stated: Mapping[str, Any], given: Overrides, size: Size, channels: int = 3
     ) -> None:
         self.path, self.name, self.size, self.channels = path, path.name, size, channels
         if not 0 < min(size) <= max(size) <= MAX_INPUT_SIDE:
@@ -66,15 +67,26 @@ class Network(Detector):
         self.names = real_names(stated.get("names"))
         with naming(path):
             suspects = _stated_heads(stated)
-        # A blank image shows the layout as well as any.
-        blank = network_input(np.full((2, 2, 3), 114, np.uint8), Preprocessing(), size, channels)
-        output = self._output(blank)
         with naming(path):
-            self.head = known_heads.head_named(head or self._only_head(output, outputs, suspects))
-            self.class_count = known_heads.class_count(output, self.head.name)
-        self.preprocessing = self.head.preprocessing
-        has_nms_inside = _suppresses(stated) or bool(self.head.layout.box_from)
-        picks_its_boxes = not self.head.layout.anchors and output.shape[-2] <= _MOST_PICKED
+            arrays = self.blank_outputs()
+        known, self._all_outputs = known_outputs(arrays), listed(arrays)
+        if known is None and not given.head:
+            raise self._unknown().at(path)
+        self.outputs = known or Outputs("table", (next(iter(arrays)),))
+        with naming(path):
+            output = self.outputs.joined(arrays)
+            head = given.head or self._only_head(output, stated, suspects)
+            self.head = known_heads.head_named(head)
+            self.class_count = known_heads.class_count(output, head)
+        # A head that picks its boxes may have shown none yet, so each output has to bear it out.
+        layout = self.head.layout
+        self._is_provisional = layout.class_column and not (
+            layout.anchors or given.head or suspects
+        )
+        self.scales_its_boxes = SCALE_INPUT in stated.get("inputs", ()) and head == "ppyoloe"
+        self._set_ways(stated, given.prepare or "")
+        has_nms_inside = _suppresses(stated) or bool(layout.box_from)
+        picks_its_boxes = not layout.anchors and output.shape[-2] <= MOST_PICKED
         self.notices = [_SUPPRESSES] if has_nms_inside else []
         origin = known_heads.origin_of(self.head.name, size)
         self.origin = replace(origin, nms_free=has_nms_inside or picks_its_boxes)
@@ -83,42 +95,109 @@ class Network(Detector):
             self.identity = hashlib.file_digest(file, "sha256").hexdigest(), self.head.name, size
 
     @abstractmethod
-    def forward(self, batch: Array) -> Array:
-        """Return the raw output for a batch of one image."""
+    def forward(self, batch: Array, gain: tuple[float, float]) -> dict[str, Array]:
+        """Return every output, by name, for a batch of one image that was enlarged by `gain`."""
+
+    def blank_outputs(self) -> dict[str, Array]:
+        """Return the outputs for a grey image, which shows their layout as well as any."""
+        grey = np.full((self.size[1], self.size[0], 3), 114, np.uint8)
+        return self.run(grey, Preprocessing("stretch"), Stopwatch())[0]
 
     def input_size_for(self, image_size: Size) -> Size:
         """Return the size of the input for an image of this size."""
         return self.size
 
+    def choose_preparation(self, images: Iterable[Array]) -> None:
+        if len(self._ways) > 1:
+            with naming(self.path):
+                self._use(*best_way(self.predict_as, self._ways, images))
+
     def predict(self, pixels: Array, stopwatch: Stopwatch) -> Prediction:
+        with naming(self.path):
+            return self.predict_as(pixels, self.preprocessing, stopwatch)
+
+    def predict_as(
+        self, pixels: Array, how: Preprocessing, stopwatch: Stopwatch | None = None
+    ) -> Prediction:
+        """Return the candidates in an image that is prepared as `how` says. Errors name no file."""
+        stopwatch, layout = stopwatch or Stopwatch(), self.head.layout
+        arrays, frame, size = self.run(pixels, how, stopwatch)
+        with stopwatch.stage("decoding"):
+            output = self.outputs.joined(arrays)
+            if self._is_provisional and output.any():
+                table = layout.table(output)
+                if table is None or not layout.fit(table, size):
+                    raise self._unknown()
+            return Prediction(*known_heads.decode(output, self.head.name, frame, size, how))
+
+    def run(
+        self, pixels: Array, how: Preprocessing, stopwatch: Stopwatch
+    ) -> tuple[dict[str, Array], Size, Size]:
+        """Return an image's outputs, the size to take their boxes back to, and the input's size."""
         image_size = pixels.shape[1], pixels.shape[0]
         size = self.input_size_for(image_size)
         with stopwatch.stage("preprocessing"):
-            batch = network_input(pixels, self.preprocessing, size, self.channels)
-        with stopwatch.stage("forward pass"):
-            output = self._output(batch)
-        with stopwatch.stage("decoding"), naming(self.path):
-            return Prediction(*known_heads.decode(output, self.head.name, image_size, size))
+            batch = network_input(pixels, how, size, self.channels)
+        gain = how.letterbox(image_size, size).gain if self.scales_its_boxes else (1, 1)
+        failure = f"the model failed at {size[0]}x{size[1]}"
+        with stopwatch.stage("forward pass"), library_errors(failure):
+            return self.forward(batch, gain), size if self.scales_its_boxes else image_size, size
 
-    def _output(self, batch: Array) -> Array:
-        with library_errors(f"{self.path}: the model failed at {batch.shape[3]}x{batch.shape[2]}"):
-            return self.forward(batch)
+    def _set_ways(self, stated: Mapping[str, Any], given: str) -> None:
+        """Keep the ways to prepare images that the model and the user leave open."""
+        usual = replace(self.head.preprocessing, **stated.get("prepare", {}))
+        is_stated = "prepare" in stated or _is_from_ultralytics(stated)
+        self._ways = [usual.with_words(given)] if is_stated else usual_ways(usual, given)
+        if stated.get("takes_bytes"):
+            self._ways = list(dict.fromkeys(way.with_words("0-255") for way in self._ways))
+        self._use(self._ways[0], "as you chose" if given else "as the model says")
+        # Stretching would change angles, and a scale cannot tell a model of a margin.
+        fit, rotated = self.preprocessing.fit, self.head.layout.rotated
+        if (fit == "stretch" and rotated) or (fit == "centre" and self.scales_its_boxes):
+            cause = f"{self.path}: its boxes cannot be taken back from the placement {fit}"
+            raise InputError(cause, advice=Advice.one_of("prepare", ["top-left"]))
 
-    def _only_head(self, output: Array, outputs: tuple[str, ...], suspects: list[str]) -> str:
-        """Return the only head that fits the output, what the model states, and its names."""
-        fitting = known_heads.fitting_heads(output, self.size, outputs)
-        possible = [head for head in suspects if HEADS[head].layout.table(output) is not None]
+    def _use(self, how: Preprocessing, why: str) -> None:
+        self.preprocessing, self.prepared, self.why_prepared = how, how.words, why
+
+    def _only_head(self, output: Array, stated: Mapping[str, Any], suspects: list[str]) -> str:
+        """Return the only head that fits the outputs, what the model states, and its names."""
+        form = self.outputs.form
+        least = Fit.VALUES if _is_from_ultralytics(stated) else Fit.ROWS  # its grid can be any
+        fitting = known_heads.fitting_heads(output, self.size, form, least)
+        # torchvision's detectors name their outputs as RT-DETRv2 does, and run NMS.
+        if form == "picked" and SIZES_INPUT not in stated.get("inputs", ()):
+            fitting = []
+        possible = [name for name in suspects if _could_be(HEADS[name], output, form)]
         heads = [head for head in possible if head in fitting] or possible or fitting
         if self.names:
             counts = (None, len(self.names))
             heads = [h for h in heads if known_heads.class_count(output, h) in counts] or heads
-        if len(heads) == 1:
-            return heads[0]
-        start = f"its output, of shape {output.shape},"
-        if heads:
-            cause = f"{start} can be read in more than one way"
-            raise InputError(cause, code="ambiguous_head", advice=Advice.one_of("head", heads))
-        raise InputError(f"{start} is not that of a known YOLO or DETR head", code="unknown_head")
+        if len(heads) > 1:
+            cause = f"its outputs ({self._all_outputs}) can be read in more than one way"
+            raise AmbiguousInput(cause, code="ambiguous_head", advice=Advice.one_of("head", heads))
+        if not heads:
+            raise self._unknown()
+        return heads[0]
+
+    def _unknown(self) -> InputError:
+        return InputError(
+            f"its outputs are not those of a known head: {self._all_outputs}. If they are raw "
+            "grids, export it with the decoding; if they come after NMS, export it without",
+            code="unknown_head",
+        )
+
+
+def _could_be(head: Head, output: Array, form: Form) -> bool:
+    """Return whether nothing contradicts a head that the model's own word suggests."""
+    table = head.layout.table(output)
+    if table is None or head.form != ("table" if form == "masks" else form):
+        return False
+    return not head.layout.anchors or head.layout.has_boxes(table)
+
+
+def _is_from_ultralytics(stated: Mapping[str, Any]) -> bool:
+    return "task" in stated or "stride" in stated  # YOLOv5 writes only `stride` and `names`
 
 
 def _stated_heads(stated: Mapping[str, Any]) -> list[str]:

@@ -10,19 +10,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmsviewer.heads.known_heads import joined, known_outputs
-from nmsviewer.inference.detector import Overrides, library, library_errors
-from nmsviewer.inference.network import Network
-from nmsviewer.inference.speed import count_flops
-from nmsviewer.model import Advice, Array, InputError, Option
+from nmsviewer.heads.letterbox import VALUES, Preprocessing
+from nmsviewer.inference.detector import Overrides, Prediction, library, library_errors
+from nmsviewer.inference.network import SCALE_INPUT, SIZES_INPUT, Network
+from nmsviewer.inference.speed import Stopwatch, count_flops
+from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Option
 from nmsviewer.model.geometry import Size
 from nmsviewer.runtime.threads import CORES
 
 NMS_INSIDE = "nmsviewer_nms"
 """The key in the metadata of a model that we have given an NMS."""
 
-_NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
-_SIZES, _MASK = "orig_target_sizes", "pixel_mask"
+_NUMBER_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(uint8)": np.uint8,
+}
+_MASK = "pixel_mask"
+_METADATA = ("task", "head", "stride", "imgsz", "names", "args", "end2end", "model_type")
+_LIMITS = ("shortest_edge", "longest_edge", "max_width", "max_height")
 # The first runs on another machine, and the others take minutes to build an engine.
 _UNWANTED_PROVIDERS = ("Azure", "Tensorrt", "NvTensorRTRTX")
 
@@ -32,54 +38,73 @@ class OnnxModel(Network):
 
     def __init__(self, path: Path, overrides: Overrides) -> None:
         self.path = path
-        self._session = _open_session(path)
+        self._session = open_session(path)
         self.device = self._session.get_providers()[0].removesuffix("ExecutionProvider")
         self._inputs = {value.name: value for value in self._session.get_inputs()}
         self._image = self._image_input()
         self._batch = _fixed(self._image.shape[0]) or 1
-        names = [value.name for value in self._session.get_outputs()]
-        outputs = known_outputs(names)
-        self._outputs = [n for n in names if n.removeprefix("pred_") in outputs] or names[:1]
 
         metadata = self._session.get_modelmeta().custom_metadata_map
         if NMS_INSIDE in metadata:
             cause = f"{path}: it has our NMS inside already: start from the original model"
             raise InputError(cause, code="nms_inside")
-        stated = {key: _literal(text) for key, text in metadata.items()}
-        config, normalisation = _hugging_face_config(path) if "logits" in outputs else ({}, {})
-        stated |= config
-        size, self._edges = self._input_size(overrides.input_size, stated)
-        channels = 1 if self._image.shape[1] == 1 else 3
-        super().__init__(path, stated, overrides.head, size, channels, outputs)
-        self.preprocessing = replace(self.preprocessing, **normalisation)
-        self.preprocessing = self.preprocessing.with_words(overrides.prepare or "")
-        self.identity = self.identity, self._edges, self.preprocessing
-        if self._edges:
+        stated = {key: _literal(text) for key, text in metadata.items() if key in _METADATA}
+        if any(value.name.endswith("logits") for value in self._session.get_outputs()):
+            stated |= _hugging_face_config(path)
+        stated |= {"inputs": self._inputs, "takes_bytes": self._image.type == "tensor(uint8)"}
+        self._limits: dict[str, int] = {}
+        """Where each image keeps its shape, the `size` of Hugging Face's image processor."""
+        self._padded: Size | None = None
+        """The size to which such an image is then padded, at the right and below."""
+        size = self._input_size(overrides.input_size, stated)
+        super().__init__(path, stated, overrides, size, 1 if self._image.shape[1] == 1 else 3)
+        self.identity = self.identity, self._limits, self._padded
+        if self._limits and not self._padded:
             self.origin = replace(self.origin, input_size=None)
-            self.description = f"{path.name} as {self.head.title}, at a short side of {size[0]}"
+            self.description = f"{path.name} as {self.head.title}, at each image's own shape"
 
-    def forward(self, batch: Array) -> Array:
+    def forward(self, batch: Array, gain: tuple[float, float]) -> dict[str, Array]:
+        height, width = batch.shape[2:]
+        if self._padded:
+            below, right = self._padded[1] - height, self._padded[0] - width
+            batch = np.pad(batch, ((0, 0), (0, 0), (0, below), (0, right)))
         # A model with a fixed batch gets the image in every place.
         images = batch.repeat(self._batch, axis=0) if self._batch > 1 else batch
         feed = {self._image.name: images.astype(_NUMBER_TYPES[self._image.type], copy=False)}
-        height, width = batch.shape[2:]
-        if _SIZES in self._inputs:
-            feed[_SIZES] = np.array([[width, height]] * self._batch, np.int64)
+        if SIZES_INPUT in self._inputs:
+            feed[SIZES_INPUT] = np.array([[width, height]] * self._batch, np.int64)
+        if SCALE_INPUT in self._inputs:
+            feed[SCALE_INPUT] = np.array([gain[::-1]] * self._batch, np.float32)
         if _MASK in self._inputs:
-            sides = zip(self._inputs[_MASK].shape, (self._batch, height, width), strict=True)
-            feed[_MASK] = np.ones([_fixed(own) or side for own, side in sides], np.int64)
-        arrays = self._session.run(self._outputs, feed)
-        output = joined(dict(zip(self._outputs, arrays, strict=True)))
-        if self._batch == 1:
-            return output
-        # Without a batch axis, each row starts with the index of its image.
-        first: Array = output[:1] if output.ndim > 2 else output[output[:, 0] == 0]
-        return first
+            sides = zip(self._inputs[_MASK].shape[1:], batch.shape[2:], strict=True)
+            mask = np.zeros([self._batch, *(_fixed(own) or side for own, side in sides)], np.int64)
+            down, across = np.array(mask.shape[1:]) * (height, width) // batch.shape[2:]
+            mask[:, :down, :across] = 1
+            feed[_MASK] = mask
+        names = [value.name for value in self._session.get_outputs()]
+        arrays = [np.asarray(array) for array in self._session.run(names, feed)]
+        if self._batch > 1:
+            # Without a batch axis, each row starts with the index of its image.
+            by_row = len(arrays) == 1 and arrays[0].ndim == 2
+            arrays = [array[array[:, 0] == 0] if by_row else array[:1] for array in arrays]
+        return dict(zip(names, arrays, strict=True))
+
+    def predict_as(
+        self, pixels: Array, how: Preprocessing, stopwatch: Stopwatch | None = None
+    ) -> Prediction:
+        prediction = super().predict_as(pixels, how, stopwatch)
+        if self._padded:  # the model has learnt boxes in fractions of the padded image
+            size = self.input_size_for((pixels.shape[1], pixels.shape[0]))
+            prediction.boxes[:] *= np.tile(np.divide(self._padded, size), 2)
+        return prediction
 
     def input_size_for(self, image_size: Size) -> Size:
-        if not self._edges:
+        if not (limits := self._limits):
             return self.size
-        gain = min(edge / side for edge, side in zip(self._edges, sorted(image_size), strict=True))
+        sides = {"max_width": image_size[0], "max_height": image_size[1]}
+        sides |= {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
+        gains = [limits[key] / sides[key] for key in limits]
+        gain = min([*gains, *np.divide(self._padded or np.inf, image_size)])
         width, height = (max(1, int(side * gain + 1e-6)) for side in image_size)
         return width, height
 
@@ -88,45 +113,58 @@ class OnnxModel(Network):
         if self.device != "CPU" or CORES < 2:
             return None
         half = copy(self)
-        half._session = _open_session(self.path, CORES // 2)
+        half._session = open_session(self.path, CORES // 2)
         return half
 
     def flops(self) -> int | None:
-        if self._edges:
+        if self._limits:
             return None
         shape = self._batch, self.channels, self.size[1], self.size[0]
         return count_flops(self.path, self._image.name, shape)
 
     def _image_input(self) -> Any:
-        inputs = [value for name, value in self._inputs.items() if name not in (_SIZES, _MASK)]
+        known = (SIZES_INPUT, SCALE_INPUT, _MASK)
+        inputs = [value for name, value in self._inputs.items() if name not in known]
         is_image = len(inputs) == 1 and len(inputs[0].shape) == 4
         if (
             is_image
             and inputs[0].type in _NUMBER_TYPES
             and _fixed(inputs[0].shape[1]) in (None, 1, 3)
+            and inputs[0].shape[3] != 3
         ):
             return inputs[0]
-        found = "; ".join(f"{value.type} of shape {value.shape}" for value in inputs) or "nothing"
+        takes, gives = (
+            ", ".join(f"{value.name} {value.shape}" for value in values) or "nothing"
+            for values in (inputs, self._session.get_outputs())
+        )
         raise InputError(
-            f"{self.path}: the model must take float images of shape "
-            f"[batch, 3, height, width], but it takes {found}"
+            f"{self.path}: a known model takes images of shape [batch, 3, height, width], but this "
+            f"one takes {takes}, and gives {gives}",
+            code="unknown_head",
         )
 
-    def _input_size(self, given: Size | None, stated: dict[str, Any]) -> tuple[Size, Size | None]:
-        """Return the size and, where each image keeps its shape, the limits on its two sides."""
+    def _input_size(self, given: Size | None, stated: dict[str, Any]) -> Size:
+        """Return the size of the input. Where each image keeps its shape, set the limits on it."""
         fixed = _as_size([*map(_fixed, self._image.shape[2:])])
         if fixed and given and fixed != given:
             advice = Advice("Leave out {}.", Option("input_size"))
             raise InputError(f"{self.path}: it only takes {fixed[0]}x{fixed[1]}", advice=advice)
-        if size := fixed or given or _as_size(stated.get("imgsz")):
-            return size, None
-        match stated.get("size"):
-            case {"width": int(width), "height": int(height)}:
-                return (width, height), None
-            case {"shortest_edge": int(short), "longest_edge": int(long)}:
-                return (short, short), (short, long)
-        advice = Advice("Set {}, such as 640.", Option("input_size"))
-        raise InputError(f"{self.path}: it takes any size", code="no_input_size", advice=advice)
+        size, own = fixed or given or _as_size(stated.get("imgsz")), stated.get("size")
+        own = own if isinstance(own, dict) else {}
+        limits = {key: own[key] for key in _LIMITS if _fixed(own.get(key))}
+        if limits and (padded := _as_size(stated.get("pad_size"))):
+            self._limits, self._padded = limits, size or padded
+            return self._padded
+        if size := size or _as_size(own):
+            return size
+        if len(limits) > 1:
+            self._limits = limits
+            return min(limits.values()), min(limits.values())
+        raise AmbiguousInput(
+            f"{self.path}: it takes any size",
+            code="no_input_size",
+            advice=Advice("Set {}, such as 640.", Option("input_size")),
+        )
 
 
 def _fixed(dimension: object) -> int | None:
@@ -135,7 +173,7 @@ def _fixed(dimension: object) -> int | None:
 
 def _as_size(shape: object) -> Size | None:
     match shape:
-        case [int(height), int(width)]:
+        case [int(height), int(width)] | {"height": int(height), "width": int(width)}:
             return width, height
     return None
 
@@ -148,8 +186,8 @@ def _literal(text: str) -> Any:
         return text
 
 
-def _hugging_face_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return what the files beside a model, or beside its onnx/, state; and any mean and std."""
+def _hugging_face_config(path: Path) -> dict[str, Any]:
+    """Return what the files beside a model, or beside its onnx/, state."""
     folder = path.absolute().parent
     config: dict[str, Any] = {}
     for name in ("config.json", "preprocessor_config.json"):
@@ -158,17 +196,20 @@ def _hugging_face_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
                 config |= json.loads((place / name).read_bytes())
     stated = {key: config.get(key) for key in ("model_type", "size")}
     stated["names"] = config.get("id2label")
+    if config.get("do_pad") and config.get("do_convert_annotations") is not False:
+        stated["pad_size"] = config.get("pad_size")
     match config:
         case {"do_normalize": False}:
-            return stated, {"mean": (0, 0, 0), "std": (255, 255, 255)}
+            stated["prepare"] = VALUES["0-255" if config.get("do_rescale") is False else "0-1"]
         case {"image_mean": [_, _, _] as mean, "image_std": [_, _, _] as std}:
             with library_errors(f"{folder}: image_mean and image_std must be numbers"):
-                mean, std = (tuple(255 * float(v) for v in values) for values in (mean, std))
-            return stated, {"mean": mean, "std": std}
-    return stated, {}
+                mean, std = (tuple(round(255.0 * v, 6) for v in values) for values in (mean, std))
+            stated["prepare"] = {"mean": mean, "std": std}
+    return stated
 
 
-def _open_session(path: Path, threads: int = 0) -> Any:
+def open_session(path: Path, threads: int = 0) -> Any:
+    """Return a model's session in onnxruntime, on the quickest device that suits."""
     if not path.is_file():
         raise InputError(f"{path}: no such model file or folder")
     purpose = "Running an ONNX model needs the onnx extra"

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from nmsviewer.inference.detector import Prediction
 from nmsviewer.io.common.atomic import Guard, write_folder
 from nmsviewer.model import Array
 from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import is_rotated
 from nmsviewer.model.text import join_first
 
 _UNREADABLE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
@@ -32,15 +33,17 @@ class OutputFolder:
     """
 
     def __init__(
-        self, path: Path, names: list[str] | None, origin: Origin, identity: object
+        self, path: Path, names: list[str] | None, origin: Origin, prepared: str, identity: object
     ) -> None:
-        """`identity` holds the model and the options."""
-        self.path, self._names = path, names
-        self._origin = json.dumps(asdict(origin))
-        self._run = hashlib.sha256(ascii((identity, names)).encode()).hexdigest()[:32]
+        """`prepared` has the words of `prepare`. `identity` holds the model and other options."""
+        self.path, self._names, self._prepared = path, names, prepared
+        # SAHI's merging has no meaning for rotated boxes, which a function shows only as it runs.
+        if_rotated = replace(origin, preset="Ultralytics OBB") if origin.tiling else origin
+        self._origins = [json.dumps(asdict(one)) for one in (origin, if_rotated)]
+        self._run = hashlib.sha256(ascii((identity, prepared, names)).encode()).hexdigest()[:32]
         # A power cut can leave an empty file, which is nobody's.
         found = (file for file in path.glob("[!.]*.npz") if file.is_file() and file.stat().st_size)
-        self._stamps = {file.name: self._text_in(file.name, "made_from") for file in found}
+        self._stamps = {file.name: _text_in(file, "made_from") for file in found}
 
     def claim(self, guard: Guard, is_repeated: Callable[[list[str]], bool]) -> None:
         """Go on with an earlier run of this model, and refuse a folder that holds anything else.
@@ -74,7 +77,8 @@ class OutputFolder:
 
     def is_done(self, file: str, pixels: Array) -> bool:
         """Return whether the file is as `save` would write it."""
-        return self.is_made_from(file, pixels) and self._text_in(file, "origin") == self._origin
+        is_same = self.is_made_from(file, pixels)
+        return is_same and _text_in(self.path / file, "origin") in self._origins
 
     def holds(self, file: str, prediction: Prediction) -> bool:
         """Return whether a file has these candidates."""
@@ -90,7 +94,10 @@ class OutputFolder:
         """Write one image's file whole, into a folder that has been claimed."""
         # Plain labels would be read as category ids, so the file says that these are indices.
         arrays, stamp = _arrays(prediction), self._stamp(pixels)
-        arrays.update(label_kind="index", made_from=stamp, origin=self._origin)
+        origin = self._origins[is_rotated(prediction.boxes)]
+        arrays.update(label_kind="index", made_from=stamp, origin=origin)
+        if self._prepared:
+            arrays["prepare"] = self._prepared
         if self._names:
             arrays["names"] = self._names
         np.savez(data := io.BytesIO(), **arrays)
@@ -101,10 +108,16 @@ class OutputFolder:
         checksum = zlib.crc32(np.ascontiguousarray(pixels).data)
         return f"{self._run} {pixels.shape[1]}x{pixels.shape[0]} {checksum:08x}"
 
-    def _text_in(self, file: str, key: str) -> str:
-        with suppress(*_UNREADABLE), (self.path / file).open("rb") as opened:
-            return str(np.lib.npyio.NpzFile(opened)[key])
-        return ""
+
+def recorded_preparation(candidates: Path) -> str:
+    """Return how `detect` prepared the images of a file or folder of candidates, or ""."""
+    return _text_in(next(candidates.glob("[!.]*.npz"), candidates), "prepare")
+
+
+def _text_in(file: Path, key: str) -> str:
+    with suppress(*_UNREADABLE), file.open("rb") as opened:
+        return str(np.lib.npyio.NpzFile(opened)[key])
+    return ""
 
 
 def _arrays(prediction: Prediction) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from nmsviewer.inference.detector import Detector, Overrides, Prediction, real_names
+from nmsviewer.inference.example import function_example
 from nmsviewer.inference.kinds import Function, PathLike, open_model
 from nmsviewer.inference.output_folder import OutputFolder
 from nmsviewer.inference.pixels import read_pixels
+from nmsviewer.inference.preparation import trial_images
 from nmsviewer.inference.speed import Stopwatch, speed_report
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP, Tiling
 from nmsviewer.io.common.atomic import Guard
@@ -71,7 +71,8 @@ def detect(
 
     Args:
         model: An ONNX or Ultralytics file, a Hugging Face name or folder, or a function from
-            H x W x 3 uint8 RGB pixels to N x 4 boxes (x1 y1 x2 y2), N scores and N class indices.
+            H x W x 3 uint8 RGB pixels to N boxes, N scores and N class indices. A box is
+            x1 y1 x2 y2 or, if rotated, cx cy w h angle or four corners.
         images: An image, a folder, a video or a data.yaml.
         output: The folder to write. One that holds any other .npz is refused.
         head: The layout of the raw output, such as "yolov8", where the model does not tell.
@@ -98,12 +99,16 @@ def detect(
     infos = list_images(images)
     files = {f"{stem}.npz": info for stem, info in zip(file_stems(infos), infos, strict=True)}
     task.report("Loading the model", 0, 0)
-    detector = open_model(model, Overrides(head, parse_size(input_size, "input_size"), prepare))
-    class_names = _class_names(detector, names, images)
-    origin = tiling.origin(detector) if tiling else detector.origin
-    folder = OutputFolder(output, class_names, origin, (detector.identity, tiling))
-    run = _Detection(detector, tiling, folder, files)
-    run.all_images(Guard(overwrite=overwrite))
+    overrides = Overrides(head, parse_size(input_size, "input_size"), prepare)
+    with _with_example(model, images, output):
+        detector = open_model(model, overrides)
+        class_names = _class_names(detector, names, images)
+        detector.choose_preparation(trial_images(infos, tiling))
+        origin = tiling.origin(detector) if tiling else detector.origin
+        identity = detector.identity, tiling
+        folder = OutputFolder(output, class_names, origin, detector.prepared, identity)
+        run = _Detection(detector, tiling, folder, files)
+        run.all_images(Guard(overwrite=overwrite))
 
     notices = [*run.notices(), *detector.notices]
     if is_video_file(images):
@@ -113,6 +118,18 @@ def detect(
     labelled = is_data_yaml(images) and any(label_file(i.path).is_file() for i in infos if i.path)
     source = Source(candidates=output, images=images, truth=images if labelled else None)
     return DetectResult(source, "\n".join(run.summary()), tuple(notices))
+
+
+@contextmanager
+def _with_example(model: PathLike | Function, images: Path, output: Path) -> Iterator[None]:
+    """Add to the refusal of an unknown ONNX model a program that runs it through a function."""
+    try:
+        yield
+    except InputError as error:
+        if callable(model) or error.code != "unknown_head" or Path(model).suffix.lower() == ".pt":
+            raise
+        example = function_example(Path(model).expanduser(), images, output)
+        raise InputError(f"{error.cause}.\n{example}", code=error.code) from None
 
 
 def _class_names(detector: Detector, given: NamesArgument | None, images: Path) -> list[str] | None:
@@ -170,6 +187,9 @@ class _Detection:
         detector, tiling = self._detector, self._tiling
         tiles = f", on tiles of {tiling.side} and on the whole image" if tiling else ""
         yield f"Ran {detector.description}{tiles}."
+        if detector.why_prepared:
+            way = f' as "{detector.prepared}",' if detector.prepared else ""
+            yield f"Prepared the images{way} {detector.why_prepared}."
         if self._written:
             counts = pluralize(self._candidates, "candidate"), pluralize(self._written, "image")
             yield f"Wrote {counts[0]}, for {counts[1]}, to {self._folder.path}."
@@ -240,11 +260,8 @@ class _Detection:
         else:
             prediction = self._detector.predict(pixels, self._stopwatch)
         # Unusable rows are saved all the same, to be counted when the folder is opened.
-        boxes, scores, labels = prediction[:3]
-        finite = np.isfinite(boxes).all(axis=1) & np.isfinite(scores)
-        usable = finite & (boxes[:, 2:4] >= (0 if is_rotated(boxes) else boxes[:, :2])).all(axis=1)
-        timed = boxes[usable], scores[usable], labels[usable]
-        if is_rotated(boxes) and not self._written:
+        timed = prediction.usable()
+        if is_rotated(prediction.boxes) and not self._written:
             run_nms([[0, 0, 1, 1, 0]], [1.0], [0], _TIMED_NMS)  # they have their own kernels
         with self._stopwatch.stage("NMS"):
             run_nms(*timed, _TIMED_NMS)

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from nmsviewer.heads.known_heads import HEADS
 from nmsviewer.inference.detector import Detector, Prediction
 from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.model import Advice, Array, Dataset, InputError, Option
@@ -82,22 +81,21 @@ class Tiling:
         for x1, y1, x2, y2 in tiles:
             task.current().check()
             parts.append(model.predict(pixels[y1:y2, x1:x2], stopwatch))
-        boxes, scores, labels = (np.concatenate([part[k] for part in parts]) for k in range(3))
+        filled = [part for part in parts if len(part.scores)] or parts  # which show the shape
+        boxes, scores, labels = (np.concatenate([part[k] for part in filled]) for k in range(3))
         tile = np.repeat(np.arange(len(tiles), dtype=np.int32), [len(p.scores) for p in parts])
-        boxes[:, :2] += tiles[tile, :2]
-        if not is_rotated(boxes):
-            boxes[:, 2:] += tiles[tile, :2]
+        if boxes.ndim == 3:
+            boxes += tiles[tile, None, :2]
+        elif is_rotated(boxes):
+            boxes[:, :2] += tiles[tile, :2]
+        else:
+            boxes += np.tile(tiles[tile, :2], 2)
         return Prediction(boxes, scores, labels, tiles, tile)
 
     def origin(self, model: Detector) -> Origin:
         """Return the origin of tiled candidates. Tiles overlap, so every model's need NMS."""
-        head = model.origin.head
-        rotated = head is not None and HEADS[head].layout.rotated
-        preset, tiling = (
-            "Ultralytics OBB" if rotated else "SAHI",
-            (int(self.side), float(self.overlap)),
-        )
-        return replace(model.origin, preset=preset, nms_free=False, tiling=tiling)
+        tiling = int(self.side), float(self.overlap)
+        return replace(model.origin, preset="SAHI", nms_free=False, tiling=tiling)
 
     def _spans(self, length: int) -> list[tuple[int, int]]:
         """Return where each tile starts and ends on one axis. The last ends at the edge."""

@@ -41,14 +41,14 @@ class UltralyticsModel(Network):
             stride = max(32, int(self._module.stride.max()))
         assert trained is not None
         width, height = (-(-side // stride) * stride for side in overrides.input_size or trained)
-        super().__init__(path, stated, overrides.head, (width, height), channels)
+        super().__init__(path, stated, overrides, (width, height), channels)
 
-    def forward(self, batch: Array) -> Array:
+    def forward(self, batch: Array, gain: tuple[float, float]) -> dict[str, Array]:
         with self._torch.inference_mode():
             output = self._module(self._torch.from_numpy(batch).to(self.device))
         while isinstance(output, list | tuple):  # masks and feature maps follow
             output = output[0]
-        return np.asarray(output.cpu())
+        return {"output": np.asarray(output.cpu())}
 
 
 def _load(path: Path, purpose: str) -> Any:

@@ -15,7 +15,8 @@ import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.deploy import Refusal, embedding
 from nmsviewer.deploy.model_export import export_model
-from nmsviewer.heads.known_heads import HEADS, decode, joined
+from nmsviewer.heads.known_heads import HEADS, decode
+from nmsviewer.heads.outputs import known_outputs
 from nmsviewer.inference import detect
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.model import InputError, Settings
@@ -49,8 +50,8 @@ CASES = [
 
 def outputs_of(name, rows=None):
     """What a model with this head might give: boxes in piles, for four classes."""
-    layout, random = HEADS[name].layout, np.random.default_rng(0)
-    rows = layout.anchors * CELLS or 80 if rows is None else rows
+    layout, form, random = HEADS[name].layout, HEADS[name].form, np.random.default_rng(0)
+    rows = max(layout.anchors, default=0) * CELLS or 80 if rows is None else rows
     boxes = np.hstack([random.uniform(20, 60, (rows, 2)), random.uniform(15, 30, (rows, 2))])
     if layout.box == "xyxy":
         boxes[:, 2:] += boxes[:, :2]
@@ -71,8 +72,11 @@ def outputs_of(name, rows=None):
     if name == "rtdetrv2":
         labels, scores = parts[2].T.astype(np.int64), np.float32(parts[1].T)
         return {"labels": labels, "boxes": np.float32([boxes]), "scores": scores}
-    if HEADS[name].outputs:
-        return {"logits": np.float32([scores]), "pred_boxes": np.float32([boxes])}
+    if names := {"logits": ("logits", "pred_boxes"), "dets": ("labels", "dets")}.get(form):
+        return dict(zip(names, (np.float32([scores]), np.float32([boxes])), strict=True))
+    if form != "table":
+        scores = scores.T if form == "class rows" else scores
+        return {"a": np.float32([scores]), "b": np.float32([boxes])}
     table = np.float32(np.hstack(parts))
     return {"output": table if layout.box_from else (table.T if layout.transposed else table)[None]}
 
@@ -100,7 +104,7 @@ def detections_of(path):
 
 
 def our_rows(outputs, head, settings):
-    kept = nv.suppress(*decode(joined(outputs), head, SIZE, SIZE), settings)
+    kept = nv.suppress(*decode(known_outputs(outputs).joined(outputs), head, SIZE, SIZE), settings)
     return np.column_stack([kept.boxes, kept.scores, kept.labels])
 
 

@@ -243,6 +243,36 @@ def test_a_hugging_face_folder_and_its_onnx_export(photo, tmp_path, family):
         assert_as_transformers(out / "photo.npz", folder, photo, 0.05)
 
 
+def test_a_detr_that_pads_gives_back_the_box_that_it_would_be_trained_on(photo, tmp_path):
+    torch, transformers = framework("torch"), framework("transformers")
+    processor = transformers.DetrImageProcessor(
+        size={"max_height": 160, "max_width": 160}, pad_size={"height": 160, "width": 160}
+    )
+    box = {"bbox": [120, 60, 240, 180], "category_id": 0, "area": 1}
+    labelled = processor(Image.open(photo), annotations={"image_id": 0, "annotations": [box]})
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
+    sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 2}
+    config = transformers.DetrConfig(backbone_config=backbone, id2label=NAMES, **sizes)
+    module = transformers.AutoModelForObjectDetection.from_config(config).eval()
+    last = module.bbox_predictor.layers[-1]
+    last.weight.data.zero_()
+    last.bias.data = torch.as_tensor(labelled["labels"][0]["boxes"][0]).logit()
+    for part in (module, processor):
+        part.save_pretrained(folder := tmp_path / "model")
+    torch.onnx.export(
+        module,
+        (torch.zeros(1, 3, 160, 160),),
+        folder / "model.onnx",
+        output_names=["logits", "pred_boxes"],
+        dynamo=False,
+    )
+    for model in (folder, folder / "model.onnx"):
+        detect(model, photo, out := tmp_path / f"out{model.suffix}")
+        assert np.load(out / "photo.npz")["boxes"][0] == pytest.approx([120, 60, 360, 240], abs=0.1)
+
+
 def test_tiles_are_cut_as_sahi_cuts_them():
     slices = framework("sahi.slicing").get_slice_bboxes
     random = np.random.default_rng(0)

@@ -18,7 +18,7 @@ from nmsviewer.model import InputError, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.runtime.task import Cancelled, Task
 
-NAMES = {"names": "{0: 'red', 1: 'blue'}"}
+NAMES = {"names": "{0: 'red', 1: 'blue'}", "stride": "32"}
 SQUARES = {"red": ([64, 0, 64, 64], (255, 0, 0)), "blue": ([192, 64, 64, 64], (0, 0, 255))}
 
 
@@ -111,7 +111,7 @@ def assert_found_the_squares(detection):
     assert file["labels"].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("family", ["yolov5", "yolov8", "yolox"])
+@pytest.mark.parametrize("family", ["yolov5", "yolov6", "yolov8", "yolox"])
 def test_the_layout_and_size_come_from_the_model(run, family):
     detection = run(family)
     assert_found_the_squares(detection)
@@ -125,9 +125,6 @@ def test_an_ambiguous_layout_is_asked_about_unless_the_names_settle_it(run):
         run("yolox-decoded")
     assert_found_the_squares(run("yolox-decoded", head="yolox-decoded"))
     assert_found_the_squares(run("yolox-decoded", NAMES, overwrite=True))
-    with pytest.raises(InputError, match="head='yolov6'"):
-        run("yolov6")
-    assert_found_the_squares(run("yolov6", head="yolov6", overwrite=True))
 
 
 def test_a_dynamic_model_takes_its_size_from_its_metadata_or_the_user(run):
@@ -259,7 +256,7 @@ def test_damaged_photos_and_other_files_are_reported(run, images, tmp_path):
     [
         ({"metadata": {"task": "classify"}}, "its task is classify"),
         ({"input_size": (64, 64)}, "only takes 128x128"),
-        ({"shape": "1, 128, 128, 3"}, r"float images.*\[1, 128, 128, 3\]"),
+        ({"shape": "1, 128, 128, 3"}, r"takes images of shape.*\[1, 128, 128, 3\]"),
         ({"shape": "1, 3, H, W", "input_size": (64, 64)}, "failed at 64x64"),
         ({"shape": "1, 3, H, W", "input_size": (10**6, 10**6)}, "outside the limit"),
         ({"head": "yolov5"}, "Check head="),

@@ -89,6 +89,12 @@ def test_the_input_size_is_found_under_the_boxes(size, strides):
     assert input_size_of(quiet_table(cells(*size, strides=strides), 2).T[None], "yolov8") == size
 
 
+def test_boxes_larger_than_the_input_are_not_taken_for_corners():
+    table = quiet_table(cells(64, 64), 1)
+    table[:, 2:4] *= 15  # as a YOLOv8 gives them where it has seen no object
+    assert fitting_heads(table.T[None]) == ["yolov8"]
+
+
 def test_both_readings_are_offered_where_both_fit():
     assert fitting_heads(quiet_table(cells(64, 64), 3)[None]) == ["yolov8", "yolox-decoded"]
 
@@ -131,6 +137,10 @@ def dense(change=lambda table: table):
     return np.float32(change(table)).T[None]
 
 
+def corners(table):
+    return np.hstack([table[:, :2] - table[:, 2:4] / 2, table[:, :2] + table[:, 2:4] / 2])
+
+
 def with_keypoints(table):
     return np.hstack([table, np.tile(np.insert(table[:, :2], 2, 0.5, axis=1), 4)])
 
@@ -153,6 +163,7 @@ OUTPUTS = {
     "yolov8-pose": dense(with_keypoints),
     "yolov8-normalised": dense(lambda table: table / [320, 320, 320, 320, 1, 1, 1]),
     "deepstream": dense(lambda t: np.column_stack([t[:, :4], t[:, 6], t[:, 4:].argmax(1)]).T),
+    "deepstream-corners": dense(lambda t: np.c_[corners(t), t[:, 6], t[:, 4:].argmax(1)].T),
     "end-to-end": padded(80, 120, 120, 160, 0.9, 2),
     "end-to-end-normalised": padded(0.25, 0.375, 0.375, 0.5, 0.9, 2),
     "yolov7-end-to-end": np.float32([[0, 80, 120, 120, 160, 2, 0.9]]),
@@ -176,7 +187,7 @@ def test_a_saved_output_is_read_or_every_answer_to_the_question_loads(tmp_path, 
     try:
         datasets = [load(path, **given)]
     except AmbiguousInput as question:
-        assert head == "yolov6" or ("end-to-end" in head and not input_size)
+        assert "end-to-end" in head and not input_size
         datasets = [load_source(reading.source) for reading in question.readings]
         offered = [(name, value or 320) for name, value in question.advice.options]
         followed = [load(path, **given | {name: value}) for name, value in offered]
@@ -202,6 +213,56 @@ def test_logits_beside_boxes_are_a_detr_whose_activation_is_asked_for(tmp_path, 
     assert len(dataset.candidates.scores) == (1 if head == "detr" else 301)
 
 
+@pytest.mark.parametrize("head", ["yolo-nas", "ppyoloe", "rf-detr"])
+def test_saved_boxes_and_scores_are_decoded_unasked(tmp_path, head):
+    table = dense()[0].T
+    boxes, scores = corners(table)[None], table[None, :, 4:]
+    stretched = np.where(scores[..., 2:] > 0, np.float32([80, 80, 120, 160]), boxes)
+    logits = np.where(queries(0, 0, 1)[..., 4:], np.log(9), -30).astype(np.float32)
+    arrays = {
+        "yolo-nas": {"boxes": boxes, "scores": scores},
+        "ppyoloe": {"tmp_1": scores.transpose(0, 2, 1), "tmp_0": stretched},
+        "rf-detr": {"dets": queries(), "labels": logits},
+    }
+    np.savez(tmp_path / "a.npz", **arrays[head])
+    dataset = load(tmp_path / "a.npz", image_size=(640, 320))
+    assert dataset.origin.head == head and is_the_box(dataset)
+
+
+@pytest.mark.parametrize("shape", [(21,), (1, 21), (2100,)])
+def test_a_column_of_scores_does_not_make_a_list_of_boxes_a_head(tmp_path, shape):
+    boxes = np.tile(np.float32([10, 20, 50, 90]), (*shape, 1))
+    np.savez(tmp_path / "a.npz", boxes=boxes, scores=np.full((*shape, 1), 0.5))
+    dataset = load(tmp_path / "a.npz", image_size=(640, 320))
+    assert dataset.origin is None and dataset.candidates.boxes[0].tolist() == [10, 20, 50, 90]
+
+
+def test_rows_that_are_no_grid_are_asked_about_though_one_head_fits(tmp_path):
+    np.save(tmp_path / "a.npy", dense()[..., :2000])
+    with pytest.raises(AmbiguousInput, match="head='yolov8'") as question:
+        load(tmp_path / "a.npy", image_size=(640, 320), input_size=320)
+    assert is_the_box(load_source(question.value.readings[0].source))
+
+
+def test_saved_levels_are_refused_with_their_names(tmp_path):
+    np.savez(tmp_path / "a.npz", cls_8=np.full((1, 64, 80), 0.1), dis_8=np.ones((1, 64, 32)))
+    with pytest.raises(InputError, match="has cls_8, dis_8"):
+        load(tmp_path / "a.npz", image_size=(64, 64))
+
+
+def test_rotated_boxes_are_judged_over_all_images(tmp_path):
+    np.savez(tmp_path / "00.npz", boxes=[[70, 35, 120, 40, 0.1]], scores=[0.1])
+    with pytest.raises(InputError, match="x1 y1 x2 y2 score"):
+        load(tmp_path)
+    for k in range(1, 20):
+        np.savez(tmp_path / f"{k:02}.npz", boxes=[[200, 90, 60, 20, 0.5]], scores=[0.9])
+    found = load(tmp_path).candidates
+    assert len(found) == 20
+    np.testing.assert_allclose(found.corners[0].mean(axis=0), [70, 35])
+    x, y = found.corners[0, 1] - found.corners[0, 0]
+    np.testing.assert_allclose([np.hypot(x, y), np.arctan2(y, x)], [120, 0.1])
+
+
 def test_mmdeploy_has_the_score_after_each_box(tmp_path):
     dets = np.float32([[[60, 60, 90, 90, 0.8], [10, 10, 50, 50, 0.9]]])
     np.savez(tmp_path / "a.npz", dets=dets, labels=[[1, 3]])
@@ -224,6 +285,12 @@ def test_real_heads_decode_to_their_published_candidates(data, folder, head):
     categories = json.loads((data / "coco" / "instances.json").read_text())["categories"]
     ids = sorted(category["id"] for category in categories)
     assert fitting_heads(tensor) == [head]
+    if head == "yolov8":
+        table = tensor[0].T
+        best = np.c_[table[:, 4:].max(axis=1), table[:, 4:].argmax(axis=1)]
+        assert fitting_heads(np.c_[table[:, :4], best]) == ["deepstream"]
+        assert fitting_heads(np.c_[corners(table), best]) == ["deepstream-corners"]
+        assert fitting_heads(np.c_[corners(table), table[:, 4:]]) == []
     indices = [ids.index(label) for label in expected["labels"]]
     assert_decodes_to(
         decode(tensor, head, (640, 426)), expected["boxes"], expected["scores"], indices

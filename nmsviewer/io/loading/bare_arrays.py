@@ -6,8 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from nmsviewer.heads.known_heads import HEADS, decode, fitting_heads, input_size_of, origin_of
-from nmsviewer.heads.layout import SCORE_FLOOR
+from nmsviewer.heads.known_heads import (
+    HEADS,
+    decode,
+    fitting_heads,
+    has_batch_column,
+    input_size_of,
+    origin_of,
+    possible_sides,
+)
+from nmsviewer.heads.layout import SCORE_FLOOR, Fit
+from nmsviewer.heads.outputs import Form
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.images import GIVE_SIZE
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, rotated_columns, stack
@@ -22,14 +31,13 @@ from nmsviewer.model.geometry import Size
 
 _TABLE_WIDTHS = (4, 5, 6, 7)
 _FEWEST_ANCHORS = 1000
-_USUAL_INPUT_SIDES = (320, 416, 512, 640, 1024, 1280)
 _BATCH_COLUMNS = "_ x1 y1 x2 y2 class score"
 
 
 def boxes_in_arrays(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
     """Return the boxes in arrays that are either a network's outputs or tables of boxes."""
     is_free = request.role == "candidates" and not request.columns
-    if is_free and _is_head(arrays.example[1], request):
+    if is_free and (arrays.outputs != "table" or _is_head(arrays.example[1], request)):
         return _from_head(arrays, request, images)
     table = _table(arrays.tensors, request)
     return infer_columns(table, request, images, _is_usual, LabelKind.EITHER)
@@ -70,10 +78,10 @@ def _is_head(tensor: Array, request: ReadRequest) -> bool:
         return True
     if tensor.ndim < 2 or not tensor.size:
         return False
-    if tensor.shape[1] not in _TABLE_WIDTHS or _has_batch_column(tensor):
+    if tensor.shape[1] not in _TABLE_WIDTHS or has_batch_column(tensor):
         return True
-    fitting = fitting_heads(tensor) if len(tensor) >= _FEWEST_ANCHORS else []
-    return any(input_size_of(tensor, head) for head in fitting)
+    on_grid = fitting_heads(tensor, least=Fit.GRID) or "yolox" in fitting_heads(tensor)
+    return len(tensor) >= _FEWEST_ANCHORS and bool(on_grid)
 
 
 def _from_head(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> RawBoxes:
@@ -92,24 +100,20 @@ def _from_head(arrays: BareArrays, request: ReadRequest, images: ImageIndex) -> 
     return replace(raw, origin=origin_of(head, size), is_raw_head=True).with_notices(notice)
 
 
-def _has_batch_column(tensor: Array) -> bool:
-    if tensor.ndim > 2 or tensor[:, :1].any():
-        return False
-    return any(HEADS[head].layout.box_from for head in fitting_heads(tensor))
-
-
-def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: ReadRequest) -> str:
+def _only_head(ref: ImageRef, tensor: Array, outputs: Form, request: ReadRequest) -> str:
     """Return the head to decode by. Each reading of a question holds all that is missing."""
     source = request.source
-    heads = [source.head] if source.head else fitting_heads(tensor, source.input_size, outputs)
+    sure = [source.head] if source.head else fitting_heads(tensor, source.input_size, outputs)
+    heads = sure or fitting_heads(tensor, source.input_size, outputs, Fit.VALUES)
     if not heads:
         raise InputError(
             f"{ref.file}: an array of shape {tensor.shape} with these values is neither N x 5, "
             f"N x 6 nor one image's output from a known head ({', '.join(HEADS)})"
         )
     with limits.naming(ref.file):
-        answers = [(head, side) for head in heads for side in _open_sides(tensor, head, request)]
-    if answers == [(heads[0], None)]:
+        sides = {head: [] if source.input_size else possible_sides(tensor, head) for head in heads}
+    answers = [(head, side) for head in heads for side in sides[head] or [None]]
+    if sure and answers == [(heads[0], None)]:
         return heads[0]
 
     readings = []
@@ -118,31 +122,19 @@ def _only_head(ref: ImageRef, tensor: Array, outputs: tuple[str, ...], request: 
         title = f"Head: {HEADS[head].title}" + (f", at {side} x {side}" if side else "")
         readings.append(request.reading(title, head=head, **size))
     advice = Advice("Set {} to a size such as 640 or 640x384.", Option("input_size"))
-    if len(heads) > 1:
-        cause, code = "more than one head fits", "ambiguous_head"
-        choice = Advice.one_of("head", heads)
+    if len(sure) != 1:
+        cause = "more than one head fits" if sure else "its rows are not the grid of a known head"
+        choice, code = Advice.one_of("head", heads), "ambiguous_head"
         advice = choice + advice if any(side for _, side in answers) else choice
     else:
         cause = f"the output of {HEADS[heads[0]].title} does not tell the size of its input"
         code = "unknown_input_size"
-    if not (source.head or source.input_size) and _has_batch_column(tensor):
+    if not (source.head or source.input_size) and has_batch_column(tensor):
         title, columns = "Boxes in the image's own pixels", _BATCH_COLUMNS
         readings.append(request.reading(title, candidates_columns=columns))
         template = "If the boxes are in the image's own pixels, use {}."
         advice += Advice(template, Option("candidates_columns", columns))
     raise AmbiguousInput(f"{ref.file}: {cause}", readings, code=code, advice=advice)
-
-
-def _open_sides(tensor: Array, head: str, request: ReadRequest) -> list[int | None]:
-    """Return the input sizes to ask about, or [None] where there is nothing to ask."""
-    row = HEADS[head]
-    if request.source.input_size or input_size_of(tensor, head) or not row.needs_input_size:
-        return [None]
-    if row.layout.units == "strides":  # only its own size would decode it
-        decode(tensor, head, (1, 1))
-    reach = decode(tensor, head, (1, 1), (1, 1))[0].max(initial=0)
-    holding = [side for side in _USUAL_INPUT_SIDES if reach <= 1.25 * side]
-    return [*(holding or _USUAL_INPUT_SIDES[-1:])]
 
 
 def _decoded(

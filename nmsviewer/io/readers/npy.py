@@ -1,7 +1,7 @@
 """NumPy files: our own .npz, an N x 5 or N x 6 array, or a detector's raw head."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,13 +10,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from nmsviewer.heads import known_heads
+from nmsviewer.heads.known_heads import saved_outputs
+from nmsviewer.heads.outputs import Form
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
 from nmsviewer.io.readers import keyed
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.dataset import Origin
+from nmsviewer.model.geometry import to_corners
 from nmsviewer.model.text import join_first
 
 
@@ -27,16 +29,15 @@ class BareArrays(NamedTuple):
     """Each file is read as it is asked for, since a network's outputs are large."""
     example: tuple[ImageRef, Array]
     """The first that is not all zeros."""
-    outputs: tuple[str, ...]
-    """The outputs of a network that the example was joined from, if any."""
+    outputs: Form
+    """The outputs of a network that the example was joined from."""
 
 
 class _Content(NamedTuple):
     ref: ImageRef
     arrays: dict[str, Array] | Array
     """The file's arrays by their meaning, or else its only array."""
-    outputs: tuple[str, ...] = ()
-    """The outputs of a network that the array was joined from."""
+    outputs: Form = "table"
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -70,24 +71,23 @@ def _content(document: BoxFile) -> _Content:
     arrays = _load(document.path)
     if not isinstance(arrays, dict):
         return _Content(document.ref, arrays)
-    if outputs := _logit_outputs(arrays):
+    if outputs := saved_outputs(arrays):
         with limits.naming(document.path):
-            numbers = {key: keyed.numbers_of(array, key) for key, array in arrays.items()}
-            return _Content(document.ref, known_heads.joined(numbers), outputs)
+            return _Content(document.ref, outputs.joined(arrays), outputs.form)
     named = {meaning: arrays[key] for meaning, key in keyed.meanings(arrays).items()}
-    if "boxes" in named and (len(named) > 1 or named["boxes"].shape[-1:] in ((4,), (2,), (0,))):
+    is_keyed = "boxes" in named and len(named) == len(arrays)
+    if is_keyed and (len(named) > 1 or named["boxes"].shape[-1:] in ((4,), (2,), (0,))):
         return _Content(document.ref, named)
+    if len(arrays) != 1:
+        found = join_first(arrays, 6) or "nothing"
+        raise InputError(f"{document.path}: expected boxes, scores and labels, but has {found}")
     return _Content(document.ref, next(iter(arrays.values())))
-
-
-def _logit_outputs(keys: Collection[str]) -> tuple[str, ...]:
-    """Return the keys that are a network's outputs. With scores, boxes are decoded already."""
-    return () if "scores" in keyed.meanings(keys) else known_heads.known_outputs(keys)
 
 
 def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
     """Yield each file's boxes. The files that `detect` stamped must all be of one run."""
     runs: dict[str, Path | None] = {}
+    doubt, is_turned = None, False
     for ref, arrays, _ in contents:
         if not isinstance(arrays, dict):
             raise InputError(f"{ref.file}: has no boxes and scores, unlike the files before it")
@@ -100,8 +100,18 @@ def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
                 "Give each run a folder of its own.",
                 code="mixed_runs",
             )
-        raw = keyed.keyed_boxes(arrays, ref, LabelKind.IDS)
+        try:
+            raw = keyed.keyed_boxes(arrays, ref, LabelKind.IDS)
+            is_turned |= raw.angles is not None and bool(raw.angles.any())
+        except InputError as error:  # a rotated box can pass for an upright one with its score
+            if error.code != "not_angles":
+                raise
+            doubt, boxes = doubt or error, arrays["boxes"].astype(np.float64)
+            raw = keyed.keyed_boxes(arrays | {"boxes": to_corners(boxes)}, ref, LabelKind.IDS)
+            raw = replace(raw, angles=boxes[:, 4])
         yield replace(raw, origin=_origin(arrays["origin"])) if "origin" in arrays else raw
+    if doubt and not is_turned:
+        raise doubt
 
 
 def _origin(saved: Array) -> Origin | None:
@@ -129,7 +139,7 @@ def _load(path: Path) -> dict[str, Array] | Array:
             limits.check(math.prod(mapped.shape[:-1]), limits.MAX_BOXES, "rows", path)
             return _plain(np.array(mapped))
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            keys = _wanted_keys(archive.files, path)
+            keys = _wanted_keys(archive.files)
             members = {info.filename.removesuffix(".npy"): info for info in archive.zip.infolist()}
             _check_expansion(sum(members[key].file_size for key in keys), size, path)
             return {key: _plain(archive[key]) for key in keys}
@@ -151,16 +161,13 @@ def _plain(array: Array) -> Array:
     return array
 
 
-def _wanted_keys(keys: list[str], path: Path) -> list[str]:
-    """Return the keys of a network's outputs, or of boxes and their columns, or the only key."""
-    if outputs := _logit_outputs(keys):
-        return [key for key in keys if key.removeprefix("pred_") in outputs]
-    if "boxes" in (known := keyed.meanings(keys)):
-        return list(known.values())
-    if len(keys) != 1:
-        found = join_first(keys, 6) or "nothing"
-        raise InputError(f"{path}: expected boxes, scores and labels, but has {found}")
-    return keys
+def _wanted_keys(keys: list[str]) -> list[str]:
+    """Return the keys of boxes with their logits or their columns, or else all keys."""
+    known = keyed.meanings(keys)
+    logits = [key for key in keys if key.removeprefix("pred_") == "logits"]
+    if "boxes" not in known:
+        return keys
+    return [known["boxes"], *logits] if logits and "scores" not in known else [*known.values()]
 
 
 def _check_expansion(unpacked: int, size: int, path: Path) -> None:

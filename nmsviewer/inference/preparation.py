@@ -1,0 +1,164 @@
+"""Finding out how a model wants its images, by trying the usual ways.
+
+Confidence alone would mislead: given 0 to 255, a YOLOv8 that wants 0 to 1 is sure of dozens of
+false boxes. So a box counts only if the model finds it again in the mirrored image.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice, product
+from pathlib import Path
+
+import numpy as np
+
+from nmsviewer.heads.letterbox import COLOURS, VALUES, Preprocessing
+from nmsviewer.inference.detector import Prediction
+from nmsviewer.inference.pixels import read_pixels
+from nmsviewer.inference.tiling import Tiling
+from nmsviewer.io.common.files import sample_source
+from nmsviewer.io.common.images import list_images
+from nmsviewer.model import Advice, AmbiguousInput, Array, ImageInfo, InputError, Settings
+from nmsviewer.model.geometry import box_iou
+from nmsviewer.model.text import pluralize
+from nmsviewer.runtime import task
+from nmsviewer.suppression import suppress as run_nms
+
+_MOST_TRIED = 24
+"""How many of the user's images a trial can take. It ends as soon as one way is left."""
+
+_ONE_BOX_AN_OBJECT = Settings(score=0.05, classes="agnostic", max_det=100)
+_SAME_OBJECT = 0.6
+_FIRST_ROUND = 3
+_LEAST_FOUND = 0.25
+"""As much as one box with a score of 0.5. Less than this is no evidence."""
+_STANDARD_ERRORS = 2.3
+
+
+@dataclass(eq=False)
+class _Way:
+    """One way to prepare images, and for each image tried, the sum of its squared scores."""
+
+    how: Preprocessing
+    claimed: list[float] = field(default_factory=list)
+    confirmed: list[float] = field(default_factory=list)
+    """The same, of the boxes that the mirrored image has too."""
+
+    @property
+    def found(self) -> float:
+        return sum(self.confirmed)
+
+    @property
+    def steadiness(self) -> float:
+        """The share of what the model claims that is confirmed: about 0.9 if all is well."""
+        return self.found / (sum(self.claimed) or 1)
+
+    @property
+    def works(self) -> bool:
+        return self.found >= _LEAST_FOUND and self.steadiness >= 0.5
+
+    def beats(self, other: "_Way") -> bool:
+        """Return whether this is far steadier, or is as steady and finds more than luck would."""
+        if not self.works:
+            return False
+        if other.found >= _LEAST_FOUND and self.steadiness < 0.8 * other.steadiness:
+            return False
+        gains = np.subtract(self.confirmed, other.confirmed)
+        return bool(
+            self.steadiness > 2 * other.steadiness
+            or self.found > 3 * other.found + 2 * _LEAST_FOUND
+            or gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains)
+        )
+
+
+def trial_images(images: Sequence[ImageInfo], tiling: Tiling | None = None) -> Iterator[Array]:
+    """Yield images from all over a set, or their middle tiles if the model will see tiles."""
+    picks = np.random.default_rng(0).permutation(len(images))[:_MOST_TRIED]
+    for pick in picks:
+        with suppress(InputError):  # the run itself reports an image that cannot be read
+            pixels = read_pixels(images[pick])
+            if tiling:
+                tiles = tiling.tiles((pixels.shape[1], pixels.shape[0]))
+                x1, y1, x2, y2 = tiles[(len(tiles) - 1) // 2]
+                pixels = pixels[y1:y2, x1:x2]
+            yield pixels
+
+
+def usual_ways(usual: Preprocessing, given: str) -> list[Preprocessing]:
+    """Return each colour order and range of values that the user's words allow, `usual` first.
+
+    The placement stays: the boxes are put back rightly from any, so no trial could tell.
+    """
+    others = (usual.with_words(" ".join(words)) for words in product(COLOURS, VALUES))
+    return list(dict.fromkeys(way.with_words(given) for way in (usual, *others)))
+
+
+def best_way(
+    predict: Callable[[Array, Preprocessing], Prediction],
+    ways: list[Preprocessing],
+    images: Iterable[Array],
+) -> tuple[Preprocessing, str]:
+    """Return the way that clearly finds most, and why it was chosen; or raise a question.
+
+    The first of `ways` is that of the model's family, and wins if it only leads narrowly. Where
+    `images` leave several ways open, the trial goes on with the photos of the bundled sample.
+    """
+    left = [_Way(how) for how in ways]
+    usual = left[0]
+    rest = iter(images)
+    sample = map(read_pixels, list_images(sample_source().images or Path()))
+    # One image is too little to go by, so the first round has several.
+    for turn in chain([[*islice(rest, _FIRST_ROUND)]], zip(chain(rest, sample))):
+        task.report("Trying ways to prepare the images", 0, 0)
+        for pixels, way in product(turn, left):
+            task.current().check()
+            _try(way, predict, pixels, must_run=way is usual)
+        # Ways that give the very same scores cannot be told apart, as the colours of a grey image.
+        alike = {tuple(way.claimed) if any(way.claimed) else way: way for way in left[::-1]}
+        if len(alike) == 1 and len(left) == len(ways):
+            return usual.how, "which is usual for this head: every way gives the same scores"
+        left = [way for way in left if way in alike.values()]
+        left = [way for way in left if not any(other.beats(way) for other in left)] or left
+        if len(left) == 1:
+            tried = pluralize(len(left[0].claimed), "image")
+            return left[0].how, f"the clear winner of {len(ways)} ways, on {tried}"
+    left.sort(key=lambda way: (not way.works, -way.found))
+    if left[0] is usual and usual.works:
+        return usual.how, f'which is usual for this head, and just beat "{left[1].how.words}"'
+    if not any(any(way.claimed) for way in left):
+        return usual.how, "which is usual for this head: no way finds anything in the images tried"
+    raise AmbiguousInput(
+        "the model does not say how its images are prepared, and no way is clearly the best",
+        code="ambiguous_preparation",
+        advice=Advice.one_of("prepare", [way.how.words for way in left]),
+    )
+
+
+def _try(
+    way: _Way,
+    predict: Callable[[Array, Preprocessing], Prediction],
+    pixels: Array,
+    *,
+    must_run: bool,
+) -> None:
+    """Add one image's sums to a way."""
+    try:
+        (boxes, scores), (mirrored, their_scores) = (
+            _objects(predict(view, way.how))
+            for view in (pixels, np.ascontiguousarray(pixels[:, ::-1]))
+        )
+    except InputError:  # a wrong input can drive the output out of its range
+        if must_run:
+            raise
+        boxes = mirrored = np.zeros((0, 4))
+        scores = their_scores = np.zeros(0)
+    mirrored[:, [0, 2]] = pixels.shape[1] - mirrored[:, [2, 0]]
+    again = ((box_iou(boxes, mirrored) > _SAME_OBJECT) * their_scores).max(axis=1, initial=0)
+    way.claimed.append(float(scores @ scores))
+    way.confirmed.append(float(scores @ again))
+
+
+def _objects(prediction: Prediction) -> tuple[Array, Array]:
+    """Return an upright box and a score for each object in a prediction."""
+    kept = run_nms(*prediction.usable(), _ONE_BOX_AN_OBJECT)
+    return np.array(kept.boxes), kept.scores
