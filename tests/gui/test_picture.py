@@ -109,6 +109,9 @@ def test_the_class_menu_governs_the_canvas_picking_and_the_key(user):
 
 def test_a_region_of_two_classes_is_picked_once(user):
     user.click_at(160, 350)
+    assert user.now.selected is None  # it is not drawn
+    user.press("show truth")
+    user.click_at(160, 350)
     first = user.now.selected
     user.click_at(160, 350)
     assert user.now.selected == first == Selection("object", 4)

@@ -42,6 +42,9 @@ def test_one_canvas_shows_what_each_side_alone_keeps_and_a_key_flips(both):
     assert "\nB: class 0 0.80 was kept" in both.read("explanation")
     both.menu("Flip")
     assert "1 missed" in both.legend()
+    both.menu("Flip")
+    both.slide("iou", 0.9)
+    assert "1 only B" in both.legend()  # the slider is B's, so A alone would not show its effect
 
 
 def test_side_by_side_shares_one_zoom(both):

@@ -28,7 +28,7 @@ _CROWDED = 10
 # Lines are thinner if the usual kept box is narrower than this on the screen.
 _NARROW = 50
 _MOST_WITH_LABELS = 150
-_MOST_STACKS = 1000
+_MOST_STACKS = 400
 _DEEP = 12
 # A winner's line hides a box whose sides lie within so many pixels of its own, on average.
 _HIDDEN_WITHIN = 2.5
@@ -68,6 +68,7 @@ class Overlay:
             regions = np.flatnonzero(self.classes[truth.labels] & truth.ignored)
             # A region that several classes share is drawn once.
             self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
+        self._shown_misses = self.missed if layers.missed and not layers.before else _NONE
         hues: tuple[str, ...]
         hues, hue = PILE_COLOURS, result.piles.hue
         if tint:
@@ -130,8 +131,7 @@ class Overlay:
     ) -> None:
         """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`."""
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
-        kept = self.kept if layers.kept else _NONE
-        missed = self.missed if layers.missed and not layers.before else _NONE
+        kept, missed = self.kept if layers.kept else _NONE, self._shown_misses
         kept = kept[painter.in_view(outcome.boxes[kept])]
         small = self._are_small(painter)
         labelled = self._paint_thin(painter)
@@ -182,7 +182,8 @@ class Overlay:
         cards = np.bincount(pile[hidden], minlength=len(size))[kept]
         cards[2 * cards <= size[kept]] = 0
         colours = np.full(len(kept), _PLAIN) if self.layers.before else self._of_kept[kept]
-        painter.stacks(outcome.shapes[kept], cards, self._palette, colours)
+        if cards.any():
+            painter.stacks(outcome.shapes[kept], cards, self._palette, colours)
 
     @cached_property
     def _distances(self) -> tuple[Array, Array]:
@@ -248,9 +249,9 @@ class Overlay:
     def selections_at(self, point: QPointF, reach: float) -> list[Selection]:
         """Return the visible boxes at an image point, the one most likely meant first.
 
-        A bold box comes before a thin one, unless the point is on the thin one's edge, within
-        `reach`, and the thin ones are few. Among bold boxes an edge comes before an inside and
-        then the smallest first, and among thin ones the best.
+        An edge within `reach` comes before an inside, and then a bold box before a thin one. Among
+        bold boxes the smallest comes first, and among thin ones the best. Where thin boxes are
+        many, their edges do not count, or no winner could be pointed at.
         """
         outcome, dataset, layers = self.result.outcome, self.result.dataset, self.layers
         candidates, truth = dataset.candidates, dataset.truth
@@ -268,8 +269,9 @@ class Overlay:
         thin = np.flatnonzero(self._thin)
         add("candidate", candidates.shapes[thin], candidates.ids[thin], 1, edges=len(thin) <= FEW)
         if truth is not None:
-            missed = self.missed if layers.missed else _NONE
-            add("object", truth.shapes[missed], missed, 0)
-            rest = np.setdiff1d([*self.objects, *self.regions], missed).astype(int)
+            add("object", truth.shapes[self._shown_misses], self._shown_misses, 0)
+            rest = np.setdiff1d(self.objects, self.missed)  # its kept box stands for a found object
+            if layers.truth:
+                rest = np.setdiff1d(np.append(self.objects, self.regions), self._shown_misses)
             add("object", truth.shapes[rest], rest, 2, edges=layers.truth)
         return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]

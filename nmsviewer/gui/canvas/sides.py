@@ -5,9 +5,12 @@ import numpy as np
 from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.state.opened import model_names
-from nmsviewer.gui.state.results import ImageResult, unshared
+from nmsviewer.gui.state.results import ImageResult
+from nmsviewer.model import Fate
 from nmsviewer.present.looks import SIDE_COLOURS, SUBJECT, Look
 from nmsviewer.present.sentences import describe_method
+
+_MOST_LIT = 60
 
 
 def paint_difference(painter: BoxPainter, a: Overlay, b: Overlay) -> None:
@@ -49,5 +52,8 @@ def describe_side(both: ImageResult, name: str) -> str:
 def paint_change(painter: BoxPainter, before: ImageResult, after: Overlay) -> None:
     """Light up the boxes that are kept in only one of two results of an image."""
     for result, other in ((before, after.result), (after.result, before)):
-        changed = unshared(result.run, other.run) & after.classes[result.outcome.labels]
-        painter.fill(result.outcome.shapes[changed], SUBJECT, 0.35)
+        outcome = result.outcome
+        changed = (other.outcome.fate[outcome.keep] != Fate.KEPT) & after.classes[outcome.labels]
+        boxes = outcome.shapes[changed][painter.in_view(outcome.boxes[changed])]
+        if 0 < len(boxes) <= _MOST_LIT:  # the more tints, the lighter each, as they may overlap
+            painter.fill(boxes, SUBJECT, 0.4 / np.sqrt(1 + len(boxes) / 6))

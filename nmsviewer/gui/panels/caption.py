@@ -96,7 +96,7 @@ _HINTS = {
 }
 _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
 _FLIP = "X flips between A and B, and D goes to the next difference."
-_POINT = "Point at a box to see what happened to it."
+_POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."

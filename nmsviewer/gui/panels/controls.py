@@ -56,6 +56,7 @@ class Controls(Panel):
         super().__init__(state)
         self._fields = fields = {k: field_for(state, k) for k in (*_NMS_FIELDS, *_SCORING_FIELDS)}
         self._method, self._overlap = (cast(ui.ComboBox, fields[k]) for k in ("method", "overlap"))
+        self._offered_for: object = None
         self._sliders = {name: slider_for(state, name) for name in PARAMETERS}
         self._in_tiles = ui.CheckBox("in tiles", "NMS in each tile first", "", self._use_tiles)
         self._tile_iou = slider_for(state, "tile_iou")
@@ -111,6 +112,9 @@ class Controls(Panel):
     def _offer_for_shapes(self, now: Snapshot) -> None:
         """Offer the overlaps, and enable the methods, that have a meaning for these boxes."""
         candidates, settings = now.current.candidates, now.settings
+        if self._offered_for == (candidates.is_rotated, settings.overlap):
+            return
+        self._offered_for = candidates.is_rotated, settings.overlap
         overlaps = {
             name: title
             for name, title in OPTIONS["overlap"].choices.items()
@@ -136,12 +140,14 @@ class Controls(Panel):
 
     def _show(self, now: Snapshot) -> None:
         settings, method = now.settings, METHODS[now.settings.method]
+        in_force = settings.parameters
         self._offer_for_shapes(now)
         for name, slider in self._sliders.items():
-            slider.show_value(threshold_of(now, name))
-            slider.title.setText(_slider_title(now, name))
-            slider.setEnabled(_governs_any(now, name))
-            slider.setVisible(name in settings.parameters)
+            slider.setVisible(name in in_force)
+            if name in in_force:
+                slider.show_value(threshold_of(now, name))
+                slider.title.setText(_slider_title(now, name))
+                slider.setEnabled(_governs_any(now, name))
         self._share.setVisible(
             any(owner_of(now, k) in getattr(settings, field) for k, field in BY_CLASS.items())
         )

@@ -9,7 +9,7 @@ Two channels share an int64, which halves the additions. A difference may borrow
 half, but each finished sum is positive and fits its own.
 """
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from PySide6.QtGui import QImage
@@ -28,9 +28,22 @@ class Density:
     """Renders outlines. Given the same boxes again, it redraws only those whose kind changed."""
 
     def __init__(self) -> None:
-        self._table = self._boxes = self._kinds = np.zeros(0)
+        self._memory = self._table = self._boxes = self._kinds = np.zeros(0)
         self._look: object = None
         self._in_view = 0
+        self._reach: tuple[Array | None, tuple[float, float]] = None, (0, 0)
+
+    @cached_property
+    def spare(self) -> "Density":
+        """Another, for boxes that are drawn only once."""
+        return Density()
+
+    def reach(self, boxes: Array) -> tuple[float, float]:
+        """Return the least and the greatest x of some shapes."""
+        if boxes is not self._reach[0]:
+            xs = boxes.reshape(-1)[::2]
+            self._reach = boxes, (float(xs.min(initial=np.inf)), float(xs.max(initial=-np.inf)))
+        return self._reach[1]
 
     def render(
         self,
@@ -54,7 +67,11 @@ class Density:
             redo = partial(add, self._table, boxes[changed])
             self._in_view += redo(kinds[changed], colours) - redo(self._kinds[changed], -colours)
         else:
-            self._table = np.zeros((height + 1, width + 1, 2), np.int64)
+            shape = height + 1, width + 1, 2
+            if len(self._memory) < np.prod(shape):  # new memory is slow to write to at first
+                self._memory = np.empty(np.prod(shape), np.int64)
+            self._table = self._memory[: np.prod(shape)].reshape(shape)
+            self._table.fill(0)
             self._in_view = add(self._table, boxes, kinds, colours)
         self._boxes, self._kinds, self._look = boxes, kinds, look
 

@@ -1,6 +1,7 @@
 """Draw boxes and labels that stay legible on any image."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -13,7 +14,6 @@ from nmsviewer.gui.render.figure import (
     STYLES,
     font_of,
     paint_figure,
-    path_of,
     polygon_of,
     text_width,
 )
@@ -124,9 +124,15 @@ class BoxPainter:
 
         `recurring` says that the next frame will draw the same boxes.
         """
-        density = self._density if recurring else Density()
-        image = density.render(self.view, self._ratio, boxes, kinds, rgbas, bold=bold)
-        self.qt.drawImage(0, 0, image)
+        density = self._density if recurring else self._density.spare
+        # The time goes with the pixels, so leave out the columns beside the boxes.
+        view, reach = self.view, np.multiply(density.reach(boxes), self.view.scale) + self.view.dx
+        left, right = np.add(reach, (-4, 8)).clip(0, view.width).astype(int).tolist()
+        left -= left % 4  # a whole number of pixels, at ratios such as 1.25
+        if right > left:
+            part = replace(view, dx=view.dx - left, width=right - left)
+            image = density.render(part, self._ratio, boxes, kinds, rgbas, bold=bold)
+            self.qt.drawImage(left, 0, image)
 
     def outline(
         self,
@@ -143,7 +149,11 @@ class BoxPainter:
         which = np.zeros(len(boxes), np.int32) if which is None else which
         visible = self.in_view(boxes)
         if np.count_nonzero(visible) > (_MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
-            self.density(boxes, which, np.array([*map(rgba, palette)]), bold=width > 1)
+            x1, y1, x2, y2 = self.view.boxes(boxes[visible]).T
+            ink = 4 * (x2 - x1 + y2 - y1).sum()  # bold lines with no gaps between would be a blot
+            bold = width > 1 and ink < 0.6 * self.view.width * self.view.height
+            rgbas = np.array([rgba(colour, 1 if bold else 4) for colour in palette])
+            self.density(boxes, which, rgbas, bold=bold)
             return
         outlines, which = self._outlines(boxes[visible]), which[visible]
         if self.large:
@@ -239,10 +249,10 @@ class BoxPainter:
         boxes = as_rows(boxes)
         boxes, tint = boxes[self.in_view(boxes)], faded(self.shade(colour), opacity)
         if len(boxes) <= _MOST_STROKES:
-            corners = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
-            whole = path_of(*map(polygon_of, corners))
-            whole.setFillRule(Qt.FillRule.WindingFill)  # or a pile of tints would hide the image
-            self.qt.fillPath(whole, tint)
+            self.qt.setPen(Qt.PenStyle.NoPen)
+            self.qt.setBrush(tint)
+            self._draw(self._outlines(boxes))
+            self.qt.setBrush(Qt.BrushStyle.NoBrush)
 
     def spotlight(self, boxes: Sequence[Array], background: QImage) -> None:
         """Dim all but the boxes, and leave only the bare `background` inside them."""

@@ -33,7 +33,12 @@ class _Runner(Worker):
         refuse: Callable[[str], None],
     ) -> None:
         super().__init__(
-            parent, state, computation.title, grace_ms=computation.grace_ms, delay=computation.delay
+            parent,
+            state,
+            computation.title,
+            grace_ms=computation.grace_ms,
+            delay=computation.delay,
+            patient=computation.patient,
         )
         self._computation, self._refuse = computation, refuse
         self.stale.connect(self._note_stale)

@@ -72,7 +72,7 @@ class Computation(Field[T | None]):
         subject: What the value is about. The old value is dropped at once when this changes.
         when: Whether there is anything to compute.
         quiet: A failure is only noted in `status`, and not shown in the banner.
-        title, grace_ms, delay: As for `Worker`.
+        title, grace_ms, delay, patient: As for `Worker`.
     """
 
     def __init__(
@@ -86,10 +86,12 @@ class Computation(Field[T | None]):
         title: str = "",
         grace_ms: int = 0,
         delay: int = 0,
+        patient: bool = False,
     ) -> None:
         super().__init__(None, subject)
         self.compute, self.inputs, self.when, self.quiet = compute, inputs, when, quiet
-        self.title, self.grace_ms, self.delay = title, grace_ms, delay
+        self.title, self.delay, self.patient = title, delay, patient
+        self.grace_ms = grace_ms
         self.status = Field(WorkStatus(), subject)
         """Setting it to `WorkStatus()` starts the computation again."""
 

@@ -1,6 +1,7 @@
 """The current snapshot: changing it, telling the panels that watch it, and undoing edits."""
 
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -79,10 +80,10 @@ class State:
     def set(self, declared: Mapping[Field[Any], Any] | None = None, /, **changes: Any) -> None:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
-        changes |= _default_classes(replace(before, **changes))
-        changes |= _shared_with_a(replace(before, **changes))
-        changes = _derived(before, replace(before, **changes)) | changes
-        self.now = now = _with_declared(before, replace(before, **changes), declared or {})
+        changes |= _default_classes(_changed(before, changes))
+        changes |= _shared_with_a(_changed(before, changes))
+        changes = _derived(before, _changed(before, changes)) | changes
+        self.now = now = _with_declared(before, _changed(before, changes), declared or {})
         changed: list[Watched] = [k for k, v in changes.items() if _differ(getattr(before, k), v)]
         changed += [k for k in {*before.declared, *now.declared} if k.differ(before[k], now[k])]
         if changed:
@@ -162,7 +163,7 @@ class State:
 
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
-        changes |= _default_classes(replace(self.now, **changes))
+        changes |= _default_classes(_changed(self.now, changes))
         if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
             return
         if gesture is None or gesture is not self.gesture:
@@ -214,6 +215,13 @@ class State:
         return _values(self.now, *_UNDOABLE, *changes.keys() & {"baseline"})
 
 
+def _changed(now: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
+    """Like `replace`, which takes ten times as long, and would run thirty times in each frame."""
+    new = copy(now)
+    vars(new).update(changes)
+    return new
+
+
 def _values(owner: object, *names: str) -> dict[str, Any]:
     return {name: getattr(owner, name) for name in names}
 
@@ -225,7 +233,7 @@ def _differ(old: object, new: object) -> bool:
 def _with_declared(old: Snapshot, new: Snapshot, given: Mapping[Field[Any], Any]) -> Snapshot:
     """Return `new` with the `given` values, and without those whose subject has changed."""
     values = {**old.declared, **given}
-    new = replace(new, declared=values)
+    new = _changed(new, {"declared": values})
     # Losing one value can change another's subject, as when a search is about a selected error.
     while gone := [k for k in values if k not in given and k.subject(old) != k.subject(new)]:
         for key in gone:
@@ -276,12 +284,15 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
         # What is selected goes to A, where it and its remedies stay as B changes.
         follows["hovered"] = None
         follows["selected"] = new.selected and replace(new.selected, on_baseline=bool(new.baseline))
+    picks_in_b = new.selected and new.selected != old.selected and not new.selected.on_baseline
+    if new.side == "A" and (new.settings != old.settings or picks_in_b or not new.baseline):
+        follows["side"] = "difference"  # A alone would show nothing of it
     if new.image != old.image:
         follows["step"] = 0
     if new.in_sandbox:
         follows["sandbox"] = new.as_lesson
     follows["scope"] = dataset if new.all_images else follows.get("current", old.current)
-    return follows | _runs(replace(new, **follows))
+    return follows | _runs(_changed(new, follows))
 
 
 def _runs(now: Snapshot) -> dict[str, Mapping[str, Run]]:

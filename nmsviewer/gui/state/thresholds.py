@@ -78,14 +78,19 @@ def _forecast(name: str, now: Snapshot) -> Forecast:
 
 def _declare(name: str) -> Computation[Forecast]:
     def inputs(now: Snapshot) -> object:
-        elsewhere = with_threshold(now, name, PARAMETERS[name].span[1])
-        return now.current, elsewhere, now.scoring_in_force, now.class_filter
+        fixed = dict(vars(now.settings))
+        if (owner := owner_of(now, name)) is None:
+            del fixed[name]
+        else:
+            fixed[BY_CLASS[name]] = {**fixed[BY_CLASS[name]], owner: None}
+        return now.current, fixed, now.scoring_in_force, now.class_filter
 
     def applies(now: Snapshot) -> bool:
         is_still = now.workspace == "photo" and now.result is not None and not now.playing
         return is_still and name in now.settings.parameters
 
-    return Computation(partial(_forecast, name), inputs, when=applies, quiet=True, delay=120)
+    compute = partial(_forecast, name)
+    return Computation(compute, inputs, when=applies, quiet=True, delay=120, patient=True)
 
 
 FORECASTS = {name: _declare(name) for name in PARAMETERS}

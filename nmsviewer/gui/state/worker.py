@@ -44,6 +44,7 @@ class Worker(QObject):
         delay: Milliseconds to wait before each job, which leaves the processor to more urgent
             work. While jobs are slow, each request restarts the wait, so they run when a drag
             pauses.
+        patient: Each request restarts the wait, even while jobs are quick.
         essential: Closing the window waits for the job, and does not cancel it.
         detached: Closing the window cancels the job and hardly waits, since a read may be stuck.
     """
@@ -62,12 +63,13 @@ class Worker(QObject):
         *,
         grace_ms: int = 0,
         delay: int = 0,
+        patient: bool = False,
         essential: bool = False,
         detached: bool = False,
     ) -> None:
         super().__init__(parent)
         self._state, self._title, self._essential = state, title, essential
-        self._detached = detached
+        self._detached, self._patient = detached, patient
         state.workers.add(self)
         self._running: _Job | None = None
         self._waiting: _Job | None = None
@@ -150,7 +152,7 @@ class Worker(QObject):
     def _schedule(self) -> None:
         if not self._delay.interval():
             self._start()
-        elif self._slow or not self._delay.isActive():
+        elif self._slow or self._patient or not self._delay.isActive():
             self._delay.start()
 
     def _start(self) -> None:

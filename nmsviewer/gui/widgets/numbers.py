@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PySide6.QtCore import QEvent, QLocale, QObject, QPointF, QSignalBlocker, Qt
 from PySide6.QtGui import (
+    QColor,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
@@ -140,6 +141,7 @@ class LabeledSlider(QWidget):
         self._slider.setPageStep(50)
         self._slider.valueChanged.connect(self._slid)
         self.curves: Sequence[tuple[Array, str]] = ()
+        self._bands: list[tuple[QPolygonF, QColor]] = []
         self._layout = ui.column(ui.row((self.title, 1), self._box), self._slider, spacing=0)
         self.setLayout(self._layout)
 
@@ -149,28 +151,29 @@ class LabeledSlider(QWidget):
 
     def show_curves(self, curves: Sequence[tuple[Array, str]]) -> None:
         """Stack counts on the track, each with its colour. They are at even steps along it."""
-        self.curves = curves
+        self.curves, self._bands = curves, []
         self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if not self.curves:
+        if not curves:
             return
-        track, tops = self._slider.geometry(), np.cumsum([c for c, _ in self.curves], axis=0)
+        tops = np.cumsum([counts for counts, _ in curves], axis=0)
         # The ends of a slider give counts so large that, to scale, they would flatten the rest.
         most = max(min(tops.max(), 4 * np.median(tops[-1]) + 12), 1)
-        xs = np.linspace(track.left() + _HANDLE / 2, track.right() - _HANDLE / 2, tops.shape[1])
-        ys = (
-            track.center().y()
-            - 1
-            - _CURVE_HEIGHT * np.sqrt(np.vstack([0 * xs, tops]) / most).clip(0, 1)
-        )
+        xs = np.linspace(0, 1, tops.shape[1])
+        ys = np.sqrt(np.vstack([0 * xs, tops]) / most).clip(0, 1)
+        for low, high, (_, colour) in zip(ys, ys[1:], curves, strict=False):
+            outline = map(QPointF, [*xs, *xs[::-1]], [*high, *low[::-1]])
+            self._bands.append((QPolygonF([*outline]), faded(colour, 0.75)))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        track = self._slider.geometry()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            for low, high, (_, colour) in zip(ys, ys[1:], self.curves, strict=False):
-                painter.setBrush(faded(colour, 0.75))
-                outline = map(QPointF, [*xs, *xs[::-1]], [*high, *low[::-1]])
-                painter.drawPolygon(QPolygonF([*outline]))
+            painter.translate(track.left() + _HANDLE / 2, track.center().y() - 1)
+            painter.scale(track.width() - _HANDLE, -_CURVE_HEIGHT)
+            for band, colour in self._bands:
+                painter.setBrush(colour)
+                painter.drawPolygon(band)
 
     def set_span(self, low: float, high: float) -> None:
         """Set the range that the slider covers. The box takes anything within the limits."""
