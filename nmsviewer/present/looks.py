@@ -33,6 +33,7 @@ BLANK = "#2b313c"
 _ON_LIGHT = {
     TRUE_POSITIVE: "#0a6fd0", FALSE_POSITIVE: "#b81d0c", MISSED: "#c79100", TRUTH: "#1c222c",
     FAINT_LABEL: "#dde1e8", LOW_SCORE: "#8b94a3",
+    PILE_COLOURS[1]: "#d63fd0", PILE_COLOURS[4]: "#85694a",
 }  # fmt: skip
 
 Dashes = tuple[float, ...]

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 import nmsviewer as nv
@@ -14,6 +16,7 @@ from nmsviewer.io import from_arrays
 from nmsviewer.io.project import open_project
 from nmsviewer.model import Goal, Source
 from tests.gui.user import User
+from tests.scenes import dataset_of
 
 IMAGES = 24
 LEFT, MIDDLE, RIGHT = [10, 10, 40, 40], [80, 10, 40, 40], [150, 10, 40, 40]
@@ -148,6 +151,23 @@ def test_a_model_dropped_while_comparing_replaces_one_side(both, files, button, 
     both.drop(files / "third.json")
     both.press(button)
     assert sides(both) == expected
+
+
+def test_enter_opens_a_dropped_model_as_the_baseline(both, files):
+    both.drop(files / "third.json")
+    QTest.keyClick(both.dialog, Qt.Key_Return)
+    both.wait()
+    assert sides(both) == ["third.json", "new.json"]
+
+
+def test_two_models_differ_in_the_false_positives_that_lie_on_none_of_the_others(launch):
+    shared, own = [100, 0, 150, 50, 0.9, 0], [200, 0, 250, 50, 0.8, 0]
+    a, b = (dataset_of((boxes, [[0, 0, 50, 50, 0]])) for boxes in ([shared], [own, shared]))
+    models = Models.of(a, b)
+    user = launch(models.b, models=models, workspace="errors")
+    user.press("new errors")
+    assert user.read("new errors") == "1 FP new" and not user.sees("mended errors")
+    assert user.find("gallery").current.title == "class 0 0.80"
 
 
 def test_a_model_dropped_while_comparing_settings_leaves_a_as_it_was(single, files):

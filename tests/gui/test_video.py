@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -6,6 +8,7 @@ from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.errors.crops import CropRequest, cut_crops
 from nmsviewer.io import load_source
 from nmsviewer.model import Settings, Source
+from nmsviewer.present.looks import MISSED
 from tests.inference.test_detect import NAMES, tiny_model
 from tests.videos import HEIGHT, WIDTH, number_in, write_passing, write_video
 
@@ -71,6 +74,17 @@ def test_space_plays_to_the_end_with_the_sliders_live(launch, clip, qtbot):
     qtbot.waitUntil(lambda: user.now.image == 23, timeout=60_000)
     user.wait()
     assert (frame_on_canvas(user), user.now.result.settings.iou) == (24, 0.9)
+
+
+def test_while_comparing_the_timeline_and_the_dropouts_give_both_sides(launch, clip):
+    user = launch(clip, settings=replace(SETTINGS, iou=0.9), baseline=SETTINGS)
+    scrub(user, 11)
+    assert user.read("frame place") == "Frame 11: from A to B, FP 0 → 0 (+0), FN 1 → 0 (-1)"
+    assert user.count_pixels(MISSED, "frame counts of a") > user.count_pixels(
+        MISSED, "frame counts"
+    )
+    user.tab("Dropouts")
+    assert user.read("dropout summary").endswith("From A to B: 2 → 1 (-1).")
 
 
 def test_a_dropout_leads_to_its_object_which_is_then_followed(launch, clip):

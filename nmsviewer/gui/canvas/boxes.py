@@ -30,6 +30,8 @@ _NARROW = 50
 _MOST_WITH_LABELS = 150
 _MOST_STACKS = 400
 _DEEP = 12
+# A scene with more candidates, such as a cut of a photo, would vanish under its wider lines.
+_MOST_IN_A_SCENE = 100
 # A winner's line hides a box whose sides lie within so many pixels of its own, on average.
 _HIDDEN_WITHIN = 2.5
 # Nobody clicks further down a pile than this; the table of candidates reaches the rest.
@@ -159,10 +161,10 @@ class Overlay:
     def _paint_thin(self, painter: BoxPainter) -> Array:
         """Paint the candidates that are not bold. Return them, if they are few enough to label."""
         shapes, kinds = self.result.dataset.candidates.shapes, self._thin
-        if len(shapes) <= FEW:
-            shown = np.flatnonzero(kinds)
-            painter.outline(shapes[shown], self._palette, kinds[shown], width=1)
-            return shown
+        if len(shapes) <= (_MOST_IN_A_SCENE if painter.large else FEW):
+            painter.mark(shapes[kinds == _LOW], Look.LOW)
+            painter.outline(shapes[kinds > _LOW], self._palette, kinds[kinds > _LOW], width=1)
+            return np.flatnonzero(kinds) if len(shapes) <= FEW else _NONE
         if self.layers.suppressed or self.layers.low_score:
             sizes = self.result.piles.size  # deep piles at full strength would bury their winners
             weight = 3 if sizes.sum() > _DEEP * len(sizes) and not self.layers.before else 6

@@ -93,6 +93,8 @@ def paint_evidence(
         explanation.subject,
     )
     roles = {i: role for i, role in ((subject, ""), (evidence.other, evidence.role)) if i >= 0}
+    if not (evidence.is_error or overlay.layers.truth or explanation.selection.kind == "object"):
+        gt = -1
     objects = truth.shapes[[gt]] if truth is not None and gt >= 0 else np.zeros((0, 4))
     missed = gt >= 0 and result.matches is not None and bool(result.matches.missed[gt])
     pile = result.dataset.candidates.shapes[overlay.pile_of(subject)]
@@ -102,8 +104,7 @@ def paint_evidence(
         overlay.paint_pile(painter, subject)
     if pair:
         _paint_terms(painter, pair, result.box_of(pair.pick))
-    if evidence.is_error or overlay.layers.truth or explanation.selection.kind == "object":
-        painter.mark(objects, Look.FN if missed else Look.TRUTH)
+    painter.mark(objects, Look.FN if missed else Look.TRUTH)
     for candidate in reversed(roles):
         overlay.paint_one(painter, candidate)
 

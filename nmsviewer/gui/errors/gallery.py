@@ -27,7 +27,7 @@ from nmsviewer.gui.widgets.table import DataRole, Index
 from nmsviewer.model import Array
 from nmsviewer.present.looks import THEMES
 
-_LEAST_WIDTH, _CROP_SIDE, _PADDING = 124, 144, 4
+_LEAST_WIDTH, _CROP_SIDE, _PADDING = 120, 144, 4
 _CACHE_MEGABYTES = 96
 _BADGES = {
     Shift.NEW: ("new", THEMES["dark"].second),

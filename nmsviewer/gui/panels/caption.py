@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.panels.sides import NextDifference
 from nmsviewer.gui.panels.switches import Legend, stage_of
 from nmsviewer.gui.state.fields import Computation, Selector
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -97,6 +98,7 @@ _HINTS = {
 _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
 _FLIP = "X flips between A and B, and D goes to the next difference."
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
+_STACKS = "Point at a box to see its pile. A stack stands for hidden boxes: zoom in to see them."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."
@@ -136,7 +138,9 @@ class Caption(Panel):
             self._pages.addWidget(ui.scrolling(text))
         self._remedies = RemedyList("remedy", self._apply)
         self._remedies.hide()
-        self.setLayout(layout := ui.column(Legend(state), self._pages, self._remedies, spacing=4))
+        self._next = NextDifference(state)
+        words = ui.row((self._pages, 1), self._next)
+        self.setLayout(layout := ui.column(Legend(state), words, self._remedies, spacing=4))
         layout.setContentsMargins(9, 4, 9, 4)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
         self.follow(self._show_hint, "loaded", "layers", "baseline", "side", "presenting")
@@ -144,9 +148,11 @@ class Caption(Panel):
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
-        step = _FLIP if now.baseline else _TRY if now.loaded.source == sample_source() else _POINT
+        step = _STACKS if stage_of(now) == "both" and not now.scene else _POINT
+        step = _FLIP if now.baseline else _TRY if now.loaded.source == sample_source() else step
         has_boxes = len(now.loaded.candidates) or now.scene
         self._hint.setText(f"{what}\n{step}" if has_boxes else _NO_BOXES)
+        self._next.setVisible(now.baseline is not None)
         # One height for the hint and the explanation, so that hovering moves nothing.
         lines = 3 if now.scene or now.baseline else 2
         self._pages.setFixedHeight(lines * self._text.fontMetrics().lineSpacing() + 4)

@@ -96,7 +96,7 @@ class Controls(Panel):
         keys = (
             f'<font color="{colours[k]}">■</font>&nbsp;{words}' for k, (words, _) in kinds.items()
         )
-        self._key.setText(f"This image: {' '.join(keys)}")
+        self._key.setText(f"In this image: &nbsp;{' &nbsp;'.join(keys)}")
         self._key.setVisible(now.workspace == "photo")
         for name, slider in self._sliders.items():
             counts = forecast._asdict() if (forecast := now[FORECASTS[name]]) else {}

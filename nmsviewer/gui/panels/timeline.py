@@ -22,7 +22,6 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QWidget
 
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.panels.sides import NextDifference
 from nmsviewer.gui.panels.switches import SIDES, STAGES, show_stage, stage_of
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.fields import Computation, Field
@@ -36,7 +35,7 @@ from nmsviewer.gui.widgets.table import TableView
 from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError
 from nmsviewer.model.dataset import Frames
-from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, on_light
+from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, letters_on, on_light
 from nmsviewer.present.tables import from_a_to_b
 
 _INSET = 8
@@ -56,7 +55,7 @@ class FrameBars(QWidget):
         self.setFixedHeight(_BARS_HEIGHT)
         self._series: Sequence[tuple[Array, str]] = ()
         self._bars = QPixmap()
-        self._frames, self._current, self._ink, self._most, self._letter = 1, 0, "", 1, ""
+        self._frames, self._current, self._ink, self._most, self._letter = 1, 0, "#000000", 1, ""
 
     def show_counts(self, series: Sequence[tuple[Array, str]], most: int, letter: str) -> None:
         """Stack counts, each with its colour, up to `most`. `letter` names their side."""
@@ -75,7 +74,9 @@ class FrameBars(QWidget):
             painter.drawPixmap(0, 0, self._bars)
             x = _INSET + self._current * self._step()
             painter.fillRect(QRectF(x - 1, 0, 2, self.height()), QColor(self._ink))
-            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignTop, self._letter)
+            painter.setBackgroundMode(Qt.BGMode.OpaqueMode)
+            painter.setBackground(QColor(letters_on(self._ink)))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignRight, self._letter)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.held.emit(True)
@@ -352,14 +353,11 @@ class Pager(Panel):
         whole = ui.icon_button("fit", "Fit the image", "fit", viewport.fit)
         self._stages = ui.Segments("stage", "Stage of NMS", STAGES, partial(show_stage, state))
         self._sides = ui.Segments("side", "Side", SIDES, lambda side: state.set(side=side))
-        self._next = NextDifference(state)
         tip = "List the images, this image's classes and boxes, and a video's dropouts (Ctrl+])."
         self._lists = ui.button("show lists", "Lists", partial(state.fold, "right"), tip)
         self._lists.setCheckable(True)
         turning = self._turns[-1], self._place, self._turns[1], (self._name, 1)
-        self.setLayout(
-            layout := ui.row(*turning, whole, self._stages, self._sides, self._next, self._lists)
-        )
+        self.setLayout(layout := ui.row(*turning, whole, self._stages, self._sides, self._lists))
         layout.setContentsMargins(6, 2, 6, 2)
         whole.setVisible(viewport.zoom != 1)
         viewport.changed.connect(lambda: whole.setVisible(viewport.zoom != 1))
@@ -372,8 +370,7 @@ class Pager(Panel):
         self._lists.setVisible(now.workspace == "photo")
         self._lists.setChecked(now.lists)
         self._sides.show_value(now.side)
-        for part in (self._sides, self._next):
-            part.setVisible(now.baseline is not None)
+        self._sides.setVisible(now.baseline is not None)
 
     def _show(self, now: Snapshot) -> None:
         order = now.image_order or ()
