@@ -32,6 +32,8 @@ _SAME_OBJECT = 0.6
 _FIRST_ROUND = 3
 _LEAST_FOUND = 0.25
 """As much as one box with a score of 0.5. Less than this is no evidence."""
+_LEAST_STEADY, _NOISE = 0.4, 0.3
+"""A YOLO confirms about 0.9 of what it claims, a DETR in a crowd 0.5, and noise 0.2."""
 _STANDARD_ERRORS = 2.3
 
 
@@ -50,12 +52,12 @@ class _Way:
 
     @property
     def steadiness(self) -> float:
-        """The share of what the model claims that is confirmed: about 0.9 if all is well."""
+        """The share of what the model claims that is confirmed."""
         return self.found / (sum(self.claimed) or 1)
 
     @property
     def works(self) -> bool:
-        return self.found >= _LEAST_FOUND and self.steadiness >= 0.5
+        return self.found >= _LEAST_FOUND and self.steadiness >= _LEAST_STEADY
 
     def beats(self, other: "_Way") -> bool:
         """Return whether this is far steadier, or is as steady and finds more than luck would."""
@@ -65,7 +67,7 @@ class _Way:
             return False
         gains = np.subtract(self.confirmed, other.confirmed)
         return bool(
-            self.steadiness > 2 * other.steadiness
+            other.steadiness < min(self.steadiness / 2, _NOISE)
             or self.found > 3 * other.found + 2 * _LEAST_FOUND
             or gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains)
         )
@@ -87,7 +89,7 @@ def trial_images(images: Sequence[ImageInfo], tiling: Tiling | None = None) -> I
 def usual_ways(usual: Preprocessing, given: str) -> list[Preprocessing]:
     """Return each colour order and range of values that the user's words allow, `usual` first.
 
-    The placement stays: the boxes are put back rightly from any, so no trial could tell.
+    The placement stays: the boxes are put back rightly from any.
     """
     others = (usual.with_words(" ".join(words)) for words in product(COLOURS, VALUES))
     return list(dict.fromkeys(way.with_words(given) for way in (usual, *others)))

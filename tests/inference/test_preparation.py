@@ -112,6 +112,18 @@ def test_other_words_are_refused(words):
         nv.detect(model_for("rgb 0-1"), "images", "out", prepare=words)
 
 
+def test_a_way_that_is_unsure_of_half_of_a_crowd_does_not_lose_to_one_that_finds_less():
+    def predict(pixels, how):
+        rows = {"rgb 0-1 centre": 20, "bgr 0-1 centre": 6}.get(how.words, 0)
+        # The first 9 boxes lie in the middle, and so are found again in the mirror.
+        boxes = [[40 * (k < 9), 9 * k, 20 + 40 * (k < 9), 9 * k + 8] for k in range(rows)]
+        width = np.float32([pixels.shape[1] / 100, 1] * 2)
+        return Prediction(np.reshape(boxes, (-1, 4)) * width, np.ones(rows), np.zeros(rows, int))
+
+    images = [np.zeros((200, 100, 3), np.uint8)] * 3
+    assert best_way(predict, usual_ways(Preprocessing(), ""), images)[0].words == "rgb 0-1 centre"
+
+
 def test_confident_boxes_that_the_mirror_does_not_confirm_do_not_win():
     random = np.random.default_rng(0)
 
