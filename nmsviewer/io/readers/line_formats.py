@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise, takewhile
 
+import numpy as np
+
 from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import Cut, ImageRef, LabelKind, RawBoxes
 from nmsviewer.io.readers.annotations import Annotation, AnnotationList, as_float, quadrilateral
@@ -82,7 +84,7 @@ def _is_dota_result(row: Cells) -> bool:
 
 def _read_dota(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read a file of labels for each image, or a file of results for each class."""
-    found = AnnotationList(request)
+    found, results = AnnotationList(request), None
     for document in documents:
         results = _DOTA_RESULTS.fullmatch(document.path.stem)
         if not results:
@@ -95,7 +97,15 @@ def _read_dota(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
                     found.add(shape)
                 elif not _DOTA_HEADER.match(row[0]):
                     found.add(_dota_label(row, request.role == "truth"))
-    return replace(found.build(), lists_images=request.role == "truth")
+    raw = replace(found.build(), lists_images=request.role == "truth")
+    # After the class, labels have `difficult` where results have a score.
+    if (
+        not results
+        and raw.scores is not None
+        and np.isin(np.nan_to_num(raw.scores), range(3)).all()
+    ):
+        return replace(raw, scores=None)
+    return raw
 
 
 def _cut(name: str) -> Cut | None:

@@ -132,15 +132,27 @@ def _sequence(document: BoxFile, request: ReadRequest) -> RawBoxes:
         lists_images=request.role == "truth",
         left_out=tuple(faults),
     ).with_notices(*notices)
-    if request.role == "truth":
-        classes = _own_classes(document.path, request.decoder)
-        paths = filter(None, (document.path.absolute(), request.source.images))
-        is_mot20 = any("MOT20" in part for path in paths for part in path.parts[-3:])
-        excused = (*_LOOK_ALIKES, _PUSHED_VEHICLE) if is_mot20 else _LOOK_ALIKES
-        return _mot_truth(raw.take(whole), table.values[whole], classes, excused)
-    if request.source.truth and _own_classes(request.source.truth, request.decoder):
-        raw = replace(raw, labels=None, names={})  # the rows name no class, and need not be people
-    return raw.take(whole)
+    raw, values = raw.take(whole), table.values[whole]
+    paths = filter(None, (document.path.absolute(), request.source.images))
+    editions = re.findall(r"MOT\d\d", " ".join(part for path in paths for part in path.parts[-3:]))
+    if request.role == "truth" or _are_labels(values):
+        excused = (*_LOOK_ALIKES, _PUSHED_VEHICLE) if "MOT20" in editions else _LOOK_ALIKES
+        raw = _mot_truth(raw, values, _own_classes(document.path, request.decoder), excused)
+        if request.role == "truth":
+            return raw
+        assert raw.crowd is not None
+        return replace(raw.take(~raw.crowd), scores=None)
+    if (values[:, 6] == -1).all():  # which the format writes for any value that it lacks
+        raw = replace(raw, scores=None)
+    truth = request.source.truth
+    are_people = editions and not (truth and _own_classes(truth, request.decoder))
+    return raw if are_people else replace(raw, labels=None, names={})
+
+
+def _are_labels(values: Array) -> bool:
+    """Return whether rows end as a gt.txt's do: in a flag, a class and a visibility."""
+    is_wide = values.shape[1] == 9
+    return bool(is_wide and np.isin(values[:, 6], (0, 1)).all() and (values[:, 7] >= 0).all())
 
 
 def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:

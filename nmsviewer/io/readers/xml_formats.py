@@ -112,6 +112,8 @@ def _read_voc(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
                 if item.find("robndbox") is not None:
                     found.add(_voc_rotated(item, document))
                     continue
+                if item.find("bndbox") is None:
+                    raise ValueError("it has no <bndbox>, and outlines in XML are not read")
                 x1, y1, x2, y2 = _voc_numbers(item, "bndbox", _CORNERS, document)
                 (left, right), (top, bottom) = sorted((x1, x2)), sorted((y1, y2))
                 shape = _voc_shape(item, (left, top, right, bottom), document)
@@ -173,8 +175,9 @@ def _read_cvat(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
 
 
 def _add_images(found: AnnotationList, root: Element, document: BoxFile) -> None:
-    for position, image in enumerate(root.iterfind("image"), 1):
-        if not (name := image.get("name", "").strip()):
+    images = root.findall("image")
+    for position, (image, name) in enumerate(zip(images, _image_names(images), strict=True), 1):
+        if not name:
             found.left_out.append(f"{document.path}, image {position}: it has no name")
             continue
         size = size_from(image.get("width"), image.get("height"))
@@ -182,6 +185,17 @@ def _add_images(found: AnnotationList, root: Element, document: BoxFile) -> None
         for count, item in enumerate((item for item in image if item.tag != "tag"), 1):
             with found.attempt(f"{document.path}, shape {count} of image {name}"):
                 found.add(_cvat_shape(item, item.get("label"), document))
+
+
+def _image_names(images: list[Element]) -> list[str]:
+    """Return the images' names: after their subset or task, if a project repeats them in those."""
+    names = [image.get("name", "").strip() for image in images]
+    for key in ("subset", "task_id"):
+        folders = [image.get(key, "") for image in images]
+        pairs = list(zip(folders, names, strict=True))
+        if len(set(pairs)) > len(set(names)):
+            names = [f"{folder}/{name}" if folder and name else name for folder, name in pairs]
+    return names
 
 
 def _add_tracks(found: AnnotationList, root: Element, document: BoxFile) -> None:
