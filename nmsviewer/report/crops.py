@@ -52,7 +52,9 @@ def _error_crop(dataset: Dataset, errors: Errors, k: int) -> ReportCrop:
     name, other_name = (shorten(dataset.classes.names[one], 40) for one in (label, other))
     score = format_number(errors.score[k]) if np.isfinite(errors.score[k]) else ""
     boxes = [(Look.FN if is_miss else Look.FP, errors.corners[k])]
-    if other >= 0:
+    if np.isfinite(errors.suppressor[k]).all():
+        boxes[:0] = (Look.KEPT, errors.suppressor[k]), (Look.SUPPRESSED, errors.other_corners[k])
+    elif other >= 0:
         boxes.insert(0, (Look.CANDIDATE if is_miss else Look.TRUTH, errors.other_corners[k]))
     caption = name if is_miss else f"{name} {score}"
     if is_miss and other >= 0:

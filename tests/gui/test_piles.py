@@ -134,7 +134,7 @@ def test_after_typing_a_threshold_the_keys_of_the_menus_work(user, qtbot):
 
 def test_the_first_screen_is_a_picture_where_nms_matters_with_few_controls(launch):
     user = launch(sample_source())
-    ious = (0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.55, 0.6, 0.65)
+    ious = (0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.55, 0.6, 0.65)  # 0.45 keeps as many as 0.4
     kept = [len(Run(user.now.current, nv.Settings(iou=iou)).kept) for iou in ious]
     assert all(fewer < more for fewer, more in pairwise(kept))
     assert user.sees("pr curve") and user.sees("AP") and not user.sees("accuracy")

@@ -67,6 +67,8 @@ class Picture:
             shown = [one for k, one in legend_of(result, now).items() if getattr(now.layers, k)]
             light, of = now.light_ground, [("B:", None)] * (len(self._canvases) - 1)
             lines += [[*of, *((e.text, swatch(e.kind, self._ratio, light=light)) for e in shown)]]
+            if now.layers.kept and now.layers.suppressed and not now.shows_difference:
+                lines[0].append(("“+5”: this box suppressed five", None))
         if caption and result:
             name = "" if now.scene else f"{now.current.images[0].name} · "
             texts = [name + describe_method(result.settings)]
