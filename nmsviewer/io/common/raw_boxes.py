@@ -173,16 +173,6 @@ class RawBoxes:
         """Return where the rows of each image start, and the last ones end, after `by_image`."""
         return np.searchsorted(self.owners, np.arange(images + 1, dtype=np.int32)).astype(np.int64)
 
-    def without_blank_rows(self) -> Self:
-        """Drop rows with nothing but an image, which is how a table lists an empty image."""
-        blank: Array = np.all(np.isnan(self.boxes), axis=1)
-        if self.labels is not None:
-            blank &= self.labels == NO_LABEL
-        if self.scores is not None:
-            blank &= np.isnan(self.scores)
-        has_more = self.labels is not None or self.scores is not None
-        return self.take(~blank) if has_more else self
-
     def with_notices(self, *notices: Notice) -> Self:
         """Return the same boxes with more notices."""
         return replace(self, notices=self.notices + notices)

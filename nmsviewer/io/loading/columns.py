@@ -14,6 +14,7 @@ from nmsviewer.io.common.raw_boxes import (
     ImageRef,
     LabelKind,
     RawBoxes,
+    Role,
     looks_normalised,
     reversed_rows,
     share_outside,
@@ -27,6 +28,7 @@ from nmsviewer.io.readers.keyed import with_box_format
 from nmsviewer.io.readers.layouts import (
     BOX_COLUMNS,
     COLUMNS,
+    FOUR_CORNERS,
     Layout,
     at_width,
     boxes_from_table,
@@ -84,6 +86,8 @@ class Guess:
     boxes_fit: bool
     rest_fits: bool
     """Whether the scores, classes and images fit."""
+    is_plausible: bool
+    """Whether the scores, if any, vary as a model's do, though perhaps not within 0..1."""
 
     @property
     def columns(self) -> str:
@@ -108,12 +112,27 @@ def boxes_in_text(text: TextTable, request: ReadRequest, images: ImageIndex) -> 
         raw = replace(raw, refs=[])
     if text.difficult is not None:
         raw = replace(raw, difficult=text.difficult)
-    raw = replace(raw, lists_images=False, left_out=text.left_out).without_blank_rows()
-    if text.packed:
-        raw = raw.take(np.flatnonzero(~np.isnan(raw.boxes).all(axis=1)))
+    # A table lists an image that has no boxes by a row with no coordinates, and no score.
+    is_blank: Array = np.all(np.isnan(raw.boxes), axis=1)
+    if raw.scores is not None:
+        is_blank &= np.nan_to_num(raw.scores) == 0
+    raw = replace(raw.take(~is_blank), lists_images=False, left_out=text.left_out)
+    raw = _with_dont_care(raw, request.role)
     are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
     raw = replace(raw, doubt=None if text.doubt == "corners" and are_sizes else text.doubt)
     return (with_box_format(raw, request) if names_box else raw).with_notices(*text.notices)
+
+
+def _with_dont_care(raw: RawBoxes, role: Role) -> RawBoxes:
+    """Take the rows of KITTI's class DontCare for regions, as in its own format."""
+    label = next((label for label, name in raw.names.items() if name == "DontCare"), None)
+    if label is None or raw.labels is None:
+        return raw
+    regions, names = raw.labels == label, {k: name for k, name in raw.names.items() if k != label}
+    what = "are crowds of every class" if role == "truth" else "are left out"
+    text = f"The rows of class DontCare in the {role} ({np.count_nonzero(regions):,}) {what}."
+    notice = Notice(text, code="dont_care", heading="DontCare regions ignored")
+    return replace(raw, any_class=regions, names=names).with_notices(notice)
 
 
 def _with_meanings(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
@@ -160,17 +179,17 @@ def _by_header(
     are_reversed = np.count_nonzero(reversed_rows(raw.boxes, raw.fmt)) * 10 > len(raw)
     layouts = [layout]
     if packed and (are_reversed or not packed.is_stated):
-        formats = [names for fmt, names in BOX_COLUMNS.items() if fmt != "cxcywh" or normalised]
-        layouts = [with_box(layout, names) for names in formats]
+        layouts = [with_box(layout, names) for names in BOX_COLUMNS.values()]
     elif "x" in layout and normalised:
         # People who keep YOLO boxes in a table call the centres x and y too.
         layouts.insert(0, with_box(layout, BOX_COLUMNS["cxcywh"]))
     files_are_images = _files_are_images(table, request, images)
-    ask_about_unread(table, header, layouts, request, normalised, files_are_images)
+    ask_about_unread(text, layouts, request, normalised, files_are_images)
     if len(layouts) > 1:
         sample = _sample(table)
         guesses = [_guess(sample, one, request, images, is_named=True) for one in layouts]
-        raw = _only_fit(table, guesses, guesses, request, LabelKind.EITHER)
+        usual = [guess for guess in guesses if normalised or guess.fmt != "cxcywh"]
+        raw = _only_fit(table, guesses, usual, request, LabelKind.EITHER)
     if packed and packed.is_stated and not are_reversed:
         raw = raw.with_notices(_convention_notice(" ".join(layout), request))
     is_open_images = request.role == "truth" and {"labelname", "isgroupof"} <= set(header)
@@ -193,10 +212,9 @@ def infer_columns(
     if not len(table.values):
         return RawBoxes(table.files, table.file, np.zeros((0, 4)))
     _keep_sample(table, headings, request)
-    columns = pluralize(table.width, "column")
     if layout := at_width(given, table.width):
         if len(layout) != table.width:
-            cause = f"{table.place(0)}: {columns}, but {len(layout)} named"
+            cause = f"{table.place(0)}: {pluralize(table.width, 'column')}, but {len(layout)} named"
             advice = Advice(
                 "Name each one in {}, with _ to skip one.", Option(request.columns_option)
             )
@@ -204,15 +222,10 @@ def infer_columns(
         return with_units(boxes_from_table(table, layout, numbering), request)
     sample = _sample(table)
     guesses = [_guess(sample, layout, request, images) for layout in _layouts(sample)]
-    if not guesses:
-        cause = f"{table.place(0)}: these {columns} are in no known order"
-        example = Option(request.columns_option, "class score x1 y1 x2 y2")
-        advice = Advice("Name them, as in {}, with _ to skip one.", example)
-        raise InputError(cause, code="unknown_columns", advice=advice)
     usual = list(filter(is_usual, guesses))
     if headings:
-        cause = f"the headings are not known ({join_first(headings, 8)})"
-        raise request.which_columns(cause, _offers(guesses, usual, []))
+        cause = f"no four headings are known as those of a box ({join_first(headings, 8)})"
+        raise request.which_columns(cause, _offers(table, guesses, usual, []))
     return _only_fit(table, guesses, usual, request, numbering)
 
 
@@ -242,7 +255,8 @@ def _only_fit(
         best = [guess for guess in best if _is_ranked(table, guess)] or best
     if len(best) != 1:
         cause = "more than one layout fits" if best else "no usual layout fits"
-        raise request.which_columns(f"{cause} these numbers", _offers(guesses, usual, best))
+        offers = _offers(table, guesses, usual, best)
+        raise request.which_columns(f"{cause} these {table.width} columns", offers)
     [guess] = best
     raw = replace(boxes_from_table(table, guess.layout, numbering), normalised=guess.normalised)
     if guess.normalised and guess.fmt == "cxcywh" and guess.order.startswith("class box"):
@@ -250,15 +264,39 @@ def _only_fit(
     return raw.with_notices(_convention_notice(guess.columns, request))
 
 
-def _offers(guesses: list[Guess], usual: list[Guess], best: list[Guess]) -> dict[str, str]:
-    """Return the likeliest layouts in words, by their columns. Those that fit come first."""
-    fitting = [guess for guess in guesses if guess.boxes_fit and guess.rest_fits]
-    likely = best or [guess for guess in usual if guess.boxes_fit]
-    others = fitting or [guess for guess in guesses if guess.boxes_fit] or guesses
+def _offers(
+    table: CellTable, guesses: list[Guess], usual: list[Guess], best: list[Guess]
+) -> dict[str, str]:
+    """Return the layouts that are worth a try in words, by their columns. There may be none."""
+    if not best and (columns := _as_four_corners(_sample(table))):
+        return {columns: f"{columns}, four corners"}
+    possible = [guess for guess in guesses if guess.boxes_fit and guess.is_plausible]
+    fitting = [guess for guess in possible if guess.rest_fits]
     if best:  # of the unusual ones, offer only those that differ in the box
-        others = [guess for guess in others if guess.order in {one.order for one in best}]
-    ranked = sorted(dict.fromkeys(likely + others), key=lambda guess: guess not in fitting)
-    return {guess.columns: str(guess) for guess in ranked[:_MAX_READINGS]}
+        ranked = best + [guess for guess in fitting if guess.order in {one.order for one in best}]
+    else:
+        ranked = [guess for guess in usual if guess in possible] + fitting
+        ranked.sort(key=lambda guess: not guess.rest_fits)
+    return {guess.columns: str(guess) for guess in [*dict.fromkeys(ranked)][:_MAX_READINGS]}
+
+
+def _as_four_corners(table: CellTable) -> str | None:
+    """Return the columns of rows that start with four corners, if these nearly make rectangles."""
+    if table.width < len(FOUR_CORNERS):
+        return None
+    corners = table.values[:, : len(FOUR_CORNERS)].reshape(-1, 4, 2)
+    edges = np.roll(corners, -1, axis=1) - corners
+    after = np.roll(edges, -1, axis=1)
+    turns = np.sign(edges[..., 0] * after[..., 1] - edges[..., 1] * after[..., 0])
+    is_skewed = np.hypot(*(edges[:, 0] + edges[:, 2]).T) > np.hypot(*edges.T).min(axis=0)
+    if _often((np.abs(turns.sum(axis=1)) != 4) | is_skewed):
+        return None
+    rest, column = [], len(FOUR_CORNERS)
+    if column < table.width and table.is_words(column):  # which is a text, unless it repeats
+        rest = ["class"] if 2 * len(np.unique(table.texts(column).codes)) <= len(corners) else []
+    elif column < table.width and _look_like_scores(table.values[:, column]):
+        rest = ["score"] if np.nanmax(table.values[:, column]) <= 1 else []
+    return " ".join([*FOUR_CORNERS, *rest, "..."])
 
 
 def _convention_notice(columns: str, request: ReadRequest) -> Notice:
@@ -310,7 +348,13 @@ def _guess(
     rest_fits = is_named or (
         _values_fit(raw) and (layout[0] != "image" or _names_images(table, raw, request, images))
     )
-    return Guess(layout, raw.fmt, normalised, boxes_fit, rest_fits)
+    is_plausible = is_named or raw.scores is None or _look_like_scores(raw.scores)
+    return Guess(layout, raw.fmt, normalised, boxes_fit, rest_fits, is_plausible)
+
+
+def _look_like_scores(values: Array) -> bool:
+    """Return whether values are fractions or whole percentages, and so no flag, class or pixel."""
+    return bool(np.nanmedian(values) <= 100 and ((values % 1 > 0).any() or np.nanmin(values) >= 10))
 
 
 def _has_kinds(table: CellTable, layout: Layout) -> bool:

@@ -12,6 +12,7 @@ from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.headers import MEANINGS, has_images
 from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
 from nmsviewer.io.readers.table import CellTable
+from nmsviewer.io.readers.text_tables import TextTable
 from nmsviewer.model import Array, InputError
 
 _ANGLE = re.compile(r"\w*(angle|rotation|theta)\w*|r|rot|a|deg|rad|phi|yaw|orientation|direction")
@@ -24,7 +25,9 @@ _HARMLESS = re.compile(
 """Headings of columns that say nothing of a box's image, class, score or outline."""
 _FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
 _MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
-_MAX_CHOICES = 3
+_MAX_CHOICES, _MAX_OFFERS = 2, 4
+_MOST_RARE_CLASSES = 100
+_WITHOUT = {"image": "one image in all", "class": "one class in all", "score": "no scores"}
 _UNITS = {
     "angle": "in radians, clockwise",
     "degrees": "in degrees, clockwise",
@@ -42,11 +45,24 @@ _FIELD_DOUBTS: dict[Doubt, tuple[str, list[str]]] = {
         [],
     ),
     "y first": ("in `detection_boxes`, TensorFlow puts y first, and others x", ["y1 x1 y2 x2"]),
-    "corners": ("the boxes may be x1 y1 x2 y2 or x y w h", ["x1 y1 x2 y2"]),
+    "corners": (
+        "the four numbers of a box may be its corners, or a corner or its centre and its size",
+        ["x1 y1 x2 y2", "x y w h", "cx cy w h"],
+    ),
 }
 """The cause of each question, and the columns that it offers besides the usual ones."""
 _COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
 _IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
+
+
+class _Column(NamedTuple):
+    """A column that is not read."""
+
+    position: int
+    name: str
+    """Its bare name, as `headers.plain` gives it."""
+    heading: str
+    """What the user knows it by."""
 
 
 class _Answer(NamedTuple):
@@ -115,8 +131,7 @@ def _varies(table: CellTable, column: int, other: int) -> bool:
 
 
 def ask_about_unread(
-    table: CellTable,
-    header: list[str],
+    text: TextTable,
     layouts: list[Layout],
     request: ReadRequest,
     normalised: bool,
@@ -126,12 +141,18 @@ def ask_about_unread(
 
     The `layouts` differ only in their box. `files_are_images` says that each file is of one image.
     """
-    layout = layouts[0]
-    unread = {k: name for k, name in enumerate(header) if layout[k] == "_"}
+    table, layout = text.table, layouts[0]
+    unread = [
+        _Column(k, name, heading.strip() or f"column {k + 1}")
+        for k, (name, heading) in enumerate(zip(text.header or (), text.headings, strict=True))
+        if layout[k] == "_"
+    ]
     knows_images = files_are_images or "image" in layout or "frame" in layout
-    doubts = [*_missing_columns(table, header, layout, request.role, knows_images)]
+    owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
+    images = np.column_stack(owners or [table.file])
+    doubts = [*_missing_columns(table, unread, layout, request.role, images, knows_images)]
     if knows_images:  # or else which column is the image is the doubt
-        doubts += _frames(table, unread, layout)
+        doubts += _frames(table, unread, layout, images)
     doubts += _outlines(table, unread, layout, normalised)
     if doubts:
         cause = "; ".join(doubt.cause for doubt in doubts)
@@ -139,47 +160,63 @@ def ask_about_unread(
 
 
 def _missing_columns(
-    table: CellTable, header: list[str], layout: Layout, role: Role, knows_images: bool
+    table: CellTable,
+    unread: list[_Column],
+    layout: Layout,
+    role: Role,
+    images: Array,
+    knows_images: bool,
 ) -> Iterator[_Question]:
     """Yield a doubt where no column is known for the image, class or score, and one could be."""
-    unread = [k for k, name in enumerate(header) if layout[k] == "_" and not _ANGLE.fullmatch(name)]
-    for meaning, is_needed, could_be, without in (
-        ("image", not knows_images, _may_identify, "one image in all"),
-        ("class", True, _may_identify, "one class in all"),
-        ("score", role == "candidates", _may_score, "no scores"),
-    ):
-        if meaning in layout or not is_needed:
-            continue
-        if columns := [k for k in unread if could_be(table, k, header[k])][:_MAX_CHOICES]:
-            names = [header[k] or f"column {k + 1}" for k in columns]
+    unread = [column for column in unread if not _ANGLE.fullmatch(column.name)]
+    _, box = box_columns(layout) or (None, [])
+    filled: Array = ~np.all(np.isnan(table.values[:, box]), axis=1)
+    boxes = table.take(filled)
+    could_be: dict[str, list[_Column]] = {"image": [], "class": [], "score": []}
+    if not knows_images:
+        columns = [column for column in unread if _may_identify(table, column)]
+        # The rows of an image usually lie together.
+        could_be["image"] = [column for column in columns if _is_grouped(table, column)] or columns
+    if "class" not in layout:
+        ids = [column for column in could_be["image"] if _seldom_repeats(boxes, column)]
+        could_be["class"] = sorted(
+            (column for column in unread if column not in ids and _may_identify(boxes, column)),
+            key=lambda column: (column in could_be["image"], not boxes.is_words(column.position)),
+        )
+    if "score" not in layout and role == "candidates":
+        could_be["score"] = [c for c in unread if _may_score(boxes, c, images[filled])]
+    for meaning, columns in could_be.items():
+        if columns := columns[:_MAX_CHOICES]:
             answers = [
-                _Answer(f"{name} is the {meaning}", k, meaning)
-                for k, name in zip(columns, names, strict=True)
+                _Answer(f"{c.heading} is the {meaning}", c.position, meaning) for c in columns
             ]
-            cause = f"no column is known to be the {meaning}, but {' or '.join(names)} could be"
-            yield _Question(cause, [*answers, _Answer(without)])
+            names = " or ".join(column.heading for column in columns)
+            cause = f"no column is known to be the {meaning}, but {names} could be"
+            yield _Question(cause, [*answers, _Answer(_WITHOUT[meaning])])
 
 
-def _frames(table: CellTable, unread: dict[int, str], layout: Layout) -> Iterator[_Question]:
+def _frames(
+    table: CellTable, unread: list[_Column], layout: Layout, images: Array
+) -> Iterator[_Question]:
     """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
-    owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
-    images = np.column_stack(owners or [table.file])
-    columns = [k for k, name in unread.items() if _may_split(table, k, name, images, layout)]
-    if columns := columns[:_MAX_CHOICES]:
-        answers = [_Answer(f"each {unread[k]} is an image of its own", k, "image") for k in columns]
-        names = " or ".join(unread[k] for k in columns)
+    if columns := [c for c in unread if _may_split(table, c, images, layout)][:_MAX_CHOICES]:
+        answers = [
+            _Answer(f"each {c.heading} is an image of its own", c.position, "image")
+            for c in columns
+        ]
+        names = " or ".join(column.heading for column in columns)
         cause = f"the rows of one image differ in {names}, so they may be of several images"
         yield _Question(cause, [*answers, _Answer(f"{names} is skipped")])
 
 
-def _may_split(table: CellTable, column: int, name: str, images: Array, layout: Layout) -> bool:
+def _may_split(table: CellTable, column: _Column, images: Array, layout: Layout) -> bool:
     """Return whether a column varies within images, and is headed or runs as frames do."""
-    if _HARMLESS.fullmatch(name) or _ANGLE.fullmatch(name):
+    if _HARMLESS.fullmatch(column.name) or _ANGLE.fullmatch(column.name):
         return False
-    is_named = bool(_FRAME.fullmatch(name))
-    if not (is_named or _may_identify(table, column, name)):
+    is_named = bool(_FRAME.fullmatch(column.name))
+    if not (is_named or _may_identify(table, column)):
         return False
-    rows = np.column_stack([images, table.texts(column)[0]])
+    rows = np.column_stack([images, table.texts(column.position)[0]])
     parts = _count_distinct(rows)
     if parts == _count_distinct(images):
         return False
@@ -201,18 +238,18 @@ def _count_distinct(rows: Array) -> int:
 
 
 def _outlines(
-    table: CellTable, unread: dict[int, str], layout: Layout, normalised: bool
+    table: CellTable, unread: list[_Column], layout: Layout, normalised: bool
 ) -> Iterator[_Question]:
     """Yield a doubt for a column that may be an angle, and for corners that are not read."""
-    filled = {k: name for k, name in unread.items() if np.nan_to_num(table.values[:, k]).any()}
-    if corners := [name for name in filled.values() if _MORE_CORNERS.fullmatch(name)]:
-        cause = f"{', '.join(corners)} may be more corners, and only two or four can be read"
-        yield _Question(cause, [_Answer(f"{', '.join(corners)} are skipped")])
-    column = next((k for k, name in filled.items() if _ANGLE.fullmatch(name)), None)
-    if column is None or {"x4", *ANGLES} & set(layout):
+    filled = [column for column in unread if np.nan_to_num(table.values[:, column.position]).any()]
+    if corners := ", ".join(c.heading for c in filled if _MORE_CORNERS.fullmatch(c.name)):
+        cause = f"{corners} may be more corners, and only two or four can be read"
+        yield _Question(cause, [_Answer(f"{corners} are skipped")])
+    angle = next((column for column in filled if _ANGLE.fullmatch(column.name)), None)
+    if angle is None or {"x4", *ANGLES} & set(layout):
         return
-    name, units = filled[column], {} if normalised else _units(table.values[:, column])
-    answers = [_Answer(f"{name} is {text}", column, unit) for unit, text in units.items()]
+    name, units = angle.heading, {} if normalised else _units(table.values[:, angle.position])
+    answers = [_Answer(f"{name} is {text}", angle.position, unit) for unit, text in units.items()]
     why = "only boxes in pixels can be turned" if normalised else "its unit is not given"
     cause = f"the column {name} may be an angle, and {why}"
     yield _Question(cause, [*answers, _Answer(f"{name} is skipped")])
@@ -241,9 +278,17 @@ def ask_about_fields(raw: RawBoxes, request: ReadRequest) -> None:
 
 
 def _offers(doubts: list[_Question], layouts: list[Layout]) -> dict[str, str]:
-    """Return each value of the columns option that settles all the doubts, with its description."""
-    offers = {}
-    for base, answers in product(layouts, product(*(doubt.answers for doubt in doubts))):
+    """Return values of the columns option that settle all the doubts, with their descriptions.
+
+    The first has the likeliest answer to each doubt. Every other answer is in one of the rest.
+    """
+    offers: dict[str, str] = {}
+    counts = [len(layouts), *(len(doubt.answers) for doubt in doubts)]
+    for ranks in sorted(product(*map(range, counts)), key=np.count_nonzero):
+        if np.count_nonzero(ranks) > 1 and len(offers) >= _MAX_OFFERS:
+            break
+        base = layouts[ranks[0]]
+        answers = [doubt.answers[rank] for doubt, rank in zip(doubts, ranks[1:], strict=True)]
         chosen = [(a.column, a.meaning) for a in answers if a.column is not None]
         columns = [dict(chosen).get(k, name) for k, name in enumerate(base)]
         if len(dict(chosen)) < len(chosen):
@@ -256,12 +301,13 @@ def _offers(doubts: list[_Question], layouts: list[Layout]) -> dict[str, str]:
     return offers
 
 
-def _may_identify(table: CellTable, column: int, name: str) -> bool:
+def _may_identify(table: CellTable, column: _Column) -> bool:
     """Return whether a column holds words, whole numbers or times, and is no row number."""
-    is_words, values = table.is_words(column), table.values[:, column]
+    position, name, _ = column
+    is_words, values = table.is_words(position), table.values[:, position]
     if _HARMLESS.fullmatch(name) and (name or not is_words):
         return False
-    codes, words = table.texts(column)
+    codes, words = table.texts(position)
     if sum(bool(words[code]) for code in np.unique(codes).tolist()) < 2:
         return False
     if is_words or "time" in name or "sec" in name:
@@ -270,9 +316,26 @@ def _may_identify(table: CellTable, column: int, name: str) -> bool:
     return not (counts_rows or (values % 1 > 0).any())
 
 
-def _may_score(table: CellTable, column: int, name: str) -> bool:
+def _is_grouped(table: CellTable, column: _Column) -> bool:
+    """Return whether the rows of each of a column's values lie together."""
+    codes = table.texts(column.position).codes
+    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+
+
+def _seldom_repeats(table: CellTable, column: _Column) -> bool:
+    """Return whether a column has more values than classes would, and they seldom repeat."""
+    count = len(np.unique(table.texts(column.position).codes))
+    return count > max(_MOST_RARE_CLASSES, len(table.values) / 4)
+
+
+def _may_score(table: CellTable, column: _Column, images: Array) -> bool:
     """Return whether most of a column is fractions, or percentages with decimals."""
-    values = table.values[:, column]
+    values = table.values[:, column.position]
     fractions = (values > 0) & (values < 100) & (values % 1 > 0)
-    is_other = _HARMLESS.fullmatch(name) or _FRAME.fullmatch(name)
-    return not is_other and bool(np.count_nonzero(fractions) * 2 > len(values))
+    is_other = _HARMLESS.fullmatch(column.name) or _FRAME.fullmatch(column.name)
+    if is_other or np.count_nonzero(fractions) * 2 <= len(values):
+        return False
+    # What all the boxes of each image share, such as a longitude, is about the image.
+    count = _count_distinct(images)
+    is_shared = _count_distinct(np.column_stack([images, values])) == count
+    return not (is_shared and 1 < count <= len(values) / 2)

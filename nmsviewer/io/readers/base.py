@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from nmsviewer.io.common.files import Decoder, stem_of
 from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, looks_normalised
-from nmsviewer.model import Advice, AmbiguousInput, Notice, Option, Reading, Source
+from nmsviewer.model import Advice, AmbiguousInput, InputError, Notice, Option, Reading, Source
 from nmsviewer.model.geometry import Size
 from nmsviewer.runtime import task
 
@@ -111,8 +111,12 @@ class ReadRequest:
         """Return the source with `options` set, as one answer to a question."""
         return Reading(description, replace(self.source, **options))
 
-    def which_columns(self, cause: str, offers: Mapping[str, str]) -> AmbiguousInput:
+    def which_columns(self, cause: str, offers: Mapping[str, str]) -> InputError:
         """Return a question. `offers` describes each answer, by its value for the columns."""
+        if not offers:
+            template = 'Name each column in {}, as in "image class _ x y w h", where _ skips one.'
+            advice = Advice(template, Option(self.columns_option))
+            return InputError(f"{self.path}: {cause}", code="unknown_columns", advice=advice)
         readings = [
             self.reading(f"{self.role.capitalize()}: {text}", **{self.columns_option: columns})
             for columns, text in offers.items()

@@ -21,6 +21,7 @@ BATCH_ROWS = 10_000
 _LINE_END = re.compile(r"\r*\n|\r")
 _OPENING_LINES, _OPENING_CHARACTERS = 60, 16_000
 _LINES_IN_ROW = 20
+_QUOTED_CELL = re.compile(r'(?<=[,;|\t])"[^"]*"')
 
 
 _DECORATION = re.compile(r"""^(?:="|'|\[|\()|(?:"|\]|\)|\s*px)$|(?<=\d)[\s'\u2019](?=\d{3}\b)""")
@@ -42,7 +43,7 @@ def separator_of(document: BoxFile) -> str:
 
     def boxes_found(separator: str) -> int:
         if separator == SPACES:
-            return sum(holds_box(line.split()) for line in lines)
+            return sum(holds_box(_QUOTED_CELL.sub("", line).split()) for line in lines)
         # Not strictly, or a stray quote would count against the right separator.
         return sum(map(holds_box, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 

@@ -105,8 +105,14 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     if json_text.is_list(document):
         file = _CocoFile([])
         rows = list(json_text.list_items(document, _CocoAnnotation, left_out))
+        if left_out and not rows:
+            _refuse_nested("bbox", json_text.decode(document, list[Any]), document)
     else:
-        file = json_text.decode(document, _CocoFile)
+        try:
+            file = json_text.decode(document, _CocoFile)
+        except InputError:
+            _refuse_nested("annotations", [json_text.decode(document, object)], document)
+            raise
         usable = json_text.decode_each(
             file.annotations, _CocoAnnotation, document, "annotation", left_out
         )
@@ -139,6 +145,15 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in listed}
     raw = replace(raw, names=names)
     return _of_listed_categories(raw, request) if request.role == "truth" else raw
+
+
+def _refuse_nested(key: str, records: list[Any], document: BoxFile) -> None:
+    """Raise if none of the `records` has `key` as its own: the file only looks like COCO."""
+    if not any(isinstance(record, dict) and key in record for record in records):
+        raise InputError(
+            f"{document.path}: `{key}` lies deeper than in COCO, in a nesting that is not known. "
+            "Save a flat list with a record for each box: its image, class, score and bbox"
+        )
 
 
 def _with_rotation(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:

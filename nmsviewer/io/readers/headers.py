@@ -77,7 +77,7 @@ def plain(cell: str) -> str:
     return re.sub(r"^(predicted|prediction|pred|detection)(?=.)", "", name)
 
 
-_HEADINGS = re.compile(r"(b|bounding)?box(es)?(string|xywh|xyxy)?|string|coord(inate)?s|rect")
+_HEADINGS = re.compile(r"(b|bounding)?box(es)?(string|xywh|xyxy)?|string|coord(inate)?s|rect|xyxy")
 _TOKEN = re.compile(r"""[^\s,;\[\]()"']+""")
 _CORNERS, _SIZES = ("x1", "y1", "x2", "y2"), ("x", "y", "w", "h")
 _CONVENTIONS = {4: _CORNERS, 5: ("score", *_SIZES), 6: ("class", "score", *_CORNERS)}
@@ -95,6 +95,8 @@ class PackedTable:
     column: int
     names: list[str]
     """The header, with the usual names of the cell's items in its place."""
+    headings: list[str]
+    """The header as it is written, with `bbox[0]` and so on for the cell's items."""
     items: int
     is_stated: bool
     """Whether the heading or a convention says if the box has corners or sizes."""
@@ -104,7 +106,7 @@ class PackedTable:
         """Return how a file is packed, or None if it is not."""
         opening = document.text[:200_000].lstrip()
         heading = opening[:2000].partition("\n")[0]
-        if "string" not in heading.lower() and not re.search("box|coord|rect", heading, re.I):
+        if not re.search("string|box|coord|rect|xyxy", heading, re.I):
             return None
         separator = max(",;\t", key=heading.count)
         text = "\n".join(opening.splitlines()[:200])
@@ -130,7 +132,8 @@ class PackedTable:
             f"image{name}" if name in ("width", "height", "w", "h") else name for name in names
         ]
         names[column : column + 1] = usual
-        return cls(separator, column, names, items, is_stated)
+        header[column : column + 1] = [f"{header[column]}[{k}]" for k in range(items)]
+        return cls(separator, column, names, header, items, is_stated)
 
     def rows(self, document: BoxFile) -> Iterator[Row]:
         """Yield the rows below the header, spread out."""

@@ -23,7 +23,7 @@ from nmsviewer.io.common.raw_boxes import (
 )
 from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, size_from, with_units
-from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, parse_layout, turned
+from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, parse_layout, turned, with_box
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.arrays import from_tensor
 from nmsviewer.model.geometry import BOX_SHAPES, angle_fault, is_rotated
@@ -182,6 +182,7 @@ def with_box_format(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
     for fmt, columns in BOX_COLUMNS.items():
         if sorted(box) == sorted(columns):  # in any order, such as TensorFlow's y1 x1 y2 x2
             raw = replace(raw, fmt=fmt, boxes=raw.boxes[:, [box.index(n) for n in columns]])
+            raw = replace(raw, layout=raw.layout and with_box(raw.layout, box))
             return turned(raw, raw.angles, unit) if unit and raw.angles is not None else raw
     advice = Advice.one_of(request.columns_option, map(" ".join, BOX_COLUMNS.values()))
     cause = f"{request.path}: a list of boxes has only the four columns of the box"

@@ -36,7 +36,7 @@ BOX_COLUMNS: dict[BoxFormat, Layout] = {
 }
 MORE_CORNERS = ("x3", "y3", "x4", "y4")
 """The columns that, with x1 y1 x2 y2, give the four corners of a rotated box."""
-_FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
+FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
 ANGLES = {"angle": 1.0, "degrees": np.pi / 180, "-angle": -1.0, "-degrees": -np.pi / 180}
 """The units of an angle about a box's centre, in radians clockwise on screen."""
 _EXTRAS = (
@@ -58,8 +58,8 @@ def parse_layout(text: str, role: Role) -> Layout:
     elif len(set(named)) < len(named) or len(boxes) != 4 or box_columns(layout) is None:
         choices = ", ".join(" ".join(names) for names in BOX_COLUMNS.values())
         cause = f"{text!r} must name each column once, with one of: {choices}"
-    elif set(MORE_CORNERS) & set(named) and not set(_FOUR_CORNERS) <= set(named):
-        cause = f"{text!r} must name all four corners: {' '.join(_FOUR_CORNERS)}"
+    elif set(MORE_CORNERS) & set(named) and not set(FOUR_CORNERS) <= set(named):
+        cause = f"{text!r} must name all four corners: {' '.join(FOUR_CORNERS)}"
     else:
         return layout
     advice = Advice("Check {}.", Option(f"{role}_columns"))
@@ -124,7 +124,7 @@ def boxes_from_table(
 def _rotated(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     """Return the boxes with their corners, if the layout has four of those or an angle."""
     if "x4" in layout:
-        points = np.column_stack([table.numbers(layout.index(n), n) for n in _FOUR_CORNERS])
+        points = np.column_stack([table.numbers(layout.index(n), n) for n in FOUR_CORNERS])
         return replace(raw, **rotated_columns(points.reshape(-1, 4, 2)))
     unit = next((name for name in layout if name in ANGLES), None)
     if unit is None:

@@ -23,7 +23,7 @@ _NAMES_IMAGE = re.compile(
     re.I,
 )
 """Matches a line such as "# frame 12", or "Processing a.jpg"."""
-_OPENING_ROWS = 20
+_OPENING_ROWS, _SEARCHED_ROWS = 20, 10_000
 
 
 class Words(NamedTuple):
@@ -107,8 +107,9 @@ class CellTable:
         return self.values[:, column]
 
     def first_rows(self, count: int) -> list[tuple[str, ...]]:
-        """Return the cells of the first rows as text."""
-        first = self.take(slice(count))
+        """Return as text the cells of the first rows that hold a box, if any rows do."""
+        rows = np.flatnonzero(np.count_nonzero(~np.isnan(self.values[:_SEARCHED_ROWS]), axis=1) > 3)
+        first = self.take(rows[:count] if len(rows) else slice(count))
         columns = map(first.texts, range(self.width))
         return list(
             zip(*([words[code] for code in codes] for codes, words in columns), strict=True)
@@ -146,6 +147,8 @@ class TableBuilder:
         """The columns that may be of images, whose cells stay as written: 34e21 is no number."""
         self.has_header = False
         """Below a header, a row with only an image's name is an image, and not a title."""
+        self.has_open_end = False
+        """Whether the last columns are skipped, so that rows may differ in how many they have."""
         self.has_images = False
         """Whether a column is known to name each row's image, so that no other line need."""
         self._opening: list[tuple[list[Row], bool, int]] = []
@@ -180,7 +183,10 @@ class TableBuilder:
             raise InputError(self._misfits[0])
         if not self._blocks:
             if self._skipped:
-                raise InputError(f"{self._skipped[0][0]}: expected a box, as four or more numbers")
+                raise InputError(
+                    f"{self._skipped[0][0]}: expected a box, as four or more numbers in columns "
+                    "of their own. An outline inside one cell, as WKT or JSON, is not read"
+                )
             return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
         for file, headings in self._headings.items():
             if len(headings) > 1 and not self.has_images:
@@ -232,7 +238,9 @@ class TableBuilder:
         if is_comment or not self.width or not self._has_content(row, 3 if is_first else 2):
             is_title = is_first and not is_number(row[0]) and len(re.findall(r"\d+", row[0])) < 4
             self.skip(line, file, harmless=is_comment or is_title)
-        elif pad and not "".join(row[self.width :]).strip():
+        elif (self.has_open_end and not self.has_header) or (
+            pad and not "".join(row[self.width :]).strip()
+        ):
             return (row + [""] * self.width)[: self.width]
         else:
             columns = f"{pluralize(len(row), 'column')}, where others have {self.width}"
@@ -248,7 +256,8 @@ class TableBuilder:
         """Return whether a row has so many numbers, or lists an image before blank cells."""
         if len(row) > 4 and any(is_image(cell.strip()) for cell in row[:2]):
             return True
-        is_named = any(cell.strip() for k, cell in enumerate(row) if k in self.text_columns)
+        names = self.text_columns or range(len(row))
+        is_named = any(cell.strip() for k, cell in enumerate(row) if k in names)
         is_empty = is_named and self.has_header and sum(not cell.strip() for cell in row) >= 4
         return is_empty or sum(map(is_number, row)) >= numbers
 

@@ -143,13 +143,14 @@ class _TextReader:
         if "image" in self.given and ANY_MORE not in self.given[: self.given.index("image")]:
             self.builder.text_columns = {self.given.index("image")}
         self.builder.has_images = "image" in self.given or "frame" in self.given
+        self.builder.has_open_end = self.given[-1:] == (ANY_MORE,)
 
     def add(self, document: BoxFile) -> None:
         self.builder.files.append(document.ref)
         if document.path.suffix.lower() == ".txt":
             self.numbering = LabelKind.INDICES
         if packed := PackedTable.of(document):
-            self.packed, self.headings = packed, packed.names
+            self.packed, self.headings = packed, packed.headings
             self._set_header(packed.names, document)
             spread = packed.rows(document)
             while rows := list(islice(spread, BATCH_ROWS)):

@@ -164,7 +164,7 @@ def test_four_numbers_that_may_be_corners_or_sizes_are_the_users_choice(write):
     with pytest.raises(AmbiguousInput) as question:
         nv.load(write("d.json", [row | {"bbox": [10, 20, 40, 60]}]))
     boxes = [load_source(r.source).candidates.boxes[0].tolist() for r in question.value.readings]
-    assert boxes == [[10, 20, 40, 60], [10, 20, 50, 80]]
+    assert boxes == [[10, 20, 40, 60], [10, 20, 50, 80], [-10, -10, 30, 50]]
     only_sizes = nv.load(write("d.json", [row | {"bbox": [50, 20, 30, 40]}]))
     assert rows_of(only_sizes, "candidates") == {"a": [("cup", 0.5, 50, 20, 80, 60)]}
 
