@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from nmsviewer.cli import main
 from nmsviewer.gui.app import application
@@ -50,6 +50,58 @@ def test_each_answer_about_the_columns_is_drawn(user, photo, write):
     assert user.now.dataset.candidates.boxes[0].tolist() == [10, 20, 110, 140]
 
 
+def test_open_waits_for_the_users_own_answer_about_each_side(user, photo, write):
+    user.menu("Open…")
+    user.fill("model or candidates", write("a.txt", "cat 0.9 10 20 100 120"))
+    assert not user.find("open").isEnabled() and not any(one.isChecked() for one in answers(user))
+    assert user.read("prompt") == "Which is right?"
+    answers(user)[0].click()
+    user.fill("photos", photo)
+    assert user.find("open").isEnabled() and "on the objects" in user.read("prompt")
+    user.fill("ground truth", write("t.txt", "cat 200 200 250 250"))
+    assert not user.find("open").isEnabled() and user.sees("truth column 1")
+    user.choose("truth column 4", "Width")
+    user.press("open")
+    assert user.now.dataset.truth.boxes.tolist() == [[200, 200, 450, 450]]
+    assert user.now.dataset.candidates.boxes.tolist() == [[10, 20, 100, 120]]
+
+
+def test_the_menus_follow_the_answer_about_a_bbox_and_not_the_wheel(user, write):
+    user.drop(write("c.json", '[{"class": "car", "confidence": 0.8, "bbox": [50, 40, 80, 60]}]'))
+    menu = user.find("candidates column 3")
+    assert user.find("candidates column 5").currentText() == "Right, x2"
+    answers(user)[2].click()
+    user.wait()
+    turn = QPoint(), QPoint(0, -120), Qt.NoButton, Qt.NoModifier, Qt.NoScrollPhase, False
+    QApplication.sendEvent(menu, QWheelEvent(QPointF(5, 5), QPointF(5, 5), *turn))
+    assert menu.currentText() == "Centre x"
+    assert "bbox[0]" in [label.text() for label in user.dialog.findChildren(QLabel)]
+
+
+def test_the_sample_rows_have_boxes_and_plain_headings_are_filled_in(user, photo, write):
+    user.menu("Open…")
+    user.fill("photos", photo)
+    rows = "".join(f"{name},,,,,\n" for name in "bcdef") + "a,71,2,3,4,0\na,1,2,3,4,1"
+    user.fill("ground truth", write("t.csv", "scan,x,y,w,h,iscrowd\n" + rows))
+    assert "71" in [label.text() for label in user.dialog.findChildren(QLabel)]
+    assert "1 object and 1 ignored" in user.read("input summary")
+    assert user.read("prompt") == "Which is right?"  # no answer moves a box
+    user.fill("ground truth", write("u.csv", "frame_no,a,b,c,d,e,f,g\n1,2,3,4,5,6,7,8"))
+    assert user.find("truth column 1").currentText() == "Frame"
+
+
+def test_an_empty_folder_leaves_the_sheet_open_and_clear_all_empties_it(user, photo, tmp_path):
+    (folder := tmp_path / "nothing").mkdir()
+    user.menu("Open…", folder)
+    user.fill("photos", photo)
+    user.press("whole folder")
+    assert "found no images" in user.read("input summary") and user.read("photos") == str(photo)
+    user.fill("model or candidates", "model.onnx")
+    user.press("clear all")
+    assert (user.read("photos"), user.read("model or candidates")) == ("", "")
+    assert not user.sees("detect")
+
+
 def test_a_rare_table_is_described_in_the_menus_over_its_columns(user, photo, write):
     user.drop(photo, write("a.csv", "up,7,<b>cat</b>,20,10,0.5,120,100,x\n"))
     assert "Say what each column holds" in user.read("input summary")
@@ -58,6 +110,7 @@ def test_a_rare_table_is_described_in_the_menus_over_its_columns(user, photo, wr
     for column, meaning in meanings.items():
         user.choose(f"candidates column {column}", meaning)
     assert not user.find("open").isEnabled()
+    assert user.read("input summary").endswith("still lacks: Right, x2.")
     user.choose("candidates column 8", "Right, x2")
     assert user.count_pixels(TRUE_POSITIVE, "preview") > 0
     user.choose("candidates column 8", "Width")  # and so Bottom is Height
@@ -166,5 +219,5 @@ def test_the_last_project_comes_back_on_the_next_start(launch, photo, write, mon
     assert ((now := start()).project, now.settings.iou) == (project, 0.62)
     assert start("--score", "0").loaded.source == sample_source()
     project.unlink()
-    assert "work.json" in start().message.text
+    assert "work.json was open last time" in start().message.text
     assert ((now := start()).message, now.loaded.source) == (None, sample_source())

@@ -1,5 +1,6 @@
 """The commands that open files. Nothing changes on screen until a load has succeeded."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -81,7 +82,12 @@ class Opener(QObject):
         """Open what was open last time, over the sample. A failure is not tried again."""
         if last := self._preferences.last:
             self._preferences.forget_last()
-            self.open(last)
+            paths = [last] if isinstance(last, Path) else last.paths
+            if gone := next((path for path in paths if not os.path.lexists(path)), None):
+                text = f"{gone} was open last time, and is no longer there. This is the sample."
+                self._state.set(message=Message(text, error=False))
+            else:
+                self.open(last)
 
     def open(self, what: Path | Source) -> None:
         """Open a path or a source in place of what is open."""

@@ -7,10 +7,12 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QScrollArea
 
+from nmsviewer.gui.dialogs.inputs import Menu
 from nmsviewer.gui.state.trial import Question
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.readers.base import TableSample
-from nmsviewer.io.readers.layouts import at_width
+from nmsviewer.io.readers.headers import MEANINGS, plain
+from nmsviewer.io.readers.layouts import BOX_COLUMNS, FOUR_CORNERS, MORE_CORNERS, at_width
 from nmsviewer.model import Dataset, Source
 from nmsviewer.model.classes import ClassInfo
 from nmsviewer.model.source import ClassMap
@@ -20,6 +22,7 @@ _MEANINGS = {
     "_": "Skip",
     "image": "Image",
     "frame": "Frame",
+    "track": "Track",
     "class": "Class",
     "score": "Score",
     "x1": "Left, x1",
@@ -38,7 +41,6 @@ _MEANINGS = {
     "degrees": "Degrees",
     "-angle": "Radians, anticlockwise",
     "-degrees": "Degrees, anticlockwise",
-    "track": "Track",
     "name": "Class's name",
     "folder": "Folder",
     "image_width": "Image's width",
@@ -53,19 +55,24 @@ _MOST_COLUMNS, _MOST_ROWS, _MOST_CLASSES, _LONGEST_CELL = 40, 4, 100, 24
 
 
 class Choices(QFrame):
-    """A question, and a radio button for each answer. `chosen` gets the answer's description."""
+    """A question, and a radio button for each answer. None is ticked until the user answers.
 
-    def __init__(self, question: Question, chosen: Callable[[str], None]) -> None:
+    `chosen` gets this widget, and the description of the answer that was clicked.
+    """
+
+    def __init__(self, question: Question, chosen: Callable[["Choices", str], None]) -> None:
         super().__init__()
         self.setProperty("role", "warning")
-        self._question, self._buttons = question, dict[str, QRadioButton]()
-        layout = ui.column(ui.label(question.cause, wrap=True, name="question"), margin=8)
-        if question.moves_boxes:
-            layout.addWidget(ui.label("Which puts the boxes on the objects?", "heading"))
+        self.question, self.is_answered = question, False
+        self._buttons: dict[str, QRadioButton] = {}
+        self._prompt = ui.label("", "heading", name="prompt")
+        cause = ui.label(question.cause, wrap=True, name="question")
+        layout = ui.column(cause, self._prompt, margin=8)
         for text in question.answers:
             self._buttons[text] = button = QRadioButton()
             ui.named(button, "reading", text)
-            button.clicked.connect(lambda *_, text=text: chosen(text))
+            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            button.clicked.connect(lambda *_, text=text: chosen(self, text))
             # A radio button's own text does not wrap.
             label = ui.label(text, wrap=True)
             label.setTextInteractionFlags(Qt.TextInteractionFlag.NoTextInteraction)
@@ -75,7 +82,11 @@ class Choices(QFrame):
 
     def show_source(self, source: Source) -> None:
         """Tick the answer that `source` holds. One that was given in another way ticks none."""
-        held = self._question.answer_in(source)
+        by_looking = source.images and self.question.moves_boxes
+        self._prompt.setText(
+            "Which puts the boxes on the objects?" if by_looking else "Which is right?"
+        )
+        held = self.question.answer_in(source) if self.is_answered else None
         for text, button in self._buttons.items():
             button.setAutoExclusive(False)
             button.setChecked(text == held)
@@ -88,30 +99,38 @@ class ColumnMenus(QScrollArea):
     def __init__(self, role: str, changed: Callable[[str], None]) -> None:
         super().__init__(widgetResizable=True)
         self._role, self._changed = role, changed
-        self._rows: Sequence[Sequence[str]] = ()
+        self._shown: tuple[object, ...] = ()
         self._layout: list[str] = []
         self._menus: list[ui.ComboBox] = []
 
     def show_sample(self, sample: TableSample, columns: str | None) -> None:
-        """Show a table as it was read or, if that failed, under the user's `columns`."""
+        """Show a table as it was read or else under the user's `columns`, or by its headings."""
         width = len(sample.rows[0])
         typed = at_width(tuple((columns or "").replace(",", " ").lower().split()), width)
-        layout = sample.layout or typed
-        # A menu has one name for the top left, whether corners or sizes follow it.
-        self._layout = [{"x": "x1", "y": "y1"}.get(name, name) for name in layout]
+        layout = sample.layout or typed or _by_headings(sample.headings)
+        self._layout = list(map(_in_menu, layout))
         if len(layout) != width:
             self._layout = ["_"] * width
-        if sample.rows != self._rows:
+        if sample[:2] != self._shown:
             self._fill(sample)
         self._show_layout()
 
+    @property
+    def missing(self) -> list[str]:
+        """The titles of what the nearest kind of box still lacks among the columns."""
+        named = set(self._layout)
+        kinds = [FOUR_CORNERS] if named.intersection(MORE_CORNERS) else BOX_COLUMNS.values()
+        lacking = ([n for n in map(_in_menu, names) if n not in named] for names in kinds)
+        return [_MEANINGS[name] for name in min(lacking, key=len)]
+
     def _fill(self, sample: TableSample) -> None:
-        self._rows, self._menus, grid = sample.rows, [], QGridLayout()
+        self._shown, self._menus, grid = sample[:2], [], QGridLayout()
         grid.setVerticalSpacing(3)
         for column in range(min(len(sample.rows[0]), _MOST_COLUMNS)):
             name, title = f"{self._role} column {column + 1}", f"Column {column + 1}"
             tip = "What this column holds."
-            menu = ui.ComboBox(name, title, tip, _MEANINGS, partial(self._choose, column))
+            menu = Menu(name, title, tip, _MEANINGS, partial(self._choose, column))
+            menu.setMaxVisibleItems(len(_MEANINGS))
             menu.setMinimumContentsLength(8)
             self._menus.append(menu)
             grid.addWidget(menu, 0, column)
@@ -138,6 +157,17 @@ class ColumnMenus(QScrollArea):
         self._show_layout()
         names = {"x1": "x", "y1": "y"} if "w" in layout else {}
         self._changed(" ".join(names.get(name, name) for name in layout))
+
+
+def _in_menu(name: str) -> str:
+    """Return a column as the menus have it: with one name for the top left, whatever follows."""
+    return {"x": "x1", "y": "y1"}.get(name, name)
+
+
+def _by_headings(headings: Sequence[str]) -> tuple[str, ...]:
+    """Return the meaning of each heading that is a usual one, and the first with that meaning."""
+    meanings = [_in_menu(MEANINGS.get(plain(heading), "_")) for heading in headings]
+    return tuple("_" if name in meanings[:k] else name for k, name in enumerate(meanings))
 
 
 def _short(cell: str) -> str:
@@ -183,7 +213,7 @@ class ClassPairs(QScrollArea):
         for line, name in enumerate(names, 1):
             targets = {name: "None: leave it out"} | {target: target for target in in_truth}
             tip = "The class of the truth that these boxes should be matched with."
-            menu = ui.ComboBox(f"class of {name}", name, tip, targets, partial(self._pair, name))
+            menu = Menu(f"class of {name}", name, tip, targets, partial(self._pair, name))
             self._menus[name] = menu
             grid.addWidget(ui.label(name), line, 0)
             grid.addWidget(menu, line, 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtGui import QDropEvent
+from PySide6.QtGui import QDropEvent, QWheelEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from nmsviewer.gui.text import choices_of, format_class_map
@@ -31,10 +31,21 @@ def text_field(title: str, value: str | None, example: str) -> QLineEdit:
     return field
 
 
+class Menu(ui.ComboBox):
+    """A menu in a pane that scrolls: the wheel moves the pane, and never changes the value."""
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + ui.font_scaled(24))
+        super().showPopup()
+
+
 def choice_field(name: str, value: str | None) -> ui.ComboBox:
     """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
     title, unset = setting_title(name), _UNSET.get(name, "From the numbers")
-    field = ui.ComboBox(title.lower(), title, "", {None: unset, **choices_of(name)})
+    field = Menu(title.lower(), title, "", {None: unset, **choices_of(name)})
     field.show_value(value)
     return field
 

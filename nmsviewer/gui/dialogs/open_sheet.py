@@ -12,12 +12,13 @@ from PySide6.QtWidgets import QWidget
 from nmsviewer.gui.dialogs.answers import Choices, ClassPairs, ColumnMenus
 from nmsviewer.gui.dialogs.detect import ModelRunner, names_model
 from nmsviewer.gui.dialogs.inputs import PathField, ReadOptions, dropped_paths
-from nmsviewer.gui.dialogs.preview import Preview
+from nmsviewer.gui.dialogs.preview import Preview, objects_in
 from nmsviewer.gui.state.trial import Question, Trial, try_loading
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_control
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.raw_boxes import Role
+from nmsviewer.io.loading.discover import discover
 from nmsviewer.model import Dataset, InputError, Source
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import Theme
@@ -28,6 +29,7 @@ _PARTS = {
     "truth": ("Ground truth", "optional: COCO, YOLO, VOC, CSV and more"),
 }
 _TABLES: dict[Role, str] = {"candidates": "Candidates' Columns", "truth": "Truth's Columns"}
+_UNANSWERED = "Choose an answer above. Until then, the preview shows the first: {}"
 
 
 class SheetWorkers(NamedTuple):
@@ -62,9 +64,7 @@ class OpenSheet(ui.Dialog):
         self._loader, self._done, self._open_paths = workers.loader, done, open_paths
         self._source = source
         self._dataset: Dataset | None = None
-        self._questions: list[tuple[Question, Choices]] = []
-        self._just_asked: set[str] = set()
-        """The fields that new questions are about, whose tab then comes to the front."""
+        self._questions: list[Choices] = []
         self._paths = {
             part: PathField(title, vars(source)[part], hint)
             for part, (title, hint) in _PARTS.items()
@@ -72,7 +72,7 @@ class OpenSheet(ui.Dialog):
         for part, field in self._paths.items():
             field.chosen.connect(partial(self._choose_path, part))
         self._runner = ModelRunner(workers.detector, self._take_candidates)
-        self._options = ReadOptions(self._change, self._refuse)
+        self._options = ReadOptions(self._choose, self._refuse)
         self._asked = ui.column()
         self._preview = Preview(workers.painter, theme)
         self._columns = {
@@ -120,6 +120,8 @@ class OpenSheet(ui.Dialog):
             buttons.insertWidget(0, ui.button("whole folder", "A Whole Folder…", folder, tip))
             tip = "Open a saved project, settings or a scene, or any one file of data."
             buttons.insertWidget(1, ui.button("saved file", "A Project or File…", file, tip))
+            tip = "Empty every field and option, to start afresh."
+            buttons.insertWidget(2, ui.button("clear all", "Clear All", self._clear, tip))
         policy = self._bar.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self._bar.setSizePolicy(policy)
@@ -142,9 +144,31 @@ class OpenSheet(ui.Dialog):
             self._leave_for([path])
 
     def _leave_for(self, paths: list[Path]) -> None:
-        assert self._open_paths
-        self.reject()
-        self._open_paths(paths)
+        """Open `paths` in place of the sheet, unless they are a folder with nothing to open."""
+
+        def leave(*_: object) -> None:
+            assert self._open_paths
+            self.reject()
+            self._open_paths(paths)
+
+        def refuse(error: Exception) -> None:
+            if isinstance(error, InputError) and error.code == "nothing_found":
+                self._bar.hide()
+                self._say(error.cause, "bad")
+            else:
+                leave()
+
+        if len(paths) == 1 and paths[0].is_dir() and not names_model(paths[0]):
+            self._loader.submit(partial(discover, paths), leave, refuse)
+        else:
+            leave()
+
+    def _clear(self) -> None:
+        self._forget(self._questions)
+        self._source = Source()
+        self._paths["candidates"].show_value(None)
+        self._offer_model()
+        self._change()
 
     def _choose_path(self, part: str) -> None:
         """Take another file for one part, and forget the answers that were about the old one."""
@@ -152,7 +176,11 @@ class OpenSheet(ui.Dialog):
         if path == ((self._runner.model if part == "candidates" else None) or vars(source)[part]):
             return
         paths: dict[str, Any] = {name: vars(source)[name] for name in _PARTS}
-        source = replace(source, **self._forget_questions(0) | paths)
+        columns = {f"{role}_columns" for role in _TABLES if role != part}
+        stale = [
+            c for c in self._questions if not (c.is_answered and columns >= {*c.question.before})
+        ]
+        source = replace(source, **self._forget(stale) | paths)
         self._source = source.with_part(part, path)
         self._offer_model()
         self._change()
@@ -171,27 +199,37 @@ class OpenSheet(ui.Dialog):
         self._go.setFocus()
 
     def _ask(self, question: Question) -> None:
-        choices = Choices(question, partial(self._answer, len(self._questions)))
-        self._questions.append((question, choices))
+        self._questions.append(choices := Choices(question, self._answer))
         self._asked.addWidget(choices)
-        self._just_asked |= question.before.keys()
 
-    def _answer(self, position: int, answer: str) -> None:
-        undone = self._forget_questions(position + 1)
-        self._change(**undone | self._questions[position][0].answers[answer])
+    def _answer(self, choices: Choices, answer: str) -> None:
+        choices.is_answered = True
+        if self._dataset is not None and choices.question.answer_in(self._source) == answer:
+            self._show_source()
+            self._show_dataset(self._dataset)
+            self._show_asked()
+            return
+        undone = self._forget(self._questions[self._questions.index(choices) + 1 :])
+        self._change(**undone | choices.question.answers[answer])
 
-    def _forget_questions(self, first: int) -> dict[str, Any]:
-        """Remove the questions from `first` on, and return the changes that undo their answers."""
+    def _forget(self, stale: list[Choices]) -> dict[str, Any]:
+        """Remove some questions, and return the changes that undo their answers."""
         undone: dict[str, Any] = {}
-        while len(self._questions) > first:
-            question, choices = self._questions.pop()
-            undone |= question.before
+        for choices in stale[::-1]:
+            self._questions.remove(choices)
+            undone |= choices.question.before
             choices.hide()
             choices.deleteLater()
         return undone
 
     def _set(self, name: str, value: object) -> None:
-        self._change(**{name: value})
+        self._choose(**{name: value})
+
+    def _choose(self, **changes: Any) -> None:
+        """Take options that the user has set, which answer any question about them."""
+        for choices in self._questions:
+            choices.is_answered |= not changes.keys().isdisjoint(choices.question.before)
+        self._change(**changes)
 
     def _change(self, **changes: Any) -> None:
         """Show the source with `changes`, and load it."""
@@ -212,7 +250,7 @@ class OpenSheet(ui.Dialog):
             if not (part == "candidates" and self._runner.model):
                 field.show_value(vars(self._source)[part])
         self._options.show_source(self._source)
-        for _, choices in self._questions:
+        for choices in self._questions:
             choices.show_source(self._source)
 
     def _show(self, trial: Trial) -> None:
@@ -227,8 +265,14 @@ class OpenSheet(ui.Dialog):
             self._refuse(trial.error or InputError())
             return
         self._dataset = trial.dataset
-        self._go.setEnabled(not self._runner.model or bool(self._source.candidates))
-        self._say(_summary(trial.dataset))
+        self._show_dataset(trial.dataset)
+
+    def _show_dataset(self, dataset: Dataset) -> None:
+        """Say what was loaded. It can be opened once every question has the user's own answer."""
+        has_run = not self._runner.model or bool(self._source.candidates)
+        is_open = any(not choices.is_answered for choices in self._questions)
+        self._go.setEnabled(has_run and not is_open)
+        self._say(_UNANSWERED.format(_summary(dataset)) if is_open else _summary(dataset))
 
     def _show_answers(self, trial: Trial) -> None:
         shown = []
@@ -243,7 +287,12 @@ class OpenSheet(ui.Dialog):
             not trial.error and trial.dataset and self._classes.show_dataset(trial.dataset)
         )
         self._show_tabs([*shown, bool(has_classes)])
-        fields, self._just_asked = self._just_asked, set()
+        self._show_asked(trial.error)
+
+    def _show_asked(self, error: InputError | None = None) -> None:
+        """Bring up the tab that an error is about, or else the first unanswered question."""
+        asked = ({*c.question.before} for c in self._questions if not c.is_answered)
+        fields = _options_in(error) or next(asked, set())
         for index, name in enumerate(("candidates_columns", "truth_columns", "class_map")):
             if name in fields and self._tabs.isTabVisible(index):
                 self._tabs.setCurrentIndex(index)
@@ -262,10 +311,11 @@ class OpenSheet(ui.Dialog):
         if not isinstance(error, InputError):
             self._say(describe(error), "bad")
             return
-        names = {option.name for option in error.advice.options} if error.advice else set()
-        if names & {"candidates_columns", "truth_columns"} and not self._tabs.isHidden():
-            self._say(f"{error.cause}. Say what each column holds, in the menu over it.", "bad")
-            return
+        names = _options_in(error)
+        for role, menus in self._columns.items():
+            if f"{role}_columns" in names and self._tabs.isTabVisible(self._tabs.indexOf(menus)):
+                self._say(*_about_columns(error, menus.missing))
+                return
         self._say(error.worded(as_control), "bad")
         if names - _PARTS.keys() and not self._more.isExpanded():
             self._more.toggleButton().click()
@@ -280,13 +330,24 @@ class OpenSheet(ui.Dialog):
             self._done(self._dataset)
 
 
+def _options_in(error: InputError | None) -> set[str]:
+    return {option.name for option in error.advice.options} if error and error.advice else set()
+
+
+def _about_columns(error: InputError, missing: list[str]) -> tuple[str, str]:
+    """Return what to say of a table's columns, and its role. Half-named ones are no fault."""
+    if missing and error.code == "invalid_columns":
+        return f"Choose the columns that the box still lacks: {'; '.join(missing)}.", "muted"
+    return f"{error.cause}. Say what each column holds, in the menu over it.", "bad"
+
+
 def _summary(dataset: Dataset) -> str:
     """Return what was loaded, how it was read, and any warnings: each on a line."""
     counts = [pluralize(len(dataset), "image")]
     if dataset.candidates:
         counts.append(pluralize(len(dataset.candidates), "candidate"))
     if dataset.truth:
-        counts.append(pluralize(len(dataset.truth), "object"))
+        counts.append(objects_in(dataset.truth))
     headings = [notice.heading for notice in dataset.notices if notice.heading]
     warnings = [
         one.worded(as_control) for one in dataset.notices if one.warning and not one.heading

@@ -12,7 +12,7 @@ from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Background, Viewport, load_background
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model import Dataset, Outcome, Settings
+from nmsviewer.model import Dataset, Outcome, Settings, Truth
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import TRUE_POSITIVE, TRUTH, Theme
 from nmsviewer.suppression import suppress_dataset
@@ -80,13 +80,20 @@ def _prepared(image: Dataset) -> _Shown:
     return _Shown(image, load_background(image), best)
 
 
+def objects_in(truth: Truth) -> str:
+    """Return how many objects have to be found, and how many more are ignored."""
+    ignored = int(np.count_nonzero(truth.ignored))
+    objects = pluralize(len(truth) - ignored, "object")
+    return f"{objects} and {ignored:,} ignored" if ignored else objects
+
+
 def _caption(shown: _Shown) -> str:
     image, parts = shown.image, []
     if image.candidates:
         candidates = pluralize(len(image.candidates), "candidate")
         parts.append(f"the best {len(shown.best.scores)} of {candidates} in blue")
     if image.truth:
-        parts.append(f"{pluralize(len(image.truth), 'object')} dashed")
+        parts.append(f"{objects_in(image.truth)} dashed")
     return f"{image.images[0].name}: {shown.background.problem or ', '.join(parts) or 'no boxes'}"
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from nmsviewer.io import load_source
 from nmsviewer.io.readers.base import Samples
+from nmsviewer.io.readers.layouts import SHAPE_COLUMNS
 from nmsviewer.model import AmbiguousInput, Dataset, InputError, Source
 
 _MOST_QUESTIONS = 8
@@ -34,12 +35,24 @@ class Question(NamedTuple):
     @property
     def moves_boxes(self) -> bool:
         """Whether the answers can be told apart by where the boxes lie."""
-        return any(name.endswith(("columns", "head", "size")) for name in self.before)
+        places = {
+            tuple(_placing(name, value) for name, value in answer.items())
+            for answer in self.answers.values()
+        }
+        return len(places) > 1
 
     def answer_in(self, source: Source) -> str | None:
         """Return the description of the answer that `source` holds, if it holds one."""
         held = (text for text, own in self.answers.items() if own.items() <= vars(source).items())
         return next(held, None)
+
+
+def _placing(option: str, value: Any) -> object:
+    """Return the part of an option's value that bears on where the boxes lie."""
+    if option.endswith("columns"):
+        names = (value or "").split()
+        return tuple((k, name) for k, name in enumerate(names) if name in SHAPE_COLUMNS)
+    return value if option.endswith(("head", "size")) else None
 
 
 @dataclass

@@ -163,7 +163,7 @@ def _add_companions(scan: FolderScan, path: Path) -> None:
 
 def _ambiguous(sources: list[Source], paths: list[Path]) -> AmbiguousInput:
     choices = {part: sorted({getattr(s, part) for s in sources} - {None}) for part in _PARTS}
-    open_parts = [part for part in _PARTS if len(choices[part]) > 1]
+    open_parts = differing = [part for part in _PARTS if len(choices[part]) > 1]
     # One part often settles the rest: a model its truth, or a truth its images.
     deciding = [part for part in open_parts if len(choices[part]) == len(sources)][:1]
     open_parts = deciding or open_parts
@@ -178,7 +178,7 @@ def _ambiguous(sources: list[Source], paths: list[Path]) -> AmbiguousInput:
         what = f"it holds the candidates of more than one model ({models}): choose one"
 
     def description(source: Source) -> str:
-        parts = ((part, _short(getattr(source, part), paths)) for part in open_parts)
+        parts = ((part, _short(getattr(source, part), paths)) for part in differing)
         return ", ".join(f"{part}: {path or 'none'}" for part, path in parts)
 
     first, *others = (Advice.one_of(part, choices[part][:_MAX_OPTIONS]) for part in open_parts)

@@ -39,6 +39,8 @@ MORE_CORNERS = ("x3", "y3", "x4", "y4")
 FOUR_CORNERS = (*BOX_COLUMNS["xyxy"], *MORE_CORNERS)
 ANGLES = {"angle": 1.0, "degrees": np.pi / 180, "-angle": -1.0, "-degrees": -np.pi / 180}
 """The units of an angle about a box's centre, in radians clockwise on screen."""
+SHAPE_COLUMNS = {*ANGLES, *MORE_CORNERS}.union(*BOX_COLUMNS.values())
+"""The columns that say where a box lies."""
 _EXTRAS = (
     *("image", "folder", "frame", "track", "image_width", "image_height"),
     *("class", "name", "score", "area", "crowd", "difficult", *ANGLES, *MORE_CORNERS),
