@@ -186,7 +186,7 @@ def test_space_ticks_a_focused_switch_and_does_not_play(launch, clip, qtbot):
 def test_without_truth_it_points_to_the_suppressed_box(launch, clip):
     user = launch(Source(candidates=clip.candidates), settings=SETTINGS)
     user.tab("Dropouts")
-    assert user.rows("dropouts") == [["person", "0.60", "10", "3"]]
+    assert user.rows("dropouts") == [["object", "0.60", "10", "3"]]
     user.click_row("dropouts", 0)
     assert user.read("frame place") == "Frame 10: 1 kept"
     assert "uppressed" in user.read("explanation")
