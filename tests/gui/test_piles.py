@@ -69,6 +69,18 @@ def test_a_pile_that_its_winner_would_hide_is_fanned_out(launch):
     assert lines_beside() == 0
 
 
+def test_among_hundreds_of_piles_a_winner_is_still_the_bolder_line(launch):
+    corners = [(x, y) for x in range(0, 2000, 100) for y in range(0, 1500, 100)]
+    boxes = [[x, y, x + 60, y + 70 - up, 0.9 - up / 100, 0] for x, y in corners for up in (0, 20)]
+    user = launch(dataset_of((boxes, [])))
+    user.press("show false")
+    assert user.legend()[:2] == ["300 kept", "300 suppressed"]
+    pixels = user.pixels().max(axis=2)
+    winner, loser = (user.on_screen(530, y) for y in (570, 550))
+    bold, thin = (pixels[at.y() - 2 : at.y() + 3, at.x()] for at in (winner, loser))
+    assert ((bold > 120).sum(), (thin > 120).sum()) == (2, 1) and bold.max() > thin.max()
+
+
 @pytest.mark.parametrize("method", ["standard", "fast", "soft-gaussian", "wbf"])
 def test_each_suppressed_box_is_in_the_pile_that_its_chain_of_suppressors_ends_in(method):
     run = Run(sample().image(3), nv.Settings(method=method))

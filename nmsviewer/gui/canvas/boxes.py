@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from nmsviewer.evaluation import MatchStatus
-from nmsviewer.gui.render.painter import FEW, BoxPainter, rgba
+from nmsviewer.gui.render.painter import FEW, MOST_STROKES, BoxPainter, rgba
 from nmsviewer.gui.render.shapes import area_of, depth
 from nmsviewer.gui.state.results import ImageResult, Selection
 from nmsviewer.gui.state.snapshot import Layers
@@ -136,7 +136,9 @@ class Overlay:
         kept, missed = self.kept if layers.kept else _NONE, self._shown_misses
         kept = kept[painter.in_view(outcome.boxes[kept])]
         small = self._are_small(painter)
-        labelled = self._paint_thin(painter)
+        # Too many for strokes, the kept boxes share the thin lines' pass over the pixels.
+        at_once = len(kept) > MOST_STROKES and layers.suppressed and self._are_unmoved
+        labelled = self._paint_thin(painter, kept if at_once else _NONE)
         if layers.suppressed:
             self._paint_stacks(painter, self.kept)
         if truth is not None:
@@ -144,7 +146,7 @@ class Overlay:
                 painter.mark(truth.shapes[self.regions], Look.REGION)
                 painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
             painter.mark(truth.shapes[missed], Look.FN, small=small)
-        self.paint_kept(painter, kept)
+        self.paint_kept(painter, kept, lines=not at_once)
         if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
             return
         crowded = len(kept) > _CROWDED
@@ -158,8 +160,13 @@ class Overlay:
             box = self.result.dataset.candidates.shapes[candidate]
             painter.label(box, self.result.title_of(candidate), FAINT_LABEL)
 
-    def _paint_thin(self, painter: BoxPainter) -> Array:
-        """Paint the candidates that are not bold. Return them, if they are few enough to label."""
+    @cached_property
+    def _are_unmoved(self) -> bool:
+        outcome = self.result.outcome
+        return np.array_equal(self.result.dataset.candidates.boxes[outcome.keep], outcome.boxes)
+
+    def _paint_thin(self, painter: BoxPainter, kept: Array) -> Array:
+        """Paint the thin lines, with those of any `kept` boxes. Return the few that get labels."""
         shapes, kinds = self.result.dataset.candidates.shapes, self._thin
         if len(shapes) <= (_MOST_IN_A_SCENE if painter.large else FEW):
             painter.mark(shapes[kinds == _LOW], Look.LOW)
@@ -170,7 +177,15 @@ class Overlay:
             weight = 3 if sizes.sum() > _DEEP * len(sizes) and not self.layers.before else 6
             rgbas = np.array([rgba(painter.shade(colour), weight) for colour in self._palette])
             rgbas[_HIDDEN], rgbas[_LOW, 3] = 0, 1
-            painter.density(shapes, kinds, rgbas, recurring=True)
+            heavy, thick_from = rgbas.copy(), 2 * len(rgbas)
+            heavy[:, 3] = 5 + len(shapes) // 2000  # the more lines, the less each counts for
+            if len(kept):
+                outcome, kinds = self.result.outcome, kinds.copy()
+                kinds[outcome.keep[kept]] = self._of_kept[kept] + len(rgbas)
+                if painter.has_room_for_bold(outcome.boxes[kept]):
+                    heavy[:, 3], thick_from = 20 * heavy[:, 3], len(rgbas)
+            rgbas = np.vstack([rgbas, heavy])
+            painter.density(shapes, kinds, rgbas, recurring=True, thick_from=thick_from)
         return _NONE
 
     def _paint_stacks(self, painter: BoxPainter, kept: Array) -> None:
@@ -203,13 +218,14 @@ class Overlay:
         boxes = self.result.outcome.boxes[self.kept]
         return float(np.median(boxes[:, 2] - boxes[:, 0])) if len(boxes) else np.inf
 
-    def paint_kept(self, painter: BoxPainter, kept: Array) -> None:
-        """Paint the kept boxes at these positions."""
+    def paint_kept(self, painter: BoxPainter, kept: Array, *, lines: bool = True) -> None:
+        """Paint the kept boxes at these positions or, without `lines`, only their marks."""
         shapes, small = self.result.outcome.shapes, self._are_small(painter)
         ignored = np.isin(kept, self.ignored) & self.layers.truth
         painter.mark(shapes[kept[ignored]], Look.IGNORED, small=small)
         plain = kept[~ignored]
-        painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
+        if lines:
+            painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
         if self.layers.false:
             painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small)
 

@@ -54,14 +54,17 @@ class Density:
         rgbas: Array,
         *,
         bold: bool,
+        thick_from: int = 256,
     ) -> QImage:
         """Return the outlines of N shapes, as a transparent image the size of the view.
 
         `rgbas[kind]` is red, green, blue and a weight, which is 0 to leave a box out.
+        `bold` lines are opaque and twice as thick. Kinds from `thick_from` on are that thick too.
         """
         width, height = round(view.width * ratio), round(view.height * ratio)
-        look, colours = (view, ratio, bold, rgbas.tobytes()), _packed(rgbas)
-        add = partial(_add_shapes, view=view, ratio=ratio, bold=bold)
+        thick_from, colours = 0 if bold else thick_from, _packed(rgbas)
+        look = view, ratio, thick_from, rgbas.tobytes()
+        add = partial(_add_shapes, view=view, ratio=ratio, thick_from=thick_from)
         if boxes is self._boxes and look == self._look:
             changed = np.flatnonzero(kinds != self._kinds)
             redo = partial(add, self._table, boxes[changed])
@@ -109,7 +112,7 @@ def _add_shapes(
     *,
     view: Projection,
     ratio: float,
-    bold: bool,
+    thick_from: int,
 ) -> int:
     """Add outlines to the table, and return how many are in view."""
     if rotated := has_corners(boxes):
@@ -123,7 +126,7 @@ def _add_shapes(
         np.require(kinds, np.uint8, ("C", "W")),
         colours,
         (view.scale * ratio, view.dx * ratio, view.dy * ratio),
-        round(ratio * (2 if bold else 1)),
+        np.rint(ratio * (1 + (np.arange(len(colours)) >= thick_from))).astype(np.int64),
     )
 
 
@@ -134,7 +137,7 @@ def _add_outlines(
     kinds: Array,
     rgbas: Array,
     transform: tuple[float, float, float],
-    thickness: int,
+    thickness: Array,
 ) -> int:
     height, width = differences.shape[0] - 1, differences.shape[1] - 1
     scale, dx, dy = transform
@@ -148,7 +151,7 @@ def _add_outlines(
         if right < 0 or bottom < 0 or left > width or top > height:
             continue
         drawn += 1
-        for inset, sign in ((0, 1), (thickness, -1)):
+        for inset, sign in ((0, 1), (thickness[kinds[i]], -1)):
             x1, x2 = int(min(max(left + inset, 0), width)), int(min(max(right - inset, 0), width))
             y1, y2 = int(min(max(top + inset, 0), height)), int(min(max(bottom - inset, 0), height))
             if x1 < x2 and y1 < y2:
@@ -166,7 +169,7 @@ def _add_polygons(
     kinds: Array,
     rgbas: Array,
     transform: tuple[float, float, float],
-    thickness: int,
+    thickness: Array,
 ) -> int:
     size = totals.shape[1] - 1, totals.shape[0] - 1
     scale, dx, dy = transform
@@ -177,7 +180,7 @@ def _add_polygons(
         for k in range(4 if colour[1] else 0):
             start = corners[i, k - 1, 0] * scale + dx, corners[i, k - 1, 1] * scale + dy
             end = corners[i, k, 0] * scale + dx, corners[i, k, 1] * scale + dy
-            seen |= _add_line(totals, size, start, end, thickness, colour)
+            seen |= _add_line(totals, size, start, end, thickness[kinds[i]], colour)
         drawn += seen
     return drawn
 

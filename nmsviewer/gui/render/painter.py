@@ -28,7 +28,7 @@ from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, letters_on, on_l
 from nmsviewer.present.scene import draw_silhouettes
 
 # Past this many boxes in view, strokes are too slow and too fine to tell apart.
-_MOST_STROKES = 250
+MOST_STROKES = 250
 _MOST_THIN_STROKES = 600
 # Up to this many, there is room to draw and label even the faint ones.
 FEW = 24
@@ -119,10 +119,11 @@ class BoxPainter:
         *,
         bold: bool = False,
         recurring: bool = False,
+        thick_from: int = 256,
     ) -> None:
         """Draw many outlines at once, box i in `rgbas[kinds[i]]`: RGB and a weight.
 
-        `recurring` says that the next frame will draw the same boxes.
+        `recurring` says that the next frame will draw the same boxes. See `Density.render`.
         """
         density = self._density if recurring else self._density.spare
         # The time goes with the pixels, so leave out the columns beside the boxes.
@@ -131,7 +132,9 @@ class BoxPainter:
         left -= left % 4  # a whole number of pixels, at ratios such as 1.25
         if right > left:
             part = replace(view, dx=view.dx - left, width=right - left)
-            image = density.render(part, self._ratio, boxes, kinds, rgbas, bold=bold)
+            image = density.render(
+                part, self._ratio, boxes, kinds, rgbas, bold=bold, thick_from=thick_from
+            )
             self.qt.drawImage(left, 0, image)
 
     def outline(
@@ -148,10 +151,8 @@ class BoxPainter:
         palette = [*map(self.shade, [colours] if isinstance(colours, str) else colours)]
         which = np.zeros(len(boxes), np.int32) if which is None else which
         visible = self.in_view(boxes)
-        if np.count_nonzero(visible) > (_MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
-            x1, y1, x2, y2 = self.view.boxes(boxes[visible]).T
-            ink = 4 * (x2 - x1 + y2 - y1).sum()  # bold lines with no gaps between would be a blot
-            bold = width > 1 and ink < 0.6 * self.view.width * self.view.height
+        if np.count_nonzero(visible) > (MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
+            bold = width > 1 and self.has_room_for_bold(boxes[visible])
             rgbas = np.array([rgba(colour, 1 if bold else 4) for colour in palette])
             self.density(boxes, which, rgbas, bold=bold)
             return
@@ -163,6 +164,11 @@ class BoxPainter:
         for index in np.unique(which).tolist():
             own = [outlines[i] for i in np.flatnonzero(which == index).tolist()]
             self._stroke(own, QColor(palette[index]), width, style)
+
+    def has_room_for_bold(self, boxes: Array) -> bool:
+        """Return whether bold outlines of these boxes would leave gaps, and not make a blot."""
+        x1, y1, x2, y2 = self.view.boxes(boxes).T
+        return bool(4 * (x2 - x1 + y2 - y1).sum() < 0.6 * self.view.width * self.view.height)
 
     def thin_outline(self, boxes: Array, colour: str) -> None:
         """Outline boxes thinly: solid if they are few, or else brighter where they pile up."""
@@ -233,7 +239,7 @@ class BoxPainter:
     def _corners(self, boxes: Array, colour: str) -> None:
         """Mark only the four corners of each box, unless too many are in view."""
         boxes = boxes[self.in_view(boxes)]
-        if len(boxes) > _MOST_STROKES:
+        if len(boxes) > MOST_STROKES:
             return
         starts = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
         sides = np.stack([np.roll(starts, step, axis=1) for step in (1, -1)]) - starts
@@ -248,7 +254,7 @@ class BoxPainter:
         """Tint boxes, unless too many are in view."""
         boxes = as_rows(boxes)
         boxes, tint = boxes[self.in_view(boxes)], faded(self.shade(colour), opacity)
-        if len(boxes) <= _MOST_STROKES:
+        if len(boxes) <= MOST_STROKES:
             self.qt.setPen(Qt.PenStyle.NoPen)
             self.qt.setBrush(tint)
             self._draw(self._outlines(boxes))
@@ -273,7 +279,7 @@ class BoxPainter:
 
     def flag(self, boxes: Array, *, small: bool = False) -> None:
         """Put an exclamation mark in the bottom right corner of each box that has room for one."""
-        boxes, qt = boxes[self.in_view(boxes, _SMALL_BADGE + 3)][:_MOST_STROKES], self.qt
+        boxes, qt = boxes[self.in_view(boxes, _SMALL_BADGE + 3)][:MOST_STROKES], self.qt
         red, white = QColor(self.shade(Look.FP.value.colour)), QColor("white")
         qt.save()
         qt.setRenderHint(QPainter.RenderHint.Antialiasing)
