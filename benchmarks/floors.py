@@ -49,12 +49,13 @@ def _trial(
     if search.tally.standing(best).shortfall:
         return None
     result = nv.evaluate(unseen, best, ap_over="kept")
-    reached = result.metrics[goal.constraint]
+    (limit,) = goal.limits
+    reached = result.metrics[limit.metric]
     if goal.each_class:
         reached = np.nan_to_num(
-            result.per_class[goal.constraint][result.per_class["objects"] > 0]
+            result.per_class[limit.metric][result.per_class["objects"] > 0]
         ).min()
-    return (reached or 0) >= goal.floor, result.metrics[goal.target] or 0
+    return limit.excess(reached or 0) <= 0, result.metrics[goal.target] or 0
 
 
 if __name__ == "__main__":

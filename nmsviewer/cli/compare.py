@@ -11,6 +11,7 @@ from nmsviewer.cli.results import (
     floor_failure,
     print_json,
     print_table,
+    slices_as_json,
     thresholds_column,
 )
 from nmsviewer.deploy import TARGETS
@@ -25,7 +26,9 @@ from nmsviewer.present.tables import (
     Table,
     common_classes,
     difference_table,
+    latency_columns,
     metric_columns,
+    slice_difference_table,
 )
 from nmsviewer.tuning.bootstrap import Difference
 from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
@@ -55,9 +58,9 @@ def run(arguments: Namespace) -> int:
                 a.changed(tunings["A"].settings, scoring),
                 b.changed(tunings["B"].settings, scoring),
             )
-        comparison = compare_models(a, b)
+        comparison = compare_models(a, b, goal)
     terminal.notify(dict.fromkeys((*a.evaluation.notices, *b.evaluation.notices)))
-    checks = require.check(arguments.require, b, baseline=a)
+    checks = require.check(arguments.require, b, goal or Goal(), baseline=a)
 
     sentences = [f"REQUIREMENT NOT MET: {one}." for one in checks if not one.met]
     sentences.append(comparison_verdict(comparison, goal))
@@ -69,7 +72,9 @@ def run(arguments: Namespace) -> int:
         checks = [one._replace(met=False) for one in checks]
     if arguments.json:
         summary = {"summary": " ".join(sentences)}
-        print_json(b, _as_json(comparison, tunings) | summary | require.as_json(checks))
+        print_json(
+            b, _as_json(comparison, tunings, goal or Goal()) | summary | require.as_json(checks)
+        )
     else:
         for sentence in sentences:
             terminal.say(sentence)
@@ -81,14 +86,17 @@ def run(arguments: Namespace) -> int:
     return require.FAILED if failures else code
 
 
-def _as_json(comparison: Comparison, tunings: dict[str, Tuning]) -> dict[str, Any]:
+def _as_json(comparison: Comparison, tunings: dict[str, Tuning], goal: Goal) -> dict[str, Any]:
     def plain(difference: dict[str, Difference]) -> dict[str, Any]:
-        return {name: one._asdict() for name, one in difference.items()}
+        return {k: one._asdict() for k, one in difference.items() if k != "cost" or goal.miss_cost}
 
     report: dict[str, Any] = {}
     for key, side in (("a", comparison.a), ("b", comparison.b)):
-        settings, metrics = settings_to_dict(side.settings), side.evaluation.metrics
+        settings, metrics = settings_to_dict(side.settings), goal.with_cost(side.evaluation.metrics)
         report[key] = {"name": side.name, "settings": settings, "metrics": metrics}
+        report[key] |= slices_as_json(side, goal)
+        if latency := side.dataset.latency:
+            report[key]["latency"] = latency._asdict()
         report[key] |= {"met": tunings[key.upper()].met} if tunings else {}
     classes = comparison.b.dataset.classes
     rows = zip(classes.ids, classes.names, comparison.by_class, strict=True)
@@ -111,10 +119,15 @@ def _print_comparison(comparison: Comparison, goal: Goal | None) -> None:
         Column("model", "", [run.name for run in runs]),
         thresholds_column(run.settings for run in runs),
         *metric_columns(
-            dict.fromkeys((*LEADING, *metrics)), [run.evaluation.metrics for run in runs]
+            dict.fromkeys((*LEADING, *metrics)),
+            [(goal or Goal()).with_cost(run.evaluation.metrics) for run in runs],
         ),
+        *latency_columns(runs),
     ]
     print_table(Table(sides))
+    if comparison.b.scoring.by:
+        print()
+        print_table(slice_difference_table(comparison, goal or Goal()))
 
     labels = common_classes(comparison.b)
     rows = [-1, *(labels[:_MOST_CLASSES] if len(labels) > 1 else ())]

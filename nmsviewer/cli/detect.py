@@ -9,7 +9,7 @@ from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
 from nmsviewer.model import InputError
 
-_OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "overwrite")
+_OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "split")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("model", type=_as_typed, metavar="MODEL", help=kinds)
     flag("images", type=options.path, metavar="IMAGES", help="an image, folder, video or data.yaml")
     options.add_output(parser, "FOLDER", "gets one .npz for each image or frame", required=True)
+    options.add_flag(parser, "split")
     options.add_flag(parser, "head")
     options.add_flag(parser, "input_size")
     ways = "; ".join(", ".join(words) for words in PREPARE_WORDS)
@@ -44,6 +45,7 @@ def _as_typed(text: str) -> str:
 def run(arguments: Namespace) -> int:
     """Run the command."""
     given = {name: getattr(arguments, name) for name in _OPTIONS if name in arguments}
+    given["overwrite"] = arguments.overwrite
     try:
         with terminal.progress():
             result = detect(arguments.model, arguments.images, arguments.output, **given)
@@ -60,7 +62,7 @@ def run(arguments: Namespace) -> int:
     for line in result.summary.split("\n"):
         print(terminal.printable(line))
     words = ["nmsviewer"]
-    for role in ("candidates", "images", "truth"):
+    for role in ("candidates", "images", "truth", "split"):
         if path := getattr(result.source, role):
             words += [f"--{role}", str(path)]
     print(terminal.printable(f"To see them: {shlex.join(words)}"))

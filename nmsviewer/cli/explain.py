@@ -9,8 +9,14 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.cli import options, terminal
-from nmsviewer.cli.job import open_job
-from nmsviewer.cli.results import print_heading, print_json, print_table
+from nmsviewer.cli.job import open_job, requested_goal
+from nmsviewer.cli.results import (
+    print_heading,
+    print_json,
+    print_slices,
+    print_table,
+    slices_as_json,
+)
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.diagnosis.errors import error_table, list_errors, matrix_agreement
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
@@ -33,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     text = "also explain each miss in this image, and what would bring it back"
     parser.add_argument("--image", metavar="NAME", help=text)
     options.add_output(parser, "ERRORS.csv", "write a row for each miss and false positive", ".csv")
+    options.add_goal(parser)
     options.add_json(parser)
     options.add_evaluation(parser)
 
@@ -40,13 +47,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Run the command."""
     job = open_job(arguments)
-    goal, images = job.project.goal, job.run.dataset.images
+    goal, images = requested_goal(arguments) or job.project.goal, job.run.dataset.images
     image = None if arguments.image is None else _find_image(images, arguments.image)
     with terminal.progress():
         explanation = explain_run(job.run, goal)
         errors, report = list_errors(job.run), _report(job.run, explanation)
         if image is not None:
             report["image"] = _misses_in(job.run, goal, image)
+        report |= slices_as_json(job.run, goal)
     if arguments.output:
         write_table(arguments.output, *error_table(job.run.dataset, errors), job.guard)
     if arguments.json:
@@ -66,6 +74,8 @@ def run(arguments: Namespace) -> None:
         print()
         print_table(Table([_indented("Worst images", (row["image"] for row in worst)), lost]))
     _print_limits(job.run, report)
+    if job.run.scoring.by:
+        print_slices(job.run, goal)
     if image is not None:
         _print_misses(images[image].name, report["image"])
 

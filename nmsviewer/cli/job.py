@@ -28,7 +28,9 @@ from nmsviewer.model import (
     Source,
 )
 from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.goal import AIMS
 from nmsviewer.model.settings import PRESETS, why_idle
+from nmsviewer.model.slices import tag_named
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
 from nmsviewer.present.sentences import notices_of
@@ -197,12 +199,27 @@ def _job(
     rival: Path | None = None,
 ) -> Job:
     """Return the job of one model. Its name tells it from any `rival` candidates."""
+    scoring = found.scoring or Scoring()
+    if scoring.by:
+        found = replace(found, scoring=replace(scoring, by=_tag(dataset, scoring.by, arguments)))
     run = Run(dataset, settings, found.scoring, (found.source or Source()).model_name(rival))
     inputs = inputs_of(dataset)
     inputs += [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
     inputs += found.against.source.paths if found.against and found.against.source else []
     guard = Guard(inputs, getattr(arguments, "overwrite", False))
     return Job(run, _project(found, run.settings), guard)
+
+
+def _tag(dataset: Dataset, by: str, arguments: Namespace) -> str | None:
+    """Return the tag to slice by. Saved settings may be used on images that lack their tag."""
+    try:
+        return tag_named(dataset, by)
+    except InputError as error:
+        if "by" in arguments:
+            raise
+        cause = f"The saved slices are left out. {error.cause}."
+        terminal.notify([Notice(cause, True, code=error.code, advice=error.advice)])
+        return None
 
 
 def idle_flags(arguments: Namespace, project: Project, classes: Classes) -> Iterator[Notice]:
@@ -235,10 +252,10 @@ def idle_flag(name: str, cause: str, needs: Option | None = None) -> Notice:
 def requested_goal(arguments: Namespace) -> Goal | None:
     """Return the goal of the flags, or None if they ask for no tuning.
 
-    A floor or --count starts a new goal. The other flags go on top of the saved one.
+    A limit, --miss-cost or --count starts a new goal. The other flags go on top of the saved one.
     """
     flags = options.given(arguments, Goal)
-    if flags.keys() & {"min_precision", "min_recall", "count"}:
+    if flags.keys() & set(AIMS):
         return Goal(**flags)
     return replace(saved_goal(arguments), **flags) if flags or "tune" in arguments else None
 

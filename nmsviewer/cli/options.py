@@ -25,6 +25,7 @@ from nmsviewer.model import (
 )
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.settings import PRESETS
+from nmsviewer.model.slices import parse_condition
 
 MAX_STEPS = 1001
 
@@ -117,6 +118,17 @@ def class_map(text: str) -> list[tuple[str, str]]:
         return [(old.strip(), new.strip()) for old, new in pairs]
 
 
+def condition(text: str) -> tuple[str, str]:
+    """Parse `prefix=MOT17-04`."""
+    with _expecting("a tag and its value, such as prefix=MOT17-04", text):
+        return parse_condition(text)
+
+
+def optional_text(text: str) -> str | None:
+    """Parse any text, or `none`."""
+    return None if text.lower() == "none" else text
+
+
 def size(text: str) -> tuple[int, int] | None:
     """Parse `640` or `640x480`."""
     with _expecting("a size in pixels such as 640 or 640x480", text):
@@ -150,8 +162,8 @@ def with_flags(base: _Values, arguments: Namespace) -> _Values:
     changes = given(arguments, type(base))
     for name in changes.keys() & {"class_score", "class_iou"}:
         changes[name] = getattr(base, name) | dict(changes[name])
-    if "class_map" in changes:
-        changes["class_map"] = tuple(changes["class_map"])
+    for name in changes.keys() & {"class_map", "where"}:
+        changes[name] = tuple(changes[name])
     return replace(base, **changes)
 
 
@@ -174,6 +186,11 @@ _FLAG_OF_KIND: dict[str, dict[str, Any]] = {
     "score by class": {"type": class_values, "action": "extend", "metavar": "CLASS=X"},
     "iou by class": {"type": class_values, "action": "extend", "metavar": "CLASS=X"},
     "class map": {"type": class_map, "action": "extend", "metavar": "OLD=NEW,..."},
+    "where": {"type": condition, "action": "append", "metavar": "TAG=VALUE"},
+    "tag": {"type": optional_text, "metavar": "TAG"},
+    "zone": {"type": optional_text, "metavar": '"X,Y X,Y ..."'},
+    "pixels": {"type": optional_number, "metavar": "PIXELS"},
+    "amount": {"type": number, "metavar": "X"},
 }
 
 

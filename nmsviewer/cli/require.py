@@ -12,13 +12,16 @@ from nmsviewer.cli import options, terminal
 from nmsviewer.cli.results import format_value
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.protocols import protocol_of
-from nmsviewer.model import Dataset, Scoring
+from nmsviewer.model import Array, Dataset, Goal, Scoring
 from nmsviewer.model.text import format_compared, join_first, pluralize
+from nmsviewer.present.tables import COUNTS
 
 FAILED = 1
 
 _COUNTED = "kept tp fp fn precision recall F1 accuracy count_error count_bias"
+_COUNTED += " fp_per_image fp_per_hour cost"
 _METRICS = {name.lower(): name for name in (*_COUNTED.split(), *protocol_of(Scoring()).metrics)}
+_NEEDS = {"cost": "--miss-cost", "fp_per_hour": "a video"}
 _TESTS = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -39,15 +42,16 @@ class Requirement(NamedTuple):
     test: str
     limit: float
 
-    def value_in(self, run: Run) -> float:
-        """Return the metric that the condition is on; NaN where that is undefined."""
+    def values_in(self, run: Run, goal: Goal) -> Array:
+        """Return the metric of all the images, and then of each slice; NaN where undefined."""
         classes, label = run.dataset.classes, None
+        evaluations = [run.evaluation, *run.slices.values()]
         if self.only is not None:
             if not (ids := classes.find(self.only)):
-                return np.nan
+                return np.full(len(evaluations), np.nan)
             label = classes.ids.index(ids[-1])
-        value = run.evaluation.of_class(label).get(self.metric)
-        return np.nan if value is None else value
+        values = [goal.with_cost(one.of_class(label)).get(self.metric) for one in evaluations]
+        return np.array(values, float)
 
 
 class Checked(NamedTuple):
@@ -57,11 +61,14 @@ class Checked(NamedTuple):
     value: float
     met: bool
     subject: str
-    """What the value is of: "it", or "B minus A"."""
+    """What the value is of: "it" or "B minus A", and the slice if it is a slice's."""
 
     def __str__(self) -> str:
         value, limit = self.value, self.requirement.limit
-        shown = "undefined" if np.isnan(value) else format_value(value)
+        is_count = self.requirement.metric in COUNTS
+        shown = (
+            "undefined" if np.isnan(value) else format_value(value, "count" if is_count else None)
+        )
         if round(value, 4) == limit != round(value, 12):  # a near miss must not read as the limit
             shown = format_compared(value, limit)
         return f"{self.requirement.text} ({self.subject} is {shown})"
@@ -80,10 +87,11 @@ def add_require(parser: ArgumentParser, text: str) -> None:
 
 
 def check(
-    requirements: Sequence[Requirement], run: Run, baseline: Run | None = None
+    requirements: Sequence[Requirement], run: Run, goal: Goal, baseline: Run | None = None
 ) -> list[Checked]:
     """Test each requirement on `run`, or on its difference from `baseline`.
 
+    Under `by`, it must also hold in every slice where it is defined, and the worst is given.
     None is met if a model was not run on every image: the missing ones might have failed it.
     """
     classes, checks = run.dataset.classes, []
@@ -94,11 +102,22 @@ def check(
                 f"warning: --require is on {only}, which is not among the classes: {known}"
             )
     for one in requirements:
-        value = one.value_in(run) - (one.value_in(baseline) if baseline else 0)
-        holds = _TESTS[one.test](round(value, 12), one.limit)  # unrounded, 0.3 − 0.2 is under 0.1
-        met = bool(holds) and not run.dataset.not_run
-        checks.append(Checked(one, value, met, "B minus A" if baseline else "it"))
+        if one.metric in _NEEDS and one.metric not in goal.with_cost(run.evaluation.metrics):
+            terminal.tell(f"warning: {one.metric} is undefined without {_NEEDS[one.metric]}")
+        values = one.values_in(run, goal) - (one.values_in(baseline, goal) if baseline else 0)
+        holds = _TESTS[one.test](values.round(12), one.limit)  # unrounded, 0.3 − 0.2 is under 0.1
+        worst = 0 if np.isnan(values[0]) else _worst(one, values)
+        subject = "B minus A" if baseline else "it"
+        subject = f"in {[*run.slices][worst - 1]}, {subject}" if worst else subject
+        met = bool(holds[worst]) and not run.dataset.not_run
+        checks.append(Checked(one, float(values[worst]), met, subject))
     return checks
+
+
+def _worst(requirement: Requirement, values: Array) -> int:
+    """Return the position of the value that comes nearest to failing, or fails by most."""
+    room = values - requirement.limit
+    return int(np.nanargmin({">": room, "<": -room, "=": -np.abs(room)}[requirement.test[0]]))
 
 
 def as_json(checks: Sequence[Checked]) -> dict[str, Any]:

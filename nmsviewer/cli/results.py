@@ -1,7 +1,7 @@
 """Printing results: headings, tables and JSON."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,11 +10,13 @@ from tabulate import tabulate
 from nmsviewer.cli.terminal import printable, say
 from nmsviewer.evaluation import Run
 from nmsviewer.io.project import settings_to_dict
-from nmsviewer.model import METHODS, Notice, Option, Settings
+from nmsviewer.model import METHODS, Goal, Notice, Option, Settings
+from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.messages import as_flag
-from nmsviewer.present.sentences import describe_run, describe_scored
-from nmsviewer.present.tables import CellKind, Column, Table, format_cell
+from nmsviewer.present.sentences import describe_run, describe_scored, offered_tag
+from nmsviewer.present.tables import CellKind, Column, Table, format_cell, slice_table
 from nmsviewer.tuning.bootstrap import Difference
+from nmsviewer.tuning.search import OwnBest
 from nmsviewer.tuning.tune import Tuning
 
 
@@ -28,6 +30,24 @@ def print_json(run: Run, report: dict[str, Any]) -> None:
     """Print a command's JSON: the settings, the scoring, the heading, and then `report`."""
     start = {"settings": settings_to_dict(run.settings), "scoring": asdict(run.scoring)}
     print(json.dumps(start | {"scored": describe_scored(run)} | report, indent=2, allow_nan=False))
+
+
+def print_slices(run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = None) -> None:
+    """Print the figures of each slice or, if the images plainly form groups, offer them."""
+    if run.scoring.by:
+        print(f"\nBy {printable(run.scoring.by)}, the worst first")
+        print_table(slice_table(run, goal, own_best))
+        if own_best:
+            say(f"The gain is in {metric_noun(goal.target)}, at that slice's own best thresholds.")
+    elif offer := offered_tag(run):
+        print()
+        say(f"{offer[1]} {as_flag(Option('by', offer[0]))} gives figures for each.")
+
+
+def slices_as_json(run: Run, goal: Goal) -> dict[str, Any]:
+    """Return the part of a command's JSON that gives each slice's metrics, if there are slices."""
+    slices = {name: goal.with_cost(one.metrics) for name, one in run.slices.items()}
+    return {"slices": slices} if slices else {}
 
 
 def print_table(table: Table) -> None:

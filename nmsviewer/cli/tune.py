@@ -12,6 +12,7 @@ from nmsviewer.cli.results import (
     floor_failure,
     print_heading,
     print_json,
+    print_slices,
     print_table,
     thresholds_column,
 )
@@ -19,7 +20,8 @@ from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
 from nmsviewer.evaluation import Run
 from nmsviewer.io.project import SavedSettings, save_settings, settings_to_dict
-from nmsviewer.model import Goal
+from nmsviewer.model import Goal, Option
+from nmsviewer.model.messages import as_flag
 from nmsviewer.present.tables import (
     LEADING,
     Column,
@@ -37,7 +39,7 @@ _EVIDENCE = ("before", "objective", "met", "gain", "interval", "within_noise", "
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     options.add_goal(parser, targets=TARGETS)
-    text = "add every method, each at its own best for the goal"
+    text = "add every variant, each at its own best for the goal"
     parser.add_argument("--variants", action="store_true", help=text)
     options.add_output(
         parser, "SETTINGS.json", "save the settings, for --settings or the window", ".json"
@@ -74,9 +76,16 @@ def run(arguments: Namespace) -> int:
 
 def _print_json(start: Run, tuning: Tuning, variants: list[MethodResult]) -> None:
     report = {name: getattr(tuning, name) for name in ("metrics", *_EVIDENCE)}
+    if tuning.slices:
+        report["slices"] = tuning.slices
+        report["own_best"] = {
+            name: {"settings": settings_to_dict(settings), tuning.objective: value, "met": met}
+            for name, (settings, value, met) in tuning.own_best.items()
+        }
     if variants:
         report["variants"] = [
-            {"settings": settings_to_dict(row.settings), "met": row.met}
+            {"variant": _variant_name(row), "settings": settings_to_dict(row.settings)}
+            | {"met": row.met}
             | {tuning.objective: row.value, "F1": row.f1}
             | {"AP": row.ap, "seconds": row.seconds, "comparisons": row.comparisons}
             | {"gain": row.gain and row.gain._asdict()}
@@ -92,7 +101,7 @@ def _print_tuning(start: Run, tuning: Tuning) -> None:
     terminal.say(tuning.sentences[0] if tuning.met else f"FLOOR NOT MET. {floor_failure(tuning)}")
     print()
     print_heading(start)
-    metrics = (*LEADING, *(("count_error", "count_bias") if goal.count else ()))
+    metrics = dict.fromkeys((*LEADING, *goal.metrics, *(["count_bias"] if goal.count else [])))
     columns = [
         Column("", "", ["before", "tuned" if tuning.met else "nearest"]),
         thresholds_column([tuning.start, best]),
@@ -110,6 +119,12 @@ def _print_tuning(start: Run, tuning: Tuning) -> None:
     print()
     for sentence in tuning.details:
         terminal.say(sentence)
+    print_slices(tuning.run, goal, tuning.own_best)
+
+
+def _variant_name(variant: MethodResult) -> str:
+    name, value = variant.change
+    return value if name == "method" else as_flag(Option(name, value))
 
 
 def _print_variants(variants: list[MethodResult], current: str, goal: Goal) -> None:
@@ -117,7 +132,7 @@ def _print_variants(variants: list[MethodResult], current: str, goal: Goal) -> N
         return
     gains = [one.gain if one.gain and one.met else "" for one in variants]
     columns = [
-        Column("method", "", [one.settings.method for one in variants]),
+        Column("variant", "", [*map(_variant_name, variants)]),
         thresholds_column(one.settings for one in variants),
         metric_column(goal.target, [one.value if one.met else "floor not met" for one in variants]),
         Column(f"{goal.target} over {current}", "", gains, "difference"),

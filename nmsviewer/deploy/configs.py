@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from nmsviewer.deploy.filters import UPRIGHT, filter_call, filter_function
 from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Settings
@@ -24,6 +25,7 @@ def index_of(name, known=None):
 _NEVER_SPLIT = 2**31 - 1
 _PICKED = 300
 """The boxes that an NMS-free head picks. A higher `max_det` gives more than `detect` saw."""
+_SAHI_SIZE = "result.image_width, result.image_height"
 _UNKNOWN = Origin()
 
 
@@ -49,9 +51,13 @@ def ultralytics(
     arguments |= {"classes": "ONLY_CLASSES"} if only else {}
     pairs = [f"{name}={value}" for name, value in arguments.items()]
     flags = " ".join(pair.replace(" ", "") for pair in pairs)
+    shapes = "*result.obb.xywhr[:, :4].T" if result == "obb" else "*result.boxes.xywh.T"
     cap = f"[:{settings.max_det}]" if settings.max_det else ""
     return lines(
-        when(not (by_class or only), f"# yolo predict model=best.pt source=images {flags}"),
+        when(
+            not (by_class or only or settings.has_filters),
+            f"# yolo predict model=best.pt source=images {flags}",
+        ),
         "from ultralytics import YOLO",
         "",
         'model = YOLO("best.pt")',
@@ -60,7 +66,8 @@ def ultralytics(
         listing("ONLY_CLASSES", only, ClassLegend(), key),
         when(by_class, f"SCORE = {settings.score}"),
         table("CLASS_SCORE", by_class, ClassLegend(), key),
-        when(by_class or only, ""),
+        when(settings.has_filters, f"{filter_function(settings)}\n"),
+        when(by_class or only or settings.has_filters, ""),
         "# rect=False pads to the full square, as `nmsviewer detect` and a static ONNX model do.",
         when(not origin.input_size, "# It runs at the model's own size; imgsz sets another."),
         when(result == "obb", "# The model must be an -obb one. Its boxes are in results[i].obb."),
@@ -74,6 +81,13 @@ def ultralytics(
             f"    floors = [CLASS_SCORE.get(int(k), SCORE) for k in result.{result}.cls]",
             f"    scores = result.{result}.conf",
             f"    results[i] = result[scores > scores.new_tensor(floors)]{cap}",
+        ),
+        when(
+            settings.has_filters,
+            "",
+            "for i, result in enumerate(results):",
+            *(["    height, width = result.orig_shape"] if settings.zone else []),
+            f"    results[i] = result[{filter_call(settings, shapes, 'width, height')}]",
         ),
     )
 
@@ -111,10 +125,11 @@ def sahi(
         "detector = AutoDetectionModel.from_pretrained(",
         f'    "ultralytics", model=model, confidence_threshold={settings.score}',
         ")",
+        filter_function(settings),
         "\n",
         "def predict(image):",
         '    """Takes a path or RGB pixels. Returns SAHI\'s list of object predictions."""',
-        "    return get_sliced_prediction(",
+        "    result = get_sliced_prediction(",
         "        image,",
         "        detector,",
         "        slice_height=TILE,",
@@ -127,7 +142,17 @@ def sahi(
         f"        postprocess_class_agnostic={settings.classes == 'agnostic'},",
         "        force_postprocess_type=True,  # or a low score threshold would change the method",
         "        verbose=0,",
-        "    ).object_prediction_list",
+        "    )",
+        when(not settings.has_filters, "    return result.object_prediction_list"),
+        when(
+            settings.has_filters,
+            "    kept = []",
+            "    for found in result.object_prediction_list:",
+            "        x1, y1, x2, y2 = found.bbox.to_xyxy()",
+            f"        if {filter_call(settings, UPRIGHT, _SAHI_SIZE)}:",
+            "            kept.append(found)",
+            "    return kept",
+        ),
     )
 
 

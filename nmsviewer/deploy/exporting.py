@@ -15,6 +15,7 @@ from nmsviewer.deploy.targets import Target, target_for
 from nmsviewer.evaluation import Run, prepare
 from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
+from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import PRESETS
 from nmsviewer.model.text import join_first
 from nmsviewer.suppression.inputs import check_settings
@@ -64,7 +65,7 @@ def fit(
         classes = classes_in(settings)
         settings, absent = settings.resolved(classes)
     else:
-        dataset, settings, absent = prepare(dataset, settings)
+        _, settings, absent = prepare(dataset, settings)
         classes = dataset.classes
     scored = dataset if dataset and dataset.truth is not None else None
     fitted, lost = _nearest(target, settings)
@@ -75,14 +76,14 @@ def fit(
     _check_classes(target, fitted, classes)
     notices = (*absent, *_notes(target, lost))
     if scored is None:
-        if goal.constraint and (lost or target.unlike_ours):
+        if goal.limits and (lost or target.unlike_ours):
             cause = f"{target.title} cannot express {_listed(lost)}" if lost else target.unlike_ours
             raise _refusal(target, f"{cause}, and with no ground truth the floor cannot be checked")
         return Fitted(fitted, classes, scoring, goal, notices)
 
     start = _runnable(target, scored, fitted, scoring, goal)
     scoring = start.scoring
-    if loses_scores or (goal.constraint and not meets_goal(Run(scored, fitted, scoring), goal)):
+    if loses_scores or (goal.limits and not meets_goal(Run(scored, fitted, scoring), goal)):
         if not may_tune:
             raise _refusal(target, f"In {target.title}, these thresholds miss the goal ({goal})")
         tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
@@ -99,15 +100,30 @@ def fit(
         return Fitted(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.
     of_code = replace(scoring_for(scored, scoring), ap_over="kept")
-    metrics = Run(scored, fitted, of_code).evaluation.metrics
+    run = _as_run_by(target, Run(scored, fitted, of_code))
+    if target.clips and fitted.has_filters and goal.limits and not meets_goal(run, goal):
+        cause = f"{target.title} clips a box before its size and centre can be tested"
+        others = "The targets onnx, opencv and torchvision do not clip"
+        raise Refusal(f"{cause}, and then misses the goal ({goal}). {others}", code="not_exported")
+    metrics = goal.with_cost(run.evaluation.metrics)
     notices += (_figures(metrics, goal, of_code),)
     return Fitted(fitted, classes, scoring, start.goal, notices, metrics)
+
+
+def _as_run_by(target: Target, run: Run) -> Run:
+    """Return the run in which `min_size` and `zone` see the boxes that the target hands them."""
+    if not (target.clips and run.settings.has_filters):
+        return run
+    unfiltered = run.changed(run.settings.unfiltered())
+    kept = replace(run.loaded, candidates=unfiltered.kept.clipped(run.dataset.image_sizes))
+    own = {name: getattr(run.settings, name) for name in ("only_classes", "min_size", "zone")}
+    return Run(kept, Settings(method="none", score=-1, **own), run.scoring)
 
 
 def _runnable(
     target: Target, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
 ) -> Fitted:
-    if goal.constraint and target.unlike_ours:
+    if goal.limits and target.unlike_ours:
         raise Refusal(f"{target.unlike_ours}, so no floor can be promised", code="not_exported")
     fitted, lost = _nearest(target, settings)
     _check_classes(target, fitted, dataset.classes)
@@ -186,10 +202,11 @@ def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
 def _figures(metrics: dict[str, Any], goal: Goal, scoring: Scoring) -> Notice:
     shown = (
         f"{title} {metrics[name]:.4f}"
-        for name, title in _FIGURES.items()
+        for name, title in (_FIGURES | {name: metric_noun(name) for name in goal.metrics}).items()
         if metrics[name] is not None
     )
-    meets = f" It meets the floor of the goal ({goal})." if goal.constraint else ""
+    where = f" in every slice by {scoring.by}" if scoring.by else ""
+    meets = f" It meets the floor of the goal ({goal}){where}." if goal.limits else ""
     data = "On this data, with boxes clipped to the image," if scoring.clip else "On this data"
     return Notice(f"{data} the export has {', '.join(shown)}.{meets}", code="export_figures")
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from nmsviewer.heads.layout import SCORE_FLOOR, HeadLayout
 from nmsviewer.model import Array, InputError, Settings
+from nmsviewer.model.filters import zone_edges
 from nmsviewer.model.geometry import Size
 
 OLDEST_OPSET = 11
@@ -132,6 +133,24 @@ def suppressed(op: Graph, ranked: BoxTensors, settings: Settings) -> BoxTensors:
     if settings.method != "none":
         boxes = boxes.take(op, _kept_rows(op, boxes, settings))
     return BoxTensors(*(op.first(tensor, settings.max_det) for tensor in boxes))
+
+
+def filtered(op: Graph, boxes: BoxTensors, settings: Settings, image_size: str) -> BoxTensors:
+    """Return the boxes that pass `min_size` and `zone`. `image_size` holds a width and a height."""
+    if settings.min_size:
+        sides = op("Sub", op.columns(boxes.corners, 2, 4), op.columns(boxes.corners, 0, 2))
+        longer = op("Max", op.column(sides, 0), op.column(sides, 1))
+        boxes = boxes.take(op, op.nonzero(op("Not", op("Less", longer, settings.min_size))))
+    if settings.zone:
+        twice = op("Add", op.columns(boxes.corners, 0, 2), op.columns(boxes.corners, 2, 4))
+        centres = op("Div", op("Mul", twice, 0.5), image_size)
+        x, y = op.columns(centres, 0, 1), op.columns(centres, 1, 2)
+        x1, y1, y2, slope = map(list, zip(*zone_edges(settings.zone), strict=True))
+        spans = op("Xor", op("Greater", y1, y), op("Greater", y2, y))
+        is_left = op("Less", x, op("Add", x1, op("Mul", op("Sub", y, y1), slope)))
+        crossings = op("MatMul", op.cast(op("And", spans, is_left), np.float32), [1.0] * len(x1))
+        boxes = boxes.take(op, op.nonzero(op("Mod", op.cast(crossings, np.int64), 2)))
+    return boxes
 
 
 def _ranked(op: Graph, boxes: BoxTensors, lowest: float) -> BoxTensors:

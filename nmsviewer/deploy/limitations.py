@@ -128,6 +128,8 @@ no_tile_iou = _without(
 )
 no_top_k = _without("top_k", "top_k {s.top_k}", "there is no such cap on an image before NMS")
 no_max_det = _without("max_det", "max_det {s.max_det}", "there is no cap on an image's boxes")
+no_min_size = _without("min_size", "min_size {s.min_size:g}", "boxes of any size are kept")
+no_zone = _without("zone", "a zone", "boxes anywhere in the image are kept")
 
 
 def no_nms(settings: Settings) -> Limitation | None:

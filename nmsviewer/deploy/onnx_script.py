@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nmsviewer.deploy.graph import Graph, scored_pairs, suppressed
-from nmsviewer.deploy.text import ClassLegend, lines, paragraph
+from nmsviewer.deploy.graph import Graph, filtered, scored_pairs, suppressed
+from nmsviewer.deploy.text import ClassLegend, lines, paragraph, when
 from nmsviewer.model import Settings
 
 _START = """\
@@ -36,6 +36,9 @@ def node(results, operator, *sources, **attributes):
     graph.node.append(helper.make_node(operator, names, results, **attributes))
 
 """
+_SIZE_INPUT = """\
+# The zone is in fractions of the image, so the model also takes its width and height.
+graph.input.append(helper.make_tensor_value_info("image_size", TensorProto.FLOAT, [2]))"""
 _END = """
 model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 onnx.save(model, "nms.onnx")"""
@@ -64,11 +67,12 @@ def script(settings: Settings, legend: ClassLegend) -> str:
     corners, scores = op("Gather", "boxes", 0), op("Transpose", op("Gather", "scores", 0))
     classes = op("Gather", op("Shape", "scores"), 1)
     ranked = scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
-    kept = suppressed(op, ranked, settings)
+    kept = filtered(op, suppressed(op, ranked, settings), settings, "image_size")
     for name, tensor in zip(("kept_boxes", "kept_scores", "kept_labels"), kept, strict=True):
         op.call([name], "Identity", tensor)
     return lines(
         _START,
+        when(settings.zone, _SIZE_INPUT),
         f"# Score over {settings.score}, NMS IoU {settings.iou}.",
         paragraph(legend.remark),
         *(f"# Class {number} is {name!a}." for number, name in legend.names.items()),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from textwrap import indent
 
+from nmsviewer.deploy.filters import UPRIGHT, filter_call, filter_function
 from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
 from nmsviewer.model import METHODS, Settings
 
@@ -64,6 +65,7 @@ _OPENCV_ROTATED = replace(
     box="cx cy w h radians",
 )
 
+_SIZE = "width, height"
 _WHOLE_RECTS = """\
 # softNMSBoxes takes whole numbers: magnify the boxes as far as 32-bit areas allow.
 rects = np.rint(boxes * (16000 / np.abs(boxes[order]).max(initial=1e-6))).astype(np.int64)
@@ -117,8 +119,9 @@ def _module(dialect: _Dialect, settings: Settings, legend: ClassLegend) -> str:
         table("CLASS_SCORE", settings.class_score, legend),
         table("CLASS_IOU", settings.class_iou, legend),
         table("GROUP_OF", leaders, legend),
+        filter_function(settings),
         "\n",
-        "def suppress(boxes, scores, labels):",
+        f"def suppress(boxes, scores, labels{', image_size' if settings.zone else ''}):",
         f'    """Takes one image\'s {dialect.takes}, boxes as {dialect.box}. '
         'Returns those kept, best first."""',
         indent(_body(dialect, settings), "    ").rstrip(),
@@ -156,8 +159,17 @@ def _body(dialect: _Dialect, settings: Settings) -> str:
         when(settings.top_k, "order = order[:TOP_K]"),
         when(settings.method != "none", method.rstrip()),
         when(settings.max_det, "order = order[:MAX_DET]"),
+        when(settings.has_filters, *_filtering(dialect, settings)),
         "return boxes[order], scores[order], labels[order]",
     )
+
+
+def _filtering(dialect: _Dialect, settings: Settings) -> list[str]:
+    size = ["width, height = image_size"] if settings.zone else []
+    if dialect is _OPENCV_ROTATED:
+        return [*size, f"order = order[{filter_call(settings, '*boxes[order, :4].T', _SIZE)}]"]
+    call = filter_call(settings, UPRIGHT, _SIZE)
+    return [*size, "x1, y1, x2, y2 = boxes[order].T", f"order = order[{call}]"]
 
 
 def _each_pool(dialect: _Dialect, settings: Settings, step: str) -> str:

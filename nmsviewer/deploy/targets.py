@@ -49,6 +49,8 @@ _ULTRALYTICS = (
     rules.always_best_class,
     rules.no_top_k_but_its_own,
 )
+_UNFILTERED = (rules.no_min_size, rules.no_zone)
+"""For a target that is only configured, or that never learns the image's own size."""
 _USUAL = (rules.no_tile_iou, rules.only_iou, _MODES)
 
 # fmt: off
@@ -68,11 +70,12 @@ TARGETS = {target.name: target for target in (
            runs_model=False),
     Target("mmdetection", "MMDetection", ".py", configs.mmdetection,
            (_SOFT, *_USUAL, rules.no_groups, rules.no_class_score, rules.no_class_iou,
-            rules.no_best_class, rules.no_only_classes, rules.no_top_k),
+            rules.no_best_class, rules.no_only_classes, rules.no_top_k, *_UNFILTERED),
            caveats=configs.mmdetection_caveats),
     Target("deepstream", "DeepStream", ".txt", configs.deepstream,
            (_HARD, rules.no_tile_iou, rules.only_iou, rules.class_modes("per-class"),
-            rules.no_groups, rules.scores_from_0_to_1, rules.no_top_k, rules.no_max_det)),
+            rules.no_groups, rules.scores_from_0_to_1, rules.no_top_k, rules.no_max_det,
+            *_UNFILTERED)),
     Target("sahi", "SAHI", ".py", configs.sahi,
            (rules.always_tile_iou, rules.methods_but("merge"), _IOU_OR_IOS, _MODES,
             rules.no_groups, rules.no_class_score, rules.no_class_iou, rules.scores_from_0_to_1,
@@ -92,6 +95,8 @@ def target_for(
     if not isinstance(name, str) or name not in TARGETS:
         raise InputError(f"the target must be one of {', '.join(TARGETS)}, not {name!r}")
     target = replace(TARGETS[name], runs_model=TARGETS[name].runs_model or with_model)
+    if with_model:
+        target = replace(target, checks=(*target.checks, *_UNFILTERED))
     # Without data, only ProbIoU tells that the boxes are rotated.
     rotated = dataset.candidates.is_rotated if dataset else settings.overlap == "probiou"
     target = _for_rotated(target) if rotated else target
@@ -148,7 +153,7 @@ def _sahi_for(target: Target, settings: Settings, dataset: Dataset | None, goal:
         raise InputError(cause, code="needs_upright", advice=advice)
     if dataset:
         target = replace(target, write=partial(target.write, tiling=Tiling.of(dataset)))
-    if goal.constraint:  # which only boxes that we can compute can be held to
+    if goal.limits:  # which only boxes that we can compute can be held to
         return replace(target, checks=(_HARD, *target.checks))
     cause = "SAHI tests each overlap again as a merged box grows, so some of its boxes are smaller"
     return replace(target, unlike_ours=cause) if settings.method == "merge" else target

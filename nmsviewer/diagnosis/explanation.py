@@ -14,8 +14,9 @@ from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import Diagnosis
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import EvalCap, parameter_noun
-from nmsviewer.model.text import format_threshold, pluralize
+from nmsviewer.model.text import format_threshold, join_with_and, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_runs import grid_counts
@@ -113,7 +114,7 @@ def explain_run(run: Run, goal: Goal, label: int | None = None) -> Explanation:
     clauses = [_shares(misses, run.settings, tp + fn, fp)]
     if tp + fn and fn + fp:
         best = _best_change(trials, [*_changes(trials.chosen, diagnosis, goal, label)])
-        clauses.append(_advice(best, goal, trials.before))
+        clauses.append(_advice(best, goal, trials.before, bool(run.scoring.by)))
     summary, gains = f"{'; '.join(clauses)}.", gains_by_cause(trials.chosen, diagnosis)
     return Explanation(
         summary, misses, false_positives, count_dropouts(run), gains, run.notices, best
@@ -162,10 +163,12 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
     elif capped:
         shares.append(f"{capped:,} to a cap on the number of boxes")
     shares.append(f"{misses['low_score']:,} to the score threshold")
+    if misses["filtered"]:
+        shares.append(f"{misses['filtered']:,} to the least size or the zone")
     shares.append(f"{sum(misses[cause] for cause in _OF_THE_DETECTOR):,} to the detector")
     if misses["off_frame"]:
         shares.append(f"{misses['off_frame']:,} to ground truth that runs off the frame")
-    total, listed = pluralize(objects, "object"), f"{', '.join(shares[:-1])} and {shares[-1]}"
+    total, listed = pluralize(objects, "object"), join_with_and(shares)
     return (
         f"1 of {total} is missed: {listed}"
         if fn == 1
@@ -173,15 +176,14 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
     )
 
 
-def _advice(best: Suggestion | None, goal: Goal, before: Trial) -> str:
+def _advice(best: Suggestion | None, goal: Goal, before: Trial, is_sliced: bool) -> str:
     """Return the change to try first with its effect, or that none of those tried would help."""
-    case = "no floor" if not goal.constraint else "floor met" if before.met else "floor missed"
-    metric = goal.target if before.met else goal.constraint or goal.target
+    case = "no floor" if not goal.limits else "floor met" if before.met else "floor missed"
+    metric = goal.target if before.met else goal.limits[before.excess.argmax()].metric
     advice, no_advice = _ADVICE[case]
-    words = {
-        "floor": f"the {goal.constraint} floor of {goal.floor:g}",
-        "metric": metric.replace("_", " "),
-    }
+    floors = " and ".join(limit.name for limit in goal.limits)
+    words = {"floor": f"{floors} in every slice" if is_sliced else floors}
+    words["metric"] = metric_noun(metric)
     if best is None:
         return no_advice.format(**words)
     effect = (
@@ -201,7 +203,7 @@ def _changes(
         yield "Clip boxes and ground truth to the image", settings, replace(scoring, clip=True)
     class_id = None if label is None else dataset.classes.ids[label]
     grid = Grid.coarse(dataset, settings if label is None else _shared(settings, class_id))
-    if goal.target == "F1":
+    if goal.target == "F1" and not goal.limits:
         steps = [("score", _best_score(run, grid))]
     else:
         steps = [("score", score) for score in _nearest_first(grid.scores, grid.base.score)]

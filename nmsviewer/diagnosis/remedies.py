@@ -50,8 +50,8 @@ def _verdict_on(trials: Trials, settings: Settings, scoring: Scoring, is_cheap: 
     if breach := trials.broken_floor(settings, scoring):
         return breach
     goal, before, after = trials.goal, trials.before, trials.run(settings, scoring)
-    if goal.constraint and not before.met:
-        serves = after.met or after.metrics[goal.constraint] > before.metrics[goal.constraint]
+    if not before.met:
+        serves = after.met or bool((after.excess < before.excess).any())
     else:
         serves = is_cheap if goal.target == "F1" else trials.gain(after) > 0
     return "" if serves else "Not worth its cost"

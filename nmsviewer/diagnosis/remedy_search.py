@@ -13,7 +13,6 @@ from nmsviewer.diagnosis.trials import Reruns
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.overlaps import MatchCriterion, same_class_pairs
 from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Outcome, Settings
-from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold
 from nmsviewer.suppression import suits
@@ -129,8 +128,7 @@ class RemedySearch:
 
     def reaches_nms(self, settings: Settings) -> bool:
         """Return whether a fitting candidate gets as far as the method."""
-        fates = self._runs.outcome(settings).fate[self.fitting]
-        return not np.isin(fates, PREFILTERED).all()
+        return bool(self._runs.outcome(settings).reached_method[self.fitting].any())
 
     def _switches(self) -> Iterable[SettingsChange]:
         settings = self._settings

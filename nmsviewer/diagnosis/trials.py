@@ -1,17 +1,18 @@
 """What a change of settings does for a goal. Every figure is from a run on all the images."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation import MatchStatus, Run
-from nmsviewer.model import Goal, Scoring, Settings
+from nmsviewer.evaluation import Run
+from nmsviewer.model import Array, Goal, Scoring, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.text import format_compared
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_raise_score
-from nmsviewer.tuning.standing import meets_goal
+from nmsviewer.tuning.standing import Breach, Tally
 
 
 class Trial(NamedTuple):
@@ -20,9 +21,12 @@ class Trial(NamedTuple):
     tp: int
     fp: int
     metrics: dict[str, float]
-    """Precision, recall, F1 and the count error; 0 where undefined."""
+    """Precision, recall, F1 and the goal's own metrics; 0 where undefined."""
     met: bool
-    """Whether the goal's floor holds, by the test of `tune`. True without a floor."""
+    """Whether the goal's limits hold, by the test of `tune`. True without any."""
+    excess: Array
+    """By how much the worst slice is past each limit. It is negative where there is room."""
+    breach: Breach | None
 
 
 class Reruns:
@@ -62,6 +66,7 @@ class Trials:
             self.chosen = Run(run.dataset.scoring_one_class(label), run.settings, run.scoring)
         self._in_force = run.settings, run.scoring
         self._run, self._reruns = cache(self._trial), cache(Reruns)
+        self._tally = cache(partial(Tally, goal=goal))
 
     @property
     def before(self) -> Trial:
@@ -81,49 +86,40 @@ class Trials:
     def gain(self, after: Trial) -> float:
         """Return by how much a run improves the goal's target."""
         change = after.metrics[self.goal.target] - self.before.metrics[self.goal.target]
-        return -change if self.goal.count else change
+        return -change if self.goal.target in LOWER_IS_BETTER else change
 
     def broken_floor(self, settings: Settings, scoring: Scoring) -> str:
-        """Return how some settings break the floor, or "" if they do not.
+        """Return how some settings break a limit, or "" if they do not.
 
-        Settings break a floor that is already missed if they fall further under it.
+        Settings break a limit that is already missed if they go further past it.
         """
-        goal, after = self.goal, self.run(settings, scoring)
-        if goal.constraint is None:
+        if not self.goal.limits:
             return ""
-        if not after.met and (
-            self.before.met or after.metrics[goal.constraint] < self.before.metrics[goal.constraint]
-        ):
-            return _breach(goal, after.metrics[goal.constraint])
+        before, after = self.before, self.run(settings, scoring)
+        is_further = after.excess > (
+            np.maximum(before.excess, 0) if before.breach else before.excess
+        )
+        if not after.met and (before.met or is_further.any()):
+            return _breach(self.goal, after.breach)
         whole = self._run(self._whole, settings, scoring)
         if not whole.met and self._run(self._whole, *self._in_force).met:
-            return _breach(goal, whole.metrics[goal.constraint])
+            return _breach(self.goal, whole.breach)
         return ""
 
     def _trial(self, start: Run, settings: Settings, scoring: Scoring) -> Trial:
-        goal, objects = self.goal, start.truth.objects_by_image
         with task.without_progress():
             run = self._reruns(start).under(settings, scoring)
-            status = run.matches.status
-        tp, fp = (int(np.sum(status == kind)) for kind in (MatchStatus.TP, MatchStatus.FP))
-        boxes = np.bincount(run.kept.image[status != MatchStatus.IGNORED], minlength=len(objects))
-        total = int(objects.sum())
-        metrics = {
-            "precision": tp / max(tp + fp, 1),
-            "recall": tp / max(total, 1),
-            "F1": 2 * tp / max(tp + fp + total, 1),
-            "count_error": float(np.abs(boxes - objects).mean()),
-        }
-        met = goal.constraint is None or (
-            metrics[goal.constraint] >= goal.floor and meets_goal(run, goal)
-        )
-        return Trial(tp, fp, metrics, met)
+        tally = self._tally(start).of_run(run)
+        tp, fp, metrics, shortfall = tally.standing(run.settings)
+        excesses = tally.excesses(tally.by_image(run.settings), tally.partition.slice).values()
+        excess = np.array([of_slices.max() for of_slices in excesses])
+        return Trial(tp, fp, metrics, not shortfall, excess, tally.breach_of(run.settings))
 
 
-def _breach(goal: Goal, held: float) -> str:
-    if held < goal.floor:
-        shown = format_compared(held, goal.floor)
-        return f"Breaks the {goal.constraint} floor of {goal.floor:g}, with {shown}"
-    if goal.each_class:
-        return f"Breaks the {goal.constraint} floor of {goal.floor:g} for some class"
-    return f"Breaks the {goal.constraint} floor of {goal.floor:g} on new images"
+def _breach(goal: Goal, breach: Breach | None) -> str:
+    if breach is None:
+        where = "for some class" if goal.each_class else "on new images"
+        return f"Breaks {' or '.join(limit.name for limit in goal.limits)} {where}"
+    place = f" in {breach.group}" if breach.group else ""
+    shown = format_compared(breach.value, breach.limit.value)
+    return f"Breaks {breach.limit.name}{place}, with {shown}"

@@ -22,6 +22,7 @@ from nmsviewer.suppression import suppress_dataset
 
 MISS_CAUSES = {
     "capped": "Its box was cut by a cap",
+    "filtered": "Its box is too small, or outside the zone",
     "suppressed": "Its box was lost to NMS",
     "off_frame": "It runs off the frame",
     "localisation": "Its box is badly placed",
@@ -70,7 +71,7 @@ _CAUSE_OF_FATE = {
     Fate.DECAYED: "suppressed",
     Fate.FUSED: "suppressed",
     Fate.MAX_DET: "capped",
-    Fate.FILTERED: "wrong_class",
+    Fate.FILTERED: "filtered",
 }
 _CAUSES = np.array([MISS[_CAUSE_OF_FATE[fate]] for fate in Fate])
 

@@ -109,7 +109,8 @@ class Accumulated:
         averages = {name: self._table(spec, ranking, own, labels) for name, spec in metrics.items()}
         counts = objects[labels], kept, tp, kept - tp - ignored
         errors, dataset = partial(count_errors, self._counted, thresholds), self.evaluator.dataset
-        return MetricTables(labels, len(objects), *counts, averages, len(dataset), errors)
+        extent = len(dataset), dataset.frame_rate
+        return MetricTables(labels, len(objects), *counts, averages, *extent, errors)
 
     def _table(
         self, spec: MetricSpec, ranking: Ranking, thresholds: Array, labels: Array
@@ -154,6 +155,7 @@ class MetricTables:
     fp: Array
     averages: dict[str, AverageTable]
     images: int
+    frame_rate: float | None
     count_errors: Callable[[Array], Array]
     """Returns the count error at each level, given the column that each class is counted in."""
 
@@ -192,6 +194,7 @@ class MetricTables:
         self, kept: Array, tp: Array, fp: Array, fn: Array, errors: Array
     ) -> dict[str, Array]:
         with np.errstate(invalid="ignore"):  # 0 / 0 is the NaN that is wanted
+            hourly = {"fp_per_hour": fp / self.images * per_hour(self.frame_rate or 0)}
             return {
                 "kept": kept,
                 "tp": tp,
@@ -203,7 +206,13 @@ class MetricTables:
                 "accuracy": tp / (tp + fp + fn),
                 "count_error": errors / self.images,
                 "count_bias": (fp - fn) / self.images,
-            }
+                "fp_per_image": fp / self.images,
+            } | (hourly if self.frame_rate else {})
+
+
+def per_hour(frame_rate: float) -> float:
+    """Return the frames in an hour."""
+    return 3600 * frame_rate
 
 
 def no_threshold(dataset: Dataset) -> Array:

@@ -14,7 +14,7 @@ from nmsviewer.evaluation.evaluator import (
     no_threshold,
     score_thresholds,
 )
-from nmsviewer.model import METHODS, Array, Dataset, Notice, Scoring, Settings
+from nmsviewer.model import METHODS, Array, Candidates, Dataset, Notice, Scoring, Settings
 from nmsviewer.suppression import can_raise_score
 
 DECAY_FLOOR = 0.001
@@ -30,6 +30,8 @@ class Evaluation:
     per_class: dict[str, Array] = field(repr=False)
     """`objects` and each of `metrics`, for each class in order of id; NaN where undefined."""
     notices: tuple[Notice, ...] = ()
+    slices: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    """Under `by`, the `metrics` for each value of that tag."""
 
     @classmethod
     def at(cls, accumulated: Accumulated, thresholds: Array) -> Self:
@@ -59,9 +61,13 @@ class Evaluation:
 class Ranked:
     """One pass of NMS over a dataset, matched and ranked: it answers for any higher score."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, scoring: Scoring) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: Settings, scoring: Scoring, kept: Candidates | None = None
+    ) -> None:
+        """Run NMS, unless the boxes that `settings` keep are given."""
         self.inputs = dataset, settings, scoring
-        self.accumulated = Evaluator(dataset, scoring).accumulate(kept_by(dataset, settings))
+        kept_in = kept_by(dataset, settings) if kept is None else kept.part
+        self.accumulated = Evaluator(dataset, scoring).accumulate(kept_in)
         self.evaluation = Evaluation.at(self.accumulated, no_threshold(dataset))
         self._curves: dict[int | None, Curve] = {}
 

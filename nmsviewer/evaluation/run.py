@@ -24,7 +24,10 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
+from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.settings import EvalCap
+from nmsviewer.model.slices import slices_of
+from nmsviewer.runtime import task
 from nmsviewer.suppression import raise_score, suppress_dataset
 from nmsviewer.suppression.inputs import check_settings
 
@@ -118,7 +121,27 @@ class Run:
     @_computed_once
     def ranked(self) -> Ranked:
         """The pass over all scores, which gives the PR curves."""
-        return Ranked(self.dataset, settings_for_curve(self.settings), self.scoring)
+        kept = vars(self).get("_at_all_scores")
+        return Ranked(self.dataset, settings_for_curve(self.settings), self.scoring, kept)
+
+    @_computed_once
+    def _at_all_scores(self) -> Candidates:
+        return self.changed(settings_for_curve(self.settings)).kept
+
+    @_computed_once
+    def slices(self) -> dict[str, Evaluation]:
+        """The `evaluation` of each slice under `scoring.by`. They share one pass of NMS."""
+        if not self.scoring.by:
+            return {}
+        names, slice_of_image = slices_of(self.dataset, self.scoring.by)
+        kept, settings, found = self._at_all_scores, settings_for_curve(self.settings), {}
+        for position, name in enumerate(names):
+            task.report("Evaluating slices", position, len(names))
+            images = np.flatnonzero(slice_of_image == position)
+            with task.without_progress():
+                part = self.dataset.take(images), settings, self.scoring, kept.of_images(images)
+                found[name] = Ranked(*part).evaluation_at(self.settings)
+        return found
 
     @_computed_once
     def evaluation(self) -> Evaluation:
@@ -137,8 +160,9 @@ class Run:
 
         If `earlier` differs only in its score thresholds, its pass is reused and no NMS runs.
         """
-        inputs = self.dataset, settings_for_curve(self.settings), self.scoring
-        if earlier and (ranked := vars(earlier).get("ranked")) and ranked.inputs == inputs:
+        inputs = settings_for_curve(self.settings), self.scoring
+        ranked = vars(earlier).get("ranked") if earlier and earlier.loaded is self.loaded else None
+        if ranked and ranked.inputs[1:] == inputs:
             vars(self)["ranked"] = ranked
         self.ranked.curve()
         return self.evaluation
@@ -150,6 +174,7 @@ def prepare(
     """Return the dataset and settings to compute with, and warnings of what the data lacks.
 
     The settings then know classes by id alone, and the truth has only the classes that count.
+    Its objects that fail `min_size` or `zone` are marked as ignored.
     """
     if not isinstance(dataset, Dataset):
         raise InputError(f"dataset must be what load() returns, not {type(dataset).__name__}")
@@ -163,6 +188,9 @@ def prepare(
     if settings.only_classes and (truth := dataset.truth) is not None:
         counts = np.isin(dataset.classes.ids, list(settings.only_classes))[truth.labels]
         dataset = dataset if counts.all() else replace(dataset, truth=truth[counts])
+    if settings.has_filters and (truth := dataset.truth) is not None:
+        fails = ~passes_filters(truth, dataset.image_sizes, settings)
+        dataset = replace(dataset, truth=replace(truth, difficult=truth.difficult | fails))
     return dataset, settings, notices
 
 
@@ -175,6 +203,7 @@ def evaluate(
     eval_cap: EvalCap = "auto",
     clip: bool | None = None,
     ap_over: str = "all",
+    by: str | None = None,
 ) -> Evaluation:
     """Suppress the candidates, and return the counts of the kept boxes, and AP and AR.
 
@@ -188,9 +217,11 @@ def evaluate(
             where an image has over 50 objects of one class.
         clip: Clip boxes and objects to their image. By default, where the truth runs off it.
         ap_over: "all" scores, as papers report AP and AR, or only the boxes that are "kept".
+        by: A tag, such as "prefix" or "folder", to give figures for each of its values.
 
     Returns:
-        `metrics` by name, `per_class` with an array of length C for each, and `notices`.
+        `metrics` by name, `per_class` with an array of length C for each, and `notices`. Under
+        `by`, `slices` has the metrics of each value.
 
     Example:
         >>> metrics = nv.evaluate(dataset, nv.Settings(iou=0.5)).metrics
@@ -198,7 +229,8 @@ def evaluate(
         149
     """
     scoring = Scoring(
-        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over
+        protocol=protocol, match_iou=match_iou, eval_cap=eval_cap, clip=clip, ap_over=ap_over, by=by
     )
     run = Run(dataset, settings, scoring)
-    return replace(run.evaluation, notices=run.notices + run.evaluation.notices)
+    slices = {name: one.metrics for name, one in run.slices.items()}  # first, to share their NMS
+    return replace(run.evaluation, notices=run.notices + run.evaluation.notices, slices=slices)

@@ -19,7 +19,7 @@ from nmsviewer.present.sentences import setting_title
 FATE_TITLES = {
     Fate.KEPT: "kept",
     Fate.NOT_BEST_CLASS: "not best class",
-    Fate.FILTERED: "other class",
+    Fate.FILTERED: "filtered",
     Fate.LOW_SCORE: "low score",
     Fate.TOP_K: "past top k",
     Fate.SUPPRESSED: "suppressed",

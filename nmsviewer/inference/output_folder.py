@@ -17,7 +17,7 @@ import numpy as np
 from nmsviewer.inference.detector import Prediction
 from nmsviewer.io.common.atomic import Guard, write_folder
 from nmsviewer.model import Array
-from nmsviewer.model.dataset import Origin
+from nmsviewer.model.dataset import Latency, Origin
 from nmsviewer.model.geometry import is_rotated
 from nmsviewer.model.text import join_first
 
@@ -37,6 +37,7 @@ class OutputFolder:
     ) -> None:
         """`prepared` has the words of `prepare`. `identity` holds the model and other options."""
         self.path, self._names, self._prepared = path, names, prepared
+        self.latency: Latency | None = None
         # SAHI's merging has no meaning for rotated boxes, which a function shows only as it runs.
         if_rotated = replace(origin, preset="Ultralytics OBB") if origin.tiling else origin
         self._origins = [json.dumps(asdict(one)) for one in (origin, if_rotated)]
@@ -98,6 +99,8 @@ class OutputFolder:
         arrays.update(label_kind="index", made_from=stamp, origin=origin)
         if self._prepared:
             arrays["prepare"] = self._prepared
+        if self.latency:
+            arrays["latency"] = json.dumps(self.latency)
         if self._names:
             arrays["names"] = self._names
         np.savez(data := io.BytesIO(), **arrays)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nmsviewer.inference.detector import Detector, Overrides, Prediction, real_names
@@ -63,6 +63,7 @@ def detect(
     names: NamesArgument | None = None,
     tile: int | None = None,
     tile_overlap: float | None = None,
+    split: str | None = None,
     overwrite: bool = False,
 ) -> DetectResult:
     """Write a model's candidates from before NMS into `output`, as `<image stem>.npz`.
@@ -82,6 +83,7 @@ def detect(
         names: Class names: a list, a mapping from index to name, or a file.
         tile: Also run on square tiles of this many pixels.
         tile_overlap: The share of a tile that the next one covers. By default 0.2.
+        split: Which images of a data.yaml to take: "train", "val" or "test".
         overwrite: Write even into a folder that holds other .npz files.
 
     Returns:
@@ -96,7 +98,7 @@ def detect(
     images, output = Path(images).expanduser(), Path(output).expanduser()
     overlap = DEFAULT_OVERLAP if tile_overlap is None else tile_overlap
     tiling = None if tile is None else Tiling(tile, overlap)
-    infos = list_images(images)
+    infos = list_images(images, split=split)
     files = {f"{stem}.npz": info for stem, info in zip(file_stems(infos), infos, strict=True)}
     task.report("Loading the model", 0, 0)
     overrides = Overrides(head, parse_size(input_size, "input_size"), prepare)
@@ -117,6 +119,7 @@ def detect(
         notices.append(_NO_TILES)
     labelled = is_data_yaml(images) and any(label_file(i.path).is_file() for i in infos if i.path)
     source = Source(candidates=output, images=images, truth=images if labelled else None)
+    source = replace(source, split=split if is_data_yaml(images) else None)
     return DetectResult(source, "\n".join(run.summary()), tuple(notices))
 
 
@@ -238,6 +241,8 @@ class _Detection:
             self._save(file, pixels, prediction.result())
 
     def _save(self, file: str, pixels: Array, prediction: Prediction) -> None:
+        if self._written < _TIMED_IMAGES:
+            self._folder.latency = self._stopwatch.latency(self._detector.device)
         self._folder.save(file, pixels, prediction)
         self._candidates += len(prediction.scores)
         self._written += 1

@@ -9,6 +9,8 @@ from statistics import median
 from time import perf_counter
 from typing import Any, TypeAlias
 
+from nmsviewer.model.dataset import Latency
+
 Shape: TypeAlias = tuple[int, ...]
 
 # Where each operator has its weights among its inputs.
@@ -34,6 +36,11 @@ class Stopwatch:
         """End the current image."""
         self._images.append(self._current)
         self._current = defaultdict(float)
+
+    def latency(self, device: str | None) -> Latency:
+        """Return the median time of the images so far, without their NMS."""
+        stages = (time for name, time in self.milliseconds().items() if name != "NMS")
+        return Latency(len(self._images), round(sum(stages), 3), device)
 
     def milliseconds(self) -> dict[str, float]:
         """Return each stage's median, without the first image of several, which warms up."""

@@ -57,8 +57,10 @@ class Boxes:
 
     def of_images(self, images: Array) -> Self:
         """Return the boxes of the images at these ascending positions."""
-        rows = np.flatnonzero(np.isin(self.image, images))
-        return self.take(rows, counts_to_offsets(np.diff(self.offsets)[images]))
+        counts = np.diff(self.offsets)[images]
+        offsets = counts_to_offsets(counts)
+        shifts = np.repeat(self.offsets[images] - offsets[:-1], counts)
+        return self.take(np.arange(offsets[-1]) + shifts, offsets)
 
     def regrouped(self, image: Array, images: int) -> Self:
         """Return the table with each row moved to its new `image`, of so many `images`."""

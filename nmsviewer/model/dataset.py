@@ -3,7 +3,8 @@
 Labels here are positions in `Classes`, so they index arrays directly. Users only see class ids.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -13,7 +14,7 @@ from nmsviewer.model.arrays import Array
 from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import InputError, Notice
-from nmsviewer.model.source import Source
+from nmsviewer.model.source import Source, Where
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class ImageInfo:
     """The image's number in the video at `path`, counting from 1, or in a MOT sequence."""
     tiles: Array | None = None
     """T x 4, as x1 y1 x2 y2, if the detector ran on tiles of it."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The plain fields of its COCO record, and its row in the user's table of tags."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,18 @@ class Origin:
     """The side of the tiles in pixels, and the share by which they overlap."""
 
 
+class Latency(NamedTuple):
+    """How long a model took for one image, without NMS, as `detect` measured it."""
+
+    images: int
+    """How many images were timed."""
+    milliseconds: float
+    device: str | None
+
+    def __str__(self) -> str:
+        return f"{self.milliseconds:,.1f} ms an image{f' on {self.device}' if self.device else ''}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Images with their candidates and, optionally, ground truth. One image is a dataset too."""
@@ -62,12 +77,18 @@ class Dataset:
     notices: tuple[Notice, ...] = ()
     source: Source | None = None
     origin: Origin | None = None
+    latency: Latency | None = None
     already_suppressed: bool = False
     """The candidates are finished detections: they have had their NMS."""
     unlabelled: tuple[str, ...] = ()
     """The names of the images that were left out because the truth does not cover them."""
     not_run: tuple[str, ...] = ()
     """The names of the labelled images that were left out because the model did not see them."""
+    frame_rate: float | None = None
+    """The frames in a second, if the images are those of a video."""
+    where: Where = ()
+    whole: "Dataset | None" = None
+    """All the images that were loaded, if these are those that meet `where`."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -75,6 +96,11 @@ class Dataset:
     def __repr__(self) -> str:
         objects = "no truth" if self.truth is None else f"{len(self.truth):,} objects"
         return f"<Dataset: {len(self):,} images, {len(self.candidates):,} candidates, {objects}>"
+
+    @property
+    def unfiltered(self) -> "Dataset":
+        """All the images that were loaded, whatever `where` has chosen."""
+        return self if self.whole is None else self.whole
 
     @property
     def matches_polygons(self) -> bool:

@@ -34,7 +34,11 @@ def classes_that_count(dataset: Dataset) -> tuple[int, ...]:
 
 
 def scoring_for(dataset: Dataset, scoring: Scoring) -> Scoring:
-    """Return `scoring` with the cap and the clipping decided, where it leaves them to the data."""
+    """Return `scoring` with the cap and the clipping decided, where it leaves them to the data.
+
+    All the images decide, so that a slice has the same figures alone and among the others.
+    """
+    dataset = dataset.unfiltered
     if scoring.eval_cap == "auto":
         is_dense = densest_class(dataset)[1] > _DENSE
         scoring = replace(scoring, eval_cap=None if is_dense else COCO_CAP)

@@ -1,36 +1,89 @@
-"""What tuning aims for."""
+"""What tuning aims for: a metric to improve, within any limits."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any, NamedTuple
 
 from nmsviewer.model.messages import Advice, InputError, Option
+from nmsviewer.model.text import format_compared, join_with_and
 
 CONFIDENCE = 0.95
-_AIMS = {  # by the target, the constraint, and whether that holds for each class
-    ("F1", None, False): "the best F1",
-    ("recall", "precision", False): "the best recall at a precision of {floor:g}",
-    ("recall", "precision", True): "the best recall at a precision of {floor:g} for every class",
-    ("precision", "recall", False): "the best precision at a recall of {floor:g}",
-    ("precision", "recall", True): "the best precision at a recall of {floor:g} for every class",
-    ("count_error", None, False): "the least count error",
-    ("count_error", "precision", False): "the least count error at a precision of {floor:g}",
-    ("count_error", "recall", False): "the least count error at a recall of {floor:g}",
+LOWER_IS_BETTER = ("fp_per_image", "fp_per_hour", "count_error", "cost")
+LIMITS = {
+    "min_precision": "precision",
+    "min_recall": "recall",
+    "max_fp_per_image": "fp_per_image",
+    "max_fp_per_hour": "fp_per_hour",
 }
+"""The fields of a `Goal` that limit a metric, each with that metric."""
+AIMS = (*LIMITS, "miss_cost", "count")
+"""The fields that say what a goal is. The others say how it is held."""
+
+_NOUNS = {
+    "fp_per_image": "FP per image",
+    "fp_per_hour": "FP per hour",
+    "count_error": "count error",
+    "cost": "cost per image",
+}
+
+
+def metric_noun(metric: str) -> str:
+    """Return what a sentence calls a metric: "recall", "FP per image"."""
+    return _NOUNS.get(metric, metric)
+
+
+class Limit(NamedTuple):
+    """A floor under precision or recall, or a ceiling over the false positives."""
+
+    metric: str
+    value: float
+
+    @property
+    def is_floor(self) -> bool:
+        return self.metric not in LOWER_IS_BETTER
+
+    def excess(self, reached: Any) -> Any:
+        """Return by how much a value, or each of an array, is past the limit; 0 or less if not."""
+        return self.value - reached if self.is_floor else reached - self.value
+
+    @property
+    def name(self) -> str:
+        """Such as "the precision floor of 0.9", or "the limit of 1 FP per image"."""
+        if self.is_floor:
+            return f"the {self.metric} floor of {self.value:g}"
+        return f"the limit of {self.value:g} {metric_noun(self.metric)}"
+
+    def at(self, reached: float) -> str:
+        """Return another value of the metric in words: "a precision of 0.67"."""
+        return self._worded(format_compared(reached, self.value))
+
+    def __str__(self) -> str:
+        return ("" if self.is_floor else "at most ") + self._worded(f"{self.value:g}")
+
+    def _worded(self, number: str) -> str:
+        noun = metric_noun(self.metric)
+        return f"a {noun} of {number}" if self.is_floor else f"{number} {noun}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The best `target`, among the thresholds that keep `constraint` at `floor` or more."""
+    """The best `target`, among the thresholds that keep all the `limits`."""
 
     min_precision: float | None = None
     min_recall: float | None = None
+    max_fp_per_image: float | None = None
+    max_fp_per_hour: float | None = None
+    miss_cost: float | None = None
+    """Aim for the least `fp + miss_cost * fn`."""
     count: bool = False
     """Aim for the least count error."""
     each_class: bool = False
-    """The floor holds for every class, and not only pooled."""
+    """The limits hold for every class, and not only pooled."""
     confidence: float | None = CONFIDENCE
-    """The floor holds on a new set of images with this probability; with None, on these alone.
-    A goal with no floor has None."""
+    """The limits hold on a new set of images with this probability; with None, on these alone.
+    A goal with no limit has None."""
     per_class: bool = False
     """Common classes may get score thresholds of their own."""
     for_: str | None = None
@@ -40,46 +93,68 @@ class Goal:
         for name in ("min_precision", "min_recall"):
             if not _is_within(getattr(self, name), 0, 1):
                 raise InputError(f"{name} must be between 0 and 1, not {getattr(self, name)!r}")
+        for name in ("max_fp_per_image", "max_fp_per_hour"):
+            if not _is_within(getattr(self, name), 0, 1e12):
+                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}")
+        if not _is_within(self.miss_cost, math.ulp(0), 1e12):
+            raise InputError(f"miss_cost must be above 0, not {self.miss_cost!r}")
         if not _is_within(self.confidence, 0.5, 0.9999):
             raise InputError(f"confidence must be between 0.5 and 0.9999, not {self.confidence!r}")
-        floors = Option("min_precision"), Option("min_recall")
-        if self.min_precision is not None and self.min_recall is not None:
-            advice = Advice("Set {} or {}, not both.", *floors)
-            raise InputError("There can be one floor", advice=advice)
-        if self.constraint is None and self.confidence == CONFIDENCE:
+        if self.count and self.miss_cost:
+            advice = Advice("Set {} or {}, not both.", Option("count"), Option("miss_cost"))
+            raise InputError("There can be one thing to make least", advice=advice)
+        if not self.limits and self.confidence == CONFIDENCE:
             object.__setattr__(self, "confidence", None)
         for name in ("each_class", "confidence"):
-            if getattr(self, name) and self.constraint is None:
-                advice = Advice("With {}, also set {} or {}.", Option(name), *floors)
+            if getattr(self, name) and not self.limits:
+                options = map(Option, (name, "min_precision", "min_recall", "max_fp_per_image"))
+                advice = Advice("With {}, also set {}, {} or {}.", *options)
                 raise InputError("There is no floor to hold", advice=advice)
         for name in ("each_class", "per_class"):
             if getattr(self, name) and self.count:
-                options = Option(name), Option("only_classes")
-                advice = Advice("Leave out {}; to count one class, set {}.", *options)
+                pair = Option(name), Option("only_classes")
+                advice = Advice("Leave out {}; to count one class, set {}.", *pair)
                 raise InputError("The count error is over all classes together", advice=advice)
 
     @property
-    def constraint(self) -> str | None:
-        """The metric that has a floor, if any has."""
-        if self.min_precision is not None:
-            return "precision"
-        return None if self.min_recall is None else "recall"
-
-    @property
-    def floor(self) -> float:
-        """The least value of `constraint`; 0 without one."""
-        return self.min_precision or self.min_recall or 0.0
+    def limits(self) -> tuple[Limit, ...]:
+        """The floors and ceilings that are set."""
+        values = ((metric, getattr(self, name)) for name, metric in LIMITS.items())
+        return tuple(Limit(metric, value) for metric, value in values if value is not None)
 
     @property
     def target(self) -> str:
         """The metric to improve."""
-        targets = {None: "F1", "precision": "recall", "recall": "precision"}
-        return "count_error" if self.count else targets[self.constraint]
+        if self.count or self.miss_cost:
+            return "count_error" if self.count else "cost"
+        limited = {limit.metric for limit in self.limits}
+        if limited in (set(), {"precision", "recall"}):
+            return "F1"
+        return "precision" if limited == {"recall"} else "recall"
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The metrics that are limited, and then the target."""
+        return (*dict.fromkeys([*(limit.metric for limit in self.limits), self.target]),)
+
+    def with_cost(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        """Return metrics, as numbers or arrays, with the `cost` per image if a miss has one."""
+        if not self.miss_cost:
+            return dict(metrics)
+        misses_per_image = metrics["fp_per_image"] - metrics["count_bias"]
+        return {**metrics, "cost": metrics["fp_per_image"] + self.miss_cost * misses_per_image}
 
     def __str__(self) -> str:
-        aim = _AIMS[self.target, self.constraint, self.each_class].format(floor=self.floor)
-        confidence = [f"with {100 * self.confidence:g}% confidence"] if self.confidence else []
-        return ", ".join([aim, *confidence, *([f"in {self.for_}"] if self.for_ else [])])
+        best = "least" if self.target in LOWER_IS_BETTER else "best"
+        aim = f"the {best} {metric_noun(self.target)}"
+        if self.miss_cost:
+            aim = f"the least cost (FP + {self.miss_cost:g} × FN)"
+        if self.limits:
+            joint = "at" if self.limits[0].is_floor else "with"
+            aim = f"{aim} {joint} {join_with_and(self.limits)}"
+        parts = [f"{aim} for every class" if self.each_class else aim]
+        parts += [f"with {100 * self.confidence:g}% confidence"] if self.confidence else []
+        return ", ".join([*parts, *([f"in {self.for_}"] if self.for_ else [])])
 
 
 def _is_within(value: object, low: float, high: float) -> bool:

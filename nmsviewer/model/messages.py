@@ -41,8 +41,11 @@ def as_flag(option: Option) -> str:
     if option.name == "class_map":
         pairs = cast(ClassMap, option.value)
         option = option._replace(value=[f"{old}={new}" for old, new in pairs])
+    if option.name == "zone" and not isinstance(option.value, str):
+        corners = cast(Iterable[tuple[float, float]], option.value)
+        option = option._replace(value=" ".join(f"{x!r},{y!r}" for x, y in corners))
     parts = option.value if isinstance(option.value, tuple | list) else [option.value]
-    value = shlex.quote(("x" if option.name.endswith("size") else ",").join(map(str, parts)))
+    value = shlex.quote(("x" if option.name.endswith("_size") else ",").join(map(str, parts)))
     plain = not set(value[1:-1]) & set("\"'$`\\!")  # double quotes also work on Windows
     return f"{flag} {value.replace(chr(39), chr(34)) if plain else value}"
 

@@ -16,6 +16,7 @@ Kind = Literal[
     "flag", "switch",  # true or false; only a flag can be turned off on the command line
     "whole", "choice", "text", "path", "file", "size",
     "classes", "groups", "score by class", "iou by class", "class map",
+    "pixels", "zone", "where", "tag", "amount",
 ]  # fmt: skip
 
 
@@ -78,6 +79,13 @@ _INPUT = (
     OptionSpec("unlabelled", "choice", "Unlabelled images",
                "Whether an image with no label file or row is left out, or has no objects.",
                {"skip": "Leave them out", "empty": "They hold no objects"}),
+    OptionSpec("split", "choice", "Split", "Which images of a data.yaml to take.",
+               {"train": "train", "val": "val", "test": "test"}),
+    OptionSpec("tags", "file", "Tags",
+               "A CSV file with a row for each image: its name, and then any columns."),
+    OptionSpec("where", "where", "Images that count",
+               "Only the images with these tags count, such as prefix=MOT17-04, name=night* or "
+               "frame=300:350. Commas mean or."),
 )
 _SETTINGS = (
     *(OptionSpec(row.name, row.domain, row.title, row.help) for row in PARAMETERS.values()),
@@ -102,6 +110,11 @@ _SETTINGS = (
                "On tiled candidates, NMS runs within each tile first, at this IoU."),
     OptionSpec("top_k", "cap", "Top k", "Only this many of an image's best candidates enter NMS."),
     OptionSpec("max_det", "cap", "Max boxes", "Only this many of an image's best boxes are kept."),
+    OptionSpec("min_size", "pixels", "Min size",
+               "Only the boxes and objects whose longer side has at least this many pixels count."),
+    OptionSpec("zone", "zone", "Zone",
+               "Only the boxes and objects whose centre is in this polygon count. Its corners are "
+               'in fractions of the image, such as "0,0.4 1,0.4 1,1 0,1".'),
 )
 _SCORING = (
     OptionSpec("protocol", "choice", "Protocol",
@@ -118,10 +131,19 @@ _SCORING = (
     OptionSpec("clip", "flag", "Clip to the image",
                "Clip the boxes and the ground truth to the image before matching them. By default, "
                "where the truth runs off its images."),
+    OptionSpec("by", "tag", "Slice by",
+               "Give figures for each value of this tag, such as prefix or folder. A goal's "
+               "floors must then hold in every slice."),
 )
 _GOAL = (
     OptionSpec("min_precision", "fraction", "Min precision", "The best recall at this precision."),
     OptionSpec("min_recall", "fraction", "Min recall", "The best precision at this recall."),
+    OptionSpec("max_fp_per_image", "amount", "Max FP per image",
+               "The best recall with at most this many false positives in the mean image."),
+    OptionSpec("max_fp_per_hour", "amount", "Max FP per hour",
+               "The same for an hour of a video. A false box counts in each frame that has it."),
+    OptionSpec("miss_cost", "amount", "Miss cost",
+               "The least cost, where a miss costs as much as this many false positives."),
     OptionSpec("count", "switch", "Count", "The least count error in an image, on average."),
     OptionSpec("each_class", "switch", "Each class", "Hold the floor for every class."),
     OptionSpec("confidence", "optional fraction", "Confidence",

@@ -24,8 +24,7 @@ class Fate(IntEnum):
     MAX_DET = 8
 
 
-PREFILTERED = (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE, Fate.TOP_K)
-"""The fates of the candidates that never reach the method."""
+_PREFILTERED = (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE, Fate.TOP_K)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +50,16 @@ class Outcome:
     """Internal: how many overlaps were computed."""
     in_tile: Array
     """For each input box, whether it was suppressed within its tile, before the method."""
+    filtered_last: Array
+    """For each input box, whether `min_size` or `zone` made it `FILTERED`, and not its class."""
     corners: Array | None = None
     """K x 4 x 2 of the kept boxes, if they are rotated. `boxes` are then their upright hulls."""
+
+    @property
+    def reached_method(self) -> Array:
+        """Internal: for each input box, whether its class, score and rank let it into NMS."""
+        reached: Array = ~np.isin(self.fate, _PREFILTERED) | self.filtered_last
+        return reached
 
     @property
     def shapes(self) -> Array:
@@ -74,5 +81,5 @@ class Outcome:
 
     def place_before_nms(self, candidate: int) -> int:
         """Internal: return a candidate's rank, from 1, among those that `top_k` chooses from."""
-        dropped = np.isin(self.fate, (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE))
-        return int(np.count_nonzero(~(dropped | self.in_tile)[:candidate])) + 1
+        chosen_from = (self.reached_method | (self.fate == Fate.TOP_K.value)) & ~self.in_tile
+        return int(np.count_nonzero(chosen_from[:candidate])) + 1

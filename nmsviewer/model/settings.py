@@ -1,6 +1,7 @@
 """How to suppress, how to score the result, and the presets of well-known libraries."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
@@ -16,6 +17,10 @@ from nmsviewer.model.options import OPTIONS, OVERLAPS
 from nmsviewer.model.text import join_first
 
 EvalCap = int | Literal["auto"] | None
+Zone = tuple[tuple[float, float], ...]
+"""The corners of a polygon, as x and y in fractions of the image."""
+
+MAX_CORNERS = 1000
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -40,8 +45,9 @@ class Settings:
     """The settings of NMS.
 
     They apply in the order `best_class`, `only_classes`, `score`, `tile_iou`, `top_k`, the
-    method, `score` again, `max_det`. Scores and overlaps are compared with `>`. A class is given
-    by its id, its name or, in saved settings, its `ClassInfo`; `resolved` turns them all into ids.
+    method, `score` again, `max_det`, and last `min_size` and `zone`. Scores and overlaps are
+    compared with `>`. A class is given by its id, its name or, in saved settings, its `ClassInfo`;
+    `resolved` turns them all into ids.
     """
 
     score: float = _FROM_TABLE
@@ -60,9 +66,20 @@ class Settings:
     max_det: int | None = None
     only_classes: Collection[Any] = ()
     tile_iou: float | None = None
+    min_size: float | None = None
+    zone: Zone | None = None
 
     def __post_init__(self) -> None:
         _clean(self)
+
+    @property
+    def has_filters(self) -> bool:
+        """Whether `min_size` or `zone` is set."""
+        return bool(self.min_size or self.zone)
+
+    def unfiltered(self) -> Self:
+        """Return the settings without `min_size` and `zone`."""
+        return replace(self, min_size=None, zone=None)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -143,6 +160,8 @@ class Scoring:
     """Clip the kept boxes and the truth to the image before matching, where its size is known."""
     ap_over: str = "all"
     """Whether AP and AR are over "all" scores, or only over the boxes that are "kept"."""
+    by: str | None = None
+    """The tag whose values slice the images: see `model.slices`."""
 
     def __post_init__(self) -> None:
         _clean(self)
@@ -183,6 +202,39 @@ def _cap(name: str, value: Any) -> int | None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) < 2**63:
         raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}")
     return int(value)
+
+
+def _pixels(name: str, value: Any) -> float | None:
+    if (number := _number(name, value)) < 0:
+        raise InputError(f"{name} must be 0 or more pixels, not {value}")
+    return number or None
+
+
+def _zone(name: str, value: Any) -> Zone | None:
+    """Return the corners of a polygon, which may be text: "0,0.4 1,0.4 1,1 0,1"."""
+    try:
+        numbers = re.findall(r"[^\s,;()\[\]]+", value) if isinstance(value, str) else value
+        corners = np.array(numbers, float)
+        corners = corners.reshape(-1, 2) if corners.ndim == 1 else corners
+    except (ValueError, TypeError):
+        corners = np.zeros(1)
+    if not corners.size:
+        return None
+    if corners.shape[1:] != (2,) or not 3 <= len(corners) <= MAX_CORNERS:
+        expected = f'3 to {MAX_CORNERS:,} corners, such as "0,0.4 1,0.4 1,1 0,1"'
+        raise InputError(f"{name} must be {expected}, not {value!r:.80}")
+    if not (np.abs(corners - 0.5) <= 1).all():
+        cause = f"{name} is in fractions of the image, but it has {np.abs(corners).max():g}"
+        raise InputError(f"{cause}. Divide each x by the image's width, and each y by its height")
+    if np.linalg.matrix_rank(corners - corners[0]) < 2:
+        raise InputError(f"{name} must have an area, but its corners lie on one line")
+    return tuple(zip(*corners.T.tolist(), strict=True))
+
+
+def _tag(name: str, value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f'{name} must be the name of a tag, such as "prefix", not {value!r}')
+    return value.strip()
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -263,6 +315,9 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "positive": _positive,
     "cap": _cap,
     "flag": _flag,
+    "pixels": _pixels,
+    "zone": _zone,
+    "tag": _tag,
     "classes": _class_list,
     "groups": _groups,
     "score by class": partial(_by_class, _number),

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-PATH_FIELDS = ("candidates", "truth", "images", "names", "candidates_names", "truth_names")
+PATH_FIELDS = ("candidates", "truth", "images", "names", "candidates_names", "truth_names", "tags")
 
 ClassMap = tuple[tuple[str, str], ...]
 """Classes to rename at loading, as pairs of names or ids: (("van", "car"),) makes vans cars."""
+Where = tuple[tuple[str, str], ...]
+"""Conditions that an image must all meet, as a tag and its values: (("frame", "300:350"),)."""
 
 _READ_OPTIONS = {
     "candidates": (
@@ -47,6 +49,10 @@ class Source:
     class_map: ClassMap | None = None
     unlabelled: str | None = None
     """What an image with no label file or row is: "empty", or one to "skip"."""
+    split: str | None = None
+    """Which images of a data.yaml to take; by default, those of `val`."""
+    tags: Path | None = None
+    where: Where | None = None
     passed_over: tuple[Path, ...] | None = field(default=None, compare=False, repr=False)
     """What the search that found these files left unread. It is neither compared nor saved."""
 
@@ -92,5 +98,5 @@ class Source:
             name for role in _READ_OPTIONS if vars(other)[role] for name in _READ_OPTIONS[role]
         ]
         if other.candidates and other.truth:
-            stale.append("passed_over")
+            stale += ["passed_over", "split", "tags", "where"]
         return replace(self, **dict.fromkeys(stale)).updated(other)

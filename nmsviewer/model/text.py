@@ -19,6 +19,12 @@ def join_first(things: Iterable[object], most: int = 3) -> str:
     return ", ".join(first[:most] + ["..."] * (len(first) > most))
 
 
+def join_with_and(things: Iterable[object]) -> str:
+    """Return some things as 'a, b and c'."""
+    *first, last = map(str, things)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def format_number(value: float) -> str:
     """Return two decimals or, below 0.1, two significant digits: 0.85, 0.05, 0.0012."""
     return _trimmed(value, _decimals(value))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Settings
+from nmsviewer.model.filters import longer_sides
 from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import (
     format_compared,
@@ -37,6 +38,8 @@ def explain_box(image: Dataset, settings: Settings, outcome: Outcome, candidate:
             return box.kept()
         case Fate.NOT_BEST_CLASS:
             return box.not_best_class()
+        case Fate.FILTERED if outcome.filtered_last[candidate]:
+            return box.filtered()
         case Fate.FILTERED:
             return f"{box_name(image, candidate)} was dropped: its class is not one that counts."
         case Fate.LOW_SCORE:
@@ -61,6 +64,17 @@ class _Box:
     settings: Settings
     outcome: Outcome
     index: int
+
+    def filtered(self) -> str:
+        own = self.image.candidates[np.array([self.index])]
+        side, least = float(longer_sides(own)[0]), self.settings.min_size or 0
+        if side < least:
+            why = f"its longer side is {format_compared(side, least)} pixels, under {least:g}"
+        elif METHODS[self.settings.method].fuses:
+            why = "once fused, it is too small or outside the zone"
+        else:
+            why = "its centre is outside the zone"
+        return f"{self._name} passed NMS, and was then dropped: {why}."
 
     def kept(self) -> str:
         position = np.flatnonzero(self.outcome.keep == self.index)[0]

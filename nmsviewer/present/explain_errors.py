@@ -8,10 +8,16 @@ from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE
 from nmsviewer.evaluation.overlaps import MatchCriterion, close_pairs, ious_with
 from nmsviewer.model import Boxes, Fate
+from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.text import format_compared, format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
 
-_LOST_TO = {"capped": "a cap", "suppressed": "NMS", "low_score": "the score threshold"}
+_LOST_TO = {
+    "capped": "a cap",
+    "filtered": "the least size or the zone",
+    "suppressed": "NMS",
+    "low_score": "the score threshold",
+}
 _WHOSE = {
     "neighbour": "belongs to a neighbour",
     "same_object": "is a worse-placed box of the same object",
@@ -25,6 +31,7 @@ def explain_miss(run: Run, gt: int) -> str:
     subject = _Object(run, gt)
     if truth.ignored[gt]:
         kind = "a crowd region" if truth.crowd[gt] else "marked as difficult"
+        kind = "too small, or outside the zone" if _fails_filters(run, gt) else kind
         return f"This {subject.name} is {kind}, so it need not be found."
     if (position := run.matches.found_by[gt]) >= 0:
         finder = outcome.keep[position]
@@ -80,6 +87,8 @@ def explain_match(run: Run, position: int) -> str:
         if matched < 0:
             return "It is ignored: the ground truth may not list every object of its class here."
         kind = "a crowd region" if run.truth.crowd[matched] else "a difficult object"
+        if _fails_filters(run, matched):
+            kind = "an object that is too small, or outside the zone"
         return f"It lies on {kind}, so it is ignored: neither a TP nor an FP."
 
     cause = [*FP_CAUSES][diagnosis.fp_cause[position]]
@@ -104,6 +113,10 @@ def explain_match(run: Run, position: int) -> str:
     if cause == "cross_class_duplicate":
         return f"It is an FP, a duplicate under another class: {finder} found its object ({fit})."
     return f"It is an FP, a duplicate: {finder} had already found its object ({fit})."
+
+
+def _fails_filters(run: Run, gt: int) -> bool:
+    return not passes_filters(run.truth, run.dataset.image_sizes, run.settings)[gt]
 
 
 class _Object:

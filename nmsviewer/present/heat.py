@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from nmsviewer.model import Array
-from nmsviewer.tuning.sweep import LOWER_IS_BETTER
+from nmsviewer.model.goal import LOWER_IS_BETTER
 
 _WORST_SHARE = 0.4
 """So many of the cells share the darkest colour: nobody would choose among them."""

@@ -19,10 +19,13 @@ from nmsviewer.model import (
     Settings,
 )
 from nmsviewer.model.defaults import densest_class, scoring_for
+from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import parameter_title
-from nmsviewer.model.text import format_threshold, join_first, pluralize
+from nmsviewer.model.slices import describe_where, plain_tag, slices_of
+from nmsviewer.model.text import format_threshold, join_first, join_with_and, pluralize
 from nmsviewer.tuning.bootstrap import is_gain
 from nmsviewer.tuning.comparison import Comparison
+from nmsviewer.tuning.standing import Tally
 
 _PHRASES = {
     "method": "{value}",
@@ -37,6 +40,8 @@ _PHRASES = {
     "tile_iou": "NMS IoU in tiles {value}",
     "top_k": "top {value}",
     "max_det": "at most {value} boxes",
+    "min_size": "at least {value}",
+    "zone": "in a zone of {value}",
 }
 """How a setting reads in a line. Any other reads as its title and its value: "NMS IoU 0.50"."""
 
@@ -83,6 +88,8 @@ def settings_in_force(
         "tile_iou": "" if settings.tile_iou is None else format_threshold(settings.tile_iou),
         "top_k": f"{settings.top_k:,}" if settings.top_k else "",
         "max_det": f"{settings.max_det:,}" if settings.max_det else "",
+        "min_size": f"{settings.min_size:g} pixels" if settings.min_size else "",
+        "zone": pluralize(len(settings.zone), "corner") if settings.zone else "",
     }
     return {name: value for name, value in values.items() if value}
 
@@ -111,7 +118,7 @@ def describe_method(settings: Settings) -> str:
     phrases = settings_phrases(settings)
     mode = {"agnostic": "classes", "cross-class": "cross_iou"}.get(settings.classes, "")
     own = "score", *METHODS[settings.method].parameters
-    shown = "method", *own, "tile_iou", mode, "class_score", "class_iou"
+    shown = "method", *own, "tile_iou", mode, "class_score", "class_iou", "min_size", "zone"
     return " · ".join(phrases[name] for name in shown if name in phrases)
 
 
@@ -149,6 +156,28 @@ def headline(run: Run) -> str:
     return f"{name} finds {tp:,} of {objects}, with {false}."
 
 
+def standing_sentences(run: Run, goal: Goal) -> list[str]:
+    """Return whether a run keeps the goal's limits on these images; nothing if it has none."""
+    if not goal.limits or run.dataset.truth is None:
+        return []
+    tally, limits = Tally(run, goal), join_with_and(limit.name for limit in goal.limits)
+    if breach := tally.breach_of(run.settings):
+        place = f" in {breach.group}" if breach.group else ""
+        return [f"That misses {breach.limit.name}{place}, with {breach.limit.at(breach.value)}."]
+    if tally.standing(run.settings).met:
+        return [f"That meets {limits}{' in every slice' if run.scoring.by else ''}."]
+    where = "for every class" if goal.each_class else "on new images"
+    return [f"That meets {limits} here, but cannot be promised to {where}."]
+
+
+def offered_tag(run: Run) -> tuple[str, str] | None:
+    """Return a tag by which the images plainly form groups, and a sentence that says so."""
+    if run.scoring.by or not (tag := plain_tag(run.dataset)):
+        return None
+    names = slices_of(run.dataset, tag)[0]
+    return tag, f"By {tag}, the images form {len(names):,} groups ({join_first(names)})."
+
+
 def comparison_verdict(
     comparison: Comparison, goal: Goal | None = None, label: int | None = None
 ) -> str:
@@ -156,21 +185,24 @@ def comparison_verdict(
 
     Where that is within noise and AP is not, a second sentence gives AP.
     """
-    metric, differences = goal.target if goal else "F1", comparison.differences(label)
-    verdict = _verdict_in(comparison, metric, label)
+    goal, differences = goal or Goal(), comparison.differences(label)
+    verdict = _verdict_in(comparison, metric := goal.target, goal, label)
     if differences[metric].within_noise and not differences["AP"].within_noise:
-        return f"{verdict} But {_verdict_in(comparison, 'AP', label)}"
+        return f"{verdict} But {_verdict_in(comparison, 'AP', goal, label)}"
     return verdict
 
 
-def _verdict_in(comparison: Comparison, metric: str, label: int | None) -> str:
+def _verdict_in(comparison: Comparison, metric: str, goal: Goal, label: int | None) -> str:
     value, interval = difference = comparison.differences(label)[metric]
     if value is None:
         return f"{metric} is undefined for one of the two, so they cannot be ranked by it."
     sides = ("A", comparison.a), ("B", comparison.b)
-    named = [(f"{k} ({run.name})", run.evaluation.of_class(label)[metric]) for k, run in sides]
+    named = [
+        (f"{letter} ({run.name})", goal.with_cost(run.evaluation.of_class(label))[metric])
+        for letter, run in sides
+    ]
     (behind, low), (ahead, high) = named[::-1] if is_gain(metric, -value) else named
-    values = f"{metric.replace('_', ' ')}, {high:.3f} against {low:.3f}"
+    values = f"{metric_noun(metric)}, {high:.3f} against {low:.3f}"
     if interval is None and value == 0:
         return f"{ahead} and {behind} are level in {values}."
     if interval is None:
@@ -207,17 +239,20 @@ def describe_scored(run: Run) -> str:
         parts.append("no NMS, since the boxes have had theirs")
     if dataset.truth is not None:
         parts += _one_sided_classes(dataset, counts)
+        if settings.has_filters:
+            parts.append(_filtered_objects(run))
         parts += _how_scored(dataset, settings, run.scoring)
     return "; ".join(parts)
 
 
 def _images(dataset: Dataset) -> str:
+    whole, reasons = dataset.unfiltered, [describe_where(dataset.where)] if dataset.where else []
     left_out = {"not labelled": len(dataset.unlabelled), "not run": len(dataset.not_run)}
-    if not any(left_out.values()):
+    reasons += [f"{count:,} {reason}" for reason, count in left_out.items() if count]
+    if not reasons:
         return pluralize(len(dataset), "image")
-    total = pluralize(len(dataset) + sum(left_out.values()), "image")
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
-    return f"{len(dataset):,} of {total} ({reasons})"
+    total = pluralize(len(whole) + len(whole.unlabelled) + len(whole.not_run), "image")
+    return f"{len(dataset):,} of {total} ({', '.join(reasons)})"
 
 
 def _classes(classes: Classes, counts: Array) -> str:
@@ -226,6 +261,14 @@ def _classes(classes: Classes, counts: Array) -> str:
     if counts.all():
         return total
     return f"{len(names):,} of {total} ({join_first(names)})"
+
+
+def _filtered_objects(run: Run) -> str:
+    settings = run.settings
+    runs = run, run.changed(settings.unfiltered())
+    counted, known = (int(one.truth.objects_by_image.sum()) for one in runs)
+    tests = ["large enough"] * bool(settings.min_size) + ["in the zone"] * bool(settings.zone)
+    return f"{counted:,} of {pluralize(known, 'object')} {join_with_and(tests)}"
 
 
 def _one_sided_classes(dataset: Dataset, counts: Array) -> Iterator[str]:

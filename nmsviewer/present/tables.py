@@ -10,17 +10,19 @@ import numpy as np
 from nmsviewer.diagnosis.errors import MatrixAgreement
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.confusion import confusion_cells
-from nmsviewer.model import Array, Scoring
+from nmsviewer.model import METHODS, OPTIONS, Array, Goal, Scoring
+from nmsviewer.model.goal import LOWER_IS_BETTER, metric_noun
+from nmsviewer.model.slices import slices_of
 from nmsviewer.model.text import format_threshold
-from nmsviewer.tuning.bootstrap import METRICS
 from nmsviewer.tuning.comparison import Comparison
+from nmsviewer.tuning.search import OwnBest
 
 CellKind = Literal["text", "id", "count", "ratio", "threshold", "difference"]
 
-COUNTS = ("objects", "kept", "tp", "fp", "fn")
+COUNTS = ("images", "objects", "kept", "tp", "fp", "fn")
 LEADING = ("tp", "fp", "fn", "precision", "recall", "F1", "AP")
 """The metrics that a table of runs or of classes shows."""
-_TITLES = {"tp": "TP", "fp": "FP", "fn": "FN", "fp_per_image": "FP per image"}
+_TITLES = {"tp": "TP", "fp": "FP", "fn": "FN"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,8 @@ def metric_title(metric: str, scoring: Scoring | None = None, *, mean: bool = Tr
     if metric == "AP" and scoring:
         ious = "0.5:0.95" if scoring.protocol == "coco" else f"{scoring.match_iou:g}"
         return f"mAP@{ious}" if mean else f"AP@{ious}"
-    return _TITLES.get(metric) or metric[0].upper() + metric[1:].replace("_", " ")
+    noun = metric_noun(metric).replace("_", " ")
+    return _TITLES.get(metric) or noun[0].upper() + noun[1:]
 
 
 def metric_column(
@@ -149,6 +152,37 @@ def class_table(run: Run) -> Table:
     )
 
 
+def slice_table(
+    run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = None, label: int | None = None
+) -> Table:
+    """Return a row for each slice, the worst for the goal first, of class `label` or of all.
+
+    With `own_best`, it also has each slice's own best thresholds, and what they would gain.
+    """
+    names, slice_of_image = slices_of(run.dataset, by := run.scoring.by or "")
+    rows = [goal.with_cost(run.slices[name].of_class(label)) for name in names]
+    shown = dict.fromkeys([*LEADING, "fp_per_image", *goal.metrics])
+    columns = [
+        Column(by, by, names),
+        metric_column("images", np.bincount(slice_of_image)),
+        metric_column("objects", [row["tp"] + row["fn"] for row in rows]),
+        *metric_columns(shown, rows, run.scoring),
+    ]
+    values = {name: np.array([row[name] for row in rows], float) for name in goal.metrics}
+    sign = 1 if goal.target in LOWER_IS_BETTER else -1
+    if own_best:
+        own = [own_best.get(name) for name in names]
+        best = np.array([one.value if one and one.met else np.nan for one in own])
+        for name in filter(None, ("score", METHODS[run.settings.method].axis)):
+            chosen = [getattr(one.settings, name) if one and one.met else None for one in own]
+            title = f"Own {OPTIONS[name].title}"
+            columns.append(Column(f"own {name}", title, chosen, "threshold"))
+        gains = sign * (np.nan_to_num(values[goal.target]) - best)
+        columns.append(Column("gain", f"Gain in {metric_noun(goal.target)}", gains, "ratio"))
+    excesses = [np.fmax(limit.excess(values[limit.metric]), 0) for limit in goal.limits]
+    return Table(columns).take(np.lexsort(-np.array([sign * values[goal.target], *excesses])))
+
+
 def common_classes(run: Run) -> Array:
     """Return the labels that have objects, the most common first."""
     objects = run.evaluation.per_class["objects"]
@@ -170,10 +204,36 @@ def difference_table(comparison: Comparison) -> Table:
                     [row[k] for row in rows],
                     "difference",
                 )
-                for k in METRICS
+                for k in comparison.difference
             ),
         ]
     )
+
+
+def slice_difference_table(comparison: Comparison, goal: Goal) -> Table:
+    """Return the goal's metrics of A and B in each slice, with B's worst against A first."""
+    names, by = [*comparison.b.slices], comparison.b.scoring.by or ""
+    columns = [Column(by, by, names)]
+    for metric in goal.metrics:
+        of_a, of_b = (
+            np.array([goal.with_cost(one.metrics)[metric] for one in run.slices.values()], float)
+            for run in (comparison.a, comparison.b)
+        )
+        for side, values in (("A", of_a), ("B", of_b), ("B − A", of_b - of_a)):
+            key = f"{metric} {side.replace(' − ', '-')}"
+            columns.append(Column(key, f"{metric_title(metric)}, {side}", values, "ratio"))
+    change = np.asarray(columns[-1].values) * (-1 if goal.target in LOWER_IS_BETTER else 1)
+    return Table(columns).take(np.argsort(change, kind="stable"))
+
+
+def latency_columns(runs: Sequence[Run]) -> list[Column]:
+    """Return each model's time for an image and its device, if `detect` measured any of them."""
+    timed = [run.dataset.latency for run in runs]
+    if not any(timed):
+        return []
+    times = [one and f"{one.milliseconds:,.1f}" for one in timed]
+    devices = [one and one.device for one in timed]
+    return [Column("ms an image", "ms an image", times, "ratio"), Column("on", "On", devices)]
 
 
 def confusion_table(run: Run) -> Table:

@@ -54,11 +54,12 @@ def analyse(start: Run, request: ReportRequest) -> Reported:
     if start.dataset.truth is None and not request.tunes:
         return Reported(start, start, None, None)
     # Even where the report does not tune, the search tells which cells meet a floor.
-    tuning = tune_for(start, goal) if request.tunes or goal.constraint else None
+    tuning = tune_for(start, goal) if request.tunes or goal.limits else None
     run = start.changed(tuning.settings) if tuning and request.tunes else start
     make_grid = Grid.coarse if METHODS[run.settings.method].fuses else Grid.fine
     sweep = sweep_grid(run, tuning.grid if tuning else make_grid(run.dataset, run.settings))
+    sweep = sweep.with_cost(goal)
     best = tuning or sweep.star(goal.target, run.settings) or run
-    meets = tuning.meets if tuning and goal.constraint else None
+    meets = tuning.meets if tuning and goal.limits else None
     scored = Scored(sweep, meets, best.settings, explain_run(run, goal), list_errors(run))
     return Reported(start, run, tuning if request.tunes else None, scored)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nmsviewer.model import Array, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.present.figure import SMALL, Figure, Point, Rect
 from nmsviewer.present.heat import border_of, within_noise
 from nmsviewer.present.looks import DOTTED, SOLID, THEMES, Pen
 from nmsviewer.present.sheet import Axes
 from nmsviewer.report.html import cell_text
-from nmsviewer.tuning.sweep import LOWER_IS_BETTER, Sweep
+from nmsviewer.tuning.sweep import Sweep
 
 WIDTH, HEIGHT = 320, 220
 """The size of the area inside the axes. On a phone, a unit is about a pixel."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from nmsviewer.io.project import VERSION, settings_to_dict
 from nmsviewer.model import Classes, Goal, Option, Scoring, Settings, Source
 from nmsviewer.model.defaults import scoring_for, starting_settings
+from nmsviewer.model.goal import AIMS
 from nmsviewer.model.messages import as_flag
 from nmsviewer.report.analysis import ReportRequest
 from nmsviewer.report.paths import ShortPaths
@@ -44,6 +45,8 @@ def command_for(request: ReportRequest, output: Path, paths: ShortPaths) -> Shel
         if baseline.settings != settings or starting_settings(baseline.loaded) != start:
             options += [Option("against_settings", _BASELINE_FILE)]
             files[_BASELINE_FILE] = _settings_file(settings=settings_to_dict(baseline.settings))
+    options = [option for option in options if option.name != "where"]
+    options += [Option("where", f"{tag}={values}") for tag, values in dataset.where]
     options = [
         Option(name, paths.name(value) if isinstance(value, Path) else value)
         for name, value in options
@@ -72,9 +75,9 @@ def _changed(values: dict[str, Any], defaults: object) -> Iterator[Option]:
 
 
 def _goal_options(goal: Goal) -> list[Option]:
-    floor = Goal(min_precision=goal.min_precision, min_recall=goal.min_recall)
-    options = [Option(f"min_{goal.constraint}", goal.floor)] if goal.constraint else []
-    return [*options, *_changed(vars(goal), floor)] or [Option("tune")]
+    aims = {name: getattr(goal, name) for name in AIMS}
+    options = [*_changed(aims, Goal()), *_changed(vars(goal), Goal(**aims))]
+    return options or [Option("tune")]
 
 
 def _settings_options(settings: Settings, start: Settings, classes: Classes) -> Iterator[Option]:

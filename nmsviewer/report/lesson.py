@@ -26,7 +26,6 @@ from nmsviewer.model import (
     Scoring,
     Settings,
 )
-from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.model.text import format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
@@ -236,7 +235,7 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
     outcome, candidates, missed = run.outcome, image.candidates, []
     looks = np.full(len(candidates), Look.SUPPRESSED)
-    looks[np.isin(outcome.fate, PREFILTERED)] = Look.LOW
+    looks[~outcome.reached_method] = Look.LOW
     looks[outcome.keep] = Look.KEPT
     piles = piles_of(image, outcome)
     colours = [*(PILE_COLOURS[hue] for hue in piles.hue), LOW_SCORE]

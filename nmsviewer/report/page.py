@@ -9,9 +9,8 @@ import numpy as np
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomically
-from nmsviewer.model import Fate, Goal, Notice
+from nmsviewer.model import Goal, Notice
 from nmsviewer.model.messages import as_flag
-from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.present import tables
 from nmsviewer.present.heat import colour_span
 from nmsviewer.present.sentences import (
@@ -21,6 +20,7 @@ from nmsviewer.present.sentences import (
     notices_of,
     setting_title,
     settings_in_force,
+    standing_sentences,
 )
 from nmsviewer.report import charts
 from nmsviewer.report.analysis import Reported, ReportRequest, Scored, analyse
@@ -32,6 +32,7 @@ from nmsviewer.tuning.comparison import Comparison, compare_models
 
 MOST_ROWS = 100
 """The most classes in a table, and the most notices in a list."""
+RATIOS = ("precision", "recall", "F1", "AP")
 
 
 class ShownCause(NamedTuple):
@@ -55,15 +56,17 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
     """Write the report, but never over its data."""
     results = [analyse(start, request) for start in request.runs]
     runs, scored = [one.run for one in results], results[-1].scored
-    run, comparison = runs[-1], compare_models(*runs) if len(runs) == 2 and scored else None
+    run = runs[-1]
+    comparison = compare_models(runs[0], run, request.goal) if len(runs) == 2 and scored else None
     causes = _causes(run, scored) if scored else {}
     changes = _changes(results, comparison) if comparison else []
     samples = [] if scored else kept_crops(run.dataset, run.outcome)
     groups = [samples, *changes, *(cause.crops for kind in causes.values() for cause in kind)]
     notices = [*_notices(results), *fill_crops([crop for group in groups for crop in group])]
     notices.sort(key=lambda notice: not notice.warning)
-    goal = request.goal if request.tunes else None
-    lead = comparison_verdict(comparison, goal) if comparison else headline(run)
+    lead = comparison_verdict(comparison, request.goal) if comparison else headline(run)
+    if scored and not (comparison or request.tunes):
+        lead = " ".join([lead, *standing_sentences(run, request.goal)])
     verdict, paths = [*_failed_floors(results), lead], ShortPaths([one.loaded for one in runs])
     kept = np.bincount(run.outcome.labels, minlength=len(run.dataset.classes))
     objects = run.evaluation.per_class["objects"] if scored else kept
@@ -80,12 +83,15 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
         kept=kept,
         curves=_curves(runs) if scored else [],
         heat_maps=[*_heat_maps(results, request.goal)],
+        slices=[_slices(one, request.goal) for one in results if scored and run.scoring.by],
+        leading=[*dict.fromkeys([*RATIOS, *request.goal.metrics])],
         causes=causes,
         changes=changes,
         samples=samples,
         notices=[(notice.warning, paths.within(notice.worded(as_flag))) for notice in notices],
         command=command_for(request, path, paths),
         inputs_together=paths.are_together,
+        ratios=[*RATIOS],
         most_rows=MOST_ROWS,
         tables=tables,
     )
@@ -116,10 +122,14 @@ def _settings_rows(run: Run) -> dict[str, str]:
     return {setting_title(name, run.settings): value for name, value in values.items()}
 
 
+def _slices(result: Reported, goal: Goal) -> tables.Table:
+    return tables.slice_table(result.run, goal, result.tuning.own_best if result.tuning else {})
+
+
 def _funnel(run: Run) -> tuple[int, int, int]:
     """Return the numbers of candidates, of those that reach NMS, and of kept boxes."""
-    fates = np.bincount(run.outcome.fate, minlength=len(Fate))
-    return fates.sum(), fates.sum() - fates[[*PREFILTERED]].sum(), fates[Fate.KEPT]
+    outcome = run.outcome
+    return len(outcome.fate), int(outcome.reached_method.sum()), len(outcome.keep)
 
 
 def _curves(runs: list[Run]) -> list[charts.Chart]:

@@ -1,6 +1,7 @@
 """Checking the boxes, scores, labels and settings that a caller hands over."""
 
 import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,15 @@ def suits(method: Method, candidates: Candidates, settings: Settings) -> bool:
     """Return whether `method` can run on these boxes, and on their scores, which may be logits."""
     has_negative = method.needs_positive_scores and candidates.scores.min(initial=0) < 0
     return can_run(method, candidates, settings) and not has_negative
+
+
+def check_size(size: Any) -> Array:
+    """Return one image's width and height as (1, 2). They are infinite if `size` is None."""
+    if size is None:
+        return np.full((1, 2), np.inf)
+    if np.shape(size) != (2,) or not all(isinstance(x, Real) and float(x) > 0 for x in size):
+        raise InputError(f"image_size must be a width and a height, not {size!r}")
+    return np.array([size], float)
 
 
 def check_shapes(candidates: Candidates, settings: Settings) -> None:

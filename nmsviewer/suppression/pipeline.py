@@ -8,12 +8,19 @@ import numpy as np
 
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, InputError, Outcome, Settings
 from nmsviewer.model.arrays import argsort_descending, counts_to_offsets, image_of_row
+from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.geometry import hulls
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import map_images, run_interruptibly
 from nmsviewer.suppression.batch import NmsState, OutcomeBuffers, make_batches, make_buffers
 from nmsviewer.suppression.grouping import Groups, best_first, capped, sorted_by, still_kept
-from nmsviewer.suppression.inputs import check_arrays, check_settings, check_shapes, label_positions
+from nmsviewer.suppression.inputs import (
+    check_arrays,
+    check_settings,
+    check_shapes,
+    check_size,
+    label_positions,
+)
 from nmsviewer.suppression.overlap import KernelParams, make_kernel_params
 from nmsviewer.suppression.prefilter import (
     apply_top_k,
@@ -23,9 +30,16 @@ from nmsviewer.suppression.prefilter import (
     suppress_in_tiles,
 )
 
+_OF_KEPT = ("keep", "boxes", "scores", "labels")
+
 
 def suppress(
-    boxes: Any, scores: Any, labels: Any = None, settings: Settings | None = None
+    boxes: Any,
+    scores: Any,
+    labels: Any = None,
+    settings: Settings | None = None,
+    *,
+    image_size: tuple[float, float] | None = None,
 ) -> Outcome:
     """Run non-maximum suppression on one image, and tell what became of every box.
 
@@ -38,6 +52,7 @@ def suppress(
         scores: N scores.
         labels: N class ids. Without them, all boxes are of one class.
         settings: The thresholds and the method. By default, `Settings()`.
+        image_size: The image's width and height, which a `zone` needs.
 
     Returns:
         The kept boxes, best first, and the fate of each of the N boxes.
@@ -63,6 +78,8 @@ def suppress(
     params = make_kernel_params(settings, class_ids)
     order = argsort_descending(scores).view(np.uint32)
     _, outcome = run_interruptibly(lambda: run_nms(unranked, settings, params, order), len(rows))
+    if settings.has_filters:
+        outcome = _filtered(outcome, unranked, check_size(image_size), settings)
     return replace(outcome, labels=ids.take(outcome.keep))
 
 
@@ -71,7 +88,10 @@ def suppress_dataset(dataset: Dataset, settings: Settings) -> Outcome:
     params = kernel_params(dataset, settings)
 
     def run_chunk(first: int, end: int) -> Outcome:
-        _, part = run_nms(dataset.part(first, end).candidates, settings, params)
+        images = dataset.part(first, end)
+        _, part = run_nms(images.candidates, settings, params)
+        if settings.has_filters:
+            part = _filtered(part, images.candidates, images.image_sizes, settings)
         if start := int(dataset.candidates.offsets[first]):
             part.keep[:] += start
             part.by[:] += (part.by >= 0) * np.int32(start)
@@ -80,13 +100,33 @@ def suppress_dataset(dataset: Dataset, settings: Settings) -> Outcome:
     parts = map_images(run_chunk, dataset, "Suppressing")
     if len(parts) == 1:
         return parts[0]
-    columns = ("keep", "boxes", "scores", "labels", "fate", "by", "overlap", "in_tile")
+    columns = (*_OF_KEPT, "fate", "by", "overlap", "in_tile", "filtered_last")
     corners = [part.corners for part in parts if part.corners is not None]
     return Outcome(
         **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
         offsets=counts_to_offsets(np.concatenate([np.diff(part.offsets) for part in parts])),
         comparisons=sum(part.comparisons for part in parts),
         corners=np.concatenate(corners) if corners else None,
+    )
+
+
+def _filtered(
+    outcome: Outcome, candidates: Candidates, sizes: Array, settings: Settings
+) -> Outcome:
+    """Return the outcome without the kept boxes that fail `min_size` or `zone`."""
+    passes = passes_filters(outcome.kept(candidates), sizes, settings)
+    outcome.fate[outcome.keep[~passes]] = Fate.FILTERED
+    outcome.filtered_last[outcome.keep[~passes]] = True
+    return _keeping(outcome, np.flatnonzero(passes))
+
+
+def _keeping(outcome: Outcome, rows: Array) -> Outcome:
+    """Return the outcome with only some rows of its kept boxes. The fates stay as they are."""
+    return replace(
+        outcome,
+        **{name: getattr(outcome, name).take(rows, axis=0) for name in _OF_KEPT},
+        offsets=rows.searchsorted(outcome.offsets),
+        corners=None if outcome.corners is None else outcome.corners[rows],
     )
 
 
@@ -102,7 +142,7 @@ def run_nms(
     order: Array | None = None,
     paused: Array | None = None,
 ) -> tuple[OutcomeBuffers, Outcome]:
-    """Suppress some images on this thread. For `paused`, see `Batches`.
+    """Suppress some images on this thread, but apply no filter. For `paused`, see `Batches`.
 
     `order` ranks candidates that are not best first, which is quicker than moving them.
     """
@@ -146,6 +186,7 @@ def run_nms(
         offsets=kept.starts,
         comparisons=comparisons,
         in_tile=in_tile,
+        filtered_last=np.zeros(len(fate), bool),
         corners=None if candidates.corners is None else candidates.corners[keep],
     )
 
@@ -184,21 +225,16 @@ def raise_score(outcome: Outcome, dataset: Dataset, settings: Settings) -> Outco
     candidates = dataset.candidates
     least = kernel_params(dataset, settings).score
     stays = outcome.scores > least.take(outcome.labels)
-    kept = np.flatnonzero(stays)
     fate = outcome.fate.copy()
     fate[outcome.keep[~stays]] = Fate.DECAYED
     low = candidates.scores <= least.take(candidates.labels)
-    fate[low & (fate != Fate.NOT_BEST_CLASS.value) & (fate != Fate.FILTERED.value)] = Fate.LOW_SCORE
+    has_left = (fate == Fate.NOT_BEST_CLASS.value) | (fate == Fate.FILTERED.value)
+    fate[low & (~has_left | outcome.filtered_last)] = Fate.LOW_SCORE
     return replace(
-        outcome,
-        keep=outcome.keep.take(kept),
-        boxes=outcome.boxes.take(kept, axis=0),
-        scores=outcome.scores.take(kept),
-        labels=outcome.labels.take(kept),
+        _keeping(outcome, np.flatnonzero(stays)),
         fate=fate,
         by=np.where(low, np.int32(-1), outcome.by),
         overlap=np.where(low, np.float32(np.nan), outcome.overlap),
-        offsets=kept.searchsorted(outcome.offsets),
         in_tile=outcome.in_tile & ~low,
-        corners=None if outcome.corners is None else outcome.corners[kept],
+        filtered_last=outcome.filtered_last & ~low,
     )

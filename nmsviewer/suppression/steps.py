@@ -19,7 +19,7 @@ class Step:
 
     pick: int
     kept: Array
-    """The picks so far, this one included. `max_det` only applies after the last."""
+    """The picks so far, this one included. `max_det` and the filters apply after the last."""
     queue: Array
     """The candidates that were waiting, best first by current score, so the pick leads."""
     scores: Array
@@ -56,9 +56,10 @@ class Trace:
         self.outcome = suppress_dataset(image, settings)
         self._candidates = image.candidates
         self._clipped = clipped_to_tiles(image.candidates, settings)
-        self._uncapped = replace(settings, max_det=None)
+        self._uncapped = replace(settings.unfiltered(), max_det=None)
         self._params = kernel_params(image, settings)
-        self._picked = suppress_dataset(image, self._uncapped) if settings.max_det else self.outcome
+        is_whole = settings == self._uncapped
+        self._picked = self.outcome if is_whole else suppress_dataset(image, self._uncapped)
 
     def __len__(self) -> int:
         return len(self._picked.keep)

@@ -1,6 +1,5 @@
 """Resampling images, to tell a difference from noise."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +10,12 @@ from nmsviewer.evaluation.matching import as_scored, extra_pixel
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset
 from nmsviewer.model.arrays import argsort_descending
-from nmsviewer.model.dataset import Frames
-from nmsviewer.runtime import task
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.runtime.jit import inlined, kernel
-
-MIN_IMAGES = 20
-"""With fewer images that hold an object, an interval over images would not mean what it says."""
-
-_SHORTEST_RUN, _RUNS = 20, 50
-"""A run of frames is at least so long, and longer where that still leaves so many runs."""
+from nmsviewer.tuning.units import Resampling
 
 RATIOS = ("F1", "precision", "recall", "AP")
-METRICS = (*RATIOS, "count_error")
+METRICS = (*RATIOS, "count_error", "fp_per_image", "cost")
 
 
 class Difference(NamedTuple):
@@ -40,34 +33,7 @@ class Difference(NamedTuple):
 
 def is_gain(metric: str, change: float) -> bool:
     """Return whether a change in one of `METRICS` is for the better."""
-    return change < 0 if metric == "count_error" else change > 0
-
-
-def resampling_units(dataset: Dataset) -> Array:
-    """Return for each image the unit with which it is resampled, ascending from 0.
-
-    A photo is a unit alone. Neighbouring frames share their errors, so they go in runs.
-    """
-    frames = Frames.of(dataset)
-    goes_on = np.diff(frames.sequence) == 0
-    since_first = frames.number - frames.number[np.searchsorted(frames.sequence, frames.sequence)]
-    # Frames without boxes say nothing, and must not lengthen the runs of the rest.
-    with_boxes = np.diff(dataset.candidates.offsets) > 0
-    length = max(np.count_nonzero(with_boxes[1:] & goes_on) // _RUNS, _SHORTEST_RUN)
-    return np.cumsum(np.append(False, ~goes_on | (np.diff(since_first // length) != 0)))
-
-
-def has_enough_units(unit: Array, objects: Array) -> bool:
-    """Return whether intervals can be given, from each image's unit and number of objects."""
-    return len(np.unique(unit[objects > 0])) >= MIN_IMAGES
-
-
-def resampled_weights(unit: Array, resamples: int) -> Iterator[Array]:
-    """Yield how often each image is drawn, for the same seeded resamples each time."""
-    random, units = np.random.default_rng(0), int(unit[-1]) + 1
-    for done in range(resamples):
-        task.report("Resampling", done, resamples)
-        yield np.bincount(random.integers(units, size=units), minlength=units)[unit]
+    return change < 0 if metric in LOWER_IS_BETTER else change > 0
 
 
 def labels_in_use(*datasets: Dataset) -> Array:
@@ -94,12 +60,19 @@ class _Ranked(NamedTuple):
 class WeightedMetrics:
     """A run, matched once, whose metrics can be read with any weights on its images."""
 
-    def __init__(self, run: Run, for_ap: Run | None = None, labels: Array | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        for_ap: Run | None = None,
+        labels: Array | None = None,
+        miss_cost: float | None = None,
+    ) -> None:
         """AP is over the kept boxes of `for_ap`, if that is given, and otherwise of `run`.
 
         With `labels`, as from `labels_in_use`, only those classes have a column.
         """
         labels = np.arange(len(run.dataset.classes)) if labels is None else labels
+        self._miss_cost = miss_cost or np.nan
         for_ap = None if for_ap is run else for_ap
         self._of_ap = WeightedMetrics(for_ap, labels=labels) if for_ap else None
         self._protocol, self._classes = protocol_of(run.scoring), len(labels)
@@ -130,7 +103,7 @@ class WeightedMetrics:
         return cells // width, cells % width, np.abs(np.bincount(cell, np.tile(sign, 2)))
 
     def at(self, weights: Array) -> Array:
-        """Return `METRICS` as (5, classes + 1), the last column for all; NaN where undefined.
+        """Return `METRICS` as (7, classes + 1), the last column for all; NaN where undefined.
 
         They are those of a dataset that holds each image as many times as its weight.
         """
@@ -148,25 +121,23 @@ class WeightedMetrics:
             if self._of_ap:
                 ap = self._of_ap.at(weights)[METRICS.index("AP")]
             ratios = 2 * tp / (tp + fp + objects), tp / (tp + fp), tp / objects, ap
-            return np.array([*ratios, errors / weights.sum()])
-
-    def can_resample(self, unit: Array) -> bool:
-        """Return whether there are enough units with objects for an interval."""
-        return has_enough_units(unit, np.bincount(self._gt_image, minlength=len(unit)))
+            totals = errors, fp, fp + self._miss_cost * (objects - tp)
+            return np.array([*ratios, *np.divide(totals, weights.sum())])
 
 
 def differences(
-    a: WeightedMetrics, b: WeightedMetrics, unit: Array, resamples: int = 1000
+    a: WeightedMetrics, b: WeightedMetrics, resampling: Resampling, resamples: int = 1000
 ) -> list[dict[str, Difference]]:
     """Return B minus A for each column, and last for all, with paired bootstrap intervals."""
-    values = b.at(np.ones(len(unit))) - a.at(np.ones(len(unit)))
+    once = np.ones(len(resampling.unit))
+    values = b.at(once) - a.at(once)
     bounds = np.full((2, *values.shape), np.nan)
-    if b.can_resample(unit):
-        samples = np.array([b.at(w) - a.at(w) for w in resampled_weights(unit, resamples)])
+    if resampling.has_enough:
+        samples = np.array([b.at(w) - a.at(w) for w in resampling.weights(resamples)])
         # A class in a few images is missing from many resamples, and the rest say too little.
         usable = np.isnan(samples).mean(axis=0) <= 0.005
         if usable.any():
-            bounds[:, usable] = np.nanquantile(samples[:, usable], [0.025, 0.975], axis=0)
+            bounds[:, usable] = resampling.interval(values[usable], samples[:, usable])
     rows = np.stack([values, *bounds], axis=-1).transpose(1, 0, 2).tolist()
     return [{name: _difference(*of) for name, of in zip(METRICS, row, strict=True)} for row in rows]
 

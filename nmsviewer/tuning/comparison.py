@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from timeit import repeat
+from typing import Any
 
 import numpy as np
 
 from nmsviewer.evaluation import Run
-from nmsviewer.model import METHODS, Array, Goal, Settings
+from nmsviewer.model import CLASS_MODES, METHODS, OPTIONS, Array, Goal, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.runtime import task
 from nmsviewer.suppression import suits, suppress_dataset
 from nmsviewer.tuning.bootstrap import (
-    METRICS,
     RATIOS,
     Difference,
     WeightedMetrics,
     differences,
     labels_in_use,
-    resampling_units,
 )
 from nmsviewer.tuning.search import Search
+from nmsviewer.tuning.units import Resampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +44,24 @@ class Comparison:
 
 
 def shown_metrics(goal: Goal | None) -> tuple[str, ...]:
-    """Return the metrics of a table of differences: the count error only if it is the goal."""
-    return METRICS if goal and goal.count else RATIOS
+    """Return the metrics of a table of differences: the ratios, and those of the goal."""
+    of_goal = (name.replace("hour", "image") for name in (goal.metrics if goal else ()))
+    return (*dict.fromkeys([*RATIOS, *of_goal]),)
 
 
-def compare_models(a: Run, b: Run) -> Comparison:
+def compare_models(a: Run, b: Run, goal: Goal | None = None) -> Comparison:
     """Return how B differs from A, with intervals from resampling the same images for both.
 
     The two runs have one scoring, and datasets that have been through `align`.
     """
-    labels = labels_in_use(a.dataset, b.dataset)
+    labels, miss_cost = labels_in_use(a.dataset, b.dataset), goal.miss_cost if goal else None
     with task.without_progress():
-        of_a, of_b = (WeightedMetrics(run, run.for_ap, labels) for run in (a, b))
+        of_a, of_b = (WeightedMetrics(run, run.for_ap, labels, miss_cost) for run in (a, b))
         found_a, found_b = (run.matches.found_by >= 0 for run in (a, b))
         a.evaluation, b.evaluation  # noqa: B018 (computed now, so that readers never wait)
-    *in_use, overall = differences(of_a, of_b, resampling_units(b.dataset))
+    *in_use, overall = differences(of_a, of_b, Resampling.of(b))
     rows = dict(zip(labels.tolist(), in_use, strict=True))
-    unused = dict.fromkeys(RATIOS, Difference(None, None)) | {"count_error": Difference(0.0, None)}
+    unused = {name: Difference(None if name in RATIOS else 0.0, None) for name in overall}
     by_class = [rows.get(label, unused) for label in range(len(b.dataset.classes))]
     gained, lost = np.flatnonzero(found_b & ~found_a), np.flatnonzero(found_a & ~found_b)
     return Comparison(a, b, overall, by_class, gained, lost)
@@ -68,11 +69,13 @@ def compare_models(a: Run, b: Run) -> Comparison:
 
 @dataclass(frozen=True)
 class MethodResult:
-    """One method at its best thresholds."""
+    """One variant at its best thresholds."""
 
+    change: tuple[str, str]
+    """The setting that makes it a variant, and its value: ("overlap", "ios")."""
     settings: Settings
     met: bool
-    """Whether they keep the goal's floor."""
+    """Whether they keep the goal's limits."""
     value: float | None
     """The value of the metric that the goal improves."""
     f1: float | None
@@ -84,29 +87,61 @@ class MethodResult:
     gain: Difference | None = None
     """In `value`, over the current method at its best. None for that method itself."""
 
+    @property
+    def title(self) -> str:
+        """Such as "Soft-NMS, linear", or "Overlap: IoS"."""
+        spec, value = OPTIONS[self.change[0]], self.change[1]
+        return (
+            spec.choices[value] if spec.name == "method" else f"{spec.title}: {spec.choices[value]}"
+        )
+
 
 def compare_methods(run: Run, goal: Goal | None = None) -> Iterator[MethodResult]:
-    """Yield each method at its best for `goal` on a coarse grid, under the run's other settings.
+    """Yield each variant at its best for `goal` on a coarse grid, under the run's other settings.
+
+    The variants are the methods, and then the current one by IoS and in the other class modes.
+    """
+    goal, resampling = goal or Goal(), Resampling.of(run)
+    own = "method", run.settings.method
+    current, baseline = _at_its_best(run, goal, own)
+    for change in _variants(run):
+        if change == own:
+            yield current
+            continue
+        result, weighted = _at_its_best(run, goal, change)
+        with task.without_progress():
+            gain = differences(baseline, weighted, resampling)[-1][goal.target]
+        yield replace(result, gain=gain)
+
+
+def _variants(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield the changes that suit the data.
 
     Where scores are negative, the methods that multiply by them are left out. So are those that
     have no meaning for rotated boxes. Data that needs no NMS is given none.
     """
-    dataset, settings, goal = run.dataset, run.settings, goal or Goal()
-    needs_no_nms = settings.method == starting_settings(dataset).method == "none"
-    current, baseline = _at_its_best(run, goal)
-    for method in [METHODS["none"]] if needs_no_nms else METHODS.values():
-        if method.name == settings.method:
-            yield current
-        elif suits(method, dataset.candidates, settings):
-            result, weighted = _at_its_best(
-                run.changed(replace(settings, method=method.name)), goal
-            )
-            with task.without_progress():
-                gain = differences(baseline, weighted, resampling_units(dataset))[-1][goal.target]
-            yield replace(result, gain=gain)
+    dataset, settings = run.dataset, run.settings
+    if settings.method == starting_settings(dataset).method == "none":
+        yield "method", "none"
+        return
+    for name, method in METHODS.items():
+        if name == settings.method or suits(method, dataset.candidates, settings):
+            yield "method", name
+    if not (method := METHODS[settings.method]).run:
+        return
+    overlap = "iou" if settings.overlap == "ios" else "ios"
+    if suits(method, dataset.candidates, replace(settings, overlap=overlap)):
+        yield "overlap", overlap
+    present = np.take(dataset.classes.ids, np.unique(dataset.candidates.labels))
+    if len(np.intersect1d(present, [*settings.only_classes] or present)) > 1:
+        yield from (("classes", mode) for mode in CLASS_MODES if mode != settings.classes)
 
 
-def _at_its_best(run: Run, goal: Goal) -> tuple[MethodResult, WeightedMetrics]:
+def _at_its_best(
+    run: Run, goal: Goal, change: tuple[str, str]
+) -> tuple[MethodResult, WeightedMetrics]:
+    changes: dict[str, Any] = dict([change])
+    run = run.changed(replace(run.settings, **changes))
     search = Search(run, goal, coarse=True)
     best = run.changed(search.best())
     with task.without_progress():
@@ -114,8 +149,8 @@ def _at_its_best(run: Run, goal: Goal) -> tuple[MethodResult, WeightedMetrics]:
         seconds = min(
             repeat(partial(suppress_dataset, best.dataset, best.settings), repeat=3, number=1)
         )
-        metrics = best.evaluation.metrics
-        weighted = WeightedMetrics(best, labels=labels_in_use(run.dataset))
-    met = not search.tally.standing(best.settings).shortfall
-    figures = metrics[goal.target], metrics["F1"], metrics["AP"]
-    return MethodResult(best.settings, met, *figures, seconds, best.outcome.comparisons), weighted
+        metrics = goal.with_cost(best.evaluation.metrics)
+        weighted = WeightedMetrics(best, None, labels_in_use(run.dataset), goal.miss_cost)
+    met = search.tally.standing(best.settings).met
+    figures = metrics[goal.target], metrics["F1"], metrics["AP"], seconds, best.outcome.comparisons
+    return MethodResult(change, best.settings, met, *figures), weighted

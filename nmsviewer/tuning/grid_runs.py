@@ -17,6 +17,7 @@ from nmsviewer.evaluation.protocols import default_config
 from nmsviewer.evaluation.run import Run
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, Settings
 from nmsviewer.model.boxes import place_in_image
+from nmsviewer.model.filters import passes_filters
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import map_images
 from nmsviewer.suppression import can_raise_score
@@ -150,7 +151,7 @@ def _score_limit(dataset: Dataset, settings: Settings, kept: Candidates) -> floa
     lowest_own = np.float32(min(settings.class_score.values()))
     most = np.diff(dataset.candidates.offsets).max(initial=0)
     if not can_raise_score(replace(settings, max_det=None, top_k=None)) or (
-        settings.top_k and settings.top_k < most
+        settings.has_filters or (settings.top_k and settings.top_k < most)
     ):
         return float(lowest_own)
     # Only `max_det` holds such a box back, and only in an image that is full of better ones.
@@ -175,7 +176,7 @@ def greedy_multi_iou(
         run_chunk = partial(_kept_at, dataset, settings, ascending)
         kept_at = np.concatenate(map_images(run_chunk, dataset))
         for bit in bits.tolist():
-            yield partial(_kept, dataset.candidates, kept_at, 1 << bit, settings.max_det)
+            yield partial(_kept, dataset, kept_at, 1 << bit, settings)
 
 
 def _kept_at(dataset: Dataset, settings: Settings, ascending: Array, first: int, end: int) -> Array:
@@ -193,8 +194,10 @@ def _kept_at(dataset: Dataset, settings: Settings, ascending: Array, first: int,
 
 
 def _kept(
-    candidates: Candidates, kept_at: Array, bit: int, max_det: int | None, first: int, end: int
+    dataset: Dataset, kept_at: Array, bit: int, settings: Settings, first: int, end: int
 ) -> Candidates:
-    part = candidates.part(first, end)
-    kept = part[kept_at[candidates.offsets[first] : candidates.offsets[end]] & bit != 0]
-    return kept[place_in_image(kept.offsets) < max_det] if max_det else kept
+    part, offsets = dataset.part(first, end), dataset.candidates.offsets
+    kept = part.candidates[kept_at[offsets[first] : offsets[end]] & bit != 0]
+    if settings.max_det:
+        kept = kept[place_in_image(kept.offsets) < settings.max_det]
+    return kept[passes_filters(kept, part.image_sizes, settings)] if settings.has_filters else kept

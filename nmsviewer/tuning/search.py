@@ -3,20 +3,30 @@
 import math
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nmsviewer.evaluation import Run
 from nmsviewer.model import METHODS, Array, Goal, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_runs import grid_counts
-from nmsviewer.tuning.objective import Objective, Star, rate
-from nmsviewer.tuning.standing import Tally
+from nmsviewer.tuning.objective import Star, Units
+from nmsviewer.tuning.standing import Tally, require_objects
 
 _TRIALS, _TIGHTENINGS, _MOST_PLANS = 6, 30, 500
 PRICES = np.concatenate([[0], np.geomspace(0.002, 100, 160)])
 """What one FP may cost, in TP."""
+
+
+class OwnBest(NamedTuple):
+    """The thresholds that would serve one slice best, on its own images."""
+
+    settings: Settings
+    value: float
+    """The goal's target there."""
+    met: bool
 
 
 class Search:
@@ -27,13 +37,15 @@ class Search:
     """
 
     def __init__(self, run: Run, goal: Goal, *, coarse: bool = False) -> None:
+        require_objects(run)
         dataset, current = run.dataset, run.settings
         self._current, self._goal = current, goal
         self.tally = tally = Tally(run, goal)
-        self._objective, self._pooled = tally.objective, Objective(goal)
+        self._objective, self._pooled = tally.objective, tally.pooled
         base = replace(current, class_score={}) if goal.per_class or goal.each_class else current
+        unit = tally.partition.unit
         # Most candidates score under 0.01, so they are only run if the best lies down there.
-        for low_scores in (goal.each_class and goal.constraint == "recall", True):
+        for low_scores in (goal.each_class and goal.min_recall is not None, True):
             self.grid = (
                 Grid.coarse(dataset, base) if coarse else Grid.fine(dataset, base, low_scores)
             )
@@ -42,8 +54,8 @@ class Search:
                 self.grid = replace(self.grid, scores=np.union1d(self.grid.scores, [top]))
             objects = tally.objects_by_image if goal.count else None
             what = f"Trying {METHODS[base.method].title if coarse else 'thresholds'}"
-            self._table = grid_counts(run, self.grid, tally.unit, tally.column, what, objects)
-            best = self._best_cell(self._table, tally.objects)
+            self._table = grid_counts(run, self.grid, unit, tally.column, what, objects)
+            best = self._best_cell(self._table, tally.units)
             is_high = self.grid[best].score > 0.01 and self._table[:, 0, :, best].any()
             if coarse or low_scores or is_high:
                 break
@@ -56,65 +68,72 @@ class Search:
 
     def best(self, without: int | None = None) -> Settings:
         """Return the best settings on every fold but one."""
-        units = np.unique(self.tally.unit[self.tally.fold != without])
-        table, objects = self._table[units], self.tally.objects[units]
-        if not (self._goal.confidence or self._goal.count):
-            table, objects = table.sum(axis=0)[None], objects.sum(axis=0)[None]
-        overall = self._best_cell(table, objects)
+        tally = self.tally
+        rows = np.unique(tally.partition.unit[tally.partition.fold != without])
+        table, units = self._table[rows], tally.units.take(rows)
+        overall = self._best_cell(table, units)
         if self._goal.each_class:
-            return self._best_for_each_class(table, objects, overall, units)
-        if not (self._goal.per_class and len(self.tally.apart)):
+            return self._best_for_each_class(table, units, overall, rows)
+        if not (self._goal.per_class and len(tally.apart)):
             return self.grid[overall]
 
         # The table treats classes as independent. Where they compete, or share a cap, it is only
         # a guide, so its favourites are run until one does as it promised.
         trials = [self._current, self.grid[overall]]
-        for plan in self._best_plans(table, objects, overall)[:_TRIALS]:
+        for plan in self._best_plans(table, units, overall)[:_TRIALS]:
             trials.append(self._settings(plan, plan[-1]))
-            real = self.tally.by_unit(trials[-1])[units].sum(axis=(0, 2))
+            real = tally.by_unit(trials[-1])[rows].sum(axis=(0, 2))
             if (real == _counts_of(table, plan[None]).sum(axis=(0, 2))).all():
                 break
-        counts = np.stack([self.tally.by_unit(one)[units].sum(axis=2) for one in trials], axis=2)
-        objects = self.tally.objects[units].sum(axis=1)
-        best = int(self._objective.best_first(counts, objects)[0])
+        counts = np.stack([tally.by_unit(one)[rows].sum(axis=2) for one in trials], axis=2)
+        best = int(self._objective.best_first(counts, units)[0])
         # Scores by class need a wider margin, which can cost more than they gain.
-        tp, fp = counts.sum(axis=0)
-        target = rate(self._goal.target, tp, fp, objects.sum())
-        is_short = self._objective.shortfall(counts, objects)[best] > 0
-        if self._goal.confidence and (is_short or target[best] < target[1]):
+        loss, short = self._objective.loss(counts, units), self._objective.shortfall(counts, units)
+        if self._goal.confidence and (short[best] > 0 or loss[best] > loss[1]):
             return self.grid[overall]
         return trials[best]
 
     def star(self) -> Star | None:
-        """Return what `tune` chooses, or None if that does not meet the floor."""
+        """Return what `tune` chooses, or None if that does not keep the limits."""
         reached = self.tally.standing(best := self.best())
-        return None if reached.shortfall else Star(best, reached.target)
+        return Star(best, reached.metrics[self._goal.target]) if reached.met else None
 
     def meets(self) -> Array:
-        """Return which cells of the grid meet the floor, pooled, as (values, scores)."""
-        short = self._pooled.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1))
+        """Return which cells of the grid keep the limits, pooled over classes: (values, scores)."""
+        short = self._pooled.shortfall(self._table.sum(axis=2), self.tally.units)
         return np.reshape(short == 0, (len(self.grid.values), -1))
 
     def is_reachable(self) -> bool:
-        """Return whether some cell meets the floor, pooled, on these images alone."""
-        plain = Objective(replace(self._goal, confidence=None))
-        return not plain.shortfall(self._table.sum(axis=2), self.tally.objects.sum(axis=1)).all()
+        """Return whether some cell keeps the limits, pooled over classes, on these images alone."""
+        plain = self._pooled.without_margin()
+        return not plain.shortfall(self._table.sum(axis=2), self.tally.units).all()
 
-    def _best_cell(self, table: Array, objects: Array) -> int:
-        goal, grid, counts, objects = self._goal, self.grid, table.sum(axis=2), objects.sum(axis=1)
-        order = self._pooled.best_first(counts, objects, grid.distances(self._current))
-        if not (goal.confidence and grid.axis) or goal.count:
+    def best_of_slices(self) -> dict[str, OwnBest]:
+        """Return the best cell for each slice that has objects, with no margin for new images."""
+        plain, distances = self._pooled.without_margin(), self.grid.distances(self._current)
+        found = {}
+        for position, name in enumerate(self.tally.partition.slices):
+            rows = np.flatnonzero(self.tally.units.slices == position)
+            counts, units = self._table[rows].sum(axis=2), self.tally.units.take(rows)
+            if units.objects.any():
+                cell = int(plain.best_first(counts, units, distances)[0])
+                value = plain.pooled(self._goal.target, counts, units)[cell]
+                met = not plain.shortfall(counts, units)[cell]
+                found[name] = OwnBest(self.grid[cell], float(value), met)
+        return found
+
+    def _best_cell(self, table: Array, units: Units) -> int:
+        goal, grid, counts = self._goal, self.grid, table.sum(axis=2)
+        order = self._pooled.best_first(counts, units, grid.distances(self._current))
+        if not (goal.confidence and grid.axis) or goal.target in LOWER_IS_BETTER:
             return int(order[0])
         # Luck decides which row just clears the floor, so of the cells within a standard error of
         # the best, the one in the row nearest the current one wins.
-        tp, fp = counts.sum(axis=0)[:, order]
-        target = rate(goal.target, tp, fp, objects.sum())
-        error = math.sqrt(target[0] ** 2 * (1 - target[0]) / max(tp[0], 1))
-        is_level = (target >= target[0] - error) & (
-            self._pooled.shortfall(counts, objects)[order] == 0
-        )
+        target = self._pooled.pooled(goal.target, counts, units)[order]
+        error = math.sqrt(target[0] ** 2 * (1 - target[0]) / max(counts[:, 0, order[0]].sum(), 1))
+        is_met = self._pooled.shortfall(counts, units)[order] == 0
         away = np.abs(grid.values[order // len(grid.scores)] - getattr(self._current, grid.axis))
-        return int(order[np.where(is_level, away, np.inf).argmin()])
+        return int(order[np.where(is_met & (target >= target[0] - error), away, np.inf).argmin()])
 
     def _rows(self, overall: int) -> Array:
         """Return the cells as (rows, scores), each in order of nearness to `overall`."""
@@ -124,12 +143,12 @@ class Search:
         cells: Array = np.add.outer(rows * len(scores), scores)
         return cells
 
-    def _best_plans(self, table: Array, objects: Array, overall: int) -> Array:
+    def _best_plans(self, table: Array, units: Units, overall: int) -> Array:
         """Return the best plan of each row, the best first."""
-        totals, objects = table.sum(axis=0), objects.sum(axis=1)
+        totals = table.sum(axis=0)
 
         def ranked(plans: Array) -> Array:
-            return self._objective.best_first(_counts_of(table, plans), objects)
+            return self._objective.best_first(_counts_of(table, plans), units)
 
         plans = []
         for cells in self._rows(overall):
@@ -142,34 +161,33 @@ class Search:
         return best_first
 
     def _best_for_each_class(
-        self, table: Array, objects: Array, overall: int, units: Array
+        self, table: Array, units: Units, overall: int, unit_rows: Array
     ) -> Settings:
         """Give each class its best score that meets the floor, at the NMS IoU that suits all."""
         rows, width = self._rows(overall), len(self.grid.scores)
         distances, columns = self.grid.distances(self.grid[overall]), range(len(self.tally.apart))
         rankings, short = [], []
         for column in columns:
-            counts = table[:, :, column]
-            short.append(self._objective.shortfall(counts, objects[:, column]))
-            if objects[:, column].any():
-                order = self._objective.best_first(counts, objects[:, column], distances)
+            counts, own = table[:, :, column], self.tally.units_of(column).take(unit_rows)
+            short.append(self._objective.shortfall(counts, own))
+            if own.objects.any():
+                order = self._objective.best_first(counts, own, distances)
             else:  # a score that only just keeps no box here would keep some on new images
                 order = np.arange(len(self.grid))[::-1]
             by_row = order[np.argsort(order // width, kind="stable")].reshape(-1, width)
             rankings.append(by_row[rows[:, 0] // width])
         plans = np.transpose([ranking[:, 0] for ranking in rankings])
         missed = np.array(short)[columns, plans].sum(axis=1)
-        tp, fp = _counts_of(table, plans).sum(axis=0)
-        row = np.lexsort((-rate(self._goal.target, tp, fp, objects.sum()), missed))[0]
+        row = np.lexsort((self._objective.loss(_counts_of(table, plans), units), missed))[0]
 
         # Where classes compete or share a cap, the table is only a guide: a class that falls
         # short in a real run takes its next best score on the stricter side.
         choices = [ranking[row] for ranking in rankings]
-        stricter = 1 if self._goal.constraint == "precision" else -1
+        stricter = -1 if [limit.metric for limit in self._goal.limits] == ["recall"] else 1
         for _ in range(_TIGHTENINGS):
             settings = self._settings(np.array([cells[0] for cells in choices]), rows[row, 0])
             moved = False
-            for column in np.flatnonzero(self.tally.class_shortfalls(settings, units)).tolist():
+            for column in np.flatnonzero(self.tally.class_shortfalls(settings, unit_rows)).tolist():
                 cells = choices[column]
                 rest = cells[((cells - cells[0]) * stricter > 0) & (short[column][cells] == 0)]
                 if len(rest):
@@ -184,6 +202,16 @@ class Search:
         scores = {ids[label]: self.grid[plan[k]].score for k, label in enumerate(self.tally.apart)}
         own = {id: score for id, score in scores.items() if score != settings.score}
         return replace(settings, class_score=own)
+
+
+def cells_that_meet(run: Run, grid: Grid, goal: Goal) -> Array:
+    """Return which cells of any grid keep the goal's limits, pooled, as (values, scores)."""
+    tally = Tally(run, replace(goal, each_class=False, per_class=False))
+    ascending, places = np.unique(grid.scores, return_inverse=True)
+    grid, unit = replace(grid, scores=ascending), tally.partition.unit
+    counts = grid_counts(run, grid, unit, tally.column, "Checking the limits").sum(axis=2)
+    meets = tally.pooled.shortfall(counts, tally.units).reshape(len(grid.values), -1) == 0
+    return np.asarray(meets[:, places])
 
 
 def _counts_of(table: Array, plans: Array) -> Array:

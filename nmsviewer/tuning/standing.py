@@ -1,23 +1,22 @@
 """How one set of settings stands against a goal: counted by independent units of images."""
 
-import re
-from typing import NamedTuple
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.model import Advice, Array, Dataset, Goal, InputError, Option, Settings
+from nmsviewer.model.goal import Limit
 from nmsviewer.runtime import task
-from nmsviewer.tuning.bootstrap import resampling_units
-from nmsviewer.tuning.objective import MIN_UNITS, Objective, objects_to_find, rate
+from nmsviewer.tuning.objective import Objective, Units
+from nmsviewer.tuning.units import Partition
 
-FOLDS = 10
 MIN_OBJECTS = 30
 """A class needs this many objects to get a score of its own, unless a floor demands one."""
 MAX_CLASSES = 2000
 """The most classes for which a floor can be held one by one."""
-
-_NUMBER = re.compile(r"[-_ ./]?\d+(\.\w+)?$")
 
 
 class Standing(NamedTuple):
@@ -25,49 +24,83 @@ class Standing(NamedTuple):
 
     tp: int
     fp: int
-    target: float
-    """The metric that the goal improves."""
-    constraint: float
-    """The metric that has the floor, or else F1."""
+    metrics: dict[str, float]
+    """Precision, recall, F1 and the goal's own metrics; 0 where undefined."""
     shortfall: float
-    """0 if the floor is met as `tune` would have it. Under `each_class`, a sum over the classes."""
+    """0 if the limits are kept as `tune` would have it."""
+
+    @property
+    def met(self) -> bool:
+        return not self.shortfall
+
+
+class Breach(NamedTuple):
+    """A limit that is broken on these images, and the value that breaks it."""
+
+    limit: Limit
+    value: float
+    group: str | None
+    """The slice, or other group of images, that has the value. None for all the images."""
+
+
+def require_objects(run: Run) -> None:
+    """Refuse to tune where there is nothing to find."""
+    if run.dataset.truth is None or run.truth.ignored.all():
+        where = " that passes the least size and the zone" if run.settings.has_filters else ""
+        cause = f"Choosing thresholds needs ground truth with at least one object{where}"
+        raise InputError(cause, code="no_truth")
 
 
 def meets_goal(run: Run, goal: Goal) -> bool:
-    """Return whether a run keeps the goal's floor, by the test behind `Tuning.met`."""
-    return not Tally(run, goal).standing(run.settings).shortfall
+    """Return whether a run keeps the goal's limits, by the test behind `Tuning.met`."""
+    require_objects(run)
+    return Tally(run, goal).standing(run.settings).met
 
 
 class Tally:
     """Counts objects, TP and FP by unit and by column.
 
-    A unit is a run of images within a fold: the whole fold, unless the goal needs the scatter
-    between smaller ones. Each class that is tuned apart has a column, and the rest share the last.
+    The units are those of `partition`. Each class that is tuned apart has a column, and the rest
+    share the last.
     """
 
     def __init__(self, run: Run, goal: Goal) -> None:
         self.run, self.goal, dataset = run, goal, run.dataset
+        if goal.max_fp_per_hour is not None and not dataset.frame_rate:
+            advice = Advice(
+                "Set {} to it, or use {}.", Option("images"), Option("max_fp_per_image")
+            )
+            raise InputError("A limit for an hour needs a video", code="no_video", advice=advice)
         self._counts: dict[Settings, tuple[Array, Array]] = {}
-        self.objects_by_image = objects_to_find(dataset)
+        self.objects_by_image = run.truth.objects_by_image
         self.apart = _tuned_apart(dataset, run.settings, goal)
         """The label of each column but the last."""
         columns = len(self.apart) + 1
         self.column = np.full(len(dataset.classes), columns - 1)
         self.column[self.apart] = np.arange(columns - 1)
-        if goal.confidence or goal.count:
-            # Up to 20 units a fold, as long as a grid's counts stay near 100 MB.
-            parts = min(max(800 // columns, 2), 20)
-            group = independent_units(dataset, self.objects_by_image)[0]
-        else:
-            parts, group = 1, resampling_units(dataset)
-        self.fold, self.unit = _split(group, self.objects_by_image, parts)
-        self.objects = np.zeros((self.unit.max() + 1, columns), int)
-        places = self.unit[run.truth.image], self.column[run.truth.labels]
+        self.partition = parts = Partition.of(run, columns, bool(goal.confidence or goal.count))
+        self.objects = np.zeros((parts.unit.max() + 1, columns), int)
+        places = parts.unit[run.truth.image], self.column[run.truth.labels]
         np.add.at(self.objects, places, ~run.truth.ignored)
+        slice_of_unit = parts.slice[np.unique(parts.unit, return_index=True)[1]]
+        self.units = Units(self.objects.sum(axis=1), np.bincount(parts.unit), slice_of_unit)
+        self.pooled = Objective(goal, dataset.frame_rate, margin_in_slices=parts.margin_in_slices)
+        """The objective of one score for all classes."""
         if goal.each_class:
-            self.objective = Objective(goal, floors=int(self.objects.any(axis=0).sum()))
+            classes = max(int(self.objects.any(axis=0).sum()), 1)
+            self.objective = replace(self.pooled, groups=classes)
         else:
-            self.objective = Objective(goal, own_scores=len(self.apart))
+            self.objective = replace(self.pooled, own_scores=len(self.apart))
+
+    def of_run(self, run: Run) -> Self:
+        """Return the tally of another run that has the same objects to find."""
+        tally = copy(self)
+        tally.run, tally._counts = run, {}
+        return tally
+
+    def units_of(self, column: int) -> Units:
+        """Return the units with only the objects of one column."""
+        return self.units._replace(objects=self.objects[:, column])
 
     def by_image(self, settings: Settings) -> Array:
         """Return TP and FP as (2, images)."""
@@ -77,75 +110,85 @@ class Tally:
         """Return TP and FP as (units, 2, columns)."""
         return self._count(settings)[1]
 
-    def lower_bound(self, settings: Settings) -> float:
-        """Return what is held against a pooled floor: the metric, or its lower bound."""
-        return float(self._objective_of(settings).lower_bound(*self._pooled(settings))[0])
+    def bound(self, limit: Limit, settings: Settings) -> float:
+        """Return what is held against a pooled limit: the metric, or its bound on new images."""
+        counts = self.by_unit(settings).sum(axis=2, keepdims=True)
+        return float(self._objective_of(settings).bound(limit, counts, self.units)[0])
 
-    def class_shortfalls(self, settings: Settings, units: Array | slice = slice(None)) -> Array:
-        """Return how far each class of `apart` falls short of the floor."""
-        counts, objects = self.by_unit(settings)[units], self.objects[units]
-        columns = range(len(self.apart))
+    def class_shortfalls(self, settings: Settings, rows: Array | slice = slice(None)) -> Array:
+        """Return how far each class of `apart` falls short of the limits, in some units."""
+        counts = self.by_unit(settings)[rows]
         return np.ravel(
-            [self.objective.shortfall(counts[..., [c]], objects[:, c]) for c in columns]
+            [
+                self.objective.shortfall(counts[..., [column]], self.units_of(column).take(rows))
+                for column in range(len(self.apart))
+            ]
         )
 
     def standing(self, settings: Settings) -> Standing:
         """Return how `settings` stand against the goal."""
-        goal, by_image, objects = self.goal, self.by_image(settings), self.objects_by_image
-        tp, fp = by_image.sum(axis=1)
-        if goal.count:
-            target = np.abs(by_image.sum(axis=0) - objects).mean()
-        else:
-            target = rate(goal.target, tp, fp, objects.sum())
-        if goal.each_class:
+        by_image, together = self.by_image(settings), np.zeros(len(self.run.dataset), int)
+        metrics = {name: float(v[0]) for name, v in self.in_groups(by_image, together).items()}
+        if self.goal.each_class:
             short = self.class_shortfalls(settings)
         else:
-            short = self._objective_of(settings).shortfall(*self._pooled(settings))
-        held = rate(goal.constraint or "F1", tp, fp, objects.sum())
-        return Standing(int(tp), int(fp), float(target), float(held), float(short.sum()))
+            counts = self.by_unit(settings).sum(axis=2, keepdims=True)
+            short = self._objective_of(settings).shortfall(counts, self.units)
+        tp, fp = by_image.sum(axis=1).tolist()
+        return Standing(tp, fp, metrics, float(short.sum()))
+
+    def in_groups(self, by_image: Array, group: Array) -> dict[str, Array]:
+        """Return the metrics of a `Standing` in each group of images, from TP and FP by image."""
+        objects, images = self.objects_by_image, np.bincount(group)
+        tp, fp, total = (np.bincount(group, counts) for counts in (*by_image, objects))
+        errors = np.bincount(group, np.abs(by_image.sum(axis=0) - objects)) / images
+        return {
+            name: errors
+            if name == "count_error"
+            else self.pooled.measure(name, tp, fp, total, images)
+            for name in ("precision", "recall", "F1", *self.goal.metrics)
+        }
+
+    def excesses(self, by_image: Array, group: Array) -> dict[Limit, Array]:
+        """Return by how much each group of images is past each limit; 0 or less if it is not."""
+        metrics, objects = self.in_groups(by_image, group), self.objects_by_image
+        is_defined = {
+            "precision": np.bincount(group, objects + by_image[1]) > 0,
+            "recall": np.bincount(group, objects) > 0,
+        }
+        return {
+            limit: limit.excess(metrics[limit.metric]) * is_defined.get(limit.metric, True)
+            for limit in self.goal.limits
+        }
+
+    def breach(self, by_image: Array, names: list[str], group: Array) -> Breach | None:
+        """Return the first limit that some group of images breaks, with the worst such group."""
+        for limit, excess in self.excesses(by_image, group).items():
+            if excess[worst := int(excess.argmax())] > 0:
+                value = self.in_groups(by_image, group)[limit.metric][worst]
+                return Breach(limit, float(value), names[worst] if names else None)
+        return None
+
+    def breach_of(self, settings: Settings) -> Breach | None:
+        """Return how `settings` break a limit on these images, or in one of their slices."""
+        return self.breach(self.by_image(settings), self.partition.slices, self.partition.slice)
 
     def _objective_of(self, settings: Settings) -> Objective:
-        return self.objective if settings.class_score else Objective(self.goal)
-
-    def _pooled(self, settings: Settings) -> tuple[Array, Array]:
-        return self.by_unit(settings).sum(axis=2, keepdims=True), self.objects.sum(axis=1)
+        return self.objective if settings.class_score else self.pooled
 
     def _count(self, settings: Settings) -> tuple[Array, Array]:
         if settings not in self._counts:
-            run = self.run.changed(settings)
+            run, unit = self.run.changed(settings), self.partition.unit
             with task.without_progress():
                 counted = run.matches.status != MatchStatus.IGNORED
             boxes, is_fp = run.kept[counted], run.matches.status[counted]
             image, label = boxes.image, boxes.labels
-            by_image = np.zeros((2, len(self.unit)), int)
+            by_image = np.zeros((2, len(unit)), int)
             by_unit = np.zeros((len(self.objects), 2, self.objects.shape[1]), int)
             np.add.at(by_image, (is_fp, image), 1)
-            np.add.at(by_unit, (self.unit[image], is_fp, self.column[label]), 1)
+            np.add.at(by_unit, (unit[image], is_fp, self.column[label]), 1)
             self._counts[settings] = by_image, by_unit
         return self._counts[settings]
-
-
-def named_groups(dataset: Dataset) -> tuple[list[str], Array]:
-    """Return the groups that the images' names plainly form, and each image's group.
-
-    `MOT17-04_000007.jpg` is in the group `MOT17-04`. Unless there are several groups, with two
-    images each on average, there are none.
-    """
-    prefixes = [_NUMBER.sub("", image.name) for image in dataset.images]
-    names, group = np.unique(prefixes, return_inverse=True)
-    return (names.tolist() if 1 < len(names) <= len(dataset) / 2 else []), group
-
-
-def independent_units(dataset: Dataset, objects: Array) -> tuple[Array, str]:
-    """Return the unit of each image, from 0, and what to call the units.
-
-    One camera's images share their errors, so where there are enough groups each is one unit.
-    """
-    names, group = named_groups(dataset)
-    if names and len(np.unique(group[objects > 0])) >= MIN_UNITS:
-        return group, "groups"
-    unit = resampling_units(dataset)
-    return unit, "runs of frames" if unit[-1] + 1 < len(dataset) else "images"
 
 
 def _tuned_apart(dataset: Dataset, settings: Settings, goal: Goal) -> Array:
@@ -161,12 +204,3 @@ def _tuned_apart(dataset: Dataset, settings: Settings, goal: Goal) -> Array:
         cause = f"A floor for each of {count:,} classes is over the limit of {MAX_CLASSES:,}"
         raise InputError(cause, code="limit", advice=Advice("Set {}.", Option("only_classes")))
     return np.flatnonzero(present)
-
-
-def _split(group: Array, objects: Array, parts: int) -> tuple[Array, Array]:
-    """Return each image's fold and unit: runs of neighbours, in which each `group` stays whole."""
-    seen = np.cumsum(np.bincount(group, objects) > 0)
-    fold = np.maximum(seen - 1, 0) * FOLDS // seen[-1]
-    place, size = np.arange(len(fold)) - np.searchsorted(fold, fold), np.bincount(fold)[fold]
-    unit = np.unique(fold * parts + place * parts // size, return_inverse=True)[1]
-    return fold[group], unit[group]

@@ -8,14 +8,17 @@ import numpy as np
 
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.evaluator import Evaluator, score_thresholds
-from nmsviewer.model import Array, Dataset, InputError, Notice, Scoring, Settings
+from nmsviewer.model import Array, Dataset, Goal, InputError, Notice, Scoring, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import EvalCap
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.grid_runs import measure_grid
 from nmsviewer.tuning.objective import Star, ranking
 
-HEAT_METRICS = ("F1", "precision", "recall", "AP", "AP50", "AP75", "fp_per_image", "count_error")
-LOWER_IS_BETTER = ("fp_per_image", "count_error")
+HEAT_METRICS = (
+    *("F1", "precision", "recall", "AP", "AP50", "AP75"),
+    *("fp_per_image", "count_error", "cost"),
+)
 _SCORES_AT_ONCE = 128
 """Each score threshold has tables for every class, so very many are read in turns."""
 
@@ -28,12 +31,16 @@ class Sweep:
     """The result of `sweep`."""
 
     metrics: dict[str, Array] = field(repr=False)
-    """Each of `evaluate`'s metrics, and `fp_per_image`, as (values, scores); NaN if undefined."""
+    """Each of `evaluate`'s metrics, as (values, scores); NaN if undefined."""
     scores: Array
     values: Array
     axis: str | None
     """The parameter that `values` are of, such as "iou". If None, there is one row."""
     notices: tuple[Notice, ...] = ()
+
+    def with_cost(self, goal: Goal) -> "Sweep":
+        """Internal: return the sweep with the metric `cost`, if the goal gives a miss one."""
+        return replace(self, metrics=goal.with_cost(self.metrics))
 
     def star(self, metric: str, settings: Settings, meets: Array | None = None) -> Star | None:
         """Return `settings` at the best cell that is defined and `meets` any floor, if any is."""
@@ -125,6 +132,5 @@ def sweep_rows(run: Run, grid: Grid, label: int | None = None) -> Iterator[Sweep
             thresholds = score_thresholds(dataset, grid.base, scores)
             parts.append(accumulated.tables(thresholds).overall(label))
         if span.stop == len(ascending):
-            row = {name: np.concatenate([of[name] for of in parts])[places] for name in parts[0]}
-            yield row | {"fp_per_image": row["fp"] / (len(dataset) or np.nan)}
+            yield {name: np.concatenate([of[name] for of in parts])[places] for name in parts[0]}
             parts = []

@@ -8,13 +8,12 @@ import numpy as np
 
 from nmsviewer.evaluation import Run
 from nmsviewer.model import Advice, Array, Goal, Notice, Scoring, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.runtime import task
 from nmsviewer.tuning import verdict
-from nmsviewer.tuning.bootstrap import has_enough_units, resampled_weights, resampling_units
 from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.objective import rate
-from nmsviewer.tuning.search import Search
-from nmsviewer.tuning.standing import FOLDS
+from nmsviewer.tuning.search import OwnBest, Search
+from nmsviewer.tuning.units import FOLDS, Resampling
 from nmsviewer.tuning.verdict import HeldOut
 
 _RESAMPLES = 2000
@@ -53,6 +52,13 @@ class Tuning:
     grid: Grid = field(compare=False, repr=False)
     meets: Array = field(compare=False, repr=False)
     """Which cells of `grid` meet the floor, pooled over the classes, as (values, scores)."""
+    own_best: dict[str, OwnBest] = field(compare=False, repr=False)
+    """Under `by`, the thresholds that each slice would choose for itself."""
+
+    @property
+    def slices(self) -> dict[str, dict[str, Any]]:
+        """Under `by`, the `metrics` for each value of that tag."""
+        return {name: self.goal.with_cost(one.metrics) for name, one in self.run.slices.items()}
 
     @property
     def per_class(self) -> dict[str, Array]:
@@ -61,7 +67,7 @@ class Tuning:
 
     @property
     def objective(self) -> str:
-        """The metric that was improved: `F1`, `recall`, `precision` or `count_error`."""
+        """The metric that was improved: `F1`, `recall`, `precision`, `cost` or `count_error`."""
         return self.goal.target
 
     @property
@@ -85,25 +91,25 @@ def tune_thresholds(run: Run, goal: Goal) -> Tuning:
 
     The settings and the goal are taken as they are: `deploy.tuning` first fits them to `goal.for_`.
     """
-    search, unit = Search(run, goal), resampling_units(run.dataset)
+    search, resampling = Search(run, goal), Resampling.of(run)
     best, tally = search.best(), search.tally
     with task.without_progress():
-        before, after = run.evaluation, (tuned := run.changed(best)).evaluation
-    has_enough = has_enough_units(unit, tally.objects_by_image)
-    held_out = _cross_validate(search, unit) if has_enough else None
+        tuned = run.changed(best)
+        before, after = (goal.with_cost(one.evaluation.metrics) for one in (run, tuned))
+    held_out = _cross_validate(search, resampling) if resampling.has_enough else None
     failure, advice = verdict.failure(tally, best, search.is_reachable())
     sentences = (
         *filter(None, [failure]),
-        verdict.choice(goal, best, before.metrics, after.metrics),
+        verdict.choice(goal, best, before, after),
         *([] if failure else verdict.promise(tally, best)),
         *verdict.cancelling(tally, best),
         *([] if failure else verdict.class_thresholds(best, goal)),
-        *verdict.evidence(run.dataset, goal, before.metrics, not failure, held_out),
+        *verdict.evidence(tally, resampling, not failure, held_out),
     )
     return Tuning(
         best,
-        after.metrics,
-        before.metrics,
+        after,
+        before,
         run.settings,
         goal,
         run.scoring,
@@ -116,30 +122,31 @@ def tune_thresholds(run: Run, goal: Goal) -> Tuning:
         run=tuned,
         grid=search.grid,
         meets=search.meets(),
+        own_best=search.best_of_slices(),
     )
 
 
-def _cross_validate(search: Search, unit: Array) -> HeldOut:
-    """Score each fold with thresholds tuned on the others, then resample the images by `unit`."""
-    tally, goal = search.tally, search.tally.goal
-    objects, tuned = tally.objects_by_image, np.empty((2, len(unit)), int)
-    for left_out in np.unique(tally.fold).tolist():
+def _cross_validate(search: Search, resampling: Resampling) -> HeldOut:
+    """Score each fold with thresholds tuned on the others, and then resample the images."""
+    tally, goal, fold = search.tally, search.tally.goal, search.tally.partition.fold
+    objects, tuned = tally.objects_by_image, np.empty((2, len(fold)), int)
+    for left_out in np.unique(fold).tolist():
         task.report("Cross-validating", left_out, FOLDS)
-        images = tally.fold == left_out
+        images = fold == left_out
         tuned[:, images] = tally.by_image(search.best(without=left_out))[:, images]
     before = tally.by_image(tally.run.settings)
     fall = np.abs(before.sum(axis=0) - objects) - np.abs(tuned.sum(axis=0) - objects)
-    counts = np.vstack([tuned, before, objects, fall, np.ones(len(unit))])
+    counts = np.vstack([tuned, before, objects, fall, np.ones(len(fold))])
 
     def gain(totals: Array) -> Array:
         tp, fp, old_tp, old_fp, total, fall, images = totals
         if goal.count:
             return np.asarray(fall / images)
-        gains: Array = rate(goal.target, tp, fp, total) - rate(goal.target, old_tp, old_fp, total)
-        return gains
+        new = tally.pooled.measure(goal.target, tp, fp, total, images)
+        old = tally.pooled.measure(goal.target, old_tp, old_fp, total, images)
+        return np.asarray(old - new if goal.target in LOWER_IS_BETTER else new - old)
 
-    gains = gain(np.transpose([counts @ w for w in resampled_weights(unit, _RESAMPLES)]))
-    totals = counts.sum(axis=1)
-    centre = float(gain(totals))
-    low, high = (centre + _WIDENING * (np.quantile(gains, [0.025, 0.975]) - centre)).tolist()
-    return HeldOut(centre, (low, high), float(rate(goal.constraint or "F1", *totals[[0, 1, 4]])))
+    gains = gain(np.transpose([counts @ w for w in resampling.weights(_RESAMPLES)]))
+    centre = gain(counts.sum(axis=1))
+    low, high = resampling.interval(centre, gains, _WIDENING).tolist()
+    return HeldOut(float(centre), (low, high), tuned)

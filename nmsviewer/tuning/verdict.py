@@ -6,12 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from nmsviewer.model import METHODS, Advice, Array, Dataset, Goal, Option, Settings
+from nmsviewer.model import METHODS, Advice, Array, Goal, Option, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER, metric_noun
 from nmsviewer.model.settings import parameter_noun
-from nmsviewer.model.text import format_compared, format_threshold, join_first, pluralize
-from nmsviewer.tuning.bootstrap import MIN_IMAGES, resampling_units
-from nmsviewer.tuning.objective import MIN_UNITS, rate
-from nmsviewer.tuning.standing import MIN_OBJECTS, Tally, independent_units, named_groups
+from nmsviewer.model.slices import plain_tag, slices_of
+from nmsviewer.model.text import (
+    format_compared,
+    format_threshold,
+    join_first,
+    join_with_and,
+    pluralize,
+)
+from nmsviewer.tuning.objective import MIN_UNITS
+from nmsviewer.tuning.standing import MIN_OBJECTS, Tally
+from nmsviewer.tuning.units import Resampling
 
 Metrics = Mapping[str, Any]
 
@@ -32,39 +40,39 @@ class HeldOut:
     """The gain over the current settings on held-out images, with its 95% interval."""
 
     gain: float
-    """The gain in the goal's metric. For the count error, that is by how much it falls."""
+    """The gain in the goal's metric. For an error or a cost, that is by how much it falls."""
     interval: tuple[float, float]
-    constraint: float
-    """The metric that has the floor."""
+    by_image: Array
+    """TP and FP as (2, images), each under thresholds that were tuned without it."""
 
 
 def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, Advice | None]:
-    """Return how the floor is missed, or None if it is met; and any option that would meet it.
+    """Return how a limit is missed, or None if all are kept; and any option that would keep them.
 
-    A floor is `reachable` if some thresholds meet it on these images, with no margin.
+    Limits are `reachable` if some thresholds keep them on these images, with no margin.
     """
-    goal, reached = tally.goal, tally.standing(best)
-    if not reached.shortfall:
+    goal, parts = tally.goal, tally.partition
+    if tally.standing(best).met:
         return None, None
-    promise = f"a {goal.constraint} of {format_threshold(goal.floor)}"
+    promise = join_with_and(goal.limits) + (" in every slice" if parts.slices else "")
     if goal.confidence:
         promise = f"{promise} with {100 * goal.confidence:g}% confidence"
     if goal.each_class:
         return _class_failure(tally, best, promise)
     if not (goal.confidence and reachable):
-        return f"None of the thresholds tried reach {promise}, and these come nearest.", None
-    units = independent_units(tally.run.dataset, tally.objects_by_image)[1]
-    if units == "groups":
-        units = "groups of images (such as cameras, told by the images' names)"
-    if tally.objective.has_too_few(tally.objects.sum(axis=1)):
-        return (
-            f"There are too few {units} to promise {promise}: "
-            f"that takes {MIN_UNITS} that hold an object."
-        ), NO_CONFIDENCE
-    return (
-        f"There are too few {units} to promise {promise}: the most that can be promised is "
-        f"{format_compared(tally.lower_bound(best), goal.floor)}."
-    ), NO_CONFIDENCE
+        sentence = f"None of the thresholds tried reach {promise}, and these come nearest."
+        if (breach := tally.breach_of(best)) and breach.group:
+            sentence += f" {breach.group} has {breach.limit.at(breach.value)}."
+        return sentence, None
+    units = parts.noun.replace("groups", "groups of images (such as cameras, told by their names)")
+    if tally.objective.has_too_few(tally.units):
+        why = f"that takes {MIN_UNITS} that hold an object"
+    elif parts.margin_in_slices:
+        why = "each slice needs a margin of its own"
+    else:
+        bounds = (format_compared(tally.bound(limit, best), limit.value) for limit in goal.limits)
+        why = f"the most that can be promised is {join_with_and(bounds)}"
+    return f"There are too few {units} to promise {promise}: {why}.", NO_CONFIDENCE
 
 
 def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Advice | None]:
@@ -72,11 +80,14 @@ def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Adv
     names = [classes.names[label] for label in tally.apart[is_short]]
     missed = f"{pluralize(len(names), 'class')} ({join_first(names, 5)})"
     sentence = f"None of the thresholds tried reach {promise} for {missed}."
-    (tp, fp), objects = tally.by_unit(best).sum(axis=0)[:, :-1], tally.objects.sum(axis=0)[:-1]
-    held = rate(tally.goal.constraint or "F1", tp, fp, objects)
-    if tally.goal.confidence and ((tp > 0) & (held >= tally.goal.floor))[is_short].all():
+    plain, counts = tally.objective.without_margin(), tally.by_unit(best)
+    if tally.goal.confidence and not any(
+        plain.shortfall(counts[..., [column]], tally.units_of(column))[0]
+        for column in np.flatnonzero(is_short).tolist()
+    ):
         return sentence, NO_CONFIDENCE
-    if others := tuple(classes.ids[label] for label in tally.apart[~is_short & (objects > 0)]):
+    has_objects = tally.objects.sum(axis=0)[:-1] > 0
+    if others := tuple(classes.ids[label] for label in tally.apart[~is_short & has_objects]):
         return sentence, Advice(
             "To tune the other classes, set {}.", Option("only_classes", others)
         )
@@ -87,45 +98,44 @@ def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
     """Return the chosen thresholds, and what they change."""
     moves = [
         f"{_title(name)} goes from {_shown(before[name])} to {_shown(after[name])}"
-        for name in filter(None, (goal.constraint, goal.target))
+        for name in goal.metrics
     ]
     varied = filter(None, ("score", METHODS[best.method].axis))
     cell = [f"{parameter_noun(k, best)} at {format_threshold(vars(best)[k])}" for k in varied]
     if best.class_score:
         cell[0] = "score thresholds by class"
-    return f"With {' and '.join(cell)}, {' and '.join(moves)} on these images."
+    return f"With {' and '.join(cell)}, {join_with_and(moves)} on these images."
 
 
 def promise(tally: Tally, best: Settings) -> Iterator[str]:
-    """Yield what a floor that is met promises, and the group of images for which it does not."""
-    goal, dataset = tally.goal, tally.run.dataset
-    if goal.constraint is None:
+    """Yield what limits that are kept promise, and the group of images for which they do not."""
+    goal, dataset, parts = tally.goal, tally.run.dataset, tally.partition
+    if not goal.limits:
         return
-    names, group = named_groups(dataset)
+    tag = tally.run.scoring.by or plain_tag(dataset)
+    names, group = slices_of(dataset, tag) if tag else ([], parts.slice)
+    noun = "slices" if parts.slices else "groups"
+    held = join_with_and(
+        f"{metric_noun(limit.metric)} is {limit.value:g} or {'more' if limit.is_floor else 'less'}"
+        for limit in goal.limits
+    )
+    held = f"every class's {held}" if goal.each_class else held
+    if parts.slices and not parts.margin_in_slices:
+        yield f"In each of the {len(names):,} slices by {tag}, {held} on these images."
     if goal.confidence:
-        if not names:
+        if parts.margin_in_slices:
+            new = f"new images from each of the {len(names):,} slices by {tag}"
+        elif not names:
             new = "a new set of images like this one"
-        elif independent_units(dataset, tally.objects_by_image)[1] == "groups":
-            new = f"{len(names)} new groups of images like these, taken together"
+        elif parts.noun == noun:
+            new = f"{len(names):,} new {noun} of images like these, taken together"
         else:
-            new = f"new images from the same {len(names)} groups, taken together"
-        metric = f"every class's {goal.constraint}" if goal.each_class else goal.constraint
-        yield (
-            f"On {new}, {metric} is {format_threshold(goal.floor)} or more, "
-            f"with {100 * goal.confidence:g}% confidence."
-        )
+            new = f"new images from the same {len(names):,} {noun}, taken together"
+        yield f"On {new}, {held}, with {100 * goal.confidence:g}% confidence."
     if names:
-        yield "One new group, such as another camera, can fall short by itself."
-        tp, fp, objects = (
-            np.bincount(group, counts) for counts in (*tally.by_image(best), tally.objects_by_image)
-        )
-        trials = tp + fp if goal.constraint == "precision" else objects
-        held: Array = np.where(trials > 0, rate(goal.constraint, tp, fp, objects), 1)
-        if held.min() < goal.floor:
-            yield (
-                f"Among these groups, {names[held.argmin()]} has a "
-                f"{goal.constraint} of {format_compared(float(held.min()), goal.floor)}."
-            )
+        yield f"One new {noun[:-1]}, such as another camera, can fall short by itself."
+    if names and (breach := tally.breach(tally.by_image(best), names, group)):
+        yield f"Among these groups, {breach.group} has {breach.limit.at(breach.value)}."
 
 
 def cancelling(tally: Tally, best: Settings) -> Iterator[str]:
@@ -151,40 +161,54 @@ def class_thresholds(best: Settings, goal: Goal) -> Iterator[str]:
 
 
 def evidence(
-    dataset: Dataset, goal: Goal, before: Metrics, met: bool, held_out: HeldOut | None
+    tally: Tally, resampling: Resampling, met: bool, held_out: HeldOut | None
 ) -> Iterator[str]:
     """Yield what cross-validation found, or that there are too few images for it."""
+    goal, slices = tally.goal, tally.partition.slices
+    over = "slices" if slices else "images"
     if held_out is None:
-        is_video = resampling_units(dataset)[-1] + 1 < len(dataset)
         yield (
-            "There are too few images to tell a gain from luck: cross-validation takes "
-            f"{MIN_IMAGES} {'runs of frames' if is_video else 'images'} that hold an object."
+            f"There are too few {over} to tell a gain from luck: cross-validation takes "
+            f"{resampling.needed} {resampling.noun} that hold an object."
         )
         return
     low, high = held_out.interval
-    # A gain in the count error is a fall.
-    sign = -1 if goal.count else 1
+    sign = -1 if goal.target in LOWER_IS_BETTER else 1
     least, most = sorted((sign * low, sign * high))
     change = f"{sign * held_out.gain:+z.3f} (95% interval {least:+z.3f} to {most:+z.3f})"
-    stricter = goal.confidence or goal.each_class
     if low <= 0 <= high:
         verdict = "That is within noise."
     elif low > 0:
         verdict = "That is more than noise."
-    elif goal.constraint and (stricter or (before[goal.constraint] or 0) < goal.floor):
+    elif goal.confidence or goal.each_class or tally.breach_of(tally.run.settings):
         verdict = "That is the price of the floor."
     else:
-        verdict = (
-            f"That is a real drop: the current settings have the better {_title(goal.target)}."
-        )
-    yield f"Cross-validated over images, {_title(goal.target)} changes by {change}. {verdict}"
-    if met and held_out.constraint < goal.floor:
-        held = format_compared(held_out.constraint, goal.floor)
-        yield f"On the images held out, {goal.constraint} was {held}, under the floor."
+        better = metric_noun(goal.target)
+        verdict = f"That is a real drop: the current settings have the better {better}."
+    yield f"Cross-validated over {over}, {_title(goal.target)} changes by {change}. {verdict}"
+    if met and goal.limits:
+        yield from _limits_held_out(tally, held_out.by_image)
+
+
+def _limits_held_out(tally: Tally, by_image: Array) -> Iterator[str]:
+    """Yield how the limits fared on images that had no say in the thresholds."""
+    names, group = tally.partition.slices, tally.partition.slice
+    breach = tally.breach(by_image, names, group)
+    if names:
+        kept = np.all([excess <= 0 for excess in tally.excesses(by_image, group).values()], axis=0)
+        tried = f"With thresholds tuned on the other slices, {kept.sum():,} of {len(names):,} held"
+        worst = f": {breach.group} had {breach.limit.at(breach.value)}" if breach else ""
+        yield f"{tried}{worst}."
+    elif breach:
+        limit, shown = breach.limit, format_compared(breach.value, breach.limit.value)
+        side = "under the floor" if limit.is_floor else "over the limit"
+        yield f"On the images held out, {metric_noun(limit.metric)} was {shown}, {side}."
 
 
 def _title(metric: str) -> str:
-    return "the count error" if metric == "count_error" else metric
+    return (
+        f"the {metric_noun(metric)}" if metric in ("count_error", "cost") else metric_noun(metric)
+    )
 
 
 def _shown(value: float | None) -> str:

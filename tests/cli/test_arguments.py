@@ -177,7 +177,7 @@ def test_a_setting_that_changes_nothing_is_pointed_out(cli, flags, warning):
         ("sweep sample --ious 2", "iou must be between"),
         ("sweep sample --metric ap50 --protocol voc", "one of COCO's"),
         ("sweep sample --class 7", "class ids are 1, 2, 3, 4"),
-        ("tune sample --min-precision 0.9 --min-recall 0.9", "There can be one floor"),
+        ("tune sample --count --miss-cost 2", "one thing to make least"),
         ("tune sample --min-precision 90", "precision"),
         ("explain sample --image nothing", "such as 1-citrus.jpg"),
         ("export tensorflow", "invalid choice"),

@@ -25,7 +25,7 @@ def printed_figures(out):
     tables = (
         zip(a, b, strict=True)
         for a, b in pairwise(lines)
-        if a[:1] in (["kept"], ["count_error"], ["AP"], ["AR1"])
+        if a[:1] in (["kept"], ["fp_per_image"], ["count_error"], ["AP"], ["AR1"])
     )
     return {name: value for table in tables for name, value in table}
 
@@ -154,9 +154,10 @@ def test_tune_prints_its_thresholds_its_evidence_and_the_variants(cli):
     assert "--score {score} --iou {iou} ".format(**report["settings"]) in out
     assert all(sentence in out for sentence in report["summary"].split(". "))
     assert re.search(rf"orange +{report['settings']['class_score']['1']} ", out)
-    assert [row["settings"]["method"] for row in report["variants"]] == list(METHODS)
+    others = ["--overlap ios", "--classes agnostic", "--classes cross-class"]
+    assert [row["variant"] for row in report["variants"]] == [*METHODS, *others]
     for row in report["variants"]:
-        assert re.search(rf"^{row['settings']['method']} .* {row['F1']:.4f} ", out, re.MULTILINE)
+        assert re.search(rf"^{row['variant']} .* {row['F1']:.4f} ", out, re.MULTILINE)
 
 
 def test_explain_accounts_for_every_error(cli):

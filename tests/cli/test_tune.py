@@ -60,7 +60,7 @@ def test_a_sweep_says_that_its_ap_is_of_the_kept_boxes(cli):
 
 def test_variants_are_tuned_for_the_goal(cli):
     report = cli.json("tune sample --min-precision 0.99 --confidence none --variants")
-    rows = {row["settings"]["method"]: row for row in report["variants"]}
+    rows = {row["variant"]: row for row in report["variants"]}
     assert rows["standard"]["met"] and rows["standard"]["recall"] <= report["metrics"]["recall"]
     assert "floor not met" in cli.run("tune sample --variants", UNMET).out
 

@@ -25,6 +25,7 @@ EVERYTHING = Settings(
     top_k=60,
     max_det=12,
 )
+ZONE = "0.1,0.1 0.9,0.15 0.85,0.95 0.5,0.4 0.05,0.9"
 CASES = [
     Settings(),
     Settings(score=0.001, iou=0.65),
@@ -75,13 +76,13 @@ def run(tmp_path, monkeypatch):
     return run
 
 
-def in_onnx(boxes, scores, labels):
+def in_onnx(boxes, scores, labels, **others):
     """A model gives each box once, with a score for every class."""
     distinct, column = np.unique(boxes, axis=0, return_inverse=True)
     matrix = np.zeros((1, 91, len(distinct)), np.float32)
     matrix[0, labels, column] = scores
     session = onnxruntime.InferenceSession("nms.onnx")
-    return session.run(None, {"boxes": distinct[None], "scores": matrix})
+    return session.run(None, {"boxes": distinct[None], "scores": matrix, **others})
 
 
 def assert_same(result, outcome):
@@ -121,6 +122,23 @@ def test_the_onnx_model_keeps_our_boxes(run, images, settings):
     for image in images:
         promised = exported.settings if dropped("onnx", settings) else settings
         assert_same(in_onnx(*image), nv.suppress(*image, promised))
+
+
+@pytest.mark.parametrize("target", ["opencv", "torchvision", "onnx"])
+@pytest.mark.parametrize(("least", "zone"), [(85, None), (None, ZONE), (85, ZONE)])
+def test_the_code_filters_as_we_do(run, images, target, least, zone):
+    settings, size = Settings(score=0.01, max_det=40, min_size=least, zone=zone), (400, 300)
+    array = framework("torch").tensor if target == "torchvision" else np.asarray
+    module, kept = run(export(target, settings).code), 0
+    for image in images:
+        outcome = nv.suppress(*image, settings, image_size=size)
+        if target == "onnx":
+            found = in_onnx(*image, **{"image_size": np.float32(size)} if zone else {})
+        else:
+            found = module["suppress"](*map(array, image), *[size] if zone else [])
+        assert_same(found, outcome)
+        kept += len(outcome.keep) * outcome.filtered_last.any()
+    assert kept
 
 
 @pytest.mark.parametrize("method", ["soft-linear", "soft-gaussian"])

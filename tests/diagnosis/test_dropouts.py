@@ -9,7 +9,7 @@ from nmsviewer.cli import main
 from nmsviewer.diagnosis.dropouts import find_dropouts, find_flickers
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import MISS_CAUSES
-from nmsviewer.tuning.bootstrap import resampling_units
+from nmsviewer.tuning.units import resampling_units
 from tests.videos import write_passing
 
 SETTINGS = nv.Settings(iou=0.45)

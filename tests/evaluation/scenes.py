@@ -42,6 +42,7 @@ def all_settings(methods=tuple(METHODS)):
         best_class=st.booleans(),
         top_k=st.sampled_from([None, None, 12]),
         max_det=st.sampled_from([None, None, 4]),
+        min_size=st.sampled_from([None, None, 64]),
     )
 
 

@@ -208,6 +208,16 @@ def test_ultralytics_predicts_our_boxes(exported, flags, changes):
     assert_same_boxes(found, promised(**changes), clip=True)
 
 
+def test_ultralytics_filters_its_clipped_boxes(exported):
+    results = exported("yolov8", "ultralytics", "--min-size 20 --zone 0,0,1,0,0,1")["results"]
+    expected = []
+    for rows in promised():
+        x1, y1, x2, y2 = rows[:, :4].clip(0, [SIDE, 96, SIDE, 96]).T
+        is_inside = (x1 + x2) / 2 / SIDE + (y1 + y2) / 2 / 96 < 1
+        expected.append(rows[is_inside & (np.maximum(x2 - x1, y2 - y1) >= 20)])
+    assert_same_boxes([result.boxes.data.numpy() for result in results], expected, clip=True)
+
+
 @pytest.mark.parametrize("best_class", [False, True])
 def test_ultralytics_runs_the_nms_free_head(exported, best_class):
     flags = "--best-class" if best_class else "--no-best-class"

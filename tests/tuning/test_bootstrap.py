@@ -31,9 +31,10 @@ def test_weights_equal_repeating_the_images(protocol, seed):
         images.append((rows, np.column_stack([gt.boxes, gt.labels])))
     expected = evaluate(dataset_of(*images, classes=3), protocol=protocol)
     run = Run(dataset, Settings(), Scoring(protocol=protocol))
-    found = WeightedMetrics(run, run.for_ap).at(weights)
+    found, goal = WeightedMetrics(run, run.for_ap, miss_cost=3).at(weights), Goal(miss_cost=3)
+    by_class, overall = goal.with_cost(expected.per_class), goal.with_cost(expected.metrics)
     for name, row in zip(METRICS, found, strict=True):
-        np.testing.assert_allclose(row, [*expected.per_class[name], expected.metrics[name]])
+        np.testing.assert_allclose(row, [*by_class[name], overall[name]])
 
 
 def side(finds):

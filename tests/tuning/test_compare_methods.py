@@ -10,7 +10,9 @@ from tests.scenes import generated_dataset
 
 def test_each_method_gets_a_row_at_its_best():
     dataset = generated_dataset(0, images=12)
-    rows = list(compare_methods(Run(dataset, Settings(classes="agnostic", max_det=5))))
+    rows = list(compare_methods(Run(dataset, Settings(classes="agnostic", max_det=5))))[
+        : len(METHODS)
+    ]
     assert [row.settings.method for row in rows] == [*METHODS]
     for row in rows:
         metrics = evaluate(dataset, row.settings).metrics

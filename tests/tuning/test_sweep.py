@@ -35,14 +35,16 @@ def test_each_cell_equals_evaluate(method, draws, seed, scoring, cuts):
     dataset = awkward_dataset(seed, crowd=0.1, difficult=0.1)
     chosen = draws.draw(all_settings([method]))
     axis = sweep_axis(chosen)[0]
-    options = {name: value for name, value in vars(scoring).items() if name != "ap_over"}
+    options = {
+        name: value for name, value in vars(scoring).items() if name not in ("ap_over", "by")
+    }
     values = {f"{axis}s": [0.7, 0.2]} if axis else {}
     grid = sweep(dataset, chosen, scores=cuts, **values, **options)
     for row, value in enumerate(grid.values):
         for column, score in enumerate(cuts):
             at = replace(chosen, score=score, **{axis: value} if axis else {})
             expected = evaluate(dataset, at, **options, ap_over="kept").metrics
-            expected["fp_per_image"] = expected["fp"] / len(dataset)
+            assert expected["fp_per_image"] == expected["fp"] / len(dataset)
             cell = {name: table[row, column] for name, table in grid.metrics.items()}
             assert {name: None if np.isnan(x) else x for name, x in cell.items()} == expected
 
@@ -89,7 +91,7 @@ def test_the_default_grid_follows_the_method(method, axis, rows):
     grid = sweep(DATASET, Settings(method=method))
     scores = (0.001, *(k / 100 for k in range(1, 100)))
     assert (grid.axis, len(grid.values), tuple(grid.scores)) == (axis, rows, scores)
-    assert {grid.metrics[name].shape for name in HEAT_METRICS} == {(rows, 100)}
+    assert {grid.metrics[name].shape for name in HEAT_METRICS if name != "cost"} == {(rows, 100)}
     assert grid.notices == ()
 
 

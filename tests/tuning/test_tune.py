@@ -161,7 +161,7 @@ def test_a_floor_out_of_reach_is_said_to_be():
     tuning = tune(scored(5, CONFIDENT[::-1]), Settings(score=0.7), min_precision=0.9)
     assert not tuning.met
     assert tuning.metrics["precision"] == 0.5
-    assert tuning.summary.startswith("None of the thresholds tried reach a precision of 0.90")
+    assert tuning.summary.startswith("None of the thresholds tried reach a precision of 0.9 ")
 
 
 def test_settings_that_cannot_be_bettered_stay():
@@ -183,7 +183,7 @@ def test_a_method_that_fuses_is_tuned_too():
 @pytest.mark.parametrize(
     ("dataset", "floors", "words"),
     [
-        (crowded(), {"min_precision": 0.5, "min_recall": 0.5}, "not both"),
+        (crowded(), {"count": True, "miss_cost": 2}, "not both"),
         (crowded(), {"confidence": 0.9}, "no floor"),
         (crowded(), {"min_recall": 0.5, "confidence": 95}, "confidence must be"),
         (crowded(), {"count": True, "per_class": True}, "all classes together"),

@@ -20,7 +20,6 @@ from nmsviewer.io import read_image
 from nmsviewer.io.scenes import Lesson, photo_of
 from nmsviewer.model import Array, Candidates, ImageInfo, InputError, Truth
 from nmsviewer.model.geometry import smallest_rectangles
-from nmsviewer.model.outcome import PREFILTERED
 from nmsviewer.model.scene import Box, Photo, Scene, SceneBox, SceneObject
 
 _IMAGES = "Images (*.jpg *.jpeg *.png *.webp *.bmp *.tif *.tiff)"
@@ -135,7 +134,7 @@ def cut(result: ImageResult, region: Box) -> Scene:
         box, angle = _unturned(table, row) if dets.is_rotated else (table.boxes[row], 0)
         return _box(box - (x1, y1, x1, y1), scale), own, angle
 
-    taken = np.flatnonzero(inside(dets.boxes) & ~np.isin(result.outcome.fate, PREFILTERED))
+    taken = np.flatnonzero(inside(dets.boxes) & result.outcome.reached_method)
     found = np.flatnonzero(inside(truth.boxes) & ~truth.ignored) if truth else taken[:0]
     if (count := max(len(taken), len(found))) > MOST_BOXES:
         raise InputError(

@@ -8,7 +8,7 @@ from PySide6.QtSvg import QSvgGenerator
 
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.gui.widgets.plot import Plot
-from nmsviewer.model import Settings
+from nmsviewer.model import Array, Settings
 from nmsviewer.present.figure import xml_safe
 from nmsviewer.present.looks import THEMES
 from nmsviewer.tuning.objective import Star
@@ -66,13 +66,18 @@ def png(image: QImage) -> bytes:
 
 
 def render_heat_map(
-    sweep: Sweep, metric: str, settings: Settings, star: Star | None, suffix: str
+    sweep: Sweep,
+    metric: str,
+    settings: Settings,
+    star: Star | None,
+    meets: Array | None,
+    suffix: str,
 ) -> bytes:
     """Return a sweep's heat map as a PNG or SVG file, with `settings` and the `star` marked."""
     theme, plot = THEMES["light"], HeatMap()
     plot.set_theme(theme)
     plot.set_grid(sweep.scores, sweep.axis, sweep.values, settings)
-    plot.draw(metric, sweep.metrics)
+    plot.draw(metric, sweep.metrics, meets)
     plot.mark(settings, star)
     best = f": best {plot.describe_star()} (★)" if star else ""
     plot.setTitle(f"{METRIC_TITLES.get(metric, metric)}{best}", color=theme.text)

@@ -10,7 +10,7 @@ from nmsviewer.gui.platform import check_display, use_offscreen
 from nmsviewer.gui.state.opened import Opened, Read
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
-from nmsviewer.model import AmbiguousInput, InputError, Settings
+from nmsviewer.model import AmbiguousInput, Array, InputError, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.tuning.objective import Star
@@ -124,14 +124,20 @@ def view(
 
 
 def save_heat_map(
-    path: Path, sweep: Sweep, metric: str, settings: Settings, star: Star | None, guard: Guard
+    path: Path,
+    sweep: Sweep,
+    metric: str,
+    settings: Settings,
+    star: Star | None,
+    meets: Array | None,
+    guard: Guard,
 ) -> None:
     """Write a sweep's heat map as PNG or SVG, with no display."""
     _prepare(offscreen=True)
     from nmsviewer.gui.app import application, export_image
 
     application.ensure_application()
-    contents = export_image.render_heat_map(sweep, metric, settings, star, path.suffix)
+    contents = export_image.render_heat_map(sweep, metric, settings, star, meets, path.suffix)
     write_atomically(path, contents, guard)
     if path.suffix.lower() == ".png":
         _warn_without_fonts(path)

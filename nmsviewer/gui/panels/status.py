@@ -25,7 +25,8 @@ def funnel(now: Snapshot) -> str:
     """Return how many candidates are left after each stage, and the time that NMS took."""
     if (result := now.result) is None or result.dataset.classes != now.dataset.classes:
         return ""
-    fate, in_tile, settings = result.outcome.fate, result.outcome.in_tile, result.settings
+    outcome, settings = result.outcome, result.settings
+    fate, in_tile = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate), outcome.in_tile
     if now.class_filter is not None:
         chosen = result.dataset.candidates.labels == now.class_filter
         fate, in_tile = fate[chosen], in_tile[chosen]

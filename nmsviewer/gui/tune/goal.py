@@ -128,7 +128,7 @@ _AIMS = {
     "Least count error, precision at least": (True, "precision"),
     "Least count error, recall at least": (True, "recall"),
 }
-"""Each aim's `Goal.count` and `Goal.constraint`."""
+"""Each aim's `Goal.count`, and the metric that has a floor."""
 
 
 class GoalForm(Panel):
@@ -173,12 +173,11 @@ class GoalForm(Panel):
         self.state.set(goal=Goal(**goal))
 
     def _show(self, now: Snapshot) -> None:
-        goal, has_floor = now.goal, now.goal.constraint is not None
-        self._aim.show_value(
-            next(k for k, v in _AIMS.items() if v == (goal.count, goal.constraint))
-        )
+        goal, has_floor = now.goal, bool(now.goal.limits)
+        held = next((limit.metric for limit in goal.limits if limit.is_floor), None)
+        self._aim.show_value(next(k for k, v in _AIMS.items() if v == (goal.count, held)))
         if has_floor:
-            self._floor.show_value(goal.floor)
+            self._floor.show_value(goal.limits[0].value)
             self._sure.show_value(goal.confidence is not None)
         if goal.confidence:
             self._confidence.show_value(goal.confidence)

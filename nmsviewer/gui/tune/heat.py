@@ -17,6 +17,7 @@ from nmsviewer.gui.tune.one_class import as_shared, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.model import Array, Goal, InputError, Settings
+from nmsviewer.model.text import join_with_and
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
@@ -55,7 +56,7 @@ class _Found:
     search: Search | None = None
     star: Star | None = None
     promised: Array | None = None
-    """Which cells meet the floor with the goal's confidence, as (values, scores)."""
+    """Which cells keep the goal's limits, as (values, scores)."""
 
 
 def _search(now: Snapshot) -> _Found:
@@ -78,7 +79,7 @@ def _search_or_reuse(now: Snapshot, earlier: _Found) -> _Found:
     if earlier.search and earlier.asked == asked:
         return replace(earlier, star=earlier.search.starting_from(settings).star())
     search, promised = Search(run, goal), None
-    if goal.confidence:  # it needs the scatter between images, which the sweep does not keep
+    if goal.limits:  # they need the counts of each unit and slice, which the sweep does not keep
         pooled = replace(goal, each_class=False, per_class=False)
         of_map = search if pooled == goal else Search(run, pooled)
         rows = np.abs(values[:, None] - of_map.grid.values).argmin(axis=1)
@@ -105,10 +106,10 @@ _SEARCH: Computation[_Found] = Computation(
 
 def _key(goal: Goal, *, outlined: bool) -> str:
     noise = " The outlined cells are within noise of the best." if outlined else ""
-    if goal.constraint is None:
+    if not goal.limits:
         marks = "The ring marks the current settings, and the star the best."
         return f"{marks}{noise} Click a cell to apply it."
-    floor = f"a {'pooled ' if goal.each_class else ''}{goal.constraint} of {goal.floor:g}"
+    floor = join_with_and(goal.limits) + (", pooled," if goal.each_class else "")
     sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
     return f"Grey cells miss {floor}{sure}. The star is what Tune chooses.{noise}"
 
@@ -156,7 +157,7 @@ class HeatPanel(Panel):
         cells = np.full((len(self._values), len(self._scores)), np.nan)
         rows = self.state.now[_SWEEP]
         for index, metrics in enumerate(rows or ()):
-            cells[index] = metrics.get(metric, np.nan)
+            cells[index] = self.state.now.goal.with_cost(metrics).get(metric, np.nan)
         return cells
 
     @property
@@ -175,9 +176,7 @@ class HeatPanel(Panel):
         self._resume.setVisible(now[_SWEEP.status].cancelled or now[_SEARCH.status].cancelled)
         metric, goal, found = self._metric.currentData(), now.goal, self._found or _Found()
         cells = self._cells(metric)
-        meets = self._cells(goal.constraint) >= goal.floor if goal.constraint else None
-        if goal.confidence:
-            meets = found.promised
+        meets = found.promised
         self._map.draw(metric, {k: self._cells(k) for k in (metric, "tp", "fp", "fn")}, meets)
         self._key.setText(_key(goal, outlined=bool(self._map.near_best.any())))
         star = found.star

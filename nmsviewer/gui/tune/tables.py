@@ -215,7 +215,7 @@ class Variants(_Page):
             chosen = values(lambda v: v.settings.parameters.get(name))
             return ViewColumn(setting_title(name), chosen, "threshold")
 
-        titles = [METHODS[one.settings.method].title for one in rows]
+        titles = [one.title for one in rows]
         metric, gains = now.goal.target, [one.gain for one in rows]
         axes = dict.fromkeys(method.axis for method in METHODS.values() if method.axis)
         self._table.fill(

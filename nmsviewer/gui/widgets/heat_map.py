@@ -8,13 +8,13 @@ from PySide6.QtCore import QPointF
 
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.text import format_threshold
 from nmsviewer.present.heat import border_of, colour_span, within_noise
 from nmsviewer.present.looks import Theme
 from nmsviewer.present.sentences import setting_title, title_in_line
 from nmsviewer.present.tables import format_cell
 from nmsviewer.tuning.objective import Star
-from nmsviewer.tuning.sweep import LOWER_IS_BETTER
 
 METRIC_TITLES = {
     "F1": "F1",
@@ -25,6 +25,7 @@ METRIC_TITLES = {
     "AP75": "mAP@0.75 of the kept boxes",
     "fp_per_image": "False positives per image",
     "count_error": "Count error",
+    "cost": "Cost per image",
 }
 _TICKS = 6
 _DARK, _BEST = "#101318", "#f03b2d"

@@ -1,4 +1,4 @@
-"""A YOLO dataset's data.yaml: the images of its validation split, and where their labels are."""
+"""A YOLO dataset's data.yaml: the images of one of its splits, and where their labels are."""
 
 import json
 import os
@@ -34,21 +34,21 @@ def is_data_yaml(path: Path | None) -> bool:
     return path is not None and is_yaml(path.name) and not path.is_dir()
 
 
-def val_images(path: Path, decoder: Decoder) -> dict[str, Path]:
-    """Return the files of the `val:` images, by their names from the folder that holds them all."""
-    fields = _fields(path, decoder)
-    val = fields.get("val") or fields.get("validation")
-    entries: list[Any] = val if isinstance(val, list) else [val]
+def split_images(path: Path, decoder: Decoder, split: str | None = None) -> dict[str, Path]:
+    """Return the files of a split, by their names from the folder that holds them all."""
+    fields, split = _fields(path, decoder), split or "val"
+    listed = fields.get(split) or (split == "val" and fields.get("validation"))
+    entries: list[Any] = listed if isinstance(listed, list) else [listed]
     if not all(entry and isinstance(entry, str) for entry in entries):
-        cause = f"{path}: expected `val:`, as a folder of images, a .txt file of them, or a list"
-        raise InputError(cause, code="no_split")
+        expected = f"`{split}:`, as a folder of images, a .txt file of them, or a list"
+        raise InputError(f"{path}: expected {expected}", code="no_split")
     if not isinstance(start := fields.get("path") or "", str):
         raise InputError(f"{path}: expected `path:` to be one folder", code="no_split")
     with limits.reading(path):
-        root, places = _located(entries, start, path)
+        root, places = _located(split, entries, start, path)
         images = sorted({image for place in places for image in _images_in(place, root, decoder)})
     if not images:
-        raise InputError(f"{path}: `val:` lists no images", code="no_split")
+        raise InputError(f"{path}: `{split}:` lists no images", code="no_split")
     limits.check(len(images), limits.MAX_FILES, "files", path)
     top = os.path.commonpath([image.parent for image in images])
     return {image.relative_to(top).as_posix(): image for image in images}
@@ -75,7 +75,7 @@ def _fields(path: Path, decoder: Decoder) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def _located(entries: list[str], root: str, path: Path) -> tuple[Path, list[Path]]:
+def _located(split: str, entries: list[str], root: str, path: Path) -> tuple[Path, list[Path]]:
     """Return the first root under which every entry exists, and the entries' places."""
     for folder in _roots(_portable(root), _normal(path).parent):
         # Roboflow writes ../valid/images for a folder that lies beside the file.
@@ -84,7 +84,8 @@ def _located(entries: list[str], root: str, path: Path) -> tuple[Path, list[Path
             if all(place.exists() for place in places):
                 return folder, places
     where = f"under `path: {root}`" if root else "beside it"
-    raise InputError(f"{path}: `val: {', '.join(entries)}` is not found {where}", code="no_split")
+    cause = f"{path}: `{split}: {', '.join(entries)}` is not found {where}"
+    raise InputError(cause, code="no_split")
 
 
 def _roots(root: str, here: Path) -> Iterator[Path]:

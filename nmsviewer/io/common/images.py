@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from nmsviewer.io.common import limits
-from nmsviewer.io.common.data_yaml import is_data_yaml, val_images
+from nmsviewer.io.common.data_yaml import is_data_yaml, split_images
 from nmsviewer.io.common.files import IMAGE_FORMATS, Decoder, images_under
 from nmsviewer.io.common.video import frame_name, is_video, is_video_file, open_video
 from nmsviewer.model import Advice, Array, ImageInfo, InputError, Option
@@ -32,13 +32,15 @@ def allow_large_images() -> None:
     Image.MAX_IMAGE_PIXELS = None
 
 
-def list_images(path: Path, decoder: Decoder | None = None) -> list[ImageInfo]:
-    """Return the images of a folder, the frames of a video, a data.yaml's `val`, or one image."""
+def list_images(
+    path: Path, decoder: Decoder | None = None, split: str | None = None
+) -> list[ImageInfo]:
+    """Return the images of a folder, the frames of a video, a data.yaml's split, or one image."""
     if is_video_file(path):
         frames = range(1, len(open_video(path)) + 1)
         return [ImageInfo(frame_name(n), n, path, frame=n) for n in frames]
     if is_data_yaml(path):
-        files = val_images(path, decoder or Decoder())
+        files = split_images(path, decoder or Decoder(), split)
     elif path.is_file():
         files = {path.name: path}
     else:

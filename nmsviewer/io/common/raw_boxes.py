@@ -12,7 +12,7 @@ import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.dataset import Origin
+from nmsviewer.model.dataset import Latency, Origin
 from nmsviewer.model.geometry import Size, hulls, to_corners, xywh_to_xyxy, xyxy_to_xywh
 
 _T = TypeVar("_T")
@@ -91,6 +91,8 @@ class ImageRef(NamedTuple):
     """If its name says that it is a tile of a larger image, where it lies in that image."""
     no_label_file: bool = False
     """A data.yaml lists the image, but it has no file of labels."""
+    tags: tuple[tuple[str, str], ...] = ()
+    """The other plain fields of its record, each with its value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,7 @@ class RawBoxes:
     lists_images: bool = True
     """Whether an image with no boxes would still be in `refs`."""
     origin: Origin | None = None
+    latency: Latency | None = None
     is_raw_head: bool = False
     """The boxes were decoded from a network's output."""
     notices: tuple[Notice, ...] = ()
@@ -312,6 +315,7 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
                 f"{' and '.join(map(str, files)) or where}: some boxes lack classes, "
                 "or have them as ids where others have indices"
             )
+    timed = [part.latency for part in parts if part.latency]
     starts = np.cumsum([0] + [len(part.refs) for part in parts[:-1]], dtype=np.int32)
     image = np.concatenate([part.image for part in parts], dtype=np.int32)
     image += np.repeat(starts, [len(part) for part in parts])
@@ -322,6 +326,7 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
         boxes=np.concatenate([part.boxes for part in filled]),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         doubt=next((part.doubt for part in filled if part.doubt), None),
+        latency=max(timed, key=lambda latency: latency.images, default=None),
         left_out=tuple(fault for part in parts for fault in part.left_out),
         **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
         **_stacked_labels(filled, where),

@@ -38,7 +38,7 @@ def build_dataset(
         sides[role] = sides[role].take(counts[sides[role].owners])
     place_boxes(sides, images, source)
 
-    infos = _image_infos(images, counted.records, measure="truth" in sides)
+    infos = _image_infos(images, counted.records, measure=bool(sides))
     in_dataset = np.full(len(images.records), -1, np.int32)
     in_dataset[list(infos)] = np.arange(len(infos))
     regions = None
@@ -72,9 +72,11 @@ def build_dataset(
         truth,
         tuple(dict.fromkeys(notices)),
         origin=sides["candidates"].origin,
+        latency=sides["candidates"].latency,
         already_suppressed=len(candidates) >= FEWEST_FINISHED and looks_suppressed(candidates),
         unlabelled=tuple(map(str, counted.unlabelled)),
         not_run=tuple(map(str, counted.not_run)),
+        frame_rate=images.frame_rate,
     )
 
 
@@ -82,13 +84,15 @@ def _image_infos(
     images: ImageIndex, records: list[ImageRecord], measure: bool
 ) -> dict[int, ImageInfo]:
     """Return `records` by their position in `images`, in the order of their ids."""
-    if measure:  # scoring clips boxes to their images
+    if measure:  # for clipping and for zones
         images.sizes(records)
     positions = {record: position for position, record in enumerate(images.records)}
     infos = {}
     for record, id in zip(records, _distinct_ids(records), strict=True):
         size = record.size or (None if record.path else images.default_size)
-        infos[positions[record]] = ImageInfo(str(record), id, record.path, size, frame=record.frame)
+        infos[positions[record]] = ImageInfo(
+            str(record), id, record.path, size, frame=record.frame, tags=record.tags
+        )
     return dict(sorted(infos.items(), key=lambda p: (isinstance(p[1].id, str), p[1].id)))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nmsviewer.io.common import files, limits
-from nmsviewer.io.common.data_yaml import label_file, val_images
+from nmsviewer.io.common.data_yaml import label_file, split_images
 from nmsviewer.io.common.video import is_video
 from nmsviewer.io.loading.folder_scan import FEW_FILES, FolderScan, FoundPath, pairings
 from nmsviewer.io.readers import BOX_SUFFIXES, sniff
@@ -27,7 +27,7 @@ def discover(paths: Sequence[Path], *, given: Source | None = None) -> Source:
     if not paths:
         raise InputError("There is nothing to open")
     with limits.reading(paths[0]):
-        scan = _scan(paths, files.Decoder(given.encoding))
+        scan = _scan(paths, given)
         choices = pairings(scan, given)
     if not choices[0].paths:
         cause = f"{join_first(paths)}: found no images, candidates or ground truth"
@@ -71,14 +71,16 @@ def _short(path: Path | None, paths: list[Path]) -> Path | None:
     return path.relative_to(root) if path and path.is_relative_to(root) else path
 
 
-def _scan(paths: list[Path], decoder: files.Decoder) -> FolderScan:
-    scan, loose = FolderScan(decoder), []
+def _scan(paths: list[Path], given: Source) -> FolderScan:
+    scan, loose = FolderScan(files.Decoder(given.encoding)), []
     for path in paths:
         path.stat()
-        if path.is_dir():
+        if given.split and len(yamls := [*path.glob("*.y*ml")]) == 1:
+            _add_dataset(scan, yamls[0], given.split)
+        elif path.is_dir():
             scan.add_folder(path)
         elif files.is_yaml(path.name) and len(paths) == 1:
-            _add_dataset(scan, path)
+            _add_dataset(scan, path, given.split)
         elif files.is_names_file(path.name):
             read_names(path, scan.decoder)
             scan.names.append(path)
@@ -93,10 +95,10 @@ def _scan(paths: list[Path], decoder: files.Decoder) -> FolderScan:
     return scan
 
 
-def _add_dataset(scan: FolderScan, path: Path) -> None:
-    """Add a data.yaml's `val` split and any candidates near it. With no split, add its folder."""
+def _add_dataset(scan: FolderScan, path: Path, split_name: str | None) -> None:
+    """Add a data.yaml's split and any candidates near it. With no split, add its folder."""
     try:
-        images, lost = val_images(path, scan.decoder), None
+        images, lost = split_images(path, scan.decoder, split_name), None
     except InputError as error:
         images, lost = {}, error
     scan.add_folder(path.parent)
@@ -107,7 +109,7 @@ def _add_dataset(scan: FolderScan, path: Path) -> None:
         split = FoundPath(path, frozenset(image.stem for image in images.values()))
         labelled = any(label_file(image).is_file() for image in images.values())
         scan.images, scan.boxes["truth"] = [split], [split] if labelled else []
-    elif lost and not (scan.images or any(scan.boxes.values())):
+    elif lost and (split_name or not (scan.images or any(scan.boxes.values()))):
         raise lost
     else:
         read_names(path, scan.decoder)

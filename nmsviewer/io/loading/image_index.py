@@ -40,6 +40,7 @@ class ImageRecord:
     alias: str | None = None
     roles: set[Role] = field(default_factory=set)
     frame: int | None = None
+    tags: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return str(self.name or self.id)
@@ -50,6 +51,7 @@ class ImageRecord:
         self.size, self.path = self.size or ref.size, self.path or ref.image_path
         self.id = ref.id if self.id is None else self.id
         self.frame = ref.frame if self.frame is None else self.frame
+        self.tags = dict(ref.tags) | self.tags
         self.roles.add(role)
 
 
@@ -171,18 +173,25 @@ def _positions(matches: list[int | None]) -> Array:
 class ImageIndex:
     """The known images: the image files, then the truth's images, then the candidates'."""
 
-    def __init__(self, path: Path | None, default_size: Size | None, decoder: Decoder) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        default_size: Size | None,
+        decoder: Decoder,
+        split: str | None = None,
+    ) -> None:
         """Start from a folder of images, one image, a video, a data.yaml, or nothing."""
         self.default_size = default_size
-        self.split = is_data_yaml(path)
-        """Whether a data.yaml chooses the images, so that no others count."""
+        self.split = (split or "val") if is_data_yaml(path) else None
+        """The split, if a data.yaml chooses the images, so that no others count."""
         self.video = path is not None and is_video_file(path)
         self.single = path is not None and not (path.is_dir() or self.split or self.video)
         self.notices = list(open_video(path).notices) if path and self.video else []
+        self.frame_rate = open_video(path).rate if path and self.video else None
         size = size_of_file(path) if path and self.single else None
         self.records = [
             ImageRecord(info.name, size=size, path=info.path, frame=info.frame)
-            for info in (list_images(path, decoder) if path else ())
+            for info in (list_images(path, decoder, split) if path else ())
         ]
         self.has_frames = self.video
         """Whether the known images are said to be frames, and do not only end in numbers."""

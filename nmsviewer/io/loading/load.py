@@ -30,9 +30,11 @@ from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.loading.numbering import Names
 from nmsviewer.io.loading.read import Undecided, find_names, read_side
+from nmsviewer.io.loading.tags import add_tags
 from nmsviewer.io.readers.base import ReadRequest, Samples
 from nmsviewer.io.readers.class_names import descriptions_in
 from nmsviewer.model import (
+    OPTIONS,
     Advice,
     AmbiguousInput,
     Dataset,
@@ -41,6 +43,7 @@ from nmsviewer.model import (
     Source,
 )
 from nmsviewer.model.geometry import Size
+from nmsviewer.model.slices import as_where, selected
 
 _Path = str | os.PathLike[str]
 _Size = int | str | Sequence[int]
@@ -68,6 +71,9 @@ def load(
     input_size: _Size | None = None,
     class_map: Mapping[Any, Any] | None = None,
     unlabelled: str | None = None,
+    split: str | None = None,
+    tags: _Path | None = None,
+    where: Mapping[str, object] | None = None,
 ) -> Dataset:
     """Read a detector's candidates, with ground truth and images if there are any.
 
@@ -94,6 +100,10 @@ def load(
         input_size: The size in pixels of that network's input, written like `image_size`.
         class_map: Classes to rename on both sides, by name or id: {"van": "car"} makes vans cars.
         unlabelled: Whether an image with no label file or row is "empty", or one to "skip".
+        split: Which images of a data.yaml to take: "train", "val" or "test".
+        tags: A CSV file with a row for each image: its name, and then any columns.
+        where: Only the images with these tags count: {"prefix": "MOT17-04", "frame": "300:350"}.
+            A value may be a pattern such as "night*", or a list of which any will do.
 
     Returns:
         The dataset. `candidates.boxes` is N x 4 float32, x1 y1 x2 y2 in pixels, image by image and
@@ -139,6 +149,9 @@ def load(
             input_size=parse_size(input_size, "input_size"),
             class_map=as_class_map(class_map),
             unlabelled=unlabelled,
+            split=split,
+            tags=_path(tags, "tags"),
+            where=as_where(where),
         ),
         **arrays,
     )
@@ -158,22 +171,24 @@ def load_source(
     found = passed_over_notices(source)
     source, decoder = _checked(source), Decoder(source.encoding)
     _check_same_length(arrays)
-    where = source.paths[0] if source.paths else "the arrays"
+    place = source.paths[0] if source.paths else "the arrays"
     # Rows that hold NaN or overflow are counted and reported, so numpy need not warn of them.
-    with limits.reading(where), np.errstate(all="ignore"):
+    with limits.reading(place), np.errstate(all="ignore"):
         shared = class_names(source.names or arrays.get("names"), decoder)
-        split = source.truth if is_data_yaml(source.truth) else None
-        images = ImageIndex(source.images or split, source.image_size, decoder)
+        listing = source.images or (source.truth if is_data_yaml(source.truth) else None)
+        images = ImageIndex(listing, source.image_size, decoder, source.split)
         request = ReadRequest(source, "truth", decoder, {} if samples is None else samples)
         sides, names = _read_sides(request, arrays, images, shared)
         descriptions = _take_descriptions(names, sides)
+        if source.tags:
+            add_tags(source.tags, images, decoder)
         try:
             dataset = build_dataset(images, sides, names, source)
         finally:  # building may have proved other columns
             for role, sample in request.samples.items():
                 request.samples[role] = sample._replace(layout=sides[role].layout)
         if not dataset.images:
-            raise InputError(f"{where}: no boxes and no images here")
+            raise InputError(f"{place}: no boxes and no images here")
         if "truth" in sides:
             check_bare_images(dataset, sides["truth"], source)
 
@@ -184,7 +199,8 @@ def load_source(
         default_size_used = any(record.size is None for record in images.records)
         about_options = (*unused, *option_notices(source, decoder, default_size_used))
         notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
-        return replace(dataset, source=None if arrays else source, notices=notices)
+    of_all = None if arrays else replace(source, where=None)
+    return selected(replace(dataset, source=of_all, notices=notices), source.where)
 
 
 def _read_sides(
@@ -263,6 +279,12 @@ def _checked(source: Source) -> Source:
         cause = f"{source.unlabelled!r} does not say what an image without labels is"
         advice = Advice.one_of("unlabelled", ("skip", "empty"))
         raise InputError(cause, code="invalid_option", advice=advice)
+    if source.split not in (None, *OPTIONS["split"].choices):
+        advice = Advice.one_of("split", OPTIONS["split"].choices)
+        raise InputError(f"{source.split!r} is not a split", code="invalid_option", advice=advice)
+    if source.split and not (is_data_yaml(source.truth) or is_data_yaml(source.images)):
+        advice = Advice("Set {} to one, or leave out {}.", Option("truth"), Option("split"))
+        raise InputError("Only a data.yaml has splits", code="invalid_option", advice=advice)
     options: dict[str, Any] = {}
     for role in _ROLES:
         units = getattr(source, f"{role}_units")

@@ -247,18 +247,18 @@ def over_a_tenth(some: Sized, images: Sized) -> bool:
 
 def _keep_to_the_images_given(counted: CountedImages, images: ImageIndex) -> None:
     """Count only a single image or a data.yaml's split, if given; and no files that match none."""
-    records = counted.records
+    records, split = counted.records, f"`{images.split}` split"
     with_boxes = [record for record in records if record.roles]
     are_strangers = bool(with_boxes) and not any(record.path for record in with_boxes)
     if images.single and records[0].roles:
         counted.leave_out(records[1:])
     elif images.split and are_strangers:
-        raise _no_match("boxes", with_boxes, "`val` split", [r for r in records if r.path])
+        raise _no_match("boxes", with_boxes, split, [r for r in records if r.path])
     elif images.split:
         outside = counted.leave_out([record for record in records if not record.path])
         if outside and not any("candidates" in record.roles for record in counted.records):
-            raise _no_match("candidates", outside, "`val` split", counted.records)
-        counted.notify(outside, "outside_split", "outside the `val` split left out")
+            raise _no_match("candidates", outside, split, counted.records)
+        counted.notify(outside, "outside_split", f"outside the {split} left out")
     elif are_strangers:
         files = counted.leave_out([record for record in records if not record.roles])
         what = "on disk, and none matches any boxes"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nmsviewer.io.common import files
-from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, val_images
+from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, split_images
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role
 from nmsviewer.io.loading.bare_arrays import boxes_in_arrays
 from nmsviewer.io.loading.columns import boxes_in_text
@@ -79,7 +79,7 @@ def _finished(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
 
 def _split_labels(request: ReadRequest, images: ImageIndex) -> RawBoxes:
     """Read the labels of a data.yaml's images. An image without a file of labels is listed too."""
-    split = val_images(request.path, request.decoder)
+    split = split_images(request.path, request.decoder, request.source.split)
     labels = {name: label_file(image) for name, image in split.items()}
     present = {name: path for name, path in labels.items() if path.is_file()}
     if not present:

@@ -80,7 +80,7 @@ class _Category(msgspec.Struct):
 
 class _CocoFile(msgspec.Struct):
     annotations: list[msgspec.Raw]
-    images: list[_CocoImage] = []
+    images: list[dict[str, Any]] = []
     categories: list[_Category] = []
 
 
@@ -122,7 +122,9 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
             f"{document.path}: each bbox has five numbers, so the boxes look rotated. COCO does "
             "not say how an angle turns: save them as DOTA text, or as a CSV of four corners"
         )
-    refs, image = _images(rows, file.images, document)
+    listed, tags = _listed_images(file, document)
+    refs, image = _images(rows, listed, document)
+    refs[: len(tags)] = [ref._replace(tags=own) for ref, own in zip(refs, tags, strict=False)]
     boxes = np.array([row.bbox for row in rows], np.float64).reshape(-1, 4)
     raw = RawBoxes(
         refs,
@@ -138,11 +140,11 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     if raw.corners is None:
         raw = _with_unread(raw, rows)
     if request.role == "truth":
-        raw = _federated(_of_listed_images(_with_ignore_noted(raw, rows), file, document), file)
+        raw = _federated(_of_listed_images(_with_ignore_noted(raw, rows), file, document), listed)
     if raw.numbering is LabelKind.NAMES or not file.categories:
         return raw
-    listed = (category for category in file.categories if abs(category.id) < 2**31)
-    names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in listed}
+    categories = (category for category in file.categories if abs(category.id) < 2**31)
+    names = {c.id: "" if c.name is None else tidy_name(str(c.name)) for c in categories}
     raw = replace(raw, names=names)
     return _of_listed_categories(raw, request) if request.role == "truth" else raw
 
@@ -180,19 +182,35 @@ def _with_unread(raw: RawBoxes, rows: list[_CocoAnnotation]) -> RawBoxes:
     return replace(raw, doubt="outlines") if any(row.rbox or row.poly for row in rows) else raw
 
 
-def _federated(raw: RawBoxes, file: _CocoFile) -> RawBoxes:
+def _federated(raw: RawBoxes, listed: list[_CocoImage]) -> RawBoxes:
     """Note for each image of LVIS the classes that were checked for in full."""
-    if raw.labels is None or all(image.neg_category_ids is None for image in file.images):
+    if raw.labels is None or all(image.neg_category_ids is None for image in listed):
         return raw
     present: list[set[int]] = [set() for _ in raw.refs]
     for position, label in zip(raw.image.tolist(), raw.labels.tolist(), strict=True):
         present[position].add(label)
     refs = list(raw.refs)
-    for position, image in enumerate(file.images):
+    for position, image in enumerate(listed):
         checked = present[position].union(image.neg_category_ids or ())
         exhaustive = frozenset(checked.difference(image.not_exhaustive_category_ids or ()))
         refs[position] = refs[position]._replace(exhaustive=exhaustive)
     return replace(raw, refs=refs).with_notices(_LVIS)
+
+
+def _listed_images(
+    file: _CocoFile, document: BoxFile
+) -> tuple[list[_CocoImage], list[tuple[tuple[str, str], ...]]]:
+    """Return the images that a file lists, and the other plain fields of each as its tags."""
+    try:
+        images = msgspec.convert(file.images, list[_CocoImage], strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{document.path}: {str(error).replace('$', '$.images')}") from error
+
+    def tags(record: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+        plain = ((k, v) for k, v in record.items() if isinstance(v, str | int | float))
+        return tuple((k, str(v)) for k, v in plain if k not in ("id", "file_name"))
+
+    return images, [*map(tags, file.images)]
 
 
 def _images(

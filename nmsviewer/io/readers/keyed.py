@@ -49,6 +49,7 @@ _KEYS = {
     "tile": ("tile",),
     "origin": ("origin",),
     "made_from": ("made_from",),
+    "latency": ("latency",),
 }
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys}
 BOX_KEYS, OUTLINE_KEYS = _KEYS["boxes"], _KEYS["outlines"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,7 +17,7 @@ from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
 from nmsviewer.io.readers import keyed
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.model import Array, InputError
-from nmsviewer.model.dataset import Origin
+from nmsviewer.model.dataset import Latency, Origin
 from nmsviewer.model.geometry import to_corners
 from nmsviewer.model.text import join_first
 
@@ -33,11 +33,15 @@ class BareArrays(NamedTuple):
     """The outputs of a network that the example was joined from."""
 
 
+_Record = TypeVar("_Record", Origin, Latency)
+
+
 class _Content(NamedTuple):
     ref: ImageRef
     arrays: dict[str, Array] | Array
     """The file's arrays by their meaning, or else its only array."""
     outputs: Form = "table"
+    box_key: str = ""
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -77,7 +81,7 @@ def _content(document: BoxFile) -> _Content:
     named = {meaning: arrays[key] for meaning, key in keyed.meanings(arrays).items()}
     is_keyed = "boxes" in named and len(named) == len(arrays)
     if is_keyed and (len(named) > 1 or named["boxes"].shape[-1:] in ((4,), (2,), (0,))):
-        return _Content(document.ref, named)
+        return _Content(document.ref, named, box_key=keyed.meanings(arrays)["boxes"])
     if len(arrays) != 1:
         found = join_first(arrays, 6) or "nothing"
         raise InputError(f"{document.path}: expected boxes, scores and labels, but has {found}")
@@ -88,7 +92,7 @@ def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
     """Yield each file's boxes. The files that `detect` stamped must all be of one run."""
     runs: dict[str, Path | None] = {}
     doubt, is_turned = None, False
-    for ref, arrays, _ in contents:
+    for ref, arrays, _, key in contents:
         if not isinstance(arrays, dict):
             raise InputError(f"{ref.file}: has no boxes and scores, unlike the files before it")
         if "made_from" in arrays:
@@ -109,21 +113,22 @@ def _keyed(contents: Iterable[_Content]) -> Iterator[RawBoxes]:
             doubt, boxes = doubt or error, arrays["boxes"].astype(np.float64)
             raw = keyed.keyed_boxes(arrays | {"boxes": to_corners(boxes)}, ref, LabelKind.IDS)
             raw = replace(raw, angles=boxes[:, 4])
-        yield replace(raw, origin=_origin(arrays["origin"])) if "origin" in arrays else raw
+        origin, latency = _record(arrays, "origin", Origin), _record(arrays, "latency", Latency)
+        yield replace(keyed.with_key(raw, key), origin=origin, latency=latency)
     if doubt and not is_turned:
         raise doubt
 
 
-def _origin(saved: Array) -> Origin | None:
-    """Return the record that `detect` saved, or None if another program's `origin` is there."""
+def _record(arrays: dict[str, Array], key: str, kind: type[_Record]) -> _Record | None:
+    """Return a record that `detect` saved; None if it is absent, or another program's is there."""
     try:
-        return msgspec.json.decode(str(saved), type=Origin)
+        return msgspec.json.decode(str(arrays.get(key, "")), type=kind)
     except msgspec.DecodeError:
         return None
 
 
 def _tensor(content: _Content) -> tuple[ImageRef, Array]:
-    ref, array, _ = content
+    ref, array = content.ref, content.arrays
     if isinstance(array, dict):
         raise InputError(f"{ref.file}: holds several arrays, unlike the files before it")
     return ref, keyed.numbers_of(array, f"{ref.file}: the array")
