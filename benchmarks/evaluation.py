@@ -14,7 +14,7 @@ import powerboxes
 from benchmarks import scenes
 from benchmarks.harness import DATA, Row, coco, require, timed
 from benchmarks.scaling import IN_STEP, NO_CLIFF, USUAL
-from nmsviewer import Settings, evaluate, sweep
+from nmsviewer import Settings, evaluate, sweep, tune
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset, Scoring, Truth
 from nmsviewer.model.arrays import image_of_row
@@ -27,6 +27,7 @@ METRIC_NAMES = tuple(protocol_of(Scoring()).metrics)
 def run() -> Iterator[Row]:
     if DATA.is_dir():
         yield from _beside_the_chain(coco(24))
+        yield from _by_slice(coco(25))
         yield from _harder_sweeps(coco())
 
     few, many = (_time(_small_images(images), Settings(score=0)) for images in (5_000, 50_000))
@@ -53,6 +54,21 @@ def _beside_the_chain(dataset: Dataset) -> Iterator[Row]:
     yield Row(f"`evaluate`, {images}", timed(ours, budget=3), name, seconds, 8)
     size = f"{len(swept.values)} × {len(swept.scores)}"
     yield Row(f"`sweep`, {size}, {images}", timed(grid), f"one run of {name}", seconds, 0.5)
+
+
+def _by_slice(dataset: Dataset) -> Iterator[Row]:
+    """The slices take turns from image to image, which is the worst order for them."""
+    images = (replace(one, tags={"camera": str(k % 50)}) for k, one in enumerate(dataset.images))
+    dataset = replace(dataset, images=tuple(images))
+    works: dict[str, Callable[..., object]] = {
+        "evaluate": partial(evaluate, dataset),
+        "tune": lambda by=None: tune(dataset, max_fp_per_image=1, by=by).slices,
+    }
+    for name, work in works.items():
+        sliced, plain = timed(partial(work, by="camera"), budget=5), timed(work, budget=5)
+        yield Row(
+            f"`{name}`, {len(dataset):,} real images in 50 slices", sliced, "no slices", plain, 0.5
+        )
 
 
 def _harder_sweeps(dataset: Dataset) -> Iterator[Row]:

@@ -2,14 +2,16 @@
 
 import shutil
 from contextlib import chdir
+from dataclasses import replace
 from io import BytesIO
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QPushButton, QRadioButton
+from PySide6.QtWidgets import QPushButton, QRadioButton, QTabWidget
 
 from nmsviewer import Settings
 from nmsviewer.gui.app import application
@@ -24,7 +26,7 @@ from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
-from nmsviewer.model import Goal, Source
+from nmsviewer.model import Goal, Scoring, Source
 from nmsviewer.present.looks import THEMES
 
 FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
@@ -53,6 +55,16 @@ def miss() -> Window:
 def tuning() -> Window:
     window = sample("light", "tune", goal=Goal(min_precision=0.85))
     window.findChild(QPushButton, "tune").click()
+    return window
+
+
+def slices() -> Window:
+    """The sample's images have no cameras, so they are dealt out among three."""
+    window = sample("light", "tune", goal=Goal(max_fp_per_image=2, confidence=None))
+    loaded, cameras = window.state.now.loaded, cycle(["gate", "yard", "dock"])
+    images = tuple(replace(image, tags={"camera": next(cameras)}) for image in loaded.images)
+    window.state.set(loaded=replace(loaded, images=images), scoring=Scoring(by="camera"))
+    window.findChild(QTabWidget, "tuning pages").setCurrentIndex(1)
     return window
 
 
@@ -126,6 +138,7 @@ def main() -> None:
     save(miss(), "miss.png")
     save(sample(workspace="errors"), "errors.png")
     save(tuning(), "tuning.png")
+    save(slices(), "slices.png")
     save(
         sample(image=1, baseline=Settings(), settings=Settings(method="soft-linear")), "compare.png"
     )

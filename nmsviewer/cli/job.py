@@ -88,8 +88,7 @@ def open_pair(arguments: Namespace) -> list[Job]:
         return chosen_settings(arguments, found.settings or starting_settings(dataset))
 
     b = _job(found, data_b, settings_of(data_b), arguments, source_a.candidates)
-    # Both sides must be scored on the same classes, or their metrics would not compare.
-    settings_a = replace(saved_a or settings_of(data_a), only_classes=b.run.settings.only_classes)
+    settings_a = (saved_a or settings_of(data_a)).counting_as(b.run.settings)
     a = _job(replace(found, source=source_a), data_a, settings_a, arguments, source_b.candidates)
     terminal.notify(notices_of(a.run, b.run))
     terminal.notify(idle_flags(arguments, b.project, data_b.classes))

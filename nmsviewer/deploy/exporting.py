@@ -116,8 +116,7 @@ def _as_run_by(target: Target, run: Run) -> Run:
         return run
     unfiltered = run.changed(run.settings.unfiltered())
     kept = replace(run.loaded, candidates=unfiltered.kept.clipped(run.dataset.image_sizes))
-    own = {name: getattr(run.settings, name) for name in ("only_classes", "min_size", "zone")}
-    return Run(kept, Settings(method="none", score=-1, **own), run.scoring)
+    return Run(kept, Settings(method="none", score=-1).counting_as(run.settings), run.scoring)
 
 
 def _runnable(

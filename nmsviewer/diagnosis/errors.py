@@ -183,10 +183,8 @@ class MatrixAgreement(NamedTuple):
     """A title, its misses and its false positives."""
 
 
-def matrix_agreement(errors: Errors, label: int | None = None) -> MatrixAgreement | None:
+def matrix_agreement(errors: Errors) -> MatrixAgreement | None:
     """Compare the causes with the confusion matrix. Return None if no error is between classes."""
-    if label is not None:
-        errors = errors[errors.label == label]
     is_miss, paired = errors.is_miss, errors.confused_with >= 0
     wrong = errors.cause == np.where(is_miss, MISS["wrong_class"], FP["wrong_class"])
     duplicate = ~is_miss & (errors.cause == FP["cross_class_duplicate"])

@@ -11,7 +11,6 @@ from nmsviewer.diagnosis.gains import Gains, gains_by_cause
 from nmsviewer.diagnosis.remedies import seam_changes
 from nmsviewer.diagnosis.trials import Trial, Trials
 from nmsviewer.evaluation import Run
-from nmsviewer.evaluation.causes import Diagnosis
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.goal import metric_noun
@@ -102,20 +101,16 @@ def explain(
     return explain_run(Run(dataset, settings, scoring), Goal())
 
 
-def explain_run(run: Run, goal: Goal, label: int | None = None) -> Explanation:
-    """Like `explain`, with a suggestion that serves `goal`. That takes ten runs of NMS or more.
-
-    Given a `label`, only that class is scored, and the thresholds that are tried are its own.
-    """
-    trials, best = Trials(run, goal, label), None
-    diagnosis = run.diagnosis if label is None else _of_one_class(run, label)
+def explain_run(run: Run, goal: Goal) -> Explanation:
+    """Like `explain`, with a suggestion that serves `goal`. That takes ten runs or more."""
+    trials, diagnosis, best = Trials(run, goal), run.diagnosis, None
     misses, false_positives, tp = diagnosis.misses, diagnosis.false_positives, trials.before.tp
     fn, fp = sum(misses.values()), sum(false_positives.values())
     clauses = [_shares(misses, run.settings, tp + fn, fp)]
     if tp + fn and fn + fp:
-        best = _best_change(trials, [*_changes(trials.chosen, diagnosis, goal, label)])
+        best = _best_change(trials, [*_changes(run, goal)])
         clauses.append(_advice(best, goal, trials.before, bool(run.scoring.by)))
-    summary, gains = f"{'; '.join(clauses)}.", gains_by_cause(trials.chosen, diagnosis)
+    summary, gains = f"{'; '.join(clauses)}.", gains_by_cause(run, diagnosis)
     return Explanation(
         summary, misses, false_positives, count_dropouts(run), gains, run.notices, best
     )
@@ -131,17 +126,6 @@ def _best_change(trials: Trials, changes: list[tuple[str, Settings, Scoring]]) -
         if after.met and gain > to_beat and not trials.broken_floor(settings, scoring):
             best, to_beat = Suggestion(title, settings, scoring, trials.before, after), gain
     return best
-
-
-def _of_one_class(run: Run, label: int) -> Diagnosis:
-    """Return the run's diagnosis without the errors of any other class."""
-    diagnosis, objects, kept = run.diagnosis, run.truth.labels == label, run.kept.labels == label
-    return replace(
-        diagnosis,
-        miss_cause=np.where(objects, diagnosis.miss_cause, -1),
-        blame=np.where(objects, diagnosis.blame, -1),
-        fp_cause=np.where(kept, diagnosis.fp_cause, -1),
-    )
 
 
 def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -> str:
@@ -193,16 +177,18 @@ def _advice(best: Suggestion | None, goal: Goal, before: Trial, is_sliced: bool)
     return advice.format(change=best.title[0].lower() + best.title[1:], effect=effect, **words)
 
 
-def _changes(
-    run: Run, diagnosis: Diagnosis, goal: Goal, label: int | None
-) -> Iterator[tuple[str, Settings, Scoring]]:
-    """Yield the single changes worth a run, the smallest step of each threshold first."""
-    dataset, settings, scoring = run.dataset, run.settings, run.scoring
+def _changes(run: Run, goal: Goal) -> Iterator[tuple[str, Settings, Scoring]]:
+    """Yield the single changes worth a run, the smallest step of each threshold first.
+
+    Where one class counts alone, any threshold of its own is the one that is changed.
+    """
+    dataset, settings, scoring, diagnosis = run.dataset, run.settings, run.scoring, run.diagnosis
     misses, fps = diagnosis.misses, diagnosis.false_positives
     if misses["off_frame"] or fps["off_frame"]:
         yield "Clip boxes and ground truth to the image", settings, replace(scoring, clip=True)
-    class_id = None if label is None else dataset.classes.ids[label]
-    grid = Grid.coarse(dataset, settings if label is None else _shared(settings, class_id))
+    counting = [*settings.only_classes] or dataset.classes.ids
+    class_id = counting[0] if len(counting) == 1 else None
+    grid = Grid.coarse(dataset, settings.as_shared(class_id))
     if goal.target == "F1" and not goal.limits:
         steps = [("score", _best_score(run, grid))]
     else:
@@ -213,8 +199,7 @@ def _changes(
         if value != (now := getattr(grid.base, name)):
             title = f"{'Raise' if value > now else 'Lower'} {parameter_noun(name, settings)}"
             change: dict[str, Any] = {name: value}
-            if label is not None and (own := getattr(settings, f"class_{name}", None)) is not None:
-                title += f" for {dataset.classes.names[label]}"
+            if class_id in (own := getattr(settings, f"class_{name}", {})):
                 change = {f"class_{name}": {**own, class_id: value}}
             yield f"{title} to {format_threshold(value)}", replace(settings, **change), scoring
     if misses["capped"]:
@@ -232,13 +217,6 @@ def _changes(
     needs_nms = starting_settings(dataset).method != "none"
     if settings.method == "none" and needs_nms and fps["duplicate"]:
         yield "Switch to standard NMS", replace(settings, method="standard"), scoring
-
-
-def _shared(settings: Settings, class_id: Any) -> Settings:
-    """Return the settings with one class's thresholds as the shared ones, which a grid varies."""
-    scores, ious = dict(settings.class_score), dict(settings.class_iou)
-    score, iou = scores.pop(class_id, settings.score), ious.pop(class_id, settings.iou)
-    return replace(settings, score=score, iou=iou, class_score=scores, class_iou=ious)
 
 
 def _best_score(run: Run, grid: Grid) -> float:

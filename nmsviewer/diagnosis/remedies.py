@@ -57,26 +57,24 @@ def _verdict_on(trials: Trials, settings: Settings, scoring: Scoring, is_cheap: 
     return "" if serves else "Not worth its cost"
 
 
-def remedies(
-    run: Run, image: int, gt: int, goal: Goal | None = None, label: int | None = None
-) -> list[Remedy]:
+def remedies(run: Run, image: int, gt: int, goal: Goal | None = None) -> list[Remedy]:
     """Return changes that were run and seen to find the missed object `gt` of an image.
 
-    Those that are worthwhile for `goal`, of class `label` or of all, come first. Then one change
+    Those that are worthwhile for `goal` come first. Then one change
     comes before two, the same method before another, and fewer false positives before more. More
     changes are only offered if they cost fewer.
     """
-    return next(remedies_of_each(run, image, [gt], goal, label))
+    return next(remedies_of_each(run, image, [gt], goal))
 
 
 def remedies_of_each(
-    run: Run, image: int, objects: Iterable[int], goal: Goal | None = None, label: int | None = None
+    run: Run, image: int, objects: Iterable[int], goal: Goal | None = None
 ) -> Iterator[list[Remedy]]:
     """Yield the `remedies` of some objects of one image, which share the runs that they need."""
     settings, scoring, own = run.settings, run.scoring, run.image(image)
     runs, clipped = ImageRuns(own), own.changed(scoring=replace(scoring, clip=True))
     diagnosis, off_frame = own.diagnosis, runs_off_frame(own.dataset)
-    trials = Trials(run, goal or Goal(), label)
+    trials = Trials(run, goal or Goal())
     # A candidate that is too faint to be usable is still brought back by the score threshold.
     is_faint = (diagnosis.miss_cause == MISS["no_candidate"]) & (diagnosis.candidate >= 0)
     causes = np.where(is_faint, MISS["low_score"], diagnosis.miss_cause)
@@ -137,13 +135,13 @@ def seam_changes(dataset: Dataset, settings: Settings) -> Iterator[tuple[str, Se
 
 
 def seam_remedies(
-    run: Run, image: int, candidate_id: int, goal: Goal | None = None, label: int | None = None
+    run: Run, image: int, candidate_id: int, goal: Goal | None = None
 ) -> list[Remedy]:
     """Return the changes that were run and seen to mend an FP that a tile's edge has cut.
 
     One is cheap if it removes more than `MOST_FP_FOR_A_TP` false positives for each TP lost.
     """
-    trials, found = Trials(run, goal or Goal(), label), []
+    trials, found = Trials(run, goal or Goal()), []
     for title, new in seam_changes(run.dataset, run.settings):
         after = run.image(image).changed(new)
         if candidate_id not in after.kept.ids[after.matches.status == MatchStatus.FP]:

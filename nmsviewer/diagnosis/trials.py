@@ -1,7 +1,7 @@
 """What a change of settings does for a goal. Every figure is from a run on all the images."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,34 +54,18 @@ class Reruns:
 
 
 class Trials:
-    """Runs other settings, and compares each run with that of the settings in force.
+    """Runs other settings, and compares each run with that of the settings in force."""
 
-    With a `label`, the goal is that class's. A floor that holds over all classes must stay, too.
-    """
-
-    def __init__(self, run: Run, goal: Goal, label: int | None = None) -> None:
-        self.goal, self._whole, self.chosen = goal, run, run
-        """`chosen` is the run in force, with only class `label` scored if there is one."""
-        if label is not None:
-            self.chosen = Run(run.dataset.scoring_one_class(label), run.settings, run.scoring)
-        self._in_force = run.settings, run.scoring
-        self._run, self._reruns = cache(self._trial), cache(Reruns)
-        self._tally = cache(partial(Tally, goal=goal))
-
-    @property
-    def before(self) -> Trial:
-        """The result of the settings in force."""
-        return self.run(*self._in_force)
-
-    def run(self, settings: Settings, scoring: Scoring) -> Trial:
-        """Return the result of some settings."""
-        return self._run(self.chosen, settings, scoring)
+    def __init__(self, run: Run, goal: Goal) -> None:
+        self.goal, self._reruns, self._tally = goal, Reruns(run), Tally(run, goal)
+        self.run = cache(self._trial)
+        """Returns the result of some settings and scoring."""
+        self.before = self.run(run.settings, run.scoring)
 
     def cost(self, settings: Settings, scoring: Scoring) -> tuple[int, int]:
-        """Return the TPs and the FPs that some settings add, over all classes."""
-        before = self._run(self._whole, *self._in_force)
-        after = self._run(self._whole, settings, scoring)
-        return after.tp - before.tp, after.fp - before.fp
+        """Return the TPs and the FPs that some settings add."""
+        after = self.run(settings, scoring)
+        return after.tp - self.before.tp, after.fp - self.before.fp
 
     def gain(self, after: Trial) -> float:
         """Return by how much a run improves the goal's target."""
@@ -93,23 +77,16 @@ class Trials:
 
         Settings break a limit that is already missed if they go further past it.
         """
-        if not self.goal.limits:
-            return ""
         before, after = self.before, self.run(settings, scoring)
-        is_further = after.excess > (
-            np.maximum(before.excess, 0) if before.breach else before.excess
-        )
-        if not after.met and (before.met or is_further.any()):
-            return _breach(self.goal, after.breach)
-        whole = self._run(self._whole, settings, scoring)
-        if not whole.met and self._run(self._whole, *self._in_force).met:
-            return _breach(self.goal, whole.breach)
-        return ""
+        allowed = np.maximum(before.excess, 0) if before.breach else before.excess
+        if after.met or not (before.met or (after.excess > allowed).any()):
+            return ""
+        return _breach(self.goal, after.breach)
 
-    def _trial(self, start: Run, settings: Settings, scoring: Scoring) -> Trial:
+    def _trial(self, settings: Settings, scoring: Scoring) -> Trial:
         with task.without_progress():
-            run = self._reruns(start).under(settings, scoring)
-        tally = self._tally(start).of_run(run)
+            run = self._reruns.under(settings, scoring)
+        tally = self._tally.of_run(run)
         tp, fp, metrics, shortfall = tally.standing(run.settings)
         excesses = tally.excesses(tally.by_image(run.settings), tally.partition.slice).values()
         excess = np.array([of_slices.max() for of_slices in excesses])

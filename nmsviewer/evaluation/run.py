@@ -189,8 +189,9 @@ def prepare(
         counts = np.isin(dataset.classes.ids, list(settings.only_classes))[truth.labels]
         dataset = dataset if counts.all() else replace(dataset, truth=truth[counts])
     if settings.has_filters and (truth := dataset.truth) is not None:
-        fails = ~passes_filters(truth, dataset.image_sizes, settings)
-        dataset = replace(dataset, truth=replace(truth, difficult=truth.difficult | fails))
+        fails = ~(truth.ignored | passes_filters(truth, dataset.image_sizes, settings))
+        if fails.any():
+            dataset = replace(dataset, truth=replace(truth, difficult=truth.difficult | fails))
     return dataset, settings, notices
 
 

@@ -144,6 +144,17 @@ class Goal:
         misses_per_image = metrics["fp_per_image"] - metrics["count_bias"]
         return {**metrics, "cost": metrics["fp_per_image"] + self.miss_cost * misses_per_image}
 
+    @property
+    def title(self) -> str:
+        """The goal in a few words, for a button: "Best F1", "Precision ≥ 0.9"."""
+        if self.count or self.miss_cost or len(self.limits) != 1:
+            aim = {"count_error": "Least count error", "cost": "Least cost"}.get(self.target)
+            return aim or (f"{len(self.limits)} limits" if self.limits else "Best F1")
+        metric, value = limit = self.limits[0]
+        if limit.is_floor:
+            return f"{metric.title()} ≥ {value:g}"
+        return f"≤ {value:g} {metric_noun(metric)}"
+
     def __str__(self) -> str:
         best = "least" if self.target in LOWER_IS_BETTER else "best"
         aim = f"the {best} {metric_noun(self.target)}"

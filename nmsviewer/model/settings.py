@@ -77,6 +77,21 @@ class Settings:
         """Whether `min_size` or `zone` is set."""
         return bool(self.min_size or self.zone)
 
+    def as_shared(self, class_id: Any) -> Self:
+        """Return the settings with one class's thresholds as the shared ones, for a grid."""
+        scores, ious = dict(self.class_score), dict(self.class_iou)
+        score, iou = scores.pop(class_id, self.score), ious.pop(class_id, self.iou)
+        return replace(self, score=score, iou=iou, class_score=scores, class_iou=ious)
+
+    def counting_as(self, other: "Settings") -> Self:
+        """Return these settings with the classes, the least size and the zone of `other`.
+
+        Those three decide which objects count, so runs that are compared must share them.
+        """
+        return replace(
+            self, only_classes=other.only_classes, min_size=other.min_size, zone=other.zone
+        )
+
     def unfiltered(self) -> Self:
         """Return the settings without `min_size` and `zone`."""
         return replace(self, min_size=None, zone=None)

@@ -156,18 +156,27 @@ def headline(run: Run) -> str:
     return f"{name} finds {tp:,} of {objects}, with {false}."
 
 
-def standing_sentences(run: Run, goal: Goal) -> list[str]:
-    """Return whether a run keeps the goal's limits on these images; nothing if it has none."""
-    if not goal.limits or run.dataset.truth is None:
-        return []
-    tally, limits = Tally(run, goal), join_with_and(limit.name for limit in goal.limits)
-    if breach := tally.breach_of(run.settings):
-        place = f" in {breach.group}" if breach.group else ""
-        return [f"That misses {breach.limit.name}{place}, with {breach.limit.at(breach.value)}."]
-    if tally.standing(run.settings).met:
-        return [f"That meets {limits}{' in every slice' if run.scoring.by else ''}."]
-    where = "for every class" if goal.each_class else "on new images"
-    return [f"That meets {limits} here, but cannot be promised to {where}."]
+def standing_of(run: Run, goal: Goal) -> tuple[str, bool]:
+    """Return the goal's own figures and whether a run keeps its limits: in words, and as a flag.
+
+    The words are empty for the best F1, which needs none.
+    """
+    tally = Tally(run, goal)
+    reached, breach = tally.standing(run.settings), tally.breach_of(run.settings)
+    unusual = (name for name in goal.metrics if name not in ("precision", "recall", "F1"))
+    sentences = [f"The {metric_noun(name)} is {reached.metrics[name]:,.3f}." for name in unusual]
+    limits = join_with_and(limit.name for limit in goal.limits) if goal.limits else ""
+    if breach and breach.group:
+        worst = f"{breach.group} has {breach.limit.at(breach.value)}"
+        sentences.append(f"That misses {breach.limit.name}: {worst}.")
+    elif breach:
+        sentences.append(f"That misses {breach.limit.name}.")
+    elif not reached.met:
+        where = "for every class" if goal.each_class else "on new images"
+        sentences.append(f"That meets {limits} here, but cannot be promised to {where}.")
+    elif limits:
+        sentences.append(f"That meets {limits}{' in every slice' if run.scoring.by else ''}.")
+    return " ".join(sentences), reached.met
 
 
 def offered_tag(run: Run) -> tuple[str, str] | None:
@@ -178,27 +187,25 @@ def offered_tag(run: Run) -> tuple[str, str] | None:
     return tag, f"By {tag}, the images form {len(names):,} groups ({join_first(names)})."
 
 
-def comparison_verdict(
-    comparison: Comparison, goal: Goal | None = None, label: int | None = None
-) -> str:
-    """Return which side is better at the goal's metric, or else at F1, in class `label` or all.
+def comparison_verdict(comparison: Comparison, goal: Goal | None = None) -> str:
+    """Return which side is better at the goal's metric, or else at F1.
 
     Where that is within noise and AP is not, a second sentence gives AP.
     """
-    goal, differences = goal or Goal(), comparison.differences(label)
-    verdict = _verdict_in(comparison, metric := goal.target, goal, label)
-    if differences[metric].within_noise and not differences["AP"].within_noise:
-        return f"{verdict} But {_verdict_in(comparison, 'AP', goal, label)}"
+    goal, differences = goal or Goal(), comparison.difference
+    verdict = _verdict_in(comparison, goal.target, goal)
+    if differences[goal.target].within_noise and not differences["AP"].within_noise:
+        return f"{verdict} But {_verdict_in(comparison, 'AP', goal)}"
     return verdict
 
 
-def _verdict_in(comparison: Comparison, metric: str, goal: Goal, label: int | None) -> str:
-    value, interval = difference = comparison.differences(label)[metric]
+def _verdict_in(comparison: Comparison, metric: str, goal: Goal) -> str:
+    value, interval = difference = comparison.difference[metric]
     if value is None:
         return f"{metric} is undefined for one of the two, so they cannot be ranked by it."
     sides = ("A", comparison.a), ("B", comparison.b)
     named = [
-        (f"{letter} ({run.name})", goal.with_cost(run.evaluation.of_class(label))[metric])
+        (f"{letter} ({run.name})", goal.with_cost(run.evaluation.metrics)[metric])
         for letter, run in sides
     ]
     (behind, low), (ahead, high) = named[::-1] if is_gain(metric, -value) else named
@@ -213,13 +220,9 @@ def _verdict_in(comparison: Comparison, metric: str, goal: Goal, label: int | No
     return f"{ahead} is better than {behind} in {values} ({change})."
 
 
-def gained_and_lost(comparison: Comparison, label: int | None = None) -> str:
-    """Return how many objects, of class `label` or of all, only one side finds."""
-    labels = comparison.b.truth.labels
-    gained, lost = (
-        len(rows) if label is None else np.count_nonzero(labels[rows] == label)
-        for rows in (comparison.gained, comparison.lost)
-    )
+def gained_and_lost(comparison: Comparison) -> str:
+    """Return how many objects only one side finds."""
+    gained, lost = len(comparison.gained), len(comparison.lost)
     return f"Objects found only by B: {gained:,}. Found only by A: {lost:,}."
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from nmsviewer.diagnosis.errors import MatrixAgreement
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.confusion import confusion_cells
-from nmsviewer.model import METHODS, OPTIONS, Array, Goal, Scoring
+from nmsviewer.model import METHODS, Array, Goal, Scoring
 from nmsviewer.model.goal import LOWER_IS_BETTER, metric_noun
 from nmsviewer.model.slices import slices_of
 from nmsviewer.model.text import format_threshold
@@ -152,15 +152,13 @@ def class_table(run: Run) -> Table:
     )
 
 
-def slice_table(
-    run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = None, label: int | None = None
-) -> Table:
-    """Return a row for each slice, the worst for the goal first, of class `label` or of all.
+def slice_table(run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = None) -> Table:
+    """Return a row for each slice, the worst for the goal first.
 
     With `own_best`, it also has each slice's own best thresholds, and what they would gain.
     """
     names, slice_of_image = slices_of(run.dataset, by := run.scoring.by or "")
-    rows = [goal.with_cost(run.slices[name].of_class(label)) for name in names]
+    rows = [goal.with_cost(run.slices[name].metrics) for name in names]
     shown = dict.fromkeys([*LEADING, "fp_per_image", *goal.metrics])
     columns = [
         Column(by, by, names),
@@ -175,10 +173,10 @@ def slice_table(
         best = np.array([one.value if one and one.met else np.nan for one in own])
         for name in filter(None, ("score", METHODS[run.settings.method].axis)):
             chosen = [getattr(one.settings, name) if one and one.met else None for one in own]
-            title = f"Own {OPTIONS[name].title}"
+            title = f"Own {'IoU' if name == 'iou' else name}"
             columns.append(Column(f"own {name}", title, chosen, "threshold"))
         gains = sign * (np.nan_to_num(values[goal.target]) - best)
-        columns.append(Column("gain", f"Gain in {metric_noun(goal.target)}", gains, "ratio"))
+        columns.append(Column("gain", f"{metric_title(goal.target)} gain", gains, "ratio"))
     excesses = [np.fmax(limit.excess(values[limit.metric]), 0) for limit in goal.limits]
     return Table(columns).take(np.lexsort(-np.array([sign * values[goal.target], *excesses])))
 
@@ -250,12 +248,12 @@ def confusion_table(run: Run) -> Table:
     return table.take(k for k in np.argsort(-counts, kind="stable") if true[k] != predicted[k])
 
 
-def agreement_table(agreement: MatrixAgreement, title: str = "") -> Table:
+def agreement_table(agreement: MatrixAgreement) -> Table:
     """Return the steps from the causes' count of errors between classes to the matrix's."""
     steps, misses, false_positives = zip(*agreement.rows, strict=True)
     return Table(
         [
-            Column("", title, steps),
+            Column("", "", steps),
             Column("FN", "FN", misses, "count"),
             Column("FP", "FP", false_positives, "count"),
         ]

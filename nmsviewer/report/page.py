@@ -20,7 +20,7 @@ from nmsviewer.present.sentences import (
     notices_of,
     setting_title,
     settings_in_force,
-    standing_sentences,
+    standing_of,
 )
 from nmsviewer.report import charts
 from nmsviewer.report.analysis import Reported, ReportRequest, Scored, analyse
@@ -66,7 +66,7 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
     notices.sort(key=lambda notice: not notice.warning)
     lead = comparison_verdict(comparison, request.goal) if comparison else headline(run)
     if scored and not (comparison or request.tunes):
-        lead = " ".join([lead, *standing_sentences(run, request.goal)])
+        lead = f"{lead} {standing_of(run, request.goal)[0]}".rstrip()
     verdict, paths = [*_failed_floors(results), lead], ShortPaths([one.loaded for one in runs])
     kept = np.bincount(run.outcome.labels, minlength=len(run.dataset.classes))
     objects = run.evaluation.per_class["objects"] if scored else kept

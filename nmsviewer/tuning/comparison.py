@@ -38,10 +38,6 @@ class Comparison:
     """The rows of the truth that only B finds."""
     lost: Array
 
-    def differences(self, label: int | None = None) -> dict[str, Difference]:
-        """Return the differences in class `label`, or overall."""
-        return self.difference if label is None else self.by_class[label]
-
 
 def shown_metrics(goal: Goal | None) -> tuple[str, ...]:
     """Return the metrics of a table of differences: the ratios, and those of the goal."""

@@ -60,7 +60,7 @@ def test_tags_as_a_spreadsheet_saves_them(sample, text, row):
     [
         ("{rows}", "", "first row must name the columns"),
         ("image,light\nnobody.jpg,day", "", "no name in its first column"),
-        ("image,light\n{rows}\n2-pairs,night", "", "has two sets of tags"),
+        ("image,light\n{rows}\n2-pairs.jpg,night", "", "has two sets of tags"),
         ("image,light\n{rows}", "--by lihgt", "no tag 'lihgt'. They have"),
         ("image,light\n{rows}", "--where light=noon", "The values of light are day, night, dusk"),
         ("image,light\n{rows}", "--split test", "Only a data.yaml has splits"),

@@ -103,9 +103,9 @@ def judged(image, settings, scoring):
 @pytest.mark.parametrize(
     ("folder", "counts"),
     [
-        ("crowd", [0, 23, 29, 62, 0, 60, 6, 129]),
-        ("coco", [0, 21, 0, 56, 52, 224, 0, 729]),
-        ("video", [0, 32, 0, 32, 0, 35, 21, 131]),
+        ("crowd", [0, 0, 23, 29, 62, 0, 60, 6, 129]),
+        ("coco", [0, 0, 21, 0, 56, 52, 224, 0, 729]),
+        ("video", [0, 0, 32, 0, 32, 0, 35, 21, 131]),
     ],
 )
 def test_the_causes_on_real_data(data, folder, counts):

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,9 +8,12 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.diagnosis.dropouts import find_dropouts, find_flickers
+from nmsviewer.diagnosis.errors import list_errors
+from nmsviewer.diagnosis.recurring import recurrences
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.tuning.units import resampling_units
+from tests.scenes import dataset_of
 from tests.videos import write_passing
 
 SETTINGS = nv.Settings(iou=0.45)
@@ -79,3 +83,13 @@ def test_the_dropouts_of_mot20(data, capsys):
     assert (sum(dropouts.values()), dropouts["suppressed"]) == (141, 62)
     main(["explain", *inputs, "--iou", "0.45"])
     assert ["Dropouts", "141"] in [line.split()[:2] for line in capsys.readouterr().out.split("\n")]
+
+
+def test_a_false_box_that_flickers_in_one_place_recurs():
+    poster, walker = [0, 0, 20, 40, 0.9, 0], lambda x: [x, 100, x + 20, 140, 0.8, 0]
+    frames = [[poster, walker(0)], [walker(4)], [poster, walker(8)], [], [], [], [poster]]
+    video = dataset_of(*((boxes, []) for boxes in frames))
+    images = tuple(replace(image, frame=k + 1) for k, image in enumerate(video.images))
+    video = replace(video, images=images)
+    errors = list_errors(Run(video, nv.Settings()))
+    assert recurrences(video, errors, errors.is_miss).tolist() == [0, 1, 1, 0, 1, 5]

@@ -71,7 +71,7 @@ def test_metrics_equal_pycocotools(seed):
 @settings(max_examples=30)
 @given(seeds, all_settings())
 def test_metrics_are_those_of_the_boxes_that_the_settings_keep(seed, chosen):
-    dataset = generated_dataset(seed)
+    dataset, chosen = generated_dataset(seed), chosen.unfiltered()  # pycocotools has no such thing
     run = run_pycocotools(dataset, suppress_dataset(dataset, chosen))
     with in_small_chunks():
         assert_same_metrics(evaluate(dataset, chosen, ap_over="kept").metrics, run)
@@ -161,7 +161,8 @@ def test_undefined_metrics_are_none(protocol):
     empty = dataset_of(([], []))
     for nothing in (empty, empty.part(0, 0)):
         metrics = evaluate(nothing, protocol=protocol).metrics
-        counts = {"kept", "tp", "fp", "fn", *["count_error", "count_bias"] * len(nothing)}
+        of_images = ["count_error", "count_bias", "fp_per_image"] * len(nothing)
+        counts = {"kept", "tp", "fp", "fn", *of_images}
         assert {name for name in metrics if metrics[name] is not None} == counts
 
 

@@ -36,7 +36,7 @@ def test_tuning_reaches_the_best_cell_and_can_be_undone(user):
 def test_a_floor_that_cannot_be_met_changes_nothing(launch):
     user = launch(settings=nv.Settings(max_det=1))
     user.tab("Tune")
-    user.choose("goal", "Best precision, with recall at least")
+    user.choose("goal", "Recall at least")
     user.press("tune")
     assert "Nothing was changed" in user.read("verdict")
     assert user.now.settings == nv.Settings(max_det=1)
@@ -60,7 +60,7 @@ def test_a_row_of_the_variants_applies_its_settings(user):
     user.tab("Variants")
     user.press("try every variant")
     rows = user.rows("variants")
-    assert len(rows) == len(METHODS)
+    assert len(rows) == len(METHODS) + 3 and rows[-1][0] == "Classes: Cross-class"
     user.click_row("variants", 3)
     assert (user.find("method").currentText(), user.read("F1")) == (rows[3][0], rows[3][4])
 
@@ -82,7 +82,6 @@ def test_tuning_and_its_tables_obey_the_class_menu(user):
     user.press("tune")
     lime = nv.evaluate(user.now.loaded, replace(user.now.settings, only_classes=["lime"])).metrics
     assert user.read("F1") == best == user.rows("before and after")[-1][-1] == f"{lime['F1']:.3f}"
-    assert user.now.settings.only_classes == ()
     user.tab("AP and AR")
     assert user.rows("summary")[0][2] == user.read("AP") == f"{lime['AP']:.3f}"
     user.tab("Variants")

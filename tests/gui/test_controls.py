@@ -120,12 +120,10 @@ def test_a_preset_leaves_the_classes_that_count(launch):
     assert (user.now.settings.max_det, [*user.now.settings.only_classes]) == (300, [2])
 
 
-def test_hiding_a_class_or_a_layer_removes_its_boxes(launch):
+def test_choosing_a_class_or_hiding_a_layer_removes_boxes(launch):
     user = launch(PAIR)
-    user.tab("Classes")
-    assert user.rows("class list") == [["class 0", "1", "2"], ["class 1", "1", "1"]]
     assert user.count_pixels(looks.FALSE_POSITIVE) > 0
-    user.click_row("class list", 1, x=10)
+    user.choose("class filter", "class 0")
     assert user.count_pixels(looks.FALSE_POSITIVE) == 0
     assert user.count_pixels(looks.TRUE_POSITIVE) > 0
     for layer in ("kept", "suppressed"):

@@ -137,7 +137,7 @@ def test_a_cause_shows_its_gain_and_opens_its_crops(user):
     [
         ("error kind", "Missed", [0, 1, 2, 3, 4]),
         ("error kind", "False positives", [5, 6]),
-        ("class filter", "car", [2, 4, 5]),
+        ("error class", "car", [2, 4, 5]),
         ("class pair", "truck → car", [1]),
         ("error size", "Small", [2, 4, 6]),
         ("error size", "Large", [1, 5]),
@@ -200,9 +200,9 @@ def test_of_poor_remedies_the_cheapest_is_shown_and_says_so(launch):
 def test_with_a_class_chosen_the_suggestion_sets_that_classs_own_threshold(launch):
     user = launch(street(), workspace="errors", settings=Settings(class_score={3: 0.5}))
     user.choose("class filter", "car")
-    assert "score threshold for car to 0.20 (TP +2, FP +0" in user.read("error summary")
+    assert "score threshold to 0.20 (TP +2, FP +0" in user.read("error summary")
     user.press("try suggestion")
-    assert user.now.settings == Settings(class_score={3: 0.2})
+    assert user.now.settings == Settings(class_score={3: 0.2}, only_classes=[3])
     assert user.read("missed total") == "1"
 
 

@@ -158,8 +158,8 @@ def test_a_class_name_is_never_taken_for_markup(launch):
     assert name in user.read("explanation")
     for label in user.window.findChildren(QLabel):
         assert name not in label.text() or label.textFormat() == Qt.PlainText
-    user.tab("Classes")
-    assert "&lt;b&gt;x" in user.find("class list").model().index(0, 0).data(Qt.ToolTipRole)
+    user.tab("Boxes")
+    assert "&lt;b&gt;x" in user.find("candidates").model().index(0, 0).data(Qt.ToolTipRole)
 
 
 def test_a_full_disk_is_reported_until_a_save_succeeds(user, tmp_path, monkeypatch):

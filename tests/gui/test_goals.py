@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 
 import nmsviewer as nv
 
-FLOOR = "Best recall, with precision at least"
+FLOOR = "Precision at least"
 
 
 def generated(images=40):
@@ -120,14 +120,33 @@ def test_variants_that_keep_the_same_boxes_are_within_noise(user):
     assert set(verdicts.values()) == {"within noise"}  # no two boxes overlap
 
 
-def test_the_class_in_the_menu_can_be_made_the_only_one_exported(user):
+def test_the_class_in_the_menu_is_the_only_one_exported(user):
     user.choose("class filter", user.now.loaded.classes.names[1])
     user.press("tune")
-    tuned = user.now.settings.score
-    assert "not saved or exported" in user.read("class menu note")
-    user.press("follow advice")
-    assert (user.now.settings.only_classes, user.now.settings.score) == ((5,), tuned)
-    assert not user.sees("class menu note")
+    user.menu("Settings as Code")
+    user.choose("target", "OpenCV")
+    code = user.find("code").toPlainText()
+    assert "ONLY_CLASSES = [\n    5," in code and f"SCORE = {user.now.settings.score}" in code
+
+
+def test_limits_combine_and_a_miss_has_a_cost(user):
+    user.choose("goal", "FP per image at most")
+    user.type("floor", "1.5")
+    user.press("also min_recall")
+    user.type("min_recall", "0.5")
+    assert user.read("edit goal") == "2 limits"
+    assert "misses the limit of 1.5 FP per image" in user.read("standing")
+    marked = star(user)
+    user.press("tune")
+    expected = nv.tune(user.now.loaded, nv.Settings(), max_fp_per_image=1.5, min_recall=0.5)
+    assert marked == user.now.settings == expected.settings
+    assert "That meets" in user.read("standing")
+
+    user.choose("goal", "Least cost; a miss is worth")
+    assert user.find("heat metric").currentText() == "Cost per image"
+    user.press("tune")
+    tuned = nv.tune(user.now.loaded, expected.settings, miss_cost=3)
+    assert user.read("standing") == f"The cost per image is {tuned.metrics['cost']:.3f}."
 
 
 def test_the_report_is_of_the_class_in_the_menu(user, tmp_path):

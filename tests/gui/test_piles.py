@@ -128,9 +128,12 @@ def test_with_a_class_chosen_the_sliders_are_that_classs(launch):
     assert (user.find("score").title.text(), user.read("score value")) == ("Score, class 1", "0.70")
     user.slide("score", 0.5)
     user.slide("iou", 0.3)
-    assert user.now.settings == nv.Settings(class_score={1: 0.5}, class_iou={1: 0.3})
+    assert user.now.settings == nv.Settings(
+        class_score={1: 0.5}, class_iou={1: 0.3}, only_classes=[1]
+    )
     assert user.read("show kept") == "1 kept"
     user.press("share thresholds")
+    user.choose("class filter", "All classes")
     assert user.now.settings == nv.Settings()
 
 

@@ -99,7 +99,7 @@ def test_the_table_and_the_gallery_count_the_objects_gained_and_lost(both):
     assert "better" in both.rows("models")[2][-1]
     assert [row[:2] for row in both.rows("models by class")] == [["cat", "48"], ["dog", "24"]]
     assert both.read("gained and lost") == "Objects found only by B: 24. Found only by A: 6."
-    both.click_row("models by class", 1)
+    both.choose("class filter", "dog")
     assert both.read("gained and lost") == "Objects found only by B: 0. Found only by A: 6."
     both.choose("class filter", "All classes")
     both.press("see in errors")
@@ -233,7 +233,7 @@ def test_a_project_keeps_the_other_model_its_settings_and_the_goal(both, files):
     both.menu("Save Project", files / "work.json")
     assert not both.window.isWindowModified()
     both.tab("Tune")
-    both.choose("goal", "Best precision, with recall at least")
+    both.choose("goal", "Recall at least")
     assert both.window.isWindowModified()
     both.menu("Save Project")
     assert open_project(files / "work.json").goal == Goal(min_recall=0.9)
@@ -244,7 +244,7 @@ def test_a_project_keeps_the_other_model_its_settings_and_the_goal(both, files):
     both.drop(files / "work.json")
     assert (len(asked), sides(both)) == (1, ["old.json", "new.json"])
     assert (both.now.baseline.score, both.now.settings.score) == (0.35, 0.7)
-    assert both.find("goal").currentText() == "Best precision, with recall at least"
+    assert both.find("goal").currentText() == "Recall at least"
     assert not both.window.isWindowModified()
 
 
@@ -285,11 +285,10 @@ def test_rotated_boxes_that_only_share_their_hull_are_not_alike(launch):
 
 @pytest.fixture
 def pets(both):
-    """Cats and dogs are one class, which is chosen in the class menu."""
+    """Cats and dogs are one class."""
     both.menu("Thresholds by Class")
     both.type("class map", "cat=pet, dog=pet")
     both.press("close")
-    both.choose("class filter", "pet")
     return both
 
 

@@ -43,6 +43,14 @@ def follow_dropout(launch, clip):
     return user
 
 
+def test_an_object_missed_in_many_frames_is_one_card(launch, clip):
+    user = launch(clip, settings=SETTINGS, workspace="errors")
+    cards = user.find("gallery").model()
+    assert [cards.item(row).frames for row in range(cards.rowCount())] == ["3 frames, 10–12", ""]
+    user.press("every frame")
+    assert cards.rowCount() == 4 == int(user.read("missed total"))
+
+
 def test_photos_have_no_timeline(user, clip):
     assert not user.sees("timeline")
     user.drop(clip.images)

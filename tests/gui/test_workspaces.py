@@ -49,7 +49,8 @@ def test_learn_gives_back_the_settings_the_class_and_undo(launch):
         0.33,
         "Kept 1 = TP 1 + FP 0 + ignored 0",
     )
-    user.menu("Undo")
+    for _ in ("the class", "the NMS IoU"):
+        user.menu("Undo")
     assert user.now.settings == nv.Settings()
 
 
@@ -71,17 +72,17 @@ def test_the_class_menu_governs_the_image_the_lists_and_the_status(launch):
     assert [row[0] for row in user.rows("candidates")] == ["dog"]
     user.tab("Images")
     assert user.rows("images")[0][1] == "1"
-    assert "dog:  1 candidate" in user.read("funnel")
+    assert "→  1 that count" in user.read("funnel")
     assert user.pixels().tobytes() != before
 
 
 def test_the_classes_that_count_are_searched_ticked_and_shown_in_force(launch):
     user = launch(animals("cat", "dog", "hen"))
-    user.menu("Classes That Count")
+    user.choose("class filter", "Several…")
     QTest.keyClicks(user.find("search classes"), "DO")
     assert user.rows("classes that count") == [["dog", "1"]]
     user.click_row("classes that count", 0, x=10)
-    assert user.read("more in force") == "In force: only dog"
+    assert user.find("class filter").currentText() == "dog"
     assert user.read("objects") == "Ground truth 1 = TP 1 + FN 0"
 
 
@@ -91,7 +92,8 @@ def test_advice_with_a_value_has_a_button_that_follows_it(launch):
     user = launch(replace(animals("cat", "dog"), notices=tuple(notices)))
     user.press("follow advice")
     user.press("follow advice")
-    assert user.read("more in force") == "In force: only dog, clipped to the image"
+    assert user.read("more in force") == "In force: clipped to the image"
+    assert user.find("class filter").currentText() == "dog"
     assert not user.sees("message")
 
 

@@ -83,7 +83,7 @@ class User:
         self.wait()
 
     def tab(self, title):
-        if title in ("Images", "Classes", "Boxes", "Dropouts") and self.now.workspace == "photo":
+        if title in ("Images", "Boxes", "Dropouts") and self.now.workspace == "photo":
             self.open_lists()
         for bar in self.window.findChildren(QTabBar):
             for index in range(bar.count()):

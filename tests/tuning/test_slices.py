@@ -107,18 +107,16 @@ def every_cell():
     return chosen, {name: np.array([one[name] for one in swept]) for name in swept[0]}
 
 
+@pytest.mark.parametrize("by", [None, "prefix"])
 @pytest.mark.parametrize(
-    ("goal", "by"),
-    product(
-        [
-            {"max_fp_per_image": 0.5},
-            {"max_fp_per_image": 1, "min_precision": 0.5},
-            {"min_recall": 0.3, "min_precision": 0.3},
-            {"miss_cost": 4},
-            {"miss_cost": 4, "max_fp_per_image": 0.5},
-        ],
-        [None, "prefix"],
-    ),
+    "goal",
+    [
+        {"max_fp_per_image": 0.5},
+        {"max_fp_per_image": 1, "min_precision": 0.5},
+        {"min_recall": 0.3, "min_precision": 0.3},
+        {"miss_cost": 4},
+        {"miss_cost": 4, "max_fp_per_image": 0.5},
+    ],
 )
 def test_tune_finds_the_best_cell_that_keeps_the_limits(every_cell, goal, by):
     chosen, cells = every_cell

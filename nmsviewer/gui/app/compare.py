@@ -133,9 +133,7 @@ class Comparer:
         if models and work.missing:
             changes["missing"] = work.missing.without_baseline()
         self._opener.put_data(dataset, changes, extends=True)
-        classes = state.now.dataset.classes.names
-        chosen = classes.index(work.class_name) if work.class_name in classes else None
-        state.set(saved=saved, class_filter=chosen)
+        state.set(saved=saved)
 
 
 class _SideDialog(ui.Dialog):

@@ -1,7 +1,6 @@
 """The menus. Every command is here, with its key."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -20,9 +19,11 @@ from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.canvas.editor import delete_selected, select_next
+from nmsviewer.gui.canvas.zone import start_zone
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
 from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
+from nmsviewer.gui.dialogs.images import ImagesDialog
 from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
@@ -30,6 +31,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, theme_named
+from nmsviewer.gui.tune.goal_form import GoalDialog
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings
@@ -92,6 +94,19 @@ class Commands(QObject):
         """Show the dialog of the classes that count."""
         self._raise("only", partial(OnlyClassesDialog, self._window, self._state))
 
+    def choose_images(self) -> None:
+        """Show the dialog of the images that count."""
+        self._raise("images", partial(ImagesDialog, self._window, self._state, self.opener.open))
+
+    def draw_zone(self) -> None:
+        """Let the user click the corners of a zone on the photo."""
+        start_zone(self._state)
+        self._canvases.canvas.setFocus()
+
+    def edit_goal(self) -> None:
+        """Show the dialog of the goal."""
+        self._raise("goal", partial(GoalDialog, self._window, self._state))
+
     def export_picture(self) -> None:
         """Show the dialog that previews, copies and saves what the canvas shows."""
         pair, save = self._canvases, partial(self.saver.save_image, "picture")
@@ -147,6 +162,8 @@ class Commands(QObject):
             self._add(presets, title, partial(self._apply_preset, settings))
         self._add(menu, "Thresholds by &Class…", self.edit_classes)
         self._add(menu, "Classes &That Count…", self.choose_classes)
+        self._add(menu, "&Images That Count…", self.choose_images, when=lambda now: not now.scene)
+        self._add(menu, "Draw a &Zone", self.draw_zone, "Z", when=attrgetter("can_draw_zone"))
         menu.addSeparator()
         select_on, select_back = partial(self._select, 1), partial(self._select, -1)
         self._add(menu, "Select &Next Box", select_on, "B", when=_edits_scene)
@@ -274,9 +291,8 @@ class Commands(QObject):
         self._state.edit(settings=starting_settings(self._state.now.loaded), scoring=Scoring())
 
     def _apply_preset(self, preset: Settings) -> None:
-        """A preset is a framework's NMS, and leaves the classes that count as they are."""
-        chosen = self._state.now.settings.only_classes
-        self._state.edit(settings=replace(preset, only_classes=chosen))
+        """A preset is a framework's NMS, and leaves the objects that count as they are."""
+        self._state.edit(settings=preset.counting_as(self._state.now.settings))
 
     def _select(self, by: int) -> None:
         select_next(self._state, by)

@@ -70,7 +70,7 @@ class Opener(QObject):
     @property
     def _base(self) -> Source | None:
         """The source that further files are added to. They never belong with the sample."""
-        source = self._state.now.loaded.source
+        source = self._state.now.loaded.unfiltered.source
         return None if source == sample_source() else source
 
     def open_sample(self) -> None:

@@ -19,7 +19,6 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.lessons import STARTER
 from nmsviewer.gui.teaching.stepper import animate
-from nmsviewer.gui.tune.one_class import counting_ids, goal_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.io.common.atomic import labels_in, write_atomically
@@ -289,7 +288,7 @@ class Unsaved:
 
 
 def write_page(path: Path, now: Snapshot) -> None:
-    """Write the open lesson or, with none, the report on all the images and the chosen class."""
+    """Write the open lesson or, with none, the report on the images and classes that count."""
     # Imported here, since Jinja2 would slow every start.
     from nmsviewer.report.analysis import ReportRequest
     from nmsviewer.report.lesson import write_lesson
@@ -301,12 +300,11 @@ def write_page(path: Path, now: Snapshot) -> None:
     a, b = (now.models.a if now.models else now.loaded), now.loaded
     name_a, name_b = model_names(a, b)
     has_truth = b.truth is not None
-    goal, only = goal_of(now), counting_ids(now)
     sides = [(a, now.baseline, name_a)] if now.baseline and has_truth else []
     runs = [
-        Run(dataset, replace(settings, only_classes=only), now.scoring_in_force, name)
+        Run(dataset, settings, now.scoring_in_force, name)
         for dataset, settings, name in (*sides, (b, now.settings, name_b))
     ]
-    tunes = has_truth and goal != Goal()  # the default asks for nothing
-    request = ReportRequest(runs, goal if has_truth else Goal(), tunes)
+    tunes = has_truth and now.goal != Goal()  # the default asks for nothing
+    request = ReportRequest(runs, now.goal if has_truth else Goal(), tunes)
     write_report(path, request, now.guard.including(filter(None, [now.project])))

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from nmsviewer.gui.app.bar import Bar
 from nmsviewer.gui.app.menus import Commands
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.workspaces import Workspaces
@@ -73,7 +74,7 @@ class Window(QMainWindow):
         self._workspaces = Workspaces(state, self.commands, self._canvases)
         self.setCentralWidget(self._workspaces)
         edits = ("settings", "scoring", "marks", "saved", "sandbox", "saved_scene")
-        state.watch(self._name, "current", "project", "goal", "baseline", *edits)
+        state.watch(self._name, "current", "loaded", "project", "goal", "baseline", *edits)
         self.reset_layout()
         self.restoreGeometry(preferences.get("geometry", QByteArray()))
         self._workspaces.restoreState(preferences.get("splitter", QByteArray()))
@@ -181,7 +182,7 @@ class _Toolbar(QToolBar):
         self._add_buttons(commands.open)
         self._add_workspaces(commands.navigator.enter)
         self._add_title()
-        self._add_coverage()
+        self._add_bar(commands)
         self._add_buttons(commands.compare, commands.export_menu.menuAction())
 
     def _add_buttons(self, *actions: QAction) -> None:
@@ -207,35 +208,15 @@ class _Toolbar(QToolBar):
         title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         title.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self._state.watch(
-            lambda now: title.setText("" if now.scene else data_title(now.loaded)), "loaded"
+            lambda now: title.setText("" if now.scene else data_title(now.loaded.unfiltered)),
+            "loaded",
         )
         self.addWidget(title)
 
-    def _add_coverage(self) -> None:
-        """Add the menus of the images and the class that all panels describe."""
-        state, scopes = self._state, {True: "All images", False: "This image"}
-        tip = "The images that the metrics, plots and tables cover."
-        scope = ui.ComboBox("scope", "Images", tip, scopes, lambda on: state.set(all_images=on))
-        tip = "The class that the image, metrics, plots and errors cover."
-        chosen = ui.ComboBox("class filter", "Class", tip, {}, lambda k: state.set(class_filter=k))
-        scope.setFixedWidth(ui.font_scaled(108))
-        chosen.setFixedWidth(ui.font_scaled(132))
-        scope_slot, class_slot = self.addWidget(scope), self.addWidget(chosen)
-
-        def offer(now: Snapshot) -> None:
-            classes, only = now.dataset.classes, set(now.settings.only_classes)
-            names = enumerate(classes.names)
-            counting = {k: name for k, name in names if not only or classes.ids[k] in only}
-            chosen.offer({None: "All classes", **counting})
-
-        def show(now: Snapshot) -> None:
-            scope.show_value(now.all_images)
-            chosen.show_value(now.class_filter)
-            scope_slot.setVisible(now.workspace in ("photo", "tune"))  # Errors covers all images
-            class_slot.setVisible(now.workspace != "learn")
-
-        state.watch(offer, "dataset")
-        state.watch(show, "dataset", "all_images", "class_filter", "workspace")
+    def _add_bar(self, commands: Commands) -> None:
+        dialogs = commands.choose_images, commands.choose_classes, commands.edit_goal
+        slot = self.addWidget(Bar(self._state, *dialogs))
+        self._state.watch(lambda now: slot.setVisible(now.workspace != "learn"), "workspace")
 
 
 def data_title(dataset: Dataset) -> str:

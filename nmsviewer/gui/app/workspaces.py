@@ -13,7 +13,7 @@ from nmsviewer.gui.errors.workspace import ErrorsWorkspace
 from nmsviewer.gui.panels.caption import Caption
 from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
-from nmsviewer.gui.panels.lists import CandidateTable, ClassSwitches, ImageList
+from nmsviewer.gui.panels.lists import CandidateTable, ImageList
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import NeedsTruth, problem_lines
 from nmsviewer.gui.panels.panel import Deferred
@@ -30,6 +30,7 @@ from nmsviewer.gui.tune.counts import CountsPanel
 from nmsviewer.gui.tune.goal import GoalPanel
 from nmsviewer.gui.tune.heat import HeatPanel
 from nmsviewer.gui.tune.models import ModelsPanel
+from nmsviewer.gui.tune.slices import SlicesPage
 from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.dataset import has_frames
@@ -170,6 +171,7 @@ class Workspaces(QSplitter):
         state, save = self._state, self._commands.saver.save_table
         pages: dict[str, Callable[[], QWidget]] = {
             "Heat Map": partial(HeatPanel, state),
+            "Slices": partial(SlicesPage, state, save),
             "Counts": partial(CountsPanel, state),
             "By Class": partial(ClassMetrics, state, save),
             "AP and AR": partial(ProtocolMetrics, state, save),
@@ -212,11 +214,11 @@ class Workspaces(QSplitter):
         return ui.scrolling(ui.holding(layout))
 
     def _controls(self) -> Controls:
-        return Controls(self._state, self._commands.edit_classes, self._commands.choose_classes)
+        return Controls(self._state, self._commands.edit_classes, self._commands.draw_zone)
 
     def _lists(self) -> QWidget:
         state = self._state
-        kinds = {"Images": ImageList, "Classes": ClassSwitches, "Boxes": CandidateTable}
+        kinds = {"Images": ImageList, "Boxes": CandidateTable}
         lists = ui.tabs("lists", {k: Deferred(partial(kind, state)) for k, kind in kinds.items()})
         dropouts = lists.addTab(Deferred(partial(Dropouts, state)), "Dropouts")
         state.watch(lambda now: lists.setTabVisible(dropouts, has_frames(now.dataset)), "dataset")

@@ -44,20 +44,16 @@ _NONE = np.zeros(0, int)
 
 
 class Overlay:
-    """One image's result under a choice of layers and classes.
+    """One image's result under a choice of layers.
 
     A kept box is bold, and the boxes that it suppressed are thin lines of the same colour.
     With a `tint`, the boxes that the other side lacks have that colour, and the rest are grey.
     """
 
-    def __init__(
-        self, result: ImageResult, layers: Layers, hidden: frozenset[int], tint: str = ""
-    ) -> None:
-        self.result, self.layers, self._choices = result, layers, (hidden, tint)
+    def __init__(self, result: ImageResult, layers: Layers, tint: str = "") -> None:
+        self.result, self.layers, self._tint = result, layers, tint
         outcome, truth, matches = result.outcome, result.dataset.truth, result.matches
-        self.classes = ~np.isin(np.arange(len(result.dataset.classes)), list(hidden))
-        """Whether the boxes of each class are drawn."""
-        self.kept = np.flatnonzero(self.classes[outcome.labels])
+        self.kept = np.arange(len(outcome.keep))
         """Positions among the kept boxes, as are `own`, `false` and `ignored`."""
         self.own = _NONE if result.unshared is None else self.kept[result.unshared[self.kept]]
         """While comparing, the boxes that the other side lacks."""
@@ -65,9 +61,9 @@ class Overlay:
         if truth is not None and matches:
             self.false = self.kept[matches.status[self.kept] == MatchStatus.FP]
             self.ignored = self.kept[matches.status[self.kept] == MatchStatus.IGNORED]
-            self.objects = np.flatnonzero(self.classes[truth.labels] & ~truth.ignored)
+            self.objects = np.flatnonzero(~truth.ignored)
             self.missed = self.objects[matches.missed[self.objects]]
-            regions = np.flatnonzero(self.classes[truth.labels] & truth.ignored)
+            regions = np.flatnonzero(truth.ignored)
             # A region that several classes share is drawn once.
             self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
         self._shown_misses = self.missed if layers.missed and not layers.before else _NONE
@@ -84,7 +80,7 @@ class Overlay:
 
     def of(self, result: ImageResult) -> "Overlay":
         """Return another result under the same choices."""
-        return self if result is self.result else Overlay(result, self.layers, *self._choices)
+        return self if result is self.result else Overlay(result, self.layers, self._tint)
 
     def is_own(self, selection: Selection) -> bool:
         """Return whether a selection is a kept box that the other side lacks."""
@@ -93,9 +89,12 @@ class Overlay:
 
     @cached_property
     def _fates(self) -> Array:
-        """Each candidate's fate, which is FILTERED if its class is not drawn."""
-        fate, labels = self.result.outcome.fate, self.result.dataset.candidates.labels
-        return fate if self.classes.all() else np.where(self.classes[labels], fate, Fate.FILTERED)
+        """Each candidate's fate. A pile whose winner fails the size or the zone is all FILTERED."""
+        outcome = self.result.outcome
+        if not outcome.filtered_last.any():
+            return outcome.fate
+        is_lost = _BY_NMS[outcome.fate] & (self.result.piles.pile < 0)
+        return np.where(is_lost & ~self.layers.before, Fate.FILTERED, outcome.fate)
 
     @cached_property
     def counts(self) -> dict[str, int]:

@@ -13,6 +13,7 @@ from nmsviewer.gui.canvas.editor import SceneEditor
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
 from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference, paint_side
 from nmsviewer.gui.canvas.steps import paint_step
+from nmsviewer.gui.canvas.zone import add_corner, end_zone, paint_zone
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
@@ -64,8 +65,8 @@ class Canvas(QWidget):
         viewport.changed.connect(self.update)
         state.watch(self._follow_scene, "current")
         state.watch(self._follow_result, "result", "background", "current")
-        looks = ("layers", "hidden", "explanation", "selected", "theme", "scene", "side")
-        state.watch(lambda _: self.update(), "class_filter", "presenting", STEP_VIEW, *looks)
+        looks = ("layers", "explanation", "selected", "theme", "scene", "side")
+        state.watch(lambda _: self.update(), "sketch", "presenting", STEP_VIEW, *looks)
 
     @property
     def view(self) -> Projection:
@@ -113,9 +114,9 @@ class Canvas(QWidget):
         now, side = self._state.now, self._side if result.baseline else "B"
         results = {"A": result.baseline or result, "B": result}
         if side != "difference":
-            return {side: self._overlay(results[side], now.layers, now.hidden)}
+            return {side: self._overlay(results[side], now.layers)}
         layers = replace(now.layers, kept=True, suppressed=False, low_score=False, missed=False)
-        return {k: self._overlay(results[k], layers, now.hidden, SIDE_COLOURS[k]) for k in results}
+        return {k: self._overlay(results[k], layers, SIDE_COLOURS[k]) for k in results}
 
     def paintEvent(self, event: QEvent) -> None:
         zoom = self._state.now.magnification
@@ -142,10 +143,11 @@ class Canvas(QWidget):
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
             painter.silhouettes(now.scene)
+        paint_zone(painter, now)
         if (step_view := now[STEP_VIEW]) and not self._is_baseline:
             if self._is_on_show(step_view.dataset):
                 paint_step(painter, step_view)
-        elif result := self._result:
+        elif (result := self._result) and now.sketch is None:
             if before and (of_b := self._overlays(result).get("B")):
                 paint_change(painter, before, of_b)
             self._paint_boxes(painter, result, now)
@@ -229,7 +231,10 @@ class Canvas(QWidget):
             self._pressed_at = event.position()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if not self._panning and event.button() == Qt.MouseButton.LeftButton:
+        is_click = not self._panning and event.button() == Qt.MouseButton.LeftButton
+        if is_click and self._state.now.sketch is not None:
+            add_corner(self._state, event.position(), self.view)
+        elif is_click:
             under, selected = self._selections_at(event.position()), self._state.now.selected
             deeper = under.index(selected) + 1 if selected in under else 0
             self._state.set(selected=under[deeper % len(under)] if under else None)
@@ -237,6 +242,9 @@ class Canvas(QWidget):
         self.unsetCursor()
 
     def _hover(self, position: QPointF) -> None:
+        if self._state.now.sketch is not None:
+            self.setCursor(Qt.CursorShape.CrossCursor)
+            return
         if self._edits():
             self.setCursor(self._editor.cursor_at(position, self.view))
         else:
@@ -253,7 +261,12 @@ class Canvas(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         step = _PAN_KEYS.get(Qt.Key(event.key()))
-        if step is None:
+        is_sketching = self._state.now.sketch is not None
+        if is_sketching and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            end_zone(self._state)
+        elif is_sketching and event.key() == Qt.Key.Key_Escape:
+            self._state.set(sketch=None)
+        elif step is None:
             super().keyPressEvent(event)
         elif self._edits() and self._state.now.selected:
             resize = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)

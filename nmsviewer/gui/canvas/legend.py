@@ -78,9 +78,9 @@ class Entry(NamedTuple):
 def legend_of(result: ImageResult, now: Snapshot) -> dict[str, Entry]:
     """Return an entry for each layer that has any boxes, whether or not it is on show."""
     shown = result.baseline if result.baseline and now.side == "A" else result
-    counts, kinds = Overlay(shown, now.layers, now.hidden).counts, KINDS
+    counts, kinds = Overlay(shown, now.layers).counts, KINDS
     if result.baseline and now.side == "difference":
-        a, b = (Overlay(one, now.layers, now.hidden) for one in (result.baseline, result))
+        a, b = (Overlay(one, now.layers) for one in (result.baseline, result))
         counts = {"shared": len(b.kept) - len(b.own), "only_a": len(a.own), "only_b": len(b.own)}
         counts["false"] = sum(len(np.intersect1d(one.own, one.false)) for one in (a, b))
     elif now.layers.before:

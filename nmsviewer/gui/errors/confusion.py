@@ -160,19 +160,16 @@ class ConfusionPage(FindingsPage):
         hint = ui.label(_MATRIX_HINT, "muted", wrap=True, name="confusion hint")
         self.set_parts(hint, (ui.row((self._view, 1), (self._side, 1), spacing=10), 1))
 
-    def draw(self, findings: Findings, label: int | None) -> None:
-        counts = [
-            {cell: n for cell, n in _confusions(side).items() if label is None or label in cell}
-            for side in filter(None, (findings, findings.of_a))
-        ]
+    def draw(self, findings: Findings) -> None:
+        counts = [*map(_confusions, filter(None, (findings, findings.of_a)))]
         self._view.fill(counts, findings.run.dataset.classes.names, self.state.now.theme)
         assert findings.errors is not None
-        if agreement := matrix_agreement(findings.errors, label):
+        if agreement := matrix_agreement(findings.errors):
             self._show_agreement(agreement)
         self._side.setVisible(agreement is not None)
 
     def _show_agreement(self, agreement: MatrixAgreement) -> None:
-        table = agreement_table(agreement, self.state.now.class_name or "All classes")
+        table = agreement_table(agreement)
         self._difference.setText(agreement.sentence)
         self._counts.fill(*(ViewColumn.of(column, widest="00,000") for column in table.columns))
         self._counts.fit_rows(len(table))

@@ -54,7 +54,7 @@ def _mendable(now: Snapshot) -> object:
     """Return what the remedies depend on, if the selected item is of a kind that has any."""
     item = now[SELECTED]
     if item and item.change not in GONE and (item.kind == MISS or item.cause.name == "tile_seam"):
-        return item, now.goal, now.class_filter
+        return item, now.goal
     return None
 
 
@@ -63,7 +63,7 @@ def _find_remedies(now: Snapshot) -> list[Remedy]:
     item, findings = now[SELECTED], now[FINDINGS]
     assert item and findings
     find = remedies if item.kind == MISS else seam_remedies
-    found = find(findings.run, item.image, item.selection.row, now.goal, now.class_filter)
+    found = find(findings.run, item.image, item.selection.row, now.goal)
     worthwhile = [one for one in found if one.worthwhile]
     return worthwhile or sorted(found, key=lambda one: one.extra_fp)[:1]
 

@@ -12,7 +12,7 @@ from nmsviewer.gui.state.fields import Field
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
-from nmsviewer.model.dataset import Mark
+from nmsviewer.model.dataset import Mark, has_frames
 
 _SIZES = {
     "Any size": None,
@@ -58,16 +58,22 @@ class Filter:
     size: str = "Any size"
     visibility: str = "Any visibility"
     subset: Predicate | None = None
+    label: int | None = None
     sort: str = "By cause"
+    every_frame: bool = False
+    """In a video, an error has a card in each frame, and not one for them all."""
 
-    def rows(
-        self, items: Items, label: int | None, marks: frozenset[Mark], held: int | None = None
-    ) -> Array:
-        """Return the rows that pass and are of class `label`: sorted, and then largest first.
+    @property
+    def narrows(self) -> bool:
+        """Whether it leaves any item out."""
+        return self != Filter(sort=self.sort, every_frame=self.every_frame)
+
+    def rows(self, items: Items, marks: frozenset[Mark], held: int | None = None) -> Array:
+        """Return the rows that pass: sorted, and then largest first.
 
         The item whose key is `held` is not left out for being mended.
         """
-        columns = items.columns
+        columns, label = items.columns, self.label
         passes = items.where([self._admits(cause) for cause in items.causes])
         in_view = items.change == self.change if self.change else items.is_error
         passes &= in_view if held is None else in_view | (items.key == held)
@@ -89,9 +95,12 @@ class Filter:
         rows = np.flatnonzero(passes)
         if self.marked:
             rows = np.array(list(items.marked(rows, marks)), int)
-        return rows[
+        rows = rows[
             np.lexsort((items.key[rows], -items.area[rows], _SORTS[self.sort](items)[rows]))
         ]
+        if self.every_frame:
+            return rows
+        return rows[np.sort(np.unique(items.thing[rows], return_index=True)[1])]
 
     def _admits(self, cause: Category) -> bool:
         if self.cause:
@@ -106,7 +115,8 @@ OpenCrops = Callable[..., None]
 
 def narrow(state: State, **choices: Any) -> None:
     """Filter by these fields of `Filter` alone, and keep the order. With none, show all."""
-    state.set({FILTER: Filter(sort=state.now[FILTER].sort, **choices)})
+    old = state.now[FILTER]
+    state.set({FILTER: Filter(sort=old.sort, every_frame=old.every_frame, **choices)})
 
 
 def class_pairs(items: Items) -> Array:
@@ -123,6 +133,12 @@ class FilterBar(QWidget):
         self._state = state
         self._kinds: list[ItemKind] = []
         self._kind = ui.ComboBox("error kind", "Kind", "What to show.", {}, self._choose_kind)
+        tip = "Only this class's errors. The other classes still count, and compete in NMS."
+        self._label = ui.ComboBox("error class", "Class", tip, {}, lambda k: self._set(label=k))
+        tip = "Show an error once for each frame that has it, and not once in all."
+        self._every_frame = ui.CheckBox(
+            "every frame", "Every frame", tip, lambda on: self._set(every_frame=on)
+        )
         tip = "A true class, and the class that it was detected as."
         self._pair = ui.ComboBox("class pair", "Pair of classes", tip, {}, self._choose_pair)
         tip = "COCO's sizes: small is under 32 × 32 pixels, and large from 96 × 96."
@@ -134,19 +150,16 @@ class FilterBar(QWidget):
         self._clear = ui.button(
             "clear filters", "Show All", lambda: narrow(state), "Clear the filters."
         )
-        menus = self._kind, self._pair, self._size, self._visibility, self._sort
+        menus = self._kind, self._label, self._pair, self._size, self._visibility, self._sort
         for menu in menus:
             menu.setMinimumContentsLength(8)
             menu.view().setMinimumWidth(ui.font_scaled(240 if menu is self._pair else 0))
-        self.setLayout(ui.row(*menus, (self._count, 1), self._clear))
+        self.setLayout(ui.row(*menus, self._every_frame, (self._count, 1), self._clear))
 
     def show_filter(self, items: Items, shown: int) -> None:
         """Show the filter, with the choices that `items` offer and how many of them pass."""
-        chosen, label, self._kinds = (
-            self._state.now[FILTER],
-            self._state.now.class_filter,
-            items.kinds,
-        )
+        chosen, self._kinds = self._state.now[FILTER], items.kinds
+        label = chosen.label
         has_truth = items.dataset.truth is not None
         kinds = {"all": "All errors" if has_truth else "Close calls"}
         kinds |= {kind.title: kind.title for kind in self._kinds}
@@ -160,6 +173,12 @@ class FilterBar(QWidget):
         self._pair.offer({"": "Any pair", **titles})
         self._pair.show_value("{} {}".format(*chosen.pair) if chosen.pair else "")
         self._pair.setVisible(bool(pairs))
+        labels = np.union1d(items.columns.label, [] if label is None else [label]).astype(int)
+        self._label.offer({None: "Any class"} | {k: names[k] for k in labels.tolist()})
+        self._label.show_value(label)
+        self._label.setVisible(len(labels) > 1 or label is not None)
+        self._every_frame.setVisible(has_frames(items.dataset))
+        self._every_frame.show_value(chosen.every_frame)
         truth = items.dataset.truth
         self._visibility.setVisible(truth is not None and truth.visibility is not None)
         self._size.show_value(chosen.size)
@@ -168,7 +187,7 @@ class FilterBar(QWidget):
         self._count.setText(
             f"{shown:,} " + (f"with {chosen.subset.title}" if chosen.subset else "shown")
         )
-        self._clear.setVisible(chosen != Filter(sort=chosen.sort))
+        self._clear.setVisible(chosen.narrows)
 
     def _menu(self, field: str, title: str, tip: str, options: dict[str, Any]) -> ui.ComboBox:
         titles = {option: option for option in options}

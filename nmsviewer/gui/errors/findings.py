@@ -112,8 +112,14 @@ def _new_false_positives(b: Run, a: Run) -> Array:
     return key_of(new.image, new.ids, is_object=False)
 
 
+def _find_and_link(now: Snapshot) -> Findings:
+    findings = _find(now)
+    findings.items.thing  # noqa: B018 (computed here, so that the gallery never waits)
+    return findings
+
+
 FINDINGS: Computation[Findings] = Computation(
-    _find,
+    _find_and_link,
     lambda now: (now.runs, _reference(now)),
     quiet=True,
     title="Finding errors",

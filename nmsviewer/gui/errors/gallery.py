@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 
 from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_crop
 from nmsviewer.gui.errors.detail import SELECTED
+from nmsviewer.gui.errors.filters import FILTER
 from nmsviewer.gui.errors.items import Item, Items, Shift
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
@@ -234,6 +235,8 @@ class Gallery(QListView):
             draw_badge(painter, square, *_BADGES[item.change], top=True)
         if now.marks and (mark := item.mark) and mark in now.marks:
             draw_badge(painter, square, mark.kind.replace("_", " "), "white", top=False)
+        elif item.info.frame is not None and not now[FILTER].every_frame and item.frames:
+            draw_badge(painter, square, item.frames, "white", top=False)
 
         metrics = painter.fontMetrics()
         line = QRectF(square.x() + 2, square.bottom() + 3, side - 4, metrics.height())

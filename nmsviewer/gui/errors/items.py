@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nmsviewer.diagnosis.errors import Errors
+from nmsviewer.diagnosis.recurring import recurrences
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.model import Array, Dataset, ImageInfo
-from nmsviewer.model.dataset import Mark
+from nmsviewer.model.dataset import Mark, has_frames
 from nmsviewer.model.geometry import polygon_area, smallest_rectangles
 from nmsviewer.model.text import format_number
 from nmsviewer.present.figure import Rect
@@ -111,6 +112,13 @@ class Items:
     def key(self) -> Array:
         """An int64 for each item's box, which no setting changes."""
         return key_of(self.columns.image, self.columns.row, self.is_object)
+
+    @cached_property
+    def thing(self) -> Array:
+        """A number for each item, which those about one object or box of a video share."""
+        if not has_frames(self.dataset):
+            return np.arange(len(self))
+        return recurrences(self.dataset, self.columns, self.is_object)
 
     @cached_property
     def area(self) -> Array:
@@ -227,6 +235,17 @@ class Item:
         if self.cause.name == "wrong_class" and self.other_name not in (None, self.name):
             return f"{'detected as' if self.kind.is_object else 'labelled'} {self.other_name}"
         return self.cause.title
+
+    @property
+    def frames(self) -> str:
+        """In which frames the same error is, if it is in several: "12 frames, 3–50"."""
+        items = self.items
+        same = (items.thing == items.thing[self.index]) & items.is_error
+        images = items.columns.image[same]
+        if len(images) < 2:
+            return ""
+        first, last = (items.dataset.images[int(k)].frame for k in (images.min(), images.max()))
+        return f"{len(images):,} frames, {first}–{last}"
 
     @property
     def size(self) -> tuple[float, float]:

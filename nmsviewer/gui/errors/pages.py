@@ -1,7 +1,6 @@
 """The tables and the histograms in the tabs beside the gallery. A row or a bar opens its crops."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,9 +17,10 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.state.thresholds import threshold_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.model import METHODS, Array, Boxes
+from nmsviewer.model import METHODS, Array
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.sentences import setting_title
@@ -39,7 +39,7 @@ class FindingsPage(Panel):
     def __init__(self, state: State, open_crops: OpenCrops) -> None:
         super().__init__(state)
         self.open_crops = open_crops
-        self.follow(self.refresh, FINDINGS, "class_filter", "theme")
+        self.follow(self.refresh, FINDINGS, "theme")
 
     def set_parts(self, *parts: ui.Part) -> None:
         """Lay the page out, from top to bottom."""
@@ -49,10 +49,10 @@ class FindingsPage(Panel):
     def refresh(self, now: Snapshot) -> None:
         """Draw the findings, if there are any."""
         if findings := now[FINDINGS]:
-            self.draw(findings, now.class_filter)
+            self.draw(findings)
 
-    def draw(self, findings: Findings, label: int | None) -> None:
-        """Show the findings about class `label`, or about all."""
+    def draw(self, findings: Findings) -> None:
+        """Show the findings."""
         raise NotImplementedError
 
 
@@ -80,14 +80,14 @@ class ImagesPage(FindingsPage):
         state.watch(lambda now: self._table.mark(now.image), "current")
         state.watch(lambda _: self._search.clear(), "loaded")
 
-    def draw(self, findings: Findings, label: int | None) -> None:
+    def draw(self, findings: Findings) -> None:
         names = np.array([info.name for info in findings.run.dataset.images], object)
         wanted = self._search.text().strip().casefold()
         found = np.flatnonzero([wanted in name.casefold() for name in names])
-        of_a = _counts_by_image(findings.of_a, label) if findings.of_a else {}
+        of_a = _counts_by_image(findings.of_a) if findings.of_a else {}
         columns = [
             ViewColumn(k, values, "count", _WIDEST, _SHOWS.get(k), of_a=of_a.get(k))
-            for k, values in _counts_by_image(findings, label).items()
+            for k, values in _counts_by_image(findings).items()
         ]
         self._table.fill(ViewColumn("Image", names), *columns, order=found)
         hint = "Enter opens one. Next and Previous follow this order."
@@ -100,19 +100,14 @@ class ImagesPage(FindingsPage):
         self.state.set(image_order=None if in_file_order else tuple(order.tolist()))
 
 
-def _counts_by_image(findings: Findings, label: int | None) -> dict[str, Array]:
+def _counts_by_image(findings: Findings) -> dict[str, Array]:
     run = findings.run
-
-    def count(boxes: Boxes, where: Array | bool = True) -> Array:
-        counted = where & (label is None or boxes.labels == label)
-        return boxes.count_by_image(np.broadcast_to(counted, len(boxes)))
-
-    kept = count(run.kept)
+    kept = np.diff(run.kept.offsets)
     if (truth := run.dataset.truth) is None:
-        return {"Candidates": count(run.dataset.candidates), "Kept": kept}
-    objects = count(truth, ~truth.ignored)
-    tp = count(run.kept, run.matches.status == MatchStatus.TP)
-    fp = count(run.kept, run.matches.status == MatchStatus.FP)
+        return {"Candidates": np.diff(run.dataset.candidates.offsets), "Kept": kept}
+    objects = truth.objects_by_image
+    tp = run.kept.count_by_image(run.matches.status == MatchStatus.TP)
+    fp = run.kept.count_by_image(run.matches.status == MatchStatus.FP)
     counts = {"Objects": objects, "Kept": kept, "TP": tp, "FP": fp, "Ignored": kept - tp - fp}
     return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
 
@@ -134,10 +129,9 @@ class ClassesPage(FindingsPage):
         self.set_parts(ui.label("Enter opens a class's kept boxes.", "muted"), (self._table, 1))
 
     def _open(self, label: int) -> None:
-        self.state.set(class_filter=label)
-        self.open_crops(kind=KEPT)
+        self.open_crops(kind=KEPT, label=label)
 
-    def draw(self, findings: Findings, label: int | None) -> None:
+    def draw(self, findings: Findings) -> None:
         dataset, outcome = findings.run.dataset, findings.run.outcome
         classes = len(dataset.classes)
         candidates = np.bincount(dataset.candidates.labels, minlength=classes)
@@ -154,7 +148,7 @@ class ClassesPage(FindingsPage):
             ViewColumn("Kept", kept, "count", _WIDEST, of_a=of_a),
             ViewColumn("In images", images, "count", _WIDEST),
             ViewColumn("Mean score", scores, "ratio", _WIDEST),
-            order=np.argsort(-kept, kind="stable") if label is None else np.array([label]),
+            order=np.argsort(-kept, kind="stable"),
         )
 
 
@@ -189,10 +183,6 @@ class _HistogramPage(FindingsPage):
         raise NotImplementedError
 
 
-def _class_id(findings: Findings, label: int | None) -> int | None:
-    return None if label is None else findings.run.dataset.classes.ids[label]
-
-
 class _Limits(NamedTuple):
     ceiling: float | None
     overlaps: Array
@@ -200,17 +190,14 @@ class _Limits(NamedTuple):
 
 
 def _measure(now: Snapshot) -> _Limits:
-    run, label = now.runs["B"], now.class_filter
+    run = now.runs["B"]
     overlaps = np.zeros(len(truth := run.truth))
     overlaps[~truth.ignored] = neighbour_overlaps(run)
-    if label is not None:
-        run = run.changed(replace(run.settings, only_classes=[run.dataset.classes.ids[label]]))
     return _Limits(recall_ceiling(run), overlaps)
 
 
 _OF_LIMITS = attrgetter(
     "dataset",
-    "class_filter",
     "scoring_in_force",
     "settings.classes",
     "settings.groups",
@@ -238,11 +225,11 @@ class OverlapsPage(_HistogramPage):
         self._line = line
         self.follow(self.refresh, _LIMITS)
 
-    def draw(self, findings: Findings, label: int | None) -> None:
+    def draw(self, findings: Findings) -> None:
         settings, truth = findings.run.settings, findings.run.truth
         ceiling, overlaps = self.state.now[_LIMITS] or _Limits(None, np.zeros(len(truth)))
         missed = findings.run.matches.missed
-        counted = ~truth.ignored & (label is None or truth.labels == label)
+        counted = ~truth.ignored
         recall = 1 - missed[counted].mean() if counted.any() else None
         self._line.setText(
             f"Recall is {format_cell(recall)}, of a ceiling of {format_cell(ceiling)}"
@@ -250,7 +237,7 @@ class OverlapsPage(_HistogramPage):
         shown = counted & (overlaps > 0)  # the zeros would dwarf the rest
         self._histogram.draw(overlaps[shown], missed[shown], self.state.now.theme.second)
         thresholded = "iou" in METHODS[settings.method].parameters
-        iou = settings.class_iou.get(_class_id(findings, label), settings.iou)
+        iou = threshold_of(self.state.now, "iou")
         self._histogram.draw_threshold(setting_title("iou", settings), iou if thresholded else None)
 
     def _say(self, bar: int) -> str:
@@ -281,12 +268,10 @@ class ScoresPage(_HistogramPage):
         histogram = Histogram("scores", "Scores of the kept boxes", "Score", "Kept boxes")
         super().__init__(state, open_crops, histogram, "Click a bar to see its boxes.")
 
-    def draw(self, findings: Findings, label: int | None) -> None:
-        outcome, settings = findings.run.outcome, findings.run.settings
-        scores = outcome.scores if label is None else outcome.scores[outcome.labels == label]
+    def draw(self, findings: Findings) -> None:
+        scores = findings.run.outcome.scores
         self._histogram.draw(scores, np.ones(len(scores), bool), self.state.now.theme.accent)
-        score = settings.class_score.get(_class_id(findings, label), settings.score)
-        self._histogram.draw_threshold("Score threshold", score)
+        self._histogram.draw_threshold("Score threshold", threshold_of(self.state.now, "score"))
 
     def _say(self, bar: int) -> str:
         return f"Score {self._span(bar)}: {pluralize(self._histogram.counts[bar], 'kept box')}"

@@ -36,16 +36,15 @@ _AGAINST_A = {
 """The words and the tooltip of each button."""
 
 
-def _weigh(now: Snapshot) -> tuple[Explanation, int | None]:
-    """Return the summary, and the class that it is about."""
-    findings, label = now[FINDINGS], now.class_filter
+def _weigh(now: Snapshot) -> Explanation:
+    findings = now[FINDINGS]
     assert findings
-    return explain_run(findings.run, now.goal, label), label
+    return explain_run(findings.run, now.goal)
 
 
 _SUMMARY = Computation(
     _weigh,
-    lambda now: (now[FINDINGS], now.class_filter, now.goal),
+    lambda now: (now[FINDINGS], now.goal),
     when=lambda now: now[FINDINGS] and now.dataset.truth is not None,
     title="Weighing the causes",
     delay=200,  # it runs NMS about ten times, so it waits for the gallery and for the slider
@@ -67,21 +66,19 @@ class Headline(Panel):
         # It is disabled as soon as it is clicked, which would hand the focus to a card.
         self._try.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setLayout(ui.row((self._text, 1), self._try, spacing=14))
-        self.follow(
-            self._show, FINDINGS, FINDINGS.status, _SUMMARY, _SUMMARY.status, "class_filter"
-        )
+        self.follow(self._show, FINDINGS, FINDINGS.status, _SUMMARY, _SUMMARY.status)
 
     def _show(self, now: Snapshot) -> None:
         findings, waiting = now[FINDINGS], now[_SUMMARY.status].waiting
-        explained, label = now[_SUMMARY] or (None, now.class_filter)
+        explained, name = now[_SUMMARY], now.class_name
         images = pluralize(len(now.dataset), "image")
-        scope = images if label is None else f"{now.dataset.classes.names[label]}, in {images}"
+        scope = f"{name}, in {images}" if name else images
         if explained:
             sentence = explained.summary
         elif findings and findings.errors is None:
-            kept = np.count_nonzero((label is None) | (findings.run.outcome.labels == label))
+            kept = pluralize(len(findings.run.outcome.keep), "box")
             sentence = (
-                f"{pluralize(int(kept), 'box')} kept. Below are the close calls: the "
+                f"{kept} kept. Below are the close calls: the "
                 f"boxes whose score or overlap is within {MARGIN} of its threshold."
             )
         else:
@@ -94,7 +91,7 @@ class Headline(Panel):
         self._try.setToolTip(tooltip(suggestion.title) if suggestion else "")
 
     def _apply(self) -> None:
-        if (weighed := self.state.now[_SUMMARY]) and (suggestion := weighed[0].suggestion):
+        if (weighed := self.state.now[_SUMMARY]) and (suggestion := weighed.suggestion):
             self.state.adopt(suggestion.settings, suggestion.scoring)
 
 
@@ -111,22 +108,21 @@ class ChangeButtons(Panel):
             button.setCheckable(True)
             button.setAccessibleName(name.capitalize())
         self.setLayout(ui.row(self._title, *self._buttons.values()))
-        state.watch(self._show, FINDINGS, FILTER, "class_filter")
+        state.watch(self._show, FINDINGS, FILTER)
 
     def _show(self, now: Snapshot) -> None:
-        findings, label, chosen = now[FINDINGS], now.class_filter, now[FILTER].change
+        findings, chosen = now[FINDINGS], now[FILTER].change
         self.setHidden(findings is None or findings.against is None)
         if findings is None:
             return
         items, against_a = findings.items, findings.against == "A"
-        changes = items.change if label is None else items.change[items.columns.label == label]
         self._title.setText("B against A:" if against_a else "Last change:")
         offered = dict(_AGAINST_A if against_a else _LAST_CHANGE)
         if against_a and now.models:
             del offered[Shift.MENDED]
         for change, button in self._buttons.items():
             words, tip = offered.get(change, ("", ""))
-            button.setText(f"{np.count_nonzero(changes == change):,} {words}")
+            button.setText(f"{np.count_nonzero(items.change == change):,} {words}")
             button.setToolTip(tooltip(tip))
             button.setVisible(change in offered)
             button.setChecked(change == chosen)
@@ -241,25 +237,25 @@ class CauseCards(Panel):
         self._about = ui.ElidedLabel("about the gains", "muted")
         self._about.setFont(_smaller(self.font()))
         self._lay_out([])
-        state.watch(self._show_counts, FINDINGS, "class_filter")
-        self.follow(self._show_notes, _SUMMARY, FINDINGS, "class_filter")
+        state.watch(self._show_counts, FINDINGS)
+        self.follow(self._show_notes, _SUMMARY, FINDINGS)
         self.follow(self._show_chosen, FILTER)
 
     def _show_counts(self, now: Snapshot) -> None:
-        findings, label = now[FINDINGS], now.class_filter
+        findings = now[FINDINGS]
         if findings is None or findings.items.causes is not self._causes:
             for heading in self._totals.values():
                 heading.setText("–")
             self._lay_out([])
             return
-        by_cause = _count_causes(findings, label)
+        by_cause = _count_causes(findings)
         for kind, heading in self._totals.items():
             own = [cause for cause in self._cards if cause.kind == kind]
             total = _total(by_cause, kind)
             heading.setText(f"{total:,}")
             for cause in own:
                 self._cards[cause].show_count(by_cause[cause], total)
-        occur = by_cause + _count_causes(findings.of_a or findings, label)
+        occur = by_cause + _count_causes(findings.of_a or findings)
         if appearing := [c for c, card in self._cards.items() if occur[c] and card.isHidden()]:
             self._lay_out(
                 [c for c, card in self._cards.items() if c in appearing or not card.isHidden()]
@@ -284,14 +280,14 @@ class CauseCards(Panel):
         """Write how B differs from A, what mending a cause would gain, or what it means."""
         notes, about = dict.fromkeys(self._cards, ""), ""
         if (findings := now[FINDINGS]) and findings.of_a:
-            a, b = (_count_causes(one, now.class_filter) for one in (findings.of_a, findings))
+            a, b = _count_causes(findings.of_a), _count_causes(findings)
             notes = {cause: from_a_to_b(a[cause], b[cause]) for cause in self._cards}
             totals = (f"{k.title} {from_a_to_b(_total(a, k), _total(b, k))}" for k in self._totals)
             about = f"From A to B:  {'.  '.join(totals)}"
         elif self._causes is not ERROR_CAUSES:
             notes = {cause: cause.meaning for cause in self._cards}
-        elif weighed := now[_SUMMARY]:
-            explained, metric = weighed[0], "mAP" if weighed[1] is None else "AP"
+        elif explained := now[_SUMMARY]:
+            metric = "AP" if now.class_name else "mAP"
             notes = {cause: _gain(explained, cause, metric) for cause in self._cards}
             measure = f"{metric}@{now.scoring_in_force.match_iou:g}"
             about = f"Under each count: what mending it alone adds to {measure} and recall"
@@ -306,10 +302,9 @@ class CauseCards(Panel):
             card.setChecked(cause == now[FILTER].cause)
 
 
-def _count_causes(findings: Findings, label: int | None) -> Counter[Category]:
+def _count_causes(findings: Findings) -> Counter[Category]:
     items = findings.items
-    counted = items.is_error & (label is None or items.columns.label == label)
-    counts = np.bincount(items.columns.cause[counted], minlength=len(items.causes))
+    counts = np.bincount(items.columns.cause[items.is_error], minlength=len(items.causes))
     return Counter(dict(zip(items.causes, counts.tolist(), strict=True)))
 
 

@@ -1,7 +1,6 @@
 """The Errors workspace: the causes above, and below them the gallery or another page."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 from nmsviewer.diagnosis.errors import error_table
 from nmsviewer.gui.errors.confusion import ConfusionPage
 from nmsviewer.gui.errors.detail import SELECTED, Detail
-from nmsviewer.gui.errors.filters import FILTER, Filter, FilterBar, narrow
+from nmsviewer.gui.errors.filters import FILTER, FilterBar, narrow
 from nmsviewer.gui.errors.findings import (
     CLOSE_CAUSES,
     ERROR_CAUSES,
@@ -62,8 +61,9 @@ class ErrorsWorkspace(Panel):
         top = ui.column(Headline(state), self._error_cards, self._call_cards, bar, spacing=8)
         self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=0))
         self._tabs.currentChanged.connect(self._show_page)
-        state.watch(self._start_afresh, "dataset")
-        self.follow(self._offer_pages, FINDINGS)
+        state.watch(lambda _: narrow(state), "dataset")
+        state.watch(self._start_afresh, "loaded")
+        self.follow(self._offer_pages, FINDINGS, FINDINGS.status)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -75,7 +75,6 @@ class ErrorsWorkspace(Panel):
 
     def _start_afresh(self, now: Snapshot) -> None:
         has_truth = now.dataset.truth is not None
-        narrow(self.state)
         self._tabs.setCurrentIndex(0)
         self._error_cards.setVisible(has_truth)
         self._call_cards.setVisible(not has_truth)
@@ -84,7 +83,7 @@ class ErrorsWorkspace(Panel):
 
     def _offer_pages(self, now: Snapshot) -> None:
         self._tabs.setEnabled(now[FINDINGS] is not None)
-        if now[FINDINGS] is None:
+        if now[FINDINGS.status].problem:  # the gallery says what it is
             self._tabs.setCurrentIndex(0)
         self._show_page(self._tabs.currentIndex())
 
@@ -138,7 +137,6 @@ class _Browser(QWidget):
         layout.setContentsMargins(0, 8, 0, 0)
         self.setLayout(layout)
         state.watch(self._refilter, FILTER)
-        state.watch(partial(self._fill, from_top=True), "class_filter")
         state.watch(self._fill, FINDINGS)
         state.watch(lambda now: None if now[FINDINGS] else self._fill(now), FINDINGS.status)
         state.watch(lambda now: self._fill(now) if now[FILTER].marked else None, "marks")
@@ -155,7 +153,7 @@ class _Browser(QWidget):
         items, rows = None, np.zeros(0, int)
         if findings := now[FINDINGS]:
             items = findings.items
-            rows = now[FILTER].rows(items, now.class_filter, now.marks, self._remedied)
+            rows = now[FILTER].rows(items, now.marks, self._remedied)
             self._bar.show_filter(items, len(rows))
         self._bar.setHidden(findings is None)
         self.gallery.fill(items, rows, _why_empty(now), from_top=from_top)
@@ -180,6 +178,6 @@ def _why_empty(now: Snapshot) -> str:
         return status.problem or f"Finding the {what}…"
     if chosen.marked and not now.marks:
         return "Nothing is marked. Select an error and press M if the ground truth is at fault."
-    if chosen != Filter(sort=chosen.sort):
+    if chosen.narrows:
         return "Nothing passes these filters."
-    return f"No {what}." if now.class_filter is None else f"No {what} of this class."
+    return f"No {what}."

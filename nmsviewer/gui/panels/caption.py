@@ -110,7 +110,7 @@ def _selected_miss(now: Snapshot) -> object:
     if not (about and about.missed and about.selection == now.selected) or now.between_frames:
         return None
     image = about.result.run
-    return image.dataset, image.settings, image.scoring, about.selection, now.goal, now.class_filter
+    return image.dataset, image.settings, image.scoring, about.selection, now.goal
 
 
 def _find_remedies(now: Snapshot) -> list[Remedy]:
@@ -119,7 +119,7 @@ def _find_remedies(now: Snapshot) -> list[Remedy]:
     image = about.result.run  # its settings may still be those from before a change
     dataset = now.baseline_dataset if about.selection.on_baseline else now.dataset
     run = Run(dataset, image.settings, image.scoring)
-    return remedies(run, now.image, about.object, now.goal, now.class_filter)
+    return remedies(run, now.image, about.object, now.goal)
 
 
 _REMEDIES = remedy_search(_find_remedies, _selected_miss, 50)

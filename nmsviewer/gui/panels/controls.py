@@ -41,7 +41,7 @@ _PLAIN = {
     "iou": "How much two boxes may overlap before NMS removes the one with the lower score. IoU is "
     "the area that they share over the area of both: 0 if they are apart, 1 if they are the same.",
 }
-_NMS_FIELDS = "method", "classes", "overlap", "top_k", "max_det", "best_class"
+_NMS_FIELDS = "method", "classes", "overlap", "top_k", "max_det", "min_size", "best_class"
 _SCORING_FIELDS = "protocol", "match_iou", "eval_cap", "ap_over", "clip"
 
 OptionField = ui.ComboBox | ui.CheckBox | CountBox | NumberBox
@@ -51,7 +51,7 @@ class Controls(Panel):
     """A control for each setting, with a slider for each row of `PARAMETERS` that is in force."""
 
     def __init__(
-        self, state: State, edit_classes: Callable[[], None], choose_classes: Callable[[], None]
+        self, state: State, edit_classes: Callable[[], None], draw_zone: Callable[[], None]
     ) -> None:
         super().__init__(state)
         self._fields = fields = {k: field_for(state, k) for k in (*_NMS_FIELDS, *_SCORING_FIELDS)}
@@ -62,14 +62,20 @@ class Controls(Panel):
         self._tile_iou = slider_for(state, "tile_iou")
         tip = "Edit classes' own thresholds and groups."
         by_class = ui.button("thresholds by class", "Thresholds by Class…", edit_classes, tip)
-        tip = "Keep, score and export only some classes."
-        only = ui.button("only_classes", "Classes That Count…", choose_classes, tip)
+        tip = (
+            "Click its corners on the photo. Only boxes and objects with their centre in it count."
+        )
+        self._zone = ui.button("draw zone", "Draw a Zone", draw_zone, tip)
+        self._no_zone = ui.button("clear zone", "Clear", lambda: state.adjust(zone=None))
+        zone = ui.row((self._zone, 1), self._no_zone)
         self._menus = ui.form(self._method, fields["classes"])
-        self._limits = ui.form(self._overlap, fields["top_k"], fields["max_det"])
-        nms = self._limits, fields["best_class"], only, by_class
+        self._limits = ui.form(
+            self._overlap, fields["top_k"], fields["max_det"], fields["min_size"]
+        )
+        nms = self._limits, zone, fields["best_class"], by_class
         *labelled, clip = (fields[name] for name in _SCORING_FIELDS)
         scoring = ui.label("Scoring", "heading"), ui.form(*labelled), clip
-        tip = "Overlap, caps, classes and scoring."
+        tip = "Overlap, caps, a least size, a zone, classes and scoring."
         self._folded = ui.label(role="muted", wrap=True, name="more in force")
         self._key = ui.label(role="muted", name="slider key")
         self._key.setTextFormat(Qt.TextFormat.RichText)  # it holds only our own words
@@ -80,7 +86,7 @@ class Controls(Panel):
         more = ui.fold("more", "More", tip, self._folded, ui.holding(ui.column(*nms, *scoring)))
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
         state.watch(self._span_scores, "loaded")
-        state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene", "class_filter")
+        state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene", "workspace")
         self.follow(self._show_curves, *FORECASTS.values(), "theme", "workspace", "dataset")
 
     def _drop_own(self) -> None:
@@ -151,6 +157,8 @@ class Controls(Panel):
         self._share.setVisible(
             any(owner_of(now, k) in getattr(settings, field) for k, field in BY_CLASS.items())
         )
+        self._zone.setEnabled(now.can_draw_zone)
+        self._no_zone.setVisible(settings.zone is not None)
         in_tiles = settings.tile_iou is not None
         self._in_tiles.setVisible(in_tiles or now.loaded.candidates.tile is not None)
         rotated = now.current.candidates.is_rotated
@@ -210,7 +218,7 @@ def field_for(state: State, name: str) -> OptionField:
         return ui.ComboBox(name, spec.title, spec.help, spec.choices, changed)
     if spec.kind == "flag":
         return ui.CheckBox(name, spec.title, spec.help, changed)
-    if spec.kind == "cap":
+    if spec.kind in ("cap", "pixels"):
         return CountBox(name, spec.title, f"{spec.help} Type 0 for no limit.", changed)
     box = NumberBox(name, spec.title, spec.help, changed)
     box.setAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -226,7 +234,7 @@ def value_in_force(now: Snapshot, name: str) -> Any:
 def _out_of_sight(now: Snapshot) -> str:
     """Return a line on the settings under More that are in force, so none works unseen."""
     settings, scoring = now.settings, now.scoring_in_force
-    in_sight = {"method", "classes", "tile_iou", *PARAMETERS}
+    in_sight = {"method", "classes", "only_classes", "tile_iou", *PARAMETERS}
     if settings.overlap == "iou" or now.current.candidates.is_rotated:
         in_sight.add("overlap")
     phrases = settings_phrases(settings, now.loaded.classes)

@@ -32,7 +32,6 @@ class _Listed:
     row: Array
     """The object's or the candidate's position in its image's input, as in a `Selection`."""
     box: Array
-    label: Array
     cause: Array
     columns: tuple[ViewColumn, ...]
 
@@ -43,7 +42,7 @@ def _list(run: Run) -> _Listed:
     if truth is not None and truth.tracks is not None and has_tracks(dataset):
         kind, gaps = "object", find_dropouts(run)
         rows, cause = gaps.row - truth.offsets[gaps.image], run.diagnosis.miss_cause[gaps.row]
-        boxes, labels = truth.boxes[gaps.row], truth.labels[gaps.row]
+        boxes = truth.boxes[gaps.row]
         names = np.array([cause_title(name) for name in MISS_CAUSES])
         own = ViewColumn("Cause", names[cause]), ViewColumn("Track", truth.tracks[gaps.row], "id")
     else:
@@ -56,7 +55,7 @@ def _list(run: Run) -> _Listed:
         )
     frame = ViewColumn("Frame", Frames.of(dataset).number[gaps.image], "id", "000000")
     columns = *own, frame, ViewColumn("Frames lost", gaps.frames, "count")
-    return _Listed(kind, gaps.image, rows, boxes, labels, cause, columns)
+    return _Listed(kind, gaps.image, rows, boxes, cause, columns)
 
 
 # It is quiet, since the banner already says what is wrong with the settings.
@@ -83,7 +82,7 @@ class Dropouts(Panel):
         self._table = TableView("dropouts", "Dropouts")
         self._table.chosen.connect(self._go)
         self.setLayout(ui.column(self._summary, self._causes, (self._table, 1), margin=8))
-        self.follow(self._show, _DROPOUTS, _CAUSE, "class_filter")
+        self.follow(self._show, _DROPOUTS, _CAUSE)
         self.follow(self._show_status, _DROPOUTS.status)
 
     def _show_status(self, now: Snapshot) -> None:
@@ -102,9 +101,7 @@ class Dropouts(Panel):
             self._table.fill()
             return
         rows = np.arange(len(listed.row))
-        if now.class_filter is not None:
-            rows = rows[listed.label == now.class_filter]
-        counts = np.bincount(listed.cause[rows], minlength=len(MISS_CAUSES))
+        counts = np.bincount(listed.cause, minlength=len(MISS_CAUSES))
         options = {
             cause: f"{meaning} ({counts[cause]:,})"
             for cause, meaning in enumerate(MISS_CAUSES.values())
@@ -114,8 +111,7 @@ class Dropouts(Panel):
         self._causes.show_value(chosen)
         summary = _summary(listed.kind, counts, now.class_name or "all classes")
         if a := sides.get("A"):
-            of_a = np.count_nonzero((a.label == now.class_filter) | (now.class_filter is None))
-            summary = f"B: {summary} From A to B: {from_a_to_b(int(of_a), len(rows))}."
+            summary = f"B: {summary} From A to B: {from_a_to_b(len(a.row), len(rows))}."
         self._summary.setText(summary)
         if listed.kind == "object" and chosen != _ALL:
             rows = rows[listed.cause[rows] == chosen]

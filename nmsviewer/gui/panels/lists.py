@@ -1,6 +1,4 @@
-"""The lists beside the image: of images and classes to show, and of its candidates."""
-
-from collections.abc import Iterable
+"""The lists beside the image: of the images, and of its candidates."""
 
 import numpy as np
 
@@ -11,12 +9,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import FATE_TITLES
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.model import Array
-
-
-def _chosen(labels: Array, now: Snapshot) -> Array:
-    """Return which of `labels` the class menu lets through."""
-    return np.full(len(labels), True) if now.class_filter is None else labels == now.class_filter
+from nmsviewer.model import Fate
 
 
 class ImageList(Panel):
@@ -27,7 +20,7 @@ class ImageList(Panel):
         self._table = TableView("images", "Images")
         self._table.chosen.connect(lambda image: state.set(image=image))
         self.setLayout(ui.column(self._table))
-        self.follow(self._fill, "dataset", "class_filter", "image_order")
+        self.follow(self._fill, "dataset", "image_order")
         self.follow(self._mark, "current", "playing")
 
     def _mark(self, now: Snapshot) -> None:
@@ -36,53 +29,14 @@ class ImageList(Panel):
 
     def _fill(self, now: Snapshot) -> None:
         images, truth = now.dataset.images, now.dataset.truth
-        boxes = now.dataset.candidates if truth is None else truth
-        counted = _chosen(boxes.labels, now) & (True if truth is None else ~truth.ignored)
-        counts = boxes.count_by_image(counted)
+        counts = (
+            np.diff(now.dataset.candidates.offsets) if truth is None else truth.objects_by_image
+        )
         widest = f"{counts.max(initial=0):,}"
         self._table.fill(
             ViewColumn("Image", np.arange(len(images)), show=lambda i: images[i].name),
             ViewColumn("Boxes" if truth is None else "Objects", counts, "count", widest),
             order=np.array(now.image_order) if now.image_order else None,
-        )
-
-
-class ClassSwitches(Panel):
-    """Lists the classes with this image's counts, commonest first. Unticking one hides it."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._table = TableView("class list", "Classes")
-        self._table.toggled.connect(lambda label: self._hide(state.now.hidden ^ {label}))
-        everything = ui.button("show all", "Show All", lambda: self._hide(()))
-        nothing = ui.button(
-            "hide all", "Hide All", lambda: self._hide(range(len(state.now.dataset.classes)))
-        )
-        self.setLayout(ui.column(self._table, ui.row(everything, nothing, ui.STRETCH)))
-        self.follow(self._fill, "table_result", "hidden")
-
-    def _hide(self, labels: Iterable[int]) -> None:
-        self.state.set(hidden=frozenset(labels), class_filter=None)
-
-    def _fill(self, now: Snapshot) -> None:
-        if now.table_result is None:
-            self._table.fill()
-            return
-        dataset = now.table_result.dataset
-        ticked = ~np.isin(np.arange(len(dataset.classes)), [*now.hidden])
-        names = np.array(dataset.classes.names, object)
-        total = np.bincount(dataset.candidates.labels, minlength=len(dataset.classes))
-        kept = np.bincount(now.table_result.outcome.labels, minlength=len(dataset.classes))
-
-        def tip(label: int) -> str:
-            name, class_id = dataset.classes.names[label], dataset.classes.ids[label]
-            return f"{name} (id {class_id}): {kept[label]:,} of {total[label]:,} candidates kept"
-
-        self._table.fill(
-            ViewColumn("Class", names, tip=tip, ticked=ticked),
-            ViewColumn("Kept", kept, "count", "00"),
-            ViewColumn("Of", total, "count", f"{total.max(initial=0):,}"),
-            order=np.argsort(-total, kind="stable"),
         )
 
 
@@ -94,7 +48,7 @@ class CandidateTable(Panel):
         self._table = TableView("candidates", "Candidates")
         self._table.chosen.connect(self._select)
         self.setLayout(ui.column(self._table, margin=4))
-        self.follow(self._fill, "table_result", "class_filter")
+        self.follow(self._fill, "table_result")
         self.follow(self._mark, "selected")
 
     def _select(self, candidate: int) -> None:
@@ -132,6 +86,6 @@ class CandidateTable(Panel):
                 "By #", by, "id", str(len(labels)), lambda row: "–" if row < 0 else str(row)
             ),
             ViewColumn("Overlap", outcome.overlap, "ratio"),
-            order=np.flatnonzero(_chosen(labels, now)),
+            order=np.flatnonzero((outcome.fate != Fate.FILTERED.value) | outcome.filtered_last),
         )
         self._mark(now, scroll=False)

@@ -1,7 +1,7 @@
 """The metrics beside the image: the headline figures, and the PR curve."""
 
 from collections.abc import Callable, Mapping
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from PySide6.QtWidgets import QGridLayout
 from nmsviewer.evaluation import Curve, Run
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.computations import METRICS, why_no_metrics
+from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
-from nmsviewer.model import Array
+from nmsviewer.model import Array, Goal
 from nmsviewer.model.text import format_threshold
 from nmsviewer.present.looks import Theme
-from nmsviewer.present.sentences import describe_scored
+from nmsviewer.present.sentences import describe_scored, standing_of
 from nmsviewer.present.tables import format_cell, metric_title
 
 _QUARTERS = [[(value, f"{value:g}") for value in (0, 0.25, 0.5, 0.75, 1)]]
@@ -99,6 +100,16 @@ _CURVE = (
 )
 
 
+_STANDING = Computation(
+    lambda now: standing_of(now.runs_in_scope["B"], now.goal),
+    attrgetter("runs_in_scope", "goal"),
+    subject=attrgetter("loaded", "goal"),
+    when=lambda now: now.goal != Goal() and now.scope.truth is not None and not now.scene,
+    quiet=True,
+    delay=60,
+)
+
+
 class MetricTiles(Panel):
     """Shows the headline metrics and, while comparing, how B's differ from A's."""
 
@@ -122,19 +133,21 @@ class MetricTiles(Panel):
         self._scored = ui.label(role="muted", wrap=True, name="scored")
         self._described: object = None
         self._heading = ""
-        lines = self._kept, self._objects, self._scored
+        self._standing = ui.label(wrap=True, name="standing")
+        lines = self._standing, self._kept, self._objects, self._scored
         self.setLayout(ui.column(self._covers, grid, *lines, margin=margin, spacing=2))
-        shown_for = "class_filter", "scope", "draft", "workspace"
+        shown_for = "scope", "draft", "workspace"
         self.follow(self._show, METRICS, METRICS.status, *shown_for)
+        self.follow(self._show_standing, _STANDING)
 
     def _show(self, now: Snapshot) -> None:
         self.setEnabled(not now[METRICS.status].stale)
-        result, chosen = now[METRICS] or {}, now.class_filter
+        result = now[METRICS] or {}
         scoring = result["B"].scoring if result else now.scoring_in_force
         covers = f"{now.coverage}, match IoU {format_threshold(scoring.match_iou)}"
         self._covers.setText(covers[0].upper() + covers[1:])
-        self._titles["AP"].setText(metric_title("AP", scoring, mean=chosen is None))
-        by_side = {side: run.evaluation.of_class(chosen) for side, run in result.items()}
+        self._titles["AP"].setText(metric_title("AP", scoring, mean=now.class_filter is None))
+        by_side = {side: run.evaluation.metrics for side, run in result.items()}
         metrics, baseline = by_side.get("B", {}), by_side.get("A", {})
         shown = lesson.shown_metrics if (lesson := now.as_lesson) else _HEADLINE
         for column, name in enumerate(_TILES):
@@ -154,6 +167,12 @@ class MetricTiles(Panel):
         self._scored.setText(self._what_was_scored(now) if result else why_no_metrics(now))
         self._scored.setVisible(now.scene is None)
 
+    def _show_standing(self, now: Snapshot) -> None:
+        text, is_met = now[_STANDING] or ("", True)
+        self._standing.setText(text)
+        self._standing.setVisible(bool(text))
+        ui.set_role(self._standing, "" if not now.goal.limits else "good" if is_met else "bad")
+
     def _what_was_scored(self, now: Snapshot) -> str:
         """Return the heading of `eval`. It reads all the truth, so a drag reuses the last one."""
         asked = now.dataset, now.settings.method, now.scoring_in_force
@@ -161,7 +180,9 @@ class MetricTiles(Panel):
             self._described = asked
             self._heading = describe_scored(Run(now.loaded, now.settings, now.scoring_in_force))
         dataset, how = now.loaded, self._heading.partition("; ")[2]
-        left_out = dataset.unlabelled or dataset.not_run or now.settings.only_classes
+        left_out = (
+            dataset.where or dataset.unlabelled or dataset.not_run or now.settings.only_classes
+        )
         # With nothing left out, the line above the metrics has said what they cover.
         return self._heading if left_out and now.all_images else how[:1].upper() + how[1:]
 
@@ -197,7 +218,7 @@ class Curves(Panel):
         self._curve.setMaximumHeight(ui.font_scaled(320))
         self.setLayout(ui.column((self._curve, 1000), ui.STRETCH))
         state.watch(lambda now: self._curve.set_theme(now.theme), "theme")
-        self.follow(self._draw, METRICS, "class_filter", "theme")
+        self.follow(self._draw, METRICS, "theme")
         self.follow(self._fade, METRICS.status)
 
     def _fade(self, now: Snapshot) -> None:
@@ -208,13 +229,13 @@ class Curves(Panel):
         for side, line in (("A", self._curve.baseline), ("B", self._curve.current)):
             curve, point, score = None, None, now.settings.score
             if run := result.get(side):
-                curve, point = run.ranked.curve(label), _point(run, label)
+                curve, point = run.ranked.curve(), _point(run)
                 class_id = None if label is None else run.dataset.classes.ids[label]
                 score = run.settings.class_score.get(class_id, run.settings.score)
             line.draw(curve, score, point)
 
 
-def _point(run: Run, label: int | None) -> tuple[float, float] | None:
-    metrics = run.evaluation.of_class(label)
+def _point(run: Run) -> tuple[float, float] | None:
+    metrics = run.evaluation.metrics
     point = metrics["recall"], metrics["precision"]
     return None if None in point else point

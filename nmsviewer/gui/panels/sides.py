@@ -95,7 +95,7 @@ class _Differences(NamedTuple):
 def _find_differences(now: Snapshot) -> _Differences:
     parts: list[tuple[Array, ...]] = []
     for run, other in ((now.runs["A"], now.runs["B"]), (now.runs["B"], now.runs["A"])):
-        own = run.kept[unshared(run, other) & ~np.isin(run.kept.labels, [*now.hidden])]
+        own = run.kept[unshared(run, other)]
         parts.append((own.image, own.ids, own.boxes, np.full(len(own), not parts)))
     found = _Differences(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.lexsort((found.box[:, 0], found.image))
@@ -104,12 +104,12 @@ def _find_differences(now: Snapshot) -> _Differences:
 
 _DIFFERENCES = Computation(
     _find_differences,
-    attrgetter("runs", "hidden"),
+    attrgetter("runs"),
     when=attrgetter("baseline"),
     quiet=True,
     delay=120,
 )
-_REACHED = Field[int | None](None, attrgetter("runs", "hidden", "image"))
+_REACHED = Field[int | None](None, attrgetter("runs", "image"))
 """The position of the difference that was last gone to."""
 
 

@@ -27,9 +27,6 @@ def funnel(now: Snapshot) -> str:
         return ""
     outcome, settings = result.outcome, result.settings
     fate, in_tile = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate), outcome.in_tile
-    if now.class_filter is not None:
-        chosen = result.dataset.candidates.labels == now.class_filter
-        fate, in_tile = fate[chosen], in_tile[chosen]
     stages, left = [pluralize(len(fate), "candidate")], len(fate)
     past_top_k = fate == Fate.TOP_K.value  # presets have one that hardly ever binds
     for removed, in_force, words in (
@@ -42,11 +39,12 @@ def funnel(now: Snapshot) -> str:
         if in_force:
             left -= int(np.count_nonzero(removed))
             stages.append(f"{left:,} {words}")
-    stages.append(f"{np.count_nonzero(fate == Fate.KEPT.value):,} kept")
+    if settings.has_filters:
+        stages.append(f"{len(outcome.keep) + outcome.filtered_last.sum():,} after NMS")
+    stages.append(f"{len(outcome.keep):,} kept")
     reused = ", reused" if result.reused else ""
-    covers = f"This image, {now.class_name}" if now.class_name else "This image"
     return (
-        f"{covers}:  {'  →  '.join(stages)}    |    NMS {format_duration(result.seconds)}{reused}"
+        f"This image:  {'  →  '.join(stages)}    |    NMS {format_duration(result.seconds)}{reused}"
     )
 
 
@@ -77,7 +75,7 @@ class StatusLine(QStatusBar):
         self._listener: _CompilerListener | None = _CompilerListener(self)
         event.register("numba:compile", self._listener)
 
-        state.watch(lambda now: self._funnel.setText(funnel(now)), "result", "class_filter")
+        state.watch(lambda now: self._funnel.setText(funnel(now)), "result")
         state.watch(lambda _: self._count_compilations(0), "status")
         state.watch(self._show_activity, "activities")
 

@@ -52,7 +52,7 @@ class Legend(Panel):
         self._of = ui.label("B:", "muted")
         self.setLayout(ui.row(self._of, *self._switches.values(), ui.STRETCH, spacing=4))
         self.setMinimumHeight(self._switches["kept"].sizeHint().height())
-        self.follow(self._show, "result", "current", "layers", "hidden", "side", "theme")
+        self.follow(self._show, "result", "current", "layers", "side", "theme")
 
     def _switch(self, name: str) -> QPushButton:
         def toggle() -> None:

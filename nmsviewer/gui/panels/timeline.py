@@ -132,28 +132,22 @@ _TRACK = Field[Track | None](None, attrgetter("dataset"))
 
 def _count_by_frame(now: Snapshot, run: Run) -> Counts:
     """Return each frame's kept boxes or, with truth, its errors, or what becomes of one track."""
-    label, track = now.class_filter, now[_TRACK]
-    dataset, kept, truth = run.dataset, run.kept, run.dataset.truth
-
-    def of_class(labels: Array) -> Array:
-        return np.ones(len(labels), bool) if label is None else np.equal(labels, label)
-
+    dataset, kept, truth, track = run.dataset, run.kept, run.dataset.truth, now[_TRACK]
     if truth is None:
-        return {"kept": kept.count_by_image(of_class(kept.labels))}
+        return {"kept": np.diff(kept.offsets)}
     matches = run.matches
     if track:
         sequence = Frames.of(dataset).sequence[truth.image]
         own = (sequence == track[0]) & (truth.tracks == track[1])
         found = truth.count_by_image(own & (matches.found_by >= 0))
         return {"found": found, "missed": truth.count_by_image(own & matches.missed)}
-    false = (matches.status == MatchStatus.FP) & of_class(kept.labels)
-    missed = matches.missed & of_class(truth.labels)
-    return {"FP": kept.count_by_image(false), "FN": truth.count_by_image(missed)}
+    false = matches.status == MatchStatus.FP
+    return {"FP": kept.count_by_image(false), "FN": truth.count_by_image(matches.missed)}
 
 
 _COUNTS = Computation(
     lambda now: {side: _count_by_frame(now, run) for side, run in now.runs.items()},
-    lambda now: (now.runs, now.class_filter, now[_TRACK]),
+    lambda now: (now.runs, now[_TRACK]),
     subject=lambda now: (now.dataset, now[_TRACK]),
     quiet=True,  # the banner already says what is wrong with the settings
     grace_ms=1500,

@@ -18,6 +18,8 @@ from nmsviewer.model.dataset import Mark
 from nmsviewer.model.defaults import classes_that_count
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
+from nmsviewer.model.settings import Zone
+from nmsviewer.model.slices import plain_tag
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import THEMES, Theme
@@ -198,11 +200,9 @@ class View:
     layers: Layers = field(default_factory=Layers)
     side: str = "difference"
     """While comparing, what the canvas shows: "difference", "A", "B", or both "apart"."""
-    hidden: frozenset[int] = frozenset()
-    """The classes that the canvas leaves out."""
     all_images: bool = True
-    class_filter: int | None = None
-    """The class that every panel describes, or None for all."""
+    sketch: Zone | None = None
+    """While a zone is being drawn, its corners so far."""
     hovered: Selection | None = None
     selected: Selection | None = None
     reveal: Reveal | None = None
@@ -234,6 +234,8 @@ class Results:
 
     dataset: Dataset = NOTHING
     """`loaded`, with only the objects that count."""
+    class_filter: int | None = None
+    """The label of the class that the user has chosen, if it is one alone among several."""
     current: Dataset = NOTHING
     """The image on show."""
     scope: Dataset = NOTHING
@@ -308,6 +310,25 @@ class Snapshot(Document, View, Results):
         """The name of the class that is chosen, if one is."""
         return None if self.class_filter is None else self.dataset.classes.names[self.class_filter]
 
+    def to_search(self, side: str = "B") -> Run:
+        """Return a side's run in scope, with any chosen class's own thresholds as the shared ones.
+
+        A search varies only those, so it would otherwise leave that class as it is.
+        """
+        run, label = self.runs_in_scope[side], self.class_filter
+        class_id = None if label is None else self.dataset.classes.ids[label]
+        return run if label is None else run.changed(run.settings.as_shared(class_id))
+
+    @property
+    def can_draw_zone(self) -> bool:
+        """Whether there is a photo of known size to draw a zone on."""
+        return self.workspace != "learn" and self.current.images[0].size is not None
+
+    @property
+    def slice_tag(self) -> str | None:
+        """The tag to slice by: the one in force, or else one that plainly forms groups."""
+        return self.scoring.by or plain_tag(self.loaded.unfiltered)
+
     @property
     def coverage(self) -> str:
         """The images and classes that the metrics cover, such as "39 images, all classes"."""
@@ -316,7 +337,7 @@ class Snapshot(Document, View, Results):
         classes = pluralize(len(only), "class") if only else "all classes"
         if len(only) == 1 and only[0] in known:
             classes = known[only[0]].name or classes
-        return f"{images}, {self.class_name or classes}"
+        return f"{images}, {classes}"
 
     @property
     def has_right_panel(self) -> bool:

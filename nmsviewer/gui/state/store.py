@@ -3,17 +3,21 @@
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from nmsviewer.evaluation import Run, prepare
 from nmsviewer.gui.state.fields import Computation, Field
+from nmsviewer.gui.state.opened import Models
 from nmsviewer.gui.state.results import Selection
-from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Snapshot
+from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Message, Snapshot
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.model import Dataset, Scoring, Settings
+from nmsviewer.model import Dataset, InputError, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
 from nmsviewer.model.scene import Scene
+from nmsviewer.model.slices import selected, tag_named
+from nmsviewer.model.source import Where
 
 if TYPE_CHECKING:
     from nmsviewer.gui.state.worker import Worker
@@ -24,10 +28,12 @@ _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
 _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
 """What goes along to other data, unless that brings its own."""
 _OF_THE_DATA = (
-    *("image", "image_order", "track", "class_filter", "hidden", "marks", "message"),
+    *("image", "image_order", "track", "sketch", "marks", "message"),
     *("scene", "lesson", "draft", "stepping", "step", "answered", "writing", "draws"),
 )
 """What goes back to its default with other data. Learn sets aside both these and `_CHOSEN`."""
+
+_COUNTING = attrgetter("only_classes", "min_size", "zone")
 
 Watcher = Callable[[Snapshot], None]
 Watched = str | Field[Any]
@@ -81,6 +87,7 @@ class State:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
         changes |= _default_classes(_changed(before, changes))
+        changes |= _without_what_data_lacks(before, _changed(before, changes))
         changes |= _shared_with_a(_changed(before, changes))
         changes = _derived(before, _changed(before, changes)) | changes
         self.now = now = _with_declared(before, _changed(before, changes), declared or {})
@@ -120,6 +127,18 @@ class State:
         if loaded.source == sample_source() and not changes.get("project"):
             chosen["image"] = min(_FIRST_OF_SAMPLE, len(loaded) - 1)
         self._start(loaded, chosen | changes, _History())
+
+    def choose_images(self, where: Where) -> None:
+        """Let only the images that meet `where` count. Raise an `InputError` if there are none."""
+        now, models = self.now, self.now.models
+        if where == now.loaded.where:
+            return
+        if models:
+            models = Models.of(selected(models.a_alone, where), selected(models.b_alone, where))
+        loaded = models.b if models else selected(now.loaded, where)
+        names, name = [info.name for info in loaded.images], now.current.images[0].name
+        image = names.index(name) if name in names else 0
+        self.set(loaded=loaded, models=models, image=image, image_order=None, track=None)
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
@@ -248,12 +267,35 @@ def _default_classes(new: Snapshot) -> dict[str, Any]:
     return {"settings": replace(new.settings, only_classes=known)}
 
 
+def _without_what_data_lacks(old: Snapshot, new: Snapshot) -> dict[str, Any]:
+    """Drop a zone on images of unknown size, and a tag that they lack, as saved ones may be."""
+    changes: dict[str, Any] = {}
+    is_other = new.loaded is not old.loaded
+    is_new_zone = new.settings.zone and (is_other or new.settings.zone != old.settings.zone)
+    if is_new_zone and not all(image.size for image in new.loaded.images):
+        changes["settings"] = replace(new.settings, zone=None)
+        changes["message"] = Message("The zone is left out: the size of some image is unknown.")
+    if new.scoring.by and (is_other or new.scoring.by != old.scoring.by):
+        try:
+            by: str | None = tag_named(new.loaded, new.scoring.by)
+        except InputError as error:
+            by, changes["message"] = None, Message(f"The slices are left out. {error.cause}.")
+        changes["scoring"] = replace(new.scoring, by=by)
+    return changes
+
+
 def _shared_with_a(new: Snapshot) -> dict[str, Any]:
-    """Give A the classes that count for B, or their metrics would not compare."""
-    counting = new.settings.only_classes
-    if new.baseline is None or new.baseline.only_classes == counting:
+    """Give A the objects that count for B, or their metrics would not compare."""
+    if new.baseline is None or _COUNTING(new.baseline) == _COUNTING(new.settings):
         return {}
-    return {"baseline": replace(new.baseline, only_classes=counting)}
+    return {"baseline": new.baseline.counting_as(new.settings)}
+
+
+def _chosen_class(loaded: Dataset, settings: Settings) -> int | None:
+    """Return the label of the one class that counts, unless the data has no other to choose."""
+    only, ids = [*settings.only_classes], loaded.classes.ids
+    is_choice = len(only) == 1 and only[0] in ids and only != [*(classes_that_count(loaded) or ids)]
+    return ids.index(only[0]) if is_choice else None
 
 
 def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
@@ -262,20 +304,16 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     loaded, dataset = new.loaded, old.dataset
     if new.scene is not None and new.scene != old.scene and loaded is old.loaded:
         loaded = follows["loaded"] = new.scene.dataset()
-    other_classes = new.settings.only_classes != old.settings.only_classes
-    if loaded is not old.loaded or new.models is not old.models or other_classes:
+    others_count = _COUNTING(old.settings) != _COUNTING(new.settings)
+    if loaded is not old.loaded or new.models is not old.models or others_count:
         dataset = prepare(loaded, new.settings)[0]
+        follows["class_filter"] = _chosen_class(loaded, new.settings)
         follows["dataset"] = follows["baseline_dataset"] = dataset
         if new.models:
             follows["baseline_dataset"] = prepare(new.models.a, new.settings)[0]
     if loaded is not old.loaded or new.scoring != old.scoring:
         follows["scoring_in_force"] = scoring_for(loaded, new.scoring)
     of_a = follows.get("baseline_dataset", old.baseline_dataset)
-    if dataset.classes != old.dataset.classes or other_classes:
-        follows |= {"hidden": frozenset(), "class_filter": None}
-    elif (chosen := new.class_filter) != old.class_filter:
-        others = frozenset(range(len(dataset.classes))) - {chosen}
-        follows["hidden"] = frozenset() if chosen is None else others
     if dataset is not old.dataset or of_a is not old.baseline_dataset or new.image != old.image:
         follows["current"] = dataset.image(new.image)
         follows["baseline_current"] = of_a.image(new.image) if new.models else follows["current"]
@@ -287,6 +325,8 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     picks_in_b = new.selected and new.selected != old.selected and not new.selected.on_baseline
     if new.side == "A" and (new.settings != old.settings or picks_in_b or not new.baseline):
         follows["side"] = "difference"  # A alone would show nothing of it
+    if new.workspace != "photo":
+        follows["sketch"] = None
     if new.image != old.image:
         follows["step"] = 0
     if new.in_sandbox:

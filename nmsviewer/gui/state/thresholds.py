@@ -22,9 +22,8 @@ def owner_of(now: Snapshot, name: str) -> int | None:
     if name not in BY_CLASS:
         return None
     counting = [*now.settings.only_classes] or now.dataset.classes.ids
-    if len(counting) == 1:
-        return counting[0] if counting[0] in getattr(now.settings, BY_CLASS[name]) else None
-    return None if now.class_filter is None else now.dataset.classes.ids[now.class_filter]
+    has_own = len(counting) == 1 and counting[0] in getattr(now.settings, BY_CLASS[name])
+    return counting[0] if has_own or now.class_filter is not None else None
 
 
 def threshold_of(now: Snapshot, name: str) -> float:
@@ -61,17 +60,15 @@ class Forecast(NamedTuple):
 
 
 def _forecast(name: str, now: Snapshot) -> Forecast:
-    truth, label, rows = now.current.truth, now.class_filter, []
+    truth, rows = now.current.truth, []
     low, high = span_of(now, name)
     # Most candidates score next to nothing, and the slower methods would take long over them.
     for value in np.linspace(low, high, _POINTS).clip(low + (high - low) / 100).round(3).tolist():
         task.current().check()
         run = Run(now.current, with_threshold(now, name, value), now.scoring_in_force)
-        shown = (run.outcome.labels == label) | (label is None)
-        rows.append([np.count_nonzero(shown)])
+        rows.append([len(run.outcome.keep)])
         if truth is not None:
-            missed = run.matches.missed & (label is None or run.truth.labels == label)
-            rows[-1] += [missed.sum(), (shown & (run.matches.status == MatchStatus.FP)).sum()]
+            rows[-1] += [run.matches.missed.sum(), (run.matches.status == MatchStatus.FP).sum()]
     kept, *errors = np.transpose(rows)
     return Forecast(kept, *(errors or (None, None)))
 
@@ -83,7 +80,7 @@ def _declare(name: str) -> Computation[Forecast]:
             del fixed[name]
         else:
             fixed[BY_CLASS[name]] = {**fixed[BY_CLASS[name]], owner: None}
-        return now.current, fixed, now.scoring_in_force, now.class_filter
+        return now.current, fixed, now.scoring_in_force
 
     def applies(now: Snapshot) -> bool:
         is_still = now.workspace == "photo" and now.result is not None and not now.playing

@@ -16,7 +16,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
-from nmsviewer.model import Array, Boxes
+from nmsviewer.model import Array
 from nmsviewer.present.looks import Theme
 
 _REACH = 9
@@ -67,21 +67,16 @@ class _Counts(NamedTuple):
 
 
 def _count_by_image(now: Snapshot) -> _Counts:
-    def by_image(boxes: Boxes, counted: Array) -> Array:
-        chosen = counted & (now.class_filter is None or boxes.labels == now.class_filter)
-        return boxes.count_by_image(chosen)
-
-    truth = now.dataset.require_truth()
     boxes = {
-        side: by_image(run.kept, run.matches.status != MatchStatus.IGNORED)
+        side: run.kept.count_by_image(run.matches.status != MatchStatus.IGNORED)
         for side, run in now.runs.items()
     }
-    return _Counts(by_image(truth, ~truth.ignored), boxes)
+    return _Counts(now.dataset.require_truth().objects_by_image, boxes)
 
 
 _COUNTS = Computation(
     _count_by_image,
-    attrgetter("runs", "class_filter"),
+    attrgetter("runs"),
     when=lambda now: now.dataset.truth is not None,
     title="Counting",
     grace_ms=1500,

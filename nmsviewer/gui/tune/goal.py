@@ -1,7 +1,7 @@
-"""The goal, the search for the thresholds that best meet it, and what the search found."""
+"""The search for the thresholds that best meet the goal, and what the search found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -9,26 +9,22 @@ from typing import Any
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
-from nmsviewer.gui.panels.notices import AdviceButtons
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Field, on_request
 from nmsviewer.gui.state.snapshot import SETTINGS_OF, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import worded
-from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed, not_exported
+from nmsviewer.gui.tune.goal_form import GoalForm
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.numbers import NumberBox
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.model import Goal, Notice, Settings
-from nmsviewer.model.goal import CONFIDENCE
+from nmsviewer.model import Notice, Settings
 from nmsviewer.present.sentences import setting_title
 from nmsviewer.present.tables import format_cell, metric_title
 from nmsviewer.tuning.tune import Tuning
 from nmsviewer.tuning.verdict import NO_CONFIDENCE
 
-_METRICS, _COUNTS = ("precision", "recall", "F1"), ("count_error", "count_bias")
+_METRICS = ("precision", "recall", "F1")
 _MOST_CLASSES = 8
 
 
@@ -68,11 +64,12 @@ class TuningResult(QWidget):
             for k, one in tunings.items()
             for s in (*map(worded, one.notices), *one.details)
         ]
-        self._evidence.setText("\n\n".join(filter(None, [*lines, caveat(before)])))
+        self._evidence.setText("\n\n".join(lines))
 
     def _fill_table(self, tunings: Mapping[str, Tuning]) -> None:
         names = [*dict.fromkeys(k for one in tunings.values() for k in one.settings.parameters)]
-        metrics = _METRICS + _COUNTS if tunings["B"].goal.count else _METRICS
+        goal = tunings["B"].goal
+        metrics = [*dict.fromkeys([*_METRICS, *goal.metrics, *["count_bias"] * goal.count])]
         named = [{setting_title(name, one.settings) for one in tunings.values()} for name in names]
         titles = [
             *(own.pop() if len(own) == 1 else "NMS overlap" for own in named),
@@ -104,8 +101,7 @@ class TuningResult(QWidget):
             settings, metrics = tuning.settings, tuning.per_class
             for label in np.argsort(-metrics["objects"], kind="stable"):
                 id = classes.ids[label]
-                is_shown = before.class_filter in (None, label)
-                if is_shown and tuning.met and id in settings.class_score:
+                if tuning.met and id in settings.class_score:
                     score = settings.class_score[id]
                     names.append(prefix[side] + classes.names[label])
                     rows.append((score, metrics["precision"][label], metrics["recall"][label]))
@@ -120,81 +116,6 @@ class TuningResult(QWidget):
         self._classes.setVisible(bool(rows))
 
 
-_AIMS = {
-    "Best F1": (False, None),
-    "Best recall, with precision at least": (False, "precision"),
-    "Best precision, with recall at least": (False, "recall"),
-    "Least count error": (True, None),
-    "Least count error, precision at least": (True, "precision"),
-    "Least count error, recall at least": (True, "recall"),
-}
-"""Each aim's `Goal.count`, and the metric that has a floor."""
-
-
-class GoalForm(Panel):
-    """Edits the goal. An option appears only where it applies."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        edit, aims = self._edit, {title: title for title in _AIMS}
-        self._aim = ui.ComboBox("goal", "Goal", "What to tune for.", aims, edit)
-        self._floor = NumberBox("floor", "Floor", "The least that is acceptable.", edit)
-        self._floor.show_value(0.9)
-        tip = "Leave a margin, so that the floor also holds on new images of the same kind."
-        self._sure = ui.CheckBox(
-            "hold on new images", "On new images too, with confidence", tip, edit
-        )
-        self._confidence = NumberBox("confidence", "Confidence", tip)
-        self._confidence.setRange(0.5, 0.9999)
-        self._sure.show_value(True)
-        self._confidence.show_value(CONFIDENCE)
-        self._confidence.valueChanged.connect(edit)
-        tip = "A pooled floor lets a common class hide a bad one."
-        self._each_class = ui.CheckBox(
-            "each class", "In every class, and not only pooled", tip, edit
-        )
-        tip = "Give each common class its own score threshold. This overfits small sets."
-        self._per_class = ui.CheckBox("tune per class", "Score thresholds by class", tip, edit)
-        targets = {None: "For any stack"} | {k: f"For {one.title}" for k, one in TARGETS.items()}
-        tip = "Search only the settings that this stack's exported code can run."
-        self._target = ui.ComboBox("tune for", "Export target", tip, targets, edit)
-        rows = ui.row((self._aim, 1), self._floor), ui.row((self._sure, 1), self._confidence)
-        self.setLayout(ui.column(*rows, self._each_class, self._per_class, self._target))
-        state.watch(self._show, "goal", "dataset", "class_filter")
-
-    def _edit(self, _: object) -> None:
-        count, held = _AIMS[self._aim.currentText()]
-        goal: dict[str, Any] = {"count": count, "for_": self._target.currentData()}
-        goal["per_class"] = self._per_class.isChecked() and not count
-        if held:
-            goal[f"min_{held}"] = self._floor.value()
-            goal["confidence"] = self._confidence.value() if self._sure.isChecked() else None
-            goal["each_class"] = self._each_class.isChecked() and not count
-        self.state.set(goal=Goal(**goal))
-
-    def _show(self, now: Snapshot) -> None:
-        goal, has_floor = now.goal, bool(now.goal.limits)
-        held = next((limit.metric for limit in goal.limits if limit.is_floor), None)
-        self._aim.show_value(next(k for k, v in _AIMS.items() if v == (goal.count, held)))
-        if has_floor:
-            self._floor.show_value(goal.limits[0].value)
-            self._sure.show_value(goal.confidence is not None)
-        if goal.confidence:
-            self._confidence.show_value(goal.confidence)
-        self._target.show_value(goal.for_)
-        self._each_class.show_value(goal.each_class)
-        self._per_class.show_value(goal.per_class)
-        for part in (self._floor, self._sure, self._confidence):
-            part.setVisible(has_floor)
-        self._confidence.setEnabled(goal.confidence is not None)
-        several = len(now.settings.only_classes or now.dataset.classes) > 1
-        by_class = several and now.class_filter is None and not goal.count
-        self._each_class.setVisible(goal.each_class or (by_class and has_floor))
-        self._per_class.setVisible(goal.per_class or by_class)
-        for box in (self._each_class, self._per_class):
-            box.setEnabled(now.class_filter is None)
-
-
 @dataclass(frozen=True, eq=False)
 class _Press:
     """One press of Tune, for the sides "B" or "AB". Pressing again searches again."""
@@ -202,14 +123,14 @@ class _Press:
     sides: str
 
 
-_PRESS = Field[_Press | None](None, attrgetter("scope", "scoring", "class_filter", "goal"))
+_PRESS = Field[_Press | None](None, attrgetter("scope", "scoring", "goal"))
 
 
 def _tune(now: Snapshot) -> tuple[Snapshot, dict[str, Tuning]]:
     """Return the snapshot that the search began from, and each side's tuning."""
     press = now[_PRESS]
     assert press
-    return now, {side: tune_for(narrowed(now, side), goal_of(now)) for side in press.sides}
+    return now, {side: tune_for(now.to_search(side), now.goal) for side in press.sides}
 
 
 _TUNINGS = on_request(_tune, _PRESS, "Tuning")
@@ -227,16 +148,13 @@ class GoalPanel(Panel):
         self._tune = ui.button("tune", "Tune", partial(self._start, "B"), tip, "primary")
         tip = "Give A and B each their own best thresholds."
         self._both = ui.button("tune both", "Tune Both", partial(self._start, "AB"), tip, "primary")
-        self._notice = ui.label(role="bad", wrap=True, name="class menu note")
-        self._advice = AdviceButtons(state)
         self._result = TuningResult()
         top = ui.row(ui.label("Goal", "heading"), ui.STRETCH, self._both, self._tune)
-        parts = self._notice, self._advice, top, GoalForm(state), self._result
+        parts = top, GoalForm(state), self._result
         self.setLayout(ui.column(*parts, ui.STRETCH, margin=10))
         state.watch(self._apply, _TUNINGS)  # also if the user has gone to another workspace
         self.follow(self._show_result, _TUNINGS)
         state.watch(self._age, "settings", "baseline")
-        self.follow(self._warn, "settings", "class_filter")
 
     def _age(self, now: Snapshot) -> None:
         """Cancel a search that began from other settings, and grey out its result."""
@@ -248,13 +166,6 @@ class GoalPanel(Panel):
         self._tune.setText("Tune B" if now.baseline else "Tune")
         ui.set_role(self._tune, "" if now.baseline else "primary")
 
-    def _warn(self, now: Snapshot) -> None:
-        """Offer to leave out the classes that the menu hides."""
-        notices = not_exported(now)
-        self._notice.setText(" ".join(map(worded, notices)))
-        self._notice.setVisible(bool(notices))
-        self._advice.offer(notices)
-
     def _start(self, sides: str) -> None:
         self._expected = self.state.now.baseline, self.state.now.settings
         self.state.set({_PRESS: _Press(sides)})
@@ -263,10 +174,7 @@ class GoalPanel(Panel):
         """Apply the tunings that meet their floor."""
         if (found := now[_TUNINGS]) is None:
             return
-        only = now.settings.only_classes
-        met = {
-            k: replace(one.settings, only_classes=only) for k, one in found[1].items() if one.met
-        }
+        met = {side: one.settings for side, one in found[1].items() if one.met}
         self._expected = met.get("A", now.baseline), met.get("B", now.settings)
         self._result.setEnabled(True)
         self.state.edit(**{SETTINGS_OF[side]: settings for side, settings in met.items()})

@@ -13,11 +13,9 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.tune.one_class import as_shared, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
 from nmsviewer.model import Array, Goal, InputError, Settings
-from nmsviewer.model.text import join_with_and
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.search import Search
@@ -36,15 +34,15 @@ def _off_the_axes(settings: Settings) -> dict[str, object]:
 
 
 def _sweep_inputs(now: Snapshot) -> object:
-    fixed = _off_the_axes(as_shared(now, now.settings))
-    return now.scope, fixed, now.scoring_in_force, now.class_filter
+    fixed = _off_the_axes(now.to_search().settings)
+    return now.scope, fixed, now.scoring_in_force
 
 
 def _sweep(now: Snapshot) -> Iterator[list[SweepRow]]:
     """Yield the rows that are done, after each one."""
     scores, values = _grid(now)
-    grid = Grid(as_shared(now, now.settings), sweep_axis(now.settings)[0], values, scores)
-    rows = sweep_rows(now.runs_in_scope["B"], grid, now.class_filter)
+    grid = Grid(now.to_search().settings, sweep_axis(now.settings)[0], values, scores)
+    rows = sweep_rows(now.runs_in_scope["B"], grid)
     yield from accumulate([row] for row in rows)
 
 
@@ -71,7 +69,7 @@ def _search(now: Snapshot) -> _Found:
 
 def _search_or_reuse(now: Snapshot, earlier: _Found) -> _Found:
     """Search, or reuse `earlier` if the settings have only moved to another cell of its grid."""
-    run, goal, _ = fitted_to_target(narrowed(now), goal_of(now))
+    run, goal, _ = fitted_to_target(now.to_search(), now.goal)
     settings, (scores, values) = run.settings, _grid(now)
     axis = sweep_axis(settings)[0] or "iou"
     off_grid = {settings.score} - {*scores[1:]}, {getattr(settings, axis)} - {*values}
@@ -97,21 +95,24 @@ _SWEEP = Computation[list[SweepRow]](
 )
 _SEARCH: Computation[_Found] = Computation(
     _search,
-    lambda now: (now.runs_in_scope["B"], now.class_filter, now.goal),
+    lambda now: (now.runs_in_scope["B"], now.goal),
     when=_has_truth,
     title="Heat map",
     delay=60,
 )
 
 
-def _key(goal: Goal, *, outlined: bool) -> str:
+def _key(goal: Goal, by: str | None, *, outlined: bool) -> str:
     noise = " The outlined cells are within noise of the best." if outlined else ""
     if not goal.limits:
         marks = "The ring marks the current settings, and the star the best."
         return f"{marks}{noise} Click a cell to apply it."
-    floor = join_with_and(goal.limits) + (", pooled," if goal.each_class else "")
-    sure = f" with {100 * goal.confidence:g}% confidence" if goal.confidence else ""
-    return f"Grey cells miss {floor}{sure}. The star is what Tune chooses.{noise}"
+    limits = " or ".join(limit.name for limit in goal.limits)
+    where = f" in some {by}" if by else " with the classes pooled" if goal.each_class else ""
+    sure = (
+        f", or lack the margin for {100 * goal.confidence:g}% confidence" if goal.confidence else ""
+    )
+    return f"Grey cells miss {limits}{where}{sure}. The star is what Tune chooses.{noise}"
 
 
 class HeatPanel(Panel):
@@ -145,12 +146,14 @@ class HeatPanel(Panel):
     def _apply(self, point: QPointF) -> None:
         now = self.state.now
         cell: dict[str, Any] = self._map.settings_at(self._map.cell_at(point))
-        self.state.edit(settings=replace(as_shared(now, now.settings), **cell))
+        self.state.edit(settings=replace(now.to_search().settings, **cell))
 
     def _restart(self) -> None:
         self.state.set({_SWEEP: None, _SWEEP.status: WorkStatus(), _SEARCH.status: WorkStatus()})
 
     def _show_goal(self, now: Snapshot) -> None:
+        shown = {k: v for k, v in METRIC_TITLES.items() if k != "cost" or now.goal.miss_cost}
+        self._metric.offer(shown)
         self._metric.show_value(now.goal.target)
 
     def _cells(self, metric: str) -> Array:
@@ -178,14 +181,14 @@ class HeatPanel(Panel):
         cells = self._cells(metric)
         meets = found.promised
         self._map.draw(metric, {k: self._cells(k) for k in (metric, "tp", "fp", "fn")}, meets)
-        self._key.setText(_key(goal, outlined=bool(self._map.near_best.any())))
+        self._key.setText(_key(goal, now.scoring.by, outlined=bool(self._map.near_best.any())))
         star = found.star
         if metric != goal.target:
             sweep = Sweep(
                 {metric: cells, "F1": self._cells("F1")}, self._scores, self._values, axis
             )
             star = sweep.star(metric, now.settings, meets)
-        self._map.mark(as_shared(now, now.settings), star)
+        self._map.mark(now.to_search().settings, star)
         self._read_out(self._pointer)
 
     def _read_out(self, point: QPointF | None) -> None:

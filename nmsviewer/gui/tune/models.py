@@ -27,12 +27,12 @@ _OFFER = "Compare with another model on the same images, or with other settings.
 def _compare(now: Snapshot) -> Comparison:
     a, b = now.runs_in_scope.values()
     names = model_names(a.dataset, b.dataset) if now.models else ("pinned", "current")
-    return compare_models(a.named(names[0]), b.named(names[1]))
+    return compare_models(a.named(names[0]), b.named(names[1]), now.goal)
 
 
 _COMPARISON = Computation(
     _compare,
-    attrgetter("runs_in_scope"),
+    lambda now: (now.runs_in_scope, now.goal.miss_cost),
     subject=attrgetter("scope"),
     when=lambda now: now.baseline and now.scope.truth is not None,
     quiet=True,
@@ -53,16 +53,16 @@ class ModelsPanel(Panel):
         )
         self._offer = ui.holding(ui.row(self._model, pin, ui.STRETCH))
         self._overall = TableView("models", "B against A", sortable=False)
+        self._latency = ui.label(wrap=True, name="latency")
         self._objects = ui.ElidedLabel("gained and lost")
         errors = ui.button("see in errors", "See in Errors", partial(state.set, workspace="errors"))
         self._classes = TableView("models by class", "B against A, by class")
-        self._classes.chosen.connect(lambda label: state.set(class_filter=label))
         tip = "The metric that is compared by class."
         self._metric = ui.ComboBox(
             "model metric",
             "Metric",
             tip,
-            {k: metric_title(k) for k in METRICS},
+            {},
             lambda _: self._fill(state.now),
         )
         self._metric.setMinimumContentsLength(9)
@@ -71,12 +71,20 @@ class ModelsPanel(Panel):
         )
         by_class = ui.row(ui.label("By class:"), self._metric, ui.STRETCH, as_csv)
         objects = ui.row((self._objects, 1), errors)
-        self._tables = ui.holding(ui.column(self._overall, objects, by_class, (self._classes, 1)))
+        self._tables = ui.holding(
+            ui.column(self._overall, self._latency, objects, by_class, (self._classes, 1))
+        )
         parts = self._verdict, self._offer, (self._tables, 1000), ui.STRETCH
         self.setLayout(ui.column(*parts, margin=10))
-        self.follow(lambda now: self._metric.show_value(now.goal.target), "goal")
+        self.follow(self._offer_metrics, "goal")
         self.follow(self._show_status, _COMPARISON.status, "baseline", "loaded")
-        self.follow(self._fill, _COMPARISON, "goal", "class_filter")
+        self.follow(self._fill, _COMPARISON, "goal")
+
+    def _offer_metrics(self, now: Snapshot) -> None:
+        self._metric.offer(
+            {k: metric_title(k) for k in METRICS if k != "cost" or now.goal.miss_cost}
+        )
+        self._metric.show_value(now.goal.target)
 
     def _show_status(self, now: Snapshot) -> None:
         status = now[_COMPARISON.status]
@@ -94,31 +102,29 @@ class ModelsPanel(Panel):
         self._tables.setVisible(comparison is not None)
         if comparison is None:
             return
-        label, runs, metrics = (
-            now.class_filter,
-            (comparison.a, comparison.b),
-            shown_metrics(now.goal),
-        )
-        self._verdict.setText(comparison_verdict(comparison, now.goal, label))
-        titles = [metric_title(k, now.scoring_in_force, mean=label is None) for k in metrics]
-        figures = [run.evaluation.of_class(label) for run in runs]
+        goal, runs, metrics = now.goal, (comparison.a, comparison.b), shown_metrics(now.goal)
+        self._verdict.setText(comparison_verdict(comparison, goal))
+        timed = [f"{run.name} takes {run.dataset.latency}." for run in runs if run.dataset.latency]
+        self._latency.setText(" ".join(timed))
+        self._latency.setVisible(bool(timed and now.models))
+        titles = [metric_title(k, now.scoring_in_force) for k in metrics]
+        figures = [goal.with_cost(run.evaluation.metrics) for run in runs]
         values = [np.array([of_side[k] for k in metrics], float) for of_side in figures]
         self._overall.fill(
             ViewColumn(now.coverage, np.array(titles)),
-            *_sides(values, [comparison.differences(label)[k] for k in metrics], metrics),
+            *_sides(values, [comparison.difference[k] for k in metrics], metrics),
         )
         self._overall.fit_rows(len(metrics))
-        self._objects.setText(gained_and_lost(comparison, label))
+        self._objects.setText(gained_and_lost(comparison))
 
         metric, table = self._metric.currentData(), class_table(comparison.b)
-        values = [run.evaluation.per_class[metric] for run in runs]
+        values = [goal.with_cost(run.evaluation.per_class)[metric] for run in runs]
         differences = [of_class[metric] for of_class in comparison.by_class]
         self._classes.fill(
             *map(ViewColumn.of, table.only("class", "objects").columns),
             *_sides(values, differences, [metric] * len(differences)),
             order=common_classes(comparison.b),
         )
-        self._classes.mark(label, scroll=False)
 
 
 def _sides(

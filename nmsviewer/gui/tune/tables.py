@@ -1,7 +1,6 @@
 """The tables: by class, COCO's twelve metrics, and the variants."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
@@ -14,7 +13,6 @@ from nmsviewer.gui.state.computations import METRICS, why_no_metrics
 from nmsviewer.gui.state.fields import Computation, Field, on_request
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.tune.one_class import caveat, goal_of, narrowed
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.heat_map import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
@@ -24,8 +22,8 @@ from nmsviewer.present.tables import LEADING, class_table, format_change, metric
 from nmsviewer.tuning.bootstrap import Difference, is_gain
 from nmsviewer.tuning.comparison import MethodResult, compare_methods
 
-_Fill = Callable[[TableView, Run, Run | None, int | None], None]
-"""Fills a table from B, any A, and the chosen class."""
+_Fill = Callable[[TableView, Run, Run | None], None]
+"""Fills a table from B and any A."""
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -76,7 +74,7 @@ def _verdict(difference: Difference | None, metric: str) -> str:
     return "▲ better" if is_gain(metric, difference.interval[0]) else "▼ worse"
 
 
-class _Page(Panel):
+class TablePage(Panel):
     """A table, a line on what it covers, and a button that saves it as CSV."""
 
     def __init__(self, state: State, table: TableView, save: SaveTable) -> None:
@@ -85,16 +83,17 @@ class _Page(Panel):
         name = table.objectName().replace(" ", "-")
         as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, table.cells()))
         self._top = ui.row((self._about, 1), as_csv, spacing=10)
-        self.setLayout(ui.column(self._top, (table, 1), margin=10))
+        self._below = ui.column(self._top, (table, 1), margin=10)
+        self.setLayout(self._below)
 
 
-class _MetricsPage(_Page):
+class _MetricsPage(TablePage):
     """A table that follows the newest metrics."""
 
     def __init__(self, state: State, table: TableView, save: SaveTable, fill: _Fill) -> None:
         super().__init__(state, table, save)
         self._fill = fill
-        self.follow(self._show, METRICS, METRICS.status, "class_filter")
+        self.follow(self._show, METRICS, METRICS.status)
 
     def _show(self, now: Snapshot) -> None:
         ui.fade(self._table, now[METRICS.status].stale)
@@ -102,24 +101,16 @@ class _MetricsPage(_Page):
             self._table.fill()
             self._about.setText(why_no_metrics(now))
         else:
-            self._fill(self._table, result["B"], result.get("A"), now.class_filter)
+            self._fill(self._table, result["B"], result.get("A"))
             how = "A, B and the change" if "A" in result else describe_method(result["B"].settings)
-            self._about.setText(f"{self._coverage(now)} · {how}")
-
-    def _coverage(self, now: Snapshot) -> str:
-        return now.coverage
+            self._about.setText(f"{now.coverage} · {how}")
 
 
 class ClassMetrics(_MetricsPage):
-    """The metrics of each class. Choosing a row sets the class menu."""
+    """The metrics of each class that counts."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
         super().__init__(state, TableView("per class", "Metrics by class"), save, _fill_by_class)
-        self._table.chosen.connect(lambda chosen: state.set(class_filter=chosen))
-        self.follow(lambda now: self._table.mark(now.class_filter), "class_filter")
-
-    def _coverage(self, now: Snapshot) -> str:
-        return replace(now, class_filter=None).coverage
 
 
 class ProtocolMetrics(_MetricsPage):
@@ -130,7 +121,7 @@ class ProtocolMetrics(_MetricsPage):
         super().__init__(state, table, save, _fill_summary)
 
 
-def _fill_by_class(table: TableView, run: Run, a: Run | None, label: int | None) -> None:
+def _fill_by_class(table: TableView, run: Run, a: Run | None) -> None:
     by_class, ids = class_table(run), run.dataset.classes.ids
     order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
     counting = np.isin(ids, list(run.settings.only_classes or ids))
@@ -143,14 +134,13 @@ def _fill_by_class(table: TableView, run: Run, a: Run | None, label: int | None)
         ),
         order=order[counting[order]],
     )
-    table.mark(label, scroll=False)
 
 
-def _fill_summary(table: TableView, run: Run, a: Run | None, label: int | None) -> None:
+def _fill_summary(table: TableView, run: Run, a: Run | None) -> None:
     coco = run.scoring.protocol == "coco"
     meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
     values, *of_a = (
-        np.array([side.evaluation.of_class(label)[name] for name in meanings], float)
+        np.array([side.evaluation.metrics[name] for name in meanings], float)
         for side in filter(None, (run, a))
     )
     over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
@@ -161,19 +151,19 @@ def _fill_summary(table: TableView, run: Run, a: Run | None, label: int | None) 
     )
 
 
-_TRY_ALL = Field[object](None, attrgetter("scope", "scoring", "class_filter", "goal"))
+_TRY_ALL = Field[object](None, attrgetter("scope", "scoring", "goal"))
 
 
 def _try_variants(now: Snapshot) -> Iterator[list[MethodResult]]:
     """Yield the variants that are done, after each one."""
-    results = compare_methods(narrowed(now), goal_of(now))
+    results = compare_methods(now.to_search(), now.goal)
     yield from accumulate([result] for result in results)
 
 
 _VARIANTS: Computation[list[MethodResult]] = on_request(_try_variants, _TRY_ALL, "Variants")
 
 
-class Variants(_Page):
+class Variants(TablePage):
     """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
@@ -190,17 +180,15 @@ class Variants(_Page):
         self._view = ui.ComboBox("variant columns", "Columns", tip, views, self._show_columns)
         self._top.insertWidget(0, start)
         self._top.insertWidget(2, self._view)
-        self.follow(self._describe, "scope", "class_filter", "goal")
+        self.follow(self._describe, "scope", "goal")
         self.follow(self._fill, _VARIANTS)
 
     def _describe(self, now: Snapshot) -> None:
-        how = f"Each at {goal_of(now)}, on a coarse grid: {now.coverage}."
-        self._about.setText(f"{how} {caveat(now)}")
+        self._about.setText(f"Each at {now.goal}, on a coarse grid: {now.coverage}.")
 
     def _apply(self, index: int) -> None:
-        rows, only_classes = self.state.now[_VARIANTS], self.state.now.settings.only_classes
-        if rows and rows[index].met:
-            self.state.edit(settings=replace(rows[index].settings, only_classes=only_classes))
+        if (rows := self.state.now[_VARIANTS]) and rows[index].met:
+            self.state.edit(settings=rows[index].settings)
 
     def _fill(self, now: Snapshot) -> None:
         rows, images = now[_VARIANTS], len(now.scope)

@@ -91,7 +91,7 @@ class CountBox(QSpinBox):
     def show_value(self, value: int | None) -> None:
         """Show a value without calling back."""
         with QSignalBlocker(self):
-            self.setValue(min(value or 0, self.maximum()))
+            self.setValue(min(round(value or 0), self.maximum()))
 
 
 class JumpingSlider(QSlider):

@@ -249,4 +249,5 @@ class TableView(QTableView):
         """Give the first column what is left. A table that is too narrow for that scrolls."""
         header = self.horizontalHeader()
         spare = self.viewport().width() - header.length() + header.sectionSize(0)
-        header.resizeSection(0, max(spare, 9 * self.fontMetrics().averageCharWidth()))
+        widest = self.fontMetrics().horizontalAdvance(self.columns[0].widest) if self.columns else 0
+        header.resizeSection(0, max(spare, widest + 14, 9 * self.fontMetrics().averageCharWidth()))

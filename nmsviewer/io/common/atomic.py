@@ -208,7 +208,7 @@ def write_folder(
 
 def inputs_of(dataset: Dataset) -> list[Path]:
     """Return the files and folders that `dataset` was read from."""
-    images = [image.path for image in dataset.images if image.path]
+    images = [image.path for image in dataset.unfiltered.images if image.path]
     if (source := dataset.source) is None:
         return images
     has_label_files = source.truth is not None and is_data_yaml(source.truth)

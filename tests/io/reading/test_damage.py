@@ -268,7 +268,8 @@ def test_a_load_reports_progress_and_can_be_cancelled(write):
     folder, seen = samples.as_npz(write, "c", True), []
     with task.Task(lambda *step: seen.append(step)):
         nv.load(folder)
-    assert seen == [("Reading the candidates", 0, 2), ("Reading the candidates", 1, 2)]
+    steps = ("Reading the candidates", "Measuring images")
+    assert seen == [(step, done, 2) for step in steps for done in (0, 1)]
     with pytest.raises(task.Cancelled), task.Task(lambda *_: task.current().cancel()):
         nv.load(folder)
 

@@ -4,7 +4,7 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.io import discover, load_source
-from nmsviewer.io.common.data_yaml import val_images
+from nmsviewer.io.common.data_yaml import split_images
 from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.project import Project, open_project, save_project
 from nmsviewer.model import Scoring, Source
@@ -38,7 +38,7 @@ def candidates(write):
 @pytest.mark.parametrize(("place", "text"), SPLITS.values(), ids=SPLITS)
 def test_val_chooses_the_images(write, tmp_path, candidates, place, text):
     path = write(place, f"train: images/train\n{text}\nnames: [cat]")
-    assert list(val_images(path, Decoder()).values()) == [
+    assert list(split_images(path, Decoder()).values()) == [
         tmp_path / f"d/images/val/{n}.png" for n in "bc"
     ]
     for dataset in (

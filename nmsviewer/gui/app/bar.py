@@ -1,0 +1,115 @@
+"""The bar of images, classes and goal, which every figure, picture and export obeys."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QWidget
+
+from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.store import State
+from nmsviewer.gui.text import tooltip
+from nmsviewer.gui.widgets import ui
+from nmsviewer.model import Dataset, Goal
+from nmsviewer.model.defaults import classes_that_count
+from nmsviewer.model.slices import describe_where, plain_tag, slices_of, tags_of
+from nmsviewer.model.source import Where
+from nmsviewer.model.text import pluralize
+
+_MOST_SLICES = 60
+_MORE, _CHOSEN = "more", "chosen"
+
+
+class _Images(NamedTuple):
+    """An entry of the menu of images."""
+
+    where: Where = ()
+    by: str | None = None
+    is_one: bool = False
+
+
+class Bar(Panel):
+    """Two menus and a button. The three callbacks open the dialogs that offer more."""
+
+    def __init__(
+        self,
+        state: State,
+        more_images: Callable[[], None],
+        more_classes: Callable[[], None],
+        edit_goal: Callable[[], None],
+    ) -> None:
+        super().__init__(state)
+        self._more_images, self._more_classes = more_images, more_classes
+        self._entries: list[_Images | None] = []
+        self._slices: tuple[object, str | None, list[str]] = None, None, []
+        tip = "The images that count, in every figure, report and export."
+        self._images = ui.ComboBox("scope", "Images", tip, {}, self._choose_images)
+        tip = "The classes that count, in every figure, report and export."
+        self._classes = ui.ComboBox("class filter", "Classes", tip, {}, self._choose_classes)
+        self._goal = ui.button("edit goal", "Goal", edit_goal)
+        parts: list[QWidget] = [self._goal, self._images, self._classes]
+        for part, width in zip(parts, (132, 140, 112), strict=True):
+            part.setFixedWidth(ui.font_scaled(width))
+        for menu in (self._images, self._classes):
+            menu.view().setMinimumWidth(ui.font_scaled(220))
+        self.setLayout(ui.row(*parts, spacing=4))
+        state.watch(self._show_images, "loaded", "scoring", "all_images", "workspace")
+        state.watch(self._show_classes, "dataset")
+        state.watch(self._show_goal, "goal", "dataset", "workspace")
+
+    def _tag_and_values(self, whole: Dataset, by: str | None) -> tuple[str | None, list[str]]:
+        """Return the tag in force or else a plain one, with its values. It is kept for a slider."""
+        if self._slices[0] != (whole, by):
+            tag = by if by in tags_of(whole) else plain_tag(whole)
+            self._slices = (whole, by), tag, slices_of(whole, tag)[0] if tag else []
+        return self._slices[1:]
+
+    def _show_images(self, now: Snapshot) -> None:
+        loaded, by = now.loaded, now.scoring.by
+        tag, values = self._tag_and_values(loaded.unfiltered, by)
+        current = _Images(loaded.where, by)
+        titles = {_Images(): "All images"}
+        titles |= {_Images(by=tag): f"All, by {tag}"} if tag else {}
+        if now.workspace != "errors":  # which covers all the images that count
+            titles[current._replace(is_one=True)] = "This image"
+            current = current._replace(is_one=not now.all_images)
+        for value in values if tag and len(values) <= _MOST_SLICES else ():
+            titles[_Images(((tag or "", value),), by)] = value
+        titles.setdefault(current, describe_where(loaded.where) or f"All, by {by}")
+        self._entries = [*titles, None]
+        self._images.offer(dict(enumerate([*titles.values(), "Other Tags…"])))
+        self._images.show_value(self._entries.index(current))
+
+    def _choose_images(self, position: int) -> None:
+        if (chosen := self._entries[position]) is None:
+            self._show_images(self.state.now)
+            self._more_images()
+            return
+        self.state.choose_images(chosen.where)
+        self.state.edit(scoring=replace(self.state.now.scoring, by=chosen.by))
+        self.state.set(all_images=not chosen.is_one)
+
+    def _show_classes(self, now: Snapshot) -> None:
+        classes, only = now.loaded.classes, {*now.settings.only_classes}
+        usual = {*classes_that_count(now.loaded)}
+        offered = usual | only if usual else {*classes.ids}
+        names = {k: name for k, name in enumerate(classes.names) if classes.ids[k] in offered}
+        is_several = now.class_filter is None and only != usual
+        several = {_CHOSEN: pluralize(len(only), "class")} if is_several else {}
+        self._classes.offer({None: "All classes", **several, _MORE: "Several…", **names})
+        self._classes.show_value(_CHOSEN if is_several else now.class_filter)
+
+    def _choose_classes(self, chosen: int | str | None) -> None:
+        if chosen == _MORE:
+            self._more_classes()
+        elif not isinstance(chosen, str):
+            ids = self.state.now.loaded.classes.ids
+            self.state.adjust(only_classes=() if chosen is None else [ids[chosen]])
+        self._show_classes(self.state.now)
+
+    def _show_goal(self, now: Snapshot) -> None:
+        matters = now.workspace != "photo" or now.goal != Goal()  # the first screen stays plain
+        self._goal.setVisible(matters and now.dataset.truth is not None)
+        self._goal.setText(now.goal.title)
+        self._goal.setToolTip(tooltip(f"The goal of tuning, and of all advice: {now.goal}."))
