@@ -168,11 +168,20 @@ def test_the_options_settle_how_a_file_is_read(user, write):
     assert user.now.dataset.candidates.boxes.tolist() == [[80, 30, 120, 70]]
 
 
+def test_a_file_of_tags_is_among_the_options(user, photo, write):
+    user.menu("Open…")
+    user.fill("photos", photo)
+    user.fill("tags", write("tags.csv", "image,light\na.png,night\n"))
+    user.press("open")
+    assert dict(user.now.dataset.images[0].tags)["light"] == "night"
+
+
 def test_advice_names_each_input_option_by_its_label(user):
     user.menu("Open…")
     labels = " ".join(label.text() for label in user.dialog.findChildren(QLabel)).lower()
-    named = {as_control(Option(name)) for name in Source().options}
-    assert len(named) == len(Source().options)
+    options = Source().options.keys() - {"where"}  # which is in the window's bar
+    named = {as_control(Option(name)) for name in options}
+    assert len(named) == len(options)
     assert all(name.strip("“”").lower() in labels for name in named)
     assert as_control(Option("truth_units", "normalised")) == "“Truth's units: Normalised”"
 

@@ -160,10 +160,11 @@ class SizeField(QLineEdit):
         return parse_size(self.text().strip() or None, self._option)
 
 
-_NAMES = {
+_FILES = {
     "names": "data.yaml, or a name a line",
     "candidates_names": "if they differ from the truth's",
     "truth_names": "if they differ from the candidates'",
+    "tags": "a CSV with a row for each image",
 }
 _TEXTS = {
     "candidates_columns": "such as: class score x y w h",
@@ -179,7 +180,7 @@ _SIZES = {
 
 
 class ReadOptions(QWidget):
-    """A field for each input option but the three paths.
+    """A field for each input option, but for the three paths and the choice of images.
 
     `changed` gets a new value as a keyword argument, and `refused` the error of a mistyped one.
     """
@@ -188,9 +189,9 @@ class ReadOptions(QWidget):
         super().__init__()
         self._changed, self._refused, self._source = changed, refused, Source()
         self._is_refused = False
-        self._names = {
+        self._files = {
             name: PathField(setting_title(name), None, hint, folder=False)
-            for name, hint in _NAMES.items()
+            for name, hint in _FILES.items()
         }
         self._lines: dict[str, QLineEdit] = {
             "class_map": ClassMapField(None),
@@ -198,13 +199,13 @@ class ReadOptions(QWidget):
             **{name: SizeField(name, None, hint) for name, hint in _SIZES.items()},
         }
         self._menus = {k: choice_field(k, None) for k in Source().options if choices_of(k)}
-        for name, path in self._names.items():
+        for name, path in self._files.items():
             path.chosen.connect(partial(self._tell, name))
         for name, line in self._lines.items():
             when_settled(line, partial(self._tell, name))
         for name, menu in self._menus.items():
             menu.currentIndexChanged.connect(lambda _, name=name: self._tell(name))
-        fields = {**self._names, **self._lines, **self._menus}
+        fields = {**self._files, **self._lines, **self._menus}
         for name, field in fields.items():
             ui.named(field, field.objectName(), field.accessibleName(), OPTIONS[name].help)
         self.setLayout(form := ui.form(*fields.values()))
@@ -218,8 +219,8 @@ class ReadOptions(QWidget):
             if name in self._lines:
                 with QSignalBlocker(self._lines[name]):
                     self._lines[name].setText(_as_typed(name, value))
-            elif name in self._names:
-                self._names[name].show_value(value)
+            elif name in self._files:
+                self._files[name].show_value(value)
             elif name in self._menus:
                 self._menus[name].show_value(value)
 
@@ -235,8 +236,8 @@ class ReadOptions(QWidget):
             self._changed(**{name: value})
 
     def _value_of(self, name: str) -> Any:
-        if name in self._names:
-            return self._names[name].path
+        if name in self._files:
+            return self._files[name].path
         if name in self._menus:
             return self._menus[name].currentData()
         field = self._lines[name]
