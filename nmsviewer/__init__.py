@@ -12,11 +12,14 @@ __all__ = [
     "InputError",
     "Outcome",
     "Settings",
+    "check",
     "detect",
+    "draw",
     "evaluate",
     "explain",
     "export",
     "load",
+    "sample",
     "show",
     "suppress",
     "sweep",
@@ -25,11 +28,14 @@ __all__ = [
 
 # Imported on first use, so that nobody waits for numba, or for readers, that they do not need.
 _HOMES = {
+    "check": "checking.function",
     "detect": "inference",
+    "draw": "notebook.drawing",
     "evaluate": "evaluation",
     "explain": "diagnosis.explanation",
     "export": "deploy",
     "load": "io",
+    "sample": "io",
     "show": "gui.app.launch",
     "suppress": "suppression",
     "sweep": "tuning.sweep",
@@ -37,13 +43,15 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from nmsviewer.checking.function import check
     from nmsviewer.deploy import export
     from nmsviewer.deploy.tuning import tune
     from nmsviewer.diagnosis.explanation import explain
     from nmsviewer.evaluation import evaluate
     from nmsviewer.gui.app.launch import show
     from nmsviewer.inference import detect
-    from nmsviewer.io import load
+    from nmsviewer.io import load, sample
+    from nmsviewer.notebook.drawing import draw
     from nmsviewer.suppression import suppress
     from nmsviewer.tuning.sweep import sweep
 else:

@@ -87,7 +87,7 @@ def test_console_examples(page, capsys, tmp_path):
 @pytest.mark.parametrize("name", [name for name in nv.__all__ if name.islower()])
 def test_the_example_in_each_public_functions_docstring(name):
     function, sample = getattr(nv, name), nv.load("candidates/", "truth.json", "images/")
-    assert "Args:" in function.__doc__
+    assert "Args:" in function.__doc__ or name == "sample"
     [example] = doctest.DocTestFinder().find(function, name, globs={"nv": nv, "dataset": sample})
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted and not failed

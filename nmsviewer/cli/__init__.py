@@ -29,6 +29,8 @@ COMMANDS = {
     "report": "write one HTML page of the results, for someone who installs nothing",
     "export": "print the settings as code for another stack",
     "detect": "run a model on images or a video, and save its candidates from before NMS",
+    "check": "run your own NMS against ours, and say where it first goes wrong",
+    "sample": "copy the bundled sample into a folder",
 }
 
 BAD_INPUT = 2

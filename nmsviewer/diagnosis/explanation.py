@@ -1,7 +1,7 @@
 """The errors of a run: their causes, what mending each would gain, and what to try first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Sett
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import EvalCap, parameter_noun
+from nmsviewer.model.shown import ShowsItself
 from nmsviewer.model.text import format_threshold, join_with_and, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid
@@ -51,8 +52,8 @@ class Suggestion:
     after: Trial
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(ShowsItself):
     """Why objects are missed and false positives appear."""
 
     summary: str
@@ -63,9 +64,9 @@ class Explanation:
     """A count for each cause. They add up to `fp`."""
     dropouts: dict[str, int] | None
     """The misses of objects that were found in the frame before, by cause. None without tracks."""
-    gains: Gains = field(repr=False)
+    gains: Gains
     notices: tuple[Notice, ...]
-    suggestion: Suggestion | None = field(repr=False)
+    suggestion: Suggestion | None
     """Internal: the change that `summary` speaks of."""
 
 

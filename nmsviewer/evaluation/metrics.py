@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,23 +15,29 @@ from nmsviewer.evaluation.evaluator import (
     score_thresholds,
 )
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Notice, Scoring, Settings
+from nmsviewer.model.shown import ShowsItself
 from nmsviewer.suppression import can_raise_score
+
+if TYPE_CHECKING:
+    from nmsviewer.evaluation.run import Run
 
 DECAY_FLOOR = 0.001
 """Decay never reaches 0, so with no floor every box would live on to decay all its neighbours."""
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(ShowsItself):
     """The metrics of the kept boxes, overall and for each class."""
 
     metrics: dict[str, Any]
     """The counts, the ratios made from them, and the protocol's metrics; None where undefined."""
-    per_class: dict[str, Array] = field(repr=False)
+    per_class: dict[str, Array]
     """`objects` and each of `metrics`, for each class in order of id; NaN where undefined."""
     notices: tuple[Notice, ...] = ()
-    slices: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    slices: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Under `by`, the `metrics` for each value of that tag."""
+    run: "Run | None" = None
+    """Internal: the run that `evaluate` made, for the names of its classes and for its curves."""
 
     @classmethod
     def at(cls, accumulated: Accumulated, thresholds: Array) -> Self:

@@ -234,4 +234,5 @@ def evaluate(
     )
     run = Run(dataset, settings, scoring)
     slices = {name: one.metrics for name, one in run.slices.items()}  # first, to share their NMS
-    return replace(run.evaluation, notices=run.notices + run.evaluation.notices, slices=slices)
+    notices = run.notices + run.evaluation.notices
+    return replace(run.evaluation, notices=notices, slices=slices, run=run)

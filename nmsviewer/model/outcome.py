@@ -8,6 +8,7 @@ import numpy as np
 from nmsviewer.model.arrays import Array
 from nmsviewer.model.boxes import Candidates
 from nmsviewer.model.geometry import xyxy_to_xywh
+from nmsviewer.model.shown import ShowsItself
 
 
 class Fate(IntEnum):
@@ -27,8 +28,8 @@ class Fate(IntEnum):
 _PREFILTERED = (Fate.NOT_BEST_CLASS, Fate.FILTERED, Fate.LOW_SCORE, Fate.TOP_K)
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome(ShowsItself):
     """The kept boxes, best first, and the fate of each input box."""
 
     keep: Array

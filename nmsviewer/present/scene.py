@@ -5,13 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.model import Array
+from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.model import Array, Fate
 from nmsviewer.model.scene import Scene, corners_of
+from nmsviewer.model.text import format_number
 from nmsviewer.present.figure import Figure, Rect, polygon
-from nmsviewer.present.looks import Look, Pen, Theme, letters_on
+from nmsviewer.present.looks import (
+    FALSE_POSITIVE,
+    LOW_SCORE,
+    PILE_COLOURS,
+    Look,
+    Pen,
+    Theme,
+    letters_on,
+)
+from nmsviewer.present.piles import piles_of
 
 _SHADES, _LIGHT_SHADES = ("#566175", "#717d93"), ("#d3d9e3", "#b9c2d1")
 _DETAIL = "#94a1b8"
+_FEW = 12
+"""Up to so many boxes are labelled with their scores."""
+_MOST_LABELS, _MOST_LOW = 60, 60
+"""With more kept boxes, none has a label. With more candidates, low scores are not drawn."""
 
 
 class _Silhouette(NamedTuple):
@@ -98,10 +113,53 @@ class Drawn(NamedTuple):
     label: str = ""
     colour: str = ""
     """The colour of its pile, in place of the look's own."""
+    opacity: float = 1
 
     def pen(self, theme: Theme) -> Pen:
         """Return the box's pen on a theme's plain ground."""
-        return self.look.value._replace(colour=theme.shade(self.colour or self.look.value.colour))
+        colour = theme.shade(self.colour or self.look.value.colour)
+        return self.look.value._replace(colour=colour, opacity=self.opacity)
+
+
+def drawn_outcome(run: Run, most: int) -> dict[int, Drawn]:
+    """Return up to `most` of one image's candidates as the canvas shows them, the boldest first.
+
+    They are keyed by candidate, and missed objects by negative numbers.
+    """
+    image, outcome, drawn = run.dataset, run.outcome, dict[int, Drawn]()
+    candidates, piles, reached = image.candidates, piles_of(image, outcome), outcome.reached_method
+    colours = [*(PILE_COLOURS[hue] for hue in piles.hue), LOW_SCORE]
+    has_labels, is_scored = len(outcome.keep) <= _MOST_LABELS, image.truth is not None
+    is_before = run.settings.method == "none" and not is_scored and len(outcome.keep) > _FEW
+
+    def title(candidate: int, score: float) -> str:
+        name = image.classes.names[candidates.labels[candidate]][:20]
+        return f"{name} {format_number(score)}" if len(image.classes) > 1 else format_number(score)
+
+    for k, candidate in enumerate([] if is_before else outcome.keep[:most].tolist()):
+        look = Look.FP if is_scored and run.matches.status[k] == MatchStatus.FP else Look.KEPT
+        colours[k] = FALSE_POSITIVE if look is Look.FP else colours[k]
+        words = [
+            title(candidate, outcome.scores[k]) if len(outcome.keep) <= _FEW else "",
+            "FP" if look is Look.FP else "",
+            f"+{piles.size[k]:,}" if piles.size[k] else "",
+        ]
+        label = " ".join(filter(None, words)) if has_labels else ""
+        drawn[candidate] = Drawn(look, outcome.shapes[k], label, colours[k])
+    rest = np.flatnonzero(
+        (reached | (len(reached) <= _MOST_LOW)) & ((outcome.fate != Fate.KEPT) | is_before)
+    )
+    rest = rest[: most - len(drawn)]
+    opacity = 0.3 if len(rest) > 8 * max(len(drawn), _FEW) else 1  # deep piles would bury winners
+    for k, box in enumerate(run.truth.shapes[run.matches.missed][:most] if is_scored else ()):
+        drawn[-1 - k] = Drawn(Look.FN, box, "missed" if has_labels else "")
+    for candidate in rest.tolist():
+        look, colour = Look.SUPPRESSED, colours[piles.pile[candidate]]
+        if is_before or not reached[candidate]:
+            look, colour = Look.CANDIDATE if reached[candidate] else Look.LOW, ""
+        label = title(candidate, candidates.scores[candidate]) if len(reached) <= _FEW else ""
+        drawn[candidate] = Drawn(look, candidates.shapes[candidate], label, colour, opacity)
+    return drawn
 
 
 def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[Drawn]) -> None:
@@ -110,7 +168,11 @@ def draw_boxes(figure: Figure, region: Rect, boxes: Sequence[Drawn]) -> None:
     A label stays within `region`, and is left out if it is empty or would cover another.
     """
     for one in reversed(boxes):
-        figure.shape(one.box, pen=one.pen(figure.theme), name=one.look.name.lower())
+        pen, name = one.pen(figure.theme), one.look.name.lower()
+        if pen.width > 1 and not figure.theme.light:
+            figure.box_on_photo(one.box, pen, name)
+        else:
+            figure.shape(one.box, pen=pen, name=name)
     height, chips = 1.3 * figure.em, list[Rect]()
     for one in (one for one in boxes if one.label):
         box, label, colour = one.box, one.label, one.pen(figure.theme).colour

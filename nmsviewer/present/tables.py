@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+from tabulate import tabulate
 
 from nmsviewer.diagnosis.errors import MatrixAgreement
 from nmsviewer.evaluation import Run
@@ -87,6 +88,15 @@ def format_cell(
     if kind == "count" or (kind is None and isinstance(value, Integral)):
         return f"{int(value):,}"
     return f"{value:z.{decimals}f}"
+
+
+def table_text(table: Table, style: Literal["plain", "html"] = "plain") -> str:
+    """Return a table under its titles, as aligned text or as HTML."""
+    kinds = [column.kind for column in table.columns]
+    rows = [[*map(format_cell, row, kinds)] for row in table.rows]
+    sides = ["left" if kind == "text" else "right" for kind in kinds] if rows else None
+    titles = [column.title for column in table.columns]
+    return str(tabulate(rows, titles, style, colalign=sides, disable_numparse=True))
 
 
 def format_change(a: Any, b: Any, kind: CellKind = "count") -> str:

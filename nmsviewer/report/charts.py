@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nmsviewer.evaluation import Run
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import parameter_title
@@ -56,7 +57,30 @@ class Chart:
         return figure
 
 
-def score_span(scores: Sequence[Array]) -> Point:
+def curve_charts(runs: list[Run]) -> list[Chart]:
+    """Return the PR curves of the models, and then their F1, precision and recall by score."""
+    drawn = [run for run in runs if len(run.ranked.curve())]
+    if not drawn:
+        return []
+    span = _score_span([run.ranked.curve().scores for run in drawn])
+    found = [Chart("Recall", "Precision"), Chart("Score threshold", "F1", span)]
+    found += [Chart("Score threshold", name, span) for name in ("Precision", "Recall")]
+    for run in drawn:
+        style, curve, metrics = (
+            "b" if run is runs[-1] else "a",
+            run.ranked.curve(),
+            run.evaluation.metrics,
+        )
+        found[0].add(
+            style, curve.recall, curve.precision, (metrics["recall"], metrics["precision"])
+        )
+        score = None if run.settings.class_score else run.settings.score
+        for chart, name in zip(found[1:], ("F1", "precision", "recall"), strict=True):
+            chart.add(style, curve.scores, getattr(curve, name.lower()), (score, metrics[name]))
+    return found
+
+
+def _score_span(scores: Sequence[Array]) -> Point:
     """Return 0 to 1, or the whole numbers around scores such as logits or percentages."""
     both = np.concatenate(scores)
     return float(np.floor(both.min(initial=0))), float(np.ceil(both.max(initial=1) - 0.01))
@@ -83,8 +107,8 @@ class HeatChart:
     span: Point
     """The values at the two ends of the colours."""
 
-    def figure(self, star: Settings, ring: Settings) -> Figure:
-        """Return the map, with a star and a ring at the cells nearest to those settings."""
+    def figure(self, star: Settings, ring: Settings | None) -> Figure:
+        """Return the map, with a star and any ring at the cells nearest to those settings."""
         figure, sweep, (low, high) = Figure(_THEME, _EM), self.sweep, self.span
         axes, cells = Axes(figure, _AREA), sweep.metrics[self.metric]
         ys = _cell_ticks(sweep.values) if sweep.axis else {}
@@ -105,8 +129,9 @@ class HeatChart:
             figure.line(*_border(axes, near_best), pen=Pen(_THEME.text, 1.4))
         pen, turns = Pen(_THEME.text, 1.3), np.linspace(0, 2 * np.pi, 20, endpoint=False)
         circle = np.column_stack([np.sin(turns), -np.cos(turns)])
-        at = self._middle(axes, ring)
-        figure.shape(at + 7 * circle, at + 4 * circle, pen=pen, fill=_THEME.field, name="ring")
+        if ring:
+            at = self._middle(axes, ring)
+            figure.shape(at + 7 * circle, at + 4 * circle, pen=pen, fill=_THEME.field, name="ring")
         spikes = circle[::2] * np.tile([[8], [3.6]], (5, 1))
         figure.shape(self._middle(axes, star) + spikes, pen=pen, fill=_THEME.field, name="star")
         return figure

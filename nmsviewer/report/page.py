@@ -81,7 +81,7 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
         funnels=[*map(_funnel, runs)],
         labels=np.lexsort((-kept, -objects))[: np.count_nonzero(kept + objects)],
         kept=kept,
-        curves=_curves(runs) if scored else [],
+        curves=charts.curve_charts(runs) if scored else [],
         heat_maps=[*_heat_maps(results, request.goal)],
         slices=[_slices(one, request.goal) for one in results if scored and run.scoring.by],
         leading=[*dict.fromkeys([*RATIOS, *request.goal.metrics])],
@@ -130,29 +130,6 @@ def _funnel(run: Run) -> tuple[int, int, int]:
     """Return the numbers of candidates, of those that reach NMS, and of kept boxes."""
     outcome = run.outcome
     return len(outcome.fate), int(outcome.reached_method.sum()), len(outcome.keep)
-
-
-def _curves(runs: list[Run]) -> list[charts.Chart]:
-    """Return the PR curves of the models, and then their F1, precision and recall by score."""
-    drawn = [run for run in runs if len(run.ranked.curve())]
-    if not drawn:
-        return []
-    span = charts.score_span([run.ranked.curve().scores for run in drawn])
-    found = [charts.Chart("Recall", "Precision"), charts.Chart("Score threshold", "F1", span)]
-    found += [charts.Chart("Score threshold", name, span) for name in ("Precision", "Recall")]
-    for run in drawn:
-        style, curve, metrics = (
-            "b" if run is runs[-1] else "a",
-            run.ranked.curve(),
-            run.evaluation.metrics,
-        )
-        found[0].add(
-            style, curve.recall, curve.precision, (metrics["recall"], metrics["precision"])
-        )
-        score = None if run.settings.class_score else run.settings.score
-        for chart, name in zip(found[1:], ("F1", "precision", "recall"), strict=True):
-            chart.add(style, curve.scores, getattr(curve, name.lower()), (score, metrics[name]))
-    return found
 
 
 def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, charts.HeatChart]]:

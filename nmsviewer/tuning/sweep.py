@@ -1,7 +1,7 @@
 """The metrics over a grid of score thresholds and a second parameter, such as the NMS IoU."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from nmsviewer.evaluation.evaluator import Evaluator, score_thresholds
 from nmsviewer.model import Array, Dataset, Goal, InputError, Notice, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import EvalCap
+from nmsviewer.model.shown import ShowsItself
 from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
 from nmsviewer.tuning.grid_runs import measure_grid
 from nmsviewer.tuning.objective import Star, ranking
@@ -26,11 +27,11 @@ SweepRow = dict[str, Array]
 """Each metric, at each score."""
 
 
-@dataclass(frozen=True, eq=False)
-class Sweep:
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(ShowsItself):
     """The result of `sweep`."""
 
-    metrics: dict[str, Array] = field(repr=False)
+    metrics: dict[str, Array]
     """Each of `evaluate`'s metrics, as (values, scores); NaN if undefined."""
     scores: Array
     values: Array

@@ -9,6 +9,7 @@ import numpy as np
 from nmsviewer.evaluation import Run
 from nmsviewer.model import Advice, Array, Goal, Notice, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
+from nmsviewer.model.shown import ShowsItself
 from nmsviewer.runtime import task
 from nmsviewer.tuning import verdict
 from nmsviewer.tuning.grid import Grid
@@ -22,8 +23,8 @@ _WIDENING = math.sqrt(1 + FOLDS / (FOLDS - 1))
 were tuned on each other's images, and alone it gives too narrow an interval."""
 
 
-@dataclass(frozen=True)
-class Tuning:
+@dataclass(frozen=True, repr=False)
+class Tuning(ShowsItself):
     """The result of `tune`."""
 
     settings: Settings
@@ -47,12 +48,12 @@ class Tuning:
     sentences: tuple[str, ...]
     """The verdict, which says so if the floor is not met; then the details and the evidence."""
     notices: tuple[Notice, ...]
-    run: Run = field(compare=False, repr=False)
+    run: Run = field(compare=False)
     """Internal: the run under `settings`."""
-    grid: Grid = field(compare=False, repr=False)
-    meets: Array = field(compare=False, repr=False)
+    grid: Grid = field(compare=False)
+    meets: Array = field(compare=False)
     """Which cells of `grid` meet the floor, pooled over the classes, as (values, scores)."""
-    own_best: dict[str, OwnBest] = field(compare=False, repr=False)
+    own_best: dict[str, OwnBest] = field(compare=False)
     """Under `by`, the thresholds that each slice would choose for itself."""
 
     @property

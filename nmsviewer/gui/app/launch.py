@@ -10,7 +10,7 @@ from nmsviewer.gui.platform import check_display, use_offscreen
 from nmsviewer.gui.state.opened import Opened, Read
 from nmsviewer.io import from_arrays
 from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
-from nmsviewer.model import AmbiguousInput, Array, InputError, Settings
+from nmsviewer.model import AmbiguousInput, Array, Dataset, InputError, Settings
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.messages import Advice, Option
 from nmsviewer.tuning.objective import Star
@@ -61,16 +61,25 @@ def show(
         >>> window.close()
         True
     """
-    if threading.current_thread() is not threading.main_thread():
-        raise InputError("A window can only be opened from the main thread", code="other_thread")
     if not isinstance(settings, Settings | None):
         raise InputError(f"settings must be a Settings, not {type(settings).__name__}")
     dataset = from_arrays(image, boxes, scores, labels, truth=truth, names=names)
+    return show_image(dataset, settings or starting_settings(dataset, to_score=False), block=block)
+
+
+def show_image(image: Dataset, settings: Settings, steps: str = "", *, block: bool) -> "Window":
+    """Like `show`, for a dataset. With a message about its `steps`, open the step-through."""
+    if threading.current_thread() is not threading.main_thread():
+        raise InputError("A window can only be opened from the main thread", code="other_thread")
     _prepare()
     from nmsviewer.gui.app import application
+    from nmsviewer.gui.state.snapshot import Message
 
-    opened = Opened(dataset, {"settings": settings or starting_settings(dataset, to_score=False)})
+    opened = Opened(image, {"settings": settings})
     window = application.open_window(opened, remember=block, asks=False)
+    if steps:
+        window.commands.navigator.open_image()
+        window.state.set(message=Message(steps, error=False))
     if block:
         application.run(window)
     return window

@@ -29,6 +29,7 @@ _PNG = re.compile(rb"(?s)\x89PNG.*?tEXtSoftware\0nmsviewer ([a-z]+)\.")
 _ONNX_METADATA_KEY = b"\n\x0dnmsviewer_nms\x12"
 _DOCUMENT = re.compile(rf"(?s)\s*\{{.*?{FORMAT_KEY.pattern}")
 _PAGE = re.compile(r'(?s)<!doctype html>.*?<meta name="generator" content="nmsviewer ([a-z]+)">')
+_SVG = re.compile(r'<svg data-generator="nmsviewer ([a-z]+)"')
 _KEPT_JSON = re.compile(r'\[\n(\n\]\n|\{"image_id":.+,"category_id":-?\d+,.*"score":.+\},?\n)')
 _KEPT_COLUMNS = "image,class_id,class_name,score"
 # A sweep's first column depends on the method, so it is no part of the kind.
@@ -48,7 +49,7 @@ def kind_of(contents: bytes) -> str | None:
     if _ONNX_METADATA_KEY in contents[-_PART:]:
         return MODEL
     text = lenient_text(contents[:_PART])
-    if signed := _DOCUMENT.match(text) or _PAGE.match(text):
+    if signed := _DOCUMENT.match(text) or _PAGE.match(text) or _SVG.match(text):
         return signed[1]
     if _KEPT_JSON.match(text):
         return KEPT_JSON
