@@ -23,6 +23,7 @@ from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
 from nmsviewer.gui.state.results import Selection
+from nmsviewer.gui.teaching.lessons import Clicker
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
@@ -70,7 +71,9 @@ def slices() -> Window:
 
 def lesson() -> Window:
     window = sample("light")
-    window.commands.navigator.open_lesson(lessons()[2])
+    window.commands.navigator.open_lesson(lessons()[4])
+    for _ in range(3):
+        Clicker(window.state, window.commands.navigator).forward()
     return window
 
 

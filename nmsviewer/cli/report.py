@@ -10,7 +10,7 @@ from nmsviewer.io.open import Contents, open_saved
 from nmsviewer.io.scenes import open_lesson
 from nmsviewer.model import Advice, Goal, InputError, Option, Source
 from nmsviewer.report.analysis import ReportRequest
-from nmsviewer.report.lesson import write_lesson
+from nmsviewer.report.lesson import write_course, write_lesson
 from nmsviewer.report.page import write_report
 
 
@@ -18,6 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH|LESSON.json] [--against PATH] -o OUT.html [options]"
     options.add_output(parser, "OUT.html", "the page to write", ".html", ".htm", required=True)
+    text = "write the bundled lessons as a site: OUT.html lists them, and their pages lie beside it"
+    parser.add_argument("--course", action="store_true", help=text)
     options.add_against(parser)
     options.add_goal(parser, "report on the best thresholds; a goal implies it")
     options.add_evaluation(parser)
@@ -26,7 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     """Run the command."""
     saved = open_saved(arguments.path) if arguments.path else None
-    if saved and saved.scene:
+    if arguments.course:
+        _write_course(arguments)
+    elif saved and saved.scene:
         _write_lesson(arguments)
     else:
         _write_report(arguments, saved or Contents())
@@ -46,7 +50,21 @@ def _write_lesson(arguments: Namespace) -> None:
     guard = Guard([*filter(None, (arguments.path, arguments.settings))], arguments.overwrite)
     guard.check(arguments.output, "lesson")
     with terminal.progress():
-        write_lesson(arguments.output, lesson, guard)
+        notices = write_lesson(arguments.output, lesson, guard)
+    terminal.notify(notices)
+
+
+def _write_course(arguments: Namespace) -> None:
+    given = {name for name, value in vars(arguments).items() if value not in (None, False)}
+    if given - {"course", "output", "overwrite"}:
+        raise InputError(
+            "--course takes only -o and --overwrite: the lessons are exported as they are"
+        )
+    guard = Guard(overwrite=arguments.overwrite)
+    guard.check(arguments.output, "lesson")
+    with terminal.progress():
+        notices = write_course(arguments.output, guard)
+    terminal.notify(notices)
 
 
 def _write_report(arguments: Namespace, saved: Contents) -> None:

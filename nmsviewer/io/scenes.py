@@ -2,7 +2,9 @@
 
 import base64
 import io
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -34,15 +36,18 @@ METRICS = ("counts", "precision", "recall", "F1", "accuracy", "AP")
 """What a lesson can show of its evaluation. "counts" are TP, FP and FN."""
 
 Show = Literal[
-    "boxes", "overlap", "decay", "tiles", "cost",
-    "counts", "confusion", "ranking", "map", "thresholds", "one-to-one", "rotated",
+    "boxes", "anchors", "overlap", "code", "decay", "tiles", "cost",
+    "counts", "confusion", "ranking", "classes", "map", "thresholds", "one-to-one", "rotated",
 ]  # fmt: skip
 """The drawing beside a lesson's scene, or "boxes" for none."""
-SHOW_PAIRS = ("overlap", "decay", "tiles", "rotated")
+SHOW_PAIRS = ("overlap", "code", "decay", "tiles", "rotated")
 """The drawings that give the selected pair's formulas, in place of the canvas's card."""
-NEED_OBJECTS = ("counts", "confusion", "ranking", "map", "thresholds", "one-to-one", "rotated")
+NEED_OBJECTS = (
+    *("counts", "confusion", "ranking", "classes", "map"),
+    *("thresholds", "one-to-one", "rotated"),
+)
 
-_SHOWN = ("show", "select", "steps", "controls", "metrics")
+_SHOWN = ("show", "select", "steps", "controls", "metrics", "move")
 
 _AS_DRAWN = {"eval_cap": COCO_CAP, "clip": False, "ap_over": "kept"}
 """Unless its file says otherwise, a scene is scored as it is drawn: its kept boxes, whole."""
@@ -51,6 +56,17 @@ _Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 _Corners = tuple[_Number, _Number, _Number, _Number]
 _Position = Annotated[int, msgspec.Meta(ge=0)]
 _Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIDE)]
+
+
+class Stage(IntEnum):
+    """How far a lesson has got."""
+
+    TEXT = 0
+    QUESTION = 1
+    """The question, and the thing to try."""
+    MOVED = 2
+    """The same words, with the lesson's `move` made."""
+    ANSWER = 3
 
 
 @dataclass(frozen=True)
@@ -71,9 +87,29 @@ class Lesson:
     metrics: tuple[str, ...] | None = None
     """Some of `METRICS`, or None for the usual ones."""
     select: int | None = None
-    """The position in the scene's boxes of the one that is selected as it opens."""
+    """The position in the scene's boxes of the one that is drawn about, or else selected."""
     steps: bool = False
-    """Whether Page Down goes through the step-through before the answer."""
+    """Whether Page Down goes through the step-through after the text."""
+    move: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The values that Page Down gives some of `CONTROLS`, between the question and the answer."""
+
+    def changed(self, values: Mapping[str, Any]) -> "Lesson":
+        """Return the lesson with other values for some fields of its settings or its scoring."""
+        of_scoring = {name: v for name, v in values.items() if name in vars(self.scoring)}
+        settings = replace(
+            self.settings, **{k: v for k, v in values.items() if k not in of_scoring}
+        )
+        return replace(self, settings=settings, scoring=replace(self.scoring, **of_scoring))
+
+    def value_of(self, control: str) -> Any:
+        """Return the value of one of `CONTROLS`."""
+        return (vars(self.settings) | vars(self.scoring))[control]
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The stages that have anything to show. The first is always among them."""
+        parts = True, (self.question + self.try_this).strip(), self.move, self.answer.strip()
+        return [stage for stage, part in zip(Stage, parts, strict=True) if part]
 
     @property
     def has_words(self) -> bool:
@@ -92,7 +128,9 @@ class Lesson:
     def shown_metrics(self) -> tuple[str, ...]:
         """The metrics that are shown: none without ground truth."""
         usual = ("counts", "precision", "recall")
-        return () if not self.scene.objects else usual if self.metrics is None else self.metrics
+        if not (self.scene.objects and self.scene.scored):
+            return ()
+        return usual if self.metrics is None else self.metrics
 
 
 class _Placed(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -120,6 +158,8 @@ class _SceneFile(msgspec.Struct, forbid_unknown_fields=True):
     controls: tuple[str, ...] | None = None
     metrics: tuple[str, ...] | None = None
     steps: bool = False
+    move: dict[str, Any] = {}
+    scored: bool = True
     size: tuple[_Side, _Side] | None = None
     select: _Position | None = None
     photo: bytes | None = None
@@ -134,7 +174,7 @@ class _SceneFile(msgspec.Struct, forbid_unknown_fields=True):
 def save_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     """Write a lesson, with its photo, as one file."""
     parts = {key: getattr(lesson, key) for key in (*WORDS, *_SHOWN)}
-    body = {key: part for key, part in parts.items() if part not in ("", None)}
+    body = {key: part for key, part in parts.items() if part not in ("", None, {})}
     body["settings"] = project.settings_to_dict(lesson.settings)
     body["scoring"] = asdict(lesson.scoring)
     body |= _scene_to_dict(lesson.scene)
@@ -168,21 +208,24 @@ def lessons() -> list[Lesson]:
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:
     file = msgspec.convert(body, _SceneFile)
-    for key, known in (("controls", CONTROLS), ("metrics", METRICS)):
+    for key, known in (("controls", CONTROLS), ("move", CONTROLS), ("metrics", METRICS)):
         if unknown := [name for name in getattr(file, key) or () if name not in known]:
             raise InputError(f"{key}: each is one of {', '.join(known)}, not {unknown[0]!r}")
-    if file.show in NEED_OBJECTS and not file.objects:
+    if file.show in NEED_OBJECTS and not (file.objects and file.scored):
         raise InputError(f'show: {file.show} needs "objects" to match the boxes with')
     if file.show == "tiles" and not file.tiles:
         raise InputError('show: this drawing needs "tiles"')
     if file.select is not None and file.select >= len(file.boxes):
         raise InputError(f"select: there is no box at position {file.select}, counting from 0")
-    return Lesson(
+    lesson = Lesson(
         scene=_scene_of(file),
         settings=project.settings_from_dict(file.settings),
         scoring=project.scoring_from_dict(_AS_DRAWN | file.scoring),
         **{key: getattr(file, key) for key in (*WORDS, *_SHOWN)},
     )
+    with naming("move"):
+        lesson.changed(lesson.move)
+    return lesson
 
 
 def _scene_to_dict(scene: Scene) -> dict[str, Any]:
@@ -201,6 +244,7 @@ def _scene_to_dict(scene: Scene) -> dict[str, Any]:
         "classes": scene.classes,
         "boxes": [found(det) for det in scene.boxes],
         "objects": [placed(gt) | {"figure": gt.silhouette} for gt in scene.objects],
+        **({} if scene.scored else {"scored": False}),
         **tiles,
         **photo,
     }
@@ -218,7 +262,7 @@ def _scene_of(file: _SceneFile) -> Scene:
     if photo and file.size not in (None, photo.size):
         raise InputError("size: the photo is {} x {}, so the scene must be too".format(*photo.size))
     size = photo.size if photo else file.size or Scene.size
-    return Scene(size, file.classes, boxes, objects, photo, tiles)
+    return Scene(size, file.classes, boxes, objects, photo, tiles, file.scored)
 
 
 def _photo(file: bytes) -> Photo:

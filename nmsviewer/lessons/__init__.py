@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from nmsviewer.io.scenes import NEED_OBJECTS, Lesson
+from nmsviewer.lessons.code import CodeDrawing
 from nmsviewer.lessons.counts import ConfusionDrawing, CountsDrawing, ThresholdsDrawing
-from nmsviewer.lessons.curves import AreaDrawing, TenCurvesDrawing
-from nmsviewer.lessons.detectors import CostDrawing, OneToOneDrawing
+from nmsviewer.lessons.curves import AreaDrawing, ClassesDrawing, TenCurvesDrawing
+from nmsviewer.lessons.detectors import AnchorsDrawing, CostDrawing, OneToOneDrawing
 from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.lessons.overlap import DecayDrawing, HullsDrawing, OverlapDrawing, SeamDrawing
 from nmsviewer.model import Dataset
@@ -14,11 +15,14 @@ from nmsviewer.present.looks import THEMES
 from nmsviewer.present.sheet import Sheet
 
 DRAWINGS: dict[str, type[Drawing]] = {
+    "anchors": AnchorsDrawing,
     "overlap": OverlapDrawing,
+    "code": CodeDrawing,
     "decay": DecayDrawing,
     "counts": CountsDrawing,
     "confusion": ConfusionDrawing,
     "ranking": AreaDrawing,
+    "classes": ClassesDrawing,
     "map": TenCurvesDrawing,
     "thresholds": ThresholdsDrawing,
     "one-to-one": OneToOneDrawing,

@@ -1,4 +1,4 @@
-"""The ranked list, and the drawings of AP: the area under one curve, and COCO's mean of ten."""
+"""The ranked list, and the drawings of AP: the area under one curve, and its two means."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -11,6 +11,7 @@ from nmsviewer.evaluation.protocols import ANY
 from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import argsort_descending
+from nmsviewer.model.text import pluralize
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import TRUE_POSITIVE, Pen
 from nmsviewer.present.sheet import Axes, Formula, Sheet
@@ -84,7 +85,7 @@ class AreaDrawing(Drawing):
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
-        objects = len(run.truth)
+        objects = int(np.count_nonzero(~run.truth.ignored))
         self._rows = ranked_list(run)
         self._curve = np.reshape([(row.recall, row.precision) for row in self._rows], (-1, 2)).T
         self.bars = _envelope_at(np.arange(1, objects + 1) / objects, *self._curve)
@@ -122,6 +123,33 @@ class AreaDrawing(Drawing):
                 sheet.dot(point, theme.text, 0.7, ring=True)
         sheet.text(heading, title, bold=True)
         sheet.formulas(self.formulas())
+
+
+class ClassesDrawing(Drawing):
+    """The PR curve of each class, and the mean of their areas."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        self._bars = {}
+        for label in np.unique(run.truth.labels).tolist():
+            alone = run.loaded.scoring_one_class(label)
+            own = SceneRun(run.scene, alone, run.settings, run.scoring)
+            self._bars[run.dataset.classes.names[label]] = AreaDrawing(own, None).bars
+
+    def formulas(self) -> list[Formula]:
+        aps = [bars.mean() for bars in self._bars.values()]
+        filled = f"({' + '.join(f'{ap:.2f}' for ap in aps)}) / {len(aps)} = {np.mean(aps):.2f}"
+        return [("mAP", "the mean of the classes' APs", filled)]
+
+    def paint(self, sheet: Sheet) -> None:
+        sheet.heading("Precision against recall, for each class")
+        (cells,) = sheet.take_all_but(4, most=15).grid(1, len(self._bars), 1)
+        for cell, (name, bars) in zip(cells, self._bars.items(), strict=True):
+            lines = f"{name}: {pluralize(len(bars), 'object')}", f"AP {bars.mean():.2f}"
+            plot = sheet.caption(cell, *lines).inset(0, 0.3, 0, 0.3)
+            _shade(Axes(sheet, plot), bars, sheet.theme.accent)
+        sheet.take(0.6)
+        sheet.formulas(self.formulas(), size=1.2)
 
 
 def _coco_curves(run: SceneRun) -> dict[float, Array]:

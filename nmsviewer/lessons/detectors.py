@@ -1,17 +1,17 @@
-"""The drawings of NMS's place in a detector: what it costs, and how a detector does without it."""
+"""The drawings of NMS's place in a detector: its input, its cost, and doing without it."""
 
-import time
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.lessons.drawing import Drawing, SceneRun, paint_beside
+from nmsviewer.lessons.drawing import Drawing, SceneRun, Thumbnail, paint_beside
 from nmsviewer.model import Array, Outcome, Settings
 from nmsviewer.model.geometry import box_iou
 from nmsviewer.present.figure import SMALL, Rect
-from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, Pen
+from nmsviewer.present.looks import DASH_DOT, DASHED, DOTTED, PILE_COLOURS, Look, Pen
+from nmsviewer.present.scene import Drawn, draw_boxes, draw_silhouettes
 from nmsviewer.present.sheet import Axes, Formula, Sheet
 from nmsviewer.suppression import suppress
 
@@ -19,11 +19,49 @@ SIZES = (100, 300, 1000, 3000, 8400, 25_200)
 """The last two are what YOLOv8 and YOLOv5 give for an image of 640 x 640."""
 USUAL_SIZE = 8400
 CAP = 300
-NETWORK_MS = 10
-"""Assumed, to give the time of NMS a scale."""
 FLOPS_PER_IOU = 13
 """9 for the intersection, 2 for the union, a division and a comparison."""
 _DECADES = 8
+
+
+class AnchorsDrawing(Drawing):
+    """The centres of the scene's boxes as a grid, with the boxes of one cell."""
+
+    def __init__(self, run: SceneRun, subject: int | None) -> None:
+        super().__init__(run, subject)
+        self._centres = run.dataset.candidates.outlines.mean(axis=1).round()
+
+    def formulas(self) -> list[Formula]:
+        cells, boxes = len(np.unique(self._centres, axis=0)), len(self._centres)
+        return [
+            ("Here", "cells × anchors", f"{cells} × {boxes / max(cells, 1):.3g} = {boxes}"),
+            ("YOLOv5", "three finer grids × anchors", "(80² + 40² + 20²) × 3 = 25,200"),
+        ]
+
+    def paint(self, sheet: Sheet) -> None:
+        candidates, theme = self.run.dataset.candidates, sheet.theme
+        sheet.heading("The grid, and the anchors of one cell")
+        area = sheet.take_all_but(6, most=20)
+        picture = Thumbnail(sheet, area, [0, 0, *self.run.scene.size])
+        draw_silhouettes(sheet, self.run.scene, picture.place)
+        for point in (points := picture.place(self._centres)):
+            sheet.dot(point, theme.text, 0.12)
+        if len(points):
+            at = sheet.pointer if area.holds(sheet.pointer) else points[self.subject or 0]
+            nearest = points[np.linalg.norm(points - at, axis=1).argmin()]
+            own = np.flatnonzero((points == nearest).all(axis=1))
+            boxes = [
+                Drawn(
+                    Look.KEPT,
+                    picture.place(candidates.shapes[k]),
+                    f"{candidates.scores[k]:.2f}",
+                    hue,
+                )
+                for k, hue in zip(own, PILE_COLOURS, strict=False)
+            ]
+            draw_boxes(sheet, area, boxes)
+        sheet.take(0.4)
+        sheet.formulas(self.formulas())
 
 
 class NmsCost(NamedTuple):
@@ -33,8 +71,6 @@ class NmsCost(NamedTuple):
     score_cut: int
     cap: int
     spatial_index: int
-    milliseconds: float
-    """The time of NMS with the spatial index, and no other saving."""
 
 
 @cache
@@ -56,23 +92,16 @@ def plain_comparisons(outcome: Outcome) -> int:
     return int(turn[outcome.by[outcome.by >= 0]].sum()) + picks * (picks - 1) // 2
 
 
+@lru_cache(maxsize=256)
+def _outcome(count: int, score: float, iou: float, cap: int | None = None) -> Outcome:
+    return suppress(*generated_boxes(count), settings=Settings(score=score, iou=iou, top_k=cap))
+
+
 def measure_cost(count: int, score: float, iou: float) -> NmsCost:
-    """Return what NMS costs on `count` generated boxes. The time is the best of three runs."""
-    cut = suppress(*generated_boxes(count), settings=Settings(score=score, iou=iou))
-    return _measure_uncut(count, iou)._replace(score_cut=plain_comparisons(cut))
-
-
-@lru_cache(maxsize=64)
-def _measure_uncut(count: int, iou: float) -> NmsCost:
-    boxes, scores = generated_boxes(count)
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        whole = suppress(boxes, scores, settings=Settings(score=-1, iou=iou))
-        seconds.append(time.perf_counter() - start)
-    capped = suppress(boxes, scores, settings=Settings(score=-1, iou=iou, top_k=CAP))
-    plain = plain_comparisons(whole)
-    return NmsCost(plain, plain, plain_comparisons(capped), whole.comparisons, 1000 * min(seconds))
+    """Return what NMS costs on `count` generated boxes."""
+    runs = _outcome(count, -1, iou), _outcome(count, score, iou), _outcome(count, -1, iou, CAP)
+    plain, score_cut, cap = map(plain_comparisons, runs)
+    return NmsCost(plain, score_cut, cap, runs[0].comparisons)
 
 
 def _across(size: float) -> float:
@@ -80,7 +109,7 @@ def _across(size: float) -> float:
 
 
 class CostDrawing(Drawing):
-    """Comparisons against the number of boxes, and what they add to latency and FLOPs."""
+    """Comparisons against the number of boxes, and their FLOPs."""
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
@@ -88,19 +117,13 @@ class CostDrawing(Drawing):
         self.measured = {size: measure_cost(size, score, iou) for size in SIZES}
 
     def formulas(self, size: int = USUAL_SIZE) -> list[Formula]:
-        milliseconds, ious = self.measured[size].milliseconds, self.measured[size].plain
-        fps = (
-            f"1000 / ({NETWORK_MS} + {milliseconds:.2f}) = {1000 / (NETWORK_MS + milliseconds):.0f}"
-        )
-        flops = f"{FLOPS_PER_IOU} × {ious:,} = {FLOPS_PER_IOU * ious / 1e9:.2g} G"
-        return [
-            ("FPS", "1000 / (network + NMS, in ms)", fps),
-            ("FLOPs", f"{FLOPS_PER_IOU} × the plain loop's IoUs", flops),
-        ]
+        ious = self.measured[size].score_cut
+        flops = f"{FLOPS_PER_IOU} × {ious:,} = {FLOPS_PER_IOU * ious / 1e6:.1f} million"
+        return [("FLOPs", f"{FLOPS_PER_IOU} × the IoUs at this score threshold", flops)]
 
     def paint(self, sheet: Sheet) -> None:
         theme, heading = sheet.theme, sheet.take(1.7)
-        axes = Axes(sheet, sheet.take_all_but(7, most=20).inset(3.6, 0.5, 8.5, 2.8))
+        axes = Axes(sheet, sheet.take_all_but(3, most=20).inset(3.6, 0.5, 8.5, 2.8))
         powers = {0: "1", 2: "100", 4: "10 k", 6: "1 M", 8: "100 M"}
         sizes = {_across(size): f"{size:,}" for size in (100, 1000, 10_000)}
         axes.ticks(sizes, {k / _DECADES: text for k, text in powers.items()}, "Generated boxes")
@@ -125,8 +148,6 @@ class CostDrawing(Drawing):
             count = f"{self.measured[size][column]:,}"
             sheet.text((x + 2.6, y + 1.7), count, anchor="start", size=SMALL, bold=True)
         sheet.formulas(self.formulas(size))
-        note = f"NMS is timed with the index. The {NETWORK_MS} ms are assumed."
-        sheet.text(sheet.take(1.4), note, theme.muted, "start", size=SMALL)
 
 
 class OneToOneDrawing(Drawing):

@@ -15,6 +15,7 @@ from nmsviewer.present.figure import Rect, polygon
 from nmsviewer.present.looks import Look, Pen
 from nmsviewer.present.scene import draw_silhouettes
 from nmsviewer.present.sheet import Formula, Sheet
+from nmsviewer.present.steps import StepView
 
 
 class SceneRun(Run):
@@ -42,6 +43,9 @@ class SceneRun(Run):
 
 class Drawing(ABC):
     """The mathematics of a lesson. `subject` is the candidate that is selected or pointed at."""
+
+    step_view: StepView | None = None
+    """Where the step-through is, for a drawing that stays on show beside it."""
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         self.run, self.subject = run, subject

@@ -81,6 +81,8 @@ class Scene:
     photo: Photo | None = None
     """The picture behind the boxes, which is as large as the scene."""
     tiles: tuple[Box, ...] = ()
+    scored: bool = True
+    """Whether the objects are ground truth. Otherwise they are only drawn."""
 
     @property
     def is_rotated(self) -> bool:
@@ -110,5 +112,5 @@ class Scene:
             (ImageInfo("scene", 0, size=self.size, pixels=pixels, tiles=tiles),),
             Classes(tuple(range(len(self.classes))), self.classes),
             candidates,
-            truth if self.objects else None,
+            truth if self.objects and self.scored else None,
         )

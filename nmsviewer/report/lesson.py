@@ -11,9 +11,9 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from nmsviewer.evaluation import MatchStatus, prepare
-from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically
-from nmsviewer.io.scenes import Lesson
+from nmsviewer.evaluation import prepare
+from nmsviewer.io.common.atomic import NO_INPUTS, Guard, write_atomically, write_folder
+from nmsviewer.io.scenes import Lesson, lessons
 from nmsviewer.lessons import SvgDrawing, draw_svg
 from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.lessons.drawing import SceneRun
@@ -22,17 +22,15 @@ from nmsviewer.model import (
     OPTIONS,
     PARAMETERS,
     Dataset,
-    Fate,
-    Scoring,
+    Notice,
     Settings,
 )
 from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.model.text import format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
 from nmsviewer.present.figure import Figure, Rect
-from nmsviewer.present.looks import FALSE_POSITIVE, LOW_SCORE, PILE_COLOURS, THEMES, Look
-from nmsviewer.present.piles import piles_of
-from nmsviewer.present.scene import Drawn, draw_boxes, draw_silhouettes
+from nmsviewer.present.looks import PILE_COLOURS, THEMES, Look
+from nmsviewer.present.scene import Drawn, draw_boxes, draw_silhouettes, drawn_outcome
 from nmsviewer.present.steps import effect_of
 from nmsviewer.present.tables import format_cell, metric_title
 from nmsviewer.report.html import jpeg_uri, render, shorten
@@ -59,8 +57,30 @@ class PageControl(NamedTuple):
     """The position of the lesson's own value."""
 
 
-def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
-    """Write a lesson or a plain scene as HTML."""
+def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> list[Notice]:
+    """Write a lesson or a plain scene as HTML. Return warnings of what the page cannot do."""
+    page, notices = _page(lesson, {})
+    write_atomically(path, page, guard)
+    return notices
+
+
+def write_course(path: Path, guard: Guard = NO_INPUTS) -> list[Notice]:
+    """Write a list of the bundled lessons, and beside it a linked page for each: NAME-1.html."""
+    course = {f"{path.stem}-{k}{path.suffix}": one for k, one in enumerate(lessons(), 1)}
+    titles = {quote(name): lesson.title for name, lesson in course.items()}
+    pages, notices = {path.name: render("course.html", titles=titles)}, []
+    order = ["", *titles, ""]
+    for k, (name, lesson) in enumerate(course.items()):
+        task.report("Working out the course", k, len(course))
+        links = {"Previous": order[k], "All lessons": quote(path.name), "Next": order[k + 2]}
+        with task.without_progress():
+            pages[name], own = _page(replace(lesson, title=f"{k + 1}. {lesson.title}"), links)
+        notices += [replace(notice, cause=f"{name}: {notice.cause}") for notice in own]
+    write_folder(path.parent, pages.items(), guard)
+    return notices
+
+
+def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
     image, settings, _ = prepare(lesson.scene.dataset(), lesson.settings)
     lesson = replace(lesson, settings=settings)
     drawn = min(len(lesson.scene.boxes), MOST_BOXES) + min(len(lesson.scene.objects), MOST_BOXES)
@@ -74,7 +94,7 @@ def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     for done, state in enumerate(states):
         task.report("Working out the lesson", done, len(states))
         key = ",".join(f"{c.name}={k}" for c, k in state)
-        changed = _with(lesson, {c.name: c.values[k] for c, k in state})
+        changed = lesson.changed({c.name: c.values[k] for c, k in state})
         shown[key] = views.setdefault(outcome_view(image, changed, region), len(views))
         if picture := draw_svg(image, changed):
             pictures[key] = picture
@@ -89,6 +109,7 @@ def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
     page = render(
         "lesson.html",
         lesson=lesson,
+        links=links,
         theme=THEMES["light"],
         region=[round(v, 1) for v in (region.left, region.top, region.width, region.height)],
         ground=draw_ground(lesson.scene, region),
@@ -99,7 +120,22 @@ def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> None:
         views=views,
         table={"controls": in_force, "views": shown, "steps": steps, **_packed(pictures)},
     )
-    write_atomically(path, page, guard)
+    return page, [*_shortcomings(lesson, menus, in_force)]
+
+
+def _shortcomings(
+    lesson: Lesson, menus: list[PageControl], in_force: dict[str, list[str]]
+) -> Iterator[Notice]:
+    """Yield a warning for each of the lesson's controls that its page lacks, and for dragging."""
+    own = in_force[",".join(f"{menu.name}={menu.start}" for menu in menus)]
+    idle = PARAMETERS.keys() - lesson.settings.parameters.keys()
+    for name in (name for name in lesson.shown_controls if name not in {*own, *idle}):
+        why = "No page has that control."
+        if name in (*_MENUS, *PARAMETERS) or (name == "match_iou" and lesson.scene.scored):
+            why = "A page holds every outcome, and has no room for more: show fewer other controls."
+        yield Notice(f"The page lacks {OPTIONS[name].title}. {why}", True, code="control_left_out")
+    if "drag" in lesson.try_this.lower():
+        yield Notice("The lesson says to drag, which a page cannot do.", True, code="no_dragging")
 
 
 def _packed(pictures: dict[str, SvgDrawing]) -> dict[str, Any]:
@@ -113,12 +149,6 @@ def _packed(pictures: dict[str, SvgDrawing]) -> dict[str, Any]:
         for key, picture in pictures.items()
     }
     return {"parts": [*parts], "drawings": drawings}
-
-
-def _with(lesson: Lesson, values: dict[str, Any]) -> Lesson:
-    scoring = {name: values.pop(name) for name in vars(Scoring()) if name in values}
-    settings = replace(lesson.settings, **values)
-    return replace(lesson, settings=settings, scoring=replace(lesson.scoring, **scoring))
 
 
 def _menus(lesson: Lesson, most: int) -> list[PageControl]:
@@ -146,20 +176,21 @@ def _menus(lesson: Lesson, most: int) -> list[PageControl]:
 
 
 def _sliders(lesson: Lesson, image: Dataset) -> Iterator[PageControl]:
-    """Yield the lesson's sliders: the method's parameters first, since later ones may not fit."""
+    """Yield the lesson's sliders: the most needed first, since later ones may not fit."""
     names = [name for name in PARAMETERS if name != "score"] + ["score"]
-    if lesson.scene.objects:
+    if image.truth is not None:
         names.append("match_iou")
-    for name in names:
+    for name in sorted(names, key=lambda name: name not in lesson.move):
         if name not in lesson.shown_controls:
             continue
         row = PARAMETERS.get(name)
-        own = getattr(lesson.settings if row else lesson.scoring, name)
+        own = lesson.value_of(name)
         if name == "score":
             steps = score_grid(image, _TWENTIETHS)
         else:
             steps = tuple(step * (row.span[1] if row else 1) for step in _TWENTIETHS)
-        values = sorted({own, *(steps[1:] if not row or row.domain == "positive" else steps)})
+        steps = steps[1:] if not row or row.domain == "positive" else steps
+        values = sorted({own, lesson.move.get(name, own), *steps})
         texts = [*map(format_threshold, values)]
         yield PageControl(name, OPTIONS[name].title, values, texts, values.index(own))
 
@@ -170,7 +201,7 @@ def _states(
     """Yield each position of the menus, with each of the sliders that are then in force."""
     choices = [*product(*([(menu, k) for k in range(len(menu.values))] for menu in menus))]
     for choice in choices:
-        settings = _with(lesson, {menu.name: menu.values[k] for menu, k in choice}).settings
+        settings = lesson.changed({menu.name: menu.values[k] for menu, k in choice}).settings
         positions, count = list[list[tuple[PageControl, int]]](), len(choices)
         for slider in (one for one in sliders if one.name in (*settings.parameters, "match_iou")):
             count *= len(slider.values)
@@ -188,10 +219,10 @@ def _photo_uri(scene: Scene) -> str | None:
 
 
 MOST_BOXES = 200
-_MOST_ROWS, _MOST_LABELS = 15, 30
+_MOST_ROWS = 15
 _THEME = THEMES["light"]
-_FEW = 10
-"""In a scene of no more boxes, those that are not kept have labels too."""
+_WORDS = {Look.KEPT: "Kept", Look.FP: "FP", Look.SUPPRESSED: "Suppressed", Look.LOW: "Dropped"}
+_WORDS[Look.CANDIDATE] = "Candidate"
 _EMS_ACROSS = 32
 """The scene's width, in the size of its labels."""
 
@@ -226,6 +257,7 @@ def draw_ground(scene: Scene, region: Rect) -> Figure:
     draw_silhouettes(figure, replace(scene, objects=scene.objects[:MOST_BOXES]), np.asarray)
     tiles = [Drawn(Look.TILE, np.array(tile)) for tile in scene.tiles[:MOST_BOXES]]
     truth = [Drawn(Look.TRUTH, corners) for corners in corners_of(scene.objects[:MOST_BOXES])]
+    truth = truth if scene.scored else []
     draw_boxes(figure, region, truth + tiles)
     return figure
 
@@ -233,43 +265,24 @@ def draw_ground(scene: Scene, region: Rect) -> Figure:
 def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     """Return the lesson's scene after NMS. `image` is its dataset."""
     run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
-    outcome, candidates, missed = run.outcome, image.candidates, []
-    looks = np.full(len(candidates), Look.SUPPRESSED)
-    looks[~outcome.reached_method] = Look.LOW
-    looks[outcome.keep] = Look.KEPT
-    piles = piles_of(image, outcome)
-    colours = [*(PILE_COLOURS[hue] for hue in piles.hue), LOW_SCORE]
-    words = {Look.KEPT: "Kept", Look.FP: "FP", Look.SUPPRESSED: "Suppressed", Look.LOW: "Dropped"}
-    figures = [("Kept", f"{len(outcome.keep):,} of {len(candidates):,}")]
+    outcome, drawn = run.outcome, drawn_outcome(run, MOST_BOXES)
+    figures = [("Kept", f"{len(outcome.keep):,} of {len(outcome.fate):,}")]
+    words = _WORDS if image.truth is None else _WORDS | {Look.KEPT: "TP"}
     if image.truth is not None:
-        words[Look.KEPT] = "TP"
-        for position in np.flatnonzero(run.matches.status == MatchStatus.FP):
-            looks[outcome.keep[position]], colours[position] = Look.FP, FALSE_POSITIVE
-        objects = image.truth.shapes[run.matches.missed][:MOST_BOXES]
-        missed = [Drawn(Look.FN, box, "FN") for box in objects]
         figures += _metrics(run, lesson.shown_metrics)
-
-    boxes, scores = candidates.shapes.copy(), candidates.scores.copy()
-    boxes[outcome.keep], scores[outcome.keep] = outcome.shapes, outcome.scores
-    order = np.concatenate([outcome.keep, np.flatnonzero(outcome.fate != Fate.KEPT)])
-    labelled = len(order) if len(order) <= _FEW else min(len(outcome.keep), _MOST_LABELS)
-    drawn = {}
-    for n, k in enumerate(order[:MOST_BOXES].tolist()):
-        label = _label(image, k, scores[k], looks[k]) if n < labelled else ""
-        drawn[k] = Drawn(looks[k], boxes[k], label, colours[piles.pile[k]])
     ranking = ranked_list(run) if lesson.show == "ranking" else []
     so_far = {
         row.candidate: f"So far, precision is {row.precision:.2f} and recall {row.recall:.2f}."
         for row in ranking
     }
     rows = []
-    for k in sorted(order[:_MOST_ROWS].tolist()):
+    for k in sorted([k for k in drawn if k >= 0][:_MOST_ROWS]):
         text = so_far.get(k) or shorten(explain_box(image, lesson.settings, outcome, k), 300)
         rows.append(
-            (drawn[k].pen(_THEME).colour, words[looks[k]], shorten(box_name(image, k)), text)
+            (drawn[k].pen(_THEME).colour, words[drawn[k].look], shorten(box_name(image, k)), text)
         )
-    svg = _svg([*drawn.values(), *missed], region)
-    return LessonView(svg, tuple(figures), tuple(rows), len(order) - len(rows))
+    svg = _svg([*drawn.values()], region)
+    return LessonView(svg, tuple(figures), tuple(rows), len(outcome.fate) - len(rows))
 
 
 def _metrics(run: SceneRun, shown: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -284,7 +297,7 @@ def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> L
     boxes, drawn, rows = image.candidates.shapes, [], []
     for n, k in enumerate(step.queue[:MOST_BOXES].tolist()):
         look = Look.KEPT if n == 0 else Look.SUPPRESSED if step.removes[n] else Look.CANDIDATE
-        drawn.append(Drawn(look, boxes[k], "" if n else _label(image, k, step.scores[n], look)))
+        drawn.append(Drawn(look, boxes[k], "" if n else format_number(step.scores[n])))
         word = "Pick" if n == 0 else "Suppressed" if step.removes[n] else "Waits"
         rows.append(
             (
@@ -304,11 +317,3 @@ def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> L
 def _svg(boxes: list[Drawn], region: Rect) -> str:
     draw_boxes(figure := Figure(em=region.width / _EMS_ACROSS), region, boxes)
     return figure.svg()
-
-
-def _label(image: Dataset, candidate: int, score: float, look: Look) -> str:
-    """Return the score, after the class if there are several, and marked if it is an FP's."""
-    label = format_number(score)
-    if len(image.classes) > 1:
-        label = f"{shorten(image.classes.names[image.candidates.labels[candidate]], 20)} {label}"
-    return f"{label} FP" if look is Look.FP else label

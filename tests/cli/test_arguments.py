@@ -189,7 +189,7 @@ def test_bad_input_gets_one_message(cli, arguments, cause):
 
 
 def test_a_scene_is_sent_to_the_window(cli):
-    assert "opens in the window" in cli.refusal("eval", resource("lessons/2-crowd.json"))
+    assert "opens in the window" in cli.refusal("eval", resource("lessons/4-crowd.json"))
 
 
 def test_a_range_lands_on_the_numbers_that_one_would_type():
@@ -227,5 +227,5 @@ def test_the_windows_flags_go_on_top_of_the_saved_file(handed_over):
     changes = handed_over("project.json --score 0.1 --match-iou 0.6").changes
     assert changes["settings"] == Settings(score=0.1, iou=0.3, groups=[[1, 4]])
     assert changes["scoring"] == Scoring(protocol="voc", match_iou=0.6)
-    changes = handed_over(resource("lessons/7-nested.json"), "--overlap ios").changes
+    changes = handed_over(resource("lessons/15-tiles.json"), "--overlap ios").changes
     assert changes["settings"] == Settings(classes="agnostic", overlap="ios")

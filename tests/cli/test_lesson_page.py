@@ -20,7 +20,8 @@ from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.report.lesson import write_lesson
 from tests.pages import Page, in_browser, words
 
-CROWD = resource("lessons") / "2-crowd.json"
+CROWD = resource("lessons") / "4-crowd.json"
+CONTROLS = ("method", "score", "iou", "sigma")
 MARKUP = "</script><script>document.title = 'run'</script>{{7*7}} 猫"
 STUDENT = """
 const seen = [], all = (selector) => [...document.querySelectorAll(selector)];
@@ -55,7 +56,8 @@ def words_of_svg(svg):
 
 
 def test_every_position_of_the_controls_shows_what_suppress_keeps(cli, here):
-    cli("report", CROWD, "-o out.html")
+    save_lesson(here / "all.json", replace(open_lesson(CROWD), controls=CONTROLS))
+    assert "The page lacks Score" in cli("report all.json -o out.html").err
     seen = as_a_student(
         """for (const option of all("option")) {
           set(option.parentNode, option.value);
@@ -103,7 +105,7 @@ def test_the_steps_the_hidden_answer_and_the_teachers_words(cli, here):
 
 
 def test_the_drawing_follows_the_slider_and_gives_way_to_the_steps(cli, here):
-    cli("report", resource("lessons") / "1-greedy.json", "-o out.html")
+    cli("report", resource("lessons") / "2-greedy.json", "-o out.html")
     start, raised, stepping = as_a_student(
         'look(); set(all("input")[0], 14); look(); all("#next")[0].click(); look();', here
     )
@@ -128,21 +130,38 @@ def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(lesson):
         assert re.findall('font-family="(.*?)"', picture.svg) == ["sans-serif"]
 
 
-@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.title)
-def test_a_page_has_the_controls_and_choices_that_its_lesson_says_to_try(here, lesson):
-    write_lesson(here / "out.html", lesson)
-    controls = Page(here / "out.html").text("controls")
-    named = re.findall(r"Variant|Classes|Overlap|Score|NMS IoU|Match IoU", lesson.try_this)
-    choices = re.findall("“(.+?)”", lesson.try_this)
-    assert [name for name in named + choices if name not in controls] == []
-    assert "click" not in lesson.try_this.lower()  # on the page, a drawing is only a picture
+def test_the_course_is_a_linked_site_on_which_each_move_can_be_made(cli, here):
+    assert "warning" not in cli("report --course -o course.html").err
+    name = Page(here / "course.html").all("a")[0].get("href")
+    for lesson in lessons():
+        page = Page(here / name)
+        assert words(page.all("h1")[0]).endswith(lesson.title)
+        for control, value in lesson.move.items():
+            (field,) = page.all(f"*[@name='{control}']")
+            if isinstance(value, str):
+                assert nv.model.OPTIONS[control].choices[value] in map(words, field)
+            else:
+                assert value in map(float, field.get("data-texts").split())
+        assert not re.search("click|drag", lesson.try_this + lesson.question, re.IGNORECASE)
+        links = {words(link): link.get("href") for link in page.all("nav/a")}
+        assert links["All lessons"] == "course.html"
+        name = links.get("Next")
+    assert name is None
+    assert "--course takes only" in cli.refusal("report --course sample -o course.html")
+
+
+def test_saving_a_page_says_what_it_cannot_do(here):
+    parts = {"controls": ("method", "iou", "score", "max_det"), "try_this": "Drag a box."}
+    lesson = replace(open_lesson(CROWD), show="boxes", **parts)
+    score, cap, drag = (notice.text for notice in write_lesson(here / "out.html", lesson))
+    assert "lacks Score" in score and "fewer" in score and "No page" in cap and "drag" in drag
 
 
 def test_a_page_with_a_drawing_needs_no_qt(here):
     program = (
         "import sys, pathlib; from nmsviewer.io.scenes import lessons;"
         "from nmsviewer.report.lesson import write_lesson;"
-        "write_lesson(pathlib.Path('out.html'), lessons()[0]); sys.exit('PySide6' in sys.modules)"
+        "write_lesson(pathlib.Path('out.html'), lessons()[1]); sys.exit('PySide6' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert "0.65 > 0.50" in Page(Path("out.html"))["drawing"].get("alt")

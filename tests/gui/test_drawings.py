@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import shapely
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
@@ -27,6 +27,7 @@ PETS = Scene(
 def open_drawing(user, show):
     user.window.commands.navigator.open_lesson(DRAWN[show])
     user.wait()
+    user.wait()  # the layouts follow, a level at a time
     user.pixels("drawing")  # its buttons are laid out as it is painted
     return user.find("drawing")
 
@@ -58,7 +59,7 @@ def test_each_drawing_outlasts_a_scene_without_boxes(user):
         user.window.state.edit(scene=replace(user.now.scene, boxes=()), selected=None)
         user.wait()
         assert user.now.message is None, show
-        assert show == "cost" or (user.pixels("drawing") != before).any(), show
+        assert show == "cost" or user.pixels("drawing").tobytes() != before.tobytes(), show
 
 
 def test_the_overlap_follows_a_box_that_is_dragged(user):
@@ -88,7 +89,7 @@ def test_a_click_puts_a_cell_in_force_and_can_be_undone(user, show):
 
 def test_the_pointer_chooses_the_class_of_the_confusion_matrix(user):
     drawing = open_drawing(user, "confusion")
-    before, centre = user.pixels("drawing").copy(), drawing.rect().center()
+    before, centre = user.pixels("drawing").copy(), QPoint(drawing.width() // 2, 150)
     QTest.mouseMove(user.window.windowHandle(), drawing.mapTo(user.window, centre))
     user.wait()
     assert (user.pixels("drawing") != before).any()

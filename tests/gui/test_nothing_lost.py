@@ -163,7 +163,7 @@ def test_looking_around_the_sample_and_a_lesson_asks_nothing(user):
     asked = user.reply(QMessageBox.Cancel)
     user.slide("iou", 0.6)
     user.tab("Learn")
-    user.slide("iou", 0.6)
+    user.slide("score", 0.6)
     user.menu("Quit")
     assert (asked, user.window.isVisible()) == ([], False)
 

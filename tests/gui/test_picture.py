@@ -172,7 +172,7 @@ def test_in_a_crowd_the_image_shows_through_every_box(launch):
 
 @pytest.mark.parametrize(("name", "ground"), [("light", "#ffffff"), ("dark", looks.BLANK)])
 def test_a_lesson_fills_the_canvas_in_the_theme_and_so_does_its_export(user, name, ground):
-    lesson, canvas = lessons()[1], user.find("canvas")
+    lesson, canvas = lessons()[3], user.find("canvas")
     user.window.state.set(theme=looks.THEMES[name])
     user.window.state.open_scene(lesson.scene, lesson.settings, lesson=lesson)
     user.wait()

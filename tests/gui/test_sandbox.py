@@ -1,5 +1,6 @@
 """Writing a lesson in the sandbox, and presenting one."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QComboBox, QMessageBox, QScrollArea
 
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.state.computations import STEP_VIEW
@@ -56,7 +57,9 @@ def test_a_lesson_is_written_without_json_and_comes_back_whole(user, tmp_path):
     assert written.scene.objects[0].box == pytest.approx((200, 110, 460, 370), abs=2)
     user.drop(tmp_path / "mine.json")
     assert (user.read("lesson text"), user.sees("answer")) == (WORDS["text"], False)
-    user.press("show answer")
+    user.press("go on")
+    assert (user.read("question"), user.sees("answer")) == (WORDS["question"], False)
+    user.press("go on")
     assert user.read("answer") == WORDS["answer"]
 
 
@@ -78,6 +81,7 @@ def test_a_cut_has_the_images_outcome_and_a_zoomed_one_fewer_objects(user):
     after, scene = user.now.result, user.now.scene
     assert np.array_equal(after.outcome.scores, before.outcome.scores)
     assert np.array_equal(after.matches.status, before.matches.status)
+    assert min(box.score for box in scene.boxes) < before.settings.score
     user.tab("Photo")
     for _ in range(3):
         user.menu("Zoom In")
@@ -88,7 +92,7 @@ def test_a_cut_has_the_images_outcome_and_a_zoomed_one_fewer_objects(user):
 
 
 def test_a_lesson_shows_only_its_controls_and_metrics(user, tmp_path):
-    scene = lessons()[0].scene
+    scene = replace(lessons()[1].scene, scored=True)
     drop_lesson(user, tmp_path, title="T", scene=scene, controls=("iou",), metrics=("recall",))
     names = ("iou", "score", "method", "more", "recall", "AP", "counts", "add box")
     assert [name for name in names if user.sees(name)] == ["iou", "recall"]
@@ -96,23 +100,64 @@ def test_a_lesson_shows_only_its_controls_and_metrics(user, tmp_path):
     assert len(user.now.result.outcome.keep) == len(scene.boxes)
 
 
-def test_page_down_goes_through_the_steps_and_the_answer_and_page_up_back(user, qtbot, tmp_path):
-    drop_lesson(user, tmp_path, question="Why?", answer="So.", steps=True)
+def test_page_down_goes_through_the_steps_the_move_and_the_answer_and_page_up_back(
+    user, qtbot, tmp_path
+):
+    drop_lesson(
+        user, tmp_path, text="A", question="Why?", answer="So.", steps=True, move={"iou": 0.1}
+    )
     focus(user, qtbot)
 
     def screens(key):
-        for _ in range(11):
+        for _ in range(12):
             user.key(key)
-            yield user.now[STEP_VIEW].position if user.sees("board") else str(user.sees("answer"))
+            words = [name for name in ("lesson text", "question", "answer") if user.sees(name)]
+            yield (words[-1], user.now.settings.iou) if words else user.now[STEP_VIEW].position
 
-    assert [*screens(Qt.Key_PageDown)] == [*range(9), "False", "True"]
-    assert [*screens(Qt.Key_PageUp)] == ["False", *range(8, -1, -1), "False"]
+    asked = [("question", 0.5), ("question", 0.1)]
+    assert [*screens(Qt.Key_PageDown)] == [*range(9), *asked, ("answer", 0.1)]
+    assert [*screens(Qt.Key_PageUp)] == [*asked[::-1], *range(8, -1, -1), ("lesson text", 0.5)]
+
+
+def test_a_move_is_recorded_in_the_sandbox_and_saved(user, tmp_path):
+    user.menu("Sandbox")
+    user.slide("iou", 0.1)
+    user.press("write")
+    user.press("with a move")
+    user.press("write")
+    user.slide("iou", 0.5)
+    user.menu("Save Scene", tmp_path / "mine.json")
+    assert open_lesson(tmp_path / "mine.json").move["iou"] == 0.1
+    user.press("go on")
+    assert len(user.now.result.outcome.keep) == 1
+
+
+def test_doing_what_each_exercise_says_gives_what_its_answer_is_about(user):
+    """tests/test_lessons.py judges each answer under the lesson's move."""
+    names = {"Variant": "method", "NMS IoU": "iou", "Match IoU": "match_iou"}
+    user.tab("Learn")
+    for lesson in (lesson for lesson in lessons() if lesson.move):
+        user.window.commands.navigator.open_lesson(replace(lesson, steps=False))
+        user.wait()
+        user.press("go on")
+        orders = r"(?:Set|Raise|Lower|and) ([A-Z][\w ]+?) to (?:“(.+?)”|(\d(?:\.\d+)?))"
+        for title, choice, number in re.findall(orders, user.read("try this")):
+            name = names.get(title, title.lower())
+            if isinstance(user.find(name), QComboBox):
+                user.choose(name, choice)
+            elif user.slider(name):
+                user.slide(name, float(number))
+            else:
+                user.type(name, number)
+        moved = lesson.changed(lesson.move)
+        assert (user.now.result.settings, user.now.scoring) == (moved.settings, moved.scoring)
+        user.press("go on")
+        assert user.read("answer") == lesson.answer
 
 
 def test_the_course_is_presented_with_the_keyboard_alone(user, qtbot):
-    user.tab("Learn")
+    user.menu("2 ")
     focus(user, qtbot)
-    user.key(Qt.Key_Escape)  # the lesson opens with a box selected
     small = user.find("lesson text").fontInfo().pixelSize()
     user.key(Qt.Key_F11)
     assert user.window.isFullScreen() and not user.sees("lessons")
@@ -125,31 +170,33 @@ def test_the_course_is_presented_with_the_keyboard_alone(user, qtbot):
     assert user.find("lesson text").fontInfo().pixelSize() == small
 
 
-def test_page_down_goes_through_the_whole_course_and_page_up_back(user, qtbot):
+def test_page_down_goes_through_the_whole_course_and_each_screen_fits_a_projector(user, qtbot):
     user.tab("Learn")
     focus(user, qtbot)
     user.key(Qt.Key_F11)
-
-    def screens(key):
-        """Yield each title, with the step, the answer or None, until the key changes nothing."""
-        last = None
-        while True:
-            answer = user.read("answer") if user.sees("answer") else None
-            step = user.now[STEP_VIEW].position if user.sees("board") else None
-            if (screen := (user.read("lesson title"), answer or step)) == last:
-                return
-            assert user.sees("drawing") == (step is None and user.now.lesson.show != "boxes")
-            assert not user.sees("drawing") or user.find("drawing").drawing.formulas()
-            yield (last := screen)
-            user.key(key)
-
-    course = {f"{number}. {one.title}": one for number, one in enumerate(lessons(), 1)}
-    expected = []
-    for title, lesson in course.items():
-        steps = [None, *range(9)] if lesson.steps else []  # both such lessons have two picks
-        expected += [(title, shown) for shown in (*steps, None, lesson.answer)]
-    assert [*screens(Qt.Key_PageDown)] == expected
-    assert [*screens(Qt.Key_PageUp)] == [expected[-1], *((t, None) for t in reversed(course))]
+    user.window.setFixedSize(1280, 720)
+    for number, lesson in enumerate(lessons(), 1):
+        steps = [("board", "")] * 9 * lesson.steps  # both such lessons have two picks
+        asked = [("try this", lesson.try_this)] * (2 if lesson.move else 1)
+        for name, words in [
+            ("lesson text", lesson.text),
+            *steps,
+            *asked,
+            ("answer", lesson.answer),
+        ]:
+            user.wait()
+            assert user.read("lesson title") == f"{number}. {lesson.title}"
+            assert not words or user.read(name) == words
+            assert user.find(name).visibleRegion().boundingRect() == user.find(name).rect()
+            areas = [area for area in user.window.findChildren(QScrollArea) if area.isVisible()]
+            assert not any(area.verticalScrollBar().maximum() for area in areas), lesson.title
+            assert user.find("canvas").width() > 700 and user.find("canvas").height() > 300
+            assert user.sees("drawing") == (
+                lesson.show == "code" or (bool(words) and lesson.show != "boxes")
+            )
+            user.key(Qt.Key_PageDown)
+    user.key(*[Qt.Key_PageUp] * 4)
+    assert user.read("lesson text") == lessons()[-2].text
 
 
 def test_labels_of_other_boxes_stay_off_a_lessons_pair_and_off_a_pile(user, monkeypatch, tmp_path):
@@ -161,10 +208,11 @@ def test_labels_of_other_boxes_stay_off_a_lessons_pair_and_off_a_pile(user, monk
         user.pixels()
         return written
 
-    user.tab("Learn")
+    user.menu("2 ")
+    user.click_at(*lessons()[1].scene.boxes[1].box[:2])
     assert "dog 0.61" in labels() and "IoU 0.38 with the 0.61" not in labels()
     user.menu("Edit a Copy")
-    user.click_at(*lessons()[0].scene.boxes[1].box[:2])
+    user.click_at(*lessons()[1].scene.boxes[1].box[:2])
     assert "IoU 0.38 with the 0.61" in labels()
     drop_lesson(user, tmp_path, title="A pile", scene=Scene(boxes=PILE))
     assert labels() == ["object 0.90  +29"]
@@ -178,12 +226,11 @@ def test_each_item_of_the_learn_menu_has_a_key_of_its_own(user):
 
 
 def test_a_small_window_has_room_for_the_scene_and_the_whole_key(user):
-    user.tab("Learn")
-    user.window.state.set(selected=None)
+    user.menu("2 ")
     user.window.resize(720, 560)
     user.wait()
     user.wait()
     assert user.find("canvas").height() > 250
-    for name in ("kept", "suppressed", "truth"):
+    for name in ("kept", "suppressed"):
         switch = user.find(f"show {name}")
         assert switch.visibleRegion().boundingRect().width() >= switch.sizeHint().width()

@@ -43,7 +43,7 @@ def test_play_advances_until_paused(user, qtbot):
 
 
 def test_the_gif_has_a_frame_for_each_step(user, tmp_path):
-    user.menu("5 ")
+    user.menu("3 ")
     user.menu("Step Through")
     user.answer(tmp_path / "steps.gif")
     user.press("save gif")

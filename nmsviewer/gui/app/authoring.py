@@ -18,7 +18,7 @@ from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.lessons import LessonNavigator
 from nmsviewer.io import read_image
 from nmsviewer.io.scenes import Lesson, photo_of
-from nmsviewer.model import Array, Candidates, ImageInfo, InputError, Truth
+from nmsviewer.model import Array, Candidates, Fate, ImageInfo, InputError, Truth
 from nmsviewer.model.geometry import smallest_rectangles
 from nmsviewer.model.scene import Box, Photo, Scene, SceneBox, SceneObject
 
@@ -103,13 +103,14 @@ def with_photo(scene: Scene, pixels: Array) -> Scene:
     boxes = tuple(replace(det, box=_box(det.box, scale)) for det in scene.boxes)
     objects = tuple(replace(gt, box=_box(gt.box, scale)) for gt in scene.objects)
     tiles = tuple(_box(tile, scale) for tile in scene.tiles)
-    return Scene(photo.size, scene.classes, boxes, objects, photo, tiles)
+    return Scene(photo.size, scene.classes, boxes, objects, photo, tiles, scene.scored)
 
 
 def cut(result: ImageResult, region: Box) -> Scene:
     """Return a region of an image as a scene, with the boxes and objects centred in it.
 
-    Only the candidates that reached NMS are taken, and no ignore regions. No box is clipped.
+    The best of those that score too low fill it up to `MOST_BOXES`. No ignore region is taken,
+    and no box is clipped.
     A rotated box that is no rectangle becomes the smallest one around it.
     """
     dataset = result.dataset
@@ -141,8 +142,9 @@ def cut(result: ImageResult, region: Box) -> Scene:
             f"This view has {count:,} boxes, and a cut takes up to {MOST_BOXES:,}. "
             "Zoom in, or raise the score."
         )
+    low = np.flatnonzero(inside(dets.boxes) & (result.outcome.fate == Fate.LOW_SCORE))
     boxes, objects = [], []
-    for i in taken.tolist():
+    for i in np.append(taken, low)[:MOST_BOXES].tolist():
         box, label, angle = placed(dets, i)
         boxes.append(SceneBox(box, float(dets.scores[i]), label, angle=angle))
     for box, label, angle in (placed(truth, i) for i in found if truth):

@@ -253,6 +253,7 @@ class Commands(QObject):
         cut = partial(self.authoring.cut_view, self._canvases.canvas)
         self._add(menu, "&Edit a Copy of This Lesson", copy, when=lambda now: now.lesson)
         self._add(menu, "&Cut This View to the Sandbox", cut, when=can_cut)
+        self._add(menu, "E&xport the Course…", self.saver.save_course)
         menu.addSeparator()
         for number, lesson in enumerate(navigator.lessons, 1):
             title = _numbered(number, literal(lesson.title), menu)

@@ -1,7 +1,7 @@
 """The commands that write files, and the questions before unsaved work is lost."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from nmsviewer.gui.app.export_image import render_plot
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.opened import model_names
-from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.teaching.lessons import STARTER
@@ -26,7 +26,7 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
 from nmsviewer.io.writers import is_for_dota, write_kept, write_table
-from nmsviewer.model import Goal
+from nmsviewer.model import Goal, Notice
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
@@ -153,6 +153,13 @@ class Saver(QObject):
         if path := self._ask(f"Export {name.title()}", name, {".html": "HTML"}):
             self._write(path, partial(write_page, path, now))
 
+    def save_course(self) -> None:
+        """Save the bundled lessons as linked pages."""
+        from nmsviewer.report.lesson import write_course
+
+        if path := self._ask("Export the Course", "course", {".html": "HTML"}):
+            self._write(path, partial(write_course, path))
+
     def save_image(self, name: str, render: Callable[[str], bytes]) -> bool:
         """Save what `render` gives for a file's suffix. Return whether a file was chosen."""
         path = self._ask("Export Image", name.replace(" ", "-"), {".png": "PNG", ".svg": "SVG"})
@@ -197,9 +204,14 @@ class Saver(QObject):
         return path
 
     def _write(
-        self, path: Path, write: Callable[[], None], then: Callable[[], None] = _nothing
+        self,
+        path: Path,
+        write: Callable[[], Sequence[Notice] | None],
+        then: Callable[[], None] = _nothing,
     ) -> None:
-        def written(_: None) -> None:
+        def written(warnings: Sequence[Notice] | None) -> None:
+            if warnings:
+                self._state.set(message=Message(error=False, notices=tuple(warnings)))
             self._state.set(status=f"Saved {path}")
             then()
 
@@ -287,7 +299,7 @@ class Unsaved:
             then()
 
 
-def write_page(path: Path, now: Snapshot) -> None:
+def write_page(path: Path, now: Snapshot) -> list[Notice]:
     """Write the open lesson or, with none, the report on the images and classes that count."""
     # Imported here, since Jinja2 would slow every start.
     from nmsviewer.report.analysis import ReportRequest
@@ -295,8 +307,7 @@ def write_page(path: Path, now: Snapshot) -> None:
     from nmsviewer.report.page import write_report
 
     if lesson := now.as_lesson:
-        write_lesson(path, lesson, now.guard)
-        return
+        return write_lesson(path, lesson, now.guard)
     a, b = (now.models.a if now.models else now.loaded), now.loaded
     name_a, name_b = model_names(a, b)
     has_truth = b.truth is not None
@@ -308,3 +319,4 @@ def write_page(path: Path, now: Snapshot) -> None:
     tunes = has_truth and now.goal != Goal()  # the default asks for nothing
     request = ReportRequest(runs, now.goal if has_truth else Goal(), tunes)
     write_report(path, request, now.guard.including(filter(None, [now.project])))
+    return []

@@ -22,7 +22,7 @@ from nmsviewer.gui.panels.timeline import Pager, Timeline
 from nmsviewer.gui.state.fields import Selector
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.teaching.lessons import LessonCard, LessonHeading, LessonList, Question
+from nmsviewer.gui.teaching.lessons import Clicker, LessonCard, LessonHeading, LessonList
 from nmsviewer.gui.teaching.panels import DrawingPanel, LessonControls, RankingPanel, has_drawing
 from nmsviewer.gui.teaching.sandbox import LessonForm, SandboxBar
 from nmsviewer.gui.teaching.stepper import Stepper
@@ -36,7 +36,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.model.dataset import has_frames
 
 _LEFT, _RIGHT, _RIGHT_OF_LESSON = 300, 384, 440
-_NARROW, _LOW = 1100, 560
+_NARROW, _VERY_NARROW = 1100, 820
 _WITHOUT_TRUTH = {
     "photo": "Metrics and curves need ground truth.",
     "errors": "Misses and false positives need ground truth.",
@@ -96,10 +96,16 @@ class Workspaces(QSplitter):
         cramped = now.workspace == "learn" and (self.width() < _NARROW or now.presenting)
         return "left" not in now.folded and not cramped
 
-    def _words_at_side(self, now: Snapshot) -> bool:
-        """On a small screen, a lesson's words above its scene would leave that no height."""
-        width, height = self.width() / now.magnification, self.height() / now.magnification
-        return (width < _NARROW or height < _LOW) and "right" not in now.folded
+    def _add_words(self, layout: QBoxLayout, *, at_side: bool) -> None:
+        """Add a lesson's words: above its scene or, where that would leave it no height, beside."""
+
+        def belong_here(now: Snapshot) -> bool:
+            cramped = self.width() / now.magnification < _VERY_NARROW and "right" not in now.folded
+            is_told = now.workspace == "learn" and not (now.scene and now.stepping)
+            return is_told and cramped == at_side
+
+        clicker = Clicker(self._state, self._commands.navigator)
+        self._add(layout, belong_here, partial(LessonCard, self._state, clicker))
 
     def _arrange(self, now: Snapshot) -> None:
         shown = {part: bool(when(now)) for part, when in self._conditions.items()}
@@ -143,7 +149,7 @@ class Workspaces(QSplitter):
         add(lambda now: now.baseline and now.workspace != "learn", sides)
         learn, edit_copy = _within("learn"), commands.authoring.edit_copy
         add(learn, partial(LessonHeading, state, commands.navigator, edit_copy))
-        add(lambda now: learn(now) and not self._words_at_side(now), partial(LessonCard, state))
+        self._add_words(layout, at_side=False)
         add(
             lambda now: on_canvas(now) and not now.scene,
             partial(Pager, state, canvases.viewport),
@@ -193,23 +199,18 @@ class Workspaces(QSplitter):
         def learning(now: Snapshot) -> bool:
             return now.workspace == "learn" and (now.presenting or not now.writing)
 
-        def asks(now: Snapshot) -> bool:
-            lesson = now.as_lesson
-            return bool(lesson and (lesson.question or lesson.answer) and learning(now))
-
         def all_controls() -> QWidget:
             return ui.holding(ui.column(self._controls(), margin=10))
 
         form = partial(LessonForm, state, self._commands.authoring.ask_for_photo)
         add(lambda now: now.writing and not now.presenting, form, 1000)
-        add(lambda now: learning(now) and self._words_at_side(now), partial(LessonCard, state))
+        self._add_words(layout, at_side=True)
         add(lambda now: learning(now) and not _as_taught(now), all_controls)
         add(_as_taught, partial(LessonControls, state))
         add(has_drawing, partial(DrawingPanel, state), 1000)
         add(scored, partial(MetricTiles, state, margin=10))
         add(_within("photo"), self._lists, 1000)
         add(_within("tune", truth=True), partial(GoalPanel, state), 1000)
-        add(asks, partial(Question, state))
         layout.addStretch(1)
         return ui.scrolling(ui.holding(layout))
 

@@ -148,7 +148,7 @@ class Overlay:
         self.paint_kept(painter, kept, lines=not at_once)
         if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
             return
-        crowded = len(kept) > _CROWDED
+        crowded = len(kept) > _CROWDED + 2 * painter.large  # a scene has more room
         self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
         if truth is not None:
             for gt in missed[painter.worth_labelling(truth.boxes[missed])]:

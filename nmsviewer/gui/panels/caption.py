@@ -156,6 +156,7 @@ class Caption(Panel):
         # One height for the hint and the explanation, so that hovering moves nothing.
         lines = 3 if now.scene or now.baseline else 2
         self._pages.setFixedHeight(lines * self._text.fontMetrics().lineSpacing() + 4)
+        self._pages.setVisible(not (now.presenting and now.scene))  # a lesson has its own words
 
     def _show_explanation(self, now: Snapshot) -> None:
         self._text.setText(now.explanation.text if now.explanation else "")

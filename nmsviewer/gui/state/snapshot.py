@@ -12,7 +12,7 @@ from nmsviewer.gui.state.opened import Missing, Models, no_data
 from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection
 from nmsviewer.io.common.atomic import Guard, inputs_of
 from nmsviewer.io.project import Against, Project
-from nmsviewer.io.scenes import Lesson
+from nmsviewer.io.scenes import Lesson, Stage
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.defaults import classes_that_count
@@ -213,8 +213,8 @@ class View:
     stepping: bool = False
     step: int = 0
     """The position in the step-through."""
-    answered: bool = False
-    """The lesson's answer is on show."""
+    stage: Stage = Stage.TEXT
+    """How far the lesson has got."""
     writing: bool = False
     """The form of the sandbox's words is on show."""
     draws: str = "candidate"

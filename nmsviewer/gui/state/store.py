@@ -29,7 +29,7 @@ _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_i
 """What goes along to other data, unless that brings its own."""
 _OF_THE_DATA = (
     *("image", "image_order", "track", "sketch", "marks", "message"),
-    *("scene", "lesson", "draft", "stepping", "step", "answered", "writing", "draws"),
+    *("scene", "lesson", "draft", "stepping", "step", "stage", "writing", "draws"),
 )
 """What goes back to its default with other data. Learn sets aside both these and `_CHOSEN`."""
 
@@ -142,9 +142,14 @@ class State:
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
-        plain = {"scene": scene, "settings": settings, "layers": Layers(low_score=True, truth=True)}
-        if (lesson := changes.get("lesson")) and lesson.select is not None:
+        layers, lesson = Layers(low_score=True, truth=True), changes.get("lesson")
+        if lesson:  # only the boxes that its controls are about
+            controls, is_before = lesson.shown_controls, lesson.show == "anchors"
+            low_score = "score" in controls and scene.scored
+            layers = Layers(kept=not is_before, low_score=low_score, truth="match_iou" in controls)
+        if lesson and lesson.select is not None and lesson.show == "boxes":
             changes["selected"] = Selection("candidate", lesson.select)
+        plain = {"scene": scene, "settings": settings, "layers": layers, "result": None}
         self._learn(scene.dataset(), plain | changes)
 
     def step_through(self) -> None:

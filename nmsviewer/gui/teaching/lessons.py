@@ -4,19 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLabel, QListWidget, QMainWindow, QScrollArea, QToolBar
+from PySide6.QtWidgets import QLabel, QListWidget, QMainWindow, QStackedWidget, QToolBar
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.computations import STEP_VIEW
+from nmsviewer.gui.state.computations import STEP_VIEW, is_stepping
 from nmsviewer.gui.state.snapshot import NO_WORDS, NOTHING, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io import load_source
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.scenes import Lesson, lessons
+from nmsviewer.io.scenes import Lesson, Stage, lessons
 from nmsviewer.model import InputError
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.suppression.steps import can_step
@@ -27,6 +27,13 @@ _SANDBOX = (
 )
 _STEPS = "Watch NMS work on the image that is open. Page Down and Page Up step forward and back."
 _ROOMY = 600
+_PAGES = ("text",), ("question", "try_this"), ("question", "answer")
+"""The words that are on show together."""
+_NAMES = {"text": "lesson text", "question": "question", "try_this": "try this", "answer": "answer"}
+_ROLES = {"text": "", "question": "heading", "try_this": "try", "answer": "answer"}
+_STAGE_TITLES = {Stage.QUESTION: "Go On", Stage.MOVED: "Do It", Stage.ANSWER: "Show Answer"}
+_MOST_HEIGHT = 0.3
+"""The share of the window that a lesson's words may take."""
 STARTER = replace(
     NO_WORDS,
     scene=Scene(
@@ -162,7 +169,14 @@ class LessonHeading(Panel):
         self._steps.setCheckable(True)
         self._write.setCheckable(True)
         buttons = self._previous, self._next, self._steps, self._copy, self._write
-        self.setLayout(ui.row((self._title, 1), *buttons, margin=8))
+        self._busy = ui.label("Working it out…", "muted", name="working")
+        self.setLayout(ui.row((self._title, 1), self._busy, *buttons, margin=8))
+        # Presenting hides the status line, and a first use of a kernel takes many seconds.
+        self.follow(
+            lambda now: self._busy.setVisible(now.presenting and bool(now.activities)),
+            "activities",
+            "presenting",
+        )
         self.follow(self._show, "lesson", "draft", "loaded", "stepping", "writing", "presenting")
 
     def _toggle_writing(self) -> None:
@@ -177,7 +191,7 @@ class LessonHeading(Panel):
         if lesson := now.as_lesson:
             title = " ".join(lesson.title.split()) or ("Lesson" if now.lesson else "Sandbox")
         self._title.setText(title if number is None else f"{number + 1}. {title}")
-        self._steps.setVisible(now.scene is not None)
+        self._steps.setVisible(now.scene is not None and not now.presenting)
         self._steps.setChecked(now.stepping)
         roomy = self.width() >= _ROOMY and not now.presenting  # the Learn menu has it too
         self._copy.setVisible(now.lesson is not None and roomy)
@@ -189,57 +203,48 @@ class LessonHeading(Panel):
 
 
 class LessonCard(Panel):
-    """Shows a lesson's text and the thing to try."""
+    """Shows the words of the stage that a lesson is at. It is as high as the longest of them."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, clicker: "Clicker") -> None:
         super().__init__(state)
+        self._clicker = clicker
         # No English is put before a teacher's words, which would set their direction.
-        self._text = ui.label(wrap=True, name="lesson text")
-        self._try = ui.label(role="try", wrap=True, name="try this")
-        self.setLayout(layout := ui.column(self._text, self._try))
-        layout.setContentsMargins(10, 2, 10, 8)
-        self.follow(self._show, "lesson", "draft", "loaded")
+        self._labels: list[tuple[str, QLabel]] = []
+        self._pages = QStackedWidget()
+        for keys in _PAGES:
+            labels = [ui.label(role=_ROLES[key], wrap=True, name=_NAMES[key]) for key in keys]
+            self._labels += zip(keys, labels, strict=True)
+            self._pages.addWidget(ui.holding(ui.column(*labels, ui.STRETCH, spacing=4)))
+        self._area = ui.scrolling(self._pages)
+        self._area.viewport().installEventFilter(self)
+        self._go_on = ui.button("go on", "Go On", clicker.forward, "Page Down does the same.")
+        self._go_on.setFixedWidth(ui.font_scaled(112))
+        self.setLayout(layout := ui.row((self._area, 1), ui.column(ui.STRETCH, self._go_on)))
+        layout.setContentsMargins(10, 0, 10, 8)
+        self.follow(self._show, "lesson", "draft", "loaded", "stage", "presenting", "settings")
 
     def _show(self, now: Snapshot) -> None:
         lesson = now.as_lesson or replace(NO_WORDS, text=_STEPS)
-        blank = now.in_sandbox and not lesson.has_words
-        _show_words(self._text, _SANDBOX if blank else lesson.text)
-        _show_words(self._try, lesson.try_this)
+        if now.in_sandbox and not lesson.has_words:
+            lesson = replace(lesson, text=_SANDBOX)
+        for key, label in self._labels:
+            label.setText(getattr(lesson, key).strip())
+            label.setVisible(bool(label.text()))
+            label.ensurePolished()
+        self._pages.setCurrentIndex((now.stage > Stage.TEXT) + (now.stage == Stage.ANSWER))
+        self._go_on.setText(title := self._clicker.next_title)
+        self._go_on.setVisible(bool(title) and not now.presenting)
+        self._fit()
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._fit()
+        return False
 
-class Question(Panel):
-    """Shows a lesson's question and, once it is asked for, the answer."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._question = ui.label(role="heading", wrap=True, name="question")
-        self._answer = ui.label(role="answer", wrap=True, name="answer")
-        self._reveal = ui.button(
-            "show answer", "Show Answer", lambda: state.set(answered=not state.now.answered)
-        )
-        reveal = ui.row(self._reveal, ui.STRETCH)
-        self.setLayout(ui.column(self._question, reveal, self._answer, margin=10))
-        self.follow(self._show, "lesson", "draft", "answered")
-
-    def _show(self, now: Snapshot) -> None:
-        lesson = now.as_lesson or NO_WORDS
-        _show_words(self._question, lesson.question)
-        _show_words(self._answer, lesson.answer if now.answered else "")
-        self._reveal.setVisible(bool(lesson.answer.strip()))
-        self._reveal.setText("Hide Answer" if now.answered else "Show Answer")
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """Scroll to an answer that would come out below the edge of the window."""
-        area = self.parentWidget()
-        while area is not None and not isinstance(area, QScrollArea):
-            area = area.parentWidget()
-        if area is not None and self.state.now.answered:
-            QTimer.singleShot(0, self, partial(area.ensureWidgetVisible, self, 0, 0))
-
-
-def _show_words(label: QLabel, words: str) -> None:
-    label.setText(words.strip())
-    label.setVisible(bool(label.text()))
+    def _fit(self) -> None:
+        """Take the height that the words need. Only very long ones scroll."""
+        needed = self._pages.heightForWidth(self._area.width())
+        self._area.setFixedHeight(max(min(needed, int(_MOST_HEIGHT * self.window().height())), 0))
 
 
 _LAST_STEP = 10**9
@@ -261,48 +266,75 @@ def follow_presenting(window: QMainWindow, state: State) -> None:
 
 
 class Clicker:
-    """Goes through a lesson's scene, its steps and its answer, and then to the next lesson."""
+    """Goes through a lesson's text, steps, question, move and answer, and on to the next lesson."""
 
     def __init__(self, state: State, navigator: LessonNavigator) -> None:
         self._state, self._navigator = state, navigator
-        self._past_steps = False
-        state.watch(self._start_over, "lesson", "stepping")
 
-    def _start_over(self, now: Snapshot) -> None:
-        self._past_steps = False
+    @property
+    def next_title(self) -> str:
+        """What `forward` shows next, as a button names it, or "" if nothing is left."""
+        if self._has_steps and self._state.now.stage == Stage.TEXT:
+            return "Watch It"
+        if stage := self._next_stage:
+            return _STAGE_TITLES[stage]
+        is_last = self._navigator.number in (None, len(self._navigator.lessons) - 1)
+        return "" if is_last else "Next Lesson"
+
+    @property
+    def _has_steps(self) -> bool:
+        now = self._state.now
+        return bool((lesson := now.as_lesson) and lesson.steps and can_step(now.settings))
+
+    @property
+    def _next_stage(self) -> Stage | None:
+        """The stage after this one. A move that the user has made already is no stage."""
+        now = self._state.now
+        if (lesson := now.as_lesson) is None:
+            return None
+        is_made = lesson.changed(lesson.move) == lesson
+        later = (s for s in lesson.stages if s > now.stage and not (s == Stage.MOVED and is_made))
+        return next(later, None)
 
     def forward(self) -> None:
         """Show what comes next. At the end of the course or of an image's steps, stay."""
         state, now = self._state, self._state.now
-        lesson, steps = now.as_lesson, can_step(now.settings)
-        step_view = now[STEP_VIEW]
-        if now.stepping and steps and not (step_view and now.step >= step_view.last):
+        lesson, step_view = now.as_lesson, now[STEP_VIEW]
+        if is_stepping(now) and not (step_view and now.step >= step_view.last):
             state.set(step=now.step + 1)
         elif lesson is None:
             return
-        elif now.stepping:
+        elif now.stepping and (now.stage > Stage.TEXT or not self._next_stage):
             self._navigator.set_stepping(False)
-            self._past_steps = steps
-        elif lesson.steps and steps and not (self._past_steps or now.answered):
+            state.set(stage=max(now.stage, Stage.QUESTION))  # or the steps would start again
+        elif self._has_steps and now.stage == Stage.TEXT and not now.stepping:
             self._navigator.set_stepping(True)
-        elif lesson.answer and not now.answered:
-            state.set(answered=True)
+        elif stage := self._next_stage:
+            if stage == Stage.MOVED:
+                self._put((now.lesson or lesson).changed(lesson.move))
+            state.set(stage=stage, stepping=False, step=0)
         else:
             self._navigator.turn(1)
 
     def back(self) -> None:
         """Undo one `forward`. An earlier lesson opens at its start."""
         state, now = self._state, self._state.now
-        if now.stepping and now.step > 0 and can_step(now.settings):
+        if is_stepping(now) and now.step > 0:
             state.set(step=now.step - 1)
-        elif now.scene is None:
+        elif (lesson := now.as_lesson) is None:
             return
         elif now.stepping:
             self._navigator.set_stepping(False)
-        elif now.answered:
-            state.set(answered=False)
-        elif self._past_steps:
-            self._navigator.set_stepping(True)
-            state.set(step=_LAST_STEP)
-        else:
+        elif now.stage == Stage.TEXT:
             self._navigator.turn(-1)
+        else:
+            if now.stage == Stage.MOVED:
+                start = now.lesson or now.draft
+                self._put(lesson.changed({name: start.value_of(name) for name in lesson.move}))
+            state.set(stage=(stage := max(s for s in lesson.stages if s < now.stage)))
+            if stage == Stage.TEXT and self._has_steps:
+                state.set(stepping=True, step=_LAST_STEP, selected=None)
+
+    def _put(self, lesson: Lesson) -> None:
+        settings = lesson.settings.resolved(self._state.now.loaded.classes)[0]
+        self._state.edit(settings=settings, scoring=lesson.scoring)

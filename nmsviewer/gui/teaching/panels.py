@@ -12,6 +12,7 @@ from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.controls import field_for, slider_for, value_in_force
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.render.figure import paint_figure, text_width
+from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -56,13 +57,14 @@ class LessonControls(Panel):
             slider.setVisible(name in shown and name in now.settings.parameters)
 
 
-_LARGEST = 1.5
-"""Given room, a drawing's text grows to this many times the window's."""
+_SMALLEST, _LARGEST = 0.7, 1.5
+"""To suit its room, a drawing's text is between so many times the window's."""
 
 
 def has_drawing(now: Snapshot) -> bool:
     """Return whether a lesson's drawing belongs on show."""
-    return now.lesson is not None and now.lesson.show in DRAWINGS and not now.stepping
+    show = now.lesson.show if now.lesson else ""
+    return show == "code" if now.stepping else show in DRAWINGS
 
 
 def _subject_row(now: Snapshot) -> int | None:
@@ -101,13 +103,15 @@ class DrawingPanel(Panel):
         self.drawing: Drawing | None = None
         self.buttons: list[tuple[QRectF, Settings | Scoring]] = []
         self._pointer: QPointF | None = None
-        self.follow(self._show, _DRAWING, "theme")
+        self.follow(self._show, _DRAWING, STEP_VIEW, "theme")
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(0, HEIGHT * self.fontInfo().pixelSize())
+        return QSize(0, round(_SMALLEST * HEIGHT * self.fontInfo().pixelSize()))
 
     def _show(self, now: Snapshot) -> None:
         self.drawing, self.buttons = now[_DRAWING], []
+        if self.drawing:
+            self.drawing.step_view = now[STEP_VIEW]
         self.setAccessibleDescription(self.drawing.description if self.drawing else "")
         self.update()
 
@@ -183,12 +187,15 @@ class RankingPanel(Panel):
         self.follow(self._fit, "presenting")
 
     def _fit(self, now: Snapshot) -> None:
-        """Make room for five rows in the font of the window, which is larger while presenting."""
+        """Make room for five rows or, in the larger font of presenting, for two."""
         table = self._table
         table.ensurePolished()
         table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 7)
-        table.fit_rows(5)
+        table.fit_rows(2 if now.presenting else 5)
         table.setMinimumHeight(60)  # for a small screen
+
+    def resizeEvent(self, event: QEvent) -> None:
+        self._table.scrollToBottom()
 
     def _fill(self, now: Snapshot) -> None:
         rows = now[_RANKING] or []
@@ -202,8 +209,8 @@ class RankingPanel(Panel):
             ViewColumn("Score", values("score"), "ratio"),
             ViewColumn("Precision", values("precision"), "ratio"),
             ViewColumn("Recall", values("recall"), "ratio"),
-            ViewColumn("AP, 11 points", values("ap_11_points"), "ratio", show="{:.4f}".format),
-            ViewColumn("AP, all points", values("ap_all_points"), "ratio", show="{:.4f}".format),
+            ViewColumn("AP₁₁", values("ap_11_points"), "ratio", show="{:.4f}".format),
+            ViewColumn("AP", values("ap_all_points"), "ratio", show="{:.4f}".format),
         )
         self._table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self._table.mark(len(rows) - 1 if rows else None)

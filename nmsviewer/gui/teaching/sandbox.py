@@ -166,14 +166,20 @@ class LessonForm(Panel):
         controls = self._chooser("controls", {name: setting_title(name) for name in CONTROLS})
         titles = {name: _METRIC_TITLES.get(name, name[0].upper() + name[1:]) for name in METRICS}
         metrics = self._chooser("metrics", titles)
-        tip = "Page Down goes through the algorithm's steps before the answer."
+        tip = "Page Down goes through the algorithm's steps after the text."
         self._steps = ui.CheckBox("with steps", "With steps", tip, lambda on: self._set(steps=on))
+        tip = (
+            "Tick to record the controls as they are now. Page Down sets them so before the answer."
+        )
+        self._move = ui.CheckBox("with a move", "With a move", tip, self._record_move)
+        tip = "The objects are ground truth, and not only figures."
+        self._scored = ui.CheckBox("scored", "Scored", tip, lambda on: self._edit_scene(scored=on))
         photo = ui.button("photo", "Photo…", ask_for_photo, "Put a photo behind the boxes.")
-        self._no_photo = ui.button("remove photo", "Remove Photo", self._remove_photo)
+        self._no_photo = ui.button("remove photo", "No Photo", lambda: self._edit_scene(photo=None))
         layout.addSpacing(6)
-        layout.addLayout(ui.row(controls, metrics, self._steps, ui.STRETCH))
+        layout.addLayout(ui.row(self._steps, self._move, self._scored, ui.STRETCH))
         layout.addSpacing(3)
-        layout.addLayout(ui.row(photo, self._no_photo, ui.STRETCH))
+        layout.addLayout(ui.row(controls, metrics, photo, self._no_photo, ui.STRETCH))
         self.setLayout(layout)
         self.follow(self._show, "draft", "scene")
 
@@ -198,9 +204,15 @@ class LessonForm(Panel):
     def _set(self, gesture: object = None, **parts: Any) -> None:
         self.state.edit(gesture, draft=replace(self.state.now.draft, **parts))
 
-    def _remove_photo(self) -> None:
+    def _record_move(self, wanted: bool) -> None:
+        if lesson := self.state.now.as_lesson:
+            self._set(
+                move={name: lesson.value_of(name) for name in lesson.shown_controls if wanted}
+            )
+
+    def _edit_scene(self, **parts: Any) -> None:
         if scene := self.state.now.scene:
-            self.state.edit(scene=replace(scene, photo=None))
+            self.state.edit(scene=replace(scene, **parts))
 
     def _show(self, now: Snapshot) -> None:
         if (lesson := now.as_lesson) is None:
@@ -212,4 +224,6 @@ class LessonForm(Panel):
                 action.setChecked(name in getattr(lesson, f"shown_{key}"))
                 action.setEnabled(key == "controls" or bool(lesson.scene.objects))
         self._steps.show_value(lesson.steps)
+        self._move.show_value(bool(lesson.move))
+        self._scored.show_value(lesson.scene.scored)
         self._no_photo.setEnabled(lesson.scene.photo is not None)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.io.common import files, limits
+from nmsviewer.io.common.atomic import kind_in
 from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, documents_of
@@ -73,6 +74,8 @@ def read_files(request: ReadRequest) -> tuple[FileContents, list[Notice]]:
         if path.is_dir():
             names, notices = _chosen_files(request)
             documents = documents_of({n.rpartition(".")[0]: path / n for n in names}, request)
+        elif kind_in(path) == "scene":
+            raise InputError(f"{path} is a lesson or a scene, which opens in the window")
         else:
             documents, notices = iter([BoxFile(path, path.stem, request.decoder, alone=True)]), []
         first = _up_to_first_known(documents)
