@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QSize
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton, QRadioButton, QTabWidget
 
 from nmsviewer import Settings
@@ -74,6 +75,8 @@ def lesson() -> Window:
     window.commands.navigator.open_lesson(lessons()[4])
     for _ in range(3):
         Clicker(window.state, window.commands.navigator).forward()
+    application.wait_until_idle(window)
+    QTest.qWait(1000)  # until what the move changed is no longer lit
     return window
 
 

@@ -13,7 +13,17 @@ from nmsviewer.checking.decisions import describe_decision, first_wrong_decision
 from nmsviewer.checking.mistakes import Mistake, mistake_behind
 from nmsviewer.checking.result import Check
 from nmsviewer.evaluation import Run
-from nmsviewer.model import Array, Candidates, Classes, Dataset, ImageInfo, InputError, Settings
+from nmsviewer.model import (
+    Advice,
+    Array,
+    Candidates,
+    Classes,
+    Dataset,
+    ImageInfo,
+    InputError,
+    Option,
+    Settings,
+)
 from nmsviewer.model.text import format_number, pluralize
 from nmsviewer.runtime import task
 
@@ -57,6 +67,9 @@ def check(
 
 def check_calls(call: Caller, run: Run | None) -> Check:
     """Check a function on the candidates of `run` or, with None, on generated cases."""
+    if run and (run.settings.method not in ("standard", "none") or run.settings.overlap != "iou"):
+        advice = Advice("Leave out {} and {}.", Option("method"), Option("overlap"))
+        raise InputError("A function is compared only with standard NMS by IoU", advice=advice)
     cases = [case for case, _ in cases_of(run)] if run else [*_generated()]
     if not cases:
         raise InputError("No candidate passes the score threshold, so there is nothing to check")

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from nmsviewer import __version__
@@ -113,6 +114,9 @@ def _run(words: list[str]) -> int:
 
 
 def _command_in(words: list[str]) -> str | None:
+    if words[:1] == ["sample"] and Path("sample").is_dir():  # the usual name of the sample's copy
+        names_folder = len(words) > 1 and not words[1].startswith("-")
+        return "sample" if names_folder or words[1:] in (["-h"], ["--help"]) else None
     if not words or words[0] in COMMANDS:
         return words[0] if words else None
     if words[0].isalpha() and not os.path.lexists(words[0]):

@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> int:
         result, guard = _check_kept(job, arguments), guard.including([arguments.kept])
     else:
         result = _check_function(options.path(file), name, job, arguments.timeout)
-    _print(result, job, as_json=arguments.json)
+    _print(result, job if arguments.kept else None, as_json=arguments.json)
     if arguments.output and not result.ok:
         write_atomically(arguments.output, result.draw().encode(arguments.output.suffix), guard)
         terminal.tell(f"Wrote {arguments.output}")

@@ -148,6 +148,7 @@ def test_bad_arguments_are_refused(cli):
     assert "no such file" in cli.refusal("check absent.py:nms")
     assert "my_nms.py:nms" in cli.refusal("check mine.py")
     assert "--iou" in cli.refusal("check mine.py:nms --iou 0.3")
+    assert "only with standard" in cli.refusal("check mine.py:nms sample --method diou")
     Path("mine.py").write_text("def nms(:")
     assert "SyntaxError" in cli.refusal("check mine.py:nms")
 
