@@ -124,6 +124,7 @@ class HeatPanel(Panel):
         self._scores = self._values = np.zeros(1)
         self._laid_out: object = None
         """The inputs of the sweep that the axes are for."""
+        self._coloured: object = None
         self._key = ui.label(role="muted", wrap=True, name="heat key")
         tip = "The metric that the colours show."
         self._metric = ui.ComboBox(
@@ -180,7 +181,11 @@ class HeatPanel(Panel):
         metric, goal, found = self._metric.currentData(), now.goal, self._found or _Found()
         cells = self._cells(metric)
         meets = found.promised
-        self._map.draw(metric, {k: self._cells(k) for k in (metric, "tp", "fp", "fn")}, meets)
+        floor = None if meets is None else meets.tobytes()
+        shown = self._laid_out, len(now[_SWEEP] or ()), metric, goal, floor
+        if shown != self._coloured:  # a move of a slider changes only the marks
+            self._coloured = shown
+            self._map.draw(metric, {k: self._cells(k) for k in (metric, "tp", "fp", "fn")}, meets)
         self._key.setText(_key(goal, now.scoring.by, outlined=bool(self._map.near_best.any())))
         star = found.star
         if metric != goal.target:
