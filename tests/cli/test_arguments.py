@@ -227,5 +227,5 @@ def test_the_windows_flags_go_on_top_of_the_saved_file(handed_over):
     changes = handed_over("project.json --score 0.1 --match-iou 0.6").changes
     assert changes["settings"] == Settings(score=0.1, iou=0.3, groups=[[1, 4]])
     assert changes["scoring"] == Scoring(protocol="voc", match_iou=0.6)
-    changes = handed_over(resource("lessons/15-tiles.json"), "--overlap ios").changes
-    assert changes["settings"] == Settings(classes="agnostic", overlap="ios")
+    changes = handed_over(resource("lessons/13-thresholds.json"), "--overlap ios").changes
+    assert changes["settings"] == Settings(score=0.1, iou=0.9, overlap="ios")
