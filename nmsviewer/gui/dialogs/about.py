@@ -19,7 +19,7 @@ MOUSE = """\
 On the image
   Wheel: zoom.  Drag, or arrow keys: pan.
   Hover: what happened to a box.  Click: select it; again, the next one down the pile.
-  Right click, here or on a plot: save it as an image.
+  Right click, here or on a plot: Export Image.
 
 In the sandbox and the lessons
   Drag an empty place: draw a box.  Drag a box: move it.  Drag its edge: resize it.
@@ -28,7 +28,7 @@ In the sandbox and the lessons
   Page Down, Page Up: forward and back through the steps, the answer and the lessons.
 
 Without a mouse
-  Select a box in the Boxes tab, and a missed object in the Errors workspace.
+  Select a box under Lists > Boxes, and a missed object in the Errors workspace.
 
 The menus show every other key."""
 

@@ -18,7 +18,7 @@ from nmsviewer.model.source import ClassMap
 from nmsviewer.present.sentences import setting_title
 
 _UNSET = {
-    "head": "From the tensor's shape",
+    "head": "From the outputs",
     "unlabelled": "Ask, if there are many",
     "upright": "Stay rotated",
 }
