@@ -81,12 +81,13 @@ def test_the_agreement_accounts_for_a_second_box_of_the_wrong_class():
         ("less: nothing left to pair with", 0, 1),
         ("Between classes in the matrix", 1, 1),
     ]
-    assert "agree" in matrix_agreement(errors, 0).sentence
+    assert "agree" in matrix_agreement(errors[errors.label == 0]).sentence
     assert matrix_agreement(errors_of(people([[*HERE, 0.9, 0]], [[*HERE, 0]]))) is None
 
 
 def test_trucks_on_found_cars_are_the_difference(data):
     dataset = load(data / "coco/yolox", truth=data / "coco/instances.json")
-    _, rows = matrix_agreement(errors_of(dataset), dataset.classes.names.index("truck"))
+    errors = errors_of(dataset)
+    _, rows = matrix_agreement(errors[errors.label == dataset.classes.names.index("truck")])
     false_positives = {title: count for title, _, count in rows if count}
     assert [*false_positives.values()] == [2, 2, 9]

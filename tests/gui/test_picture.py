@@ -97,8 +97,7 @@ def test_the_outcomes_differ_for_colour_blind_readers(vision):
 
 
 def test_the_class_menu_governs_the_canvas_picking_and_the_key(user):
-    user.window.state.set(class_filter=1)
-    user.wait()
+    user.choose("class filter", user.now.dataset.classes.names[1])
     assert user.legend() == ["1 kept", "1 false positive", "1 truth"]
     assert user.count_pixels(looks.TRUE_POSITIVE) == user.count_pixels(looks.MISSED) == 0
     user.click_at(70, 70)
