@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.job import open_pair, requested_goal
+from nmsviewer.cli.job import open_pair, requested_goal, saved_goal
 from nmsviewer.cli.results import (
     explain_intervals,
     floor_failure,
@@ -58,12 +58,12 @@ def run(arguments: Namespace) -> int:
                 a.changed(tunings["A"].settings, scoring),
                 b.changed(tunings["B"].settings, scoring),
             )
-        comparison = compare_models(a, b, goal)
+        comparison = compare_models(a, b, in_force := goal or saved_goal(arguments))
     terminal.notify(dict.fromkeys((*a.evaluation.notices, *b.evaluation.notices)))
     checks = require.check(arguments.require, b, goal or Goal(), baseline=a)
 
     sentences = [f"REQUIREMENT NOT MET: {one}." for one in checks if not one.met]
-    sentences.append(comparison_verdict(comparison, goal))
+    sentences.append(comparison_verdict(comparison, in_force))
     failures = [
         f"FLOOR NOT MET by {k}. {floor_failure(t)}" for k, t in tunings.items() if not t.met
     ]

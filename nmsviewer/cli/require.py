@@ -13,6 +13,7 @@ from nmsviewer.cli.results import format_value
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.protocols import protocol_of
 from nmsviewer.model import Array, Dataset, Goal, Scoring
+from nmsviewer.model.slices import only_in
 from nmsviewer.model.text import format_compared, join_first, pluralize
 from nmsviewer.present.tables import COUNTS
 
@@ -91,7 +92,7 @@ def check(
 ) -> list[Checked]:
     """Test each requirement on `run`, or on its difference from `baseline`.
 
-    Under `by`, it must also hold in every slice where it is defined, and the worst is given.
+    Under `by`, it is tested in each slice where it is defined, and the worst is given.
     None is met if a model was not run on every image: the missing ones might have failed it.
     """
     classes, checks = run.dataset.classes, []
@@ -106,7 +107,7 @@ def check(
             terminal.tell(f"warning: {one.metric} is undefined without {_NEEDS[one.metric]}")
         values = one.values_in(run, goal) - (one.values_in(baseline, goal) if baseline else 0)
         holds = _TESTS[one.test](values.round(12), one.limit)  # unrounded, 0.3 − 0.2 is under 0.1
-        worst = 0 if np.isnan(values[0]) else _worst(one, values)
+        worst = 0 if np.isnan(values[1:]).all() else 1 + _worst(one, values[1:])
         subject = "B minus A" if baseline else "it"
         subject = f"in {[*run.slices][worst - 1]}, {subject}" if worst else subject
         met = bool(holds[worst]) and not run.dataset.not_run
@@ -133,7 +134,7 @@ def exit_code(checks: Sequence[Checked], dataset: Dataset) -> int:
     """Say how each requirement fared, after all other output, and return the exit code."""
     terminal.flush()
     for one in checks:
-        terminal.tell(f"met: {one}" if one.met else f"FAILED: {one}")
+        terminal.tell(f"{'met' if one.met else 'FAILED'}{only_in(dataset)}: {one}")
     if checks and dataset.not_run:
         images = f"{pluralize(len(dataset.not_run), 'image')} ({join_first(dataset.not_run)})"
         terminal.tell(f"No requirement is met until there are candidates for {images}.")

@@ -17,10 +17,12 @@ from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import PRESETS
-from nmsviewer.model.text import join_first
+from nmsviewer.model.slices import only_in
+from nmsviewer.model.text import format_metric, join_first
 from nmsviewer.suppression.inputs import check_settings
-from nmsviewer.tuning.standing import meets_goal
+from nmsviewer.tuning.standing import Tally, meets_goal
 from nmsviewer.tuning.tune import Tuning, tune_thresholds
+from nmsviewer.tuning.verdict import judgement
 
 _FIGURES = {"precision": "precision", "recall": "recall", "F1": "F1", "AP": "AP of its kept boxes"}
 _LACKS_SCORES = "the target has no score thresholds by class"
@@ -82,10 +84,15 @@ def fit(
         return Fitted(fitted, classes, scoring, goal, notices)
 
     start = _runnable(target, scored, fitted, scoring, goal)
-    scoring = start.scoring
+    as_given, scoring = Run(scored, settings, scoring), start.scoring
     if loses_scores or (goal.limits and not meets_goal(Run(scored, fitted, scoring), goal)):
         if not may_tune:
-            raise _refusal(target, f"In {target.title}, these thresholds miss the goal ({goal})")
+            tally = Tally(Run(scored, fitted, scoring), goal)
+            cause = judgement(tally, f"With these thresholds, the code for {target.title}")[0]
+            if meets_goal(as_given, goal):
+                raise _refusal(target, cause.rstrip("."))
+            advice = "Leave out the thresholds to have them tuned for the goal."
+            raise Refusal(f"{cause} Nothing was exported. {advice}", code="not_exported")
         tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
         if not tuning.met:
             cause = f"The goal cannot be met in {target.title}. {tuning.sentences[0].rstrip('.')}"
@@ -106,7 +113,7 @@ def fit(
         others = "The targets onnx, opencv and torchvision do not clip"
         raise Refusal(f"{cause}, and then misses the goal ({goal}). {others}", code="not_exported")
     metrics = goal.with_cost(run.evaluation.metrics)
-    notices += (_figures(metrics, goal, of_code),)
+    notices += (_figures(target, run, goal),)
     return Fitted(fitted, classes, scoring, start.goal, notices, metrics)
 
 
@@ -198,16 +205,23 @@ def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
     return tuple(Notice(text, code="limitation") for text in texts)
 
 
-def _figures(metrics: dict[str, Any], goal: Goal, scoring: Scoring) -> Notice:
+def _figures(target: Target, run: Run, goal: Goal) -> Notice:
+    metrics, dataset = goal.with_cost(run.evaluation.metrics), run.dataset
     shown = (
-        f"{title} {metrics[name]:.4f}"
+        f"{title} {format_metric(metrics[name], 4)}"
         for name, title in (_FIGURES | {name: metric_noun(name) for name in goal.metrics}).items()
         if metrics[name] is not None
     )
-    where = f" in every slice by {scoring.by}" if scoring.by else ""
-    meets = f" It meets the floor of the goal ({goal}){where}." if goal.limits else ""
-    data = "On this data, with boxes clipped to the image," if scoring.clip else "On this data"
-    return Notice(f"{data} the export has {', '.join(shown)}.{meets}", code="export_figures")
+    data = "On this data"
+    if only := only_in(dataset):
+        data = f"On {len(dataset):,} of {len(dataset.unfiltered):,} images,{only}"
+    clipped = ", with boxes clipped to the image," if run.scoring.clip else "," * bool(only)
+    sentences = [f"{data}{clipped} the export has {', '.join(shown)}."]
+    if goal.limits:
+        sentences.append(f"It meets the floor of the goal ({goal}){Tally(run, goal).place}.")
+    if run.scoring.clip and not target.clips:
+        sentences.append("The code does not clip its boxes: clip them to get these figures.")
+    return Notice(" ".join(sentences), code="export_figures")
 
 
 def _refusal(target: Target, cause: str) -> Refusal:

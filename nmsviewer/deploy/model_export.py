@@ -74,6 +74,13 @@ def export_model(
 
     It runs on the dataset's images, or on `images`, or else on photos of the bundled sample.
     """
+    if settings.has_filters:
+        raise Refusal(
+            "A model with the NMS inside (`--model`) cannot have min_size or a zone. Nothing was "
+            "exported. Add `--min-size none --zone none`, or leave out `--model` and `-o` for the "
+            "separate ONNX graph, which has both.",
+            code="not_exported",
+        )
     guard = guard.including([model, *(inputs_of(dataset) if dataset else ())])
     guard.check(output, "model")
     task.report("Loading the model", 0, 0)

@@ -95,8 +95,6 @@ def target_for(
     if not isinstance(name, str) or name not in TARGETS:
         raise InputError(f"the target must be one of {', '.join(TARGETS)}, not {name!r}")
     target = replace(TARGETS[name], runs_model=TARGETS[name].runs_model or with_model)
-    if with_model:
-        target = replace(target, checks=(*target.checks, *_UNFILTERED))
     # Without data, only ProbIoU tells that the boxes are rotated.
     rotated = dataset.candidates.is_rotated if dataset else settings.overlap == "probiou"
     target = _for_rotated(target) if rotated else target

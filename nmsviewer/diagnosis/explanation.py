@@ -16,7 +16,7 @@ from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import EvalCap, parameter_noun
 from nmsviewer.model.shown import ShowsItself
-from nmsviewer.model.text import format_threshold, join_with_and, pluralize
+from nmsviewer.model.text import format_metric, format_threshold, join_with_and, pluralize
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_runs import grid_counts
@@ -33,6 +33,10 @@ _ADVICE = {  # with a change that helps, and with none
     "floor met": (
         "for a better {metric} within {floor}, first {change} ({effect})",
         "no single change that was tried does much for {metric} within {floor}",
+    ),
+    "no margin": (
+        "to meet {floor} on new images too, first {change} ({effect})",
+        "these settings meet {floor}, but the images are too few for a margin on new ones",
     ),
     "floor missed": (
         "to meet {floor}, first {change} ({effect})",
@@ -110,7 +114,7 @@ def explain_run(run: Run, goal: Goal) -> Explanation:
     clauses = [_shares(misses, run.settings, tp + fn, fp)]
     if tp + fn and fn + fp:
         best = _best_change(trials, [*_changes(run, goal)])
-        clauses.append(_advice(best, goal, trials.before, bool(run.scoring.by)))
+        clauses.append(_advice(best, goal, trials.before, trials.tally.place))
     summary, gains = f"{'; '.join(clauses)}.", gains_by_cause(run, diagnosis)
     return Explanation(
         summary, misses, false_positives, count_dropouts(run), gains, run.notices, best
@@ -161,19 +165,21 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
     )
 
 
-def _advice(best: Suggestion | None, goal: Goal, before: Trial, is_sliced: bool) -> str:
+def _advice(best: Suggestion | None, goal: Goal, before: Trial, place: str) -> str:
     """Return the change to try first with its effect, or that none of those tried would help."""
     case = "no floor" if not goal.limits else "floor met" if before.met else "floor missed"
+    if case == "floor missed" and before.tp and not (before.breach or goal.each_class):
+        case = "no margin"
     metric = goal.target if before.met else goal.limits[before.excess.argmax()].metric
     advice, no_advice = _ADVICE[case]
     floors = " and ".join(limit.name for limit in goal.limits)
-    words = {"floor": f"{floors} in every slice" if is_sliced else floors}
-    words["metric"] = metric_noun(metric)
+    words = {"floor": floors + place, "metric": metric_noun(metric)}
     if best is None:
         return no_advice.format(**words)
+    old, new = (format_metric(trial.metrics[metric]) for trial in (before, best.after))
     effect = (
         f"TP {best.after.tp - before.tp:+,}, FP {best.after.fp - before.fp:+,}, "
-        f"{words['metric']} {before.metrics[metric]:.3f} to {best.after.metrics[metric]:.3f}"
+        f"{words['metric']} {old} to {new}"
     )
     return advice.format(change=best.title[0].lower() + best.title[1:], effect=effect, **words)
 

@@ -9,7 +9,6 @@ import numpy as np
 from nmsviewer.evaluation import Run
 from nmsviewer.model import Array, Goal, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
-from nmsviewer.model.text import format_compared
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_raise_score
 from nmsviewer.tuning.standing import Breach, Tally
@@ -57,7 +56,7 @@ class Trials:
     """Runs other settings, and compares each run with that of the settings in force."""
 
     def __init__(self, run: Run, goal: Goal) -> None:
-        self.goal, self._reruns, self._tally = goal, Reruns(run), Tally(run, goal)
+        self.goal, self._reruns, self.tally = goal, Reruns(run), Tally(run, goal)
         self.run = cache(self._trial)
         """Returns the result of some settings and scoring."""
         self.before = self.run(run.settings, run.scoring)
@@ -86,7 +85,7 @@ class Trials:
     def _trial(self, settings: Settings, scoring: Scoring) -> Trial:
         with task.without_progress():
             run = self._reruns.under(settings, scoring)
-        tally = self._tally.of_run(run)
+        tally = self.tally.of_run(run)
         tp, fp, metrics, shortfall = tally.standing(run.settings)
         excesses = tally.excesses(tally.by_image(run.settings), tally.partition.slice).values()
         excess = np.array([of_slices.max() for of_slices in excesses])
@@ -98,5 +97,5 @@ def _breach(goal: Goal, breach: Breach | None) -> str:
         where = "for some class" if goal.each_class else "on new images"
         return f"Breaks {' or '.join(limit.name for limit in goal.limits)} {where}"
     place = f" in {breach.group}" if breach.group else ""
-    shown = format_compared(breach.value, breach.limit.value)
+    shown = breach.limit.shown(breach.value)
     return f"Breaks {breach.limit.name}{place}, with {shown}"

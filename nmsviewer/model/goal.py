@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from nmsviewer.model.messages import Advice, InputError, Option
-from nmsviewer.model.text import format_compared, join_with_and
+from nmsviewer.model.text import format_compared, format_metric, join_with_and
 
 CONFIDENCE = 0.95
 LOWER_IS_BETTER = ("fp_per_image", "fp_per_hour", "count_error", "cost")
@@ -53,14 +53,19 @@ class Limit(NamedTuple):
         """Such as "the precision floor of 0.9", or "the limit of 1 FP per image"."""
         if self.is_floor:
             return f"the {self.metric} floor of {self.value:g}"
-        return f"the limit of {self.value:g} {metric_noun(self.metric)}"
+        return f"the limit of {self.value:,.12g} {metric_noun(self.metric)}"
 
     def at(self, reached: float) -> str:
         """Return another value of the metric in words: "a precision of 0.67"."""
-        return self._worded(format_compared(reached, self.value))
+        return self._worded(self.shown(reached))
+
+    def shown(self, reached: float) -> str:
+        """Return another value with the digits that show on which side of the limit it lies."""
+        is_plain = reached >= 1000 and not 0 < abs(reached - self.value) < 1
+        return format_metric(reached) if is_plain else format_compared(reached, self.value)
 
     def __str__(self) -> str:
-        return ("" if self.is_floor else "at most ") + self._worded(f"{self.value:g}")
+        return ("" if self.is_floor else "at most ") + self._worded(f"{self.value:,.12g}")
 
     def _worded(self, number: str) -> str:
         noun = metric_noun(self.metric)
@@ -153,7 +158,7 @@ class Goal:
         metric, value = limit = self.limits[0]
         if limit.is_floor:
             return f"{metric.title()} ≥ {value:g}"
-        return f"≤ {value:g} {metric_noun(metric)}"
+        return f"≤ {value:,.12g} {metric_noun(metric)}"
 
     def __str__(self) -> str:
         best = "least" if self.target in LOWER_IS_BETTER else "best"

@@ -12,7 +12,7 @@ import numpy as np
 
 from nmsviewer.model.arrays import Array
 from nmsviewer.model.dataset import Dataset, ImageInfo
-from nmsviewer.model.messages import Advice, InputError, Option
+from nmsviewer.model.messages import Advice, InputError, Notice, Option
 from nmsviewer.model.source import Where
 from nmsviewer.model.text import join_first
 
@@ -56,7 +56,8 @@ def tag_named(dataset: Dataset, name: str) -> str:
         if tag.casefold() == name.strip().casefold():
             return tag
     cause = f"The images have no tag {name!r}. They have {join_first(known, 12)}"
-    advice = Advice("To add tags of your own, set {}.", Option("tags"))
+    how = "If it is a column of your own table, set {} to that file. Saved settings do not keep it."
+    advice = Advice(how, Option("tags"))
     raise InputError(cause, code="unknown_tag", advice=advice)
 
 
@@ -120,21 +121,31 @@ def describe_where(where: Where) -> str:
     return " and ".join(f"{tag}={values[:80]}" for tag, values in where)
 
 
+def only_in(dataset: Dataset) -> str:
+    """Return " in prefix=MOT17-04 only", to follow a verdict, if `where` leaves images out."""
+    is_part = dataset.where and len(dataset) < len(dataset.unfiltered)
+    return f" in {describe_where(dataset.where)} only" if is_part else ""
+
+
 def selected(dataset: Dataset, where: Where | None) -> Dataset:
     """Return the images that meet every condition, of all that were loaded."""
     whole = dataset.unfiltered
     if not where:
         return whole
     chosen, unlabelled, not_run = np.ones(len(whole), bool), whole.unlabelled, whole.not_run
+    notices = [*whole.notices]
     for name, wanted in where:
         values = tag_values(whole.images, tag := tag_named(whole, name))
-        fits = _test_for(wanted, set(values))
+        fits, unused = _test_for(wanted, set(values))
         chosen &= [fits(value) for value in values]
         if not chosen.any():
             known = join_first(dict.fromkeys(values), 8)
             cause = f"No image has {describe_where(where)}. The values of {tag} are {known}"
             advice = Advice("Change {}.", Option("where"))
             raise InputError(cause, code="no_such_image", advice=advice)
+        if unused:
+            cause = f"No image has the {tag} {join_first(unused)}, so that value adds none."
+            notices.append(Notice(cause, True, code="no_such_image"))
         if tag in _OF_EVERY_IMAGE:  # of an image that was left out, only the name is known
             unlabelled, not_run = (_fitting(names, tag, fits) for names in (unlabelled, not_run))
     return replace(
@@ -142,6 +153,7 @@ def selected(dataset: Dataset, where: Where | None) -> Dataset:
         source=whole.source and replace(whole.source, where=where),
         unlabelled=unlabelled,
         not_run=not_run,
+        notices=tuple(notices),
         where=where,
         whole=whole,
     )
@@ -152,15 +164,21 @@ def _fitting(names: tuple[str, ...], tag: str, fits: Callable[[str], bool]) -> t
     return tuple(compress(names, map(fits, values)))
 
 
-def _test_for(wanted: str, present: set[str]) -> Callable[[str], bool]:
-    """Return the test of a condition: values, patterns and ranges, with commas for *or*.
+def _test_for(wanted: str, present: set[str]) -> tuple[Callable[[str], bool], list[str]]:
+    """Return the test of a condition, and the parts of the condition that no image fits.
 
-    Text that is some image's very value means that value alone, whatever signs it holds.
+    The parts are values, patterns and ranges, with commas for *or*. Text that is some image's very
+    value means that value alone, whatever signs it holds.
     """
     parts = [wanted] if wanted in present else next(csv.reader([wanted], skipinitialspace=True), [])
     exact = present.intersection(parts)
-    loose = [part.strip().casefold() for part in parts if part not in exact]
-    return lambda value: value in exact or any(_fits(value.casefold(), part) for part in loose)
+    loose = {part: part.strip().casefold() for part in parts if part not in exact}
+
+    def fits(value: str) -> bool:
+        return value in exact or any(_fits(value.casefold(), part) for part in loose.values())
+
+    unused = (k for k, part in loose.items() if not any(_fits(v.casefold(), part) for v in present))
+    return fits, [*filter(None, unused)]
 
 
 def _fits(value: str, part: str) -> bool:

@@ -30,6 +30,11 @@ def format_number(value: float) -> str:
     return _trimmed(value, _decimals(value))
 
 
+def format_metric(value: float, decimals: int = 3) -> str:
+    """Return a metric with its decimals or, from a thousand up, without: 0.205, 84,600."""
+    return f"{value:z,.{0 if abs(value) >= 1000 else decimals}f}"
+
+
 def format_threshold(threshold: float) -> str:
     """Return a threshold as it was typed: 0.50, 0.655."""
     return _trimmed(threshold, len(np.format_float_positional(threshold).partition(".")[2]))

@@ -21,11 +21,18 @@ from nmsviewer.model import (
 from nmsviewer.model.defaults import densest_class, scoring_for
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import parameter_title
-from nmsviewer.model.slices import describe_where, plain_tag, slices_of
-from nmsviewer.model.text import format_threshold, join_first, join_with_and, pluralize
+from nmsviewer.model.slices import describe_where, only_in, plain_tag, slices_of
+from nmsviewer.model.text import (
+    format_metric,
+    format_threshold,
+    join_first,
+    join_with_and,
+    pluralize,
+)
 from nmsviewer.tuning.bootstrap import is_gain
 from nmsviewer.tuning.comparison import Comparison
 from nmsviewer.tuning.standing import Tally
+from nmsviewer.tuning.verdict import judgement
 
 _PHRASES = {
     "method": "{value}",
@@ -162,21 +169,11 @@ def standing_of(run: Run, goal: Goal) -> tuple[str, bool]:
     The words are empty for the best F1, which needs none.
     """
     tally = Tally(run, goal)
-    reached, breach = tally.standing(run.settings), tally.breach_of(run.settings)
+    metrics = tally.standing(run.settings).metrics
     unusual = (name for name in goal.metrics if name not in ("precision", "recall", "F1"))
-    sentences = [f"The {metric_noun(name)} is {reached.metrics[name]:,.3f}." for name in unusual]
-    limits = join_with_and(limit.name for limit in goal.limits) if goal.limits else ""
-    if breach and breach.group:
-        worst = f"{breach.group} has {breach.limit.at(breach.value)}"
-        sentences.append(f"That misses {breach.limit.name}: {worst}.")
-    elif breach:
-        sentences.append(f"That misses {breach.limit.name}.")
-    elif not reached.met:
-        where = "for every class" if goal.each_class else "on new images"
-        sentences.append(f"That meets {limits} here, but cannot be promised to {where}.")
-    elif limits:
-        sentences.append(f"That meets {limits}{' in every slice' if run.scoring.by else ''}.")
-    return " ".join(sentences), reached.met
+    sentences = [f"The {metric_noun(name)} is {format_metric(metrics[name])}." for name in unusual]
+    verdict, met = judgement(tally, "That") if goal.limits else ("", True)
+    return " ".join([*sentences, verdict]).rstrip(), met
 
 
 def offered_tag(run: Run) -> tuple[str, str] | None:
@@ -190,13 +187,18 @@ def offered_tag(run: Run) -> tuple[str, str] | None:
 def comparison_verdict(comparison: Comparison, goal: Goal | None = None) -> str:
     """Return which side is better at the goal's metric, or else at F1.
 
-    Where that is within noise and AP is not, a second sentence gives AP.
+    Where that is within noise and AP is not, a second sentence gives AP. How each side stands
+    against any limits comes first, unless both keep them. If only one does, that side wins.
     """
     goal, differences = goal or Goal(), comparison.difference
     verdict = _verdict_in(comparison, goal.target, goal)
     if differences[goal.target].within_noise and not differences["AP"].within_noise:
-        return f"{verdict} But {_verdict_in(comparison, 'AP', goal)}"
-    return verdict
+        verdict = f"{verdict} But {_verdict_in(comparison, 'AP', goal)}"
+    limits = [sentence for sentence, _ in comparison.judgements]
+    short = [k for k, (_, met) in zip("AB", comparison.judgements, strict=False) if not met]
+    if len(short) == 1:
+        verdict = f"So only {'B' if short == ['A'] else 'A'} meets the goal."
+    return " ".join([*limits, verdict] if short else [verdict, *limits])
 
 
 def _verdict_in(comparison: Comparison, metric: str, goal: Goal) -> str:
@@ -209,7 +211,7 @@ def _verdict_in(comparison: Comparison, metric: str, goal: Goal) -> str:
         for letter, run in sides
     ]
     (behind, low), (ahead, high) = named[::-1] if is_gain(metric, -value) else named
-    values = f"{metric_noun(metric)}, {high:.3f} against {low:.3f}"
+    values = f"{metric_noun(metric)}, {high:.3f} against {low:.3f}{only_in(comparison.b.dataset)}"
     if interval is None and value == 0:
         return f"{ahead} and {behind} are level in {values}."
     if interval is None:

@@ -14,7 +14,7 @@ from nmsviewer.evaluation.confusion import confusion_cells
 from nmsviewer.model import METHODS, Array, Goal, Scoring
 from nmsviewer.model.goal import LOWER_IS_BETTER, metric_noun
 from nmsviewer.model.slices import slices_of
-from nmsviewer.model.text import format_threshold
+from nmsviewer.model.text import format_metric, format_threshold
 from nmsviewer.tuning.comparison import Comparison
 from nmsviewer.tuning.search import OwnBest
 
@@ -87,7 +87,7 @@ def format_cell(
         return format_threshold(round(float(value), 6))
     if kind == "count" or (kind is None and isinstance(value, Integral)):
         return f"{int(value):,}"
-    return f"{value:z.{decimals}f}"
+    return format_metric(value, decimals)
 
 
 def table_text(table: Table, style: Literal["plain", "html"] = "plain") -> str:
@@ -188,6 +188,9 @@ def slice_table(run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = N
         gains = sign * (np.nan_to_num(values[goal.target]) - best)
         columns.append(Column("gain", f"{metric_title(goal.target)} gain", gains, "ratio"))
     excesses = [np.fmax(limit.excess(values[limit.metric]), 0) for limit in goal.limits]
+    if goal.limits:
+        marks = ["missed" if is_past else "" for is_past in np.any(excesses, axis=0)]
+        columns.insert(1, Column("limit", "Limit", marks))
     return Table(columns).take(np.lexsort(-np.array([sign * values[goal.target], *excesses])))
 
 

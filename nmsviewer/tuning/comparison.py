@@ -21,7 +21,9 @@ from nmsviewer.tuning.bootstrap import (
     labels_in_use,
 )
 from nmsviewer.tuning.search import Search
+from nmsviewer.tuning.standing import Tally
 from nmsviewer.tuning.units import Resampling
+from nmsviewer.tuning.verdict import judgement
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Comparison:
     gained: Array
     """The rows of the truth that only B finds."""
     lost: Array
+    judgements: list[tuple[str, bool]]
+    """If the goal has limits, whether A and B keep them: in words, and as a flag."""
 
 
 def shown_metrics(goal: Goal | None) -> tuple[str, ...]:
@@ -60,7 +64,9 @@ def compare_models(a: Run, b: Run, goal: Goal | None = None) -> Comparison:
     unused = {name: Difference(None if name in RATIOS else 0.0, None) for name in overall}
     by_class = [rows.get(label, unused) for label in range(len(b.dataset.classes))]
     gained, lost = np.flatnonzero(found_b & ~found_a), np.flatnonzero(found_a & ~found_b)
-    return Comparison(a, b, overall, by_class, gained, lost)
+    sides = {f"A ({a.name})": a, f"B ({b.name})": b}.items()
+    judgements = [judgement(Tally(run, goal), k) for k, run in sides if goal and goal.limits]
+    return Comparison(a, b, overall, by_class, gained, lost, judgements)
 
 
 @dataclass(frozen=True)

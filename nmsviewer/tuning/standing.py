@@ -9,6 +9,7 @@ import numpy as np
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.model import Advice, Array, Dataset, Goal, InputError, Option, Settings
 from nmsviewer.model.goal import Limit
+from nmsviewer.model.slices import only_in
 from nmsviewer.runtime import task
 from nmsviewer.tuning.objective import Objective, Units
 from nmsviewer.tuning.units import Partition
@@ -97,6 +98,23 @@ class Tally:
         tally = copy(self)
         tally.run, tally._counts = run, {}
         return tally
+
+    @property
+    def untested(self) -> Array:
+        """Which slices have no object, if there is a floor, which only objects can put to test."""
+        has_floor = any(limit.is_floor for limit in self.goal.limits)
+        return np.asarray(
+            has_floor & (np.bincount(self.partition.slice, self.objects_by_image) == 0)
+        )
+
+    @property
+    def place(self) -> str:
+        """Where the limits are judged, to follow a verdict: " in every slice by prefix"."""
+        only = only_in(self.run.dataset)
+        if len(self.partition.slices) < 2:
+            return only
+        tested = " that has objects" if self.untested.any() else ""
+        return f" in every slice by {self.run.scoring.by}{tested}{only and ','}{only}"
 
     def units_of(self, column: int) -> Units:
         """Return the units with only the objects of one column."""

@@ -101,7 +101,7 @@ def tune_thresholds(run: Run, goal: Goal) -> Tuning:
     failure, advice = verdict.failure(tally, best, search.is_reachable())
     sentences = (
         *filter(None, [failure]),
-        verdict.choice(goal, best, before, after),
+        verdict.choice(tally, best, before, after),
         *([] if failure else verdict.promise(tally, best)),
         *verdict.cancelling(tally, best),
         *([] if failure else verdict.class_thresholds(best, goal)),

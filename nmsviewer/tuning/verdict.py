@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from nmsviewer.model import METHODS, Advice, Array, Goal, Option, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER, metric_noun
 from nmsviewer.model.settings import parameter_noun
-from nmsviewer.model.slices import plain_tag, slices_of
+from nmsviewer.model.slices import only_in, plain_tag, slices_of
 from nmsviewer.model.text import (
-    format_compared,
+    format_metric,
     format_threshold,
     join_first,
     join_with_and,
@@ -46,6 +47,29 @@ class HeldOut:
     """TP and FP as (2, images), each under thresholds that were tuned without it."""
 
 
+def judgement(tally: Tally, subject: str) -> tuple[str, bool]:
+    """Return a sentence on whether the tally's run keeps the goal's limits, and that as a flag."""
+    goal, settings, only = tally.goal, tally.run.settings, only_in(tally.run.dataset)
+    reached = tally.standing(settings)
+    if breach := tally.breach_of(settings):
+        limit, value, group = breach
+        figure = f": {group} has {limit.at(value)}" if group else f", with {limit.shown(value)}"
+        return f"{subject} misses {limit.name}{only}{figure}.", False
+    meets = f"{subject} meets {join_with_and(limit.name for limit in goal.limits)}{tally.place}"
+    if reached.met:
+        return f"{meets}.", True
+    if not reached.tp:
+        but = "finds no object"
+    elif goal.each_class:
+        but = "that cannot be promised for every class"
+    elif tally.partition.margin_in_slices or tally.objective.has_too_few(tally.units):
+        but = "the images are too few for a margin on new ones"
+    else:
+        bounds = join_with_and(limit.at(tally.bound(limit, settings)) for limit in goal.limits)
+        but = f"the best that can be promised on new images is {bounds}"
+    return f"{meets}, but {but}.", False
+
+
 def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, Advice | None]:
     """Return how a limit is missed, or None if all are kept; and any option that would keep them.
 
@@ -54,7 +78,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     goal, parts = tally.goal, tally.partition
     if tally.standing(best).met:
         return None, None
-    promise = join_with_and(goal.limits) + (" in every slice" if parts.slices else "")
+    promise = join_with_and(goal.limits) + tally.place
     if goal.confidence:
         promise = f"{promise} with {100 * goal.confidence:g}% confidence"
     if goal.each_class:
@@ -70,7 +94,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     elif parts.margin_in_slices:
         why = "each slice needs a margin of its own"
     else:
-        bounds = (format_compared(tally.bound(limit, best), limit.value) for limit in goal.limits)
+        bounds = (limit.shown(tally.bound(limit, best)) for limit in goal.limits)
         why = f"the most that can be promised is {join_with_and(bounds)}"
     return f"There are too few {units} to promise {promise}: {why}.", NO_CONFIDENCE
 
@@ -94,17 +118,19 @@ def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Adv
     return sentence, None
 
 
-def choice(goal: Goal, best: Settings, before: Metrics, after: Metrics) -> str:
+def choice(tally: Tally, best: Settings, before: Metrics, after: Metrics) -> str:
     """Return the chosen thresholds, and what they change."""
+    figures = ((_title(k), _shown(before[k]), _shown(after[k])) for k in tally.goal.metrics)
     moves = [
-        f"{_title(name)} goes from {_shown(before[name])} to {_shown(after[name])}"
-        for name in goal.metrics
+        f"{title} stays at {new}" if old == new else f"{title} goes from {old} to {new}"
+        for title, old, new in figures
     ]
     varied = filter(None, ("score", METHODS[best.method].axis))
     cell = [f"{parameter_noun(k, best)} at {format_threshold(vars(best)[k])}" for k in varied]
     if best.class_score:
         cell[0] = "score thresholds by class"
-    return f"With {' and '.join(cell)}, {join_with_and(moves)} on these images."
+    place = only_in(tally.run.dataset) or " on these images"
+    return f"With {' and '.join(cell)}, {join_with_and(moves)}{place}."
 
 
 def promise(tally: Tally, best: Settings) -> Iterator[str]:
@@ -116,16 +142,24 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
     names, group = slices_of(dataset, tag) if tag else ([], parts.slice)
     noun = "slices" if parts.slices else "groups"
     held = join_with_and(
-        f"{metric_noun(limit.metric)} is {limit.value:g} or {'more' if limit.is_floor else 'less'}"
-        for limit in goal.limits
+        f"{metric_noun(one.metric)} is {one.value:,.12g} or {'more' if one.is_floor else 'less'}"
+        for one in goal.limits
     )
     held = f"every class's {held}" if goal.each_class else held
+    only = only_in(dataset)
+    untested = [*compress(parts.slices, tally.untested)]
+    tested = [name for name in parts.slices if name not in untested]
+    each = f"each of the {len(tested):,} slices by {tag}" if len(tested) != 1 else tested[0]
     if parts.slices and not parts.margin_in_slices:
-        yield f"In each of the {len(names):,} slices by {tag}, {held} on these images."
+        yield f"In {each}, {held} on these images."
+    if only:
+        yield f"The goal was judged{only}, and the other images may break it."
+    if untested:
+        yield f"With no object in {join_first(untested, 8)}, the floor is not tested there."
     if goal.confidence:
         if parts.margin_in_slices:
-            new = f"new images from each of the {len(names):,} slices by {tag}"
-        elif not names:
+            new = f"new images from {each}"
+        elif len(names) < 2:
             new = "a new set of images like this one"
         elif parts.noun == noun:
             new = f"{len(names):,} new {noun} of images like these, taken together"
@@ -196,11 +230,12 @@ def _limits_held_out(tally: Tally, by_image: Array) -> Iterator[str]:
     breach = tally.breach(by_image, names, group)
     if names:
         kept = np.all([excess <= 0 for excess in tally.excesses(by_image, group).values()], axis=0)
-        tried = f"With thresholds tuned on the other slices, {kept.sum():,} of {len(names):,} held"
+        kept = kept[~tally.untested]
+        tried = f"With thresholds tuned on the other slices, {kept.sum():,} of {len(kept):,} held"
         worst = f": {breach.group} had {breach.limit.at(breach.value)}" if breach else ""
         yield f"{tried}{worst}."
     elif breach:
-        limit, shown = breach.limit, format_compared(breach.value, breach.limit.value)
+        limit, shown = breach.limit, breach.limit.shown(breach.value)
         side = "under the floor" if limit.is_floor else "over the limit"
         yield f"On the images held out, {metric_noun(limit.metric)} was {shown}, {side}."
 
@@ -212,4 +247,4 @@ def _title(metric: str) -> str:
 
 
 def _shown(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.3f}"
+    return "undefined" if value is None else format_metric(value)

@@ -1,6 +1,7 @@
 """Tags, subsets and limits on the command line, from files to the exported code."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import pytest
 from PIL import Image
 
 import nmsviewer as nv
-from nmsviewer.io.project import Project, open_project, save_project
-from nmsviewer.model import Scoring
+from nmsviewer.io.project import Project, SavedSettings, open_project, save_project, save_settings
+from nmsviewer.model import Goal, Scoring
 from tests.videos import write_video
 
 ZONE = "0,0.4 1,0.4 1,1 0,1"
@@ -107,6 +108,81 @@ def test_a_project_and_a_report_keep_the_subset(cli, sample):
         assert flag in page
 
 
+@pytest.fixture
+def project(sample):
+    """Writes p.json, with at most 1 FP per image in each light."""
+    write_tags(sample)
+    source = nv.load("sample/candidates", "sample/truth.json", tags="tags.csv").source
+    goal, settings = Goal(max_fp_per_image=1, confidence=None), nv.Settings(score=0.8)
+    save_project(Path("p.json"), Project(source, settings, Scoring(by="light"), goal=goal))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tune",
+        "explain",
+        "export opencv",
+        "eval --require tp>0",
+        "compare --against sample/candidates",
+    ],
+)
+def test_a_verdict_names_the_images_that_it_covers(cli, project, command):
+    said = " ".join("".join(cli(command, "p.json --where light=night")[1:]).split())
+    assert "in light=night only" in said
+    assert "every slice" not in said and "1 slices" not in said
+    assert "light=" not in "".join(cli(command, "p.json")[1:])
+
+
+def test_a_refused_export_says_what_fails(cli, project):
+    code, _, err = cli.run("export opencv p.json --score 0.05")
+    assert code == 1 and "misses the limit of 1 FP per image: " in err and "--for" not in err
+    code, _, err = cli.run("export onnx p.json --min-size 9 --model m.onnx -o out.onnx")
+    assert code == 1 and "--min-size none --zone none" in err and "--for" not in err
+    assert "clip them to get these figures" in cli("export opencv p.json --clip").err
+
+
+def test_a_comparison_says_which_side_meets_the_goal(cli, project):
+    save_settings(Path("loose.json"), SavedSettings(nv.Settings(score=0.05)))
+    summary = cli.json("compare p.json --against-settings loose.json")["summary"]
+    assert re.match(r"A \(.*\) misses the limit of 1 FP per image: .* B \(.*\) meets the", summary)
+    assert summary.endswith("So only B meets the goal.")
+
+
+def test_a_limit_that_is_met_without_a_margin(cli, project):
+    summary = cli.json("explain p.json --where light=night --confidence 0.95")["summary"]
+    assert "these settings meet the limit" in summary and "too few for a margin" in summary
+
+
+def test_a_floor_is_not_claimed_where_there_are_no_objects(cli, data):
+    goal = "--by prefix --min-recall 0.3 --min-size 300 --confidence none"
+    report = cli.json("tune", data / "crowd", goal)
+    empty = [name for name, one in report["slices"].items() if not one["tp"] + one["fn"]]
+    assert f"each of the {7 - len(empty)} slices" in report["summary"]
+    assert f"With no object in {', '.join(empty)}, the floor is not tested" in report["summary"]
+
+
+def test_a_required_count_is_tested_in_each_slice(cli, project):
+    report = cli.json("eval p.json")
+    most = max(one["fn"] for one in report["slices"].values())
+    assert most < report["metrics"]["fn"]
+    assert [cli.run(f"eval p.json --require fn<={n}").code for n in (most, most - 1)] == [0, 1]
+
+
+def test_a_mistyped_value_and_a_forgotten_table_are_named(cli, project):
+    assert "warning: No image has the light nihgt" in cli("eval p.json --where light=day,nihgt").err
+    assert "No image" not in cli("eval p.json --where light=day,NIGHT").err
+    cli("tune p.json -o s.json")
+    assert "set --tags to that file" in cli.refusal("export opencv sample --settings s.json")
+
+
+def test_a_report_does_not_repeat_what_tuning_left_alone(cli, project):
+    cli("tune p.json -o s.json")
+    cli("report p.json --settings s.json --tune -o page.html")
+    page = Path("page.html").read_text()
+    assert "recall stays at" in page and "before tuning" not in page
+
+
 def test_a_split_of_a_data_yaml(cli):
     for split, count in (("val", 1), ("test", 2)):
         for kind in ("images", "labels"):
@@ -132,7 +208,8 @@ def test_a_video_has_false_alarms_by_the_hour(cli):
     Path("det.txt").write_text("1,-1,10,10,20,20,0.9,-1,-1,-1\n2,-1,90,50,20,20,0.8,-1,-1,-1\n")
     flags = "--images clip.mp4 --truth gt.txt --candidates det.txt"
     assert cli.json("eval", flags)["metrics"]["fp_per_hour"] == 25 * 3600 / 10
-    assert cli.run("eval", flags, "--require fp_per_hour<=100").code == 1
+    code, _, err = cli.run("eval", flags, "--require fp_per_hour<=100")
+    assert code == 1 and "(it is 9,000)" in err
 
 
 def test_the_heat_map_of_a_goal_has_tunes_star(cli):

@@ -45,7 +45,7 @@ def test_the_saved_goal_is_met_with_data_and_refused_without(coco, tmp_path, cap
     for target, flags in [("mmdetection", []), ("opencv", [*coco, "--score", "0.01"])]:
         assert main(["export", target, *saved, *flags]) == 1
         out, err = capsys.readouterr()
-        assert not out and f"tune --for {target}" in err
+        assert not out and (f"tune --for {target}" in err) == (not flags)
 
 
 def test_what_was_tuned_for_a_target_needs_no_data_to_export(coco):

@@ -43,11 +43,29 @@ def test_a_limit_is_held_in_every_slice(launch):
     user.press("hold on new images")
     user.press("each slice")
     user.press("go to tune")
-    assert user.find("scope").currentText() == "All, by prefix"
+    goal = user.now.goal, user.now.scoring
+    user.choose("scope", "cam1")
+    assert "in prefix=cam1 only" in user.read("standing")
+    user.choose("scope", "All images")
+    user.tab("Slices")
+    over = [m["fp_per_image"] > 1 for m in nv.evaluate(CAMERAS, by="prefix").slices.values()]
+    assert [row[1] for row in user.rows("slices")].count("missed") == sum(over) > 0
+    user.choose("slice tag", "folder")
+    assert len(user.rows("slices")) == 1 and (user.now.goal, user.now.scoring) == goal
+    button = user.find("edit goal")
+    assert button.text() == "≤ 1 FP per image, each slice"
+    assert button.width() >= button.sizeHint().width()
+    user.tab("Heat Map")
     assert "That misses the limit of 1 FP per image: cam" in user.read("standing")
     user.press("tune")
     tuned = nv.tune(CAMERAS, max_fp_per_image=1, confidence=None, by="prefix")
     assert user.now.settings == tuned.settings == user.find("heat map").star.settings
+
+
+def test_the_table_names_its_side_while_comparing(launch):
+    user = launch(CAMERAS, baseline=nv.Settings(iou=0.7), workspace="tune")
+    user.tab("Slices")
+    assert user.read("about the table").startswith("B only: 6 slices")
 
 
 def test_a_zone_is_drawn_scored_shared_with_a_and_undone(launch):

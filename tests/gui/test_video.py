@@ -1,12 +1,15 @@
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+import nmsviewer as nv
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.errors.crops import CropRequest, cut_crops
 from nmsviewer.io import load_source
+from nmsviewer.io.open import open_paths
 from nmsviewer.model import Settings, Source
 from nmsviewer.present.looks import MISSED
 from tests.inference.test_detect import NAMES, tiny_model
@@ -49,6 +52,17 @@ def test_an_object_missed_in_many_frames_is_one_card(launch, clip):
     assert [cards.item(row).frames for row in range(cards.rowCount())] == ["3 frames, 10–12", ""]
     user.press("every frame")
     assert cards.rowCount() == 4 == int(user.read("missed total"))
+
+
+def test_the_cards_of_a_cause_add_up_to_its_misses(launch, data):
+    folder = data / "video" / "frames-301-350"
+    source = open_paths([folder], Source()).source
+    user = launch(source, settings=Settings(score=0.6), workspace="errors")
+    cards, frames = user.find("gallery").model(), Counter()
+    for item in map(cards.item, range(cards.rowCount())):
+        if item.kind.is_object:
+            frames[item.cause.name] += int(item.frames.split()[0]) if item.frames else 1
+    assert frames == Counter(nv.explain(user.now.loaded, user.now.settings).misses)
 
 
 def test_photos_have_no_timeline(user, clip):

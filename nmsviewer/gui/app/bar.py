@@ -1,10 +1,7 @@
 """The bar of images, classes and goal, which every figure, picture and export obeys."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
-
-from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -25,7 +22,6 @@ class _Images(NamedTuple):
     """An entry of the menu of images."""
 
     where: Where = ()
-    by: str | None = None
     is_one: bool = False
 
 
@@ -48,15 +44,13 @@ class Bar(Panel):
         tip = "The classes that count, in every figure, report and export."
         self._classes = ui.ComboBox("class filter", "Classes", tip, {}, self._choose_classes)
         self._goal = ui.button("edit goal", "Goal", edit_goal)
-        parts: list[QWidget] = [self._goal, self._images, self._classes]
-        for part, width in zip(parts, (132, 140, 112), strict=True):
-            part.setFixedWidth(ui.font_scaled(width))
-        for menu in (self._images, self._classes):
+        for menu, width in ((self._images, 140), (self._classes, 112)):
+            menu.setFixedWidth(ui.font_scaled(width))
             menu.view().setMinimumWidth(ui.font_scaled(220))
-        self.setLayout(ui.row(*parts, spacing=4))
+        self.setLayout(ui.row(self._goal, self._images, self._classes, spacing=4))
         state.watch(self._show_images, "loaded", "scoring", "all_images", "workspace")
         state.watch(self._show_classes, "dataset")
-        state.watch(self._show_goal, "goal", "dataset", "workspace")
+        state.watch(self._show_goal, "goal", "scoring", "dataset", "workspace")
 
     def _tag_and_values(self, whole: Dataset, by: str | None) -> tuple[str | None, list[str]]:
         """Return the tag in force or else a plain one, with its values. It is kept for a slider."""
@@ -68,15 +62,14 @@ class Bar(Panel):
     def _show_images(self, now: Snapshot) -> None:
         loaded, by = now.loaded, now.scoring.by
         tag, values = self._tag_and_values(loaded.unfiltered, by)
-        current = _Images(loaded.where, by)
+        current = _Images(loaded.where)
         titles = {_Images(): "All images"}
-        titles |= {_Images(by=tag): f"All, by {tag}"} if tag else {}
         if now.workspace != "errors":  # which covers all the images that count
             titles[current._replace(is_one=True)] = "This image"
             current = current._replace(is_one=not now.all_images)
         for value in values if tag and len(values) <= _MOST_SLICES else ():
-            titles[_Images(((tag or "", value),), by)] = value
-        titles.setdefault(current, describe_where(loaded.where) or f"All, by {by}")
+            titles[_Images(((tag or "", value),))] = value
+        titles.setdefault(current, describe_where(loaded.where))
         self._entries = [*titles, None]
         self._images.offer(dict(enumerate([*titles.values(), "Other Tags…"])))
         self._images.show_value(self._entries.index(current))
@@ -87,7 +80,6 @@ class Bar(Panel):
             self._more_images()
             return
         self.state.choose_images(chosen.where)
-        self.state.edit(scoring=replace(self.state.now.scoring, by=chosen.by))
         self.state.set(all_images=not chosen.is_one)
 
     def _show_classes(self, now: Snapshot) -> None:
@@ -111,5 +103,8 @@ class Bar(Panel):
     def _show_goal(self, now: Snapshot) -> None:
         matters = now.workspace != "photo" or now.goal != Goal()  # the first screen stays plain
         self._goal.setVisible(matters and now.dataset.truth is not None)
-        self._goal.setText(now.goal.title)
-        self._goal.setToolTip(tooltip(f"The goal of tuning, and of all advice: {now.goal}."))
+        by = now.scoring.by if now.goal.limits else None
+        self._goal.setText(f"{now.goal.title}, each slice" if by else now.goal.title)
+        self._goal.setFixedWidth(max(self._goal.sizeHint().width(), ui.font_scaled(132)))
+        goal = f"{now.goal}, in every {by}" if by else now.goal
+        self._goal.setToolTip(tooltip(f"The goal of tuning, and of all advice: {goal}."))

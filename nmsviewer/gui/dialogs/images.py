@@ -27,7 +27,7 @@ class ImagesDialog(ui.Dialog):
         self._state, self._reload = state, reload
         self._where = text_field("Only where", None, "all images")
         self._where.editingFinished.connect(self._choose)
-        self._by = ui.ComboBox("slice by", "Slice by", OPTIONS["by"].help, {}, self._slice)
+        self._by = ui.ComboBox("slice by", "Hold the goal by", OPTIONS["by"].help, {}, self._slice)
         self._file = PathField("Your own tags", None, "a CSV: image,camera,weather", folder=False)
         self._file.chosen.connect(self._add_tags)
         self._count = ui.label(wrap=True, name="images chosen")
@@ -43,7 +43,9 @@ class ImagesDialog(ui.Dialog):
         self._by.show_value(now.scoring.by)
         self._file.setEnabled(loaded.source is not None)
         self._file.show_value(loaded.source.tags if loaded.source else None)
-        self._say(f"{len(loaded):,} of {pluralize(len(loaded.unfiltered), 'image')} count.", "")
+        count = f"{len(loaded):,} of {pluralize(len(loaded.unfiltered), 'image')} count."
+        unused = [notice.cause for notice in loaded.notices if notice.code == "no_such_image"]
+        self._say(" ".join([count, *unused]), "bad" if unused else "")
 
     def _say(self, text: str, role: str) -> None:
         self._count.setText(text)

@@ -147,6 +147,7 @@ class FilterBar(QWidget):
         self._visibility = self._menu("visibility", "Visibility", tip, _VISIBILITIES)
         self._sort = self._menu("sort", "Sort", "A miss has the score of its candidate.", _SORTS)
         self._count = ui.ElidedLabel("crops shown", "muted")
+        self._count.setMinimumWidth(ui.font_scaled(64))
         self._clear = ui.button(
             "clear filters", "Show All", lambda: narrow(state), "Clear the filters."
         )

@@ -55,7 +55,7 @@ class _CropsModel(QStringListModel):
             return None
         item = self.item(index.row())
         text = f"{item.title}: {item.cause.title}, in {item.info.name}"
-        return tooltip(text) if role == DataRole.ToolTipRole else text
+        return tooltip(f"{text}. {item.frames}".rstrip()) if role == DataRole.ToolTipRole else text
 
     def replace(self, items: Items | None, order: Array) -> None:
         """Show other items. Rows come and go at the end, since a reset would scroll to the top."""
@@ -236,7 +236,7 @@ class Gallery(QListView):
         if now.marks and (mark := item.mark) and mark in now.marks:
             draw_badge(painter, square, mark.kind.replace("_", " "), "white", top=False)
         elif item.info.frame is not None and not now[FILTER].every_frame and item.frames:
-            draw_badge(painter, square, item.frames, "white", top=False)
+            draw_badge(painter, square, item.frames.partition(", ")[0], "white", top=False)
 
         metrics = painter.fontMetrics()
         line = QRectF(square.x() + 2, square.bottom() + 3, side - 4, metrics.height())

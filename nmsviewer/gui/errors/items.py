@@ -115,10 +115,11 @@ class Items:
 
     @cached_property
     def thing(self) -> Array:
-        """A number for each item, which those about one object or box of a video share."""
+        """A number for each item, shared by those of one cause and one object or box of a video."""
         if not has_frames(self.dataset):
             return np.arange(len(self))
-        return recurrences(self.dataset, self.columns, self.is_object)
+        things = recurrences(self.dataset, self.columns, self.is_object)
+        return np.asarray(things * len(self.causes) + self.columns.cause)
 
     @cached_property
     def area(self) -> Array:

@@ -19,6 +19,7 @@ from nmsviewer.gui.tune.goal_form import GoalForm
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import Notice, Settings
+from nmsviewer.model.slices import only_in
 from nmsviewer.present.sentences import setting_title
 from nmsviewer.present.tables import format_cell, metric_title
 from nmsviewer.tuning.tune import Tuning
@@ -53,7 +54,7 @@ class TuningResult(QWidget):
         failures = [prefix[side] + _failure(one) for side, one in tunings.items() if not one.met]
         unchanged = "Nothing" if len(failures) == len(tunings) else "Only the other side"
         missed = "\n".join([*failures, f"{unchanged} was changed."])
-        tuned = f"Tuned for {tunings['B'].goal}, on {before.coverage}."
+        tuned = f"Tuned for {tunings['B'].goal}{only_in(before.loaded)}, on {before.coverage}."
         self._verdict.setText(missed if failures else tuned)
         ui.set_role(self._verdict, "bad" if failures else "heading")
         self._fill_table(tunings)

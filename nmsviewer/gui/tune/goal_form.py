@@ -8,6 +8,7 @@ from nmsviewer.deploy import TARGETS
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
+from nmsviewer.gui.tune.slices import TAG, tag_on_show
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import NumberBox
 from nmsviewer.model import OPTIONS, Goal
@@ -80,10 +81,10 @@ class GoalForm(Panel):
         rows += [ui.row((self._sure, 1), self._confidence)]
         options = self._each_slice, self._each_class, self._per_class, self._target
         self.setLayout(ui.column(*rows, *options, self._in_words, spacing=4))
-        state.watch(self._show, "goal", "dataset", "scoring")
+        state.watch(self._show, "goal", "dataset", "scoring", TAG)
 
     def _slice(self, is_on: bool) -> None:
-        self.state.adjust_scoring(by=self.state.now.slice_tag if is_on else None)
+        self.state.adjust_scoring(by=tag_on_show(self.state.now) if is_on else None)
 
     def _start_anew(self, aim: str | None) -> None:
         for box in self._also.values():
@@ -129,7 +130,7 @@ class GoalForm(Panel):
         for part in (self._sure, self._confidence):
             part.setVisible(has_floor)
         self._confidence.setEnabled(goal.confidence is not None)
-        tag = now.slice_tag if has_floor else None
+        tag = (now.scoring.by or tag_on_show(now)) if has_floor else None
         self._each_slice.setVisible(tag is not None)
         self._each_slice.setText(f"In every {(tag or '').replace('&', '&&')}, and not only pooled")
         self._each_slice.show_value(now.scoring.by is not None)

@@ -32,7 +32,7 @@ def _compare(now: Snapshot) -> Comparison:
 
 _COMPARISON = Computation(
     _compare,
-    lambda now: (now.runs_in_scope, now.goal.miss_cost),
+    lambda now: (now.runs_in_scope, now.goal),
     subject=attrgetter("scope"),
     when=lambda now: now.baseline and now.scope.truth is not None,
     quiet=True,

@@ -79,7 +79,7 @@ class TablePage(Panel):
 
     def __init__(self, state: State, table: TableView, save: SaveTable) -> None:
         super().__init__(state)
-        self._table, self._about = table, ui.ElidedLine(role="muted")
+        self._table, self._about = table, ui.ElidedLine("about the table", "muted")
         name = table.objectName().replace(" ", "-")
         as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, table.cells()))
         self._top = ui.row((self._about, 1), as_csv, spacing=10)

@@ -67,7 +67,8 @@ class NumberBox(QDoubleSpinBox):
         super().changeEvent(event)
 
     def textFromValue(self, value: float) -> str:
-        return format_threshold(value)
+        text = format_threshold(value)
+        return text.removesuffix(".00") if value >= 1000 else text
 
     def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         return super().validate(text.replace(",", "."), position)
