@@ -20,7 +20,7 @@ from nmsviewer.io.common.raw_boxes import (
     share_outside,
     to_xyxy,
 )
-from nmsviewer.io.loading.header_columns import ask_about_unread, header_layout
+from nmsviewer.io.loading.header_columns import ask_about_unread, header_layout, possible_boxes
 from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.readers import headers
 from nmsviewer.io.readers.base import ReadRequest, TableSample, with_units
@@ -118,8 +118,11 @@ def boxes_in_text(text: TextTable, request: ReadRequest, images: ImageIndex) -> 
         is_blank &= np.nan_to_num(raw.scores) == 0
     raw = replace(raw.take(~is_blank), lists_images=False, left_out=text.left_out)
     raw = _with_dont_care(raw, request.role)
-    are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
-    raw = replace(raw, doubt=None if text.doubt == "corners" and are_sizes else text.doubt)
+    boxes = possible_boxes(text, raw)
+    if boxes and raw.layout and not (text.doubt or request.columns):
+        offers = {" ".join(with_box(raw.layout, box)): " ".join(box) for box in boxes}
+        raise request.which_columns("x and y may be the centre of a box, or its top left", offers)
+    raw = replace(raw, doubt=None if text.doubt == "corners" and not boxes else text.doubt)
     return (with_box_format(raw, request) if names_box else raw).with_notices(*text.notices)
 
 
@@ -177,14 +180,16 @@ def _by_header(
     raw = with_units(boxes_from_table(table, layout), request)
     normalised = raw.normalised or request.units == "normalised"
     are_reversed = np.count_nonzero(reversed_rows(raw.boxes, raw.fmt)) * 10 > len(raw)
-    layouts = [layout]
-    if packed and (are_reversed or not packed.is_stated):
+    layouts, possible = [layout], [with_box(layout, box) for box in possible_boxes(text, raw)]
+    if len(possible) == 1:
+        layouts, raw = possible, with_units(boxes_from_table(table, possible[0]), request)
+    elif packed and (are_reversed or not packed.is_stated):
         layouts = [with_box(layout, names) for names in BOX_COLUMNS.values()]
     elif "x" in layout and normalised:
         # People who keep YOLO boxes in a table call the centres x and y too.
         layouts.insert(0, with_box(layout, BOX_COLUMNS["cxcywh"]))
     files_are_images = _files_are_images(table, request, images)
-    ask_about_unread(text, layouts, request, normalised, files_are_images)
+    ask_about_unread(text, possible or layouts, request, normalised, files_are_images)
     if len(layouts) > 1:
         sample = _sample(table)
         guesses = [_guess(sample, one, request, images, is_named=True) for one in layouts]
@@ -226,7 +231,19 @@ def infer_columns(
     if headings:
         cause = f"no four headings are known as those of a box ({join_first(headings, 8)})"
         raise request.which_columns(cause, _offers(table, guesses, usual, []))
+    if _counts_up(table.values[:, 0]) and not _files_are_images(table, request, images):
+        order = "box" if request.role == "truth" else "box score"
+        fitting = [g for g in guesses if g.boxes_fit and g.is_plausible and not g.normalised]
+        if offers := {g.columns: str(g) for g in fitting if g.order == order}:
+            cause = "the first column never falls, so it may number images or classes"
+            raise request.which_columns(cause, offers | _offers(table, guesses, usual, []))
     return _only_fit(table, guesses, usual, request, numbering)
+
+
+def _counts_up(values: Array) -> bool:
+    """Return whether values never fall, and rise too often for that to be chance."""
+    steps = np.diff(values)
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= 3)
 
 
 def _is_yolos(guess: Guess) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Doubt, RawBoxes, Role, looks_normalised
+from nmsviewer.io.common.raw_boxes import Doubt, RawBoxes, Role, looks_normalised, reversed_rows
 from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.headers import MEANINGS, has_images
 from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
@@ -24,6 +24,9 @@ _HARMLESS = re.compile(
 )
 """Headings of columns that say nothing of a box's image, class, score or outline."""
 _FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
+_CLASS = re.compile(r"obj(ect)?(name|type)?|type|kind|tag|item|species")
+"""Headings under which words may be the class, even if all rows have the same."""
+_ROBOFLOW = {"detection_id", "prediction_type"}
 _MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
 _MAX_CHOICES, _MAX_OFFERS = 2, 4
 _MOST_RARE_CLASSES = 100
@@ -130,6 +133,26 @@ def _varies(table: CellTable, column: int, other: int) -> bool:
     return len(np.unique(codes, axis=0)) > 1.25 * fewest
 
 
+def possible_boxes(text: TextTable, raw: RawBoxes) -> list[Layout]:
+    """Return what a box that was read as x y w h may be, the likeliest first, if that is open."""
+    corners, sizes, centres = BOX_COLUMNS.values()
+    if text.doubt == "corners":
+        are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
+        return [] if are_sizes else [corners, sizes, centres]
+    names = set(text.header or ())
+    if raw.fmt != "xywh" or not {"x", "y", "width", "height"} <= names:
+        return []
+    if _ROBOFLOW.intersection(text.headings):
+        return [centres]
+    # About a centre, these boxes would reach well beyond the top or the left of the image.
+    stick_out = (raw.boxes[:, :2] < 0.4 * raw.boxes[:, 2:]).any(axis=1)
+    if np.count_nonzero(stick_out) * 20 >= len(raw) or looks_normalised(raw.boxes):
+        return []
+    if {"class", "confidence"} <= names:  # Roboflow's words, but anyone's too
+        return [centres, sizes]
+    return [sizes, centres] if text.are_records else []
+
+
 def ask_about_unread(
     text: TextTable,
     layouts: list[Layout],
@@ -145,7 +168,7 @@ def ask_about_unread(
     unread = [
         _Column(k, name, heading.strip() or f"column {k + 1}")
         for k, (name, heading) in enumerate(zip(text.header or (), text.headings, strict=True))
-        if layout[k] == "_"
+        if layout[k] == "_" and heading not in _ROBOFLOW
     ]
     knows_images = files_are_images or "image" in layout or "frame" in layout
     owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
@@ -179,8 +202,10 @@ def _missing_columns(
         could_be["image"] = [column for column in columns if _is_grouped(table, column)] or columns
     if "class" not in layout:
         ids = [column for column in could_be["image"] if _seldom_repeats(boxes, column)]
-        could_be["class"] = sorted(
-            (column for column in unread if column not in ids and _may_identify(boxes, column)),
+        named = [c for c in unread if _CLASS.fullmatch(c.name) and boxes.is_words(c.position)]
+        could_be["image"] = [column for column in could_be["image"] if column not in named]
+        could_be["class"] = named + sorted(
+            (c for c in unread if c not in ids + named and _may_identify(boxes, c)),
             key=lambda column: (column in could_be["image"], not boxes.is_words(column.position)),
         )
     if "score" not in layout and role == "candidates":

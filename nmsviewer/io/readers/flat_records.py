@@ -14,6 +14,8 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from nmsviewer.io.common.files import suffix_of
 from nmsviewer.io.common.raw_boxes import Doubt
 from nmsviewer.io.readers import json_text, keyed
@@ -22,20 +24,24 @@ from nmsviewer.io.readers.text_tables import TEXT, TextTable
 from nmsviewer.model import InputError
 
 _Cells = dict[str, Any]
+_OPENING = 1 << 16
 _NEXT_RECORD = re.compile(r"\s*+[\[,]?\s*+(?=\{)")
+_ROBOFLOW = re.compile(r'\s*+\{[^\[]*?"predictions"\s*:(?=\s*+\[\s*+(\]|\{[^{}]*"width"))')
+"""The start of Roboflow's response for one image, up to its list of records."""
 _CORNERS, _SIZES = "x1 y1 x2 y2", "x y w h"
 _LISTS = {"xyxy": _CORNERS, "box_xyxy": _CORNERS, "bbox_xyxy": _CORNERS, "bbox_xywh": _SIZES}
 _UNSAID = ("bbox", "box", "bounding_box")
 """Keys of four numbers that may be corners or sizes."""
 _OBJECTS = (*_UNSAID, "bndbox", "boundingbox", "rect")
-_OTHER_WORDS = {
-    ("image_id", "file_name"): ("image", "filename", "file", "image_name", "image_path", "frame"),
-    ("category_id",): ("class", "class_id", "class_name", "label", "category", "name", "cls"),
-    ("score",): ("confidence", "conf", "probability"),
-}
-"""COCO's keys, and what a list that is not quite COCO has in their place."""
+_COCO_IDS = {"image_id", "category_id"}
+_COCO_KEYS = {*_COCO_IDS, "bbox", "score", "file_name", "category_name", "id", "area", "iscrowd"}
+_OTHER_SCORES = ("confidence", "conf", "probability")
 _PART_OF_IMAGE = re.compile(r"(frame|cam(era)?|video|page|slice)(_?(id|idx|index|name|number))?")
 """Keys that COCO lacks, and that may cut one `image_id` into several images."""
+
+
+class _Response(msgspec.Struct):
+    predictions: list[Any]
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -81,7 +87,10 @@ FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_col
 
 
 def _usable_rows(document: BoxFile, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
-    for count, record in enumerate(json_text.values(document, left_out), 1):
+    records: Iterable[Any] = json_text.values(document, left_out)
+    if _ROBOFLOW.match(document.text[:_OPENING]):
+        records = json_text.decode(document, _Response).predictions
+    for count, record in enumerate(records, 1):
         cells = _cells(record) if isinstance(record, dict) else {}
         if cells and all(_is_number(cells.get(key)) for key in needed):
             yield cells
@@ -91,24 +100,27 @@ def _usable_rows(document: BoxFile, needed: list[str], left_out: list[str]) -> I
 
 def _typical_record(document: BoxFile) -> dict[str, Any]:
     """Return the first record with a box, if one of the first few has. A lone object is no list."""
-    opening, end, records = document.text[: 1 << 16], 0, list[dict[str, Any]]()
+    opening, records = document.text[:_OPENING], list[dict[str, Any]]()
+    end = wrapper.end() if (wrapper := _ROBOFLOW.match(opening)) else 0
     with suppress(ValueError, RecursionError):
         while len(records) < 5 and (start := _NEXT_RECORD.match(opening, end)):
             record, end = json.JSONDecoder().raw_decode(opening, start.end())
             records.append(record)
     is_one_value = suffix_of(document.path.name) == ".json" and not json_text.is_list(document)
-    if is_one_value and len(records) == 1:
+    if is_one_value and len(records) == 1 and not wrapper:
         return {}
     return next((record for record in records if _sniff_header(document, _cells(record))), {})
 
 
 def _is_coco(record: dict[str, Any]) -> bool:
-    if any(map(_PART_OF_IMAGE.fullmatch, record)):
+    """Return whether a record has COCO's ids, and no other field that may stand for one of them."""
+    if any(map(_PART_OF_IMAGE.fullmatch, record)) or not isinstance(record.get("bbox"), list):
         return False
-    return isinstance(record.get("bbox"), list) and all(
-        any(key in record for key in own) or not any(key in record for key in others)
-        for own, others in _OTHER_WORDS.items()
-    )
+    if "score" not in record and any(key in record for key in _OTHER_SCORES):
+        return False
+    if "category_id" in record and ("image_id" in record or "file_name" in record):
+        return True
+    return bool(_COCO_IDS & record.keys()) and record.keys() <= _COCO_KEYS
 
 
 def _cells(record: dict[str, Any]) -> _Cells:

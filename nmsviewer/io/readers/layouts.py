@@ -48,6 +48,8 @@ _EXTRAS = (
 COLUMNS = (*_EXTRAS, "x1", "y1", "x2", "y2", "x", "y", "cx", "cy", "w", "h", "_")
 ANY_MORE = "..."
 """Among named columns, as many `_` as it takes."""
+_WHOLE_NUMBER = re.compile(r"\d+\.0+|\d\.\d+e\+\d\d")
+"""Matches an image's number as pandas and `np.savetxt` write it."""
 
 
 def parse_layout(text: str, role: Role) -> Layout:
@@ -255,9 +257,10 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
         raw = raw.take(~blank).with_notices(Notice(text, warning=True, code="unusable_rows"))
     used, first, image = np.unique(codes[~blank], return_index=True, return_inverse=True)
     names = [words[code] for code in used.tolist()]
-    if all(re.fullmatch(r"\d+\.0+", name) for name in names):  # as pandas writes whole numbers
-        whole = [name.partition(".")[0] for name in names]
-        names = whole if len(set(whole)) == len(whole) else names
+    if all(map(_WHOLE_NUMBER.fullmatch, names)):
+        whole = [f"{float(n):.0f}" if "e" in n else n.partition(".")[0] for n in names]
+        are_same = all(float(a) == float(b) for a, b in zip(whole, names, strict=True))
+        names = whole if are_same and len(set(whole)) == len(whole) else names
     refs = []
     for name, owner in zip(names, table.file[~blank][first].tolist(), strict=True):
         file, is_id = table.files[owner].file, re.fullmatch(r"0|[1-9][0-9]{0,17}", name)

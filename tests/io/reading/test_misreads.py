@@ -181,3 +181,45 @@ def test_a_label_without_its_image_is_left_out_with_its_candidates(write):
     for name in "abc":
         found = write(f"found/{name}.npz", {"boxes": [[20, 20, 30, 30]], "scores": [0.9]}).parent
     assert counts(nv.load(found, labels, images)) == (2, 0, 0)
+
+
+@pytest.mark.parametrize("others", [{}, {"score": 0.9}, {"image_id": 1, "score": 0.9}])
+@pytest.mark.parametrize("kinds", [["cat", "cat"], ["cat", "dog"]])
+def test_a_bbox_is_not_cocos_beside_an_unknown_field_of_text(write, kinds, others):
+    path = write("a.json", [{"object": kind, "bbox": [20, 30, 40, 70], **others} for kind in kinds])
+    first = answers(path)[0]
+    assert first.candidates.boxes.tolist() == [[20, 30, 40, 70]] * 2
+    assert [first.classes.names[label] for label in first.candidates.labels] == kinds
+
+
+def test_a_bare_bbox_is_a_question(write):
+    read = answers(write("a.json", [{"bbox": [20, 30, 40, 70], "score": 0.9}]))
+    assert [one.candidates.boxes[0, 2] for one in read] == [40, 60, 40]
+
+
+CENTRED = {"x": 30, "y": 50, "width": 20, "height": 40, "confidence": 0.9, "class": "cat"}
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.parametrize("count", [1, 2])
+def test_roboflow_gives_centres(write, is_wrapped, count):
+    records = [CENTRED | {"detection_id": f"id-{k}"} for k in range(count)]
+    response = {"image": {"width": 99, "height": 99}, "predictions": records}
+    dataset = nv.load(write("a.json", response if is_wrapped else records))
+    assert (len(dataset), dataset.candidates.boxes.tolist()) == (1, [[20, 30, 40, 70]] * count)
+
+
+def test_x_and_y_of_an_unknown_writer_are_proved_or_asked_about(write):
+    table = f"{','.join(CENTRED)}\n30,50,20,40,0.9,cat\n"
+    for path in (write("a.json", [CENTRED]), write("a.csv", table)):
+        read = [one.candidates.boxes[0].tolist() for one in answers(path)]
+        assert read == [[20, 30, 40, 70], [30, 50, 50, 90]]
+    at_edge = nv.load(write("b.json", [CENTRED | {"x": 0}]))
+    assert at_edge.candidates.boxes.tolist() == [[0, 50, 20, 90]]
+
+
+def test_a_first_column_that_counts_up_is_offered_as_the_image(tmp_path):
+    np.savetxt(path := tmp_path / "found.txt", [[k, 50, 60, 20, 40, 0.9] for k in (1, 2, 2, 5, 10)])
+    first = answers(path)[0]
+    assert [image.name for image in first.images] == ["1", "2", "5", "10"]
+    assert first.candidates.boxes[0].tolist() == [50, 60, 70, 100]
