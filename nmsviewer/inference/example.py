@@ -17,7 +17,7 @@ def my_model(pixels):  # height x width x 3, RGB, from 0 to 255
     # Each box is x1 y1 x2 y2 or, if rotated, cx cy w h angle.
     boxes, scores, labels = [], [], []
     return boxes, scores, labels
-nv.detect(my_model, {images!a}, {output!a})"""
+print(nv.detect(my_model, {images!a}, {output!a}, overwrite=True).summary)"""
 
 
 def function_example(model: Path, images: Path, output: Path) -> str:

@@ -36,6 +36,11 @@ HEADS_OF_MODEL_TYPE = {
     "detr-sigmoid": ("conditional_detr", "dab-detr", "deformable_detr", "lw_detr", "rf_detr"),
     "rtdetr-logits": ("d_fine", "rt_detr", "rt_detr_v2"),
 }
+_MODELS_OF = {
+    "detr": "DETR and YOLOS (a softmax, whose last class is no object)",
+    "detr-sigmoid": "Deformable and Conditional DETR (a sigmoid, with ImageNet's pixel values)",
+    "rtdetr-logits": "RT-DETR and D-FINE (a sigmoid, with pixels from 0 to 1)",
+}
 
 _SUPPRESSES = Notice(
     "This model runs NMS itself: export it without, to get candidates from before.",
@@ -174,7 +179,9 @@ class Network(Detector):
             counts = (None, len(self.names))
             heads = [h for h in heads if known_heads.class_count(output, h) in counts] or heads
         if len(heads) > 1:
-            cause = f"its outputs ({self._all_outputs}) can be read in more than one way"
+            heads = _likeliest_first(heads, output) if form == "logits" else heads
+            ways = "; ".join(f"{h} is for {_MODELS_OF.get(h, HEADS[h].title)}" for h in heads)
+            cause = f"its outputs ({self._all_outputs}) can be read in more than one way: {ways}"
             raise AmbiguousInput(cause, code="ambiguous_head", advice=Advice.one_of("head", heads))
         if not heads:
             raise self._unknown()
@@ -186,6 +193,13 @@ class Network(Detector):
             "grids, export it with the decoding; if they come after NMS, export it without",
             code="unknown_head",
         )
+
+
+def _likeliest_first(heads: list[str], output: Array) -> list[str]:
+    """Order the heads with logits by a blank image, where most of DETR's queries say no object."""
+    logits = output[..., 4:]
+    ends_in_no_object = np.mean(logits.argmax(axis=-1) == logits.shape[-1] - 1) > 0.5
+    return sorted(heads, key=lambda head: (head == "detr") != ends_in_no_object)
 
 
 def _could_be(head: Head, output: Array, form: Form) -> bool:

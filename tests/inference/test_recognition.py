@@ -212,8 +212,18 @@ def test_a_refusal_ends_with_a_program_that_runs(model, said, capsys):
     assert main(["detect", str(model), "images", "-o", "out"]) == 2
     refusal, program = capsys.readouterr().err.split("\n\n")
     assert said in refusal and len(program.splitlines()) == 10
+    exec(program, {})
+    assert "0 candidates" in capsys.readouterr().out
     exec(program.replace("[], [], []", f"{MUGS}, [0.9, 0.8], [0, 0]"), {})
     assert boxes_in() == MUGS
+
+
+@pytest.mark.parametrize(("last", "first"), [(9, "detr"), (-9, "rtdetr-logits")])
+def test_detr_is_offered_first_if_its_last_class_is_no_object(last, first):
+    outputs = {"logits": np.float32([[[-3, -4, last]] * 5]), "pred_boxes": fractions(1, 5, 4)}
+    with pytest.raises(AmbiguousInput, match=f"more than one way: {first} is for") as question:
+        nv.detect(model_with(outputs), "images", "out")
+    assert question.value.advice.options[0].value == first
 
 
 @pytest.mark.parametrize("tile", [None, 400])
