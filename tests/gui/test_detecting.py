@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox, QSpinBox
 
 from nmsviewer.inference.onnx_model import OnnxModel
 from tests.inference.test_detect import NAMES, tiny_model
+from tests.inference.test_recognition import MODELS
 
 
 @pytest.fixture
@@ -75,6 +76,15 @@ def test_other_files_are_replaced_only_after_a_yes(user, form, tmp_path, answer)
     user.press("detect")
     assert len(asked) == 1
     assert ("scores" in np.load(file)) == (answer == QMessageBox.Yes)
+
+
+def test_an_unknown_model_has_its_example_behind_a_button(user, form, qapp):
+    user.fill("model or candidates", MODELS / "per-level-heads.onnx")
+    user.press("detect")
+    assert "not those of a known head" in user.read("detection")
+    assert "import" not in user.read("detection")
+    user.press("copy example")
+    assert qapp.clipboard().text().startswith("import cv2")
 
 
 def test_the_chosen_preparation_is_used(user, form):

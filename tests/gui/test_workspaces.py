@@ -113,6 +113,17 @@ def test_the_data_is_named_after_its_model_and_its_folder(tmp_path):
     assert data_title(replace(animals("cat"), source=source)) == "yolox on crowd, 1 image"
 
 
+def test_the_title_leaves_out_the_checksum_of_a_models_folder(tmp_path):
+    (folder := tmp_path / "yard-candidates" / "run1-best-3fa9c1").mkdir(parents=True)
+    source = Source(candidates=folder, truth=tmp_path / "yard/a.json")
+    assert data_title(replace(animals("cat"), source=source)) == "run1-best on yard, 1 image"
+
+
+def test_the_hint_says_when_no_nms_runs(user):
+    user.choose("method", "None")
+    assert "no box is removed" in user.read("hint")
+
+
 def test_the_first_screen_says_what_to_try_and_has_one_map(user):
     assert "drag NMS IoU" in user.read("hint")
     papers = nv.evaluate(user.now.dataset, nv.Settings(score=0)).metrics["AP"]

@@ -1,5 +1,6 @@
 """The main window and its toolbar. The window takes drops, and asks before it closes."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -232,6 +233,8 @@ def data_title(dataset: Dataset) -> str:
     folders = [data, *data.parents] if data.is_dir() else data.parents
     place = next((one.name for one in folders if one.name.lower() not in _SAYS_NOTHING), "")
     own = model.name if model.is_dir() else model.stem
+    if model.parent.name.endswith("-candidates"):  # the Open sheet ends its folders in a checksum
+        own = re.sub(r"-[0-9a-f]{6}$", "", own)
     video = video_of(dataset.images[0])
     names = dict.fromkeys([own, video.name if video else place])
     name = " on ".join(one for one in names if one.lower() not in _SAYS_NOTHING)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QDoubleSpinBox, QLayout, QPushButton, QSpinBox, QWidget
 
 from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
@@ -199,10 +199,17 @@ class ModelRunner(QWidget):
             return
         options = error.advice.options if error.advice else ()
         answers = [one for one in options if isinstance(error, AmbiguousInput) and one.value]
-        self._say(error.cause if answers else error.worded(as_control), role="bad")
+        text, program = error.cause if answers else error.worded(as_control), ""
+        if error.code == "unknown_head":
+            text, _, program = text.partition("\n\n")
+        self._say(text, role="bad")
+        offers = cast(QLayout, self._offers.layout())
         for answer in answers:
             button = ui.button("model answer", as_command(answer), partial(self._answer, answer))
-            cast(QLayout, self._offers.layout()).addWidget(button)
+            offers.addWidget(button)
+        if program:
+            copy = partial(QGuiApplication.clipboard().setText, program)
+            offers.addWidget(ui.button("copy example", "Copy the Python Example", copy))
         if options and not (answers or self._fold.isExpanded()):
             self._fold.toggleButton().click()
 

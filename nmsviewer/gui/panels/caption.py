@@ -95,6 +95,7 @@ _HINTS = {
     "both": "NMS kept each bold box, and removed the thin boxes of its colour: “+5” means five.",
     "after": "These are the boxes that NMS kept.",
 }
+_NO_NMS = "The variant is None, so no box is removed for overlapping another."
 _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
 _FLIP = "X flips between A and B, and D goes to the next difference."
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
@@ -143,13 +144,18 @@ class Caption(Panel):
         self.setLayout(layout := ui.column(Legend(state), words, self._remedies, spacing=4))
         layout.setContentsMargins(9, 4, 9, 4)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
-        self.follow(self._show_hint, "loaded", "layers", "baseline", "side", "presenting")
+        self.follow(
+            self._show_hint, "loaded", "layers", "settings", "baseline", "side", "presenting"
+        )
         self.follow(self._show_explanation, "explanation")
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
         step = _STACKS if stage_of(now) == "both" and not now.scene else _POINT
-        step = _FLIP if now.baseline else _TRY if now.loaded.source == sample_source() else step
+        step = _TRY if now.loaded.source == sample_source() else step
+        if now.settings.method == "none" and not now.baseline:
+            what, step = _NO_NMS, _POINT
+        step = _FLIP if now.baseline else step
         has_boxes = len(now.loaded.candidates) or now.scene
         self._hint.setText(f"{what}\n{step}" if has_boxes else _NO_BOXES)
         self._next.setVisible(now.baseline is not None)
