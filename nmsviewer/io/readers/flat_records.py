@@ -21,7 +21,7 @@ from nmsviewer.io.common.raw_boxes import Doubt
 from nmsviewer.io.readers import json_text, keyed
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
-from nmsviewer.model import InputError
+from nmsviewer.model import InputError, Notice
 
 _Cells = dict[str, Any]
 _OPENING = 1 << 16
@@ -72,6 +72,9 @@ def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     tables = (_as_csv(document, header, rows) for document, rows in files)
     text = TEXT.read(tables, request.without_columns() if request.names_only_box else request)
     lists = {key for key, value in typical.items() if isinstance(value, list)}
+    for key in sorted(key for key in lists if _holds_boxes(typical[key])):
+        cause = f"The boxes nested under `{key}` in {request.path} are not read."
+        text.notices.append(Notice(cause, warning=True, code="nested_boxes"))
     doubt: Doubt | None = None
     if lists.intersection(keyed.OUTLINE_KEYS):
         doubt = "outlines"
@@ -110,6 +113,10 @@ def _typical_record(document: BoxFile) -> dict[str, Any]:
     if is_one_value and len(records) == 1 and not wrapper:
         return {}
     return next((record for record in records if _sniff_header(document, _cells(record))), {})
+
+
+def _holds_boxes(items: list[Any]) -> bool:
+    return any(isinstance(item, dict) and item.keys() & _OBJECTS for item in items)
 
 
 def _is_coco(record: dict[str, Any]) -> bool:

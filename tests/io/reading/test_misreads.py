@@ -197,6 +197,11 @@ def test_a_bare_bbox_is_a_question(write):
     assert [one.candidates.boxes[0, 2] for one in read] == [40, 60, 40]
 
 
+def test_boxes_inside_a_record_are_not_dropped_silently(write):
+    path = write("a.json", [{"class": "cat", "bbox": BOX, "parts": [{"bbox": BOX}]}])
+    assert any("nested under `parts`" in notice.text for notice in answers(path)[0].notices)
+
+
 CENTRED = {"x": 30, "y": 50, "width": 20, "height": 40, "confidence": 0.9, "class": "cat"}
 
 
@@ -214,6 +219,10 @@ def test_x_and_y_of_an_unknown_writer_are_proved_or_asked_about(write):
     for path in (write("a.json", [CENTRED]), write("a.csv", table)):
         read = [one.candidates.boxes[0].tolist() for one in answers(path)]
         assert read == [[20, 30, 40, 70], [30, 50, 50, 90]]
+    records = [CENTRED | {"x": 30 + 50 * k} for k in range(3)]
+    rows = "".join(f"cat,{20 + 50 * k},30,{40 + 50 * k},70\n" for k in range(3))
+    truth = write("truth/c.csv", f"class,x1,y1,x2,y2\n{rows}")
+    assert counts(nv.load(write("c.json", records), truth)) == (3, 0, 0)
     at_edge = nv.load(write("b.json", [CENTRED | {"x": 0}]))
     assert at_edge.candidates.boxes.tolist() == [[0, 50, 20, 90]]
 
