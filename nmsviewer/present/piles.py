@@ -6,9 +6,12 @@ import numpy as np
 
 from nmsviewer.model import Array, Dataset, Outcome
 from nmsviewer.present.looks import PILE_COLOURS
+from nmsviewer.runtime.jit import kernel
 
-_MOST_KEPT_APART = 400
+_MOST_KEPT_APART = 1000
 """With more kept boxes than this, overlapping ones may share a hue."""
+_MARGIN, _LEAST_IOU = 0.1, 0.03
+"""Boxes are neighbours if, grown on each side by this share of their size, they pass this IoU."""
 
 
 class Piles(NamedTuple):
@@ -36,18 +39,28 @@ def piles_of(image: Dataset, outcome: Outcome) -> Piles:
         waiting = waiting[~known]
     size = np.bincount(pile + 1, minlength=len(keep) + 1)[1:] - 1
     # A video's rows change from frame to frame, and hues that followed them would flicker.
-    wishes = image.candidates.ids[keep] * (image.images[0].frame is None) % len(PILE_COLOURS)
-    return Piles(pile[:-1], size, _kept_apart(outcome.boxes, wishes))
+    hues = image.candidates.ids[keep] * (image.images[0].frame is None) % len(PILE_COLOURS)
+    if len(keep) <= _MOST_KEPT_APART:
+        boxes = outcome.boxes.astype(float)
+        margins = np.tile(boxes[:, 2:] - boxes[:, :2], 2) * (-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
+        _keep_apart(np.ascontiguousarray(boxes + margins), hues, np.zeros(len(PILE_COLOURS)))
+    return Piles(pile[:-1], size, hues)
 
 
-def _kept_apart(boxes: Array, wishes: Array) -> Array:
-    """Give each box the hue that it wishes for, unless a better box that it touches has that."""
-    if len(boxes) > _MOST_KEPT_APART:
-        return wishes
-    x1, y1, x2, y2 = boxes.T
-    reaches = (x1[:, None] <= x2) & (y1[:, None] <= y2)
-    touches, hues, count = np.tril(reaches & reaches.T, -1), wishes.copy(), len(PILE_COLOURS)
-    for box in np.flatnonzero(touches.any(axis=1)).tolist():
-        taken, wish = hues[touches[box]].tolist(), int(hues[box])
-        hues[box] = min(((wish + step) % count for step in range(count)), key=taken.count)
-    return hues
+@kernel
+def _keep_apart(boxes: Array, hues: Array, costs: Array) -> None:
+    """Give each box the hue that the better boxes around it use least, or else leave it its own."""
+    for box in range(len(boxes)):
+        x1, y1, x2, y2 = boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]
+        costs[:] = 0
+        for other in range(box):
+            left, top = boxes[other, 0], boxes[other, 1]
+            right, bottom = boxes[other, 2], boxes[other, 3]
+            shared = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
+            union = (x2 - x1) * (y2 - y1) + (right - left) * (bottom - top) - shared
+            if shared > _LEAST_IOU * union:
+                costs[hues[other]] += (shared / union) ** 2
+        wish = hues[box]
+        for step in range(len(costs)):
+            if costs[(wish + step) % len(costs)] < costs[hues[box]]:
+                hues[box] = (wish + step) % len(costs)

@@ -138,7 +138,7 @@ def drawn_outcome(run: Run, most: int) -> dict[int, Drawn]:
 
     for k, candidate in enumerate([] if is_before else outcome.keep[:most].tolist()):
         look = Look.FP if is_scored and run.matches.status[k] == MatchStatus.FP else Look.KEPT
-        colours[k] = FALSE_POSITIVE if look is Look.FP else colours[k]
+        colours[k] = FALSE_POSITIVE if look is Look.FP and not piles.size[k] else colours[k]
         words = [
             title(candidate, outcome.scores[k]) if len(outcome.keep) <= _FEW else "",
             "FP" if look is Look.FP else "",

@@ -56,7 +56,7 @@ def select(user, row, kind="candidate"):
 
 
 def test_the_legend_counts_each_kind_and_switches_it(user):
-    assert user.legend() == ["6 kept", "4 false positives", "3 missed", "5 truth"]
+    assert user.legend() == ["6 kept", "4 false positives", "3 missed", "4 truth + 1 ignore region"]
     edges = {
         "kept": (looks.PILE_COLOURS[0], (90, 20, 115, 20)),
         "false": (looks.FALSE_POSITIVE, (400, 60, 400, 100)),
@@ -98,7 +98,7 @@ def test_the_outcomes_differ_for_colour_blind_readers(vision):
 
 def test_the_class_menu_governs_the_canvas_picking_and_the_key(user):
     user.choose("class filter", user.now.dataset.classes.names[1])
-    assert user.legend() == ["1 kept", "1 false positive", "1 truth"]
+    assert user.legend() == ["1 kept", "1 false positive", "0 truth + 1 ignore region"]
     assert user.count_pixels(looks.TRUE_POSITIVE) == user.count_pixels(looks.MISSED) == 0
     user.click_at(70, 70)
     assert user.now.selected is None

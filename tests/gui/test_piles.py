@@ -56,6 +56,34 @@ def test_pointing_at_a_winner_lifts_its_pile_and_recolours_nothing(launch):
     assert line_at(user, 250, 200) == (None, 0)  # dimmed
 
 
+def test_errors_leave_the_piles_their_hues_until_after(launch):
+    missed = [[x, 250, x + 50, 290, 0] for x in range(100, 400, 75)]
+    user = launch(dataset_of(([*LEFT, *FAINT, *RIGHT], missed)))
+    assert (line_at(user, 170, 75)[0], 3) == line_at(user, 150, 200) != line_at(user, 250, 200)
+    yellow = user.count_pixels(looks.MISSED)
+    user.tab("After")
+    assert line_at(user, 150, 200) == (None, 0)
+    assert user.count_pixels(looks.MISSED) > 3 * yellow > 0
+
+
+def test_among_many_thin_lines_the_one_at_the_pointer_is_picked(launch):
+    around = [80, 50, 300, 240, 0.7, 0]
+    user = launch(dataset_of(([*LEFT, around, *FAINT, *[RIGHT[1]] * 30], [])))
+    user.hover(150, 75)
+    assert user.now.hovered.row == 1
+
+
+def test_hundreds_of_neighbours_differ_in_hue(launch):
+    corners = [(x, y) for y in range(0, 2000, 100) for x in range(0, 1500, 50)]
+    scores = np.random.default_rng(0).uniform(0.3, 1, len(corners))
+    boxes = [[x, y, x + 49, y + 60, s, 0] for (x, y), s in zip(corners, scores, strict=True)]
+    user = launch(dataset_of((boxes, [])))
+    result = user.now.result
+    rows = result.piles.hue[np.lexsort(result.outcome.boxes.T[:2])].reshape(20, 30)
+    assert np.diff(rows).all()
+    assert "+5" not in user.read("hint")
+
+
 def test_a_pile_that_its_winner_would_hide_is_fanned_out(launch):
     user = launch(dataset_of(([[100, 100, 200, 200, 0.9, 0]] * 4 + FAINT, [])))
     at = user.on_screen(200, 150)

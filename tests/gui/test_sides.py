@@ -33,10 +33,13 @@ def both(launch):
 
 def test_one_canvas_shows_what_each_side_alone_keeps_and_a_key_flips(both):
     assert not both.sees("baseline canvas")
-    assert both.legend() == ["1 shared", "1 only A", "1 only B", "1 false positive"]
+    false = "unshared false positives: A 0, B 1"
+    assert both.legend() == ["1 shared", "1 only A", "1 only B", false]
+    assert both.read("funnel").startswith("This image, B:  3 candidates  →  2 above")
     assert min(map(both.count_pixels, looks.SIDE_COLOURS.values())) > 500
     both.menu("Flip")
     assert both.legend() == ["2 kept", "1 suppressed", "2 truth"]
+    assert both.read("funnel").startswith("This image, A:  3 candidates  →  3 above")
     both.click_at(50, 70)
     assert both.read("explanation").startswith("A: class 0 0.80 was suppressed")
     assert "\nB: class 0 0.80 was kept" in both.read("explanation")
@@ -54,6 +57,21 @@ def test_side_by_side_shares_one_zoom(both):
     assert both.find("baseline canvas").view.scale == pytest.approx(scale, rel=0.01)
     both.menu("Compare")
     assert not both.sees("baseline canvas")
+
+
+def test_a_difference_is_drawn_with_the_box_that_removed_it(launch, tmp_path):
+    user = launch(dataset_of((TWICE, [])), settings=B, baseline=B)
+    assert "move a slider" in user.read("hint")
+    user.slide("iou", 0.5)
+    assert "move a slider" not in user.read("hint")
+    user.menu("Next Difference")
+    for view in ("Difference", "Side by Side"):
+        user.tab(view)
+        user.export_image(tmp_path / f"{view}.svg")
+        texts = {one.text for one in ElementTree.parse(tmp_path / f"{view}.svg").iter()}
+        assert {"only A: class 0 0.80", "removed in B by class 0 0.90"} <= texts
+        assert "= 7,000 / 10,000 = 0.70 > 0.50" in texts
+    assert "= 7,000 / 10,000 = 0.70 ≤ 0.80" in texts
 
 
 def test_next_difference_goes_through_all_images_and_round(both):
@@ -110,7 +128,13 @@ def test_an_exported_picture_is_the_photo_at_its_own_size_over_a_legend(user, tm
 
 def test_an_exported_comparison_has_both_sides(both, tmp_path):
     both.tab("Side by Side")
-    both.export_image(tmp_path / "both.png")
+    both.menu("Image…", tmp_path / "both.png")
+    both.press("picture legend")
+    both.type("picture width", "9000")
+    assert both.find("picture width").value() == 6000
+    assert both.read("picture size").endswith("the largest")
+    both.type("picture width", "400")
+    both.press("save picture")
     left, right = np.array_split(np.array(Image.open(tmp_path / "both.png").convert("RGB")), 2, 1)
     for half, side in ((left, "A"), (right, "B")):
         has = {

@@ -46,7 +46,7 @@ class User:
         return any(widget.isVisible() for widget in self.window.findChildren(QWidget, name))
 
     def read(self, name):
-        return self.find(name).text()
+        return self.find(name).text().replace("\N{NO-BREAK SPACE}", " ")
 
     def legend(self):
         switches = [w for w in self.window.findChildren(QPushButton) if w.isVisible()]

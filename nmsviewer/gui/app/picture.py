@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QGuiApplication, QImage, QPainter, QPixmap
 from PySide6.QtWidgets import QLabel, QSpinBox, QWidget
 
@@ -19,6 +19,8 @@ from nmsviewer.present.sentences import describe_method
 _LONGEST = 6000
 """The most pixels along a side of the image."""
 _MARGIN, _LINE, _GAP, _TEXT = 8, 22, 6, 12
+_BANNER = 48
+"""The room above the image for the name of a side, and for labels under that."""
 _PREVIEW = QSizeF(720, 440)
 
 
@@ -49,8 +51,9 @@ class Picture:
         # Lines and text keep their proportions on the canvas, unless that would shrink them.
         points = min(round(shown.width()), self.width)
         zoom, self._ratio = points / shown.width(), self.width / points
-        dx, dy = (view.dx - shown.left()) * zoom, (view.dy - shown.top()) * zoom
-        self._height = shown.height() * zoom
+        top = _BANNER if now.baseline and now.side != "difference" else 0
+        dx, dy = (view.dx - shown.left()) * zoom, (view.dy - shown.top()) * zoom + top
+        self._height = shown.height() * zoom + top
         self._view = replace(
             view, scale=view.scale * zoom, dx=dx, dy=dy, width=points, height=round(self._height)
         )
@@ -65,8 +68,8 @@ class Picture:
         lines: list[list[tuple[str, QPixmap | None]]] = []
         if legend and result and not now.stepping:
             shown = [one for k, one in legend_of(result, now).items() if getattr(now.layers, k)]
-            light, of = now.light_ground, [("B:", None)] * (len(self._canvases) - 1)
-            lines += [[*of, *((e.text, swatch(e.kind, self._ratio, light=light)) for e in shown)]]
+            light = now.light_ground
+            lines += [[(e.text, swatch(e.kind, self._ratio, light=light)) for e in shown]]
             if now.layers.kept and now.layers.suppressed and not now.shows_difference:
                 lines[0].append(("“+5”: this box suppressed five", None))
         if caption and result:
@@ -127,7 +130,7 @@ class PictureDialog(ui.Dialog):
         self._preview = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         ui.named(self._preview, "preview", "Preview")
         self._preview.setFixedSize(ui.fitted(_PREVIEW.toSize() * 1.4, self) / 1.4)
-        self._width = QSpinBox(minimum=min(200, own.width), maximum=own.most_width, value=own.width)
+        self._width = QSpinBox(minimum=min(200, own.width), maximum=999_999, value=own.width)
         ui.named(self._width, "picture width", "Width", "The width of the image, in pixels.")
         self._width.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self._width.setKeyboardTracking(False)
@@ -144,7 +147,8 @@ class PictureDialog(ui.Dialog):
             if save(self._picture().file):
                 self.accept()
 
-        options = ui.label("Width"), self._width, self._legend, self._caption, self._size
+        title = ui.label("Width" if len(canvases) == 1 else "Width of each side")
+        options = title, self._width, self._legend, self._caption, self._size
         to_file = ui.button("save picture", "Save…", save_and_close, "As PNG or SVG.", "primary")
         buttons = ui.button("close", "Close", self.reject), copy, to_file
         row = ui.row(*options, ui.STRETCH, *buttons, spacing=9)
@@ -159,8 +163,11 @@ class PictureDialog(ui.Dialog):
         )
 
     def _show(self) -> None:
-        image, ratio = self._picture().image(), self.devicePixelRatioF()
-        self._size.setText(f"{image.width():,} × {image.height():,} pixels")
+        picture, ratio = self._picture(), self.devicePixelRatioF()
+        with QSignalBlocker(self._width):  # a maximum would drop the last digit as it is typed
+            self._width.setValue(picture.width)
+        image, limit = picture.image(), ", the largest" * (picture.width == picture.most_width)
+        self._size.setText(f"{image.width():,} × {image.height():,} pixels{limit}")
         modes = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
         small = image.scaled(self._preview.size() * ratio, *modes)
         small.setDevicePixelRatio(ratio)

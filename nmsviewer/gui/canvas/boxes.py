@@ -27,7 +27,9 @@ from nmsviewer.present.looks import (
 _CROWDED = 10
 # Lines are thinner if the usual kept box is narrower than this on the screen.
 _NARROW = 50
-_MOST_WITH_LABELS = 150
+MOST_WITH_LABELS = 150
+# More misses than this in view would bury the piles, so they are thin and have no labels.
+_MOST_LOUD_MISSES = 3
 _MOST_STACKS = 400
 _DEEP = 12
 # A scene with more candidates, such as a cut of a photo, would vanish under its wider lines.
@@ -76,7 +78,9 @@ class Overlay:
         self._palette = (LOW_SCORE, LOW_SCORE, SUBJECT, FALSE_POSITIVE, *hues)
         self._of_kept = _FIRST_HUE + hue
         if layers.false and not tint:
-            self._of_kept[self.false] = _FALSE
+            # A pile on show keeps its hue, and only the "!" says that its winner is wrong.
+            has_pile = (result.piles.size[self.false] > 0) & layers.suppressed
+            self._of_kept[self.false[~has_pile]] = _FALSE
 
     def of(self, result: ImageResult) -> "Overlay":
         """Return another result under the same choices."""
@@ -140,17 +144,20 @@ class Overlay:
         labelled = self._paint_thin(painter, kept if at_once else _NONE)
         if layers.suppressed:
             self._paint_stacks(painter, self.kept)
+        quiet = False
         if truth is not None:
+            if layers.suppressed and not painter.large:
+                quiet = bool(painter.in_view(truth.boxes[missed]).sum() > _MOST_LOUD_MISSES)
             if layers.truth:
                 painter.mark(truth.shapes[self.regions], Look.REGION)
                 painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
-            painter.mark(truth.shapes[missed], Look.FN, small=small)
+            painter.mark(truth.shapes[missed], Look.FN, small=small or quiet)
         self.paint_kept(painter, kept, lines=not at_once)
-        if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
+        if not (labels and layers.labels) or len(kept) > MOST_WITH_LABELS:
             return
         crowded = len(kept) > _CROWDED + 2 * painter.large  # a scene has more room
         self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
-        if truth is not None:
+        if truth is not None and not quiet:
             for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
                 name = self.result.dataset.classes.names[truth.labels[gt]]
                 text = "missed" if crowded and layers.suppressed else f"missed {name}"
@@ -174,6 +181,7 @@ class Overlay:
         if self.layers.suppressed or self.layers.low_score:
             sizes = self.result.piles.size  # deep piles at full strength would bury their winners
             weight = 3 if sizes.sum() > _DEEP * len(sizes) and not self.layers.before else 6
+            weight *= 4 if sizes.sum() + len(sizes) <= MOST_STROKES else 1  # few can be bright
             rgbas = np.array([rgba(painter.shade(colour), weight) for colour in self._palette])
             rgbas[_HIDDEN], rgbas[_LOW, 3] = 0, 1
             heavy, thick_from = rgbas.copy(), 2 * len(rgbas)
@@ -267,8 +275,8 @@ class Overlay:
         """Return the visible boxes at an image point, the one most likely meant first.
 
         An edge within `reach` comes before an inside, and then a bold box before a thin one. Among
-        bold boxes the smallest comes first, and among thin ones the best. Where thin boxes are
-        many, their edges do not count, or no winner could be pointed at.
+        bold boxes the smallest comes first, and among thin ones the nearest edge or else the best.
+        Where low scores are many, their edges do not count, or no winner could be pointed at.
         """
         outcome, dataset, layers = self.result.outcome, self.result.dataset, self.layers
         candidates, truth = dataset.candidates, dataset.truth
@@ -279,16 +287,18 @@ class Overlay:
             under = np.flatnonzero(inside >= -reach)
             for i in under[np.argsort(inside[under] > reach, kind="stable")][:_DEEPEST].tolist():
                 on_edge, order = edges and inside[i] <= reach, i if tier else area_of(boxes[i])
+                order = abs(inside[i]) if on_edge and tier else order
                 ranked.append((not on_edge, tier, order, Selection(kind, int(rows[i]))))
 
         if layers.kept:
             add("candidate", outcome.shapes[self.kept], candidates.ids[outcome.keep[self.kept]], 0)
-        thin = np.flatnonzero(self._thin)
-        add("candidate", candidates.shapes[thin], candidates.ids[thin], 1, edges=len(thin) <= FEW)
+        thin, low = np.flatnonzero(self._thin > _LOW), np.flatnonzero(self._thin == _LOW)
+        add("candidate", candidates.shapes[thin], candidates.ids[thin], 1)
+        add("candidate", candidates.shapes[low], candidates.ids[low], 2, edges=len(low) <= FEW)
         if truth is not None:
             add("object", truth.shapes[self._shown_misses], self._shown_misses, 0)
             rest = np.setdiff1d(self.objects, self.missed)  # its kept box stands for a found object
             if layers.truth:
                 rest = np.setdiff1d(np.append(self.objects, self.regions), self._shown_misses)
-            add("object", truth.shapes[rest], rest, 2, edges=layers.truth)
+            add("object", truth.shapes[rest], rest, 3, edges=layers.truth)
         return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]

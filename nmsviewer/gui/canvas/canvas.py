@@ -113,10 +113,11 @@ class Canvas(QWidget):
         """Return the sides on this canvas, by their letters. A result that stands alone is B."""
         now, side = self._state.now, self._side if result.baseline else "B"
         results = {"A": result.baseline or result, "B": result}
-        if side != "difference":
+        if not result.baseline or now.side in SIDE_COLOURS:
             return {side: self._overlay(results[side], now.layers)}
         layers = replace(now.layers, kept=True, suppressed=False, low_score=False, missed=False)
-        return {k: self._overlay(results[k], layers, SIDE_COLOURS[k]) for k in results}
+        shown = "AB" if side == "difference" else side
+        return {k: self._overlay(results[k], layers, SIDE_COLOURS[k]) for k in shown}
 
     def paintEvent(self, event: QEvent) -> None:
         zoom = self._state.now.magnification
@@ -158,10 +159,14 @@ class Canvas(QWidget):
         """Return the explanation and its boxes, if it is of this image or an edit of the scene."""
         if (about := self._state.now.explanation) is None:
             return None
-        overlay = overlays.get("A" if about.selection.on_baseline else "B")
-        dataset = about.result.dataset
-        if overlay and (dataset is overlay.result.dataset or dataset in self._edits_of_scene):
-            return about, overlay.of(about.result)
+        sides = [about, about.theirs] if about.theirs else [about]
+        if about.selection.kind == "candidate":  # the side that removed it has the reason
+            sides.sort(key=lambda side: side.is_kept)
+        for side in sides:
+            overlay = overlays.get("A" if side.selection.on_baseline else "B")
+            dataset = side.result.dataset
+            if overlay and (dataset is overlay.result.dataset or dataset in self._edits_of_scene):
+                return side, overlay.of(side.result)
         return None
 
     def _paint_boxes(self, painter: BoxPainter, result: ImageResult, now: Snapshot) -> None:
@@ -171,8 +176,8 @@ class Canvas(QWidget):
             evidence = evidence_for(explained[0], closest_call=held or bool(now.scene))
         if now.layers.tiles and (tiles := result.dataset.images[0].tiles) is not None:
             painter.mark(tiles, Look.TILE)
-        if len(overlays) > 1:
-            paint_difference(painter, *overlays.values())
+        if result.baseline and now.side not in SIDE_COLOURS:
+            paint_difference(painter, overlays)
         elif evidence and now.selected and not now.scene:  # other labels would distract from it
             next(iter(overlays.values())).paint(painter, labels=False)
         elif result.baseline:
@@ -200,7 +205,7 @@ class Canvas(QWidget):
         for side, overlay in reversed(overlays.items()):
             found = overlay.selections_at(view.to_image(position), _REACH / view.scale)
             for selection in (replace(one, on_baseline=side == "A") for one in found):
-                if len(overlays) > 1 and overlay.is_own(selection):
+                if now.shows_difference and overlay.is_own(selection):
                     own.append(selection)
                 elif len(overlays) == 1 or side == "B":
                     rest.append(selection)

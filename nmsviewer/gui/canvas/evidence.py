@@ -21,6 +21,7 @@ from nmsviewer.present.looks import (
     IMAGE_EDGE,
     MISSED,
     SHARED,
+    SIDE_COLOURS,
     SUBJECT,
     TRUTH,
     UNION,
@@ -60,11 +61,24 @@ class Evidence:
     is_error: bool
     neighbour: int
     """The other object whose box removed a miss's candidate, or -1."""
+    only: str = ""
+    """While comparing, the side that alone keeps the subject, if one does."""
 
 
 def evidence_for(explanation: BoxExplanation, *, closest_call: bool) -> Evidence:
     """Return the evidence. With `closest_call`, even a box that is simply kept gets a partner."""
     result, subject, gt = explanation.result, explanation.subject, explanation.object
+    theirs = explanation.theirs if explanation.selection.kind == "candidate" else None
+    if theirs and theirs.is_kept != explanation.is_kept:
+        # Each side shows the pair that they judged differently, against its own threshold.
+        kept, removed = (theirs, explanation) if theirs.is_kept else (explanation, theirs)
+        only, remover = "AB" if kept.selection.on_baseline else "BA"
+        role = f"removed in {remover} by " if theirs.is_kept else ""
+        other = removed.suppressor
+        if explanation.is_kept and result.position_of(other) is None:  # it had no turn here
+            other = -1
+        pair = pair_of(result.run, subject, other)
+        return Evidence(explanation, -1, other, role, pair, False, -1, only)
     other, role, is_error = explanation.suppressor, "by ", explanation.missed
     run, matches = result.run, result.matches
     position = result.position_of(subject) if explanation.selection.kind == "candidate" else None
@@ -110,7 +124,10 @@ def paint_evidence(
 
     for candidate, role in roles.items():
         text, colour = role + result.title_of(candidate), overlay.colour_of(candidate)
-        if result.position_of(candidate) is None:
+        if candidate == subject and evidence.only:
+            text, colour = f"only {evidence.only}: {text}", SIDE_COLOURS[evidence.only]
+            painter.outline(result.box_of(candidate), colour, width=1 + 2 * explanation.is_kept)
+        elif result.position_of(candidate) is None:
             colour = FAINT_LABEL
         elif candidate == subject and len(pile):
             text = f"{text}  +{len(pile):,}"

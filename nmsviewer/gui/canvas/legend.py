@@ -54,7 +54,8 @@ KINDS = {
     "false": Kind(
         "false positive",
         Look.FP,
-        "Kept boxes that found no object of their own (FP), such as a second box on one object.",
+        "Kept boxes that found no object of their own (FP), such as a second box on one object. "
+        "Each has a “!”, and is red unless it shares its colour with a pile.",
     ),
     "missed": Kind("missed", Look.FN, "Objects that no kept box found: false negatives (FN)."),
     "truth": Kind(
@@ -78,21 +79,29 @@ class Entry(NamedTuple):
 def legend_of(result: ImageResult, now: Snapshot) -> dict[str, Entry]:
     """Return an entry for each layer that has any boxes, whether or not it is on show."""
     shown = result.baseline if result.baseline and now.side == "A" else result
-    counts, kinds = Overlay(shown, now.layers).counts, KINDS
-    if result.baseline and now.side == "difference":
-        a, b = (Overlay(one, now.layers) for one in (result.baseline, result))
-        counts = {"shared": len(b.kept) - len(b.own), "only_a": len(a.own), "only_b": len(b.own)}
-        counts["false"] = sum(len(np.intersect1d(one.own, one.false)) for one in (a, b))
+    overlay, kinds, texts = Overlay(shown, now.layers), KINDS, {}
+    counts = overlay.counts
+    if regions := len(overlay.regions):
+        texts["truth"] = f"{len(overlay.objects):,} truth + {pluralize(regions, 'ignore region')}"
+    if result.baseline and now.shows_difference:
+        sides = a, b = Overlay(result.baseline, now.layers), overlay
+        shared = [len(one.kept) - len(one.own) for one in sides]
+        false = [len(np.intersect1d(one.own, one.false)) for one in sides]
+        counts = {"shared": max(shared), "only_a": len(a.own), "only_b": len(b.own)}
+        counts["false"] = sum(false)
+        texts["false"] = "unshared false positives: A {:,}, B {:,}".format(*false)
+        if shared[0] != shared[1]:  # two boxes of one model can lie on one of the other
+            texts["shared"] = "shared: A {:,}, B {:,}".format(*shared)
     elif now.layers.before:
         counts, kinds = counts | {"false": 0, "missed": 0}, KINDS | {"suppressed": _CANDIDATES}
     if (tiles := result.dataset.images[0].tiles) is not None:
         counts["tiles"] = len(tiles)
-    return {name: _entry(kinds[name], count) for name, count in counts.items() if count}
+    return {k: Entry(texts.get(k, _count(kinds[k], n)), kinds[k]) for k, n in counts.items() if n}
 
 
-def _entry(kind: Kind, count: int) -> Entry:
+def _count(kind: Kind, count: int) -> str:
     is_noun = kind.look in (Look.FP, Look.CANDIDATE)
-    return Entry(pluralize(count, kind.words) if is_noun else f"{count:,} {kind.words}", kind)
+    return pluralize(count, kind.words) if is_noun else f"{count:,} {kind.words}"
 
 
 def swatch(kind: Kind, ratio: float, *, light: bool) -> QPixmap:

@@ -13,15 +13,21 @@ from nmsviewer.present.sentences import describe_method
 _MOST_LIT = 60
 
 
-def paint_difference(painter: BoxPainter, a: Overlay, b: Overlay) -> None:
-    """Paint the boxes that both sides keep faint, and those of one side alone in its colour."""
-    if b.layers.shared:
-        painter.mark(b.result.outcome.shapes[np.setdiff1d(b.kept, b.own)], Look.SHARED)
-    sides = [one for one in (("A", a, a.layers.only_a), ("B", b, b.layers.only_b)) if one[2]]
-    for name, overlay, _ in sides:
-        painter.fill(overlay.result.outcome.shapes[overlay.own], SIDE_COLOURS[name], 0.2)
+def paint_difference(painter: BoxPainter, overlays: dict[str, Overlay]) -> None:
+    """Paint the boxes that both sides keep faint, and those of one side alone in its colour.
+
+    `overlays` has both sides by their letters or, side by side, one of them.
+    """
+    *_, last = overlays.values()
+    if last.layers.shared:
+        painter.mark(last.result.outcome.shapes[np.setdiff1d(last.kept, last.own)], Look.SHARED)
+    shown = {"A": last.layers.only_a, "B": last.layers.only_b}
+    sides = [(name, overlay) for name, overlay in overlays.items() if shown[name]]
+    for name, overlay in sides:
+        if len(overlays) > 1:
+            painter.fill(overlay.result.outcome.shapes[overlay.own], SIDE_COLOURS[name], 0.2)
         overlay.paint_kept(painter, overlay.own)
-    for name, overlay, _ in sides:
+    for name, overlay in sides:
         _label_own(painter, overlay, name)
 
 

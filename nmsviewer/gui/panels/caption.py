@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.evaluation import Run
+from nmsviewer.gui.canvas.boxes import MOST_WITH_LABELS
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import NextDifference
 from nmsviewer.gui.panels.switches import Legend, stage_of
@@ -98,6 +99,9 @@ _HINTS = {
 _NO_NMS = "The variant is None, so no box is removed for overlapping another."
 _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
 _FLIP = "X flips between A and B, and D goes to the next difference."
+_SAME = "A and B are the same so far. Now move a slider: it changes B, and A stays as it is."
+_PILES = "NMS kept each bold box, and removed the thin boxes of its colour."
+_ZOOM = "Point at a box to see its pile. Zoomed in, each says how many boxes it suppressed."
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
 _STACKS = "Point at a box to see its pile. A stack stands for hidden boxes: zoom in to see them."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
@@ -144,18 +148,21 @@ class Caption(Panel):
         self.setLayout(layout := ui.column(Legend(state), words, self._remedies, spacing=4))
         layout.setContentsMargins(9, 4, 9, 4)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
-        self.follow(
-            self._show_hint, "loaded", "layers", "settings", "baseline", "side", "presenting"
-        )
+        hinted = "loaded", "layers", "settings", "baseline", "side", "presenting", "result"
+        self.follow(self._show_hint, *hinted)
         self.follow(self._show_explanation, "explanation")
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
         step = _STACKS if stage_of(now) == "both" and not now.scene else _POINT
+        is_packed = now.result and len(now.result.outcome.keep) > MOST_WITH_LABELS
+        if what == _HINTS["both"] and is_packed:
+            what, step = _PILES, _ZOOM
         step = _TRY if now.loaded.source == sample_source() else step
         if now.settings.method == "none" and not now.baseline:
             what, step = _NO_NMS, _POINT
-        step = _FLIP if now.baseline else step
+        if now.baseline:
+            step = _SAME if now.baseline == now.settings and not now.models else _FLIP
         has_boxes = len(now.loaded.candidates) or now.scene
         self._hint.setText(f"{what}\n{step}" if has_boxes else _NO_BOXES)
         self._next.setVisible(now.baseline is not None)

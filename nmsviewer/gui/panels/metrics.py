@@ -198,7 +198,8 @@ def _counts(metrics: Mapping[str, Any], baseline: Mapping[str, Any]) -> tuple[st
 
     def term(title: str, count: Callable[[Mapping[str, Any]], int]) -> str:
         change = int(count(metrics) - count(baseline)) if baseline else 0
-        return f"{title} {int(count(metrics)):,}" + (f" ({change:+,})" if change else "")
+        text = f"{title} {int(count(metrics)):,}" + (f" ({change:+,})" if change else "")
+        return text.replace(" ", "\N{NO-BREAK SPACE}")
 
     tp, fp, fn = (term(name.upper(), itemgetter(name)) for name in ("tp", "fp", "fn"))
     ignored = term("ignored", lambda of: of["kept"] - of["tp"] - of["fp"])

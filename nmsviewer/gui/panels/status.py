@@ -25,6 +25,10 @@ def funnel(now: Snapshot) -> str:
     """Return how many candidates are left after each stage, and the time that NMS took."""
     if (result := now.result) is None or result.dataset.classes != now.dataset.classes:
         return ""
+    title = "This image"
+    if result.baseline:
+        result = result.baseline if now.side == "A" else result
+        title = "This image, A" if now.side == "A" else "This image, B"
     outcome, settings = result.outcome, result.settings
     fate, in_tile = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate), outcome.in_tile
     stages, left = [pluralize(len(fate), "candidate")], len(fate)
@@ -43,9 +47,7 @@ def funnel(now: Snapshot) -> str:
         stages.append(f"{len(outcome.keep) + outcome.filtered_last.sum():,} after NMS")
     stages.append(f"{len(outcome.keep):,} kept")
     reused = ", reused" if result.reused else ""
-    return (
-        f"This image:  {'  →  '.join(stages)}    |    NMS {format_duration(result.seconds)}{reused}"
-    )
+    return f"{title}:  {'  →  '.join(stages)}    |    NMS {format_duration(result.seconds)}{reused}"
 
 
 class StatusLine(QStatusBar):
@@ -75,7 +77,7 @@ class StatusLine(QStatusBar):
         self._listener: _CompilerListener | None = _CompilerListener(self)
         event.register("numba:compile", self._listener)
 
-        state.watch(lambda now: self._funnel.setText(funnel(now)), "result")
+        state.watch(lambda now: self._funnel.setText(funnel(now)), "result", "side")
         state.watch(lambda _: self._count_compilations(0), "status")
         state.watch(self._show_activity, "activities")
 

@@ -21,7 +21,7 @@ SIDES = {
     "A": ("A", "The baseline alone. X flips between A and B."),
     "difference": ("Difference", "What only A or only B keeps (Shift+X)"),
     "B": ("B", "The side that the controls change. X flips between A and B."),
-    "apart": ("Side by Side", "A and B at once, with one zoom"),
+    "apart": ("Side by Side", "The kept boxes of A and of B, with one zoom"),
 }
 
 
@@ -49,8 +49,7 @@ class Legend(Panel):
         super().__init__(state)
         self._switches = {name: self._switch(name) for name in KINDS}
         self._looks: dict[str, object] = {}
-        self._of = ui.label("B:", "muted")
-        self.setLayout(ui.row(self._of, *self._switches.values(), ui.STRETCH, spacing=4))
+        self.setLayout(ui.row(*self._switches.values(), ui.STRETCH, spacing=4))
         self.setMinimumHeight(self._switches["kept"].sizeHint().height())
         self.follow(self._show, "result", "current", "layers", "side", "theme")
 
@@ -71,7 +70,6 @@ class Legend(Panel):
         entries = legend_of(result, now) if result and fits else {}
         is_current = result is not None and result.dataset is now.current
         self.setEnabled(now.scene is not None or now.between_frames or is_current)
-        self._of.setVisible(now.baseline is not None and now.side == "apart")
         for name, switch in self._switches.items():
             switch.setVisible(name in entries)
             switch.setChecked(getattr(now.layers, name))

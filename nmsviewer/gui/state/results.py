@@ -214,6 +214,12 @@ class BoxExplanation:
     object: int
     """The row of the object concerned, or -1."""
     missed: bool = False
+    theirs: "BoxExplanation | None" = None
+    """While comparing, what the other side did with the same box."""
+
+    @property
+    def is_kept(self) -> bool:
+        return self.result.position_of(self.subject) is not None
 
 
 def object_of_track(image: Dataset, track: int | None) -> Selection | None:
@@ -234,9 +240,11 @@ def explain(result: ImageResult, selection: Selection) -> BoxExplanation | None:
         lines = [f"{name}: {explanation.text}"]
         other = result if selection.on_baseline else result.baseline
         is_known = selection.kind == "object" or other.dataset is explanation.result.dataset
-        if is_known and (theirs := explain_kind(other, selection)):
+        there = replace(selection, on_baseline=not selection.on_baseline)
+        if theirs := explain_kind(other, there) if is_known else None:
             lines.append(f"{other_name}: {theirs.text}")
-        return replace(explanation, text="\n".join(lines))
+            theirs = replace(theirs, theirs=explanation)
+        return replace(explanation, text="\n".join(lines), theirs=theirs)
     return explanation
 
 

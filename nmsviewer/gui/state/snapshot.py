@@ -303,7 +303,7 @@ class Snapshot(Document, View, Results):
     @property
     def shows_difference(self) -> bool:
         """Whether the canvas draws what only A or only B keeps, in place of one result."""
-        return self.baseline is not None and self.side == "difference"
+        return self.baseline is not None and self.side in ("difference", "apart")
 
     @property
     def class_name(self) -> str | None:
