@@ -88,3 +88,8 @@ def test_the_readme_gives_the_detectors_real_figures(sample):
     metrics = nv.evaluate(sample, nv.Settings(score=0)).metrics
     readme = (resource("sample") / "README.md").read_text("utf-8")
     assert f"AP50 {metrics['AP50']:.2f} and AP {metrics['AP']:.2f}" in readme
+
+
+def test_the_sample_prints_the_objects_that_count():
+    assert repr(nv.sample()).endswith(" 149 objects, 7 more ignored>")
+    assert repr(nv.sample().image(0)).startswith("<Dataset: 1 image, ")

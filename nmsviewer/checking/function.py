@@ -10,7 +10,7 @@ import numpy as np
 
 from nmsviewer.checking.calling import Answer, Caller, Case, NeverEnds, caller_of
 from nmsviewer.checking.decisions import describe_decision, first_wrong_decision
-from nmsviewer.checking.mistakes import Mistake, mistake_behind
+from nmsviewer.checking.mistakes import Mistake, mistakes_behind
 from nmsviewer.checking.result import Check
 from nmsviewer.evaluation import Run
 from nmsviewer.model import (
@@ -24,6 +24,7 @@ from nmsviewer.model import (
     Option,
     Settings,
 )
+from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.text import format_number, pluralize
 from nmsviewer.runtime import task
 
@@ -32,6 +33,7 @@ _COUNTS = {1: 1, 2: 100, 3: 80, 4: 30, 8: 10, 30: 3}
 _GRIDS = ((10, 10), (20, 1), (640, 0.25))
 """The side of the image in steps of the grid, and a step in pixels. Round numbers come first."""
 _IOUS = (0.5, 0.5, 0.3, 0.7, 0.1, 0.9)
+_WEAKER = "Data is a weaker test than the generated cases, so check it without data too."
 _NO_SCORE = float(np.finfo(np.float32).min)
 
 
@@ -82,7 +84,8 @@ def check_calls(call: Caller, run: Run | None) -> Check:
         return _judged(*stopped.args)
     boxes = pluralize(max(len(case.scores) for case in cases), "box")
     tried = pluralize(len(cases), "case" if run else "generated case")
-    return Check(True, f"The function agrees with ours on {tried}, of up to {boxes}.", Settings())
+    summary = f"The function agrees with ours on {tried}, of up to {boxes}."
+    return Check(True, f"{summary} {_WEAKER}" if run else summary, Settings())
 
 
 def cases_of(run: Run) -> Iterator[tuple[Case, Array]]:
@@ -105,7 +108,10 @@ def _generated() -> Iterator[Case]:
     """Yield the smallest cases first, and the unusual ones last."""
     random = np.random.default_rng(0)
     for (count, times), (side, step) in product(_COUNTS.items(), _GRIDS):
-        yield from (_random_case(random, count, side, step) for _ in range(times))
+        for case in (_random_case(random, count, side, step) for _ in range(times)):
+            # At an IoU of 0.50, a hard-coded threshold would look like a matter of > or >=.
+            if count != 2 or box_iou(case.boxes, case.boxes)[0, 1].round(2) != 0.5:
+                yield case
     for count in (2, 3, 4) * 10:
         case = _random_case(random, count, *_GRIDS[0])
         yield case._replace(boxes=case.boxes - 70)  # a box may run off its image
@@ -176,13 +182,12 @@ def _explained(call: Caller, case: Case, answer: Answer) -> Check:
     still_fails(case._replace(boxes=case.boxes.round()))
     still_fails(case._replace(scores=case.scores.round(2)))
     result = _judged(case, answer)
-    if isinstance(answer, list) and (mistake := _mistake_of(call)):
-        return replace(result, summary=f"{result.summary} {mistake.advice}", mistake=mistake.name)
-    return result
+    mistakes = _mistakes_of(call) if isinstance(answer, list) else []
+    return result.explained_by([(mistake.name, mistake.advice) for mistake in mistakes])
 
 
-def _mistake_of(call: Caller) -> Mistake | None:
-    """Return the mistake that gives the function's answers to further cases, if one does.
+def _mistakes_of(call: Caller) -> list[Mistake]:
+    """Return the mistakes that give the function's answers to further cases.
 
     Those have no ties and no round numbers, so that no convention can change an answer.
     """
@@ -190,7 +195,7 @@ def _mistake_of(call: Caller) -> Mistake | None:
     with suppress(NeverEnds):
         for count, step in product((3, 6, 12) * 10, (0.03, 0.3)):
             if isinstance(answer := call(case := _random_case(random, count, 640, step)), str):
-                return None
+                return []
             answers.append((case, answer))
-        return mistake_behind(answers)
-    return None
+        return mistakes_behind(answers)
+    return []

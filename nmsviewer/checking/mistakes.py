@@ -107,6 +107,10 @@ MISTAKES = (
     Mistake("extra_pixel", _EXTRA_PIXEL.format("the areas"), _with_overlap(extra_own=1)),
     Mistake("extra_pixel", _EXTRA_PIXEL.format("the sides of the intersection"),
             _with_overlap(extra_shared=1)),
+    Mistake("whole_pixels", "The boxes are cut to whole pixels before NMS. Keep them as floats.",
+            lambda case: _greedy(case._replace(boxes=np.trunc(case.boxes)))),
+    Mistake("whole_pixels", "The boxes are rounded before NMS. Keep them as floats.",
+            lambda case: _greedy(case._replace(boxes=case.boxes.round()))),
     Mistake("removed_boxes_suppress",
             "Boxes that were removed still suppress others, as in Fast NMS. Skip a box once it is "
             "removed.", _all_suppress),
@@ -118,11 +122,10 @@ MISTAKES = (
 
 
 @np.errstate(all="ignore")
-def mistake_behind(answers: Sequence[tuple[Case, list[int]]]) -> Mistake | None:
-    """Return the first mistake that gives every one of these answers, unless all are right."""
-    if all(sorted(_greedy(case)) == sorted(kept) for case, kept in answers):
-        return None
-    for mistake in MISTAKES:
-        if all(sorted(mistake.run(case)) == sorted(kept) for case, kept in answers):
-            return mistake
-    return None
+def mistakes_behind(answers: Sequence[tuple[Case, list[int]]]) -> list[Mistake]:
+    """Return each mistake that gives every one of these answers, unless all are right."""
+
+    def fits(run: Callable[[Case], list[int]]) -> bool:
+        return all(sorted(run(case)) == sorted(kept) for case, kept in answers)
+
+    return [] if fits(_greedy) else [mistake for mistake in MISTAKES if fits(mistake.run)]

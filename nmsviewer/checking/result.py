@@ -1,7 +1,8 @@
 """The result of a check, which prints itself, draws itself and opens in the step-through."""
 
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from nmsviewer.model import Array, Dataset, InputError, Settings
 from nmsviewer.model.text import format_number, format_threshold
 from nmsviewer.notebook.picture import Picture
 from nmsviewer.present.figure import Figure, Rect, polygon
-from nmsviewer.present.looks import FALSE_POSITIVE, LOW_SCORE, THEMES, Look, Pen
+from nmsviewer.present.looks import FALSE_POSITIVE, PILE_COLOURS, THEMES, Look, Pen
 from nmsviewer.present.scene import Drawn, draw_boxes
 from nmsviewer.present.tables import Column, Table, table_text
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _SIZE = 760, 360
 _MOST_LISTED = 12
+_GAP = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +43,15 @@ class Check:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def explained_by(self, causes: Sequence[tuple[str, str]]) -> "Check":
+        """Internal: add the names and advice of all that explain the other side's boxes."""
+        names, words = {name for name, _ in causes}, [advice for _, advice in causes]
+        if len(words) > 1:
+            listed = (f"({number}) {advice}" for number, advice in enumerate(words, 1))
+            words = [f"{len(words)} causes give these same boxes, so it may be any one.", *listed]
+        mistake = names.pop() if len(names) == 1 else None
+        return replace(self, summary=" ".join([self.summary, *words]), mistake=mistake)
 
     @property
     def boxes(self) -> Array | None:
@@ -71,6 +82,9 @@ class Check:
         scores, boxes = self._in_given_order("scores"), self._in_given_order("boxes")
         rows = range(min(len(scores), _MOST_LISTED))
         columns = [Column("box", "box", rows, "id")]
+        if len(set(labels := self._in_given_order("labels"))) > 1:
+            names = self._failure.classes.names
+            columns.append(Column("class", "class", [names[labels[row]] for row in rows]))
         for name, values in zip(("x1", "y1", "x2", "y2", "score"), (*boxes.T, scores), strict=True):
             columns.append(Column(name, name, [f"{values[row]:g}" for row in rows], "ratio"))
         for name, kept in self._sides.items():
@@ -95,11 +109,13 @@ class Check:
             room = cell.inset(24, 28, 24, 28)
             scale = min(room.width / (bounds.width or 1), room.height / (bounds.height or 1))
             drawn = []
-            for row in np.argsort(-scores, kind="stable")[:_MOST_LISTED].tolist():
+            for rank, row in enumerate(np.argsort(-scores, kind="stable")[:_MOST_LISTED].tolist()):
                 corners = (polygon(shapes[row]) - bounds.centre) * scale + room.centre
-                look, fate = (Look.KEPT, "kept") if row in kept else (Look.SUPPRESSED, "dropped")
+                # Each box is drawn a little further in, so that no edge hides another.
+                corners += ((corners.mean(axis=0) - corners) / 4).clip(-_GAP * rank, _GAP * rank)
+                look, fate = (Look.KEPT, "kept") if row in kept else (Look.FN, "dropped")
                 is_wrong = (row in kept) != (row in (self.expected or ()))
-                colour = FALSE_POSITIVE if is_wrong else "" if row in kept else LOW_SCORE
+                colour = FALSE_POSITIVE if is_wrong else PILE_COLOURS[rank % len(PILE_COLOURS)]
                 label = f"box {row}, {format_number(scores[row])}: {fate}"
                 drawn.append(Drawn(look, corners, label, colour))
             draw_boxes(figure, cell, drawn)

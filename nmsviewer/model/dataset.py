@@ -15,6 +15,7 @@ from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import InputError, Notice
 from nmsviewer.model.source import Source, Where
+from nmsviewer.model.text import pluralize
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +95,13 @@ class Dataset:
         return len(self.images)
 
     def __repr__(self) -> str:
-        objects = "no truth" if self.truth is None else f"{len(self.truth):,} objects"
-        return f"<Dataset: {len(self):,} images, {len(self.candidates):,} candidates, {objects}>"
+        parts = [pluralize(len(self), "image"), pluralize(len(self.candidates), "candidate")]
+        ignored = 0 if self.truth is None else int(self.truth.ignored.sum())
+        parts += [
+            "no truth" if self.truth is None else pluralize(len(self.truth) - ignored, "object")
+        ]
+        parts += [f"{ignored:,} more ignored"] if ignored else []
+        return f"<Dataset: {', '.join(parts)}>"
 
     @property
     def unfiltered(self) -> "Dataset":

@@ -48,7 +48,7 @@ WRONG = [
     (None, "<= iou", "<= 0.5"),
     (None, "while order.size:", "while order.size > 1:"),
     (None, "np.maximum(y1[i]", "np.minimum(y1[i]"),
-    (None, "boxes.T", "boxes.astype(int).T"),
+    ("whole_pixels", "boxes.T", "boxes.astype(int).T"),
     (None, "boxes.T", "boxes.clip(0).T"),
     (None, "return keep", "return [k for k in keep if scores[k] > 0.05]"),
 ]
@@ -101,8 +101,14 @@ def test_an_answer_that_is_no_list_of_indices_is_described(old, new, words):
     assert words in result.summary and "<svg" in result.draw().svg()
 
 
+def test_a_hard_coded_threshold_is_not_shown_at_that_very_iou():
+    for test in ("<= 0.5", "< 0.5"):
+        assert "IoU is 0.50" not in nv.check(written("<= iou", test)).summary
+
+
 def test_a_failure_on_real_candidates_is_shrunk(sample):
-    assert nv.check(opencv, sample, nv.Settings(score=0.1, iou=0.6)).ok
+    result = nv.check(opencv, sample, nv.Settings(score=0.1, iou=0.6))
+    assert result.ok and "weaker test" in result.summary
     result = nv.check(written("np.maximum(0, ", "("), sample, nv.Settings(iou=0.6))
     assert (len(result.boxes), result.iou, result.mistake) == (2, 0.6, "no_clamp")
     assert "no better box that is kept overlaps it" in result.summary
@@ -190,6 +196,32 @@ def test_another_threshold_or_a_usual_mistake_explains_a_programs_boxes(cli, sam
     keep_with(written(" - w * h)", ")"), sample)
     result = verdict(cli)
     assert (result["mistake"], len(result["boxes"])) == ("wrong_union", 2)
+
+
+def test_boxes_cut_before_nms_are_not_taken_for_the_extra_pixel(cli, sample):
+    keep_with(written("boxes.T", "np.trunc(boxes).T"), sample, iou=0.45)
+    result = verdict(cli, "--iou 0.45")
+    assert "cut to whole pixels" in result["summary"] and result["mistake"] != "extra_pixel"
+
+
+@pytest.mark.parametrize("mistake", ["no_clamp", "removed_boxes_suppress"])
+def test_the_boxes_shown_are_enough_to_repeat_a_programs_mistake(cli, sample, mistake):
+    function = written(*next(change for name, *change in WRONG if name == mistake))
+    keep_with(function, sample, iou=0.45)
+    result = verdict(cli, "--iou 0.45")
+    case = np.array(result["boxes"]), np.array(result["scores"]), 0.45
+    assert result["mistake"] == mistake
+    assert sorted(function(*case)) == result["kept"] != sorted(opencv(*case))
+
+
+def test_causes_that_fit_equally_are_all_listed_and_none_is_named(cli):
+    row = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 90, 90], "score": 0.971}
+    other = row | {"category_id": 2, "score": 0.968}
+    Path("all.json").write_text(json.dumps([row, other, row | {"score": 0.969}]))
+    Path("theirs.json").write_text(json.dumps([row, other, row | {"score": 0.969}]))
+    result = json.loads(cli.run("check --candidates all.json --kept theirs.json --json").out)
+    assert result["mistake"] is None and "(2) The" in result["summary"]
+    assert "keeps box 1 (" in result["summary"] and "which box 0 (" in result["summary"]
 
 
 @pytest.mark.parametrize(
