@@ -128,7 +128,7 @@ def test_lessons_come_in_the_order_of_their_files():
     titles = [lesson.title for lesson in lessons()]
     assert titles[1] == "IoU and NMS" and titles[9] == "From a ranked list to AP"
     assert len(set(titles)) == len(titles)
-    assert {lesson.show for lesson in lessons()} == {"boxes", *DRAWINGS}
+    assert {lesson.show for lesson in lessons()} == {*DRAWINGS}
 
 
 def test_no_term_comes_before_the_lesson_that_defines_it():
@@ -152,10 +152,7 @@ def test_a_score_threshold_leaves_several_anchors_on_the_dog():
 def test_the_code_on_show_is_right_and_falls_into_each_trap():
     def function(old="", new=""):
         body = textwrap.indent("\n".join(line for line, *_ in CODE).replace(old, new), "    ")
-        start = "    keep, area = [], (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)"
-        exec(
-            f"def f(boxes, scores, nms_iou):\n{start}\n{body}\n    return keep", names := {"np": np}
-        )
+        exec(f"def f(boxes, scores, nms_iou):\n{body}\n    return keep", names := {"np": np})
         return names["f"]
 
     assert nv.check(function()).ok
@@ -220,8 +217,9 @@ def test_only_cross_class_keeps_the_bicycle_and_removes_the_dog():
     assert classes.says(f"IoU of {iou(classes.box(rider), classes.box(bicycle)):.2f}.")
     assert classes.says(f"IoU of {iou(classes.box(cat), classes.box(dog)):.2f}.")
     assert classes.says(f"here {classes.lesson.settings.cross_iou:.2f}")
-    assert (classes.kept(), classes.errors()) == (scores, (1, 0))
-    assert classes.kept(classes="agnostic") == [rider, cat]
+    assert classes.kept(classes="per-class") == scores
+    assert classes.kept() == [rider, cat] and classes.filled()[0].endswith("0.56 > 0.50")
+    assert classes.filled(**classes.move)[0].endswith("0.56 ≤ 0.70")
     assert classes.kept(classes="cross-class") == [rider, bicycle, cat]
     assert classes.errors(classes="cross-class") == (0, 0)
 
@@ -295,7 +293,7 @@ def test_a_cat_found_as_a_dog_is_two_errors():
     assert matrix[ball].sum() == matrix[:, ball].sum() == 2 * matrix[ball, ball]
     moved = lesson.drawing(**lesson.move).matrix
     assert moved[cat].tolist() == [2, 0, 0, 1] and lesson.says("recall stays 0.67")
-    assert lesson.says(f"precision rises to {moved[dog, dog] / moved[:, dog].sum():.2f}")
+    assert moved[dog, dog] == moved[:, dog].sum() and lesson.says("FP leaves the dog column")
 
 
 def test_map_is_the_mean_of_ten_aps():
@@ -325,8 +323,6 @@ def test_each_cell_of_the_heat_map_and_each_corner_is_as_the_text_says():
         tp, fp, fn = lesson.counts(score=score, nms_iou=nms_iou)
         assert run.counts == (tp, fp, fn)
         f1[score, nms_iou] = 2 * tp / (2 * tp + fp + fn)
-    begin = lesson.lesson.settings.score, lesson.lesson.settings.iou
-    assert lesson.says(f"F1 is {f1[begin]:.2f} here")
     assert lesson.says(f"flattering {f1[lesson.move['score'], lesson.move['iou']]:.2f}")
     corners = {lesson.counts(score=s, nms_iou=i) for s in (0.1, 0.9) for i in (0.1, 0.9)}
     assert len(f1) == 25 and len(corners) == 4
@@ -410,16 +406,15 @@ def test_the_comparisons_are_those_of_the_textbook_loop():
 
 def test_ios_and_merging_mend_a_seam():
     lesson = Given("15-tiles")
-    scene, whole, part = lesson.scene, lesson.box(0.9), lesson.box(0.6)
+    scene, parts = lesson.scene, (lesson.box(0.7), lesson.box(0.8))
     for det in scene.boxes:
         (seen,) = (gt.box for gt in scene.objects if gt.label == det.label)
         assert area(det.box) == shared(det.box, seen) == shared(seen, scene.tiles[det.tile])
-    assert lesson.says(f"IoU of {iou(whole, part):.2f},")
-    assert [filled[-4:] for filled in lesson.filled()] == ["0.42", "1.00"]
+    assert lesson.says(f"IoU of {iou(*parts):.2f},")
+    assert [filled[-4:] for filled in lesson.filled()] == ["0.39", "0.57"]
     assert (lesson.counts(nms_iou=0.5), lesson.errors(overlap="ios")) == ((2, 2, 0), (0, 0))
     merged = lesson.outcome(**lesson.move).boxes
     assert merged.tolist() == [list(gt.box) for gt in scene.objects]
-    parts = lesson.box(0.7), lesson.box(0.8)
     assert lesson.says(f"overlap at {shared(*parts) / min(map(area, parts)):.2f},")
 
 

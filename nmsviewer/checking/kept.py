@@ -63,7 +63,8 @@ def _difference(run: Run, theirs: Dataset, causes: Sequence[_Cause] = ()) -> Che
     rows, scores = _paired(run, written)
     if len(strays := np.flatnonzero(rows < 0)):
         what = "kept boxes" if METHODS[run.settings.method].fuses else "candidates"
-        summary = f"The program keeps {_name(theirs, strays[:1], strays[0])}, which is none of our {what}."
+        stray = _name(theirs, strays[:1], strays[0])
+        summary = f"The program keeps {stray}, which is none of our {what}."
         return Check(False, summary, run.settings, _only(theirs, strays[:1]), [0], [])
     kept = np.isin(np.arange(len(image.candidates)), rows)
     if decision := first_wrong_decision(run, kept):
@@ -77,7 +78,7 @@ def _difference(run: Run, theirs: Dataset, causes: Sequence[_Cause] = ()) -> Che
         if remover not in (-1, shown[1]):
             summary += f" In the program, {_name(image, few, remover)} is enough to remove it."
     elif (times := np.bincount(rows)).max(initial=0) > 1:
-        few = times.argmax(keepdims=True)
+        few = np.array([times.argmax()])
         summary = f"The program keeps {_name(image, few, few[0])} more than once."
     elif (is_off := np.abs(written.scores - scores) > _SCORE).any():
         few = rows[[k := is_off.argmax()]]

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from nmsviewer.lessons.drawing import Drawing
-from nmsviewer.present.figure import SMALL
+from nmsviewer.lessons.drawing import Drawing, Thumbnail
+from nmsviewer.model import Array
+from nmsviewer.model.geometry import box_area
+from nmsviewer.present.figure import SMALL, Rect
+from nmsviewer.present.looks import Look
 from nmsviewer.present.sheet import Formula, Sheet
 from nmsviewer.present.steps import Phase
 
 CODE = (
-    ("order = np.argsort(-scores)", Phase.SORT, ""),
+    ("area = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)", Phase.SORT, ""),
+    ("keep, order = [], np.argsort(-scores)", Phase.SORT, ""),
     ("while order.size:", Phase.REPEAT, ""),
     ("    i, rest = order[0], order[1:]", Phase.PICK, ""),
     ("    keep.append(i)", Phase.PICK, ""),
@@ -32,6 +36,15 @@ class CodeDrawing(Drawing):
             return self.step_view.step.queue[:2].tolist() if self.step_view.step else []
         return [0, self.subject or 1][: len(self.run.dataset.candidates)]
 
+    @property
+    def _trap(self) -> Array | None:
+        """The pair's `low` and `high`, if the answer is on show and they enclose a false area."""
+        if not self.answered or len(self._pair) < 2:
+            return None
+        boxes = self.run.dataset.candidates.boxes[self._pair]
+        low, high = boxes[:, :2].max(axis=0), boxes[:, 2:].min(axis=0)
+        return np.array([low, high]) if (high < low).all() else None
+
     def formulas(self) -> list[Formula]:
         if len(self._pair) < 2:
             return []
@@ -42,16 +55,21 @@ class CodeDrawing(Drawing):
             for k in (0, 1)
         ]
         w, h = sides.clip(min=0)
+        last = "w × h", "max(0, across) × max(0, down)", f"{w:g} × {h:g} = {w * h:,.0f}"
+        if self._trap is not None:
+            false = sides.prod()
+            iou = false / (box_area(a) + box_area(b) - false)
+            last = "trap 1", "across × down, in red", f"{false:,.0f}, for an IoU of {iou:.2f}"
         return [
             ("across", "lesser x2 − greater x1", filled[0].replace("-", "−")),
             ("down", "lesser y2 − greater y1", filled[1].replace("-", "−")),
-            ("w × h", "max(0, across) × max(0, down)", f"{w:g} × {h:g} = {w * h:,.0f}"),
+            last,
         ]
 
     def paint(self, sheet: Sheet) -> None:
         theme, phase = sheet.theme, self.step_view.phase if self.step_view else None
         for line, own_phase, note in CODE:
-            row = sheet.take(1.28)
+            row = sheet.take(1.18)
             sheet.shape(row, fill=theme.selected if own_phase is phase else theme.field)
             indent = 0.4 + 1.2 * line.startswith(" ")
             sheet.text(row.inset(indent, 0, 0.3, 0), line.strip(), anchor="start", size=0.95)
@@ -61,3 +79,8 @@ class CodeDrawing(Drawing):
             scores = self.run.dataset.candidates.scores[self._pair]
             sheet.heading("The intersection of the {:.2f} and the {:.2f}".format(*scores))
             sheet.formulas(formulas)
+        if self._trap is not None:
+            boxes = self.run.dataset.candidates.boxes[self._pair]
+            picture = Thumbnail(sheet, sheet.take_all_but(0, most=12), boxes)
+            sheet.shape(picture.place(Rect.around(self._trap)), fill=theme.bad, opacity=0.6)
+            sheet.shape(*map(picture.place, boxes), pen=theme.pen(Look.KEPT))

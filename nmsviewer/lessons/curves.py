@@ -12,12 +12,13 @@ from nmsviewer.lessons.drawing import Drawing, SceneRun
 from nmsviewer.model import Array
 from nmsviewer.model.arrays import argsort_descending
 from nmsviewer.model.text import pluralize
-from nmsviewer.present.figure import Rect
-from nmsviewer.present.looks import TRUE_POSITIVE, Pen
+from nmsviewer.present.figure import SMALL, Rect
+from nmsviewer.present.looks import FALSE_POSITIVE, TRUE_POSITIVE, Pen
 from nmsviewer.present.sheet import Axes, Formula, Sheet
 
 _MATCH_IOUS = tuple(k / 20 for k in range(10, 20))
 _TENTHS = np.arange(11) / 10
+_MOST_LISTED = 11
 _TICKS = {k / 5: f"{k / 5:g}" for k in range(6)}
 
 
@@ -101,7 +102,21 @@ class AreaDrawing(Drawing):
             ("AP₁₁", "the mean height of the 11 rings", of_marks),
         ]
 
+    def _paint_list(self, sheet: Sheet, area: Rect) -> None:
+        """Write the head of the ranked list, a column for each box."""
+        for (strip,), name in zip(
+            area.grid(4, 1, 0), ("score", "", "precision", "recall"), strict=True
+        ):
+            sheet.text(strip, name, sheet.theme.muted, "start", size=SMALL)
+        (columns,) = area.inset(4.2, 0, 0, 0).grid(1, _MOST_LISTED, 0.1)
+        for column, row in zip(columns, self._rows, strict=False):
+            kind, colour = ("TP", TRUE_POSITIVE) if row.is_tp else ("FP", FALSE_POSITIVE)
+            sheet.shape(column, fill=sheet.theme.shade(colour), opacity=0.25)
+            texts = f"{row.score:.2f}", kind, f"{row.precision:.2f}", f"{row.recall:.2f}"
+            sheet.caption(column, *texts)
+
     def paint(self, sheet: Sheet) -> None:
+        self._paint_list(sheet, sheet.take(4.8))
         heading, theme = sheet.take(1.7), sheet.theme
         axes = Axes(sheet, sheet.take_all_but(5.5, most=22).inset(2.4, 0.6, 0.8, 2.8))
         axes.ticks(_TICKS, _TICKS, "Recall")

@@ -46,6 +46,8 @@ class Drawing(ABC):
 
     step_view: StepView | None = None
     """Where the step-through is, for a drawing that stays on show beside it."""
+    answered = False
+    """Whether the lesson's answer is on show."""
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         self.run, self.subject = run, subject

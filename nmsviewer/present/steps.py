@@ -25,7 +25,7 @@ class Phase(IntEnum):
 
 _PHASES_A_PICK = 4
 BOARD_HEIGHT = 134
-_LINE_HEIGHT, _BAR = 21, 34
+_LINE_HEIGHT, _BAR = 21, 29
 _TEXT, _NUMBERS = 13 / 14, 11 / 14
 """The sizes of the board's text, in ems."""
 
@@ -156,7 +156,7 @@ def draw_board(view: StepView, room: float, theme: Theme, measure: Measure) -> F
     below = area._replace(top=code.bottom + 4)
     figure.text(below, view.narration, anchor="start", size=_TEXT, bold=True)
     if view.step is not None:
-        _draw_queue(figure, code._replace(left=code.right + 14, right=area.right), view, view.step)
+        _draw_queue(figure, code._replace(left=code.right + 4, right=area.right), view, view.step)
     return figure
 
 

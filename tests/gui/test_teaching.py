@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QMessageBox
 
 import nmsviewer as nv
 from nmsviewer.gui.state.computations import STEP_VIEW
-from nmsviewer.io.scenes import lessons
+from nmsviewer.io.scenes import Stage, lessons
+from nmsviewer.lessons import draw_svg
 from nmsviewer.present.steps import Phase
 
 
@@ -119,14 +120,22 @@ def test_the_ranked_list_empties_when_the_last_object_is_deleted(user):
     assert not user.rows("ranking")
 
 
-def test_the_rows_of_the_ranked_list_grow_with_the_text_while_presenting(user):
+def test_while_presenting_the_drawing_has_the_whole_ranked_list(user):
     user.menu("10 ")
     table = user.find("ranking")
-    small = table.rowHeight(0)
     user.menu("Present")
-    assert table.rowHeight(0) > max(small, table.fontMetrics().height())
+    svg = draw_svg(user.now.current, user.now.lesson).svg
+    assert not table.isVisible() and (svg.count(">TP<"), svg.count(">FP<")) == (5, 5)
     user.menu("Present")
-    assert table.rowHeight(0) == small
+    assert table.isVisible()
+
+
+def test_the_first_trap_is_worked_out_only_with_the_answer(user):
+    user.menu("3 ")
+    while user.now.stage != Stage.ANSWER:
+        assert "37,400" not in user.find("drawing").accessibleDescription()
+        user.key(Qt.Key_PageDown)
+    assert user.find("drawing").accessibleDescription().endswith("37,400, for an IoU of 0.55")
 
 
 def test_a_lessons_settings_do_not_follow_to_data_that_is_opened_from_it(user):

@@ -247,7 +247,8 @@ class Overlay:
             if crowded and self.layers.suppressed:
                 painter.label(outcome.shapes[k], took, colour)
             elif not crowded or painter.in_view(outcome.boxes[[k]], _NARROW / 2)[0]:
-                painter.label(outcome.shapes[k], text, colour, short=took or score)
+                short = f"{score} {took}".rstrip() if painter.large else took or score
+                painter.label(outcome.shapes[k], text, colour, short)
 
     def paint_pile(self, painter: BoxPainter, candidate: int) -> None:
         """Paint the boxes that a candidate suppressed, if it is kept."""

@@ -20,7 +20,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import LabeledSlider
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.io.scenes import CONTROLS
+from nmsviewer.io.scenes import CONTROLS, Stage
 from nmsviewer.lessons import DRAWINGS, HEIGHT, WIDTH, drawing_for
 from nmsviewer.lessons.curves import RankedBox, ranked_list
 from nmsviewer.lessons.drawing import Drawing, SceneRun
@@ -103,7 +103,7 @@ class DrawingPanel(Panel):
         self.drawing: Drawing | None = None
         self.buttons: list[tuple[QRectF, Settings | Scoring]] = []
         self._pointer: QPointF | None = None
-        self.follow(self._show, _DRAWING, STEP_VIEW, "theme")
+        self.follow(self._show, _DRAWING, STEP_VIEW, "theme", "stage")
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, round(_SMALLEST * HEIGHT * self.fontInfo().pixelSize()))
@@ -112,6 +112,7 @@ class DrawingPanel(Panel):
         self.drawing, self.buttons = now[_DRAWING], []
         if self.drawing:
             self.drawing.step_view = now[STEP_VIEW]
+            self.drawing.answered = now.stage == Stage.ANSWER
         self.setAccessibleDescription(self.drawing.description if self.drawing else "")
         self.update()
 
@@ -187,11 +188,12 @@ class RankingPanel(Panel):
         self.follow(self._fit, "presenting")
 
     def _fit(self, now: Snapshot) -> None:
-        """Make room for five rows or, in the larger font of presenting, for two."""
+        """Make room for five rows. While presenting there is none, and the drawing has the list."""
         table = self._table
         table.ensurePolished()
         table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 7)
-        table.fit_rows(2 if now.presenting else 5)
+        table.fit_rows(5)
+        table.setHidden(now.presenting)
         table.setMinimumHeight(60)  # for a small screen
 
     def resizeEvent(self, event: QEvent) -> None:
