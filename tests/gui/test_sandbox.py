@@ -228,8 +228,8 @@ def test_each_item_of_the_learn_menu_has_a_key_of_its_own(user):
 def test_a_small_window_has_room_for_the_scene_and_the_whole_key(user):
     user.menu("2 ")
     user.window.resize(720, 560)
-    user.wait()
-    user.wait()
+    for _ in range(6):  # the layouts follow, a level at a time
+        user.wait()
     assert user.find("canvas").height() > 250
     for name in ("kept", "suppressed"):
         switch = user.find(f"show {name}")
