@@ -16,6 +16,8 @@ from nmsviewer.cli.results import (
 )
 from nmsviewer.deploy import TARGETS
 from nmsviewer.deploy.tuning import tune_for
+from nmsviewer.evaluation import Run
+from nmsviewer.evaluation.agreement import Agreement
 from nmsviewer.io.project import settings_to_dict
 from nmsviewer.model import Goal
 from nmsviewer.model.text import pluralize
@@ -27,6 +29,7 @@ from nmsviewer.present.tables import (
     common_classes,
     difference_table,
     latency_columns,
+    metric_column,
     metric_columns,
     slice_difference_table,
 )
@@ -49,7 +52,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command."""
-    goal, (a, b) = requested_goal(arguments), (job.run for job in open_pair(arguments))
+    goal = requested_goal(arguments)
+    a, b = (job.run for job in open_pair(arguments, needs_truth=bool(goal or arguments.require)))
+    if b.dataset.truth is None:
+        _print_agreement(a, b, as_json=arguments.json)
+        return 0
     with terminal.progress():
         tunings = {"A": tune_for(a, goal), "B": tune_for(b, goal)} if goal else {}
         if tunings:
@@ -86,17 +93,41 @@ def run(arguments: Namespace) -> int:
     return require.FAILED if failures else code
 
 
+def _print_agreement(a: Run, b: Run, *, as_json: bool) -> None:
+    with terminal.progress():
+        agreement = Agreement.of(a, b)
+    if as_json:
+        scores = {"score_change": agreement.score_change, "best_score": agreement.best_score}
+        sides = {"a": _side(a), "b": _side(b), "summary": " ".join(agreement.sentences)}
+        print_json(b, sides | {"agreement": agreement.counts | scores})
+        return
+    for sentence in agreement.sentences:
+        terminal.say(sentence)
+    terminal.say("With no ground truth, this cannot say which of the two is right.")
+    print()
+    terminal.say(describe_scored(b))
+    kept = metric_column("kept", [len(run.outcome.keep) for run in (a, b)])
+    print_table(Table([*_named_sides(a, b), kept, *latency_columns((a, b))]))
+
+
+def _side(run: Run) -> dict[str, Any]:
+    latency = {"latency": run.dataset.latency._asdict()} if run.dataset.latency else {}
+    return {"name": run.name, "settings": settings_to_dict(run.settings)} | latency
+
+
+def _named_sides(*runs: Run) -> list[Column]:
+    names = Column("model", "", [run.name for run in runs])
+    return [Column("", "", "AB"), names, thresholds_column(run.settings for run in runs)]
+
+
 def _as_json(comparison: Comparison, tunings: dict[str, Tuning], goal: Goal) -> dict[str, Any]:
     def plain(difference: dict[str, Difference]) -> dict[str, Any]:
         return {k: one._asdict() for k, one in difference.items() if k != "cost" or goal.miss_cost}
 
     report: dict[str, Any] = {}
     for key, side in (("a", comparison.a), ("b", comparison.b)):
-        settings, metrics = settings_to_dict(side.settings), goal.with_cost(side.evaluation.metrics)
-        report[key] = {"name": side.name, "settings": settings, "metrics": metrics}
-        report[key] |= slices_as_json(side, goal)
-        if latency := side.dataset.latency:
-            report[key]["latency"] = latency._asdict()
+        metrics = {"metrics": goal.with_cost(side.evaluation.metrics)}
+        report[key] = _side(side) | metrics | slices_as_json(side, goal)
         report[key] |= {"met": tunings[key.upper()].met} if tunings else {}
     classes = comparison.b.dataset.classes
     rows = zip(classes.ids, classes.names, comparison.by_class, strict=True)
@@ -115,9 +146,7 @@ def _print_comparison(comparison: Comparison, goal: Goal | None) -> None:
     print()
     terminal.say(describe_scored(comparison.b))
     sides = [
-        Column("", "", "AB"),
-        Column("model", "", [run.name for run in runs]),
-        thresholds_column(run.settings for run in runs),
+        *_named_sides(*runs),
         *metric_columns(
             dict.fromkeys((*LEADING, *metrics)),
             [(goal or Goal()).with_cost(run.evaluation.metrics) for run in runs],

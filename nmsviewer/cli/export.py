@@ -1,4 +1,4 @@
-"""`nmsviewer export`: the settings as code or configuration for another stack."""
+"""`nmsviewer export`: the settings as code for another stack, or the edited ground truth."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -13,6 +13,8 @@ from nmsviewer.io import load_source
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.project import Project
 from nmsviewer.io.readers.class_names import names_in_order
+from nmsviewer.io.truth_writers import write_truth
+from nmsviewer.model.text import pluralize
 from nmsviewer.model import Advice, Dataset, InputError, Notice, Option, Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings
 
@@ -25,11 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s TARGET [PATH] [options]"
     parser.epilog = "Input is optional: with it, the code is scored, and tuned again if it must be."
     parser.add_argument(
-        "target", type=str.lower, choices=TARGETS, metavar="TARGET", help="%(choices)s"
+        "target", type=str.lower, choices=[*TARGETS, "truth"], metavar="TARGET", help="%(choices)s"
     )
     text = "for onnx: write this model with the NMS inside, if it passes its check"
     parser.add_argument("--model", type=options.path, metavar="MODEL.onnx", help=text)
-    options.add_output(parser, "OUT.onnx", "where to write it", ".onnx")
+    text = "OUT.onnx for that model; for truth, OUT.json (COCO) or a folder (YOLO text)"
+    options.add_output(parser, "OUT", text)
     options.add_input(parser, "a folder of data, a project, or saved settings")
     options.add_settings(parser)
     options.add_scoring(parser)
@@ -37,6 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Run the command. It fails if the export would not keep what the settings promise."""
+    if arguments.target == "truth":
+        _write_truth(arguments)
+        return 0
     _check_model_flags(arguments)
     project = requested_project(arguments)
     settings, dataset = _settings_and_data(project, arguments)
@@ -57,12 +63,29 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _write_truth(arguments: Namespace) -> None:
+    source = requested(arguments).source or Source()
+    if not (source.truth or source.edits):
+        advice = Advice("Set {}, or give a project with labels from Review.", Option("truth"))
+        raise InputError("There is no ground truth to write", code="missing_input", advice=advice)
+    if not arguments.output:
+        advice = Advice("Set {} to a .json file, or to a folder.", Option("output"))
+        raise InputError("The ground truth needs a place", advice=advice)
+    inputs = [path for path in [arguments.path] if path and path.is_file()]
+    with terminal.progress():
+        dataset = load_source(source)
+        notices = write_truth(arguments.output, dataset, Guard(inputs, arguments.overwrite))
+    terminal.notify(notices)
+    objects = pluralize(int(dataset.require_truth().objects_by_image.sum()), "object")
+    terminal.tell(f"Wrote {objects} in {pluralize(len(dataset), 'image')} to {arguments.output}")
+
+
 def _check_model_flags(arguments: Namespace) -> None:
     model, output = Option("model"), Option("output")
     if arguments.model and arguments.target != "onnx":
         advice = Advice("Use the target onnx, or leave out {}.", model)
         raise InputError("Only an ONNX model can take the NMS inside", advice=advice)
-    if arguments.model and not arguments.output:
+    if arguments.model and not (arguments.output and arguments.output.suffix.lower() == ".onnx"):
         advice = Advice("Set {} to an .onnx file.", output)
         raise InputError("The model with the NMS inside needs a name", advice=advice)
     if arguments.output and not arguments.model:

@@ -56,6 +56,7 @@ def open_job(arguments: Namespace, *, needs_truth: bool = True, to_score: bool =
     """
     found = requested(arguments)
     source = found.source or Source()
+    source = source if to_score else replace(source, edits=None)
     if source.truth and not (to_score or source.unlabelled):
         source = replace(source, unlabelled="empty")
     dataset = _load(source, arguments, needs_truth=needs_truth)
@@ -68,7 +69,7 @@ def open_job(arguments: Namespace, *, needs_truth: bool = True, to_score: bool =
     return job
 
 
-def open_pair(arguments: Namespace) -> list[Job]:
+def open_pair(arguments: Namespace, *, needs_truth: bool = True) -> list[Job]:
     """Load A, the baseline, and B, on the same images and classes."""
     found = requested(arguments)
     if not (arguments.against or arguments.against_settings or found.against):
@@ -81,7 +82,7 @@ def open_pair(arguments: Namespace) -> list[Job]:
     if arguments.against_settings:
         saved_a = open_settings(arguments.against_settings).settings
     source_a = source_b.with_model(model or source_b)
-    data_b, data_a = (_load(source, arguments, compared=True) for source in (source_b, source_a))
+    data_b, data_a = (_load(source, arguments, needs_truth=needs_truth, compared=True) for source in (source_b, source_a))
     data_a, data_b = align(data_a, data_b)
 
     def settings_of(dataset: Dataset) -> Settings:
@@ -178,7 +179,7 @@ def _load(
 ) -> Dataset:
     found_none = f"{arguments.path}: found no" if arguments.path else "this needs"
     for role in ("candidates", "truth") if needs_truth else ("candidates",):
-        if getattr(source, role) is None:
+        if getattr(source, role) is None and not (role == "truth" and source.edits):
             cause = f"{found_none} {role.replace('truth', 'ground truth')}"
             raise InputError(cause, code="missing_input", advice=Advice("Set {}.", Option(role)))
     with terminal.progress():

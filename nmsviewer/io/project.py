@@ -309,7 +309,7 @@ def _relative(target: Path, project: Path) -> str:
 
 def _source_to_dict(source: Source, project: Path) -> dict[str, Any]:
     return {
-        name: _relative(value, project) if name in PATH_FIELDS else value
+        name: _relative(value, project) if name in PATH_FIELDS else msgspec.to_builtins(value)
         for name, value in source.options.items()
         if value is not None
     }

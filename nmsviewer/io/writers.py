@@ -55,18 +55,12 @@ def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO
     elif suffix == ".csv":
         header = _CSV_HEADER + (_UPRIGHT if outcome.corners is None else _ROTATED)
         write_table(path, header, _csv_rows(dataset, outcome), guard)
-    elif _FILE_SUFFIX.fullmatch(suffix):
-        raise InputError(
-            f"{path}: kept boxes are written as .json (COCO results), as .csv, "
-            "or into a folder (YOLO text)"
-        )
     else:
-        _check_not_read_from(path, dataset)
-        guard.check_label_folder(path)
+        check_folder(path, dataset, guard, "kept boxes are written as .json (COCO results), as .csv")
         if is_for_dota(path):
             write_folder(path, _dota_files(dataset, outcome), guard)
         else:
-            names = _names_file(path, dataset.classes)
+            names = [names_file(dataset.classes)] if _needs_names(path, dataset.classes) else []
             write_folder(path, chain(names, _yolo_files(dataset, outcome)), guard)
 
 
@@ -195,26 +189,33 @@ def _csv_rows(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[object, ...]
         yield dataset.images[image].name, ids[label], names[label], score, *box
 
 
-def _yolo_indices(classes: Classes) -> list[int]:
+def yolo_indices(classes: Classes) -> list[int]:
     """Return the number to write for each label. Classes that the model lacks come last."""
     known = classes.model_index or _assumed_indices(classes)
     spare = count(max(known.values(), default=-1) + 1)
     return [known[id] if id in known else next(spare) for id in classes.ids]
 
 
-def _names_file(folder: Path, classes: Classes) -> Iterator[tuple[str, bytes]]:
-    """Yield a classes.txt where the numbers are not the model's, or the one there misnames them."""
-    ids = dict(zip(_yolo_indices(classes), classes.ids, strict=True))
-    named = {index: id for index, id in ids.items() if id not in classes.unnamed}
-    if (folder / _NAMES_FILE).is_file():
-        listed = dict(enumerate(names_in_order(folder / _NAMES_FILE)))
-        used = {k: id for k, id in named.items() if id in (classes.model_index or classes.by_id)}
-        is_needed = any(id not in classes.find(listed.get(k, "")) for k, id in used.items())
-    else:
-        is_needed = bool(named) and not classes.model_index
-    if is_needed:
-        names = (classes.by_id[named[k]].name if k in named else k for k in range(max(ids) + 1))
-        yield _NAMES_FILE, "".join(" ".join(str(name).split()) + "\n" for name in names).encode()
+def _named_indices(classes: Classes) -> dict[int, int]:
+    indices = zip(yolo_indices(classes), classes.ids, strict=True)
+    return {index: id for index, id in indices if id not in classes.unnamed}
+
+
+def _needs_names(folder: Path, classes: Classes) -> bool:
+    """Return whether the numbers are not the model's, or the classes.txt there misnames them."""
+    named = _named_indices(classes)
+    if not (folder / _NAMES_FILE).is_file():
+        return bool(named) and not classes.model_index
+    listed = dict(enumerate(names_in_order(folder / _NAMES_FILE)))
+    used = {k: id for k, id in named.items() if id in (classes.model_index or classes.by_id)}
+    return any(id not in classes.find(listed.get(k, "")) for k, id in used.items())
+
+
+def names_file(classes: Classes) -> tuple[str, bytes]:
+    """Return a classes.txt, with the name of each number that YOLO text has."""
+    named, count = _named_indices(classes), max(yolo_indices(classes), default=-1) + 1
+    names = (classes.by_id[named[k]].name if k in named else k for k in range(count))
+    return _NAMES_FILE, "".join(" ".join(str(name).split()) + "\n" for name in names).encode()
 
 
 def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
@@ -222,13 +223,13 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
 
     An image without boxes gets an empty file, to replace an old one.
     """
-    indices, xywh = _yolo_indices(dataset.classes), outcome.kept(dataset.candidates).exact_xywh
+    indices, xywh = yolo_indices(dataset.classes), outcome.kept(dataset.candidates).exact_xywh
     xywh[:, :2] += xywh[:, 2:] / 2
     pairs = xywh.reshape(-1, 2, 2) if outcome.corners is None else outcome.corners
     for image, stem in enumerate(file_stems(dataset.images)):
         task.report("Writing boxes", image, len(dataset))
         part = slice(outcome.offsets[image], outcome.offsets[image + 1])
-        scaled = pairs[part] / (_size(dataset.images[image]) if part.stop > part.start else 1)
+        scaled = pairs[part] / (size_for_yolo(dataset.images[image]) if part.stop > part.start else 1)
         boxes = scaled.reshape(-1, 2 * pairs.shape[1])
         columns = outcome.labels[part], boxes, _shortest(outcome.scores[part])
         lines = (
@@ -238,17 +239,21 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
         yield f"{stem}.txt", "".join(lines).encode()
 
 
-def _size(info: ImageInfo) -> tuple[int, int]:
+def size_for_yolo(info: ImageInfo) -> tuple[int, int]:
+    """Return an image's width and height, or refuse to write YOLO text without them."""
     if (size := image_size_of(info)) is None:
         cause = f"YOLO text needs the size of image {info.name}"
         raise InputError(cause, code="unknown_image_size", advice=GIVE_SIZE)
     return size
 
 
-def _check_not_read_from(folder: Path, dataset: Dataset) -> None:
-    """Refuse a folder that the boxes came from: even a new file there would change the input."""
+def check_folder(folder: Path, dataset: Dataset, guard: Guard, other_ways: str) -> None:
+    """Refuse a file's name, others' labels, or an input's folder, which any file would change."""
+    if not folder.is_dir() and _FILE_SUFFIX.fullmatch(folder.suffix.lower()):
+        raise InputError(f"{folder}: {other_ways}, or into a folder (YOLO text)")
     source = dataset.source
     for given in (source.candidates, source.truth) if source else ():
         if given and given.is_dir() and folder.is_dir() and folder.samefile(given):
             cause = f"{folder} holds the input, which is never changed: choose another"
             raise InputError(cause, code="overwrites_input")
+    guard.check_label_folder(folder)

@@ -14,8 +14,8 @@ from nmsviewer.model.arrays import Array
 from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import InputError, Notice
-from nmsviewer.model.source import Source, Where
 from nmsviewer.model.text import pluralize
+from nmsviewer.model.source import Edits, Source, Where
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,9 @@ class Dataset:
     where: Where = ()
     whole: "Dataset | None" = None
     """All the images that were loaded, if these are those that meet `where`."""
+    edits: Edits = ()
+    unedited: "Dataset | None" = None
+    """The dataset as it was loaded, if this one has `edits`."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -196,7 +199,7 @@ def has_frames(dataset: Dataset) -> bool:
 
 
 class Mark(NamedTuple):
-    """The user's note of a wrong or missing label. The project holds it, and not the truth."""
+    """A note of a wrong or missing label, as older projects hold them until they are applied."""
 
     image: str
     """The image's name."""

@@ -10,6 +10,7 @@ from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.dataset import Dataset, ImageInfo
 from nmsviewer.model.geometry import hulls, to_corners
+from nmsviewer.model.source import Annotation
 
 Box = tuple[float, float, float, float]
 """x1 y1 x2 y2."""
@@ -41,14 +42,17 @@ class SceneObject:
     angle: float = 0
 
 
-def corners_of(items: Sequence[SceneBox | SceneObject]) -> Array:
+Turnable = SceneBox | SceneObject | Annotation
+
+
+def corners_of(items: Sequence[Turnable]) -> Array:
     """Return the corners of boxes or objects as they are turned, N x 4 x 2."""
     boxes = np.array([item.box for item in items], float).reshape(-1, 4)
     low, high, angles = boxes[:, :2], boxes[:, 2:], np.radians([item.angle for item in items])
     return to_corners(np.column_stack([(low + high) / 2, high - low, angles]))
 
 
-def hulls_of(items: Sequence[SceneBox | SceneObject]) -> Array:
+def hulls_of(items: Sequence[Turnable]) -> Array:
     """Return the upright xyxy box around each box or object, N x 4."""
     if any(item.angle for item in items):
         return hulls(corners_of(items))

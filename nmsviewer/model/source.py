@@ -11,6 +11,37 @@ ClassMap = tuple[tuple[str, str], ...]
 Where = tuple[tuple[str, str], ...]
 """Conditions that an image must all meet, as a tag and its values: (("frame", "300:350"),)."""
 
+
+@dataclass(frozen=True)
+class Annotation:
+    """An object of the ground truth, as an edit holds it."""
+
+    class_name: str
+    """For a region that is ignored whatever the class, it is empty."""
+    box: tuple[float, float, float, float]
+    """x1 y1 x2 y2 in pixels, before it is turned."""
+    angle: float = 0
+    """In degrees, clockwise, about its centre."""
+    ignored: bool = False
+
+
+@dataclass(frozen=True)
+class ImageEdits:
+    """What the user has changed in one image's ground truth. The truth's file never changes."""
+
+    image: str
+    removed: tuple[Annotation, ...] = ()
+    added: tuple[Annotation, ...] = ()
+    reviewed: bool = False
+    """The user has gone through the whole image."""
+    replaces: bool = False
+    """It was labelled from nothing, so `added` stands in place of any file's objects."""
+    classes: tuple[str, ...] = ()
+    """The classes that it was labelled for, unless that was all of them."""
+
+
+Edits = tuple[ImageEdits, ...]
+
 _READ_OPTIONS = {
     "candidates": (
         "candidates_names",
@@ -53,6 +84,7 @@ class Source:
     """Which images of a data.yaml to take; by default, those of `val`."""
     tags: Path | None = None
     where: Where | None = None
+    edits: Edits | None = None
     passed_over: tuple[Path, ...] | None = field(default=None, compare=False, repr=False)
     """What the search that found these files left unread. It is neither compared nor saved."""
 
@@ -98,5 +130,5 @@ class Source:
             name for role in _READ_OPTIONS if vars(other)[role] for name in _READ_OPTIONS[role]
         ]
         if other.candidates and other.truth:
-            stale += ["passed_over", "split", "tags", "where"]
+            stale += ["passed_over", "split", "tags", "where", "edits"]
         return replace(self, **dict.fromkeys(stale)).updated(other)

@@ -34,7 +34,7 @@ def command_for(request: ReportRequest, output: Path, paths: ShortPaths) -> Shel
     """
     *others, run = request.runs
     dataset, settings = run.loaded, run.settings
-    if (source := dataset.source) is None:
+    if (source := dataset.source) is None or source.edits:
         return None
     options, files, start = [*_changed(source.options, Source())], {}, starting_settings(dataset)
     for baseline in others:

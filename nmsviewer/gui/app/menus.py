@@ -16,6 +16,8 @@ from nmsviewer.gui.app.manual import Manual
 from nmsviewer.gui.app.open import Opener
 from nmsviewer.gui.app.picture import PictureDialog
 from nmsviewer.gui.app.preferences import Preferences
+from nmsviewer.gui.app.recovery import Recovery
+from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.canvas.editor import delete_selected, select_next
@@ -69,7 +71,8 @@ class Commands(QObject):
         self._window, self._state = window, state
         self._preferences, self._canvases = preferences, canvases
         self.saver = Saver(window, state, preferences)
-        self.unsaved = Unsaved(window, state, self.saver, asks=asks)
+        recovery = Recovery(state, preferences.recovery_folder if asks else None)
+        self.unsaved = Unsaved(window, state, self.saver, recovery, asks=asks)
         self.opener = Opener(window, state, preferences, self.unsaved)
         self.navigator = LessonNavigator(state)
         self.authoring = Authoring(window, state, preferences, self.navigator, self.unsaved)
@@ -81,7 +84,7 @@ class Commands(QObject):
         self._view_menu(self._menu("&View"), reset_layout)
         self._learn_menu(self._menu("&Learn"))
         self._help_menu(self._menu("&Help"))
-        edits = "settings", "scoring", "baseline", "marks", "draft"
+        edits = "settings", "scoring", "baseline", "marks", "draft", "edits", "review"
         view = "current", "selected", "layers", "image_order", "workspace", "folded", "lists"
         state.watch(self._refresh, *edits, *view, "stepping", "presenting")
 
@@ -140,6 +143,9 @@ class Commands(QObject):
         self._dota = self._add(
             export, "Kept Boxes as &DOTA Results…", partial(saver.save_boxes, "", dota=True)
         )
+        for title, suffix in (("&Ground Truth as COCO…", ".json"), ("Ground Truth as YOLO Te&xt…", "")):
+            save = partial(saver.save_boxes, suffix, truth=True)
+            self._add(export, title, save, when=lambda now: now.loaded.truth is not None)
         export.addSeparator()
         self._add(export, "&Image…", self.export_picture, "Ctrl+Shift+E", when=_has_canvas)
         refilled(export.addMenu("P&lot"), self._list_plots)
@@ -164,6 +170,10 @@ class Commands(QObject):
         self._add(menu, "Classes &That Count…", self.choose_classes)
         self._add(menu, "&Images That Count…", self.choose_images, when=lambda now: not now.scene)
         self._add(menu, "Draw a &Zone", self.draw_zone, "Z", when=attrgetter("can_draw_zone"))
+        menu.addSeparator()
+        self._add(menu, "Re&view Images", partial(start_review, state), "R", when=can_review)
+        correct = partial(start_review, state, this_image=True)
+        self._add(menu, "C&orrect This Image's Labels", correct, "E", when=can_review)
         menu.addSeparator()
         select_on, select_back = partial(self._select, 1), partial(self._select, -1)
         self._add(menu, "Select &Next Box", select_on, "B", when=_edits_scene)

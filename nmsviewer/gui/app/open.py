@@ -45,6 +45,7 @@ from nmsviewer.model import (
 )
 from nmsviewer.model.dataset import first_with_boxes, has_frames
 from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.edits import unedited
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.sentences import setting_title
@@ -70,7 +71,7 @@ class Opener(QObject):
     @property
     def _base(self) -> Source | None:
         """The source that further files are added to. They never belong with the sample."""
-        source = self._state.now.loaded.unfiltered.source
+        source = unedited(self._state.now.loaded).source
         return None if source == sample_source() else source
 
     def open_sample(self) -> None:
@@ -226,9 +227,13 @@ class Opener(QObject):
         renamed = dataset.source and dataset.source.class_map != work.class_map
         has_work = state.now.project or renamed or work.choices != state.now.saved
         changes |= {"settings": settings, "baseline": baseline}
-        state.open(dataset, **_notices_of(dataset, warnings) | changes)
-        if not (extends and has_work):
-            state.set(saved=state.now.choices)
+        saved = state.now.saved if extends and has_work else None
+        state.open(dataset, **_notices_of(dataset, warnings) | changes, saved=None)
+        state.set(saved=saved or state.now.choices)
+        if (extends and work.edits) and not dataset.edits:
+            state.set(edits=work.edits)
+        elif not extends:
+            self._unsaved.recovery.restore()
 
     def _work_for(self, dataset: Dataset) -> dict[str, Any]:
         """Return the user's work on the open data, for `dataset`, which extends that data."""

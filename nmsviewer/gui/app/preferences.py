@@ -48,6 +48,11 @@ class Preferences:
         """Where file dialogs start."""
         return str(self.get("folder", ""))
 
+    @property
+    def recovery_folder(self) -> Path | None:
+        """Where labels are kept until they are saved; None if nothing is remembered."""
+        return Path(self._file.fileName()).parent / "unsaved-labels" if self._file else None
+
     def ask_for_path(
         self, parent: QWidget, title: str, kinds: str = "", *, folder: bool
     ) -> Path | None:
@@ -91,4 +96,4 @@ def _absolute(opened: Path | Source) -> Path | Source:
     if isinstance(opened, Path):
         return opened.absolute()
     paths: dict[str, Any] = {k: v for k, v in vars(opened).items() if isinstance(v, Path)}
-    return replace(opened, **{name: path.absolute() for name, path in paths.items()})
+    return replace(opened, edits=None, **{name: path.absolute() for name, path in paths.items()})

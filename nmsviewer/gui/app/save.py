@@ -28,6 +28,10 @@ from nmsviewer.io.scenes import Lesson, save_lesson
 from nmsviewer.io.writers import is_for_dota, write_kept, write_table
 from nmsviewer.model import Goal, Notice
 from nmsviewer.model.text import pluralize
+from nmsviewer.gui.app.recovery import Recovery
+from nmsviewer.io.truth_writers import write_truth
+from nmsviewer.model.edits import unedited
+from nmsviewer.model.slices import selected
 from nmsviewer.suppression import suppress_dataset
 
 _JSON = {".json": "JSON"}
@@ -106,9 +110,9 @@ class Saver(QObject):
             write = partial(save_settings, path, saved, now.guard)
             self._write(path, write, partial(self._state.count_as_saved, now))
 
-    def save_boxes(self, suffix: str, *, dota: bool = False) -> None:
-        """Save the kept boxes as JSON, as CSV or, with no suffix, as YOLO or `dota` text."""
-        now, title = self._state.now, "Export Kept Boxes"
+    def save_boxes(self, suffix: str, *, dota: bool = False, truth: bool = False) -> None:
+        """Save the kept boxes or the `truth`, as JSON, CSV or else YOLO or `dota` text."""
+        now, title = self._state.now, "Export Ground Truth" if truth else "Export Kept Boxes"
         if suffix:
             path = self._ask(title, "kept", {suffix: "CSV" if suffix == ".csv" else "COCO results"})
         else:
@@ -124,7 +128,13 @@ class Saver(QObject):
         guard = replace(now.guard, overwrite=bool(suffix or labels))  # only where it has asked
 
         def write() -> None:
-            write_kept(path, now.dataset, suppress_dataset(now.dataset, now.settings), guard)
+            if truth:
+                write_truth(path, now.loaded, guard)
+                return
+            dataset = now.dataset
+            if unedited(now.loaded).truth is None:  # the images that were not reviewed too
+                dataset = selected(unedited(now.loaded), now.loaded.where)
+            write_kept(path, dataset, suppress_dataset(dataset, now.settings), guard)
 
         self._write(path, write)
 
@@ -229,13 +239,14 @@ Then = Callable[[], object]
 class Unsaved:
     """Offers to save work before it is lost. With `asks=False`, nothing counts as unsaved."""
 
-    def __init__(self, window: QWidget, state: State, saver: Saver, *, asks: bool) -> None:
+    def __init__(self, window: QWidget, state: State, saver: Saver, recovery: Recovery, *, asks: bool) -> None:
+        self.recovery = recovery
         self._window, self._state, self._saver, self._asks = window, state, saver, asks
         self._settled: object = None
 
     @property
     def project(self) -> bool:
-        """Whether the data, its settings or its marks differ from what is saved."""
+        """Whether the data, its settings or its labels differ from what is saved."""
         now, work = self._state.now, self._state.work
         if not self._asks or work.loaded.source is None:
             return False
@@ -258,8 +269,13 @@ class Unsaved:
 
     def settle_project(self, then: Then) -> None:
         """Call `then` once the project is saved or given up: never, if the user cancels."""
-        question = "The settings, marks or files have changed. Save them in a project?"
-        self._settle(self.project, question, self._saver.save_project, then)
+
+        def settled() -> None:
+            self.recovery.forget()
+            then()
+
+        question = "The settings, labels or files have changed. Save them in a project?"
+        self._settle(self.project, question, self._saver.save_project, settled)
 
     def settle_sandbox(self, then: Then) -> None:
         """Like `settle_project`, for the sandbox."""

@@ -43,6 +43,7 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.common.video import video_of
 from nmsviewer.model import Dataset
 from nmsviewer.model.dataset import has_frames
+from nmsviewer.model.edits import unedited
 from nmsviewer.model.text import pluralize
 
 _SIZE = QSize(1366, 730)
@@ -209,7 +210,7 @@ class _Toolbar(QToolBar):
         title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         title.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self._state.watch(
-            lambda now: title.setText("" if now.scene else data_title(now.loaded.unfiltered)),
+            lambda now: title.setText("" if now.scene else data_title(unedited(now.loaded))),
             "loaded",
         )
         self.addWidget(title)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 
 from PySide6.QtCore import QByteArray
 from PySide6.QtGui import QResizeEvent
@@ -17,6 +18,7 @@ from nmsviewer.gui.panels.lists import CandidateTable, ImageList
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
 from nmsviewer.gui.panels.notices import NeedsTruth, problem_lines
 from nmsviewer.gui.panels.panel import Deferred
+from nmsviewer.gui.panels.review import LabelsSoFar, ReviewStrip, has_own_labels
 from nmsviewer.gui.panels.sides import SidesStrip
 from nmsviewer.gui.panels.timeline import Pager, Timeline
 from nmsviewer.gui.state.fields import Selector
@@ -64,7 +66,7 @@ class Workspaces(QSplitter):
         state.watch(
             self._arrange, "workspace", "baseline", "folded", "dataset", "lesson", "stepping"
         )
-        state.watch(self._arrange, "draft", "writing", "presenting", "lists")
+        state.watch(self._arrange, "draft", "writing", "presenting", "lists", "review")
 
     def reset(self, width: int) -> None:
         """Give the side panels their first widths, in a window that is `width` wide."""
@@ -127,6 +129,8 @@ class Workspaces(QSplitter):
         layout = ui.column(controls, margin=10, spacing=10)
         self._add(layout, _within("photo", "tune", truth=True), partial(MetricTiles, state))
         self._offer_truth(layout, "photo")
+        scored = _within("photo", "tune", truth=True)
+        self._add(layout, lambda now: scored(now) and has_own_labels(now), partial(LabelsSoFar, state))
         self._add(layout, _within("photo", truth=True), partial(Curves, state), 1000)
         self._add(layout, _within("learn"), partial(LessonList, state, commands.navigator), 1000)
         layout.addStretch(1)
@@ -138,7 +142,7 @@ class Workspaces(QSplitter):
         on_canvas = _within("photo", "learn")
 
         def plain(now: Snapshot) -> bool:
-            return bool(on_canvas(now)) and not _ranks(now) and not now.stepping
+            return bool(on_canvas(now)) and not (_ranks(now) or now.stepping or now.reviewing)
 
         layout = ui.column(
             *problem_lines(state, commands.opener.find, commands.open.trigger), spacing=0
@@ -151,13 +155,14 @@ class Workspaces(QSplitter):
         add(learn, partial(LessonHeading, state, commands.navigator, edit_copy))
         self._add_words(layout, at_side=False)
         add(
-            lambda now: on_canvas(now) and not now.scene,
+            lambda now: on_canvas(now) and not (now.scene or now.reviewing),
             partial(Pager, state, canvases.viewport),
         )
+        add(attrgetter("reviewing"), partial(ReviewStrip, state, canvases.canvas.setFocus))
         layout.addWidget(canvases, 1)
         self._conditions[canvases] = on_canvas
         add(
-            lambda now: now.workspace == "photo" and has_frames(now.dataset),
+            lambda now: now.workspace == "photo" and has_frames(now.dataset) and not now.review,
             partial(Timeline, state),
         )
         add(lambda now: now.stepping, partial(Stepper, state, save_gif))
@@ -230,7 +235,8 @@ class Workspaces(QSplitter):
         build = partial(
             NeedsTruth, self._state, ask, _WITHOUT_TRUTH[workspace], in_a_row=workspace == "errors"
         )
-        self._add(layout, _within(workspace, truth=False), build, stretch)
+        lacks = _within(workspace, truth=False)
+        self._add(layout, lambda now: lacks(now) and not now.reviewing, build, stretch)
 
 
 def _within(*workspaces: str, truth: bool | None = None) -> Selector:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from nmsviewer.gui.canvas.boxes import Overlay
-from nmsviewer.gui.canvas.editor import SceneEditor
+from nmsviewer.gui.canvas.review import KEYS, Reviewer
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
 from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference, paint_side
 from nmsviewer.gui.canvas.steps import paint_step
@@ -51,7 +51,7 @@ class Canvas(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(120, 100)
         self._state, self._viewport, self._is_baseline = state, viewport, is_baseline
-        self._editor = SceneEditor(state)
+        self._editor = Reviewer(state)
         self._result: ImageResult | None = None
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
         self._rendered: tuple[object, QImage] = (None, QImage())
@@ -63,10 +63,11 @@ class Canvas(QWidget):
         self._pressed_at: QPointF | None = None
         self._panning = False
         viewport.changed.connect(self.update)
+        state.watch(lambda now: self.update() if now.reviewing else None, "hovered")
         state.watch(self._follow_scene, "current")
         state.watch(self._follow_result, "result", "background", "current")
         looks = ("layers", "explanation", "selected", "theme", "scene", "side")
-        state.watch(lambda _: self.update(), "sketch", "presenting", STEP_VIEW, *looks)
+        state.watch(lambda _: self.update(), "sketch", "annotations", "presenting", STEP_VIEW, *looks)
 
     @property
     def view(self) -> Projection:
@@ -136,9 +137,10 @@ class Canvas(QWidget):
         if now.background is None:
             qt.fillRect(0, 0, view.width, view.height, now.theme.canvas)
             return
-        key = (now.background, view, ratio, now.theme, now.layers.dimming)
+        dimming = 0 if now.reviewing else now.layers.dimming  # the user looks for objects
+        key = (now.background, view, ratio, now.theme, dimming)
         if key != self._rendered[0]:
-            self._rendered = key, now.background.render(view, ratio, now.theme, now.layers.dimming)
+            self._rendered = key, now.background.render(view, ratio, now.theme, dimming)
         qt.drawImage(0, 0, self._rendered[1])
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
@@ -148,6 +150,9 @@ class Canvas(QWidget):
         if (step_view := now[STEP_VIEW]) and not self._is_baseline:
             if self._is_on_show(step_view.dataset):
                 paint_step(painter, step_view)
+        elif now.reviewing and now.sketch is None:
+            if self._is_on_show(now.current):
+                self._editor.paint_labels(painter)
         elif (result := self._result) and now.sketch is None:
             if before and (of_b := self._overlays(result).get("B")):
                 paint_change(painter, before, of_b)
@@ -215,12 +220,14 @@ class Canvas(QWidget):
 
     def _edits(self) -> bool:
         now = self._state.now
-        return now.scene is not None and not self._is_baseline and not now.stepping
+        in_scene = now.scene is not None and not self._is_baseline and not now.stepping
+        return in_scene or (now.reviewing and now.sketch is None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at, self._panning = event.position(), False
         if self._edits() and event.button() == Qt.MouseButton.LeftButton:
-            self._editor.press(event.position(), self.view)
+            anew = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+            self._editor.press(event.position(), self.view, anew=anew)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed_at is None or not event.buttons():
@@ -239,6 +246,8 @@ class Canvas(QWidget):
         is_click = not self._panning and event.button() == Qt.MouseButton.LeftButton
         if is_click and self._state.now.sketch is not None:
             add_corner(self._state, event.position(), self.view)
+        elif is_click and self._state.now.reviewing:
+            self._editor.click(event.position(), self.view)
         elif is_click:
             under, selected = self._selections_at(event.position()), self._state.now.selected
             deeper = under.index(selected) + 1 if selected in under else 0
@@ -254,7 +263,9 @@ class Canvas(QWidget):
             self.setCursor(self._editor.cursor_at(position, self.view))
         else:
             self.unsetCursor()
-        if self._state.now.selected is None:
+        if self._state.now.reviewing:
+            self._editor.point_at(position, self.view)
+        elif self._state.now.selected is None:
             self._state.set(hovered=next(iter(self._selections_at(position)), None))
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -271,6 +282,8 @@ class Canvas(QWidget):
             end_zone(self._state)
         elif is_sketching and event.key() == Qt.Key.Key_Escape:
             self._state.set(sketch=None)
+        elif self._state.now.reviewing and (act := KEYS.get(Qt.Key(event.key()))):
+            act(self._state)
         elif step is None:
             super().keyPressEvent(event)
         elif self._edits() and self._state.now.selected:

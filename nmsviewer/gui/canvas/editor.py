@@ -1,4 +1,4 @@
-"""Draw, drag, resize and turn the candidates and the ground truth of a scene."""
+"""Draw, drag, resize and turn the candidates and the objects of a scene, or a review's labels."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,8 +15,10 @@ from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Dataset, Settings
+from nmsviewer.model.edits import is_rotated, unedited
+from nmsviewer.model.source import Annotation
 from nmsviewer.model.geometry import box_iou
-from nmsviewer.model.scene import Box, SceneBox, SceneObject, corners_of
+from nmsviewer.model.scene import Box, SceneBox, SceneObject, Turnable, corners_of
 from nmsviewer.present.looks import FAINT_LABEL, SUBJECT, Pen
 from nmsviewer.suppression.steps import overlaps_of
 
@@ -28,13 +30,15 @@ _ALL_EDGES = (True,) * 4
 _NO_EDGES = (False,) * 4
 _MOST_OVERLAPS = 8
 _FIELDS = {"candidate": "boxes", "object": "objects"}
-SceneItem = SceneBox | SceneObject
+SceneItem = Turnable
 Edges = tuple[bool, ...]
 """Whether each of x1, y1, x2 and y2 follows the pointer. If none does, the box turns."""
 
 
 def items_of(now: Snapshot, kind: str) -> tuple[SceneItem, ...]:
     """Return the scene's candidates or its objects, by a `Selection`'s kind."""
+    if now.reviewing:
+        return now.annotations
     return getattr(now.scene, _FIELDS[kind]) if now.scene else ()
 
 
@@ -49,12 +53,15 @@ def put_item(
     state: State, place: Selection, item: SceneItem | None, gesture: object = None
 ) -> None:
     """Replace a candidate or an object, add one at the end or, with None, delete one."""
-    scene, items = state.now.scene, items_of(state.now, place.kind)
-    assert scene is not None
+    now, items = state.now, items_of(state.now, place.kind)
     row = min(place.row, len(items))
     changed: Any = (*items[:row], *([item] if item else []), *items[row + 1 :])
-    scene = replace(scene, **{_FIELDS[place.kind]: changed})
-    state.edit(gesture, scene=scene, selected=item and Selection(place.kind, row))
+    selected = item and Selection(place.kind, row)
+    if now.scene:
+        scene = replace(now.scene, **{_FIELDS[place.kind]: changed})
+        state.edit(gesture, scene=scene, selected=selected)
+    elif now.review:
+        state.edit(gesture, review=replace(now.review, objects=changed), selected=selected)
 
 
 def change_selected(state: State, gesture: object = None, **change: Any) -> None:
@@ -72,7 +79,7 @@ def delete_selected(state: State) -> None:
 def add_item(state: State) -> None:
     """Add a box of the kind that is being drawn, a little off the last."""
     if scene := state.now.scene:
-        (width, height), shift = scene.size, 15 * (len(items_of(state.now, state.now.draws)) % 8)
+        (width, height), shift = scene.size, 15 * (len(items_of(state.now, state.now.drawn_kind)) % 8)
         left, top = width // 4 + shift, height // 4 + shift
         put_item(state, *_new_item(state.now, (left, top, left + width // 4, top + height // 3)))
 
@@ -88,10 +95,12 @@ def select_next(state: State, by: int) -> None:
 
 def _new_item(now: Snapshot, box: Box) -> tuple[Selection, SceneItem]:
     """Return the place and the fields of a new box of the kind that is being drawn."""
-    items = items_of(now, now.draws)
-    label = items[-1].label if items else 0
-    item = SceneObject(box, label) if now.draws == "object" else SceneBox(box, _NEW_SCORE, label)
-    return Selection(now.draws, len(items)), item
+    items = items_of(now, now.drawn_kind)
+    if now.reviewing:
+        return Selection("object", len(items)), Annotation(now.new_class, box)
+    label = getattr(items[-1], "label", 0) if items else 0
+    item = SceneObject(box, label) if now.drawn_kind == "object" else SceneBox(box, _NEW_SCORE, label)
+    return Selection(now.drawn_kind, len(items)), item
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +118,13 @@ class SceneEditor:
         self._state = state
         self._drag: _Drag | None = None
 
-    def press(self, position: QPointF, view: Projection) -> None:
-        """Take hold of the box or edge under the pointer, or start a new box."""
+    def press(self, position: QPointF, view: Projection, *, anew: bool = False) -> None:
+        """Take hold of the box or edge under the pointer or, with none or `anew`, start a box."""
         now, start = self._state.now, view.to_image(position)
-        if gripped := self._grip(position, view):
+        if not anew and (gripped := self._grip(position, view)):
             row, edges = gripped
             self._drag = _Drag(
-                Selection(now.draws, row), items_of(now, now.draws)[row], edges, start
+                Selection(now.drawn_kind, row), items_of(now, now.drawn_kind)[row], edges, start
             )
         else:
             point = start.x(), start.y(), start.x(), start.y()
@@ -148,7 +157,7 @@ class SceneEditor:
         if edges in (_ALL_EDGES, _NO_EDGES):
             return shape.SizeAllCursor if any(edges) else shape.OpenHandCursor
         left, top, right, bottom = edges
-        item = items_of(self._state.now, self._state.now.draws)[row]
+        item = items_of(self._state.now, self._state.now.drawn_kind)[row]
         degrees = np.degrees(np.arctan2(bottom - top, right - left)) + item.angle
         cursors = shape.SizeHorCursor, shape.SizeFDiagCursor, shape.SizeVerCursor
         return (*cursors, shape.SizeBDiagCursor)[round(float(degrees) / 45) % 4]
@@ -156,8 +165,8 @@ class SceneEditor:
     def _grip(self, position: QPointF, view: Projection) -> tuple[int, Edges] | None:
         """Return the box under the pointer (selected, else smallest) and its edges there."""
         now, point = self._state.now, view.to_image(position)
-        items = items_of(now, now.draws)
-        selected = now.selected.row if now.selected and now.selected.kind == now.draws else None
+        items = items_of(now, now.drawn_kind)
+        selected = now.selected.row if now.selected and now.selected.kind == now.drawn_kind else None
         knob = self._knob(view)
         if selected is not None and knob and QLineF(knob.p2(), position).length() <= _GRIP:
             return selected, _NO_EDGES
@@ -174,7 +183,8 @@ class SceneEditor:
     def _knob(self, view: Projection) -> QLineF | None:
         """Return the line from the selected box to its knob, in a scene with rotated boxes."""
         now = self._state.now
-        if not (now.scene and now.scene.is_rotated and (item := selected_item(now))):
+        turns = now.scene.is_rotated if now.scene else is_rotated(unedited(now.loaded))
+        if not (turns and (item := selected_item(now))):
             return None
         start = QPointF(*view.points(corners_of([item])[0, 1:3].mean(axis=0)))
         return QLineF(start, start + _turning(item).map(QPointF(_STALK, 0)))

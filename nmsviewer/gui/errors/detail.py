@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from operator import attrgetter
+from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies, seam_remedies
 from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_box, draw_crop
-from nmsviewer.gui.errors.findings import FINDINGS, MISS
+from nmsviewer.gui.errors.findings import FINDINGS, MISS, same_images
+from nmsviewer.gui.errors.fixes import FIXES, Fix
 from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
 from nmsviewer.gui.panels.panel import Panel
@@ -23,20 +24,20 @@ from nmsviewer.present.looks import BLANK
 
 _PICTURE = 280, 160
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
-_MARK_BUTTONS = {"wrong_label": "Label Is Wrong", "unlabelled": "Is Unlabelled"}
 
-SELECTED = Field[Item | None](None, attrgetter("dataset"))
+SELECTED = Field[Item | None](None, same_images)
 """The gallery's selected item."""
 
 
 def _explain(now: Snapshot) -> str:
     item, findings = now[SELECTED], now[FINDINGS]
     assert item and findings
-    run = findings.run.image(item.image)
+    side = findings.of_a if findings.of_a and item.selection.on_baseline else findings
+    run, selection = side.run.image(item.image), replace(item.selection, on_baseline=False)
     result = replace(
         ImageResult.of(run), matches=None if run.dataset.truth is None else run.matches
     )
-    text = explanation.text if (explanation := explain(result, item.selection)) else ""
+    text = explanation.text if (explanation := explain(result, selection)) else ""
     if item.change == Shift.GAINED:
         return f"A misses it ({item.cause.title}). B: {text}"
     return f"A finds it. B: {text}" if item.change == Shift.LOST else text
@@ -126,10 +127,14 @@ class _Picture(QWidget):
 
 
 class Detail(Panel):
-    """Shows the selected item, and marks it. `before_remedy` is called as a remedy is applied."""
+    """Shows the selected item, its remedies, and the corrections of the truth that apply to it."""
 
     def __init__(
-        self, state: State, open_in_photo: Callable[[], None], before_remedy: Callable[[], None]
+        self,
+        state: State,
+        open_in_photo: Callable[[], None],
+        before_remedy: Callable[[], None],
+        correct: Callable[[Fix], None],
     ) -> None:
         super().__init__(state)
         self._before_remedy = before_remedy
@@ -137,32 +142,25 @@ class Detail(Panel):
         self._remedies = RemedyList("error remedy", self._apply, narrow=True)
         self._place = ui.ElidedLabel("error image", "muted")
         why = ui.label(wrap=True, name="error explanation")
-        tip = "Put this error down to the ground truth (M). Its file is never changed."
-        self._mark = ui.button("mark", "Mark", self.toggle_mark, tip)
-        self._mark.setCheckable(True)
+        self._fixes = {
+            name: ui.button(name, f"{fix.title} ({fix.key})", partial(correct, fix), fix.tip)
+            for name, fix in FIXES.items()
+        }
         self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
         body = ui.holding(ui.column(self._picture, self._place, why, self._remedies, ui.STRETCH))
-        self.setLayout(ui.column((ui.scrolling(body), 1), ui.row(self._open, self._mark)))
+        self.setLayout(ui.column((ui.scrolling(body), 1), *self._fixes.values(), self._open))
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
-        self.follow(self._show, SELECTED, "marks")
+        self.follow(self._show, SELECTED)
         self.follow(lambda now: why.setText(now[_WHY] or ""), _WHY)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status)
-
-    def toggle_mark(self) -> None:
-        """Mark the item, or take its mark away."""
-        if (item := self.state.now[SELECTED]) and item.mark:
-            self.state.edit(marks=self.state.now.marks ^ {item.mark})
 
     def _show(self, now: Snapshot) -> None:
         item = now[SELECTED]
         self._picture.show_item(item)
         self._place.setText(_place(item) if item else "")
         self._open.setVisible(item is not None)
-        mark = item.mark if item else None
-        self._mark.setVisible(mark is not None)
-        if mark:
-            self._mark.setText(f"{_MARK_BUTTONS[mark.kind]} (M)")
-            self._mark.setChecked(mark in now.marks)
+        for name, button in self._fixes.items():
+            button.setVisible(bool(item and FIXES[name].changes([item])))
 
     def _show_remedies(self, now: Snapshot) -> None:
         if (item := now[SELECTED]) and item.kind != MISS:

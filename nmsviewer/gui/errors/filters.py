@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
+from nmsviewer.gui.errors.findings import DIFFERENT
 from nmsviewer.gui.errors.items import Category, ItemKind, Items, Shift
 from nmsviewer.gui.state.fields import Field
 from nmsviewer.gui.state.store import State
@@ -28,6 +29,7 @@ _VISIBILITIES = {
 }
 _SORTS: dict[str, Callable[[Items], Array]] = {
     "By cause": lambda items: items.columns.cause,
+    "Likeliest label error": lambda items: -_doubt_of_label(items),
     "Highest score": lambda items: -items.columns.score,
     "Lowest score": lambda items: items.columns.score,
     "Largest": lambda items: -items.area,
@@ -35,6 +37,16 @@ _SORTS: dict[str, Callable[[Items], Array]] = {
     "By image": lambda items: items.columns.image,
 }
 _MOST_PAIRS = 40
+_BLAMES_LABEL = ("background", "wrong_class", "localisation", "no_candidate")
+
+
+def _doubt_of_label(items: Items) -> Array:
+    """Return how surely the model contradicts the truth: by the score of its box, mostly.
+
+    A duplicate, or an object that NMS or a threshold lost, says nothing against the label.
+    """
+    blames = items.where([cause.name in _BLAMES_LABEL for cause in items.causes])
+    return np.where(blames, np.nan_to_num(items.columns.score), -np.inf)
 
 
 class Predicate(NamedTuple):
@@ -163,8 +175,9 @@ class FilterBar(QWidget):
         label = chosen.label
         has_truth = items.dataset.truth is not None
         kinds = {"all": "All errors" if has_truth else "Close calls"}
-        kinds |= {kind.title: kind.title for kind in self._kinds}
-        self._kind.offer(kinds | ({"marked": "Marked"} if has_truth else {}))
+        is_usual = self._state.now.baseline is None
+        kinds |= {k.title: k.title for k in self._kinds if not (is_usual and k == DIFFERENT)}
+        self._kind.offer(kinds | ({"marked": "Marked"} if self._state.now.marks else {}))
         kind = chosen.kind.title if chosen.kind else "all"
         self._kind.show_value("marked" if chosen.marked else kind)
 

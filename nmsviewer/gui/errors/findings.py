@@ -8,6 +8,7 @@ import numpy as np
 from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
 from nmsviewer.diagnosis.errors import Errors, list_errors
 from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.evaluation.agreement import Agreement
 from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.gui.errors.items import Category, ItemKind, Items, key_of
@@ -17,8 +18,10 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import cause_title
 from nmsviewer.model import (
     Array,
+    Candidates,
     InputError,
 )
+from nmsviewer.model.edits import unedited
 from nmsviewer.present.looks import Look
 
 MISS = ItemKind("Missed", "Missed", Look.FN, "Candidate", is_object=True)
@@ -38,7 +41,13 @@ _CLOSE_TITLES = {
     "above_score": (_SCORE, "just high enough", None),
     "below_score": (_SCORE, "just too low", Look.LOW),
 }
+DIFFERENT = ItemKind("Differences", "Kept", Look.KEPT, "")
+_DIFFERENCES = (
+    Category(DIFFERENT, "only_a", "only A keeps", "B keeps no box of its class there"),
+    Category(DIFFERENT, "only_b", "only B keeps", "A keeps no box of its class there"),
+)
 CLOSE_CAUSES = (
+    *_DIFFERENCES,
     *(
         Category(kind, name, title, text, look)
         for name, text in CLOSE_CALLS.items()
@@ -59,6 +68,8 @@ class Findings:
     against: str | None = None
     """What `items` say that they differ from: "A", or "before" for the last change."""
     of_a: "Findings | None" = None
+    agreement: Agreement | None = None
+    """While comparing with no ground truth, the boxes that the sides share."""
 
 
 BEFORE = Field[Run | None](None, attrgetter("dataset"))
@@ -82,6 +93,11 @@ def track_changes(state: State) -> None:
     state.watch(follow, "dataset", "settings", "scoring_in_force")
 
 
+def same_images(now: Snapshot) -> object:
+    """Return what the errors are about. An edit of the ground truth leaves the gallery in place."""
+    return unedited(now.loaded), now.loaded.where, len(now.dataset), now.settings.only_classes
+
+
 def _reference(now: Snapshot) -> Run | None:
     """Return what to set the errors against: A while comparing, or else B before the change."""
     return now.runs.get("A") or now[BEFORE]
@@ -98,7 +114,11 @@ def _find(now: Snapshot) -> Findings:
     if not now.baseline:
         return replace(findings, items=findings.items.since(other.items), against="before")
     if findings.errors is None:
-        return replace(findings, of_a=other)
+        agreement, rows = Agreement.of(reference, findings.run), findings.items.columns
+        for cause, kept in enumerate((agreement.only_a, agreement.only_b)):
+            rows = rows.followed_by(_as_rows(kept, cause))
+        items = Items.of(findings.run.dataset, CLOSE_CAUSES, rows)
+        return replace(findings, items=items, of_a=other, agreement=agreement)
     new = _new_false_positives(findings.run, reference) if now.models else None
     return replace(
         findings, items=findings.items.against(other.items, new), against="A", of_a=other
@@ -121,6 +141,7 @@ def _find_and_link(now: Snapshot) -> Findings:
 FINDINGS: Computation[Findings] = Computation(
     _find_and_link,
     lambda now: (now.runs, _reference(now)),
+    subject=same_images,
     quiet=True,
     title="Finding errors",
     grace_ms=1500,
@@ -128,14 +149,17 @@ FINDINGS: Computation[Findings] = Computation(
 )
 
 
+def _as_rows(kept: Candidates, cause: int) -> Errors:
+    causes, none = np.full(len(kept), cause), np.full(len(kept), -1)
+    return Errors.of(kept, kept, none, cause=causes, score=kept.scores)
+
+
 def _findings_of(run: Run) -> Findings:
     if run.dataset.truth is None:
-        kept, count = run.kept, len(run.kept)
-        as_kept = np.full(count, len(CLOSE_CALLS))
-        rows = Errors.of(kept, kept, np.full(count, -1), cause=as_kept, score=kept.scores)
-        return Findings(
-            run, Items.of(run.dataset, CLOSE_CAUSES, close_calls(run).followed_by(rows))
-        )
+        calls = close_calls(run)
+        calls = replace(calls, cause=calls.cause + len(_DIFFERENCES))
+        rows = calls.followed_by(_as_rows(run.kept, len(CLOSE_CAUSES) - 1))
+        return Findings(run, Items.of(run.dataset, CLOSE_CAUSES, rows))
     errors = list_errors(run)
     columns = replace(errors, cause=errors.cause + ~errors.is_miss * len(MISS_CAUSES))
     return Findings(run, Items.of(run.dataset, ERROR_CAUSES, columns), errors)

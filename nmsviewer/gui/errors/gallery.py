@@ -99,6 +99,7 @@ class Gallery(QListView):
         self.setFlow(self.Flow.LeftToRight)
         self.setWrapping(True)
         self.setUniformItemSizes(True)
+        self.setSelectionMode(self.SelectionMode.ExtendedSelection)
         self.setResizeMode(self.ResizeMode.Adjust)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
@@ -118,6 +119,13 @@ class Gallery(QListView):
         row = self.currentIndex().row()
         return self._model.item(row) if 0 <= row < len(self._model.order) else None
 
+    @property
+    def chosen(self) -> list[Item]:
+        """The selected crops: Shift, Ctrl and Ctrl+A select several."""
+        spans = ((one.top(), one.bottom() + 1) for one in self.selectionModel().selection())
+        rows = [row for span in spans for row in range(*span)]
+        return [*map(self._model.item, rows)] or [*filter(None, [self.current])]
+
     def fill(self, items: Items | None, order: Array, empty_text: str, *, from_top: bool) -> None:
         """Show the items that `order` lists, or else `empty_text`.
 
@@ -132,6 +140,7 @@ class Gallery(QListView):
         self._empty_text, self._replacing = empty_text, True
         self.setAutoScroll(False)
         self._model.replace(items, order)
+        self.clearSelection()
         self.setCurrentIndex(self._model.index(row))
         self.setAutoScroll(True)
         self.executeDelayedItemsLayout()

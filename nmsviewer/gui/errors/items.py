@@ -222,7 +222,8 @@ class Item:
 
     @property
     def selection(self) -> Selection:
-        return Selection("object" if self.kind.is_object else "candidate", int(self.cell.row))
+        kind = "object" if self.kind.is_object else "candidate"
+        return Selection(kind, int(self.cell.row), on_baseline=self.cause.name == "only_a")
 
     @property
     def title(self) -> str:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
 from nmsviewer.diagnosis.close_calls import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
-from nmsviewer.gui.errors.findings import ERROR_CAUSES, FINDINGS, MISS, Findings
+from nmsviewer.gui.errors.findings import DIFFERENT, ERROR_CAUSES, FINDINGS, MISS, Findings
 from nmsviewer.gui.errors.items import Category, ItemKind, Shift
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
@@ -75,6 +75,8 @@ class Headline(Panel):
         scope = f"{name}, in {images}" if name else images
         if explained:
             sentence = explained.summary
+        elif findings and findings.agreement:
+            sentence = " ".join(findings.agreement.sentences)
         elif findings and findings.errors is None:
             kept = pluralize(len(findings.run.outcome.keep), "box")
             sentence = (
@@ -83,8 +85,9 @@ class Headline(Panel):
             )
         else:
             sentence = "Weighing the causes…" if waiting else ""
+        side = "B, " if now.baseline and now.dataset.truth is not None else ""
         self.setEnabled(not (waiting or now[FINDINGS.status].stale))
-        self._text.setText(sentence and f"{'B, ' if now.baseline else ''}{scope} · {sentence}")
+        self._text.setText(sentence and f"{side}{scope} · {sentence}")
         self._text.setToolTip(tooltip(sentence) if explained else "")
         suggestion = explained.suggestion if explained else None
         self._try.setVisible(suggestion is not None)
@@ -253,6 +256,8 @@ class CauseCards(Panel):
             own = [cause for cause in self._cards if cause.kind == kind]
             total = _total(by_cause, kind)
             heading.setText(f"{total:,}")
+            if kind == DIFFERENT and (row := heading.parentWidget()):
+                row.setVisible(findings.agreement is not None)
             for cause in own:
                 self._cards[cause].show_count(by_cause[cause], total)
         occur = by_cause + _count_causes(findings.of_a or findings)
@@ -281,8 +286,9 @@ class CauseCards(Panel):
         notes, about = dict.fromkeys(self._cards, ""), ""
         if (findings := now[FINDINGS]) and findings.of_a:
             a, b = _count_causes(findings.of_a), _count_causes(findings)
-            notes = {cause: from_a_to_b(a[cause], b[cause]) for cause in self._cards}
-            totals = (f"{k.title} {from_a_to_b(_total(a, k), _total(b, k))}" for k in self._totals)
+            notes |= {c: from_a_to_b(a[c], b[c]) for c in self._cards if c.kind != DIFFERENT}
+            kinds = (kind for kind in self._totals if kind != DIFFERENT)
+            totals = (f"{k.title} {from_a_to_b(_total(a, k), _total(b, k))}" for k in kinds)
             about = f"From A to B:  {'.  '.join(totals)}"
         elif self._causes is not ERROR_CAUSES:
             notes = {cause: cause.meaning for cause in self._cards}

@@ -1,6 +1,7 @@
 """The Errors workspace: the causes above, and below them the gallery or another page."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,10 @@ from nmsviewer.gui.errors.findings import (
     ERROR_CAUSES,
     FINDINGS,
     Findings,
+    same_images,
     track_changes,
 )
+from nmsviewer.gui.errors.fixes import FIXES, Fix, apply_fix, apply_marks
 from nmsviewer.gui.errors.gallery import Gallery
 from nmsviewer.gui.errors.pages import (
     ClassesPage,
@@ -57,12 +60,15 @@ class ErrorsWorkspace(Panel):
             self._tabs.addTab(page.title)
             self._stack.addWidget(page)
         changes = ChangeButtons(state, open_crops)
-        bar = ui.row(self._tabs, ui.STRETCH, changes, self._export, spacing=14)
+        tip = "Add the objects marked as unlabelled, and ignore the labels marked as wrong."
+        marks = ui.button("apply marks", "Apply Marks", partial(apply_marks, state), tip)
+        bar = ui.row(self._tabs, ui.STRETCH, changes, marks, self._export, spacing=14)
         top = ui.column(Headline(state), self._error_cards, self._call_cards, bar, spacing=8)
         self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=0))
         self._tabs.currentChanged.connect(self._show_page)
-        state.watch(lambda _: narrow(state), "dataset")
-        state.watch(self._start_afresh, "loaded")
+        self._subject: object = None
+        state.watch(self._start_afresh, "dataset")
+        state.watch(lambda now: marks.setVisible(bool(now.marks)), "marks")
         self.follow(self._offer_pages, FINDINGS, FINDINGS.status)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -75,11 +81,15 @@ class ErrorsWorkspace(Panel):
 
     def _start_afresh(self, now: Snapshot) -> None:
         has_truth = now.dataset.truth is not None
-        self._tabs.setCurrentIndex(0)
+        if self._subject != same_images(now) or now[FILTER].subset:
+            self._subject = same_images(now)
+            narrow(self.state)
         self._error_cards.setVisible(has_truth)
         self._call_cards.setVisible(not has_truth)
         for tab, page in self._pages.items():
             self._tabs.setTabVisible(tab, page.truth in (None, has_truth))
+        if not self._tabs.isTabVisible(self._tabs.currentIndex()):
+            self._tabs.setCurrentIndex(0)
 
     def _offer_pages(self, now: Snapshot) -> None:
         self._tabs.setEnabled(now[FINDINGS] is not None)
@@ -130,9 +140,10 @@ class _Browser(QWidget):
         self._remedied: int | None = None
         """The key of a miss to keep in sight: another in its place would look like a failure."""
         self._bar, self.gallery = FilterBar(state), Gallery(state)
-        detail = Detail(state, self._open, self._hold_selected)
+        detail = Detail(state, self._open, self._hold_selected, self._fix)
         self.gallery.opened.connect(self._open)
-        QShortcut(QKeySequence("M"), self).activated.connect(detail.toggle_mark)
+        for fix in FIXES.values():
+            QShortcut(QKeySequence(fix.key), self).activated.connect(partial(self._fix, fix))
         layout = ui.row((ui.column(self._bar, (self.gallery, 1)), 1), detail, spacing=8)
         layout.setContentsMargins(0, 8, 0, 0)
         self.setLayout(layout)
@@ -144,6 +155,10 @@ class _Browser(QWidget):
     def _refilter(self, now: Snapshot) -> None:
         self._remedied = None
         self._fill(now, from_top=True)
+
+    def _fix(self, fix: Fix) -> None:
+        apply_fix(self._state, fix, self.gallery.chosen)
+        self.gallery.setFocus()
 
     def _hold_selected(self) -> None:
         self._remedied = item.key if (item := self._state.now[SELECTED]) else None
@@ -176,8 +191,6 @@ def _why_empty(now: Snapshot) -> str:
         return "Cancelled. Change a setting to go on."
     if now[FINDINGS] is None:
         return status.problem or f"Finding the {what}…"
-    if chosen.marked and not now.marks:
-        return "Nothing is marked. Select an error and press M if the ground truth is at fault."
     if chosen.narrows:
         return "Nothing passes these filters."
     return f"No {what}."

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.opened import BASELINE
+from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.state.snapshot import NOTHING, Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import as_command, worded
@@ -82,24 +83,29 @@ class NeedsTruth(Panel):
     ) -> None:
         super().__init__(state)
         text, how = ui.label(what, "heading", wrap=True), ui.label(role="muted", wrap=True)
-        file = ui.button("add truth", "Add a File…", partial(add, folder=False), role="primary")
+        file = ui.button("add truth", "Add a File…", partial(add, folder=False))
         folder = ui.button("add truth folder", "Add a Folder…", partial(add, folder=True))
+        tip = "Label a few images, starting from the model's own boxes. That is enough to tune."
+        start = partial(start_review, state)
+        review = ui.button("start review", "Review a Few Images", start, tip, "primary")
         buttons = ui.holding(ui.row(ui.STRETCH, file, folder, ui.STRETCH))
         if in_a_row:
             self.setProperty("role", "warning")
             how.setWordWrap(False)
-            self.setLayout(ui.row((text, 1), how, buttons, margin=6))
+            self.setLayout(ui.row((text, 1), review, how, buttons, margin=6))
         else:
+            centred = ui.row(ui.STRETCH, review, ui.STRETCH)
             for line in (text, how):
                 line.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-            self.setLayout(ui.column(ui.STRETCH, text, how, buttons, ui.STRETCH, margin=12))
+            self.setLayout(ui.column(ui.STRETCH, text, centred, how, buttons, ui.STRETCH, margin=12))
 
         def show(now: Snapshot) -> None:
             from_files = now.loaded.source is not None or now.loaded is NOTHING
             buttons.setVisible(from_files)
-            how.setText("Drop it on the window, or:" if from_files else "Pass truth= to show().")
+            how.setText("If you have it, drop it here, or:" if from_files else "Pass truth= to show().")
 
         state.watch(show, "loaded")
+        state.watch(lambda now: review.setVisible(can_review(now)), "loaded", "baseline")
 
 
 def problem_lines(

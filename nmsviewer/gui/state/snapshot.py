@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import mode
 from typing import Any, cast
 
 from nmsviewer.evaluation import Run
@@ -20,7 +21,7 @@ from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.settings import Zone
 from nmsviewer.model.slices import plain_tag
-from nmsviewer.model.source import ClassMap
+from nmsviewer.model.source import Annotation, ClassMap, Edits
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import THEMES, Theme
 
@@ -97,6 +98,15 @@ class Activity:
     cancel: Callable[[], None]
 
 
+@dataclass(frozen=True)
+class Review:
+    """The image that is being labelled, and its objects once the user has changed any."""
+
+    image: int
+    """Its position among all the images, finished or not."""
+    objects: tuple[Annotation, ...] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Document:
     """The user's work: what is open, and the choices that a project or a scene saves."""
@@ -111,6 +121,9 @@ class Document:
     """The scoring as it was chosen, which may leave the cap and the clipping to the data."""
     goal: Goal = field(default_factory=Goal)
     marks: frozenset[Mark] = frozenset()
+    edits: Edits = ()
+    """The edits of the ground truth. `loaded` follows them."""
+    review: Review | None = None
 
     project: Path | None = None
     missing: Missing | None = None
@@ -219,6 +232,8 @@ class View:
     """The form of the sandbox's words is on show."""
     draws: str = "candidate"
     """What a drag draws in a scene: a "candidate" or an "object"."""
+    drawn_class: str = ""
+    """In a review, the class that the user chose for the boxes that are drawn."""
     presenting: bool = False
     theme: Theme = THEMES["dark"]
 
@@ -237,7 +252,9 @@ class Results:
     class_filter: int | None = None
     """The label of the class that the user has chosen, if it is one alone among several."""
     current: Dataset = NOTHING
-    """The image on show."""
+    """The image on show. In a review it has no truth, and need not be one of `dataset`."""
+    annotations: tuple[Annotation, ...] = ()
+    """In a review, the image's objects so far. Until they are changed, those are its kept boxes."""
     scope: Dataset = NOTHING
     """What the metrics describe: `dataset` or `current`."""
     baseline_dataset: Dataset = NOTHING
@@ -283,7 +300,7 @@ class Snapshot(Document, View, Results):
     def as_project(self) -> Project | None:
         """`choices` with the image on show: all that a project saves."""
         unmoved = self.missing if self.image == 0 else None  # its image may be among the missing
-        image = unmoved.project.image if unmoved else self.current.images[0].name
+        image = unmoved.project.image if unmoved else self.dataset.images[self.image].name
         return (project := self.choices) and replace(project, image=image)
 
     @property
@@ -320,6 +337,23 @@ class Snapshot(Document, View, Results):
         return run if label is None else run.changed(run.settings.as_shared(class_id))
 
     @property
+    def reviewing(self) -> bool:
+        """Whether the photo on show is being labelled."""
+        return self.review is not None and self.workspace == "photo"
+
+    @property
+    def drawn_kind(self) -> str:
+        """What a drag draws now: in a review, always an object."""
+        return "object" if self.reviewing else self.draws
+
+    @property
+    def new_class(self) -> str:
+        """The class of a box that is drawn in a review: the chosen one, or else the commonest."""
+        classes, used = self.loaded.classes, [a.class_name for a in self.annotations if a.class_name]
+        first = [classes.key_of(id) for id in classes.find_all(self.settings.only_classes)]
+        return self.drawn_class or mode(used or first or classes.names or ["object"])
+
+    @property
     def can_draw_zone(self) -> bool:
         """Whether there is a photo of known size to draw a zone on."""
         return self.workspace != "learn" and self.current.images[0].size is not None
@@ -343,7 +377,7 @@ class Snapshot(Document, View, Results):
     def has_right_panel(self) -> bool:
         """Whether the workspace has anything to put on its right."""
         has_truth = self.dataset.truth is not None
-        return self.workspace in ("photo", "learn") or (self.workspace == "tune" and has_truth)
+        return (self.workspace in ("photo", "learn") and not self.reviewing) or (self.workspace == "tune" and has_truth)
 
     def is_folded(self, side: str) -> bool:
         """Return whether the left or the right panel is put away."""
@@ -352,6 +386,8 @@ class Snapshot(Document, View, Results):
 
     def image_after(self, steps: int) -> int | None:
         """Return the image that is `steps` further in `image_order`, or None past either end."""
+        if self.reviewing:
+            return None
         order = self.image_order or range(len(self.dataset))
         position = (order.index(self.image) if self.image in order else -1) + steps
         return order[position] if 0 <= position < len(order) else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -15,6 +16,7 @@ from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Message, Snapshot
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.model import Dataset, InputError, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for
+from nmsviewer.model.edits import annotations_in, annotations_of, edited, unedited
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.slices import selected, tag_named
 from nmsviewer.model.source import Where
@@ -24,11 +26,11 @@ if TYPE_CHECKING:
 
 _FIRST_OF_SAMPLE = 3
 """The spiral, whose slices overlap by every amount, so that the NMS IoU always matters."""
-_UNDOABLE = ("settings", "scoring", "scene", "draft", "marks")
+_UNDOABLE = ("settings", "scoring", "scene", "draft", "marks", "edits", "review")
 _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
 """What goes along to other data, unless that brings its own."""
 _OF_THE_DATA = (
-    *("image", "image_order", "track", "sketch", "marks", "message"),
+    *("image", "image_order", "track", "sketch", "marks", "review", "drawn_class", "message"),
     *("scene", "lesson", "draft", "stepping", "step", "stage", "writing", "draws"),
 )
 """What goes back to its default with other data. Learn sets aside both these and `_CHOSEN`."""
@@ -86,6 +88,7 @@ class State:
     def set(self, declared: Mapping[Field[Any], Any] | None = None, /, **changes: Any) -> None:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
+        changes |= _following_edits(_changed(before, changes), is_edit="edits" in changes)
         changes |= _default_classes(_changed(before, changes))
         changes |= _without_what_data_lacks(before, _changed(before, changes))
         changes |= _shared_with_a(_changed(before, changes))
@@ -130,15 +133,8 @@ class State:
 
     def choose_images(self, where: Where) -> None:
         """Let only the images that meet `where` count. Raise an `InputError` if there are none."""
-        now, models = self.now, self.now.models
-        if where == now.loaded.where:
-            return
-        if models:
-            models = Models.of(selected(models.a_alone, where), selected(models.b_alone, where))
-        loaded = models.b if models else selected(now.loaded, where)
-        names, name = [info.name for info in loaded.images], now.current.images[0].name
-        image = names.index(name) if name in names else 0
-        self.set(loaded=loaded, models=models, image=image, image_order=None, track=None)
+        if where != self.now.loaded.where:
+            self.set(**_with_datasets(self.now, partial(selected, where=where)))
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
@@ -265,6 +261,50 @@ def _with_declared(old: Snapshot, new: Snapshot, given: Mapping[Field[Any], Any]
     return new
 
 
+def _with_datasets(now: Snapshot, change: Callable[[Dataset], Dataset]) -> dict[str, Any]:
+    """Return the fields that follow a change of each model's data. The image stays if it can."""
+    models = now.models and Models.of(change(now.models.a_alone), change(now.models.b_alone))
+    loaded = models.b if models else change(now.loaded)
+    old, new = ([info.name for info in one.images] for one in (now.loaded, loaded))
+    if old == new:
+        return {"loaded": loaded, "models": models}
+    image = new.index(old[now.image]) if old[now.image] in new else 0
+    return {"loaded": loaded, "models": models, "image": image, "image_order": None, "track": None}
+
+
+def _following_edits(new: Snapshot, *, is_edit: bool) -> dict[str, Any]:
+    """Lay new edits over the data or, with other data, take the edits that it brings."""
+    if not is_edit or new.edits == new.loaded.edits:
+        return {"edits": new.loaded.edits}
+    try:
+        return _with_datasets(new, partial(edited, edits=new.edits))
+    except InputError:  # no finished image is left among those that `where` chose
+        return _with_datasets(new, lambda dataset: edited(dataset.unfiltered, new.edits))
+
+
+def _under_review(old: Snapshot, new: Snapshot) -> dict[str, Any]:
+    """Return the image under review in place of the one on show, with its objects so far."""
+    if not (new.review and new.reviewing):
+        return {"annotations": ()}
+    base, follows = unedited(new.loaded), dict[str, Any]()
+    image = old.current
+    if not old.reviewing or image.images[0] is not base.images[new.review.image]:
+        image = replace(base.image(new.review.image), truth=None)
+        follows = dict.fromkeys(("hovered", "selected", "reveal"))
+    objects = new.review.objects
+    if objects is None and (labelled := annotations_in(new.loaded, new.review.image)) is not None:
+        objects = tuple(labelled)
+    elif objects is None and (image is not old.current or _differ_in(old, new, "settings", "review")):
+        kept = Run(image, new.settings.unfiltered()).kept
+        objects = tuple(annotations_of(kept, base.classes, rotated=True))
+    follows["annotations"] = old.annotations if objects is None else objects
+    return follows | {"current": image, "baseline_current": image}
+
+
+def _differ_in(old: Snapshot, new: Snapshot, *names: str) -> bool:
+    return _values(old, *names) != _values(new, *names)
+
+
 def _default_classes(new: Snapshot) -> dict[str, Any]:
     """Where no classes are chosen, count those that the truth knows, as `prepare` does."""
     if new.settings.only_classes or not (known := classes_that_count(new.loaded)):
@@ -319,7 +359,8 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     if loaded is not old.loaded or new.scoring != old.scoring:
         follows["scoring_in_force"] = scoring_for(loaded, new.scoring)
     of_a = follows.get("baseline_dataset", old.baseline_dataset)
-    if dataset is not old.dataset or of_a is not old.baseline_dataset or new.image != old.image:
+    is_other = dataset is not old.dataset or of_a is not old.baseline_dataset
+    if is_other or _differ_in(old, new, "image", "reviewing"):
         follows["current"] = dataset.image(new.image)
         follows["baseline_current"] = of_a.image(new.image) if new.models else follows["current"]
         follows |= dict.fromkeys(("hovered", "selected", "reveal"))
@@ -336,6 +377,9 @@ def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
         follows["step"] = 0
     if new.in_sandbox:
         follows["sandbox"] = new.as_lesson
+    if new.baseline:
+        follows["review"] = None
+    follows |= _under_review(old, _changed(new, follows))
     follows["scope"] = dataset if new.all_images else follows.get("current", old.current)
     return follows | _runs(_changed(new, follows))
 

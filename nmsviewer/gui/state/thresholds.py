@@ -83,7 +83,7 @@ def _declare(name: str) -> Computation[Forecast]:
         return now.current, fixed, now.scoring_in_force
 
     def applies(now: Snapshot) -> bool:
-        is_still = now.workspace == "photo" and now.result is not None and not now.playing
+        is_still = now.workspace == "photo" and now.result and not (now.playing or now.review)
         return is_still and name in now.settings.parameters
 
     compute = partial(_forecast, name)

@@ -16,6 +16,7 @@ from pathlib import Path
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
 from nmsviewer.io.common.files import is_kept_file, lenient_text
 from nmsviewer.model import Advice, Dataset, InputError, Option
+from nmsviewer.model.edits import unedited
 from nmsviewer.model.text import join_first
 
 KEPT_JSON, KEPT_CSV, KEPT_TEXT = "kept boxes as JSON", "kept boxes as CSV", "kept boxes as text"
@@ -209,7 +210,7 @@ def write_folder(
 
 def inputs_of(dataset: Dataset) -> list[Path]:
     """Return the files and folders that `dataset` was read from."""
-    images = [image.path for image in dataset.unfiltered.images if image.path]
+    images = [image.path for image in unedited(dataset).images if image.path]
     if (source := dataset.source) is None:
         return images
     has_label_files = source.truth is not None and is_data_yaml(source.truth)

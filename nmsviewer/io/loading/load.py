@@ -42,6 +42,7 @@ from nmsviewer.model import (
     Option,
     Source,
 )
+from nmsviewer.model.edits import edited
 from nmsviewer.model.geometry import Size
 from nmsviewer.model.slices import as_where, selected
 
@@ -199,8 +200,9 @@ def load_source(
         default_size_used = any(record.size is None for record in images.records)
         about_options = (*unused, *option_notices(source, decoder, default_size_used))
         notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
-    of_all = None if arrays else replace(source, where=None)
-    return selected(replace(dataset, source=of_all, notices=notices), source.where)
+    of_all = None if arrays else replace(source, where=None, edits=None)
+    dataset = edited(replace(dataset, source=of_all, notices=notices), source.edits or ())
+    return selected(dataset, source.where)
 
 
 def _read_sides(
