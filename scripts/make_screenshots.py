@@ -24,6 +24,8 @@ from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import open_source
 from nmsviewer.gui.state.results import Selection
+from nmsviewer.gui.state.review import finish_image, start_review
+from nmsviewer.gui.state.snapshot import Review
 from nmsviewer.gui.teaching.lessons import Clicker
 from nmsviewer.gui.teaching.stepper import animate
 from nmsviewer.io.common.files import sample_source
@@ -45,7 +47,7 @@ def sample(theme: str = "dark", workspace: str = "photo", **changes: object) -> 
 def save(window: Window, name: str) -> None:
     application.wait_until_idle(window)
     window.grab().save(str(FOLDER / name))
-    window.close()
+    window.close_without_asking()
 
 
 def miss() -> Window:
@@ -67,6 +69,16 @@ def slices() -> Window:
     images = tuple(replace(image, tags={"camera": next(cameras)}) for image in loaded.images)
     window.state.set(loaded=replace(loaded, images=images), scoring=Scoring(by="camera"))
     window.findChild(QTabWidget, "tuning pages").setCurrentIndex(1)
+    return window
+
+
+def review() -> Window:
+    unlabelled = open_source(replace(sample_source(), truth=None))
+    window = application.open_window(unlabelled, remember=False)
+    window.state.set(theme=THEMES["dark"], image=1)
+    start_review(window.state, this_image=True)
+    finish_image(window.state)
+    window.state.set(review=Review(0))
     return window
 
 
@@ -100,13 +112,13 @@ def open_sheet() -> None:
         next(one for one in answers if "class cx cy" in one.accessibleName()).click()
         application.wait_until_idle(window)
         window.findChild(OpenSheet).grab().save(str(FOLDER / "open.png"))
-    window.close()
+    window.close_without_asking()
 
 
 def steps() -> bytes:
     window = sample(image=1)
     now, viewport = window.state.now, Viewport(None)
-    window.close()
+    window.close_without_asking()
     viewport.fit(now.background.extent)
     view = viewport.projection(QSize(720, 470))
     return animate(now.current, now.settings, now.background, None, view, now.theme)
@@ -130,7 +142,7 @@ def slider() -> None:
     for iou in (0.35, 0.3, 0.25, 0.2, 0.3, 0.4, 0.55, 0.6, 0.65, 0.7):
         window.state.adjust(iou=iou)
         add(1200 if iou in (0.2, 0.7) else 450)
-    window.close()
+    window.close_without_asking()
     # With one palette for all frames, the file stores only what changes.
     palette = Image.fromarray(np.vstack(frames[1::3])).quantize(128, Image.Quantize.FASTOCTREE)
     first, *rest = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)
@@ -148,6 +160,7 @@ def main() -> None:
     save(
         sample(image=1, baseline=Settings(), settings=Settings(method="soft-linear")), "compare.png"
     )
+    save(review(), "review.png")
     save(lesson(), "lesson.png")
     open_sheet()
     (FOLDER / "steps.gif").write_bytes(steps())

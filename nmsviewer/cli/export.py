@@ -14,9 +14,9 @@ from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.project import Project
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.truth_writers import write_truth
-from nmsviewer.model.text import pluralize
 from nmsviewer.model import Advice, Dataset, InputError, Notice, Option, Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings
+from nmsviewer.model.text import pluralize
 
 _TUNED = ("score", "iou", "sigma", "class_score")
 """Flags that set what tuning would change. With one of them, export does not tune again."""

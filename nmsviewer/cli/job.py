@@ -82,7 +82,10 @@ def open_pair(arguments: Namespace, *, needs_truth: bool = True) -> list[Job]:
     if arguments.against_settings:
         saved_a = open_settings(arguments.against_settings).settings
     source_a = source_b.with_model(model or source_b)
-    data_b, data_a = (_load(source, arguments, needs_truth=needs_truth, compared=True) for source in (source_b, source_a))
+    data_b, data_a = (
+        _load(source, arguments, needs_truth=needs_truth, compared=True)
+        for source in (source_b, source_a)
+    )
     data_a, data_b = align(data_a, data_b)
 
     def settings_of(dataset: Dataset) -> Settings:

@@ -49,18 +49,21 @@ def offers_at(
 ) -> list[Annotation]:
     """Return the candidates of one image for an object at a point, the likeliest first.
 
-    A candidate is the likelier, the higher it scores and the nearer its centre is to the point.
+    A candidate is the likelier, the higher it scores, and the likelier a click on its middle is to
+    land on the point: so the nearer its centre and the smaller it is.
     """
     candidates, classes = run.dataset.candidates, run.dataset.classes
     low, high = candidates.boxes[:, :2], candidates.boxes[:, 2:]
-    off = (np.array(point) - (low + high) / 2) / np.maximum(high - low, 1e-9)
+    sides = np.maximum(high - low, 1e-9)
+    off = (np.array(point) - (low + high) / 2) / sides
     counts = np.isin(classes.ids, [*run.settings.only_classes] or classes.ids)
     rows = np.flatnonzero((np.abs(off) <= 0.5).all(axis=1) & counts[candidates.labels])
     objects = hulls_of([one for one in labelled if not one.ignored])
     rows = rows[box_iou(candidates.boxes[rows], objects).max(axis=1, initial=0) < _TAKEN]
     scores = candidates.scores[rows]
     log_scores = scores if scores.min(initial=0) < 0 else np.log(np.maximum(scores, 1e-9))
-    rows = rows[np.argsort(np.square(off[rows] / _OFF_CENTRE).sum(axis=1) / 2 - log_scores)]
+    surprise = (np.square(off[rows] / _OFF_CENTRE) / 2 + np.log(sides[rows])).sum(axis=1)
+    rows = rows[np.argsort(surprise - log_scores / 2)]
     offered: list[int] = []
     while len(rows) and len(offered) < _MOST_OFFERS:
         offered.append(int(rows[0]))

@@ -70,11 +70,14 @@ class Agreement:
             f"That is {self.share:.1%} agreement."
         ]
         if moved := self.score_change:
+            median, low, high = (f"{change:+z.3f}" for change in moved.values())
             sentences.append(
-                "On the boxes that both keep, B's score is A's {median:+z.3f} at the median, and "
-                "nine in ten lie from {low:+z.3f} to {high:+z.3f}.".format(**moved)
+                f"On the boxes that both keep, the median change of score from A to B is {median}, "
+                f"and nine in ten lie from {low} to {high}."
             )
         if self.best_score is not None:
             score = format_threshold(self.best_score)
-            sentences.append(f"B agrees best at a score threshold of {score}: {self.best_share:.1%}.")
+            sentences.append(
+                f"B agrees best at a score threshold of {score}: {self.best_share:.1%}."
+            )
         return sentences

@@ -24,9 +24,9 @@ def write_truth(path: Path, dataset: Dataset, guard: Guard = NO_INPUTS) -> list[
     writers.check_folder(path, dataset, guard, "the truth is written as .json (COCO)")
     names = writers.names_file(dataset.classes)
     write_folder(path, chain([names], _yolo_files(dataset)), guard)
-    if not (ignored := np.count_nonzero(truth.ignored)):
+    if not (ignored := int(truth.ignored.sum())):
         return []
-    cause = f"YOLO text has no ignored regions, so {pluralize(ignored, 'box')} were left out."
+    cause = f"YOLO text has no ignored regions, so it lacks {pluralize(ignored, 'box')}."
     return [Notice(cause, True, code="not_written")]
 
 
@@ -51,7 +51,9 @@ def _coco(dataset: Dataset) -> dict[str, object]:
     if truth.corners is not None:
         for annotation, corners in zip(annotations, truth.corners, strict=True):
             annotation["segmentation"] = [corners.ravel().tolist()]
-    declared = (set(classes.ids) - classes.not_in_truth) | {one["category_id"] for one in annotations}
+    declared = (set(classes.ids) - classes.not_in_truth) | {
+        one["category_id"] for one in annotations
+    }
     names = zip(classes.ids, classes.names, strict=True)
     categories = [{"id": id, "name": name} for id, name in names if id in declared]
     return {"info": {}, "images": images, "categories": categories, "annotations": annotations}

@@ -56,7 +56,9 @@ def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO
         header = _CSV_HEADER + (_UPRIGHT if outcome.corners is None else _ROTATED)
         write_table(path, header, _csv_rows(dataset, outcome), guard)
     else:
-        check_folder(path, dataset, guard, "kept boxes are written as .json (COCO results), as .csv")
+        check_folder(
+            path, dataset, guard, "kept boxes are written as .json (COCO results), as .csv"
+        )
         if is_for_dota(path):
             write_folder(path, _dota_files(dataset, outcome), guard)
         else:
@@ -229,7 +231,9 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
     for image, stem in enumerate(file_stems(dataset.images)):
         task.report("Writing boxes", image, len(dataset))
         part = slice(outcome.offsets[image], outcome.offsets[image + 1])
-        scaled = pairs[part] / (size_for_yolo(dataset.images[image]) if part.stop > part.start else 1)
+        scaled = pairs[part] / (
+            size_for_yolo(dataset.images[image]) if part.stop > part.start else 1
+        )
         boxes = scaled.reshape(-1, 2 * pairs.shape[1])
         columns = outcome.labels[part], boxes, _shortest(outcome.scores[part])
         lines = (

@@ -11,7 +11,7 @@ from nmsviewer.tuning.grid import Grid
 from nmsviewer.tuning.grid_runs import grid_counts
 
 _RESAMPLES = 400
-_SETTLED = 0.01
+_SETTLED = 0.02
 """More labels are no use once another sample's threshold would cost less F1 than this."""
 _FEWEST_IMAGES = 3
 _MOST_UNITS = 200
@@ -35,14 +35,17 @@ class Sureness(NamedTuple):
 
     def __str__(self) -> str:
         basis = f"{pluralize(self.objects, 'object')} in {pluralize(self.images, 'image')}"
+        best = f"On {basis}, F1 is best at a score of {self.score:g}."
+        if self.images < _FEWEST_IMAGES:
+            return f"{best} It takes {_FEWEST_IMAGES} images to tell how sure that is."
         found = (
-            f"On {basis}, F1 is best at a score of {self.score:g}. Other samples would choose "
-            f"{self.low:g} to {self.high:g}, and lose up to {self.loss:.3f} of F1."
+            f"{best} Other samples would choose {self.low:g} to {self.high:g}, and lose up to "
+            f"{self.loss:.3f} of F1."
         )
         if self.is_settled:
             return f"{found} More labels would hardly change that."
         # The loss falls about as the labels grow, since F1 is flat at its peak.
-        needed = max(round(self.images * self.loss / _SETTLED), _FEWEST_IMAGES, self.images + 1)
+        needed = max(round(self.images * self.loss / _SETTLED), self.images + 1)
         return f"{found} About {needed:,} images in all should settle it."
 
 
@@ -53,7 +56,9 @@ def sureness(run: Run) -> Sureness | None:
     """
     dataset, objects = run.dataset, run.truth.objects_by_image
     grid, unit = Grid.fine(dataset, run.settings), np.arange(len(dataset)) % _MOST_UNITS
-    counts = grid_counts(run, grid, unit, np.zeros(len(dataset.classes), int), "Weighing the labels")
+    counts = grid_counts(
+        run, grid, unit, np.zeros(len(dataset.classes), int), "Weighing the labels"
+    )
     counts = counts[:, :, 0].reshape(len(counts), 2, len(grid.values), -1)
     f1 = _f1(counts.sum(axis=0), objects.sum())
     if not f1.any():

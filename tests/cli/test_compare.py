@@ -172,3 +172,16 @@ def test_a_project_is_tuned_for_its_goal_unless_flags_give_one(cli, command):
     Path("project.json").write_text(json.dumps(project))
     assert "reach a recall of 0.9" in cli.run(command, "project.json").out
     assert "reach a recall" not in cli.json(command, "project.json --count")["summary"]
+
+
+def test_with_no_truth_it_says_how_far_two_models_agree(cli, here):
+    scores = np.linspace(0.305, 0.905, 7)
+    for name, lower_by in (("fp32", 0), ("int8", 0.1)):
+        rows = (f"a,{30 * k},0,{30 * k + 20},20,{s - lower_by:.3f}" for k, s in enumerate(scores))
+        extra = f"a,0,50,20,70,{0.01 + 9 * lower_by}"
+        (here / f"{name}.csv").write_text("\n".join(["image,x1,y1,x2,y2,score", *rows, extra]))
+    found = cli.json("compare --candidates int8.csv --against fp32.csv --score 0.25")["agreement"]
+    assert [found[key] for key in ("both", "only_a", "only_b")] == [6, 1, 1]
+    assert found["score_change"]["median"] == pytest.approx(-0.1, abs=1e-6)
+    assert 0.2 < found["best_score"] < 0.205
+    assert "ground truth" in cli.refusal("compare --candidates int8.csv --against fp32.csv --tune")

@@ -1,5 +1,6 @@
 """Each command's output replaces an earlier one of its own kind, and nothing else."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -151,3 +152,13 @@ def test_merged_classes_read_back(cli, out, merge):
     cli("run --candidates c.csv", truth, merge, "-o", out)
     metrics = cli.json("eval --method none --candidates", out, truth)["metrics"]
     assert (metrics["tp"], metrics["fp"]) == (3, 0)
+
+
+def test_the_truth_is_exported_with_its_edits_and_never_over_its_file(cli, here, sample):
+    added = {"class_name": "lime", "box": [1, 2, 30, 40]}
+    source = {"truth": "sample/truth.json", "edits": [{"image": "1-citrus.jpg", "added": [added]}]}
+    project = {"format": "nmsviewer-project", "version": 3, "source": source, "settings": {}}
+    (here / "project.json").write_text(json.dumps(project))
+    cli("export truth project.json -o out.json")
+    assert len(json.loads((here / "out.json").read_text())["annotations"]) == len(sample.truth) + 1
+    assert "input" in cli.refusal("export truth project.json -o sample/truth.json --overwrite")

@@ -239,12 +239,11 @@ def test_a_crop_of_the_wrong_class_names_the_other(user):
     assert reasons == ["lost to NMS", "detected as car", "labelled truck"]
 
 
-def test_marking_a_duplicate_under_another_class_disputes_the_label(launch):
+def test_a_duplicate_under_another_class_can_give_the_label_its_class(launch):
     box = [0, 0, 50, 50]
     user = launch(dataset_of(([[*box, 0.9, 0], [*box, 0.8, 1]], [[*box, 0]])), workspace="errors")
-    user.press("mark")
-    [mark] = user.now.marks
-    assert (mark.kind, mark.class_name) == ("wrong_label", user.now.dataset.classes.names[0])
+    user.press("change class")
+    assert user.now.dataset.truth.labels.tolist() == [1]
 
 
 def test_enter_opens_an_error_in_the_photo(user):
@@ -285,15 +284,17 @@ def test_the_selection_keeps_its_place_as_errors_come_and_go(launch):
     assert gallery.visualRect(gallery.currentIndex()).top() == top
 
 
-def test_marks_are_exported_even_when_their_error_has_gone(user, tmp_path):
-    for row in (2, 5, 6):
-        select(user, ERRORS[row])
-        user.press("mark")
-    assert user.now.marks == {
+MARKS = frozenset(
+    {
         Mark("a.jpg", "wrong_label", "car", (10, 10, 30, 30)),
         Mark("a.jpg", "wrong_label", "truck", (100, 100, 250, 200)),
         Mark("c.jpg", "unlabelled", "person", (200, 200, 210, 220)),
     }
+)
+
+
+def test_marks_are_exported_even_when_their_error_has_gone(launch, tmp_path):
+    user = launch(street(), workspace="errors", marks=MARKS)
     user.choose("error kind", "Marked")
     assert crops(user) == [ERRORS[row] for row in (1, 2, 5, 6)]
     user.slide("score", 0.2)
@@ -307,14 +308,46 @@ def test_marks_are_exported_even_when_their_error_has_gone(user, tmp_path):
     ]
 
 
-def test_one_key_marks_and_unmarks(user):
+def test_marks_change_no_figure_until_they_are_applied(launch):
+    user = launch(street(), workspace="errors", marks=MARKS)
+    assert crops(user) == ERRORS
+    user.press("apply marks")
+    assert crops(user) == [ERRORS[0], *ERRORS[3:5], "car 0.70: background, in a.jpg"]
+    assert not user.sees("apply marks")
+
+
+def test_each_key_corrects_the_truth_and_is_undone(user):
+    for key, row, mended in (
+        (Qt.Key_A, 6, [6]),
+        (Qt.Key_Delete, 3, [3]),
+        (Qt.Key_C, 5, [1, 5]),
+        (Qt.Key_C, 1, [1, 5]),
+    ):
+        select(user, ERRORS[row])
+        user.key(key)
+        assert crops(user) == [one for k, one in enumerate(ERRORS) if k not in mended]
+        user.menu("Undo")
+        assert crops(user) == ERRORS
+
+
+def test_a_label_takes_the_box_that_fits_better(launch):
+    user = launch(dataset_of(([[0, 0, 50, 20, 0.9, 0]], [[0, 0, 50, 50, 0]])), workspace="errors")
+    user.press("take box")
+    assert user.now.dataset.truth.boxes.tolist() == [[0, 0, 50, 20]] and crops(user) == []
+
+
+def test_many_errors_are_corrected_at_once_and_the_filter_stays(launch):
+    user = launch(street(3), workspace="errors")
+    user.choose("error kind", "False positives")
     select(user, ERRORS[6])
-    before = user.pixels("gallery")
-    user.key(Qt.Key_M)
-    assert [mark.kind for mark in user.now.marks] == ["unlabelled"]
-    assert user.find("mark").isChecked() and (user.pixels("gallery") != before).any()
-    user.key(Qt.Key_M)
-    assert not user.now.marks
+    QTest.keyClick(user.find("gallery"), Qt.Key_A, Qt.ControlModifier)
+    user.press("add object")
+    assert len(user.now.dataset.truth) == 3 * (7 + 2) and crops(user) == []
+
+
+def test_the_likeliest_label_errors_are_where_the_model_is_surest(user):
+    user.choose("error sort", "Likeliest label error")
+    assert {*crops(user)[:2]} == {ERRORS[1], ERRORS[5]} and crops(user)[2] == ERRORS[6]
 
 
 def test_next_follows_the_table_of_images(user):
@@ -388,7 +421,7 @@ def test_without_truth_there_are_close_calls_counts_and_scores(launch):
         "car 0.28: just high enough, in b.jpg",
         "car 0.22: just too low, in a.jpg",
     ]
-    assert not user.sees("mark") and not user.sees("error visibility")
+    assert not user.sees("add object") and not user.sees("error visibility")
     user.tab("Scores")
     click_bar(user, "scores", 0.62)
     assert crops(user) == ["person 0.60: kept, in c.jpg"]

@@ -164,7 +164,7 @@ def test_a_random_walk_ends_up_showing_what_evaluate_gives(
 
 
 @pytest.mark.parametrize("kind", KINDS[1:])
-def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch, kind, tmp_path):
+def test_two_models_with_chosen_classes_and_edits_are_saved_and_reopened(launch, kind, tmp_path):
     source, other = kind(tmp_path)
     user = launch(source)
     user.slide("iou", 0.4)
@@ -174,7 +174,7 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     if kind.__name__ == "tiles":
         user.press("in tiles")
     user.tab("Errors")
-    user.press("mark")
+    user.press("delete object" if user.sees("delete object") else "add object")
     user.menu("Save Project", tmp_path / "project.json")
     user.menu("Report", tmp_path / "report.html")
     assert (tmp_path / "report.html").exists()
@@ -182,7 +182,7 @@ def test_two_models_with_chosen_classes_and_marks_are_saved_and_reopened(launch,
     again = launch()
     again.drop(tmp_path / "project.json")
     before, after = user.now, again.now
-    assert len(before.marks) == 1 and before.baseline != before.settings
+    assert len(before.edits) == 1 and before.baseline != before.settings
     assert (after.choices, after.image) == (before.choices, before.image)
     for side in "AB":
         old, new = (now[METRICS][side].evaluation.metrics for now in (before, after))

@@ -17,7 +17,6 @@ from nmsviewer.gui.app.open import Opener
 from nmsviewer.gui.app.picture import PictureDialog
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.recovery import Recovery
-from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.app.save import Saver, Unsaved
 from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.canvas.editor import delete_selected, select_next
@@ -28,6 +27,7 @@ from nmsviewer.gui.dialogs.deploy import DeployDialog
 from nmsviewer.gui.dialogs.images import ImagesDialog
 from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
+from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
@@ -143,7 +143,10 @@ class Commands(QObject):
         self._dota = self._add(
             export, "Kept Boxes as &DOTA Results…", partial(saver.save_boxes, "", dota=True)
         )
-        for title, suffix in (("&Ground Truth as COCO…", ".json"), ("Ground Truth as YOLO Te&xt…", "")):
+        for title, suffix in (
+            ("&Ground Truth as COCO…", ".json"),
+            ("Ground Truth as YOLO Te&xt…", ""),
+        ):
             save = partial(saver.save_boxes, suffix, truth=True)
             self._add(export, title, save, when=lambda now: now.loaded.truth is not None)
         export.addSeparator()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.export_image import render_plot
 from nmsviewer.gui.app.preferences import Preferences
+from nmsviewer.gui.app.recovery import Recovery
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.opened import model_names
 from nmsviewer.gui.state.snapshot import Message, Snapshot
@@ -25,13 +26,12 @@ from nmsviewer.io.common.atomic import labels_in, write_atomically
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.project import SavedSettings, save_project, save_settings
 from nmsviewer.io.scenes import Lesson, save_lesson
+from nmsviewer.io.truth_writers import write_truth
 from nmsviewer.io.writers import is_for_dota, write_kept, write_table
 from nmsviewer.model import Goal, Notice
-from nmsviewer.model.text import pluralize
-from nmsviewer.gui.app.recovery import Recovery
-from nmsviewer.io.truth_writers import write_truth
 from nmsviewer.model.edits import unedited
 from nmsviewer.model.slices import selected
+from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
 _JSON = {".json": "JSON"}
@@ -114,12 +114,15 @@ class Saver(QObject):
         """Save the kept boxes or the `truth`, as JSON, CSV or else YOLO or `dota` text."""
         now, title = self._state.now, "Export Ground Truth" if truth else "Export Kept Boxes"
         if suffix:
-            path = self._ask(title, "kept", {suffix: "CSV" if suffix == ".csv" else "COCO results"})
+            kind = "CSV" if suffix == ".csv" else "COCO"
+            path = self._ask(title, "truth" if truth else "kept", {suffix: kind})
         else:
             path = self._preferences.ask_for_path(self._window, title, folder=True)
         if path is None:
             return
-        if not suffix and is_for_dota(path) != dota:  # the folder's name tells the format
+        if (
+            not (suffix or truth) and is_for_dota(path) != dota
+        ):  # the folder's name tells the format
             path /= "Task1" if dota else "labels"
         labels = [] if suffix else labels_in(path)
         if labels and not self._may_replace(path, len(labels)):
@@ -239,7 +242,9 @@ Then = Callable[[], object]
 class Unsaved:
     """Offers to save work before it is lost. With `asks=False`, nothing counts as unsaved."""
 
-    def __init__(self, window: QWidget, state: State, saver: Saver, recovery: Recovery, *, asks: bool) -> None:
+    def __init__(
+        self, window: QWidget, state: State, saver: Saver, recovery: Recovery, *, asks: bool
+    ) -> None:
         self.recovery = recovery
         self._window, self._state, self._saver, self._asks = window, state, saver, asks
         self._settled: object = None

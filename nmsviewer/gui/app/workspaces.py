@@ -130,7 +130,9 @@ class Workspaces(QSplitter):
         self._add(layout, _within("photo", "tune", truth=True), partial(MetricTiles, state))
         self._offer_truth(layout, "photo")
         scored = _within("photo", "tune", truth=True)
-        self._add(layout, lambda now: scored(now) and has_own_labels(now), partial(LabelsSoFar, state))
+        self._add(
+            layout, lambda now: scored(now) and has_own_labels(now), partial(LabelsSoFar, state)
+        )
         self._add(layout, _within("photo", truth=True), partial(Curves, state), 1000)
         self._add(layout, _within("learn"), partial(LessonList, state, commands.navigator), 1000)
         layout.addStretch(1)

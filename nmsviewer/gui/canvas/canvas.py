@@ -9,8 +9,8 @@ from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from nmsviewer.gui.canvas.boxes import Overlay
-from nmsviewer.gui.canvas.review import KEYS, Reviewer
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
+from nmsviewer.gui.canvas.review import KEYS, Reviewer
 from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference, paint_side
 from nmsviewer.gui.canvas.steps import paint_step
 from nmsviewer.gui.canvas.zone import add_corner, end_zone, paint_zone
@@ -67,7 +67,9 @@ class Canvas(QWidget):
         state.watch(self._follow_scene, "current")
         state.watch(self._follow_result, "result", "background", "current")
         looks = ("layers", "explanation", "selected", "theme", "scene", "side")
-        state.watch(lambda _: self.update(), "sketch", "annotations", "presenting", STEP_VIEW, *looks)
+        state.watch(
+            lambda _: self.update(), "sketch", "annotations", "presenting", STEP_VIEW, *looks
+        )
 
     @property
     def view(self) -> Projection:

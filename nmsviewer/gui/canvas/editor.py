@@ -16,9 +16,9 @@ from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Dataset, Settings
 from nmsviewer.model.edits import is_rotated, unedited
-from nmsviewer.model.source import Annotation
 from nmsviewer.model.geometry import box_iou
 from nmsviewer.model.scene import Box, SceneBox, SceneObject, Turnable, corners_of
+from nmsviewer.model.source import Annotation
 from nmsviewer.present.looks import FAINT_LABEL, SUBJECT, Pen
 from nmsviewer.suppression.steps import overlaps_of
 
@@ -79,7 +79,10 @@ def delete_selected(state: State) -> None:
 def add_item(state: State) -> None:
     """Add a box of the kind that is being drawn, a little off the last."""
     if scene := state.now.scene:
-        (width, height), shift = scene.size, 15 * (len(items_of(state.now, state.now.drawn_kind)) % 8)
+        (width, height), shift = (
+            scene.size,
+            15 * (len(items_of(state.now, state.now.drawn_kind)) % 8),
+        )
         left, top = width // 4 + shift, height // 4 + shift
         put_item(state, *_new_item(state.now, (left, top, left + width // 4, top + height // 3)))
 
@@ -99,7 +102,9 @@ def _new_item(now: Snapshot, box: Box) -> tuple[Selection, SceneItem]:
     if now.reviewing:
         return Selection("object", len(items)), Annotation(now.new_class, box)
     label = getattr(items[-1], "label", 0) if items else 0
-    item = SceneObject(box, label) if now.drawn_kind == "object" else SceneBox(box, _NEW_SCORE, label)
+    item = (
+        SceneObject(box, label) if now.drawn_kind == "object" else SceneBox(box, _NEW_SCORE, label)
+    )
     return Selection(now.drawn_kind, len(items)), item
 
 
@@ -166,7 +171,9 @@ class SceneEditor:
         """Return the box under the pointer (selected, else smallest) and its edges there."""
         now, point = self._state.now, view.to_image(position)
         items = items_of(now, now.drawn_kind)
-        selected = now.selected.row if now.selected and now.selected.kind == now.drawn_kind else None
+        selected = (
+            now.selected.row if now.selected and now.selected.kind == now.drawn_kind else None
+        )
         knob = self._knob(view)
         if selected is not None and knob and QLineF(knob.p2(), position).length() <= _GRIP:
             return selected, _NO_EDGES

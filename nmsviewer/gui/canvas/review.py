@@ -20,15 +20,17 @@ from nmsviewer.model.scene import corners_of, hulls_of
 from nmsviewer.model.source import Annotation
 from nmsviewer.present.looks import CLASS_COLOURS, IGNORED, SUBJECT, Look
 
-_SAME_PLACE = 6
+_SAME_PLACE = 4
 _MIDDLE = 0.08
 """A click within this share of a label's sides from its centre means that label."""
-_MOST_NAMED = 12
+_MOST_NAMED = 8
 
 
 def target_of(now: Snapshot) -> Selection | None:
     """Return the label that a key acts on: the one under the pointer, or else the selected one."""
-    return next((k for k in (now.hovered, now.selected) if k and k.row < len(now.annotations)), None)
+    return next(
+        (k for k in (now.hovered, now.selected) if k and k.row < len(now.annotations)), None
+    )
 
 
 def reject(state: State) -> None:
@@ -100,7 +102,8 @@ class Reviewer(SceneEditor):
             return
         else:
             run, rotated = Run(now.current, now.settings), is_rotated(unedited(now.loaded))
-            row, offers = len(labels), offers_at(run, (point.x(), point.y()), labels, rotated=rotated)
+            offers = offers_at(run, (point.x(), point.y()), labels, rotated=rotated)
+            row = len(labels)
         if not offers:
             state.set(selected=None, status="The model has no box there: drag one.")
             return
@@ -121,12 +124,21 @@ class Reviewer(SceneEditor):
         if target:
             painter.fill(shapes[[target.row]], SUBJECT, 0.2)
             painter.outline(shapes[[target.row]], SUBJECT)
-        common = np.bincount(hues, minlength=1).argmax()
-        odd = [k for k in range(len(labels)) if len(labels) <= _MOST_NAMED or hues[k] != common]
-        for row in dict.fromkeys([target.row, *odd] if target else odd):
-            colour = IGNORED if ignored[row] else CLASS_COLOURS[hues[row]]
-            painter.label(shapes[row], "ignored" if ignored[row] else labels[row].class_name, colour)
+        # In a crowd, names would hide the objects: one box of each class names its colour.
+        named = {one.class_name: row for row, one in enumerate(labels)}.values()
+        rows = range(len(labels)) if len(labels) <= _MOST_NAMED else named
+        for row in dict.fromkeys([target.row, *rows] if target else rows):
+            if ignored[row]:
+                painter.label(shapes[row], "ignored", IGNORED)
+            else:
+                painter.label(shapes[row], _title(now, labels[row]), CLASS_COLOURS[hues[row]])
         self.paint(painter, paired=-1)
+
+
+def _title(now: Snapshot, one: Annotation) -> str:
+    classes = now.loaded.classes
+    ids = classes.find(one.class_name)
+    return classes.names[classes.ids.index(ids[0])] if ids else one.class_name
 
 
 def _hue(now: Snapshot, one: Annotation) -> int:

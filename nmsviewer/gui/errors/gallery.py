@@ -122,8 +122,7 @@ class Gallery(QListView):
     @property
     def chosen(self) -> list[Item]:
         """The selected crops: Shift, Ctrl and Ctrl+A select several."""
-        spans = ((one.top(), one.bottom() + 1) for one in self.selectionModel().selection())
-        rows = [row for span in spans for row in range(*span)]
+        rows = sorted(index.row() for index in self.selectedIndexes())
         return [*map(self._model.item, rows)] or [*filter(None, [self.current])]
 
     def fill(self, items: Items | None, order: Array, empty_text: str, *, from_top: bool) -> None:

@@ -87,7 +87,9 @@ class Controls(Panel):
         self.setLayout(ui.column(self._menus, sliders, more, spacing=8))
         state.watch(self._span_scores, "loaded")
         state.watch(self._show, "settings", "scoring_in_force", "loaded", "scene", "workspace")
-        self.follow(self._show_curves, *FORECASTS.values(), "theme", "workspace", "dataset")
+        self.follow(
+            self._show_curves, "review", *FORECASTS.values(), "theme", "workspace", "dataset"
+        )
 
     def _drop_own(self) -> None:
         now, changes = self.state.now, {}
@@ -103,10 +105,11 @@ class Controls(Panel):
             f'<font color="{colours[k]}">■</font>&nbsp;{words}' for k, (words, _) in kinds.items()
         )
         self._key.setText(f"In this image: &nbsp;{' &nbsp;'.join(keys)}")
-        self._key.setVisible(now.workspace == "photo")
+        has_curves = now.workspace == "photo" and not now.reviewing
+        self._key.setVisible(has_curves)
         for name, slider in self._sliders.items():
             counts = forecast._asdict() if (forecast := now[FORECASTS[name]]) else {}
-            slider.keep_room_for_curves(now.workspace == "photo")
+            slider.keep_room_for_curves(has_curves)
             slider.show_curves([(counts[k], colours[k]) for k in colours if counts])
 
     def _use_tiles(self, used: bool) -> None:

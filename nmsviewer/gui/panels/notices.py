@@ -97,12 +97,16 @@ class NeedsTruth(Panel):
             centred = ui.row(ui.STRETCH, review, ui.STRETCH)
             for line in (text, how):
                 line.setAlignment(Qt.AlignmentFlag.AlignHCenter)
-            self.setLayout(ui.column(ui.STRETCH, text, centred, how, buttons, ui.STRETCH, margin=12))
+            self.setLayout(
+                ui.column(ui.STRETCH, text, centred, how, buttons, ui.STRETCH, margin=12)
+            )
 
         def show(now: Snapshot) -> None:
             from_files = now.loaded.source is not None or now.loaded is NOTHING
             buttons.setVisible(from_files)
-            how.setText("If you have it, drop it here, or:" if from_files else "Pass truth= to show().")
+            how.setText(
+                "If you have it, drop it here, or:" if from_files else "Pass truth= to show()."
+            )
 
         state.watch(show, "loaded")
         state.watch(lambda now: review.setVisible(can_review(now)), "loaded", "baseline")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from nmsviewer.gui.canvas.editor import selected_item
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.review import finish_image, start_review, stop_review
@@ -59,10 +60,11 @@ class ReviewStrip(Panel):
         done = sum(one.reviewed for one in now.edits)
         of_all = f"{done:,} of {pluralize(len(unedited(now.loaded)), 'image')} done"
         self._title.setText(f"Reviewing {now.current.images[0].name}: {objects}. {of_all}")
-        counting = [id for id in classes.ids if id in (now.settings.only_classes or classes.ids)]
-        self._class.offer({classes.key_of(id): classes.key_of(id) for id in counting})
-        chosen = labels[now.selected.row] if now.selected and now.selected.row < len(labels) else None
-        self._class.show_value(chosen.class_name if chosen else now.new_class)
+        counting = now.settings.only_classes or classes.ids
+        named = zip(classes.ids, classes.names, strict=True)
+        self._class.offer({classes.key_of(id): name for id, name in named if id in counting})
+        own = getattr(selected_item(now), "class_name", "")
+        self._class.show_value(own or now.new_class)
 
 
 def has_own_labels(now: Snapshot) -> bool:

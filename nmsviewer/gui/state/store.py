@@ -294,7 +294,9 @@ def _under_review(old: Snapshot, new: Snapshot) -> dict[str, Any]:
     objects = new.review.objects
     if objects is None and (labelled := annotations_in(new.loaded, new.review.image)) is not None:
         objects = tuple(labelled)
-    elif objects is None and (image is not old.current or _differ_in(old, new, "settings", "review")):
+    elif objects is None and (
+        image is not old.current or _differ_in(old, new, "settings", "review")
+    ):
         kept = Run(image, new.settings.unfiltered()).kept
         objects = tuple(annotations_of(kept, base.classes, rotated=True))
     follows["annotations"] = old.annotations if objects is None else objects

@@ -84,7 +84,7 @@ def _declare(name: str) -> Computation[Forecast]:
 
     def applies(now: Snapshot) -> bool:
         is_still = now.workspace == "photo" and now.result and not (now.playing or now.review)
-        return is_still and name in now.settings.parameters
+        return bool(is_still) and name in now.settings.parameters
 
     compute = partial(_forecast, name)
     return Computation(compute, inputs, when=applies, quiet=True, delay=120, patient=True)

@@ -96,11 +96,11 @@ class SandboxBar(Panel):
         if now.scene:
             self._class.offer({**dict(enumerate(now.scene.classes)), _NEW_CLASS: "New class…"})
         self._angle.show_value(item.angle if item else 0)
-        if item:
+        if isinstance(item, SceneBox | SceneObject):
             self._class.show_value(item.label)
         if isinstance(item, SceneBox):
             self._score.show_value(item.score)
-        elif item:
+        elif isinstance(item, SceneObject):
             self._figure.show_value(item.silhouette)
 
     def _classify(self, label: int) -> None:
