@@ -73,7 +73,8 @@ def slices() -> Window:
 
 
 def review() -> Window:
-    unlabelled = open_source(replace(sample_source(), truth=None))
+    source = sample_source()
+    unlabelled = open_source(replace(source, truth=None, names=source.truth))
     window = application.open_window(unlabelled, remember=False)
     window.state.set(theme=THEMES["dark"], image=1)
     start_review(window.state, this_image=True)

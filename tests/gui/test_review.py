@@ -45,6 +45,7 @@ def boxes(user):
 
 
 def label_rightly(user):
+    user.hover(10, 290)  # a pointer that stays where it was sends no event
     user.hover(330, 70)
     user.key(Qt.Key_X)
     user.click_at(150, 200)

@@ -369,7 +369,8 @@ class Snapshot(Document, View, Results):
     @property
     def coverage(self) -> str:
         """The images and classes that the metrics cover, such as "39 images, all classes"."""
-        images = "this image" if len(self.scope) == 1 else pluralize(len(self.scope), "image")
+        is_on_show = len(self.scope) == 1 and not self.reviewing
+        images = "this image" if is_on_show else pluralize(len(self.scope), "image")
         only, known = [*self.settings.only_classes], self.loaded.classes.by_id
         classes = pluralize(len(only), "class") if only else "all classes"
         if len(only) == 1 and only[0] in known:
