@@ -14,8 +14,8 @@ from nmsviewer.model.arrays import Array
 from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.classes import Classes
 from nmsviewer.model.messages import InputError, Notice
-from nmsviewer.model.text import pluralize
 from nmsviewer.model.source import Edits, Source, Where
+from nmsviewer.model.text import pluralize
 
 
 @dataclass(frozen=True, eq=False)
