@@ -20,6 +20,8 @@ _ALIKE = 0.6
 """After one candidate, those that overlap it by this IoU are not offered."""
 _OFF_CENTRE = 0.12
 """People click near an object's middle: typically off by this share of its sides."""
+_HUGE, _FAINT = 4, 0.05
+"""A candidate of so many times the largest label's area, and so low a score, is noise."""
 _MOST_OFFERS = 8
 
 
@@ -60,6 +62,9 @@ def offers_at(
     rows = np.flatnonzero((np.abs(off) <= 0.5).all(axis=1) & counts[candidates.labels])
     objects = hulls_of([one for one in labelled if not one.ignored])
     rows = rows[box_iou(candidates.boxes[rows], objects).max(axis=1, initial=0) < _TAKEN]
+    largest = np.prod(objects[:, 2:] - objects[:, :2], axis=1).max() if len(objects) else np.inf
+    is_huge = sides[rows].prod(axis=1) > _HUGE * largest
+    rows = rows[~(is_huge & (candidates.scores[rows] < _FAINT))]
     scores = candidates.scores[rows]
     log_scores = scores if scores.min(initial=0) < 0 else np.log(np.maximum(scores, 1e-9))
     surprise = (np.square(off[rows] / _OFF_CENTRE) / 2 + np.log(sides[rows])).sum(axis=1)

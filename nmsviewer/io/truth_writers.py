@@ -20,11 +20,13 @@ def write_truth(path: Path, dataset: Dataset, guard: Guard = NO_INPUTS) -> list[
     truth, guard = dataset.require_truth(), guard.including(inputs_of(unedited(dataset)))
     if path.suffix.lower() == ".json" and not path.is_dir():
         write_atomically(path, json.dumps(_coco(dataset)).encode("ascii"), guard)
-        return []
+        upright = "COCO's boxes are upright, so this file is scored as upright. YOLO text is not."
+        return [Notice(upright, True, code="not_written")] if truth.is_rotated else []
     writers.check_folder(path, dataset, guard, "the truth is written as .json (COCO)")
     names = writers.names_file(dataset.classes)
     write_folder(path, chain([names], _yolo_files(dataset)), guard)
-    if not (ignored := int(truth.ignored.sum())):
+    places = np.column_stack([truth.image, truth.boxes])[truth.ignored]
+    if not (ignored := len(np.unique(places, axis=0))):
         return []
     cause = f"YOLO text has no ignored regions, so it lacks {pluralize(ignored, 'box')}."
     return [Notice(cause, True, code="not_written")]

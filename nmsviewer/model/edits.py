@@ -46,15 +46,27 @@ def edited(dataset: Dataset, edits: Edits) -> Dataset:
     return selected(whole, dataset.where)
 
 
-def edits_by_image(dataset: Dataset, edits: Edits) -> dict[int, ImageEdits]:
-    """Return the edits of each image, by position. A name may have gained or lost its suffix."""
+def edits_by_image(base: Dataset, edits: Edits) -> dict[int, ImageEdits]:
+    """Return the edits that count, by the position of their image in an unedited dataset."""
+
+    def counts(image: int, one: ImageEdits) -> bool:
+        if base.truth is None:
+            return one.from_nothing  # corrections of a file are not all of an image's objects
+        return not (one.from_nothing and len(base.truth.part(image, image + 1)))
+
+    placed = _placed(base, [one for one in edits if not one.unfinished])
+    return {image: one for image, one in placed if counts(image, one)}
+
+
+def _placed(dataset: Dataset, edits: Sequence[ImageEdits]) -> list[tuple[int, ImageEdits]]:
+    """Return edits with their images' positions. A name may have gained or lost its suffix."""
     by_name = {image.name: k for k, image in enumerate(dataset.images)}
     if any(one.image not in by_name for one in edits):
         stems = [PurePosixPath(image.name).stem for image in dataset.images]
         once = {stem for stem, count in Counter(stems).items() if count == 1}
         by_name = {stem: k for k, stem in enumerate(stems) if stem in once} | by_name
     places = (by_name.get(one.image, by_name.get(PurePosixPath(one.image).stem)) for one in edits)
-    return {place: one for place, one in zip(places, edits, strict=True) if place is not None}
+    return [(place, one) for place, one in zip(places, edits, strict=True) if place is not None]
 
 
 def annotations_of(boxes: Boxes, classes: Classes, *, rotated: bool) -> list[Annotation]:
@@ -76,6 +88,9 @@ def annotations_of(boxes: Boxes, classes: Classes, *, rotated: bool) -> list[Ann
 def annotations_in(dataset: Dataset, image: int) -> list[Annotation] | None:
     """Return the objects of an image of `unedited(dataset)` as edited; None if it is unlabelled."""
     base = unedited(dataset)
+    for one in dataset.edits:
+        if one.unfinished and one.image == base.images[image].name:
+            return [*one.added]
     own = edits_by_image(base, dataset.edits).get(image)
     if own is None and base.truth is None:
         return None
@@ -94,11 +109,19 @@ def with_review(
     base = unedited(dataset)
     name, in_file = base.images[image].name, _in_file(base, image)
     if base.truth is None:
-        new = ImageEdits(name, (), tuple(objects), True, True, tuple(classes))
+        new = ImageEdits(
+            name, added=(*objects,), reviewed=True, from_nothing=True, classes=(*classes,)
+        )
     else:
         removed, added = Counter(in_file) - Counter(objects), Counter(objects) - Counter(in_file)
         new = ImageEdits(name, (*removed.elements(),), (*added.elements(),), reviewed=True)
     return _with(dataset.edits, edits_by_image(base, dataset.edits).get(image), new)
+
+
+def with_unfinished(dataset: Dataset, image: int, objects: Sequence[Annotation]) -> Edits:
+    """Return the dataset's edits, with the objects so far of an image whose review is to go on."""
+    name = unedited(dataset).images[image].name
+    return _with(dataset.edits, None, ImageEdits(name, added=(*objects,), unfinished=True))
 
 
 Change = tuple[str, Annotation | None, Annotation | None]
@@ -123,7 +146,8 @@ def with_changes(dataset: Dataset, changes: Iterable[Change]) -> Edits:
 
 
 def _with(edits: Edits, old: ImageEdits | None, new: ImageEdits) -> Edits:
-    return (*(one for one in edits if one is not old), new)
+    others = (one for one in edits if not (one.unfinished and one.image == new.image))
+    return (*(one for one in others if one is not old), new)
 
 
 def _in_file(base: Dataset, image: int) -> list[Annotation]:
@@ -149,7 +173,7 @@ def _merged(
     in_file: list[Annotation], edits: ImageEdits, classes: Classes
 ) -> tuple[list[bool], list[Annotation]]:
     """Return which of a file's objects stay, and the added ones that the file lacks even now."""
-    left = {} if edits.replaces else dict(enumerate(in_file))
+    left = dict(enumerate(in_file))
     for gone in edits.removed:
         # Where the edit only changes a class, the file may since have been mended as well.
         any_class = _place_of(gone, edits.added, classes, any_class=True) is None
@@ -161,6 +185,13 @@ def _merged(
 
 def _applied(base: Dataset, edits: Edits) -> Dataset:
     found = edits_by_image(base, edits)
+    made = _placed(base, [one for one in edits if one.from_nothing])
+    if unused := [one for image, one in made if found.get(image) is not one]:
+        text = (
+            f"The ground truth's file has objects in {pluralize(len(unused), 'image')} that you "
+            "labelled. The file's count there, and your labels stay in the project, unused."
+        )
+        base = replace(base, notices=(*base.notices, Notice(text, True, code="labels_unused")))
     if not found:
         return base
     classes = _with_classes(base.classes, (a.class_name for e in found.values() for a in e.added))
@@ -176,7 +207,9 @@ def _applied(base: Dataset, edits: Edits) -> Dataset:
         more: dict[str, Any] = {name: np.full(len(truth), unknown[name]) for name in present}
         truth = base.truth[stays].joined(replace(truth, **more))
     images = pluralize(len(found), "image")
-    heading = f"labels made in {images}" if base.truth is None else f"labels edited in {images}"
+    heading = f"labels edited in {images}"
+    if base.truth is None:
+        heading = "labels made from a model's boxes, which flatters that model"
     dataset = replace(
         _judging_only_reviewed(base, found),
         classes=classes,

@@ -34,8 +34,10 @@ class ImageEdits:
     added: tuple[Annotation, ...] = ()
     reviewed: bool = False
     """The user has gone through the whole image."""
-    replaces: bool = False
-    """It was labelled from nothing, so `added` stands in place of any file's objects."""
+    from_nothing: bool = False
+    """It had no ground truth. `added` is all its objects, unless a file has since given some."""
+    unfinished: bool = False
+    """Its review was left half done. `added` is its objects so far, and none of them counts."""
     classes: tuple[str, ...] = ()
     """The classes that it was labelled for, unless that was all of them."""
 

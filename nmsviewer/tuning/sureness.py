@@ -14,6 +14,8 @@ _RESAMPLES = 400
 _SETTLED = 0.02
 """More labels are no use once another sample's threshold would cost less F1 than this."""
 _FEWEST_IMAGES = 3
+_TOO_GOOD = 0.98
+"""At this F1 the labels are little but the model's own boxes, and so cannot judge it."""
 _MOST_UNITS = 200
 
 
@@ -28,14 +30,17 @@ class Sureness(NamedTuple):
     """Eight in ten other samples would choose a score between `low` and `high`."""
     loss: float
     """Nine in ten would choose one that loses no more F1 than this, on these images."""
+    f1: float
 
     @property
     def is_settled(self) -> bool:
-        return self.loss < _SETTLED and self.images >= _FEWEST_IMAGES
+        return self.loss < _SETTLED and self.images >= _FEWEST_IMAGES and self.f1 < _TOO_GOOD
 
     def __str__(self) -> str:
         basis = f"{pluralize(self.objects, 'object')} in {pluralize(self.images, 'image')}"
         best = f"On {basis}, F1 is best at a score of {self.score:g}."
+        if self.f1 >= _TOO_GOOD:
+            return f"The {basis} are nearly the model's own boxes. Look again for what it missed."
         if self.images < _FEWEST_IMAGES:
             return f"{best} It takes {_FEWEST_IMAGES} images to tell how sure that is."
         found = (
@@ -73,8 +78,9 @@ def sureness(run: Run) -> Sureness | None:
     totals = drawn[:, 0, :1] + random.poisson(weights @ never_found.clip(0))[:, None]
     chosen = _f1(np.moveaxis(drawn, 1, 0), totals).argmax(axis=1)
     low, high = np.quantile(grid.scores[chosen], [0.1, 0.9], method="nearest").tolist()
+    score = float(grid.scores[best])
     loss = float(np.quantile(f1[row, best] - f1[row, chosen], 0.9))
-    return Sureness(len(dataset), int(objects.sum()), float(grid.scores[best]), low, high, loss)
+    return Sureness(len(dataset), int(objects.sum()), score, low, high, loss, float(f1.max()))
 
 
 def _f1(counts: Array, objects: Array) -> Array:

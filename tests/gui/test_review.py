@@ -80,7 +80,7 @@ def test_only_finished_images_count_and_tuning_works_on_them(user):
     assert user.now.dataset.truth is None
     label_rightly(user)
     user.click_at(150, 200)
-    assert len(user.now.dataset) == 1 and "On 2 objects in 1 image" in user.read("sureness")
+    assert len(user.now.dataset) == 1 and "2 objects in 1 image" in user.read("sureness")
     user.press("stop review")
     user.tab("Tune")
     user.press("tune")
@@ -175,3 +175,29 @@ def test_with_no_truth_the_gallery_holds_what_only_one_side_keeps(launch, source
     user.choose("error kind", "Differences")
     assert user.find("gallery").model().rowCount() == 3
     assert user.read("error explanation")
+
+
+def test_an_unfinished_image_is_kept_and_saved_but_does_not_count(user, launch, tmp_path):
+    user.click_at(150, 200)
+    user.press("stop review")
+    assert user.now.dataset.truth is None and user.window.isWindowModified()
+    user.press("start review")
+    user.drag((250, 200), (300, 280))
+    user.menu("Save Project", tmp_path / "project.json")
+    again = launch()
+    again.drop(tmp_path / "project.json")
+    again.press("start review")
+    assert boxes(again)[:3] == [KEPT, FALSE, FAINT] and len(boxes(again)) == 4
+    again.key(Qt.Key_Return)
+    assert len(again.now.dataset.truth) == 4 and len(again.now.edits) == 1
+
+
+def test_quitting_asks_about_an_unfinished_image(user):
+    user.click_at(150, 200)
+    asked = user.reply(QMessageBox.Cancel)
+    assert not user.window.close() and len(asked) == 1
+
+
+def test_images_accepted_as_they_came_settle_nothing(user):
+    user.key(*[Qt.Key_Return] * 3)
+    assert "nearly the model's own boxes" in user.read("sureness")

@@ -14,7 +14,7 @@ from nmsviewer.io.common.atomic import Guard, write_atomically
 from nmsviewer.model import InputError
 from nmsviewer.model.source import Edits
 
-_BROUGHT_BACK = "Labels that had not been saved are back. Save the project to keep them."
+_BROUGHT_BACK = "Labels that had not been saved were brought back."
 
 
 class Recovery:

@@ -15,6 +15,7 @@ from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.recovery import Recovery
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.opened import model_names
+from nmsviewer.gui.state.review import keep_unfinished
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -87,6 +88,7 @@ class Saver(QObject):
 
     def save_project(self, then: Callable[[], object] = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""
+        keep_unfinished(self._state)
         work, path = self._state.work, None if ask else self._state.now.project
         project = work.as_project
         guard = replace(work.guard, overwrite=path is None)  # only the file dialog asks
@@ -256,8 +258,9 @@ class Unsaved:
         if not self._asks or work.loaded.source is None:
             return False
         if work.loaded.source == sample_source() and now.project is None:
-            return bool(work.marks or work.models)  # its sliders are there to be played with
-        return work.choices != now.saved
+            # Its sliders are there to be played with.
+            return bool(work.marks or work.edits or work.models)
+        return work.choices != now.saved or bool(work.review and work.review.objects is not None)
 
     @property
     def sandbox(self) -> bool:
@@ -289,6 +292,7 @@ class Unsaved:
 
     def may_quit(self) -> bool:
         """Ask about all unsaved work, wait for any saving, and return whether all is settled."""
+        keep_unfinished(self._state)
         work = self._state.work
         at_stake = work.choices, self._state.now.sandbox
 

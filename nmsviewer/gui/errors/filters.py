@@ -174,8 +174,8 @@ class FilterBar(QWidget):
         chosen, self._kinds = self._state.now[FILTER], items.kinds
         label = chosen.label
         has_truth = items.dataset.truth is not None
-        kinds = {"all": "All errors" if has_truth else "Close calls"}
         is_usual = self._state.now.baseline is None
+        kinds = {"all": "All errors" if has_truth else "Close calls" if is_usual else "All"}
         kinds |= {k.title: k.title for k in self._kinds if not (is_usual and k == DIFFERENT)}
         self._kind.offer(kinds | ({"marked": "Marked"} if self._state.now.marks else {}))
         kind = chosen.kind.title if chosen.kind else "all"

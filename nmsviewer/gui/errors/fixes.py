@@ -12,6 +12,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Truth
 from nmsviewer.model.edits import Change, annotations_of, is_rotated, with_changes
 from nmsviewer.model.source import Annotation
+from nmsviewer.model.text import pluralize
 
 _MISLABELLED = ("wrong_class", "cross_class_duplicate")
 
@@ -84,7 +85,8 @@ FIXES = {
 def apply_fix(state: State, fix: Fix, items: Iterable[Item]) -> None:
     """Edit the ground truth for some errors, as one step of Undo."""
     if changes := fix.changes(items):
-        state.edit(edits=with_changes(state.now.loaded, changes))
+        status = f"Corrected {pluralize(len(changes), 'label')}. Undo takes that back."
+        state.edit(edits=with_changes(state.now.loaded, changes), status=status)
 
 
 def apply_marks(state: State) -> None:

@@ -132,10 +132,10 @@ class Gallery(QListView):
         """
         before, index = self.current, self.currentIndex()
         place = self.visualRect(index)
-        row = 0
+        row, first = 0, min(one.row() for one in (index, *self.selectedIndexes()))
         if before and items is not None and not from_top:
             same = np.flatnonzero(items.key[order] == before.key)
-            row = int(same[0]) if len(same) else min(index.row(), len(order) - 1)
+            row = int(same[0]) if len(same) else min(first, len(order) - 1)
         self._empty_text, self._replacing = empty_text, True
         self.setAutoScroll(False)
         self._model.replace(items, order)

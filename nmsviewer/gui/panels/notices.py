@@ -104,9 +104,8 @@ class NeedsTruth(Panel):
         def show(now: Snapshot) -> None:
             from_files = now.loaded.source is not None or now.loaded is NOTHING
             buttons.setVisible(from_files)
-            how.setText(
-                "If you have it, drop it here, or:" if from_files else "Pass truth= to show()."
-            )
+            way = "If you have it, drop it here, or:" if from_files else "Pass truth= to show()."
+            how.setText(f"To review images, stop comparing. {way}" if now.baseline else way)
 
         state.watch(show, "loaded")
         state.watch(lambda now: review.setVisible(can_review(now)), "loaded", "baseline")

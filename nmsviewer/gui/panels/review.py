@@ -11,7 +11,7 @@ from nmsviewer.gui.state.review import finish_image, start_review, stop_review
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
-from nmsviewer.model.edits import unedited
+from nmsviewer.model.edits import edits_by_image, unedited
 from nmsviewer.model.text import pluralize
 from nmsviewer.tuning.sureness import sureness
 
@@ -20,7 +20,10 @@ _HOW = (
     "a box and press X to reject it, C for another class, or I to ignore that region. Drag to "
     "adjust a box, or with Shift to draw one."
 )
-_FLATTERED = "Boxes taken from the model flatter its AP at high IoUs, though hardly its F1."
+_FLATTERED = (
+    "These labels start from the model's boxes. That flatters its AP at high IoUs, and each missed "
+    "object that you did not add flatters its F1 and favours the score that you started from."
+)
 
 
 class ReviewStrip(Panel):
@@ -34,7 +37,7 @@ class ReviewStrip(Panel):
         self._class.setMinimumContentsLength(12)
         tip = "Every object in this image has its box. Count it, and go on. (Enter)"
         done = ui.button("image done", "Done, Next", self._finish, tip, "primary")
-        tip = "Leave this image unfinished. The finished ones stay."
+        tip = "Leave this image for later. It does not count until it is done."
         stop = ui.button("stop review", "Stop", partial(stop_review, state), tip)
         top = ui.row((self._title, 1), self._class, done, stop)
         self.setLayout(ui.column(top, ui.label(_HOW, "muted", wrap=True), margin=6, spacing=2))
@@ -57,7 +60,7 @@ class ReviewStrip(Panel):
     def _show(self, now: Snapshot) -> None:
         classes, labels = now.loaded.classes, now.annotations
         objects = pluralize(sum(not one.ignored for one in labels), "object")
-        done = sum(one.reviewed for one in now.edits)
+        done = sum(one.reviewed for one in edits_by_image(unedited(now.loaded), now.edits).values())
         of_all = f"{done:,} of {pluralize(len(unedited(now.loaded)), 'image')} done"
         self._title.setText(f"Reviewing {now.current.images[0].name}: {objects}. {of_all}")
         counting = now.settings.only_classes or classes.ids

@@ -5,7 +5,7 @@ from dataclasses import replace
 from nmsviewer.diagnosis.review import next_image
 from nmsviewer.gui.state.snapshot import Message, Review, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.model.edits import edited, unedited, with_review
+from nmsviewer.model.edits import edited, unedited, with_review, with_unfinished
 
 _ALL_DONE = Message("Every image has been reviewed.", error=False)
 
@@ -18,6 +18,7 @@ def can_review(now: Snapshot) -> bool:
 
 def start_review(state: State, *, this_image: bool = False) -> None:
     """Review the image on show or, by default, any that is under way or else the next."""
+    keep_unfinished(state)
     now = state.now
     if this_image:
         names = [image.name for image in unedited(now.loaded).images]
@@ -27,8 +28,7 @@ def start_review(state: State, *, this_image: bool = False) -> None:
     if image is None:
         state.set(message=_ALL_DONE)
         return
-    review = now.review if now.review and now.review.image == image else Review(image)
-    state.edit(review=review, workspace="photo", all_images=True, playing=False, sketch=None)
+    state.edit(review=Review(image), workspace="photo", all_images=True, playing=False, sketch=None)
 
 
 def finish_image(state: State) -> None:
@@ -46,6 +46,15 @@ def finish_image(state: State) -> None:
         state.set(message=_ALL_DONE)
 
 
+def keep_unfinished(state: State) -> None:
+    """Put the work on the image under review among the edits, where it is saved but not counted."""
+    now = state.now
+    if now.review and (objects := now.review.objects) is not None:
+        edits = with_unfinished(now.loaded, now.review.image, objects)
+        state.set(edits=edits, review=Review(now.review.image))
+
+
 def stop_review(state: State) -> None:
-    """Leave the image under review unfinished. Undo comes back to it."""
+    """Leave the image under review unfinished. The next review goes on with it."""
+    keep_unfinished(state)
     state.edit(review=None)

@@ -8,13 +8,15 @@ import pytest
 from pycocotools.coco import COCO
 
 import nmsviewer as nv
-from nmsviewer.diagnosis.review import next_image
+from nmsviewer.diagnosis.review import next_image, offers_at
+from nmsviewer.evaluation import Run
 from nmsviewer.io import load_source
 from nmsviewer.io.truth_writers import write_truth
 from nmsviewer.model import Source
 from nmsviewer.model.edits import edited, with_changes, with_review
 from nmsviewer.model.source import Annotation, ImageEdits
 from tests.gui import kinds
+from tests.scenes import dataset_of
 
 HEADER = "image,class,x1,y1,x2,y2"
 ROWS = ["a.jpg,car,0,0,40,40", "a.jpg,van,50,0,90,40", "b.jpg,van,0,0,40,40"]
@@ -114,3 +116,23 @@ def test_rotated_objects_keep_their_corners_in_coco(tmp_path):
     written = json.loads((tmp_path / "out.json").read_text())["annotations"]
     corners = np.reshape([one["segmentation"] for one in written], (-1, 4, 2))
     assert corners == pytest.approx(dataset.truth.corners)
+
+
+def test_a_file_s_objects_count_in_place_of_labels_made_from_nothing(write):
+    truth = write("truth.csv", "\n".join([HEADER, *ROWS]))
+    made = ImageEdits("a.jpg", added=(NEW,), reviewed=True, from_nothing=True)
+    dataset = load_source(Source(truth=truth, edits=(made,)))
+    assert objects(dataset) == objects(load_source(Source(truth=truth)))
+    assert "labels_unused" in [notice.code for notice in dataset.notices]
+
+
+def test_corrections_are_no_ground_truth_once_their_file_has_gone(write):
+    boxes = write("boxes.csv", f"{HEADER},score\n" + "\n".join(f"{row},0.9" for row in ROWS))
+    assert load_source(Source(candidates=boxes, edits=EDITS)).truth is None
+
+
+def test_a_click_on_bare_ground_takes_no_huge_faint_box():
+    dataset = dataset_of(([[0, 0, 900, 900, 0.002, 0], [400, 0, 440, 40, 0.002, 0]], []))
+    run = Run(dataset, nv.Settings())
+    offered = [offers_at(run, point, [VAN], rotated=False) for point in ((450, 450), (420, 20))]
+    assert [[one.box for one in some] for some in offered] == [[], [(400, 0, 440, 40)]]
