@@ -79,7 +79,7 @@ def describe_decision(run: Run, decision: Decision, who: str, name: Callable[[in
         ours = explain_box(run.dataset, run.settings, run.outcome, candidate).partition("\n")[0]
         return f"{who} {'keeps' if was_kept else 'drops'} {name(candidate)}. In ours, {ours}"
     if not was_kept and overlap <= 0:
-        return f"{who} drops {name(candidate)}, though no better box that is kept overlaps it."
+        return f"{who} drops {name(candidate)}, though no better box that is kept may suppress it."
     value = f"{run.settings.overlap_name} is {format_compared(float(overlap), float(threshold))}"
     limit = format_threshold(round(float(threshold), 6))
     if was_kept:

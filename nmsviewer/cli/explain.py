@@ -210,6 +210,8 @@ def _print_misses(name: str, misses: list[dict[str, Any]]) -> None:
         for line in miss["explanation"].split("\n"):
             terminal.say(line, "    ")
         for remedy in miss["remedies"]:
-            cost = f"TP {remedy['extra_tp']:+,}, FP {remedy['extra_fp']:+,} over all images"
+            cost = (
+                f"TP {remedy['extra_tp']:+,}, FP {remedy['extra_fp']:+,} over the images that count"
+            )
             verdict = remedy["verdict"] or "Remedy"
             terminal.say(f"{verdict}: {remedy['description'].rstrip('.')} ({cost})", "    ")

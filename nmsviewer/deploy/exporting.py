@@ -26,7 +26,7 @@ from nmsviewer.tuning.verdict import judgement
 
 _FIGURES = {"precision": "precision", "recall": "recall", "F1": "F1", "AP": "AP of its kept boxes"}
 _LACKS_SCORES = "the target has no score thresholds by class"
-_CANNOT_PROMISE = "on this data those given do not meet the floor with its margin"
+_CANNOT_PROMISE = "on this data those given do not meet the goal"
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,10 @@ def fit(
             raise Refusal(f"{cause} Nothing was exported. {advice}", code="not_exported")
         tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
         if not tuning.met:
-            cause = f"The goal cannot be met in {target.title}. {tuning.sentences[0].rstrip('.')}"
-            raise _refusal(target, cause)
+            cause = tuning.sentences[0].rstrip(".")
+            if meets_goal(as_given, goal):
+                raise _refusal(target, f"The goal cannot be met in {target.title}. {cause}")
+            raise Refusal(f"{cause}. Nothing was exported.", code="not_exported")
         fitted = simplified(tuning.settings)
         why = _LACKS_SCORES if loses_scores else _CANNOT_PROMISE
         cause = f"The thresholds were tuned again for {start.goal}, since {why}. "

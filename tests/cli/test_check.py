@@ -111,7 +111,7 @@ def test_a_failure_on_real_candidates_is_shrunk(sample):
     assert result.ok and "weaker test" in result.summary
     result = nv.check(written("np.maximum(0, ", "("), sample, nv.Settings(iou=0.6))
     assert (len(result.boxes), result.iou, result.mistake) == (2, 0.6, "no_clamp")
-    assert "no better box that is kept overlaps it" in result.summary
+    assert "no better box that is kept may suppress it" in result.summary
 
 
 def test_a_failure_opens_in_the_step_through(qapp):

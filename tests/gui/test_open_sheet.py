@@ -179,7 +179,7 @@ def test_a_file_of_tags_is_among_the_options(user, photo, write):
 def test_advice_names_each_input_option_by_its_label(user):
     user.menu("Open…")
     labels = " ".join(label.text() for label in user.dialog.findChildren(QLabel)).lower()
-    options = Source().options.keys() - {"where"}  # which is in the window's bar
+    options = Source().options.keys() - {"where", "edits"}  # from the bar, and from Review
     named = {as_control(Option(name)) for name in options}
     assert len(named) == len(options)
     assert all(name.strip("“”").lower() in labels for name in named)

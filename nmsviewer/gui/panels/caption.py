@@ -17,6 +17,7 @@ from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.io.common.files import sample_source
+from nmsviewer.model.slices import describe_where
 
 _MOST_REMEDIES = 3
 _SPACING = 4
@@ -79,7 +80,8 @@ class RemedyList(QWidget):
         self._note.setVisible(not offered)
         for index, row in enumerate(self._rows):
             row.setVisible(index < len(offered))
-        scope = "all images and classes" if len(now.dataset.classes) > 1 else "all images"
+        scope = describe_where(now.dataset.where) if now.dataset.where else "all images"
+        scope += " and all classes" if len(now.dataset.classes) > 1 else ""
         for remedy, text, button in zip(self._offered, self._texts, self._buttons, strict=False):
             verdict = "" if remedy.worthwhile else f"{remedy.verdict}. "
             cost = f"TP {remedy.extra_tp:+,}, FP {remedy.extra_fp:+,}"

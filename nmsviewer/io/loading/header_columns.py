@@ -140,7 +140,8 @@ def possible_boxes(text: TextTable, raw: RawBoxes) -> list[Layout]:
         are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
         return [] if are_sizes else [corners, sizes, centres]
     names = set(text.header or ())
-    if raw.fmt != "xywh" or not {"x", "y", "width", "height"} <= names:
+    is_list = any(heading.endswith("[0]") for heading in text.headings)  # a `bbox`, as COCO's
+    if raw.fmt != "xywh" or is_list or not {"x", "y"} <= names:
         return []
     if _ROBOFLOW.intersection(text.headings):
         return [centres]

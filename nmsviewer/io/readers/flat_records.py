@@ -78,10 +78,11 @@ def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     doubt: Doubt | None = None
     if lists.intersection(keyed.OUTLINE_KEYS):
         doubt = "outlines"
-    elif (unsaid := lists.intersection(_UNSAID)) and "category_id" not in typical:
+    elif lists.intersection(_UNSAID) and "category_id" not in typical:
+        doubt = "corners"
+    if unsaid := lists.intersection(_UNSAID):
         items = {name: f"{min(unsaid)}[{k}]" for k, name in enumerate(_SIZES.split())}
         text = replace(text, headings=[items.get(name, name) for name in text.headings])
-        doubt = "corners"
     table = replace(text.table, lines=None)
     return replace(text, table=table, left_out=tuple(left_out), are_records=True, doubt=doubt)
 

@@ -252,7 +252,8 @@ def _json_images(document: BoxFile) -> Iterable[RawBoxes]:
     if not images or not all(_has_boxes(image) for _, image in images):
         raise InputError(
             f"{document.path}: not COCO (`annotations`, or a list with `bbox`), LabelMe (`shapes`) "
-            "or an object of `boxes`, `scores` and `labels`"
+            "or an object of `boxes`, `scores` and `labels`. Save the boxes as a list with one "
+            "record for each, or as CSV"
         )
     for ref, image in images:
         values = {meaning: image[key] for meaning, key in meanings(image).items()}

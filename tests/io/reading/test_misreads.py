@@ -216,7 +216,8 @@ def test_roboflow_gives_centres(write, is_wrapped, count):
 
 def test_x_and_y_of_an_unknown_writer_are_proved_or_asked_about(write):
     table = f"{','.join(CENTRED)}\n30,50,20,40,0.9,cat\n"
-    for path in (write("a.json", [CENTRED]), write("a.csv", table)):
+    short = write("short.csv", table.replace("width,height", "w,h"))
+    for path in (write("a.json", [CENTRED]), write("a.csv", table), short):
         read = [one.candidates.boxes[0].tolist() for one in answers(path)]
         assert read == [[20, 30, 40, 70], [30, 50, 50, 90]]
     records = [CENTRED | {"x": 30 + 50 * k} for k in range(3)]
