@@ -27,8 +27,8 @@ from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_s
 from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.settings import EvalCap
 from nmsviewer.model.slices import slices_of
-from nmsviewer.runtime import task
-from nmsviewer.suppression import raise_score, suppress_dataset
+from nmsviewer.runtime.threads import map_parts
+from nmsviewer.suppression import can_raise_score, raise_score, suppress_dataset
 from nmsviewer.suppression.inputs import check_settings
 
 _Value = TypeVar("_Value")
@@ -134,14 +134,18 @@ class Run:
         if not self.scoring.by:
             return {}
         names, slice_of_image = slices_of(self.dataset, self.scoring.by)
-        kept, settings, found = self._at_all_scores, settings_for_curve(self.settings), {}
-        for position, name in enumerate(names):
-            task.report("Evaluating slices", position, len(names))
+        kept, settings = self._at_all_scores, settings_for_curve(self.settings)
+        runs_again = not can_raise_score(self.settings)  # only then are the candidates needed
+        dataset = self.dataset if runs_again else replace(self.dataset, candidates=kept)
+
+        def evaluate_slice(position: int) -> Evaluation:
             images = np.flatnonzero(slice_of_image == position)
-            with task.without_progress():
-                part = self.dataset.take(images), settings, self.scoring, kept.of_images(images)
-                found[name] = Ranked(*part).evaluation_at(self.settings)
-        return found
+            part = dataset.take(images)
+            own = kept.of_images(images) if runs_again else part.candidates
+            return Ranked(part, settings, self.scoring, own).evaluation_at(self.settings)
+
+        found = map_parts(evaluate_slice, len(names), "Evaluating slices")
+        return dict(zip(names, found, strict=True))
 
     @_computed_once
     def evaluation(self) -> Evaluation:

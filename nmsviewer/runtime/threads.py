@@ -62,6 +62,24 @@ def map_images(
     return results
 
 
+def map_parts(function: Callable[[int], _Result], count: int, what: str) -> list[_Result]:
+    """Call `function` on each number under `count`, and report the progress as `what`.
+
+    Many parts get a core each. A few run in turn, so that each can spread its images over all.
+    """
+
+    def quietly(part: int) -> _Result:
+        with task.without_progress():
+            return function(part)
+
+    jobs, results = [partial(quietly, part) for part in range(count)], []
+    in_turn = count < 2 * CORES or _in_pool.get()
+    for result in (job() for job in jobs) if in_turn else _on_pool(jobs):
+        results.append(result)
+        task.report(what, len(results), count)
+    return results
+
+
 def run_interruptibly(work: Callable[[], _Result], boxes: int) -> _Result:
     """Do `work` on so many boxes. Inside a compiled loop, the main thread would miss Ctrl-C."""
     if boxes < SMALL or threading.current_thread() is not threading.main_thread():

@@ -55,7 +55,7 @@ def test_what_was_tuned_for_a_target_needs_no_data_to_export(coco):
 
 
 def test_a_goal_that_cannot_be_met_gives_no_code():
-    with pytest.raises(Refusal, match=r"cannot be met.*tune --for opencv"):
+    with pytest.raises(Refusal, match=r"reach a recall of 1.*Nothing was exported.$"):
         nv.export("opencv", Settings(), generated_dataset(0), goal=Goal(min_recall=1))
 
 

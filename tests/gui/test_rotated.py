@@ -218,15 +218,18 @@ def test_exported_images_and_animations_have_the_slanting_sides(launch, tmp_path
     else:
         user.menu("Step Through")
         user.answer(tmp_path / name)
+        view = user.find("canvas").view  # the layout may still be settling
         user.press("save gif")
     with Image.open(tmp_path / name) as image:
         image.seek(image.n_frames - 1)
-        pixels, scale = np.array(image.convert("RGB")), image.width / user.find("canvas").width()
+        pixels = np.array(image.convert("RGB"))
 
     def brightest_near(point):
-        x, y = (user.on_screen(*point) * scale).toTuple()
         if name.endswith("png"):
-            x, y = in_picture(user, point, pixels.shape[1]).round().astype(int)
+            place = in_picture(user, point, pixels.shape[1])
+        else:
+            place = view.points(np.array(point)) * pixels.shape[1] / view.width
+        x, y = place.round().astype(int)
         return pixels[y - 2 : y + 3, x - 2 : x + 3].max()
 
     start, end = CORNERS[2, 2:]
