@@ -189,7 +189,7 @@ def _applied(base: Dataset, edits: Edits) -> Dataset:
     if unused := [one for image, one in made if found.get(image) is not one]:
         text = (
             f"The ground truth's file has objects in {pluralize(len(unused), 'image')} that you "
-            "labelled. The file's count there, and your labels stay in the project, unused."
+            "labelled. The figures use the file's, and your labels stay in the project."
         )
         base = replace(base, notices=(*base.notices, Notice(text, True, code="labels_unused")))
     if not found:

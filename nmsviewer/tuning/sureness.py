@@ -14,7 +14,7 @@ _RESAMPLES = 400
 _SETTLED = 0.02
 """More labels are no use once another sample's threshold would cost less F1 than this."""
 _FEWEST_IMAGES = 3
-_TOO_GOOD = 0.98
+_TOO_GOOD = 0.95
 """At this F1 the labels are little but the model's own boxes, and so cannot judge it."""
 _MOST_UNITS = 200
 

@@ -330,6 +330,13 @@ def test_each_key_corrects_the_truth_and_is_undone(user):
         assert crops(user) == ERRORS
 
 
+def test_after_a_label_is_deleted_the_next_crop_is_selected(user):
+    user.choose("error sort", "Largest")
+    select(user, ERRORS[1])  # the small car of that image then takes its number
+    user.key(Qt.Key_Delete)
+    assert selected(user) == "car 0.70: background, in a.jpg"
+
+
 def test_a_label_takes_the_box_that_fits_better(launch):
     user = launch(dataset_of(([[0, 0, 50, 20, 0.9, 0]], [[0, 0, 50, 50, 0]])), workspace="errors")
     user.press("take box")

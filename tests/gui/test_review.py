@@ -201,3 +201,12 @@ def test_quitting_asks_about_an_unfinished_image(user):
 def test_images_accepted_as_they_came_settle_nothing(user):
     user.key(*[Qt.Key_Return] * 3)
     assert "nearly the model's own boxes" in user.read("sureness")
+
+
+def test_a_truth_that_joins_later_says_that_it_takes_the_labels_place(user, tmp_path):
+    label_rightly(user)
+    rows = "".join(f"{name}.png,0,200,200,250,250\n" for name in "abc")
+    (tmp_path / "truth.csv").write_text(f"image,class,x1,y1,x2,y2\n{rows}")
+    user.drop(tmp_path / "truth.csv")
+    assert len(user.now.dataset.truth) == 3 and len(user.now.edits) == 1
+    assert "1 image that you labelled" in user.now.message.notices[-1].text

@@ -232,6 +232,7 @@ class Opener(QObject):
         state.set(saved=saved or state.now.choices)
         if (extends and work.edits) and not dataset.edits:
             state.set(edits=work.edits)
+            state.set(**_notices_of(state.now.loaded, warnings))
         elif not extends:
             self._unsaved.recovery.restore()
 

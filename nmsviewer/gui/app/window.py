@@ -76,7 +76,9 @@ class Window(QMainWindow):
         self._workspaces = Workspaces(state, self.commands, self._canvases)
         self.setCentralWidget(self._workspaces)
         edits = ("settings", "scoring", "marks", "saved", "sandbox", "saved_scene")
-        state.watch(self._name, "current", "loaded", "project", "goal", "baseline", *edits)
+        state.watch(
+            self._name, "current", "loaded", "project", "goal", "baseline", "review", *edits
+        )
         self.reset_layout()
         self.restoreGeometry(preferences.get("geometry", QByteArray()))
         self._workspaces.restoreState(preferences.get("splitter", QByteArray()))

@@ -118,14 +118,15 @@ class Reviewer(SceneEditor):
         shapes = corners_of(labels) if any(one.angle for one in labels) else hulls_of(labels)
         ignored = np.array([one.ignored for one in labels], bool)
         hues = np.array([_hue(now, one) for one in labels], int)
-        painter.fill(shapes[ignored], IGNORED, 0.35)
-        painter.mark(shapes[ignored], Look.IGNORED)
+        regions = np.unique(shapes[ignored], axis=0)  # a file may have each once for every class
+        painter.fill(regions, IGNORED, 0.35)
+        painter.mark(regions, Look.IGNORED)
         painter.outline(shapes[~ignored], CLASS_COLOURS, hues[~ignored])
         if target:
             painter.fill(shapes[[target.row]], SUBJECT, 0.2)
             painter.outline(shapes[[target.row]], SUBJECT)
         # In a crowd, names would hide the objects: one box of each class names its colour.
-        named = {one.class_name: row for row, one in enumerate(labels)}.values()
+        named = {one.ignored or one.class_name: row for row, one in enumerate(labels)}.values()
         rows = range(len(labels)) if len(labels) <= _MOST_NAMED else named
         for row in dict.fromkeys([target.row, *rows] if target else rows):
             if ignored[row]:

@@ -53,13 +53,14 @@ def about_program() -> str:
 
 def about_data(dataset: Dataset) -> str:
     """Return a dataset's counts, its files, and the notices on how they were read."""
+    objects = None if dataset.truth is None else int(dataset.truth.objects_by_image.sum())
     counts = [
         pluralize(len(dataset), "image"),
         pluralize(len(dataset.candidates), "candidate"),
-        "no ground truth" if dataset.truth is None else pluralize(len(dataset.truth), "object"),
+        "no ground truth" if objects is None else pluralize(objects, "object"),
         pluralize(len(dataset.classes), "class"),
     ]
-    options = dataset.source.options if dataset.source else {}
+    options = dataset.source.options | {"edits": None} if dataset.source else {}
     files = [f"{name.replace('_', ' ')}: {value}" for name, value in options.items() if value]
     notes = map(with_severity, dataset.notices)
     credit = _SAMPLE_CREDIT if dataset.source == sample_source() else ""

@@ -135,7 +135,9 @@ class Gallery(QListView):
         row, first = 0, min(one.row() for one in (index, *self.selectedIndexes()))
         if before and items is not None and not from_top:
             same = np.flatnonzero(items.key[order] == before.key)
-            row = int(same[0]) if len(same) else min(first, len(order) - 1)
+            # An edit of the truth numbers its objects anew, so the key may be another's.
+            is_there = len(same) and items.dataset.edits == before.items.dataset.edits
+            row = int(same[0]) if is_there else min(first, len(order) - 1)
         self._empty_text, self._replacing = empty_text, True
         self.setAutoScroll(False)
         self._model.replace(items, order)

@@ -229,7 +229,7 @@ class State:
                 values.pop("baseline", None)
             destination.append(self._undoable(values))
             self.gesture = None
-            self.set(**values)
+            self.set(**values, status=None)
 
     def _undoable(self, changes: dict[str, Any]) -> dict[str, Any]:
         return _values(self.now, *_UNDOABLE, *changes.keys() & {"baseline"})
