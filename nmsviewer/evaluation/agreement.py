@@ -37,8 +37,8 @@ class Agreement:
         best, share = None, float(curve.f1.max(initial=0))
         if share:
             best = (math.ceil(float(curve.scores[curve.f1.argmax()]) * 1000) - 1) / 1000
-            there = run.changed(replace(run.settings, score=best, class_score={}))
-            share = run.ranked.evaluation_at(there.settings).metrics["F1"]
+            at_best = replace(run.settings, score=best, class_score={})
+            share = run.ranked.evaluation_at(at_best).metrics["F1"]
         return cls(kept[run.matches.found_by < 0], run.kept[~is_shared], changes, best, share)
 
     @property

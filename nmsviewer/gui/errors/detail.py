@@ -148,7 +148,8 @@ class Detail(Panel):
         }
         self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
         body = ui.holding(ui.column(self._picture, self._place, why, self._remedies, ui.STRETCH))
-        self.setLayout(ui.column((ui.scrolling(body), 1), *self._fixes.values(), self._open))
+        buttons = ui.row(self._open, ui.column(*self._fixes.values()))
+        self.setLayout(ui.column((ui.scrolling(body), 1), buttons))
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
         self.follow(self._show, SELECTED)
         self.follow(lambda now: why.setText(now[_WHY] or ""), _WHY)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from nmsviewer.diagnosis.review import next_image
 from nmsviewer.gui.state.snapshot import Message, Review, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.model.edits import edited, unedited, with_review, with_unfinished
+from nmsviewer.model.edits import unedited, with_review, with_unfinished
 
 _ALL_DONE = Message("Every image has been reviewed.", error=False)
 
@@ -39,8 +39,7 @@ def finish_image(state: State) -> None:
     classes = now.loaded.classes
     looked_for = [classes.key_of(id) for id in now.settings.only_classes if id in classes.by_id]
     edits = with_review(now.loaded, now.review.image, now.annotations, looked_for)
-    after = replace(edited(now.loaded.unfiltered, edits), where=now.loaded.where)
-    image = next_image(after, now.scoring.by)
+    image = next_image(replace(now.loaded, edits=edits), now.scoring.by)
     state.edit(edits=edits, review=None if image is None else Review(image))
     if image is None:
         state.set(message=_ALL_DONE)

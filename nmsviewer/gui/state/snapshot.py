@@ -349,10 +349,8 @@ class Snapshot(Document, View, Results):
     @property
     def new_class(self) -> str:
         """The class of a box that is drawn in a review: the chosen one, or else the commonest."""
-        classes, used = (
-            self.loaded.classes,
-            [a.class_name for a in self.annotations if a.class_name],
-        )
+        classes = self.loaded.classes
+        used = [one.class_name for one in self.annotations if one.class_name]
         first = [classes.key_of(id) for id in classes.find_all(self.settings.only_classes)]
         return self.drawn_class or mode(used or first or classes.names or ["object"])
 
@@ -380,10 +378,9 @@ class Snapshot(Document, View, Results):
     @property
     def has_right_panel(self) -> bool:
         """Whether the workspace has anything to put on its right."""
-        has_truth = self.dataset.truth is not None
-        return (self.workspace in ("photo", "learn") and not self.reviewing) or (
-            self.workspace == "tune" and has_truth
-        )
+        if self.workspace == "tune":
+            return self.dataset.truth is not None
+        return self.workspace in ("photo", "learn") and not self.reviewing
 
     def is_folded(self, side: str) -> bool:
         """Return whether the left or the right panel is put away."""
