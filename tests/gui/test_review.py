@@ -210,3 +210,11 @@ def test_a_truth_that_joins_later_says_that_it_takes_the_labels_place(user, tmp_
     user.drop(tmp_path / "truth.csv")
     assert len(user.now.dataset.truth) == 3 and len(user.now.edits) == 1
     assert "1 image that you labelled" in user.now.message.notices[-1].text
+
+
+def test_comparing_keeps_the_unfinished_image(user):
+    user.click_at(150, 200)
+    user.menu("Compare")
+    user.menu("Compare")
+    user.menu("Review Images")
+    assert boxes(user) == [KEPT, FALSE, FAINT]
