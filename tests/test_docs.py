@@ -20,9 +20,8 @@ from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import open_lesson
 
 ROOT = Path(__file__).parents[1]
-PAGES = {
-    path.name: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
-}
+PATHS = {path.name: path for path in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"))}
+PAGES = {name: path.read_text("utf-8") for name, path in PATHS.items()}
 
 
 def fences(page, language):
@@ -119,7 +118,7 @@ def test_the_lesson_in_the_teaching_page_does_what_it_says():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
+    folder = PATHS[page].parent
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", PAGES[page]):
         assert (folder / target).exists(), target
         if anchor:
