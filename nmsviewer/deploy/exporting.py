@@ -1,6 +1,7 @@
 """Settings as code for a target: fitted so that the code keeps what they promise, or refused."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from nmsviewer.deploy.limitations import Limitation, Refusal, simplified
@@ -17,7 +18,7 @@ from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import PRESETS
-from nmsviewer.model.slices import only_in
+from nmsviewer.model.slices import describe_where, only_in
 from nmsviewer.model.text import format_metric, join_first
 from nmsviewer.suppression.inputs import check_settings
 from nmsviewer.tuning.standing import Tally, meets_goal
@@ -78,8 +79,10 @@ def fit(
     _check_classes(target, fitted, classes)
     notices = (*absent, *_notes(target, lost))
     if scored is None:
-        if goal.limits and (lost or target.unlike_ours):
-            cause = f"{target.title} cannot express {_listed(lost)}" if lost else target.unlike_ours
+        cause = f"{target.title} cannot express {_listed(lost)}" if lost else target.unlike_ours
+        if scoring.clip and target.clips == "never":
+            cause = cause or f"The code for {target.title} does not clip its boxes to the image"
+        if goal.limits and cause:
             raise _refusal(target, f"{cause}, and with no ground truth the floor cannot be checked")
         return Fitted(fitted, classes, scoring, goal, notices)
 
@@ -105,23 +108,29 @@ def fit(
         cause += tuning.sentences[0]
         still_lost = [one for one in lost if "class_score" not in one.changes]
         notices = (*absent, *_notes(target, still_lost), Notice(cause, code="tuned_again"))
+    notices += tuple(notice for notice in start.notices if notice.code == "not_clipped")
     if target.unlike_ours:
         return Fitted(fitted, classes, scoring, start.goal, notices)
     # The code returns no box under its score threshold, so none counts towards its AP.
     of_code = replace(scoring_for(scored, scoring), ap_over="kept")
     run = _as_run_by(target, Run(scored, fitted, of_code))
-    if target.clips and fitted.has_filters and goal.limits and not meets_goal(run, goal):
+    if (
+        target.clips == "always"
+        and fitted.has_filters
+        and goal.limits
+        and not meets_goal(run, goal)
+    ):
         cause = f"{target.title} clips a box before its size and centre can be tested"
-        others = "The targets onnx, opencv and torchvision do not clip"
+        others = "The targets onnx, opencv and torchvision test it first"
         raise Refusal(f"{cause}, and then misses the goal ({goal}). {others}", code="not_exported")
     metrics = goal.with_cost(run.evaluation.metrics)
-    notices += (_figures(target, run, goal),)
+    notices += (_figures(run, goal),)
     return Fitted(fitted, classes, scoring, start.goal, notices, metrics)
 
 
 def _as_run_by(target: Target, run: Run) -> Run:
     """Return the run in which `min_size` and `zone` see the boxes that the target hands them."""
-    if not (target.clips and run.settings.has_filters):
+    if not (target.clips == "always" and run.settings.has_filters):
         return run
     unfiltered = run.changed(run.settings.unfiltered())
     kept = replace(run.loaded, candidates=unfiltered.kept.clipped(run.dataset.image_sizes))
@@ -141,11 +150,19 @@ def _runnable(
         if goal.each_class:
             raise Refusal(f"{cause}, so it cannot hold a floor for each", code="not_exported")
         goal, notices = replace(goal, per_class=False), (*notices, Notice(cause, code="limitation"))
-    if target.clips:
+    if target.clips == "always":
         if scoring.clip is False and scoring_for(dataset, Scoring()).clip:
             cause = f"{target.title} clips its boxes to the image, so score them with clipping"
             raise Refusal(cause, code="not_exported")
         scoring = replace(scoring, clip=True)
+    elif target.clips == "never" and scoring_for(dataset, scoring).clip:
+        cause = (
+            f"The code for {target.title} does not clip its boxes, so they are scored unclipped."
+        )
+        scoring, notices = (
+            replace(scoring, clip=False),
+            (*notices, Notice(cause, code="not_clipped")),
+        )
     fitted = replace(fitted, iou=settings.iou) if fitted.method == "none" else fitted
     return Fitted(fitted, dataset.classes, scoring, replace(goal, for_=target.name), notices)
 
@@ -207,7 +224,7 @@ def _notes(target: Target, lost: list[Limitation]) -> tuple[Notice, ...]:
     return tuple(Notice(text, code="limitation") for text in texts)
 
 
-def _figures(target: Target, run: Run, goal: Goal) -> Notice:
+def _figures(run: Run, goal: Goal) -> Notice:
     metrics, dataset = goal.with_cost(run.evaluation.metrics), run.dataset
     shown = (
         f"{title} {format_metric(metrics[name], 4)}"
@@ -216,13 +233,12 @@ def _figures(target: Target, run: Run, goal: Goal) -> Notice:
     )
     data = "On this data"
     if only := only_in(dataset):
-        data = f"On {len(dataset):,} of {len(dataset.unfiltered):,} images,{only}"
+        some = f"{len(dataset):,} of {len(dataset.unfiltered):,} images"
+        data = f"On the {some} with {describe_where(dataset.where)}"
     clipped = ", with boxes clipped to the image," if run.scoring.clip else "," * bool(only)
     sentences = [f"{data}{clipped} the export has {', '.join(shown)}."]
     if goal.limits:
         sentences.append(f"It meets the floor of the goal ({goal}){Tally(run, goal).place}.")
-    if run.scoring.clip and not target.clips:
-        sentences.append("The code does not clip its boxes: clip them to get these figures.")
     return Notice(" ".join(sentences), code="export_figures")
 
 
@@ -287,8 +303,10 @@ def export(
     texts = [*chosen.caveats(fitted.settings), *filter(None, [chosen.unlike_ours])]
     caveats = (Notice(f"{text}.", code="export_caveat") for text in texts)
     only_named = {c.id: c.name for c in classes.by_id.values() if not has_id(c)}
+    clip = (scoring_for(dataset, fitted.scoring) if dataset else fitted.scoring).clip
+    write = partial(chosen.write, clip=clip) if chosen.clips == "if asked" else chosen.write
     return Export(
-        chosen.write(numbering.settings, numbering.legend),
+        write(numbering.settings, numbering.legend),
         (*fitted.notices, *caveats, *numbering.notices),
         fitted.settings.map_classes(lambda id: [only_named.get(id, id)]),
         fitted.metrics,

@@ -37,7 +37,7 @@ def node(results, operator, *sources, **attributes):
 
 """
 _SIZE_INPUT = """\
-# The zone is in fractions of the image, so the model also takes its width and height.
+# It also takes the image's width and height.
 graph.input.append(helper.make_tensor_value_info("image_size", TensorProto.FLOAT, [2]))"""
 _END = """
 model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
@@ -61,18 +61,21 @@ class _Calls(Graph):
         self.calls.append(f"node({', '.join(words)})")
 
 
-def script(settings: Settings, legend: ClassLegend) -> str:
-    """Return a script that saves the settings as an ONNX model."""
+def script(settings: Settings, legend: ClassLegend, clip: bool = False) -> str:
+    """Return a script that saves the settings as an ONNX model, which may `clip` its result."""
     op, lowest = _Calls(), min([settings.score, *settings.class_score.values()])
     corners, scores = op("Gather", "boxes", 0), op("Transpose", op("Gather", "scores", 0))
     classes = op("Gather", op("Shape", "scores"), 1)
     ranked = scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
     kept = filtered(op, suppressed(op, ranked, settings), settings, "image_size")
+    if clip:
+        far_corner = op("Concat", "image_size", "image_size", axis=0)
+        kept = kept._replace(corners=op("Min", op("Relu", kept.corners), far_corner))
     for name, tensor in zip(("kept_boxes", "kept_scores", "kept_labels"), kept, strict=True):
         op.call([name], "Identity", tensor)
     return lines(
         _START,
-        when(settings.zone, _SIZE_INPUT),
+        when(clip or settings.zone, _SIZE_INPUT),
         f"# Score over {settings.score}, NMS IoU {settings.iou}.",
         paragraph(legend.remark),
         *(f"# Class {number} is {name!a}." for number, name in legend.names.items()),

@@ -20,6 +20,7 @@ class _Dialect:
     only_classes: str
     prepare: str | None
     nms: str
+    clipped: str
     batched: str | None
     """The library's call for all classes at once, which the code avoids."""
     box: str = "x1 y1 x2 y2"
@@ -38,6 +39,7 @@ _TORCHVISION = _Dialect(
     only_classes="order = order[torch.isin(labels[order], labels.new_tensor(ONLY_CLASSES))]",
     prepare=None,
     nms="kept[rows[nms(boxes[rows], scores[rows], {iou})]] = True",
+    clipped="boxes[order].clamp(min=0).minimum(boxes.new_tensor([*image_size, *image_size]))",
     batched="batched_nms",
 )
 _OPENCV = _Dialect(
@@ -53,6 +55,7 @@ _OPENCV = _Dialect(
     "rects[:, 2:] -= rects[:, :2]  # OpenCV takes x y w h",
     nms="picked = cv2.dnn.NMSBoxes(rects[rows].tolist(), scores[rows].tolist(), 0.0, {iou})\n"
     "kept[rows[list(picked)]] = True",
+    clipped="boxes[order].clip(0, np.float32([*image_size, *image_size]))",
     batched="NMSBoxesBatched",
 )
 _OPENCV_ROTATED = replace(
@@ -79,11 +82,11 @@ scores[rows] = 0
 scores[rows[list(picked)]] = decayed"""
 
 
-def torchvision(settings: Settings, legend: ClassLegend) -> str:
-    """Return a `suppress` function on tensors."""
+def torchvision(settings: Settings, legend: ClassLegend, clip: bool = False) -> str:
+    """Return a `suppress` function on tensors. With `clip`, it clips its result to the image."""
     plain = Settings(score=settings.score, iou=settings.iou, max_det=settings.max_det)
     arguments = f"score_thresh={settings.score}, nms_thresh={settings.iou}"
-    return _module(_TORCHVISION, settings, legend) + lines(
+    return _module(_TORCHVISION, settings, legend, clip) + lines(
         when(
             settings == plain,
             "\n",
@@ -93,18 +96,18 @@ def torchvision(settings: Settings, legend: ClassLegend) -> str:
     )
 
 
-def opencv(settings: Settings, legend: ClassLegend) -> str:
+def opencv(settings: Settings, legend: ClassLegend, clip: bool = False) -> str:
     """Return a `suppress` function on numpy arrays."""
-    return _module(_OPENCV, settings, legend)
+    return _module(_OPENCV, settings, legend, clip)
 
 
 def opencv_rotated(settings: Settings, legend: ClassLegend) -> str:
     """Return a `suppress` function on numpy arrays of rotated boxes."""
-    return _module(_OPENCV_ROTATED, settings, legend)
+    return _module(_OPENCV_ROTATED, settings, legend, clip=False)
 
 
-def _module(dialect: _Dialect, settings: Settings, legend: ClassLegend) -> str:
-    parameters = METHODS[settings.method].parameters
+def _module(dialect: _Dialect, settings: Settings, legend: ClassLegend, clip: bool) -> str:
+    parameters, takes_size = METHODS[settings.method].parameters, clip or settings.zone
     leaders = {member: min(group) for group in settings.groups for member in group}
     return lines(
         dialect.imports,
@@ -121,10 +124,12 @@ def _module(dialect: _Dialect, settings: Settings, legend: ClassLegend) -> str:
         table("GROUP_OF", leaders, legend),
         filter_function(settings),
         "\n",
-        f"def suppress(boxes, scores, labels{', image_size' if settings.zone else ''}):",
+        f"def suppress(boxes, scores, labels{', image_size' if takes_size else ''}):",
         f'    """Takes one image\'s {dialect.takes}, boxes as {dialect.box}. '
         'Returns those kept, best first."""',
+        when(takes_size, "    # image_size is the image's width and height."),
         indent(_body(dialect, settings), "    ").rstrip(),
+        f"    return {dialect.clipped if clip else 'boxes[order]'}, scores[order], labels[order]",
     )
 
 
@@ -160,7 +165,6 @@ def _body(dialect: _Dialect, settings: Settings) -> str:
         when(settings.method != "none", method.rstrip()),
         when(settings.max_det, "order = order[:MAX_DET]"),
         when(settings.has_filters, *_filtering(dialect, settings)),
-        "return boxes[order], scores[order], labels[order]",
     )
 
 

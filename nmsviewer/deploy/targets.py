@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from nmsviewer.deploy import configs, onnx_script, python
 from nmsviewer.deploy import limitations as rules
@@ -31,8 +32,8 @@ class Target:
     """Sentences on where some models do not do as the code says."""
     runs_model: bool = True
     """Whether the code takes images, and not the boxes that the model gave."""
-    clips: bool = False
-    """Whether the target clips the kept boxes to the image."""
+    clips: Literal["always", "if asked", "never"] = "never"
+    """Whether the code clips the kept boxes to the image. To ask, give `write` `clip=True`."""
     unlike_ours: str = ""
     """Why its boxes cannot be computed from the candidates, if they cannot."""
 
@@ -57,17 +58,17 @@ _USUAL = (rules.no_tile_iou, rules.only_iou, _MODES)
 TARGETS = {target.name: target for target in (
     Target("ultralytics", "Ultralytics", ".py", configs.ultralytics,
            (_HARD, *_USUAL, *_ULTRALYTICS),
-           knows="name", clips=True),
+           knows="name", clips="always"),
     Target("torchvision", "torchvision", ".py", python.torchvision,
            (_HARD, *_USUAL, rules.one_iou_where_classes_meet),
-           knows="label", runs_model=False),
+           knows="label", runs_model=False, clips="if asked"),
     Target("opencv", "OpenCV", ".py", python.opencv,
            (_SOFT, *_USUAL, rules.one_iou_where_classes_meet,
             rules.one_score_where_classes_decay, rules.scores_from_0_to_1),
-           knows="label", runs_model=False),
+           knows="label", runs_model=False, clips="if asked"),
     Target("onnx", "ONNX", ".py", onnx_script.script,
            (_HARD, *_USUAL, rules.one_iou_where_classes_meet, rules.scores_from_0_to_1),
-           runs_model=False),
+           runs_model=False, clips="if asked"),
     Target("mmdetection", "MMDetection", ".py", configs.mmdetection,
            (_SOFT, *_USUAL, rules.no_groups, rules.no_class_score, rules.no_class_iou,
             rules.no_best_class, rules.no_only_classes, rules.no_top_k, *_UNFILTERED),
@@ -80,7 +81,7 @@ TARGETS = {target.name: target for target in (
            (rules.always_tile_iou, rules.methods_but("merge"), _IOU_OR_IOS, _MODES,
             rules.no_groups, rules.no_class_score, rules.no_class_iou, rules.scores_from_0_to_1,
             rules.always_best_class, rules.no_top_k, rules.no_max_det),
-           knows="name", clips=True),
+           knows="name", clips="always"),
 )}
 # fmt: on
 
@@ -94,7 +95,8 @@ def target_for(
     """
     if not isinstance(name, str) or name not in TARGETS:
         raise InputError(f"the target must be one of {', '.join(TARGETS)}, not {name!r}")
-    target = replace(TARGETS[name], runs_model=TARGETS[name].runs_model or with_model)
+    # A model with the NMS inside never learns the image's own size.
+    target = replace(TARGETS[name], runs_model=True, clips="never") if with_model else TARGETS[name]
     # Without data, only ProbIoU tells that the boxes are rotated.
     rotated = dataset.candidates.is_rotated if dataset else settings.overlap == "probiou"
     target = _for_rotated(target) if rotated else target
@@ -132,7 +134,10 @@ def _for_model(target: Target, origin: Origin) -> Target:
             )
         target = replace(target, write=partial(target.write, origin=origin))
     if target.name == "ultralytics" and head.startswith("rtdetr"):
-        checks, target = (rules.no_nms, rules.no_best_class, *checks), replace(target, clips=False)
+        checks, target = (
+            (rules.no_nms, rules.no_best_class, *checks),
+            replace(target, clips="never"),
+        )
     elif target.name == "ultralytics" and head:
         checks = (rules.no_nms if origin.nms_free else rules.best_class_alone, *checks)
     elif target.name == "deepstream" and head.startswith(("yolo", "ppyolo")):  # as their parsers do
@@ -162,11 +167,12 @@ def _for_rotated(target: Target) -> Target:
     checks: tuple[rules.Rule, ...]
     if target.name == "ultralytics":
         checks = (rules.always_fast, rules.overlaps("probiou"), _MODES, *_ULTRALYTICS)
-        write = partial(configs.ultralytics, result="obb")
-        return replace(target, write=write, checks=checks, clips=False)
+        write: Callable[..., str] = partial(configs.ultralytics, result="obb")
+        return replace(target, write=write, checks=checks, clips="never")
     if target.name == "opencv":
         checks = (_HARD, *_USUAL, rules.one_iou_where_classes_meet, rules.scores_from_0_to_1)
         cause = "OpenCV also suppresses a rotated box that lies within a better one, or around it"
-        return replace(target, write=python.opencv_rotated, checks=checks, unlike_ours=cause)
+        write = python.opencv_rotated
+        return replace(target, write=write, checks=checks, clips="never", unlike_ours=cause)
     others = (rule for rule in target.checks if rule not in (rules.only_iou, _IOU_OR_IOS))
     return replace(target, checks=(rules.upright_only, *others))

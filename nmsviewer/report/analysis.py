@@ -55,7 +55,7 @@ def analyse(start: Run, request: ReportRequest) -> Reported:
         return Reported(start, start, None, None)
     # Even where the report does not tune, the search tells which cells meet a floor.
     tuning = tune_for(start, goal) if request.tunes or goal.limits else None
-    run = start.changed(tuning.settings) if tuning and request.tunes else start
+    run = start.changed(tuning.settings, tuning.scoring) if tuning and request.tunes else start
     make_grid = Grid.coarse if METHODS[run.settings.method].fuses else Grid.fine
     sweep = sweep_grid(run, tuning.grid if tuning else make_grid(run.dataset, run.settings))
     sweep = sweep.with_cost(goal)

@@ -141,6 +141,22 @@ def test_the_code_filters_as_we_do(run, images, target, least, zone):
     assert kept
 
 
+@pytest.mark.parametrize("target", ["opencv", "torchvision", "onnx"])
+def test_code_that_is_scored_with_clipping_clips_after_its_filters(run, images, target):
+    settings, size = Settings(score=0.01, min_size=70), (200, 150)
+    array = framework("torch").tensor if target == "torchvision" else np.asarray
+    module = run(export(target, settings, scoring=Scoring(clip=True)).code)
+    for image in images:
+        outcome = nv.suppress(*image, settings)
+        clipped = np.float32(outcome.boxes.clip(0, size * 2))
+        if target == "onnx":
+            found = in_onnx(*image, image_size=np.float32(size))
+        else:
+            found = module["suppress"](*map(array, image), size)
+        assert_same(found, replace(outcome, boxes=clipped))
+        assert (clipped != outcome.boxes).any()
+
+
 @pytest.mark.parametrize("method", ["soft-linear", "soft-gaussian"])
 @pytest.mark.parametrize("settings", [CASES[0], CASES[2], CASES[8], CASES[12], EVERYTHING])
 def test_opencv_soft_nms_agrees_to_within_its_whole_number_boxes(run, images, settings, method):

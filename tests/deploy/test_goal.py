@@ -54,6 +54,21 @@ def test_what_was_tuned_for_a_target_needs_no_data_to_export(coco):
     assert nv.export("ultralytics", tuned).settings == tuned.settings
 
 
+@pytest.mark.parametrize("target", ["deepstream", "mmdetection"])
+def test_code_that_cannot_clip_is_held_to_the_figures_of_unclipped_boxes(data, target):
+    crowd = data / "crowd"
+    dataset = nv.load(crowd / "yolox", crowd / "instances.json", crowd / "images")
+    tuned = nv.tune(dataset, max_fp_per_image=1, confidence=None)
+    assert tuned.scoring.clip
+    assert nv.evaluate(dataset, tuned.settings, clip=False).metrics["fp_per_image"] > 1
+    exported = nv.export(target, tuned, dataset)
+    metrics = nv.evaluate(dataset, exported.settings, clip=False, ap_over="kept").metrics
+    assert exported.metrics == metrics and metrics["fp_per_image"] <= 1
+    assert "not_clipped" in [notice.code for notice in exported.notices]
+    with pytest.raises(Refusal, match="the floor cannot be checked"):
+        nv.export(target, replace(tuned, settings=Settings()))
+
+
 def test_a_goal_that_cannot_be_met_gives_no_code():
     with pytest.raises(Refusal, match=r"reach a recall of 1.*Nothing was exported.$"):
         nv.export("opencv", Settings(), generated_dataset(0), goal=Goal(min_recall=1))
