@@ -47,6 +47,8 @@ _SIGMOID = replace(_QUERIES, activation="sigmoid")
 _CORNERS = HeadLayout(box="xyxy", anchors=(1,))
 _DEEPSTREAM = HeadLayout(anchors=(1, 3), class_column=5)
 _USUAL_SIDES = (320, 416, 512, 640, 1024, 1280)
+_ENOUGH_ROWS = 50
+"""Among fewer, a damaged row or two would make a right head look wrong."""
 
 HEADS = {
     head.name: head
@@ -140,6 +142,20 @@ def fitting_heads(
     heads = [name for name, fit in fits.items() if fit == best]
     # No other head has a score of exactly 1 in every row.
     return ["yolov6"] if "yolov6" in heads else heads
+
+
+def check_head(tensor: Array, head: str, input_size: Size | None, form: Form = "table") -> None:
+    """Refuse a head that the user chose, if another clearly fits or its boxes cannot be these."""
+    layout, table = head_named(head).layout, _table(tensor, head)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if layout.fit(table, input_size) >= Fit.ROWS:
+            return
+        filled = table if layout.anchors else table[table.any(axis=1)]  # the rest are padding
+        holds_boxes = len(filled) < _ENOUGH_ROWS or layout.has_boxes(filled)
+    if (others := fitting_heads(tensor, input_size, form)) or not holds_boxes:
+        advice = Advice.one_of("head", others) if others else Advice("Check {}.", Option("head"))
+        cause = f"an output of shape {tensor.shape} with these values is not that of {head}"
+        raise InputError(cause, code="wrong_head", advice=advice)
 
 
 def saved_outputs(arrays: Mapping[str, Array]) -> Outputs | None:

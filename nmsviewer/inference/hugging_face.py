@@ -77,17 +77,16 @@ class HuggingFaceModel(Detector):
             raise InputError(f"{self.name}: it lacks weights, such as {missing[0]}")
         self.names = real_names(module.config.id2label)
         self.class_count = module.config.num_labels
-        self._head = overrides.head and known_heads.head_named(overrides.head).name
         self.why_prepared = "by the model's own image processor"
-        if overrides.prepare:
-            self.notices = no_effect("The model's own processor prepares its images.", "prepare")
+        given = (name for name in ("head", "prepare") if getattr(overrides, name))
+        self.notices = no_effect("A Hugging Face model has its own head and processor.", *given)
         size = overrides.input_size
         self._resizing = {"size": {"width": size[0], "height": size[1]}} if size else {}
         model_type = module.config.model_type
         of_type = (head for head, types in HEADS_OF_MODEL_TYPE.items() if model_type in types)
         own = dict(getattr(self._processor, "size", None) or {})
         size = size or ((own["width"], own["height"]) if own.get("width") else None)
-        self.origin = Origin(head=self._head or next(of_type, None), input_size=size, nms_free=True)
+        self.origin = Origin(head=next(of_type, None), input_size=size, nms_free=True)
         files = sorted((f.name, f.stat().st_mtime_ns) for f in path.glob("*") if _is_part(f))
         self.identity = files or self.name, module.config.to_json_string(), overrides
 
@@ -105,7 +104,7 @@ class HuggingFaceModel(Detector):
                 arrays = {key: output[key].cpu().numpy() for key in ("pred_boxes", "logits")}
         with stopwatch.stage("decoding"), naming(self.name):
             has_no_object = arrays["logits"].shape[-1] != self.class_count
-            head = self._head or ("detr" if has_no_object else "detr-sigmoid")
+            head = "detr" if has_no_object else "detr-sigmoid"
             table, size = Outputs("logits", (*arrays,)).joined(arrays), pixels.shape[1::-1]
             boxes, scores, labels = known_heads.decode(table, head, (size[0], size[1]))
             # Under `pad_size` a model learns boxes in fractions of the padded image.

@@ -71,15 +71,15 @@ class Network(Detector):
             )
         self.names = real_names(stated.get("names"))
         with naming(path):
-            suspects = _stated_heads(stated)
-        with naming(path):
-            arrays = self.blank_outputs()
+            suspects, arrays = _stated_heads(stated), self.blank_outputs()
         known, self._all_outputs = known_outputs(arrays), listed(arrays)
         if known is None and not given.head:
             raise self._unknown().at(path)
         self.outputs = known or Outputs("table", (next(iter(arrays)),))
         with naming(path):
             output = self.outputs.joined(arrays)
+            if given.head:
+                known_heads.check_head(output, given.head, size, self.outputs.form)
             head = given.head or self._only_head(output, stated, suspects)
             self.head = known_heads.head_named(head)
             self.class_count = known_heads.class_count(output, head)

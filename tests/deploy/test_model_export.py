@@ -59,10 +59,12 @@ def outputs_of(name, rows=None):
         boxes[1::4] = boxes[::4]
     if layout.units != "pixels":
         boxes /= SIZE * 2 if layout.units == "normalised" else 25
+        boxes -= layout.units == "strides"
     scores = random.random((rows, 4)) ** 3
     if layout.activation:
         scores = random.normal(-1, 2, (rows, 4 + (layout.activation == "softmax")))
-    parts = [boxes, *([random.uniform(0.5, 1, (rows, 1))] if layout.objectness else []), scores]
+    least = 1 if layout.objectness == "one" else 0.5
+    parts = [boxes, *([random.uniform(least, 1, (rows, 1))] if layout.objectness else []), scores]
     if layout.class_column:
         parts = [boxes, scores[:, :1], random.integers(0, 4, (rows, 1))]
     if layout.box_from:

@@ -127,6 +127,17 @@ def test_an_ambiguous_layout_is_asked_about_unless_the_names_settle_it(run):
     assert_found_the_squares(run("yolox-decoded", NAMES, overwrite=True))
 
 
+@pytest.mark.parametrize(
+    ("family", "forced"),
+    [("yolov5", "yolov8"), ("yolov8", "yolox"), ("yolov8", "detr"), ("yolox", "yolox-decoded")],
+)
+def test_a_head_that_plainly_does_not_fit_is_refused(run, tmp_path, family, forced):
+    with pytest.raises(InputError, match=r"tiny\.onnx: .*head=") as refusal:
+        run(family, head=forced)
+    assert refusal.value.code == "wrong_head" and not (tmp_path / "out").exists()
+    assert_found_the_squares(run(family, head=refusal.value.advice.options[0].value))
+
+
 def test_a_dynamic_model_takes_its_size_from_its_metadata_or_the_user(run):
     shape = "batch, 3, height, width"
     with pytest.raises(InputError, match="Set input_size="):

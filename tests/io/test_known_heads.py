@@ -244,6 +244,12 @@ def test_rows_that_are_no_grid_are_asked_about_though_one_head_fits(tmp_path):
     assert is_the_box(load_source(question.value.readings[0].source))
 
 
+def test_a_saved_output_is_not_decoded_by_a_head_that_it_contradicts(tmp_path):
+    np.save(tmp_path / "a.npy", dense())
+    with pytest.raises(InputError, match=r"a\.npy: .*Use head='yolov8'"):
+        load(tmp_path / "a.npy", image_size=(640, 320), head="yolov8-normalised")
+
+
 def test_saved_levels_are_refused_with_their_names(tmp_path):
     np.savez(tmp_path / "a.npz", cls_8=np.full((1, 64, 80), 0.1), dis_8=np.ones((1, 64, 32)))
     with pytest.raises(InputError, match="has cls_8, dis_8"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from nmsviewer.heads.known_heads import (
     HEADS,
+    check_head,
     decode,
     fitting_heads,
     has_batch_column,
@@ -111,6 +112,8 @@ def _only_head(ref: ImageRef, tensor: Array, outputs: Form, request: ReadRequest
             f"N x 6 nor one image's output from a known head ({', '.join(HEADS)})"
         )
     with limits.naming(ref.file):
+        if source.head:
+            check_head(tensor, source.head, source.input_size, outputs)
         sides = {head: [] if source.input_size else possible_sides(tensor, head) for head in heads}
     answers = [(head, side) for head in heads for side in sides[head] or [None]]
     if sure and answers == [(heads[0], None)]:
