@@ -482,3 +482,7 @@ def test_a_drawing_that_lacks_its_parts_is_refused(tmp_path, change, message):
 def test_a_lesson_is_not_loaded_as_data():
     with pytest.raises(nv.InputError, match="opens in the window"):
         nv.load(resource("lessons") / "4-crowd.json")
+
+
+def test_no_question_points_back_to_the_text_that_it_replaces():
+    assert not [one.title for one in lessons() if one.question.startswith(("That", "This", "It "))]

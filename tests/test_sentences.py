@@ -1,7 +1,14 @@
 """The one wording of settings, which the command line, the window and the report share."""
 
+import nmsviewer as nv
+from nmsviewer.evaluation import Run
 from nmsviewer.model import Classes, Settings
-from nmsviewer.present.sentences import describe_method, settings_in_force, settings_phrases
+from nmsviewer.present.sentences import (
+    describe_method,
+    describe_scored,
+    settings_in_force,
+    settings_phrases,
+)
 
 CLASSES = Classes(tuple(range(30)), tuple(f"c{id}" for id in range(30)))
 
@@ -24,3 +31,9 @@ def test_a_sides_line_starts_with_its_thresholds_and_tells_of_those_by_class():
         "cross-class IoU 0.70",
         "own scores for 1 class",
     ]
+
+
+def test_a_class_with_no_name_goes_by_its_id():
+    boxes = {"boxes": [[10 * k, 0, 10 * k + 9, 9] for k in range(60)], "labels": [1] * 60}
+    dataset = nv.load([boxes | {"scores": [0.9] * 60}], [boxes])
+    assert "one image has 60 of class 1)" in describe_scored(Run(dataset))

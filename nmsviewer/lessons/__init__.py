@@ -54,12 +54,13 @@ def drawing_for(show: str, run: SceneRun, row: int | None) -> Drawing | None:
     return DRAWINGS[show](run, rows.index(row) if row in rows else None)
 
 
-def draw_svg(image: Dataset, lesson: Lesson) -> SvgDrawing | None:
+def draw_svg(image: Dataset, lesson: Lesson, *, answered: bool = False) -> SvgDrawing | None:
     """Return a lesson's drawing, or None if it has no formula to show. `image` is its dataset."""
     run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
     drawing = drawing_for(lesson.show, run, lesson.select)
     if drawing is None or not drawing.formulas():
         return None
+    drawing.answered = answered
     sheet = Sheet(Rect(0, 0, WIDTH, HEIGHT), THEMES["light"])
     drawing.paint(sheet)
     view = f"-2 -2 {WIDTH * _SVG_EM + 4} {sheet.free.top * _SVG_EM + 6:.0f}"

@@ -122,9 +122,9 @@ def describe_where(where: Where) -> str:
 
 
 def only_in(dataset: Dataset) -> str:
-    """Return " in prefix=MOT17-04 only", to follow a verdict, if `where` leaves images out."""
+    """Return " on the images with prefix=MOT17-04", to follow a verdict, if others are left out."""
     is_part = dataset.where and len(dataset) < len(dataset.unfiltered)
-    return f" in {describe_where(dataset.where)} only" if is_part else ""
+    return f" on the images with {describe_where(dataset.where)}" if is_part else ""
 
 
 def selected(dataset: Dataset, where: Where | None) -> Dataset:

@@ -285,18 +285,19 @@ def _one_sided_classes(dataset: Dataset, counts: Array) -> Iterator[str]:
     detected = np.bincount(dataset.candidates.labels, minlength=len(classes)) > 0
     if (bare := np.count_nonzero(counts & detected & ~held)) > max(counts.sum() / 2, 1):
         yield f"{bare:,} classes have no objects, so all their boxes are false"
-    undetected = [*compress(classes.names, counts & held & ~detected)]
+    undetected = [*map(classes.key_of, compress(classes.ids, counts & held & ~detected))]
     if undetected and classes.not_in_truth:  # the model may have them under other names
         yield f"no candidates are of class {join_first(undetected, 5)}"
 
 
 def _how_scored(dataset: Dataset, settings: Settings, scoring: Scoring) -> Iterator[str]:
+    classes = dataset.classes
     if scoring.clip:
         yield "boxes clipped to the image"
     if scoring.protocol == "coco":
         usual_cap, (label, most) = scoring_for(dataset, Scoring()).eval_cap, densest_class(dataset)
         if scoring.eval_cap is None and usual_cap is None:
-            yield f"no cap (one image has {most:,} of class {dataset.classes.names[label]})"
+            yield f"no cap (one image has {most:,} of class {classes.key_of(classes.ids[label])})"
         elif scoring.eval_cap is None:
             yield "no cap"
         elif scoring.eval_cap != usual_cap:

@@ -105,7 +105,7 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
         for state in states
     }
     used = {name for names in in_force.values() for name in names}
-    first = draw_svg(image, lesson)
+    first, answered = draw_svg(image, lesson), draw_svg(image, lesson, answered=True)
     page = render(
         "lesson.html",
         lesson=lesson,
@@ -113,7 +113,8 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
         theme=THEMES["light"],
         region=[round(v, 1) for v in (region.left, region.top, region.width, region.height)],
         ground=draw_ground(lesson.scene, region),
-        drawing=first and first._replace(svg=f"data:image/svg+xml,{quote(first.svg)}"),
+        drawing=first,
+        answered=answered if answered != first else None,
         photo=_photo_uri(lesson.scene),
         menus=menus,
         sliders=[slider for slider in sliders if slider.name in used],

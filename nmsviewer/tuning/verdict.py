@@ -153,7 +153,7 @@ def promise(tally: Tally, best: Settings) -> Iterator[str]:
     if parts.slices and not parts.margin_in_slices:
         yield f"In {each}, {held} on these images."
     if only:
-        yield f"The goal was judged{only}, and the other images may break it."
+        yield f"The goal was judged{only}. The other images were not tested."
     if untested:
         yield f"With no object in {join_first(untested, 8)}, the floor is not tested there."
     if goal.confidence:

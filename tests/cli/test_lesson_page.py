@@ -119,6 +119,17 @@ def test_the_drawing_follows_the_slider_and_gives_way_to_the_steps(cli, here):
     assert stepping["drawing"] is None
 
 
+def test_the_trap_of_the_numpy_lesson_is_drawn_with_its_answer(cli):
+    cli("report", resource("lessons") / "3-numpy.json", "-o out.html")
+    page = Page(Path("out.html"))
+    (answered,) = page.all("details/img")
+    before, after = (
+        words_of_svg(unquote(image.get("src").removeprefix("data:image/svg+xml,")))
+        for image in (page["drawing"], answered)
+    )
+    assert "37,400" not in before and "37,400, for an IoU of 0.55" in after
+
+
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.show)
 def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(lesson):
     names = tuple(f"<\0&{name}" for name in lesson.scene.classes)  # no XML as they stand

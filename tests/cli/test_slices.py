@@ -129,7 +129,7 @@ def project(sample):
 )
 def test_a_verdict_names_the_images_that_it_covers(cli, project, command):
     said = " ".join("".join(cli(command, "p.json --where light=night")[1:]).split())
-    assert "in light=night only" in said
+    assert "on the images with light=night" in said
     assert "every slice" not in said and "1 slices" not in said
     assert "light=" not in "".join(cli(command, "p.json")[1:])
 
@@ -139,7 +139,7 @@ def test_a_refused_export_says_what_fails(cli, project):
     assert code == 1 and "misses the limit of 1 FP per image: " in err and "--for" not in err
     code, _, err = cli.run("export onnx p.json --min-size 9 --model m.onnx -o out.onnx")
     assert code == 1 and "--min-size none --zone none" in err and "--for" not in err
-    assert "clip them to get these figures" in cli("export opencv p.json --clip").err
+    assert "labels, image_size):" in cli("export opencv p.json --clip").out
 
 
 def test_a_comparison_says_which_side_meets_the_goal(cli, project):
@@ -232,6 +232,7 @@ def test_the_exported_code_keeps_the_limit_in_every_camera(cli, data):
     for file in (crowd / "yolox").iterdir():
         with np.load(file) as raw, Image.open(crowd / "images" / f"{file.stem}.jpg") as photo:
             boxes, scores, labels = suppress(raw["boxes"], raw["scores"], raw["labels"], photo.size)
+        assert ((boxes >= 0) & (boxes <= photo.size * 2)).all()
         np.savez(f"kept/{file.name}", boxes=boxes, scores=scores, labels=labels)
     flags = "--candidates kept --settings tuned.json --method none --score 0"
     slices = cli.json("eval", crowd, flags)["slices"]

@@ -45,7 +45,7 @@ def test_a_limit_is_held_in_every_slice(launch):
     user.press("go to tune")
     goal = user.now.goal, user.now.scoring
     user.choose("scope", "cam1")
-    assert "in prefix=cam1 only" in user.read("standing")
+    assert "on the images with prefix=cam1" in user.read("standing")
     user.choose("scope", "All images")
     user.tab("Slices")
     over = [m["fp_per_image"] > 1 for m in nv.evaluate(CAMERAS, by="prefix").slices.values()]
