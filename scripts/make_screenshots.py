@@ -1,6 +1,12 @@
-"""Make screenshots/ again, from the running window and the bundled data."""
+"""Make screenshots/ again, from the running window and the bundled data.
 
+Usage: make_screenshots.py [NAME...], where a name is that of a file, such as sample.png.
+"""
+
+import re
 import shutil
+import sys
+from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import replace
 from io import BytesIO
@@ -8,21 +14,26 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QSize
+from PySide6.QtGui import QAction
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QPushButton, QRadioButton, QTabWidget
+from PySide6.QtWidgets import QAbstractButton, QPushButton, QRadioButton, QTabBar, QWidget
 
+import nmsviewer as nv
 from nmsviewer import Settings
 from nmsviewer.gui.app import application
 from nmsviewer.gui.app.export_image import png
 from nmsviewer.gui.app.window import Window
+from nmsviewer.gui.canvas.canvas import CanvasPair
+from nmsviewer.gui.dialogs.deploy import DeployDialog
 from nmsviewer.gui.dialogs.open_sheet import OpenSheet
 from nmsviewer.gui.panels.switches import show_layer, show_stage
 from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
-from nmsviewer.gui.state.opened import open_source
+from nmsviewer.gui.state.opened import Opened, load_paths, open_source, with_baseline
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.review import finish_image, start_review
 from nmsviewer.gui.state.snapshot import Review
@@ -33,21 +44,66 @@ from nmsviewer.io.scenes import lessons
 from nmsviewer.model import Goal, Scoring, Source
 from nmsviewer.present.looks import THEMES
 
-FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
+ROOT = Path(__file__).resolve().parents[1]
 
 
-def sample(theme: str = "dark", workspace: str = "photo", **changes: object) -> Window:
-    window = application.open_window(open_source(sample_source()), remember=False)
+def show(opened: Opened, theme: str, workspace: str | None = None, **changes: object) -> Window:
+    window = application.open_window(opened, remember=False)
     window.state.set(theme=THEMES[theme], **changes)
-    window.commands.navigator.enter(workspace)
+    if workspace:
+        window.commands.navigator.enter(workspace)
     application.wait_until_idle(window)
     return window
 
 
-def save(window: Window, name: str) -> None:
+def sample(theme: str = "dark", workspace: str = "photo", **changes: object) -> Window:
+    return show(open_source(sample_source()), theme, workspace, **changes)
+
+
+def grab(window: Window, part: QWidget | None = None) -> Image.Image:
     application.wait_until_idle(window)
-    window.grab().save(str(FOLDER / name))
+    return Image.open(BytesIO(png((part or window).grab().toImage()))).convert("RGB")
+
+
+def press(window: Window, text: str) -> Window:
+    """Press the visible button, or else choose the menu item, that has this in its text."""
+    buttons = [one for one in window.findChildren(QAbstractButton) if one.isVisible()]
+    choices = *buttons, *window.findChildren(QAction)
+    found = next(one for one in choices if text in one.text().replace("&", ""))
+    found.trigger() if isinstance(found, QAction) else found.click()
+    application.wait_until_idle(window)
+    return window
+
+
+def open_tab(window: Window, title: str) -> Window:
+    bars = [bar for bar in window.findChildren(QTabBar) if bar.isVisible()]
+    bar, tab = next((b, t) for b in bars for t in range(b.count()) if b.tabText(t) == title)
+    bar.setCurrentIndex(tab)
+    application.wait_until_idle(window)
+    return window
+
+
+def example(page: str, language: str) -> str:
+    """Return the first example in this language on a page of the manual."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)[0]
+
+
+def stages() -> Image.Image:
+    """Return the sample's photo under Before, Both and After, in a row."""
+    window, panes = sample(image=0), []
+    window.resize(860, 560)
+    for stage in ("before", "both", "after"):
+        show_stage(window.state, stage)
+        panes.append(grab(window, window.findChild(CanvasPair).canvas))
     window.close_without_asking()
+    return Image.fromarray(np.hstack(panes))
+
+
+def legend() -> Window:
+    window = sample(image=1)
+    show_layer(window.state, "truth", True)
+    return window
 
 
 def miss() -> Window:
@@ -68,7 +124,7 @@ def slices() -> Window:
     loaded, cameras = window.state.now.loaded, cycle(["gate", "yard", "dock"])
     images = tuple(replace(image, tags={"camera": next(cameras)}) for image in loaded.images)
     window.state.set(loaded=replace(loaded, images=images), scoring=Scoring(by="camera"))
-    window.findChild(QTabWidget, "tuning pages").setCurrentIndex(1)
+    open_tab(window, "Slices")
     return window
 
 
@@ -83,18 +139,85 @@ def review() -> Window:
     return window
 
 
-def lesson() -> Window:
+def lesson(number: int, page_downs: int = 0) -> Window:
     window = sample("light")
-    window.commands.navigator.open_lesson(lessons()[4])
-    for _ in range(3):
+    window.commands.navigator.open_lesson(lessons()[number - 1])
+    for _ in range(page_downs):
         Clicker(window.state, window.commands.navigator).forward()
     application.wait_until_idle(window)
     QTest.qWait(1000)  # until what the move changed is no longer lit
     return window
 
 
-def open_sheet() -> None:
-    """Save the Open sheet, asking about a table of the sample's boxes under unknown headings."""
+def sandbox() -> Window:
+    window = sample("light", image=1, settings=Settings(score=0.65))
+    window.findChild(CanvasPair).viewport.zoom_by(1.3)
+    return press(press(window, "Cut This View"), "Write")
+
+
+def cats() -> Window:
+    Path("two-cats.json").write_text(example("course.md", "json"), "utf-8")
+    return show(load_paths([Path("two-cats.json")]), "light")
+
+
+def models() -> Window:
+    """Return the comparison with the generated model of docs/comparing.md."""
+    shutil.copytree(str(sample_source().candidates), "demo/candidates")
+    exec(example("comparing.md", "python"), {})
+    coarse = open_source(replace(sample_source(), candidates=Path("coarse")))
+    return show(with_baseline(coarse, Path("demo/candidates")), "dark", image=4, side="apart")
+
+
+def video() -> Window:
+    """Return a generated clip: a pan along the sample's rows, whose candidates are jittered."""
+    image, random = nv.sample().image(2), np.random.default_rng(0)
+    pixels = np.asarray(Image.open(image.images[0].path).convert("RGB"))
+    found, truth, det, gt = image.candidates, image.truth, [], []
+    with av.open("clip.mp4", "w") as file:
+        stream = file.add_stream("libx264", rate=25, width=1200, height=len(pixels) // 2 * 2)
+        for frame in range(1, 61):
+            crop = np.ascontiguousarray(pixels[: stream.height, 2 * frame : 2 * frame + 1200])
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(crop, "rgb24")))
+            boxes = found.exact_xywh + random.normal(0, 1.5, (len(found.scores), 4))
+            for (x, y, w, h), score in zip(boxes, found.scores, strict=True):
+                if score > 0.2:
+                    det.append(f"{frame},-1,{x - 2 * frame},{y},{w},{h},{score},-1,-1,-1")
+            for track, (x, y, w, h) in enumerate(truth.exact_xywh, 1):
+                gt.append(f"{frame},{track},{x - 2 * frame},{y},{w},{h},1,1,1")
+        file.mux(stream.encode())
+    Path("det.txt").write_text("\n".join(det))
+    Path("gt.txt").write_text("\n".join(gt))
+    files = {"candidates": "det.txt", "truth": "gt.txt", "images": "clip.mp4"}
+    source = Source(**{part: Path(name) for part, name in files.items()}, candidates_first_frame=1)
+    window = show(open_source(source), "dark", image=24, lists=True)
+    show_stage(window.state, "after")
+    show_layer(window.state, "labels", False)
+    return open_tab(window, "Dropouts")
+
+
+def export() -> Image.Image:
+    window = press(sample("light", settings=Settings(score=0.47, iou=0.6)), "Settings as Code")
+    dialog = window.findChild(DeployDialog)
+    dialog.resize(900, 330)
+    picture = grab(window, dialog)
+    window.close_without_asking()
+    return picture
+
+
+def check() -> bytes:
+    exec(example("checking.md", "py"), names := {})
+    nv.check(names["my_nms"]).draw().save("wrong.png")
+    return Path("wrong.png").read_bytes()
+
+
+def draw() -> bytes:
+    settings = Settings(score=0.3, iou=0.6, class_score={2: 0.4})
+    nv.draw(nv.sample().image(1), settings=settings).save("pairs.png")
+    return Path("pairs.png").read_bytes()
+
+
+def open_sheet() -> Image.Image:
+    """Return the Open sheet, asking about a table of the sample's boxes under unknown headings."""
     window = sample("light")
     image = window.state.now.current
     rows = ["Foto,Sorte,MitteX,MitteY,Breite,Hoehe,Wert"]
@@ -104,16 +227,15 @@ def open_sheet() -> None:
     ):
         box = f"{x + w / 2:.1f},{y + h / 2:.1f},{w:.1f},{h:.1f}"
         rows.append(f"{image.images[0].name},{image.classes.names[label]},{box},{score:.3f}")
-    with TemporaryDirectory() as folder, chdir(folder):
-        Path("boxes.csv").write_text("\n".join(rows))
-        shutil.copytree(str(sample_source().images), "photos")
-        window.commands.opener.open(Source(candidates=Path("boxes.csv"), images=Path("photos")))
-        application.wait_until_idle(window)
-        answers = window.findChildren(QRadioButton, "reading")
-        next(one for one in answers if "class cx cy" in one.accessibleName()).click()
-        application.wait_until_idle(window)
-        window.findChild(OpenSheet).grab().save(str(FOLDER / "open.png"))
+    Path("boxes.csv").write_text("\n".join(rows))
+    shutil.copytree(str(sample_source().images), "photos")
+    window.commands.opener.open(Source(candidates=Path("boxes.csv"), images=Path("photos")))
+    application.wait_until_idle(window)
+    answers = window.findChildren(QRadioButton, "reading")
+    next(one for one in answers if "class cx cy" in one.accessibleName()).click()
+    picture = grab(window, window.findChild(OpenSheet))
     window.close_without_asking()
+    return picture
 
 
 def steps() -> bytes:
@@ -125,15 +247,14 @@ def steps() -> bytes:
     return animate(now.current, now.settings, now.background, None, view, now.theme)
 
 
-def slider() -> None:
+def slider() -> bytes:
     """Before, Both and After, and then the NMS IoU down and up."""
     window = sample()
     window.resize(1000, 640)
     frames, durations = [], []
 
     def add(milliseconds: int) -> None:
-        application.wait_until_idle(window)
-        frames.append(Image.open(BytesIO(png(window.grab().toImage()))).convert("RGB"))
+        frames.append(grab(window))
         durations.append(milliseconds)
 
     for stage in ("before", "both", "after"):
@@ -147,25 +268,56 @@ def slider() -> None:
     # With one palette for all frames, the file stores only what changes.
     palette = Image.fromarray(np.vstack(frames[1::3])).quantize(128, Image.Quantize.FASTOCTREE)
     first, *rest = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)
-    first.save(FOLDER / "slider.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+    first.save(gif := BytesIO(), "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return gif.getvalue()
+
+
+VIEWS: dict[str, Callable[[], Window | Image.Image | bytes]] = {
+    "sample.png": sample,
+    "stages.png": stages,
+    "legend.png": legend,
+    "miss.png": miss,
+    "errors.png": lambda: sample(workspace="errors"),
+    "causes.png": lambda: press(sample("light", "errors"), "cross-class duplicate"),
+    "overlaps.png": lambda: open_tab(sample("light", "errors"), "Overlaps"),
+    "compare.png": lambda: sample(
+        image=1, baseline=Settings(), settings=Settings(method="soft-gaussian")
+    ),
+    "models.png": models,
+    "tuning.png": tuning,
+    "variants.png": lambda: press(open_tab(sample("light", "tune"), "Variants"), "Try Every"),
+    "slices.png": slices,
+    "export.png": export,
+    "open.png": open_sheet,
+    "review.png": review,
+    "video.png": video,
+    "soft.png": lambda: lesson(4, page_downs=3),
+    "lesson.png": lambda: lesson(5, page_downs=3),
+    "ap.png": lambda: lesson(10),
+    "tiles.png": lambda: lesson(15),
+    "rotated.png": lambda: lesson(16),
+    "sandbox.png": sandbox,
+    "cats.png": cats,
+    "check.png": check,
+    "draw.png": draw,
+    "steps.gif": steps,
+    "slider.gif": slider,
+}
 
 
 def main() -> None:
     use_offscreen()
-    FOLDER.mkdir(exist_ok=True)
-    save(sample(), "sample.png")
-    save(miss(), "miss.png")
-    save(sample(workspace="errors"), "errors.png")
-    save(tuning(), "tuning.png")
-    save(slices(), "slices.png")
-    save(
-        sample(image=1, baseline=Settings(), settings=Settings(method="soft-linear")), "compare.png"
-    )
-    save(review(), "review.png")
-    save(lesson(), "lesson.png")
-    open_sheet()
-    (FOLDER / "steps.gif").write_bytes(steps())
-    slider()
+    for name in sys.argv[1:] or VIEWS:
+        file = ROOT / "screenshots" / name
+        with TemporaryDirectory() as folder, chdir(folder):
+            view = VIEWS[name]()
+            if isinstance(view, Window):
+                grab(view).save(file, optimize=True)
+                view.close_without_asking()
+            elif isinstance(view, bytes):
+                file.write_bytes(view)
+            else:
+                view.save(file, optimize=True)
 
 
 if __name__ == "__main__":

@@ -160,6 +160,6 @@ def test_within_noise_is_one_standard_error_of_a_resampling(metric):
 
 def test_help_opens_the_manual(user):
     user.menu("Manual")
-    user.choose("manual page", "Reading the picture")
+    user.choose("manual page", "A tour of the window")
     assert "Before" in user.find("manual").toPlainText()
     user.key(Qt.Key_Escape)
