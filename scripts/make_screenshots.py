@@ -268,7 +268,9 @@ def slider() -> bytes:
     # With one palette for all frames, the file stores only what changes.
     palette = Image.fromarray(np.vstack(frames[1::3])).quantize(128, Image.Quantize.FASTOCTREE)
     first, *rest = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)
-    first.save(gif := BytesIO(), "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    first.save(
+        gif := BytesIO(), "GIF", save_all=True, append_images=rest, duration=durations, loop=0
+    )
     return gif.getvalue()
 
 
