@@ -2,7 +2,9 @@ import errno
 import os
 import stat
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,8 @@ from nmsviewer import InputError
 from nmsviewer.io.common.atomic import Guard, write_atomically, write_folder
 from nmsviewer.runtime.task import Cancelled
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses links and POSIX permissions")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions or pipes")
+windows_only = pytest.mark.skipif(sys.platform != "win32", reason="only Windows locks open files")
 
 AGREED = Guard(overwrite=True)
 
@@ -18,7 +21,7 @@ AGREED = Guard(overwrite=True)
 @contextmanager
 def room_for(size):
     """The system itself refuses to write more than this to a file, as on a full disk."""
-    import resource
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
 
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
@@ -26,6 +29,14 @@ def room_for(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def link(path, target):
+    with suppress(OSError):
+        path.symlink_to(target, target.is_dir())
+    if not path.is_symlink():
+        pytest.skip("Windows allows links only in developer mode, and Wine never does")
+    return path
 
 
 def contents(folder):
@@ -44,6 +55,7 @@ def test_it_writes_and_replaces_and_leaves_no_temporary_file(tmp_path, old):
     assert contents(tmp_path) == {"new.json": b"one", "old.json": b"two"}
 
 
+@posix_only
 def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(tmp_path, old):
     old.chmod(0o600)
     previous = os.umask(0o022)
@@ -57,9 +69,8 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(tmp_path, ol
 
 
 def test_a_link_stays_a_link(tmp_path, old):
-    (link := tmp_path / "link.json").symlink_to(old)
-    write_atomically(link, b"new", AGREED)
-    assert link.is_symlink()
+    write_atomically(path := link(tmp_path / "link.json", old), b"new", AGREED)
+    assert path.is_symlink()
     assert old.read_bytes() == b"new"
 
 
@@ -108,11 +119,9 @@ def test_no_temporary_file_survives_an_interruption(tmp_path, old, monkeypatch, 
 
 
 def test_places_that_cannot_be_written_are_named(tmp_path, old):
-    os.mkfifo(tmp_path / "pipe")
     for path, cause in [
         (tmp_path / "absent" / "a.json", "folder does not exist"),
         (tmp_path, "is a folder"),
-        (tmp_path / "pipe", "not an ordinary file"),
         (old / "a.json", "cannot be written"),
         (tmp_path / ("long" * 100), "cannot be written"),
     ]:
@@ -121,6 +130,61 @@ def test_places_that_cannot_be_written_are_named(tmp_path, old):
         assert str(path) in str(caught.value)
     with pytest.raises(InputError, match="not a folder"):
         write_folder(old, [])
+
+
+@posix_only
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="pipe: cannot be written: it is not an ordinary file"):
+        write_atomically(tmp_path / "pipe", b"new")
+
+
+@pytest.fixture
+def labels(tmp_path):
+    for name in "bcd":
+        (tmp_path / f"{name}.txt").write_text(f"old {name}")
+    return contents(tmp_path)
+
+
+NEW_LABELS = [(f"{name}.txt", b"new") for name in "abcd"]
+
+
+@pytest.mark.parametrize("refused", range(7))
+def test_whichever_rename_is_refused_a_folder_is_as_it_was(tmp_path, labels, monkeypatch, refused):
+    calls, rename = count(), Path.replace
+
+    def replace(path, target):
+        if next(calls) == refused:
+            raise OSError(errno.EBUSY, "Busy")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(InputError, match=r"[a-d]\.txt: cannot be written: Busy"):
+        write_folder(tmp_path, NEW_LABELS, AGREED)
+    assert contents(tmp_path) == labels
+
+
+@windows_only
+def test_a_folder_with_a_file_held_open_changes_only_once_that_is_closed(tmp_path, labels):
+    with (tmp_path / "c.txt").open(), pytest.raises(InputError, match=r"c\.txt: .* is open in"):
+        write_folder(tmp_path, NEW_LABELS, AGREED)
+    assert contents(tmp_path) == labels
+    write_folder(tmp_path, NEW_LABELS, AGREED)
+    assert contents(tmp_path) == dict(NEW_LABELS)
+
+
+@windows_only
+@pytest.mark.parametrize("sharing", [0, 1], ids=["nothing", "reading, as Excel does"])
+def test_a_table_that_is_open_in_another_program_says_so(tmp_path, sharing):
+    import _winapi as windows
+
+    (path := tmp_path / "table.csv").write_bytes(table := b"a,b,c,d\r\n1,2,3,4\r\n")
+    access = windows.GENERIC_READ | windows.GENERIC_WRITE
+    held = windows.CreateFile(str(path), access, sharing, 0, windows.OPEN_EXISTING, 0, 0)
+    with pytest.raises(InputError, match=r"table\.csv: .* such as Excel.* Close it there"):
+        write_atomically(path, table * 2)
+    windows.CloseHandle(held)
+    assert contents(tmp_path) == {"table.csv": table}
 
 
 def test_a_read_only_file_is_left_alone(old, monkeypatch):
@@ -149,14 +213,16 @@ def test_an_input_is_never_replaced(tmp_path, output, given):
     for name in ("labels/a.txt", "labels/deep/b.txt", "store/c.txt", "shelf/d.txt"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(b"input")
-    for link, target in {
+    links = {
         "link-to-a": "labels/a.txt",
         "link-to-labels": "labels",
         "labels/deep/link-to-c": "store/c.txt",
         "labels/link-to-shelf": "shelf",
         "labels/deep/circle": "labels",
-    }.items():
-        (tmp_path / link).symlink_to(tmp_path / target)
+    }
+    plain = output.startswith("labels") and "link" not in output + given
+    for name, target in {} if plain and sys.platform == "win32" else links.items():
+        link(tmp_path / name, tmp_path / target)
     with pytest.raises(InputError, match="part of the input"):
         write_atomically(
             tmp_path / output, b"new", AGREED.including([tmp_path / "gone", tmp_path / given])

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -37,6 +38,10 @@ _KEPT_COLUMNS = "image,class_id,class_name,score"
 _FIRST_COLUMNS = re.compile(r"(?a)(?:iou,|sigma,)?((?:[A-Za-z_]\w*,){3}\w+).*\r\n")
 _LABEL_ROW = re.compile(r"([\s,]+[-+]?[\d.][-+\d.eE]*){4}")
 _OTHER_LABEL_SUFFIXES = (".npz", ".npy", ".xml")
+_HELD_OPEN = (
+    "it is open in another program, such as Excel, or else it is protected. "
+    "Close it there, or choose another name"
+)
 
 
 def kind_of(contents: bytes) -> str | None:
@@ -154,6 +159,8 @@ class Guard:
             if self._is_input(path.resolve(), found):
                 cause = f"{path} is part of the input, which is never overwritten"
                 raise InputError(f"{cause}: choose another name", code="overwrites_input")
+            if found is None and not self.overwrite:
+                path.open("rb").close()  # a locked file may well be an earlier output
         if not is_empty and (found is None or found != kind):
             self.require_overwrite(f"{path} exists, and is not an earlier output of this kind")
 
@@ -227,17 +234,51 @@ def _write_together(files: Iterable[tuple[Path, bytes]], guard: Guard) -> None:
                     # Only an image with no kept boxes has an empty output.
                     guard.check(path, kind_of(data) if data else KEPT_TEXT)
                 target = Path(os.path.realpath(path))  # a link keeps pointing at the new content
-                temp = target.with_name(f".nmsviewer-{secrets.token_hex(8)}.tmp")
+                temp = _beside(target)
                 temps.append((temp, target))
                 _write_temp(temp, target, data)
-        for temp, target in temps:
-            with _writing(target):
-                temp.replace(target)
+        _move_in(temps)
     except BaseException:
         for temp, _ in temps:
             with suppress(OSError):
                 temp.unlink()
         raise
+
+
+def _move_in(temps: list[tuple[Path, Path]]) -> None:
+    """Rename each new file to its target. If one is refused, put the old files back.
+
+    Windows refuses to replace a file that another program has open.
+    """
+    if len(temps) == 1:  # one rename is all or nothing already, even in a power cut
+        with _writing(temps[0][1]):
+            temps[0][0].replace(temps[0][1])
+        return
+    olds: list[tuple[Path | None, Path]] = []
+    try:
+        for temp, target in temps:
+            with _writing(target):
+                old = _beside(target) if target.exists() else None
+                olds.append((old, target))
+                if old:
+                    target.replace(old)
+                temp.replace(target)
+    except BaseException:
+        for old, target in reversed(olds):
+            with suppress(OSError):  # the last may not have been moved
+                if old:
+                    old.replace(target)
+                else:
+                    target.unlink()
+        raise
+    for old, _ in olds:
+        if old:
+            with suppress(OSError):
+                old.unlink()
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".nmsviewer-{secrets.token_hex(8)}.tmp")
 
 
 @contextmanager
@@ -246,8 +287,11 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        why = "its folder does not exist" if missing else error.strerror or error
+        why = error.strerror or error
+        if isinstance(error, FileNotFoundError):
+            why = "its folder does not exist"
+        elif isinstance(error, PermissionError) and sys.platform == "win32":
+            why = _HELD_OPEN if os.path.lexists(path) else why
         raise InputError(f"{path}: cannot be written: {why}", code="unwritable") from error
 
 
