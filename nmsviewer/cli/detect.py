@@ -1,6 +1,5 @@
 """`nmsviewer detect`: candidates from before NMS, straight from a model."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
 from nmsviewer.cli import BAD_INPUT, options, terminal
@@ -8,6 +7,7 @@ from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import detect
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
 from nmsviewer.model import InputError
+from nmsviewer.model.shell import quoted
 
 _OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "split")
 
@@ -65,5 +65,5 @@ def run(arguments: Namespace) -> int:
     for role in ("candidates", "images", "truth", "split"):
         if path := getattr(result.source, role):
             words += [f"--{role}", str(path)]
-    print(terminal.printable(f"To see them: {shlex.join(words)}"))
+    print(terminal.printable(f"To see them: {' '.join(map(quoted, words))}"))
     return 0

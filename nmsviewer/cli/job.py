@@ -30,6 +30,7 @@ from nmsviewer.model import (
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.goal import AIMS
 from nmsviewer.model.settings import PRESETS, why_idle
+from nmsviewer.model.shell import quoted
 from nmsviewer.model.slices import tag_named
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
@@ -109,7 +110,8 @@ def requested(arguments: Namespace) -> Contents:
     with terminal.progress():
         found = _open_path(path, given, getattr(arguments, "against", None)) if path else Contents()
     if found.scene:
-        raise InputError(f"{path} is a scene, which opens in the window: nmsviewer {path}")
+        command = f"nmsviewer {quoted(str(path))}"
+        raise InputError(f"{path} is a scene, which opens in the window: {command}")
     if arguments.settings:
         saved = vars(open_settings(arguments.settings))
         found = replace(found, **{name: part for name, part in saved.items() if part})

@@ -25,6 +25,7 @@ def run(arguments: Namespace) -> None:
     job = open_job(arguments, needs_truth=False, to_score=False)
     with terminal.progress():
         outcome = job.run.outcome
-        write_kept(arguments.output, job.run.dataset, outcome, job.guard)
+        notices = write_kept(arguments.output, job.run.dataset, outcome, job.guard)
+    terminal.notify(notices)
     terminal.say(describe_run(job.run))
     terminal.say(f"Wrote {pluralize(len(outcome.keep), 'kept box')} to {arguments.output}")

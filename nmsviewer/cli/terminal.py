@@ -20,9 +20,10 @@ _BAR = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
 def accept_any_text() -> None:
     """Write UTF-8 to a file or a pipe, and to a terminal an escape for what it lacks."""
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # if closed
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
-        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
 
 
 def flush() -> None:

@@ -13,6 +13,7 @@ from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
 from nmsviewer.model.dataset import Origin
 from nmsviewer.model.geometry import Size, is_rotated
+from nmsviewer.model.shell import install_command
 
 
 class Prediction(NamedTuple):
@@ -101,7 +102,7 @@ def library(module: str, purpose: str, packages: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        cause = f"{purpose}: install it with `pip install {packages}` ({error})."
+        cause = f"{purpose}: install it with `{install_command(packages)}` ({error})."
         raise InputError(cause, code="missing_library") from error
 
 

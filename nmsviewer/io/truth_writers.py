@@ -26,10 +26,11 @@ def write_truth(path: Path, dataset: Dataset, guard: Guard = NO_INPUTS) -> list[
     names = writers.names_file(dataset.classes)
     write_folder(path, chain([names], _yolo_files(dataset)), guard)
     places = np.column_stack([truth.image, truth.boxes])[truth.ignored]
-    if not (ignored := len(np.unique(places, axis=0))):
-        return []
-    cause = f"YOLO text has no ignored regions, so it lacks {pluralize(ignored, 'box')}."
-    return [Notice(cause, True, code="not_written")]
+    notices = writers.renamed_files(dataset.images)
+    if ignored := len(np.unique(places, axis=0)):
+        cause = f"YOLO text has no ignored regions, so it lacks {pluralize(ignored, 'box')}."
+        notices.append(Notice(cause, True, code="not_written"))
+    return notices
 
 
 def _coco(dataset: Dataset) -> dict[str, object]:
@@ -65,7 +66,7 @@ def _yolo_files(dataset: Dataset) -> Iterator[tuple[str, bytes]]:
     """Yield a file for each image. Ultralytics refuses a box beyond the image, so each is cut."""
     truth, indices = dataset.require_truth(), writers.yolo_indices(dataset.classes)
     truth = truth[~truth.ignored]
-    for image, stem in enumerate(writers.file_stems(dataset.images)):
+    for image, name in enumerate(writers.text_files(dataset.images)):
         own = truth.part(image, image + 1)
         size = writers.size_for_yolo(dataset.images[image]) if len(own) else 1
         points = (own.boxes.reshape(-1, 2, 2) if own.corners is None else own.corners) / size
@@ -74,4 +75,4 @@ def _yolo_files(dataset: Dataset) -> Iterator[tuple[str, bytes]]:
             points = np.stack([points.mean(axis=1), points[:, 1] - points[:, 0]], axis=1)
         rows = zip(own.labels.tolist(), points.reshape(-1, 2 * points.shape[1]), strict=True)
         lines = (f"{indices[k]} {' '.join(f'{x:.6f}' for x in box)}\n" for k, box in rows)
-        yield f"{stem}.txt", "".join(lines).encode()
+        yield name, "".join(lines).encode()

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
@@ -22,11 +24,13 @@ from nmsviewer.model import (
     Dataset,
     ImageInfo,
     InputError,
+    Notice,
     Option,
     Outcome,
 )
 from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.geometry import smallest_rectangles, upright_corners
+from nmsviewer.model.text import join_first
 from nmsviewer.runtime import task
 
 GIVE_MODEL_NAMES = Advice(
@@ -42,10 +46,13 @@ _FILE_SUFFIX = re.compile(r"\.(?!v?\d+$)([a-z\d]{1,4}|\w*json\w*|parquet|feather
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]')
 
 
-def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO_INPUTS) -> None:
+def write_kept(
+    path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO_INPUTS
+) -> list[Notice]:
     """Write the kept boxes: `.json` as COCO results, `.csv` as a table, or else as YOLO text.
 
     Rotated boxes stay so in each. A folder whose name starts with "Task1" gets DOTA's results.
+    Return a warning if a file could not take its image's name.
     """
     path, guard = Path(path), guard.including(inputs_of(dataset))
     suffix = "" if path.is_dir() else path.suffix.lower()
@@ -64,6 +71,8 @@ def write_kept(path: Path, dataset: Dataset, outcome: Outcome, guard: Guard = NO
         else:
             names = [names_file(dataset.classes)] if _needs_names(path, dataset.classes) else []
             write_folder(path, chain(names, _yolo_files(dataset, outcome)), guard)
+            return renamed_files(dataset.images)
+    return []
 
 
 def is_for_dota(folder: Path) -> bool:
@@ -101,13 +110,44 @@ def file_stems(infos: Sequence[ImageInfo]) -> list[str]:
     stems = [way.rpartition("/")[2] for way in ways]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [way.replace("/", "_") for way in ways]
-    first: dict[str, ImageInfo] = {}
     for stem, info in zip(stems, infos, strict=True):
         if any(character < " " for character in stem):
             raise InputError(f"image {info.name!r} cannot give its name to a file")
-        if (other := first.setdefault(stem.casefold(), info)) is not info:
-            raise InputError(f"images {other.name} and {info.name} would share a file: rename one")
+    _refuse_repeats(stems, infos)
     return stems
+
+
+def text_files(infos: Sequence[ImageInfo]) -> list[str]:
+    """Return the name of each image's file of YOLO text."""
+    names = [_allowed(f"{stem}.txt") for stem in file_stems(infos)]
+    _refuse_repeats(names, infos)
+    return names
+
+
+def renamed_files(infos: Sequence[ImageInfo]) -> list[Notice]:
+    """Return a warning if any of `text_files` is not named after its image."""
+    names = (f"{stem}.txt" for stem in file_stems(infos))
+    changes = [f"{name} is {new}" for name in names if (new := _allowed(name)) != name]
+    if not changes:
+        return []
+    cause = f"Windows forbids some names, so {join_first(changes)}. Rename those images to match."
+    return [Notice(cause, True, code="renamed_files")]
+
+
+def _allowed(name: str) -> str:
+    """Return a file name that this system allows. Up to Windows 10, `aux.txt` is a device."""
+    if sys.platform == "win32":
+        name = _NOT_IN_FILE_NAMES.sub("_", name)
+        if os.path.abspath(name).startswith("\\\\.\\"):  # noqa: PTH100 (asks the system)
+            return f"_{name}"
+    return name
+
+
+def _refuse_repeats(names: Sequence[str], infos: Sequence[ImageInfo]) -> None:
+    first: dict[str, ImageInfo] = {}
+    for name, info in zip(names, infos, strict=True):
+        if (other := first.setdefault(name.casefold(), info)) is not info:
+            raise InputError(f"images {other.name} and {info.name} would share a file: rename one")
 
 
 def _cell(value: object) -> object:
@@ -228,7 +268,7 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
     indices, xywh = yolo_indices(dataset.classes), outcome.kept(dataset.candidates).exact_xywh
     xywh[:, :2] += xywh[:, 2:] / 2
     pairs = xywh.reshape(-1, 2, 2) if outcome.corners is None else outcome.corners
-    for image, stem in enumerate(file_stems(dataset.images)):
+    for image, name in enumerate(text_files(dataset.images)):
         task.report("Writing boxes", image, len(dataset))
         part = slice(outcome.offsets[image], outcome.offsets[image + 1])
         scaled = pairs[part] / (
@@ -240,7 +280,7 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
             " ".join(map(str, (indices[label], *box, score))) + "\n"
             for label, box, score in zip(*(column.tolist() for column in columns), strict=True)
         )
-        yield f"{stem}.txt", "".join(lines).encode()
+        yield name, "".join(lines).encode()
 
 
 def size_for_yolo(info: ImageInfo) -> tuple[int, int]:

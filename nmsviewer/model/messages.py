@@ -4,13 +4,13 @@ A cause names no flag, control or argument. Each interface words the options of 
 own way, by passing a `Wording` to `worded`.
 """
 
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias, cast
 
+from nmsviewer.model.shell import quoted
 from nmsviewer.model.source import ClassMap, Source
 
 
@@ -45,9 +45,8 @@ def as_flag(option: Option) -> str:
         corners = cast(Iterable[tuple[float, float]], option.value)
         option = option._replace(value=" ".join(f"{x!r},{y!r}" for x, y in corners))
     parts = option.value if isinstance(option.value, tuple | list) else [option.value]
-    value = shlex.quote(("x" if option.name.endswith("_size") else ",").join(map(str, parts)))
-    plain = not set(value[1:-1]) & set("\"'$`\\!")  # double quotes also work on Windows
-    return f"{flag} {value.replace(chr(39), chr(34)) if plain else value}"
+    separator = "x" if option.name.endswith("_size") else ","
+    return f"{flag} {quoted(separator.join(map(str, parts)))}"
 
 
 @dataclass(frozen=True, init=False)

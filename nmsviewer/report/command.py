@@ -99,4 +99,5 @@ def _settings_options(settings: Settings, start: Settings, classes: Classes) -> 
 
 def _typed(option: Option) -> str:
     flag, _, value = as_flag(option).partition(" ")
-    return f"{flag}{'=' if value.lstrip(chr(34)).startswith('-') else ' '}{value}".rstrip()
+    is_like_flag = value.lstrip("'\"").startswith("-")
+    return f"{flag}{'=' if is_like_flag else ' '}{value}".rstrip()

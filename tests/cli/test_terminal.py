@@ -125,3 +125,10 @@ def test_redirected_output_is_utf_8_in_any_locale():
     legacy = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     words = [*NMSVIEWER, "eval", "sample", "--per-class"]
     assert "piéton".encode() in subprocess.run(words, capture_output=True, env=legacy).stdout
+
+
+def test_redirected_messages_are_utf_8_too(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert cli.run("eval sample --truth 橙子.json").code == 2
+    sys.stderr.flush()
+    assert "橙子.json" in written.getvalue().decode()

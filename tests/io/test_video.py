@@ -1,6 +1,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import av
 import numpy as np
@@ -59,6 +60,15 @@ def test_threads_share_a_video(tmp_path):
         assert list(pool.map(lambda frame: number_in(video.read(frame)), order)) == order
 
 
+def test_a_video_is_not_held_open_between_frames(tmp_path):
+    """Windows would refuse the rename. Linux lists the files that a process has open."""
+    video = open_video(path := write_video(tmp_path / "clip.mp4"))
+    assert number_in(video.read(30)) == 30
+    assert path not in [link.resolve() for link in Path("/proc/self/fd").glob("*")]
+    path.rename(tmp_path / "moved.mp4").rename(path)
+    assert number_in(video.read(59)) == 59
+
+
 def test_a_file_that_is_replaced_is_read_anew(tmp_path):
     assert len(open_video(write_video(tmp_path / "clip.mp4", 10))) == 10
     assert len(open_video(write_video(tmp_path / "clip.mp4", 12))) == 12
@@ -97,7 +107,7 @@ def test_what_is_no_video_is_refused_by_name(tmp_path, content):
 def test_without_pyav_it_says_what_to_install(tmp_path, monkeypatch):
     path = write_video(tmp_path / "clip.mp4", 3)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match=r"nmsviewer\[video\]"):
+    with pytest.raises(InputError, match=r"pip .*install av"):
         nv.load(None, images=path)
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -50,6 +51,18 @@ def test_csv_keeps_names_as_text(tmp_path, pets):
         ["val/a.b.jpg", "17", 'a"b,\n猫', "0.9", "10.0", "20.0", "30.0", "60.0"],
         ["val/a.b.jpg", "3", "'=1+1", "0.7", "50.5", "0.0", "100.0", "25.0"],
     ]
+
+
+@pytest.mark.parametrize("stem", ["aux", "NUL", "com1.rf.3", "why?"])
+def test_a_name_that_windows_forbids_still_gets_its_file(tmp_path, pets, stem):
+    pets = replace(pets, images=(replace(pets.images[0], name=f"{stem}.jpg"), pets.images[1]))
+    notices = write_kept(tmp_path, pets, suppress_dataset(pets, Settings()))
+    (file,) = (path for path in tmp_path.iterdir() if path.stem not in ("classes", "empty"))
+    assert len(file.read_text().splitlines()) == 2
+    if file.stem == stem:  # Windows 11 allows most of these too
+        assert notices == []
+    else:
+        assert sys.platform == "win32" and f"{stem}.txt is {file.name}" in notices[0].cause
 
 
 def test_yolo_text(tmp_path, pets):

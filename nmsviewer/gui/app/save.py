@@ -132,14 +132,13 @@ class Saver(QObject):
 
         guard = replace(now.guard, overwrite=bool(suffix or labels))  # only where it has asked
 
-        def write() -> None:
+        def write() -> list[Notice]:
             if truth:
-                write_truth(path, now.loaded, guard)
-                return
+                return write_truth(path, now.loaded, guard)
             dataset = now.dataset
             if unedited(now.loaded).truth is None:  # the images that were not reviewed too
                 dataset = selected(unedited(now.loaded), now.loaded.where)
-            write_kept(path, dataset, suppress_dataset(dataset, now.settings), guard)
+            return write_kept(path, dataset, suppress_dataset(dataset, now.settings), guard)
 
         self._write(path, write)
 

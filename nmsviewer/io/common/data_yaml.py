@@ -50,8 +50,9 @@ def split_images(path: Path, decoder: Decoder, split: str | None = None) -> dict
     if not images:
         raise InputError(f"{path}: `{split}:` lists no images", code="no_split")
     limits.check(len(images), limits.MAX_FILES, "files", path)
-    top = os.path.commonpath([image.parent for image in images])
-    return {image.relative_to(top).as_posix(): image for image in images}
+    folders = [image.parent.parts for image in images]
+    shared = len(os.path.commonprefix(folders))  # noqa: RUF071 (of parts; none on two drives)
+    return {Path(*image.parts[shared:]).as_posix(): image for image in images}
 
 
 def label_file(image: Path) -> Path:

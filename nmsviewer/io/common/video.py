@@ -5,6 +5,7 @@ without decoding, to learn which packet holds each frame; a decoded frame is the
 packet, so neither a variable rate nor an inexact seek can give another in its place.
 """
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ import numpy as np
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import suffix_of
 from nmsviewer.model import Array, ImageInfo, InputError, Notice
+from nmsviewer.model.shell import install_command
 from nmsviewer.runtime import task
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpe
 
 # FFmpeg goes by content, and a playlist under a video's name would have it open other addresses.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts", "protocol_whitelist": "file"}
+_BUFFER = 1 << 18
 _MAX_REORDER = 17
 """How far from its place among the frames a packet can be: 16 B-frames, and their reference."""
 _RECENT_PIXELS, _RECENT_FRAMES = 20_000_000, 16
@@ -60,7 +63,7 @@ def frame_name(frame: int) -> str:
 
 
 def open_video(path: Path) -> "Video":
-    """Return the video in a file. The last few stay open, for as long as they are unchanged."""
+    """Return the video in a file. The last few are remembered, while they are unchanged."""
     with limits.reading(path):
         size = limits.checked_size(path, limit=1 << 62)  # it is never in memory
         with _opening:
@@ -79,7 +82,7 @@ class Video:
         try:
             import av
         except ImportError:
-            cause = f"{path}: reading a video needs PyAV: pip install 'nmsviewer[video]'"
+            cause = f"{path}: reading a video needs PyAV: install it with `{install_command('av')}`"
             raise InputError(cause, code="missing_library") from None
         self.path, self._lock = path, Lock()
         self.notices: list[Notice] = []
@@ -88,7 +91,7 @@ class Video:
         self._decoded: Iterator[tuple[int, VideoFrame]] = iter(())
         self._reachable = range(0)
         """The frames, from 0, for which to decode on and not seek."""
-        self._needed_from, self._failures = 0, (av.FFmpegError, _Damage)
+        self._needed_from, self._failures = 0, (av.FFmpegError, OSError, _Damage)
         with self._reporting("not a video that can be read, or cut short"):
             self._open(strict=True)
             self.rate = float(self._stream.average_rate or self._stream.guessed_rate or 25)
@@ -124,7 +127,13 @@ class Video:
         import av
 
         self._strict = strict
-        self._file = av.open(self.path, container_options=_CONTAINERS, metadata_errors="replace")
+        self._file = av.open(
+            _Unlocked(self.path),
+            "r",
+            buffer_size=_BUFFER,
+            container_options=_CONTAINERS,
+            metadata_errors="replace",
+        )
         stream = self._file.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise InputError(f"{self.path}: holds no video that can be decoded", code="no_video")
@@ -235,6 +244,29 @@ class Video:
                         break
         self._open(strict=self._strict)
         return islice(_demux(self._file, self._stream), first, None)
+
+
+class _Unlocked:
+    """A file that is open only during each read: Windows lets nobody move or delete an open one."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path, self._place = path.name, path, 0
+
+    def read(self, size: int) -> bytes:
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(self._place)
+            data = file.read(size)
+        self._place += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int) -> int:
+        if whence == os.SEEK_END:
+            offset += self._path.stat().st_size
+        self._place = offset + (self._place if whence == os.SEEK_CUR else 0)
+        return self._place
+
+    def tell(self) -> int:
+        return self._place
 
 
 class _Damage(Exception):

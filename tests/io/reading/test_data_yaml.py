@@ -5,7 +5,7 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.io import discover, load_source
 from nmsviewer.io.common.data_yaml import split_images
-from nmsviewer.io.common.files import Decoder
+from nmsviewer.io.common.files import Decoder, resource
 from nmsviewer.io.project import Project, open_project, save_project
 from nmsviewer.model import Scoring, Source
 
@@ -33,6 +33,16 @@ def candidates(write):
     for name in "abc":
         path = write(f"found/{name}.txt", f"{LABEL} 0.9")
     return path.parent
+
+
+def test_val_may_lie_on_two_drives(write, tmp_path):
+    here, there = write("d/images/a.png", (200, 100)), resource("sample") / "images"
+    write("d/labels/a.txt", LABEL)
+    if here.drive == there.drive:
+        pytest.skip("needs the temporary folder and the package on two of Windows' drives")
+    images = split_images(write("d/data.yaml", f"val: ['{there}', images]"), Decoder())
+    assert images == {path.as_posix(): path for path in [here, *there.iterdir()]}
+    assert len(nv.load(None, tmp_path / "d/data.yaml", unlabelled="empty")) == len(images)
 
 
 @pytest.mark.parametrize(("place", "text"), SPLITS.values(), ids=SPLITS)
