@@ -1,4 +1,7 @@
-"""Find out whether Qt can open a window, before Qt is imported and would abort."""
+"""What differs between systems: some keys, and whether Qt can open a window.
+
+That is found out before Qt is imported, since Qt would abort.
+"""
 
 import ctypes
 import os
@@ -8,6 +11,11 @@ from pathlib import Path
 
 from nmsviewer.model import InputError
 from nmsviewer.model.messages import Advice
+
+# Both keys work everywhere, and a menu shows the first. A MacBook has no Del, and macOS takes F11.
+_IS_MAC = sys.platform == "darwin"
+PRESENT_KEYS = ("Ctrl+Shift+F", "F11") if _IS_MAC else ("F11", "Ctrl+Shift+F")
+DELETE_KEYS = ("Backspace", "Del") if _IS_MAC else ("Del", "Backspace")
 
 _PACKAGES = (
     "libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libxcb-cursor0 libxcb-icccm4 "

@@ -320,6 +320,7 @@ def test_each_key_corrects_the_truth_and_is_undone(user):
     for key, row, mended in (
         (Qt.Key_A, 6, [6]),
         (Qt.Key_Delete, 3, [3]),
+        (Qt.Key_Backspace, 3, [3]),
         (Qt.Key_C, 5, [1, 5]),
         (Qt.Key_C, 1, [1, 5]),
     ):

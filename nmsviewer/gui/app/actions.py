@@ -34,6 +34,8 @@ class Actions:
     ) -> QAction:
         """Add an item to `menu`, enabled only `when` that holds, and return it."""
         action = QAction(title, menu)
+        # Or macOS would take “About This Data”, by its first word, for the application's About.
+        action.setMenuRole(QAction.MenuRole.NoRole)
         action.triggered.connect(lambda: run())
         set_keys(action, keys)
         if icon_name:

@@ -1,14 +1,16 @@
 """The Qt application and its event loop."""
 
 import locale
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
-from PySide6.QtGui import QFont, QFontInfo
+from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
+from PySide6.QtGui import QFileOpenEvent, QFont, QFontInfo
 from PySide6.QtWidgets import QApplication
 
 from nmsviewer.gui.app.preferences import Preferences
@@ -22,11 +24,34 @@ from nmsviewer.runtime.threads import low_priority_workers
 _windows: list[Window] = []
 
 
+class _Application(QApplication):
+    """Opens the files that macOS hands over, as when they are dropped on the Dock's icon."""
+
+    def __init__(self) -> None:
+        self._handed: list[Path] = []
+        super().__init__(["nmsviewer"])
+
+    def event(self, event: QEvent) -> bool:
+        if not isinstance(event, QFileOpenEvent):
+            return super().event(event)
+        # macOS also hands over each file of the command line, even the script that Python runs.
+        typed = {os.path.realpath(word) for word in sys.orig_argv}
+        if event.file() and os.path.realpath(event.file()) not in typed:
+            self._handed.append(Path(event.file()))
+            QTimer.singleShot(0, self._open_handed)  # each of several files has its own event
+        return True
+
+    def _open_handed(self) -> None:
+        paths, self._handed = self._handed, []
+        if paths and _windows:
+            _windows[-1].commands.opener.add(paths)
+
+
 def ensure_application() -> None:
     """Start Qt, unless the caller has."""
     if QApplication.instance() is None:
         before = locale.setlocale(locale.LC_ALL)
-        application = QApplication(["nmsviewer"])
+        application = _Application()
         locale.setlocale(locale.LC_ALL, before)  # Qt sets the whole process's
         application.setApplicationName("nmsviewer")
         application.setStyle("Fusion")

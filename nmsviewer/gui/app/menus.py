@@ -27,6 +27,7 @@ from nmsviewer.gui.dialogs.deploy import DeployDialog
 from nmsviewer.gui.dialogs.images import ImagesDialog
 from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
+from nmsviewer.gui.platform import DELETE_KEYS, PRESENT_KEYS
 from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
@@ -185,7 +186,7 @@ class Commands(QObject):
         self._add(menu, "Dese&lect", deselect, "Esc", when=lambda now: now.selected)
         delete = partial(delete_selected, state)
         self._add(
-            menu, "&Delete Box", delete, Key.Delete, when=lambda now: now.scene and now.selected
+            menu, "&Delete Box", delete, DELETE_KEYS, when=lambda now: now.scene and now.selected
         )
 
     def _view_menu(self, menu: QMenu, reset_layout: Callable[[], None]) -> None:
@@ -256,7 +257,7 @@ class Commands(QObject):
         )
         state, clicker = self._state, Clicker(self._state, navigator)
         self._present = self._toggle(
-            menu, "&Present", lambda on: state.set(presenting=on), lambda now: now.presenting, "F11"
+            menu, "&Present", lambda on: state.set(presenting=on), lambda now: now.presenting, ()
         )
         self._forward = self._add(menu, "&Forward", clicker.forward, when=_in_learn)
         self._back = self._add(menu, "Bac&k", clicker.back, when=_in_learn)
@@ -298,7 +299,7 @@ class Commands(QObject):
         set_keys(self._forward, "PgDown" if in_learn else ())
         set_keys(self._back, "PgUp" if in_learn else ())
         escapes = now.presenting and not now.selected  # Esc deselects first
-        set_keys(self._present, ["F11", "Esc"] if escapes else "F11")
+        set_keys(self._present, [*PRESENT_KEYS, "Esc"] if escapes else PRESENT_KEYS)
         self.panel_switches["right"].setEnabled(now.has_right_panel)
 
     def _reset(self) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from weakref import WeakSet
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer
-from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QPainter, QWheelEvent
+from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QNativeGestureEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from nmsviewer.gui.canvas.boxes import Overlay
@@ -272,6 +272,13 @@ class Canvas(QWidget):
 
     def leaveEvent(self, event: QEvent) -> None:
         self._state.set(hovered=None)
+
+    def event(self, event: QEvent) -> bool:
+        pinch = Qt.NativeGestureType.ZoomNativeGesture
+        if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
+            self._viewport.zoom_by(1 + event.value(), self.view.to_image(event.position()))
+            return True
+        return super().event(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         factor = 1.25 ** (event.angleDelta().y() / 120)

@@ -17,20 +17,20 @@ _SAMPLE_CREDIT = (
 
 MOUSE = """\
 On the image
-  Wheel: zoom.  Drag, or arrow keys: pan.
+  Wheel, or pinch: zoom.  Drag, or arrow keys: pan.
   Hover: what happened to a box.  Click: select it; again, the next one down the pile.
   Right click, here or on a plot: Export Image.
 
 In the sandbox and the lessons
   Drag an empty place: draw a box.  Drag a box: move it.  Drag its edge: resize it.
   Arrow keys: move the selected box; with Shift, resize it.  Middle button: pan.
-  B, Shift+B: select the next or the previous box.  F11: present.
+  B, Shift+B: select the next or the previous box.  F11 or Ctrl+Shift+F: present.
   Page Down, Page Up: forward and back through the steps, the answer and the lessons.
 
 Without a mouse
   Select a box under Lists > Boxes, and a missed object in the Errors workspace.
 
-The menus show every other key."""
+The menus show every other key. On a Mac, Ctrl is ⌘, and Page Down and Page Up are Fn+↓ and Fn+↑."""
 
 
 class TextDialog(ui.Dialog):

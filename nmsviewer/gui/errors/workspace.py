@@ -31,6 +31,7 @@ from nmsviewer.gui.errors.pages import (
 )
 from nmsviewer.gui.errors.summary import CauseCards, ChangeButtons, Headline
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.platform import DELETE_KEYS
 from nmsviewer.gui.state.snapshot import Reveal, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
@@ -143,7 +144,8 @@ class _Browser(QWidget):
         detail = Detail(state, self._open, self._hold_selected, self._fix)
         self.gallery.opened.connect(self._open)
         for fix in FIXES.values():
-            QShortcut(QKeySequence(fix.key), self).activated.connect(partial(self._fix, fix))
+            for key in DELETE_KEYS if fix.key in DELETE_KEYS else [fix.key]:
+                QShortcut(QKeySequence(key), self).activated.connect(partial(self._fix, fix))
         layout = ui.row((ui.column(self._bar, (self.gallery, 1)), 1), detail, spacing=8)
         layout.setContentsMargins(0, 8, 0, 0)
         self.setLayout(layout)
