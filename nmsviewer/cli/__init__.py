@@ -1,6 +1,7 @@
 """The command line: arguments and printing.
 
 A command is a row of `COMMANDS`, and a module of that name with `add_arguments` and `run`.
+`run` returns the exit code, or None for 0.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from typing import NoReturn
 from nmsviewer import __version__
 from nmsviewer.cli import terminal
 from nmsviewer.model import InputError
+from nmsviewer.model.messages import as_flag
 
 COMMANDS = {
     "view": "open the window (the default); with nothing to open, on the sample",
@@ -70,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         terminal.discard_output()
         return PIPE_CLOSED
     except InputError as error:
-        return _refuse(error.worded(terminal.as_flag))
+        return _refuse(error.worded(as_flag))
     except MemoryError:
         return _refuse("there is not enough memory for this input")
     except OSError as error:

@@ -25,7 +25,6 @@ _LONGEST_TIMEOUT = 86_400
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s FILE.py:FUNCTION [PATH] [options]\n"
     parser.usage += "       %(prog)s [PATH] --kept PATH [options]"
     flag = parser.add_argument

@@ -41,7 +41,6 @@ _MOST_CLASSES = 15
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH] --against PATH [options]"
     options.add_against(parser)
     options.add_goal(parser, "give each model its own best thresholds; a goal implies it", TARGETS)
@@ -51,7 +50,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Run the command."""
     goal = requested_goal(arguments)
     a, b = (job.run for job in open_pair(arguments, needs_truth=bool(goal or arguments.require)))
     if b.dataset.truth is None:
@@ -60,11 +58,8 @@ def run(arguments: Namespace) -> int:
     with terminal.progress():
         tunings = {"A": tune_for(a, goal), "B": tune_for(b, goal)} if goal else {}
         if tunings:
-            scoring = tunings["B"].scoring
-            a, b = (
-                a.changed(tunings["A"].settings, scoring),
-                b.changed(tunings["B"].settings, scoring),
-            )
+            a = a.changed(tunings["A"].settings, tunings["B"].scoring)
+            b = b.changed(tunings["B"].settings, tunings["B"].scoring)
         comparison = compare_models(a, b, in_force := goal or saved_goal(arguments))
     terminal.notify(dict.fromkeys((*a.evaluation.notices, *b.evaluation.notices)))
     checks = require.check(arguments.require, b, goal or Goal(), baseline=a)

@@ -13,7 +13,6 @@ _OPTIONS = ("head", "input_size", "prepare", "names", "tile", "tile_overlap", "s
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s MODEL IMAGES|VIDEO -o FOLDER [options]"
     parser.epilog = (
         "The layout, size and names come from the model where it has them. "
@@ -43,7 +42,6 @@ def _as_typed(text: str) -> str:
 
 
 def run(arguments: Namespace) -> int:
-    """Run the command."""
     given = {name: getattr(arguments, name) for name in _OPTIONS if name in arguments}
     given["overwrite"] = arguments.overwrite
     try:

@@ -22,7 +22,6 @@ _VOC = {"voc": "VOC, all points", "voc07": "VOC, 11 points"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.add_argument("--per-class", action="store_true", help="add the metrics of each class")
     parser.add_argument("--confusion", action="store_true", help="add what is taken for what")
     options.add_output(parser, "OUT.csv", "write the metrics of each class", ".csv")
@@ -33,7 +32,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    """Run the command."""
     job = open_job(arguments)
     dataset, report = job.run.dataset, dict[str, Any]()
     goal = Goal(miss_cost=arguments.miss_cost) if "miss_cost" in arguments else job.project.goal

@@ -35,7 +35,6 @@ _BAR_WIDTH = 40
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     text = "also explain each miss in this image, and what would bring it back"
     parser.add_argument("--image", metavar="NAME", help=text)
     options.add_output(parser, "ERRORS.csv", "write a row for each miss and false positive", ".csv")
@@ -45,7 +44,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Run the command."""
     job = open_job(arguments)
     goal, images = requested_goal(arguments) or job.project.goal, job.run.dataset.images
     image = None if arguments.image is None else _find_image(images, arguments.image)

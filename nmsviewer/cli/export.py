@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from nmsviewer.cli import options, require, terminal
-from nmsviewer.cli.job import chosen_settings, idle_flag, idle_flags, requested, requested_project
+from nmsviewer.cli.job import chosen_settings, idle_flag, idle_flags, project_of, requested
 from nmsviewer.deploy import TARGETS, Refusal, export
 from nmsviewer.deploy.model_export import export_model
 from nmsviewer.deploy.numbering import classes_in, with_model_names
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.io import load_source
 from nmsviewer.io.common.atomic import Guard
+from nmsviewer.io.open import Contents
 from nmsviewer.io.project import Project
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.truth_writers import write_truth
@@ -23,7 +24,6 @@ _TUNED = ("score", "iou", "sigma", "class_score")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s TARGET [PATH] [options]"
     parser.epilog = "Input is optional: with it, the code is scored, and tuned again if it must be."
     parser.add_argument(
@@ -44,15 +44,14 @@ def run(arguments: Namespace) -> int:
         _write_truth(arguments)
         return 0
     _check_model_flags(arguments)
-    project = requested_project(arguments)
-    settings, dataset = _settings_and_data(project, arguments)
+    project, dataset = _project_and_data(arguments)
     may_tune = not any(name in arguments for name in _TUNED)
     try:
         if arguments.model:
-            notices = _write_model(arguments, project, settings, dataset, may_tune)
+            notices = _write_model(arguments, project, dataset, may_tune)
         else:
             with terminal.progress():
-                data = settings, dataset, project.scoring
+                data = project.settings, dataset, project.scoring
                 exported = export(arguments.target, *data, goal=project.goal, may_tune=may_tune)
             print(exported.code.rstrip("\n"))
             notices = exported.notices
@@ -94,18 +93,14 @@ def _check_model_flags(arguments: Namespace) -> None:
 
 
 def _write_model(
-    arguments: Namespace,
-    project: Project,
-    settings: Settings,
-    dataset: Dataset | None,
-    may_tune: bool,
+    arguments: Namespace, project: Project, dataset: Dataset | None, may_tune: bool
 ) -> tuple[Notice, ...]:
     source = project.source
     with terminal.progress():
         written = export_model(
             arguments.model,
             arguments.output,
-            settings,
+            project.settings,
             dataset,
             project.scoring,
             goal=project.goal,
@@ -118,21 +113,23 @@ def _write_model(
     return written.notices
 
 
-def _settings_and_data(project: Project, arguments: Namespace) -> tuple[Settings, Dataset | None]:
+def _project_and_data(arguments: Namespace) -> tuple[Project, Dataset | None]:
+    found = requested(arguments)
+    project = project_of(found, chosen_settings(arguments, found.settings or Settings()))
     source = project.source
-    if source.candidates or source.truth:
-        return _load(project, arguments)
-    if source.class_map:
+    if source.candidates:
+        return _load(found, source, arguments)
+    if source.truth or source.class_map:
         cause = "The settings rename classes, and only the candidates tell which are the model's"
-        raise InputError(
-            cause, code="missing_input", advice=Advice("Set {}.", Option("candidates"))
-        )
-    settings = project.settings
+        cause = "The truth is no use without candidates" if source.truth else cause
+        advice = Advice("Set {}.", Option("candidates"))
+        raise InputError(cause, code="missing_input", advice=advice)
     if names := source.candidates_names or source.names:
-        settings = with_model_names(settings, names_in_order(names))
-    idle = idle_flags(arguments, replace(project, settings=settings), classes_in(settings))
+        named = with_model_names(project.settings, names_in_order(names))
+        project = replace(project, settings=named)
+    idle = idle_flags(arguments, project, classes_in(project.settings))
     terminal.notify([*idle, *_flags_that_need_data(arguments)])
-    return settings, None
+    return project, None
 
 
 def _flags_that_need_data(arguments: Namespace) -> list[Notice]:
@@ -143,21 +140,16 @@ def _flags_that_need_data(arguments: Namespace) -> list[Notice]:
     return [idle_flag(name, cause, Option("candidates")) for name in given if name not in used]
 
 
-def _load(project: Project, arguments: Namespace) -> tuple[Settings, Dataset]:
-    if project.source.candidates is None:
-        advice = Advice("Set {}.", Option("candidates"))
-        raise InputError(
-            "The truth is no use without candidates", code="missing_input", advice=advice
-        )
+def _load(found: Contents, source: Source, arguments: Namespace) -> tuple[Project, Dataset]:
     with terminal.progress():
-        dataset = load_source(project.source)
-    start = requested(arguments).settings or starting_settings(dataset)
-    project = replace(project, settings=chosen_settings(arguments, start))
+        dataset = load_source(source)
+    start = found.settings or starting_settings(dataset)
+    project = project_of(found, chosen_settings(arguments, start))
     notices = [n for n in dataset.notices if not n.is_followed_by(project.settings)]
     if arguments.model:  # which the head and the input size describe, whatever the candidates are
         notices = [n for n in notices if not _is_about_network(n)]
     terminal.notify([*notices, *idle_flags(arguments, project, dataset.classes)])
-    return project.settings, dataset
+    return project, dataset
 
 
 def _is_about_network(notice: Notice) -> bool:

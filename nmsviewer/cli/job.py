@@ -125,12 +125,6 @@ def requested(arguments: Namespace) -> Contents:
     return replace(found, source=source, scoring=scoring)
 
 
-def requested_project(arguments: Namespace) -> Project:
-    """Return what the arguments ask for, as far as that is known without loading any data."""
-    found = requested(arguments)
-    return _project(found, chosen_settings(arguments, found.settings or Settings()))
-
-
 def _groups_as_class_map(settings: Settings, source: Source) -> ClassMap:
     """Return the renaming that makes each group its member with the lowest id in the truth."""
     if not settings.groups:
@@ -191,7 +185,8 @@ def _load(
         return load_source(source, compared=compared)
 
 
-def _project(found: Contents, settings: Settings) -> Project:
+def project_of(found: Contents, settings: Settings) -> Project:
+    """Return what was found as a project with these settings."""
     source, scoring = found.source or Source(), found.scoring or Scoring()
     return Project(source, settings, scoring, goal=found.goal or Goal(), against=found.against)
 
@@ -212,7 +207,7 @@ def _job(
     inputs += [path for path in (arguments.path, arguments.settings) if path and path.is_file()]
     inputs += found.against.source.paths if found.against and found.against.source else []
     guard = Guard(inputs, getattr(arguments, "overwrite", False))
-    return Job(run, _project(found, run.settings), guard)
+    return Job(run, project_of(found, run.settings), guard)
 
 
 def _tag(dataset: Dataset, by: str, arguments: Namespace) -> str | None:

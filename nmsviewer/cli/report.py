@@ -15,7 +15,6 @@ from nmsviewer.report.page import write_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH|LESSON.json] [--against PATH] -o OUT.html [options]"
     options.add_output(parser, "OUT.html", "the page to write", ".html", ".htm", required=True)
     text = "write the bundled lessons as a site: OUT.html lists them, and their pages lie beside it"
@@ -26,7 +25,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Run the command."""
     saved = open_saved(arguments.path) if arguments.path else None
     if arguments.course:
         _write_course(arguments)

@@ -10,7 +10,6 @@ from nmsviewer.present.sentences import describe_run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.usage = "%(prog)s [PATH] [options] -o OUT"
     text = "OUT.json for COCO results, OUT.csv for a table, or a folder for YOLO text"
     text += " (for DOTA's results if its name starts with Task1)"
@@ -21,7 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Run the command."""
     job = open_job(arguments, needs_truth=False, to_score=False)
     with terminal.progress():
         outcome = job.run.outcome

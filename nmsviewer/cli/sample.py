@@ -8,12 +8,10 @@ from nmsviewer.model import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     parser.add_argument("folder", type=options.path, metavar="FOLDER", help="a new or empty folder")
 
 
 def run(arguments: Namespace) -> None:
-    """Run the command."""
     folder, sample = arguments.folder, resource("sample")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists, and is not an empty folder", code="output_exists")

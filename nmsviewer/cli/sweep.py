@@ -28,7 +28,6 @@ _METRICS = {name.lower(): name for name in HEAT_METRICS}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     options.add_output(
         parser, "OUT", "OUT.csv for every metric, or OUT.png for a heat map", ".csv", ".png"
     )
@@ -56,7 +55,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Run the command."""
     job, output = open_job(arguments), arguments.output
     goal = requested_goal(arguments) or job.project.goal
     metric = arguments.metric or goal.target
@@ -140,16 +138,13 @@ def _best(
 
 
 def _print_best(best: Star | None, metric: str, axis: str | None, goal: Goal) -> None:
-    if best is None and goal.limits:
+    if best:
+        flags = (f"--{name} {getattr(best.settings, name):g}" for name in ("score", axis) if name)
+        terminal.say(f"Best {_title(metric)}: {best.value:.4f} at {' '.join(flags)}")
+    elif goal.limits:
         terminal.say(f"No thresholds of this grid give {goal}.")
-    elif best is None:
+    else:
         terminal.say(f"{metric} is undefined all over this grid.")
-    if best is None:
-        return
-    place = " ".join(
-        f"--{name} {getattr(best.settings, name):g}" for name in ("score", axis) if name
-    )
-    terminal.say(f"Best {_title(metric)}: {best.value:.4f} at {place}")
 
 
 def _title(metric: str) -> str:

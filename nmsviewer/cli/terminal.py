@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from nmsviewer.model import Notice
-from nmsviewer.model.messages import as_flag as as_flag
+from nmsviewer.model.messages import as_flag
 from nmsviewer.runtime.task import Task
 
 _UNSAFE = ("Cc", "Cs", "Zl", "Zp")  # controls, undecodable bytes and line breaks

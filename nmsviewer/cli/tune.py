@@ -37,7 +37,6 @@ _EVIDENCE = ("before", "objective", "met", "gain", "interval", "within_noise", "
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add this command's arguments."""
     options.add_goal(parser, targets=TARGETS)
     text = "add every variant, each at its own best for the goal"
     parser.add_argument("--variants", action="store_true", help=text)

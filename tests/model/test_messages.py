@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from nmsviewer.cli.terminal import as_flag
 from nmsviewer.model import Advice, AmbiguousInput, Notice, Option, Settings
+from nmsviewer.model.messages import as_flag
 
 
 def test_each_interface_words_the_same_error_its_own_way():

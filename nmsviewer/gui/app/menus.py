@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -40,6 +40,7 @@ from nmsviewer.model import Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.settings import PRESETS
 
+_Dialog = TypeVar("_Dialog", bound=QDialog)
 _KEPT_TITLES = {
     ".json": ("COCO &Results", "OBB &Results"),
     "": ("&YOLO Text", "&YOLO OBB Text"),
@@ -77,30 +78,30 @@ class Commands(QObject):
         self.opener = Opener(window, state, preferences, self.unsaved)
         self.navigator = LessonNavigator(state)
         self.authoring = Authoring(window, state, preferences, self.navigator, self.unsaved)
-        self._dialogs: dict[str, QDialog] = {}
+        self._dialogs: dict[object, Any] = {}
         self._actions = Actions(state)
         self._add, self._toggle = self._actions.add, self._actions.toggle
-        self._file_menu(self._menu("&File"))
-        self._edit_menu(self._menu("&Edit"))
-        self._view_menu(self._menu("&View"), reset_layout)
-        self._learn_menu(self._menu("&Learn"))
-        self._help_menu(self._menu("&Help"))
+        bar = window.menuBar()
+        self._file_menu(bar.addMenu("&File"))
+        self._edit_menu(bar.addMenu("&Edit"))
+        self._view_menu(bar.addMenu("&View"), reset_layout)
+        self._learn_menu(bar.addMenu("&Learn"))
+        self._help_menu(bar.addMenu("&Help"))
         edits = "settings", "scoring", "baseline", "marks", "draft", "edits", "review"
         view = "current", "selected", "layers", "image_order", "workspace", "folded", "lists"
         state.watch(self._refresh, *edits, *view, "stepping", "presenting")
 
     def edit_classes(self) -> None:
         """Show the dialog of thresholds by class."""
-        rename = self.opener.rename_classes
-        self._raise("classes", partial(ClassesDialog, self._window, self._state, rename))
+        self._raise(ClassesDialog, self._state, self.opener.rename_classes)
 
     def choose_classes(self) -> None:
         """Show the dialog of the classes that count."""
-        self._raise("only", partial(OnlyClassesDialog, self._window, self._state))
+        self._raise(OnlyClassesDialog, self._state)
 
     def choose_images(self) -> None:
         """Show the dialog of the images that count."""
-        self._raise("images", partial(ImagesDialog, self._window, self._state, self.opener.open))
+        self._raise(ImagesDialog, self._state, self.opener.open)
 
     def draw_zone(self) -> None:
         """Let the user click the corners of a zone on the photo."""
@@ -109,7 +110,7 @@ class Commands(QObject):
 
     def edit_goal(self) -> None:
         """Show the dialog of the goal."""
-        self._raise("goal", partial(GoalDialog, self._window, self._state))
+        self._raise(GoalDialog, self._state)
 
     def export_picture(self) -> None:
         """Show the dialog that previews, copies and saves what the canvas shows."""
@@ -158,8 +159,7 @@ class Commands(QObject):
         leave.setMenuRole(QAction.MenuRole.QuitRole)
 
     def _deploy(self, *, model: bool) -> None:
-        make = partial(DeployDialog, self._window, self._state, self.saver.save_text)
-        cast(DeployDialog, self._raise("deploy", make)).offer(model=model)
+        self._raise(DeployDialog, self._state, self.saver.save_text).offer(model=model)
 
     def _edit_menu(self, menu: QMenu) -> None:
         state = self._state
@@ -277,8 +277,7 @@ class Commands(QObject):
 
     def _help_menu(self, menu: QMenu) -> None:
         mouse = partial(self._tell, "Mouse and Keys", MOUSE)
-        manual = partial(self._raise, "manual", partial(Manual, self._window))
-        self._add(menu, "&Manual", manual, Key.HelpContents)
+        self._add(menu, "&Manual", partial(self._raise, Manual), Key.HelpContents)
         self._add(menu, "Mouse and &Keys", mouse)
         about = self._add(menu, "&About nmsviewer", lambda: self._tell("About", about_program()))
         about.setMenuRole(QAction.MenuRole.AboutRole)
@@ -336,17 +335,15 @@ class Commands(QObject):
     def _tell(self, title: str, text: str) -> None:
         TextDialog(self._window, title, text).open_once()
 
-    def _raise(self, name: str, make: Callable[[], QDialog]) -> QDialog:
-        """Show a dialog that stays open beside the window."""
-        if name not in self._dialogs:
-            self._dialogs[name] = make()
-        self._dialogs[name].show()
-        self._dialogs[name].raise_()
-        self._dialogs[name].activateWindow()
-        return self._dialogs[name]
-
-    def _menu(self, title: str) -> QMenu:
-        return self._window.menuBar().addMenu(title)
+    def _raise(self, kind: Callable[..., _Dialog], *arguments: object) -> _Dialog:
+        """Show the window's one dialog of a kind, which is made when it is first asked for."""
+        if kind not in self._dialogs:
+            self._dialogs[kind] = kind(self._window, *arguments)
+        dialog: _Dialog = self._dialogs[kind]
+        dialog.show()
+        dialog.raise_()
+        dialog.activateWindow()
+        return dialog
 
 
 def _numbered(number: int, title: str, menu: QMenu) -> str:

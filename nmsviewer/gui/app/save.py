@@ -36,6 +36,7 @@ from nmsviewer.model.text import pluralize
 from nmsviewer.suppression import suppress_dataset
 
 _JSON = {".json": "JSON"}
+Then = Callable[[], object]
 
 
 def _nothing() -> None:
@@ -62,18 +63,12 @@ class Saver(QObject):
         else:
             self.save_project()
 
-    def save_sandbox(self, then: Callable[[], object]) -> None:
+    def save_sandbox(self, then: Then) -> None:
         """Ask for a file, save the sandbox there and, if that succeeds, call `then`."""
         if sandbox := self._state.now.sandbox:
             self._save_scene(sandbox, then, sandbox=True)
 
-    def _save_scene(
-        self,
-        lesson: Lesson,
-        then: Callable[[], object] = _nothing,
-        *,
-        sandbox: bool,
-    ) -> None:
+    def _save_scene(self, lesson: Lesson, then: Then = _nothing, *, sandbox: bool) -> None:
         if not (path := self._ask("Save Scene", "scene", _JSON)):
             return
 
@@ -86,7 +81,7 @@ class Saver(QObject):
         guard = replace(self._state.work.guard, overwrite=True)  # the file dialog has asked
         self._write(path, partial(save_lesson, path, lesson, guard), saved)
 
-    def save_project(self, then: Callable[[], object] = _nothing, *, ask: bool = False) -> None:
+    def save_project(self, then: Then = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""
         keep_unfinished(self._state)
         work, path = self._state.work, None if ask else self._state.now.project
@@ -122,10 +117,8 @@ class Saver(QObject):
             path = self._preferences.ask_for_path(self._window, title, folder=True)
         if path is None:
             return
-        if (
-            not (suffix or truth) and is_for_dota(path) != dota
-        ):  # the folder's name tells the format
-            path /= "Task1" if dota else "labels"
+        if not (suffix or truth) and is_for_dota(path) != dota:
+            path /= "Task1" if dota else "labels"  # the folder's name tells the format
         labels = [] if suffix else labels_in(path)
         if labels and not self._may_replace(path, len(labels)):
             return
@@ -221,7 +214,7 @@ class Saver(QObject):
         self,
         path: Path,
         write: Callable[[], Sequence[Notice] | None],
-        then: Callable[[], None] = _nothing,
+        then: Then = _nothing,
     ) -> None:
         def written(warnings: Sequence[Notice] | None) -> None:
             if warnings:
@@ -235,9 +228,6 @@ class Saver(QObject):
         free = [worker for worker in self.findChildren(Worker) if not worker.busy]
         worker = free[0] if free else Worker(self, self._state, "Saving", essential=True)
         worker.submit(write, written)
-
-
-Then = Callable[[], object]
 
 
 class Unsaved:
