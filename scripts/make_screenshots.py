@@ -35,7 +35,6 @@ from nmsviewer.gui.platform import use_offscreen
 from nmsviewer.gui.render.viewport import Viewport
 from nmsviewer.gui.state.opened import Opened, load_paths, open_source, with_baseline
 from nmsviewer.gui.state.results import Selection
-from nmsviewer.gui.state.review import finish_image, start_review
 from nmsviewer.gui.state.snapshot import Review
 from nmsviewer.gui.teaching.lessons import Clicker
 from nmsviewer.gui.teaching.stepper import animate
@@ -133,8 +132,8 @@ def review() -> Window:
     unlabelled = open_source(replace(source, truth=None, names=source.truth))
     window = application.open_window(unlabelled, remember=False)
     window.state.set(theme=THEMES["dark"], image=1)
-    start_review(window.state, this_image=True)
-    finish_image(window.state)
+    window.state.start_review(this_image=True)
+    window.state.finish_image()
     window.state.set(review=Review(0))
     return window
 

@@ -183,6 +183,7 @@ def test_an_unfinished_image_is_kept_and_saved_but_does_not_count(user, launch, 
     assert user.now.dataset.truth is None and user.window.isWindowModified()
     user.press("start review")
     user.drag((250, 200), (300, 280))
+    assert len(boxes(user)) == 4
     user.menu("Save Project", tmp_path / "project.json")
     again = launch()
     again.drop(tmp_path / "project.json")
@@ -218,3 +219,23 @@ def test_comparing_keeps_the_unfinished_image(user):
     user.menu("Compare")
     user.menu("Review Images")
     assert boxes(user) == [KEPT, FALSE, FAINT]
+
+
+def test_opening_another_model_keeps_the_unfinished_image(user, source):
+    label_rightly(user)
+    user.click_at(150, 200)
+    user.tab("Tune")
+    user.tab("Models")
+    user.menu("Folder of Candidates", source.candidates)
+    assert user.now.models and len(user.now.dataset) == 1
+    user.menu("Compare")
+    user.menu("Review Images")
+    assert boxes(user) == [KEPT, FALSE, FAINT]
+
+
+def test_a_review_starts_on_the_whole_image(launch, source):
+    user = launch(source)
+    user.menu("Zoom In")
+    user.menu("Correct This Image")
+    corners = user.on_screen(1, 1), user.on_screen(399, 299)
+    assert all(map(user.find("canvas").rect().contains, corners))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.state.opened import Models, Opened, carried_over, load_asking, load_beside
-from nmsviewer.gui.state.review import keep_unfinished
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.widgets import ui
@@ -27,7 +26,6 @@ class Comparer:
 
     def switch(self, on: bool) -> None:
         """Pin the settings as A, or stop comparing."""
-        keep_unfinished(self._state)  # a comparison ends a review
         now = self._state.now
         if now.models and not on:
             self._put(now.models.b_alone, None, now.saved_settings, None)
@@ -44,7 +42,6 @@ class Comparer:
 
     def ask_for_model(self, way: str) -> None:
         """Ask for another model or its candidates, in one of `OTHER_MODEL`'s ways, to make it A."""
-        keep_unfinished(self._state)
         base, title = self._alone("B").source or Source(), "Open Another Model's Candidates"
         open_as_a = partial(self._open_as, "A")
         if way == "detect":

@@ -28,7 +28,6 @@ from nmsviewer.gui.dialogs.images import ImagesDialog
 from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.platform import DELETE_KEYS, PRESENT_KEYS
-from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.state.snapshot import WORKSPACES, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
@@ -175,9 +174,9 @@ class Commands(QObject):
         self._add(menu, "&Images That Count…", self.choose_images, when=lambda now: not now.scene)
         self._add(menu, "Draw a &Zone", self.draw_zone, "Z", when=attrgetter("can_draw_zone"))
         menu.addSeparator()
-        self._add(menu, "Re&view Images", partial(start_review, state), "R", when=can_review)
-        correct = partial(start_review, state, this_image=True)
-        self._add(menu, "C&orrect This Image's Labels", correct, "E", when=can_review)
+        self._add(menu, "Re&view Images", state.start_review, "R", when=attrgetter("can_review"))
+        correct = partial(state.start_review, this_image=True)
+        self._add(menu, "C&orrect This Image's Labels", correct, "E", when=attrgetter("can_review"))
         menu.addSeparator()
         select_on, select_back = partial(self._select, 1), partial(self._select, -1)
         self._add(menu, "Select &Next Box", select_on, "B", when=_edits_scene)

@@ -230,8 +230,8 @@ class Opener(QObject):
         saved = state.now.saved if extends and has_work else None
         state.open(dataset, **_notices_of(dataset, warnings) | changes, saved=None)
         state.set(saved=saved or state.now.choices)
-        if (extends and work.edits) and not dataset.edits:
-            state.set(edits=work.edits)
+        if extends and work.all_edits not in ((), dataset.edits):
+            state.set(edits=work.all_edits)
             state.set(**_notices_of(state.now.loaded, warnings))
         elif not extends:
             self._unsaved.recovery.restore()

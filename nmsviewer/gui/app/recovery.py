@@ -44,12 +44,12 @@ class Recovery:
     def _keep(self, now: Snapshot) -> None:
         if now.workspace == "learn" or (file := self._file_of(now)) is None or now.saved is None:
             return
-        if now.edits == (now.saved.source.edits or ()):
+        if now.all_edits == (now.saved.source.edits or ()):
             self.forget()
             return
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, msgspec.json.encode(now.edits), Guard(overwrite=True))
+            write_atomically(file, msgspec.json.encode(now.all_edits), Guard(overwrite=True))
             self._written.add(file)
         except (OSError, InputError) as error:
             self._state.set(message=Message(f"Save the project soon. {describe(error)}"))

@@ -15,7 +15,6 @@ from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.recovery import Recovery
 from nmsviewer.gui.canvas.canvas import Canvas
 from nmsviewer.gui.state.opened import model_names
-from nmsviewer.gui.state.review import keep_unfinished
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.worker import Worker
@@ -83,7 +82,6 @@ class Saver(QObject):
 
     def save_project(self, then: Then = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""
-        keep_unfinished(self._state)
         work, path = self._state.work, None if ask else self._state.now.project
         project = work.as_project
         guard = replace(work.guard, overwrite=path is None)  # only the file dialog asks
@@ -248,8 +246,8 @@ class Unsaved:
             return False
         if work.loaded.source == sample_source() and now.project is None:
             # Its sliders are there to be played with.
-            return bool(work.marks or work.edits or work.models)
-        return work.choices != now.saved or bool(work.review and work.review.objects is not None)
+            return bool(work.marks or work.all_edits or work.models)
+        return work.choices != now.saved
 
     @property
     def sandbox(self) -> bool:
@@ -281,7 +279,6 @@ class Unsaved:
 
     def may_quit(self) -> bool:
         """Ask about all unsaved work, wait for any saving, and return whether all is settled."""
-        keep_unfinished(self._state)
         work = self._state.work
         at_stake = work.choices, self._state.now.sandbox
 

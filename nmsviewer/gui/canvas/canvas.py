@@ -346,7 +346,10 @@ class CanvasPair(QWidget):
         arrived = now.background.info is now.current.images[0]
         if arrived and now.reveal and now.reveal is not self._revealed:
             self._revealed = now.reveal
-            self.viewport.reveal(now.reveal.box, self.canvas.size())
+            if now.reveal.box is None:
+                self.viewport.fit()
+            else:
+                self.viewport.reveal(now.reveal.box, self.canvas.size())
 
     def _keep_track_in_view(self, now: Snapshot) -> None:
         frame = now.result.dataset if now.result else NOTHING

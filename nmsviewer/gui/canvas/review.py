@@ -12,7 +12,6 @@ from nmsviewer.gui.canvas.editor import SceneEditor, put_item
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.results import Selection
-from nmsviewer.gui.state.review import finish_image
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model.edits import is_rotated, unedited
@@ -68,8 +67,8 @@ KEYS = {
     Qt.Key.Key_Backspace: reject,
     Qt.Key.Key_C: next_class,
     Qt.Key.Key_I: toggle_ignored,
-    Qt.Key.Key_Return: finish_image,
-    Qt.Key.Key_Enter: finish_image,
+    Qt.Key.Key_Return: State.finish_image,
+    Qt.Key.Key_Enter: State.finish_image,
 }
 
 

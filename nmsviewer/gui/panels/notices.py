@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.opened import BASELINE
-from nmsviewer.gui.state.review import can_review, start_review
 from nmsviewer.gui.state.snapshot import NOTHING, Message, Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import as_command, worded
@@ -86,8 +85,9 @@ class NeedsTruth(Panel):
         file = ui.button("add truth", "Add a File…", partial(add, folder=False))
         folder = ui.button("add truth folder", "Add a Folder…", partial(add, folder=True))
         tip = "Label a few images, starting from the model's own boxes. That is enough to tune."
-        start = partial(start_review, state)
-        review = ui.button("start review", "Review a Few Images", start, tip, "primary")
+        review = ui.button(
+            "start review", "Review a Few Images", state.start_review, tip, "primary"
+        )
         buttons = ui.holding(ui.row(ui.STRETCH, file, folder, ui.STRETCH))
         if in_a_row:
             self.setProperty("role", "warning")
@@ -108,7 +108,7 @@ class NeedsTruth(Panel):
             how.setText(f"To review images, stop comparing. {way}" if now.baseline else way)
 
         state.watch(show, "loaded")
-        state.watch(lambda now: review.setVisible(can_review(now)), "loaded", "baseline")
+        state.watch(lambda now: review.setVisible(now.can_review), "loaded", "baseline")
 
 
 def problem_lines(

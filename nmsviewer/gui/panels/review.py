@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from nmsviewer.gui.canvas.editor import selected_item
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.state.review import finish_image, start_review, stop_review
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
@@ -38,14 +36,14 @@ class ReviewStrip(Panel):
         tip = "Every object in this image has its box. Count it, and go on. (Enter)"
         done = ui.button("image done", "Done, Next", self._finish, tip, "primary")
         tip = "Leave this image for later. It does not count until it is done."
-        stop = ui.button("stop review", "Stop", partial(stop_review, state), tip)
+        stop = ui.button("stop review", "Stop", state.stop_review, tip)
         top = ui.row((self._title, 1), self._class, done, stop)
         self.setLayout(ui.column(top, ui.label(_HOW, "muted", wrap=True), margin=6, spacing=2))
         self.follow(self._show, "annotations", "selected", "current", "drawn_class")
         self.follow(lambda now: focus() if now.reviewing else None, "current")
 
     def _finish(self) -> None:
-        finish_image(self.state)
+        self.state.finish_image()
         self._focus()
 
     def _choose_class(self, name: str) -> None:
@@ -91,7 +89,7 @@ class LabelsSoFar(Panel):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._line = ui.label(wrap=True, name="sureness")
-        self._more = ui.button("review more", "Review More Images", partial(start_review, state))
+        self._more = ui.button("review more", "Review More Images", state.start_review)
         note = ui.label(_FLATTERED, "muted", wrap=True)
         self.setLayout(ui.column(self._line, note, self._more, spacing=4))
         self.follow(self._show, _SURENESS, "review", "workspace", "baseline")

@@ -101,6 +101,7 @@ class Controller(QObject):
         self._result_worker = Worker(self, state, "Suppressing", grace_ms=400)
         self._explainer = Worker(self, state, grace_ms=400)
         self._table_timer = QTimer(self, singleShot=True)
+        self._table_timer.setObjectName("delay")
         self._table_timer.timeout.connect(lambda: state.set(table_result=state.now.result))
         self._refusal: Message | None = None
 

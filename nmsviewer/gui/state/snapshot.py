@@ -17,6 +17,7 @@ from nmsviewer.io.scenes import Lesson, Stage
 from nmsviewer.model import Array, Dataset, Goal, Scoring, Settings
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.defaults import classes_that_count
+from nmsviewer.model.edits import with_unfinished
 from nmsviewer.model.messages import Notice
 from nmsviewer.model.scene import Scene
 from nmsviewer.model.settings import Zone
@@ -74,9 +75,9 @@ class Layers:
 
 @dataclass(frozen=True, eq=False)
 class Reveal:
-    """A request to zoom to a box. Each is new, so asking twice zooms twice."""
+    """A request to zoom to a box, or to the whole image. Asking twice zooms twice."""
 
-    box: Array
+    box: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +165,14 @@ class Document:
         return self.loaded.source.class_map if self.loaded.source else None
 
     @property
+    def all_edits(self) -> Edits:
+        """`edits`, with the work so far on an image under review: it is saved, but not counted."""
+        if self.review is None or self.review.objects is None:
+            return self.edits
+        as_edited = replace(self.loaded, edits=self.edits)
+        return with_unfinished(as_edited, self.review.image, self.review.objects)
+
+    @property
     def choices(self) -> Project | None:
         """The work that counts as unsaved when it changes. None for data from no files.
 
@@ -171,6 +180,8 @@ class Document:
         """
         if (source := self.loaded.source) is None:
             return None
+        if self.review and self.all_edits:
+            source = replace(source, edits=self.all_edits)
         baseline, of_a = self.saved_baseline, self.models.a.source if self.models else None
         against = Against(of_a, baseline) if baseline else None
         if missing := self.missing:
@@ -258,8 +269,9 @@ class Results:
     scope: Dataset = NOTHING
     """What the metrics describe: `dataset` or `current`."""
     baseline_dataset: Dataset = NOTHING
-    """`dataset` for A. Unless A is another model, it is the very same object, as is the next."""
+    """`dataset` for A. Unless A is another model, the two are the same object."""
     baseline_current: Dataset = NOTHING
+    """Likewise, `current` for A."""
     scoring_in_force: Scoring = _NO_RUN.scoring
     """`scoring`, with the cap and the clipping decided on all of `loaded`."""
     runs: Mapping[str, Run] = field(default_factory=lambda: {"B": _NO_RUN})
@@ -340,6 +352,12 @@ class Snapshot(Document, View, Results):
     def reviewing(self) -> bool:
         """Whether the photo on show is being labelled."""
         return self.review is not None and self.workspace == "photo"
+
+    @property
+    def can_review(self) -> bool:
+        """Whether there are a model's boxes on photos to review, and no comparison."""
+        has_photos = any(one.path or one.pixels is not None for one in self.loaded.images[:9])
+        return has_photos and not (self.baseline or self.workspace == "learn")
 
     @property
     def drawn_kind(self) -> str:

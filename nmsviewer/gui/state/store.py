@@ -1,24 +1,21 @@
 """The current snapshot: changing it, telling the panels that watch it, and undoing edits."""
 
 from collections.abc import Callable, Collection, Mapping
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from nmsviewer.evaluation import Run, prepare
+from nmsviewer.diagnosis.review import next_image
+from nmsviewer.gui.state.derivation import Changes, corrected, derive, with_datasets
 from nmsviewer.gui.state.fields import Computation, Field
-from nmsviewer.gui.state.opened import Models
 from nmsviewer.gui.state.results import Selection
-from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Message, Snapshot
+from nmsviewer.gui.state.snapshot import SETTINGS_OF, Layers, Message, Reveal, Review, Snapshot
 from nmsviewer.io.common.files import sample_source
-from nmsviewer.model import Dataset, InputError, Scoring, Settings
-from nmsviewer.model.defaults import classes_that_count, scoring_for
-from nmsviewer.model.edits import annotations_in, annotations_of, edited, unedited
+from nmsviewer.model import Dataset, Scoring, Settings
+from nmsviewer.model.edits import unedited, with_review
 from nmsviewer.model.scene import Scene
-from nmsviewer.model.slices import selected, tag_named
+from nmsviewer.model.slices import selected
 from nmsviewer.model.source import Where
 
 if TYPE_CHECKING:
@@ -28,14 +25,13 @@ _FIRST_OF_SAMPLE = 3
 """The spiral, whose slices overlap by every amount, so that the NMS IoU always matters."""
 _UNDOABLE = ("settings", "scoring", "scene", "draft", "marks", "edits", "review")
 _CHOSEN = ("settings", "scoring", "goal", "baseline", "models", "layers", "all_images")
-"""What goes along to other data, unless that brings its own."""
+"""The fields that keep their values when other data is opened, unless that data sets them."""
 _OF_THE_DATA = (
     *("image", "image_order", "track", "sketch", "marks", "review", "drawn_class", "message"),
     *("scene", "lesson", "draft", "stepping", "step", "stage", "writing", "draws"),
 )
-"""What goes back to its default with other data. Learn sets aside both these and `_CHOSEN`."""
-
-_COUNTING = attrgetter("only_classes", "min_size", "zone")
+"""The fields that other data resets. Learn sets aside both these and `_CHOSEN`."""
+_ALL_DONE = Message("Every image has been reviewed.", error=False)
 
 Watcher = Callable[[Snapshot], None]
 Watched = str | Field[Any]
@@ -46,8 +42,8 @@ Watched = str | Field[Any]
 class _History:
     """The values that Undo and Redo would bring back, the next one last."""
 
-    done: list[dict[str, Any]] = field(default_factory=list)
-    undone: list[dict[str, Any]] = field(default_factory=list)
+    done: list[Changes] = field(default_factory=list)
+    undone: list[Changes] = field(default_factory=list)
 
 
 class State:
@@ -70,7 +66,7 @@ class State:
 
     @property
     def work(self) -> Snapshot:
-        """The user's own data and choices: `now` or, in Learn, what waits for its end."""
+        """The user's own data and choices: `now` or, in Learn, the snapshot from before Learn."""
         return self._before_learn[0] if self._before_learn else self.now
 
     def watch(self, watcher: Watcher, *watched: Watched) -> None:
@@ -88,13 +84,12 @@ class State:
     def set(self, declared: Mapping[Field[Any], Any] | None = None, /, **changes: Any) -> None:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
-        changes |= _following_edits(_changed(before, changes), is_edit="edits" in changes)
-        changes |= _default_classes(_changed(before, changes))
-        changes |= _without_what_data_lacks(before, _changed(before, changes))
-        changes |= _shared_with_a(_changed(before, changes))
-        changes = _derived(before, _changed(before, changes)) | changes
-        self.now = now = _with_declared(before, _changed(before, changes), declared or {})
-        changed: list[Watched] = [k for k, v in changes.items() if _differ(getattr(before, k), v)]
+        self.now = now = derive(before, changes, declared or {})
+        changed: list[Watched] = [
+            name
+            for name, old in vars(before).items()
+            if name != "declared" and _differ(old, vars(now)[name])
+        ]
         changed += [k for k in {*before.declared, *now.declared} if k.differ(before[k], now[k])]
         if changed:
             self._announce(changed)
@@ -134,7 +129,7 @@ class State:
     def choose_images(self, where: Where) -> None:
         """Let only the images that meet `where` count. Raise an `InputError` if there are none."""
         if where != self.now.loaded.where:
-            self.set(**_with_datasets(self.now, partial(selected, where=where)))
+            self.set(**with_datasets(self.now, partial(selected, where=where)))
 
     def open_scene(self, scene: Scene, settings: Settings, **changes: Any) -> None:
         """Open a lesson or the sandbox in Learn."""
@@ -162,15 +157,53 @@ class State:
         changes = _values(work, *_CHOSEN, *_OF_THE_DATA) | {"workspace": workspace}
         self._start(work.loaded, changes, history)
 
-    def _learn(self, loaded: Dataset, changes: dict[str, Any]) -> None:
+    def _learn(self, loaded: Dataset, changes: Changes) -> None:
         self._before_learn = self._before_learn or (self.now, self._history)
         alone = {"workspace": "learn", "models": None, "baseline": None}
         self._start(loaded, changes | alone, _History())
 
-    def _start(self, loaded: Dataset, changes: dict[str, Any], history: _History) -> None:
+    def _start(self, loaded: Dataset, changes: Changes, history: _History) -> None:
         self._history, self.gesture = history, None
         afresh = _values(Snapshot(), *_OF_THE_DATA, "status", "selected")
         self.set(**afresh | changes, loaded=loaded)
+
+    def start_review(self, *, this_image: bool = False) -> None:
+        """Review the image on show or, by default, any that is under way or else the next."""
+        now = self.now
+        if this_image:
+            names = [image.name for image in unedited(now.loaded).images]
+            image: int | None = names.index(now.current.images[0].name)
+        else:
+            image = now.review.image if now.review else next_image(now.loaded, now.scoring.by)
+        self._review(
+            image,
+            edits=now.all_edits,
+            workspace="photo",
+            all_images=True,
+            playing=False,
+            sketch=None,
+        )
+
+    def finish_image(self) -> None:
+        """Count the image under review as done, and go on to the next."""
+        now, classes = self.now, self.now.loaded.classes
+        if now.review:
+            keys = [classes.key_of(id) for id in now.settings.only_classes if id in classes.by_id]
+            edits = with_review(now.loaded, now.review.image, now.annotations, keys)
+            self._review(next_image(replace(now.loaded, edits=edits), now.scoring.by), edits=edits)
+
+    def stop_review(self) -> None:
+        """Leave the image under review unfinished. The next review goes on with it."""
+        self.edit(review=None, edits=self.now.all_edits)
+
+    def _review(self, image: int | None, **changes: Any) -> None:
+        """Show the whole of an image for review or, with None, say that all are done."""
+        if image is None:
+            self.edit(review=None, edits=changes["edits"])
+            self.set(message=_ALL_DONE)
+        else:
+            self.edit(review=Review(image), **changes)
+            self.set(reveal=Reveal())
 
     def count_as_saved(self, written: Snapshot) -> None:
         """Note that a settings file holds the settings, the scoring and the goal of `written`.
@@ -183,14 +216,14 @@ class State:
 
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
-        changes |= _default_classes(_changed(self.now, changes))
-        if not any(_differ(getattr(self.now, name), changes[name]) for name in changes):
+        agreed = corrected(self.now, changes)
+        if not any(_differ(getattr(self.now, name), agreed[name]) for name in changes):
             return
         if gesture is None or gesture is not self.gesture:
             self._history.done.append(self._undoable(changes))
         self.gesture = gesture
         self._history.undone.clear()
-        self.set(**changes)
+        self.set(**agreed)
 
     def adjust(self, gesture: object = None, **settings: Any) -> None:
         """Change some fields of the settings, undoably."""
@@ -221,7 +254,7 @@ class State:
         """Make the last undone edit again, if there is one."""
         self._restore(self._history.undone, self._history.done)
 
-    def _restore(self, origin: list[dict[str, Any]], destination: list[dict[str, Any]]) -> None:
+    def _restore(self, origin: list[Changes], destination: list[Changes]) -> None:
         if origin:
             values = origin.pop()
             # Undo changes A's settings, but never switches the comparison on or off.
@@ -231,176 +264,13 @@ class State:
             self.gesture = None
             self.set(**values, status=None)
 
-    def _undoable(self, changes: dict[str, Any]) -> dict[str, Any]:
+    def _undoable(self, changes: Changes) -> Changes:
         return _values(self.now, *_UNDOABLE, *changes.keys() & {"baseline"})
 
 
-def _changed(now: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
-    """Like `replace`, which takes ten times as long, and would run thirty times in each frame."""
-    new = copy(now)
-    vars(new).update(changes)
-    return new
-
-
-def _values(owner: object, *names: str) -> dict[str, Any]:
+def _values(owner: object, *names: str) -> Changes:
     return {name: getattr(owner, name) for name in names}
 
 
 def _differ(old: object, new: object) -> bool:
     return old is not new and old != new
-
-
-def _with_declared(old: Snapshot, new: Snapshot, given: Mapping[Field[Any], Any]) -> Snapshot:
-    """Return `new` with the `given` values, and without those whose subject has changed."""
-    values = {**old.declared, **given}
-    new = _changed(new, {"declared": values})
-    # Losing one value can change another's subject, as when a search is about a selected error.
-    while gone := [k for k in values if k not in given and k.subject(old) != k.subject(new)]:
-        for key in gone:
-            del values[key]
-    return new
-
-
-def _with_datasets(now: Snapshot, change: Callable[[Dataset], Dataset]) -> dict[str, Any]:
-    """Return the fields that follow a change of each model's data. The image stays if it can."""
-    models = now.models and Models.of(change(now.models.a_alone), change(now.models.b_alone))
-    loaded = models.b if models else change(now.loaded)
-    old, new = ([info.name for info in one.images] for one in (now.loaded, loaded))
-    if old == new:
-        return {"loaded": loaded, "models": models}
-    image = new.index(old[now.image]) if old[now.image] in new else 0
-    return {"loaded": loaded, "models": models, "image": image, "image_order": None, "track": None}
-
-
-def _following_edits(new: Snapshot, *, is_edit: bool) -> dict[str, Any]:
-    """Lay new edits over the data or, with other data, take the edits that it brings."""
-    if not is_edit or new.edits == new.loaded.edits:
-        return {"edits": new.loaded.edits}
-    try:
-        return _with_datasets(new, partial(edited, edits=new.edits))
-    except InputError:  # no finished image is left among those that `where` chose
-        return _with_datasets(new, lambda dataset: edited(dataset.unfiltered, new.edits))
-
-
-def _under_review(old: Snapshot, new: Snapshot) -> dict[str, Any]:
-    """Return the image under review in place of the one on show, with its objects so far."""
-    if not (new.review and new.reviewing):
-        return {"annotations": ()}
-    base, follows = unedited(new.loaded), dict[str, Any]()
-    image = old.current
-    if not old.reviewing or image.images[0] is not base.images[new.review.image]:
-        image = replace(base.image(new.review.image), truth=None)
-        follows = dict.fromkeys(("hovered", "selected", "reveal"))
-    objects = new.review.objects
-    if objects is None and (labelled := annotations_in(new.loaded, new.review.image)) is not None:
-        objects = tuple(labelled)
-    elif objects is None and (
-        image is not old.current or _differ_in(old, new, "settings", "review")
-    ):
-        kept = Run(image, new.settings.unfiltered()).kept
-        objects = tuple(annotations_of(kept, base.classes, rotated=True))
-    follows["annotations"] = old.annotations if objects is None else objects
-    return follows | {"current": image, "baseline_current": image}
-
-
-def _differ_in(old: Snapshot, new: Snapshot, *names: str) -> bool:
-    return _values(old, *names) != _values(new, *names)
-
-
-def _default_classes(new: Snapshot) -> dict[str, Any]:
-    """Where no classes are chosen, count those that the truth knows, as `prepare` does."""
-    if new.settings.only_classes or not (known := classes_that_count(new.loaded)):
-        return {}
-    return {"settings": replace(new.settings, only_classes=known)}
-
-
-def _without_what_data_lacks(old: Snapshot, new: Snapshot) -> dict[str, Any]:
-    """Drop a zone on images of unknown size, and a tag that they lack, as saved ones may be."""
-    changes: dict[str, Any] = {}
-    is_other = new.loaded is not old.loaded
-    is_new_zone = new.settings.zone and (is_other or new.settings.zone != old.settings.zone)
-    if is_new_zone and not all(image.size for image in new.loaded.images):
-        changes["settings"] = replace(new.settings, zone=None)
-        changes["message"] = Message("The zone is left out: the size of some image is unknown.")
-    if new.scoring.by and (is_other or new.scoring.by != old.scoring.by):
-        try:
-            by: str | None = tag_named(new.loaded, new.scoring.by)
-        except InputError as error:
-            by, changes["message"] = None, Message(f"The slices are left out. {error.cause}.")
-        changes["scoring"] = replace(new.scoring, by=by)
-    return changes
-
-
-def _shared_with_a(new: Snapshot) -> dict[str, Any]:
-    """Give A the objects that count for B, or their metrics would not compare."""
-    if new.baseline is None or _COUNTING(new.baseline) == _COUNTING(new.settings):
-        return {}
-    return {"baseline": new.baseline.counting_as(new.settings)}
-
-
-def _chosen_class(loaded: Dataset, settings: Settings) -> int | None:
-    """Return the label of the one class that counts, unless the data has no other to choose."""
-    only, ids = [*settings.only_classes], loaded.classes.ids
-    is_choice = len(only) == 1 and only[0] in ids and only != [*(classes_that_count(loaded) or ids)]
-    return ids.index(only[0]) if is_choice else None
-
-
-def _derived(old: Snapshot, new: Snapshot) -> dict[str, Any]:
-    """Return the fields that must follow a change, so that no watcher sees a contradiction."""
-    follows: dict[str, Any] = {}
-    loaded, dataset = new.loaded, old.dataset
-    if new.scene is not None and new.scene != old.scene and loaded is old.loaded:
-        loaded = follows["loaded"] = new.scene.dataset()
-    others_count = _COUNTING(old.settings) != _COUNTING(new.settings)
-    if loaded is not old.loaded or new.models is not old.models or others_count:
-        dataset = prepare(loaded, new.settings)[0]
-        follows["class_filter"] = _chosen_class(loaded, new.settings)
-        follows["dataset"] = follows["baseline_dataset"] = dataset
-        if new.models:
-            follows["baseline_dataset"] = prepare(new.models.a, new.settings)[0]
-    if loaded is not old.loaded or new.scoring != old.scoring:
-        follows["scoring_in_force"] = scoring_for(loaded, new.scoring)
-    of_a = follows.get("baseline_dataset", old.baseline_dataset)
-    is_other = dataset is not old.dataset or of_a is not old.baseline_dataset
-    if is_other or _differ_in(old, new, "image", "reviewing"):
-        follows["current"] = dataset.image(new.image)
-        follows["baseline_current"] = of_a.image(new.image) if new.models else follows["current"]
-        follows |= dict.fromkeys(("hovered", "selected", "reveal"))
-    elif bool(new.baseline) != bool(old.baseline):
-        # What is selected goes to A, where it and its remedies stay as B changes.
-        follows["hovered"] = None
-        follows["selected"] = new.selected and replace(new.selected, on_baseline=bool(new.baseline))
-    picks_in_b = new.selected and new.selected != old.selected and not new.selected.on_baseline
-    if new.side == "A" and (new.settings != old.settings or picks_in_b or not new.baseline):
-        follows["side"] = "difference"  # A alone would show nothing of it
-    if new.workspace != "photo":
-        follows["sketch"] = None
-    if new.image != old.image:
-        follows["step"] = 0
-    if new.in_sandbox:
-        follows["sandbox"] = new.as_lesson
-    if new.baseline:
-        follows["review"] = None
-    follows |= _under_review(old, _changed(new, follows))
-    follows["scope"] = dataset if new.all_images else follows.get("current", old.current)
-    return follows | _runs(_changed(new, follows))
-
-
-def _runs(now: Snapshot) -> dict[str, Mapping[str, Run]]:
-    """Return `runs` and `runs_in_scope`. A run whose inputs are unchanged keeps its results."""
-    sides = (
-        {"A": (now.baseline_dataset, now.baseline_current, now.baseline)} if now.baseline else {}
-    )
-    sides["B"] = now.dataset, now.current, now.settings
-
-    def follow(earlier: Run | None, dataset: Dataset, settings: Settings) -> Run:
-        if earlier and earlier.loaded is dataset:
-            return earlier.changed(settings, now.scoring_in_force)
-        return Run(dataset, settings, now.scoring_in_force)
-
-    runs, in_scope = {}, {}
-    for side, (dataset, current, settings) in sides.items():
-        runs[side] = in_scope[side] = follow(now.runs.get(side), dataset, settings)
-        if not now.all_images:
-            in_scope[side] = follow(now.runs_in_scope.get(side), current, settings)
-    return {"runs": runs, "runs_in_scope": in_scope}

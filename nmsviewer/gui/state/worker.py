@@ -78,6 +78,7 @@ class Worker(QObject):
         self._grace = QTimer(self, singleShot=True, interval=grace_ms)
         self._grace.timeout.connect(self._abandon_running)
         self._delay = QTimer(self, singleShot=True, interval=delay)
+        self._delay.setObjectName("delay")
         self._delay.timeout.connect(self._start)
         self._aging = QTimer(self, singleShot=True, interval=_NOTICEABLE_MS)
         self._aging.timeout.connect(lambda: self.stale.emit(True))

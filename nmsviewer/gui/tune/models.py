@@ -10,7 +10,6 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import model_button
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.opened import model_names
-from nmsviewer.gui.state.review import keep_unfinished
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.tune.tables import difference_columns
@@ -42,11 +41,6 @@ _COMPARISON = Computation(
 )
 
 
-def _pin_as_a(state: State) -> None:
-    keep_unfinished(state)  # a comparison ends a review
-    state.set(baseline=state.now.settings)
-
-
 class ModelsPanel(Panel):
     """Shows B minus A as the settings change. `ask` opens another model."""
 
@@ -54,7 +48,9 @@ class ModelsPanel(Panel):
         super().__init__(state)
         self._verdict = ui.label(role="heading", wrap=True, name="comparison")
         self._model = model_button(ask)
-        pin = ui.button("other settings", "Other Settings", partial(_pin_as_a, state))
+        pin = ui.button(
+            "other settings", "Other Settings", lambda: state.set(baseline=state.now.settings)
+        )
         self._offer = ui.holding(ui.row(self._model, pin, ui.STRETCH))
         self._overall = TableView("models", "B against A", sortable=False)
         self._latency = ui.label(wrap=True, name="latency")
