@@ -1,4 +1,3 @@
-import threading
 from functools import cache
 
 import pytest
@@ -8,7 +7,10 @@ from PySide6.QtWidgets import QMessageBox
 from nmsviewer.gui.app.application import open_window
 from nmsviewer.gui.state.opened import Opened, open_source
 from nmsviewer.io.common.files import sample_source
-from tests.gui.user import User
+from nmsviewer.io.scenes import lessons
+from tests.gui.user import User, worker_threads
+
+course = cache(lessons)
 
 
 @cache
@@ -20,6 +22,7 @@ def sample():
 def launch(qtbot, tmp_path, monkeypatch):
     """Opens a window on a dataset, a source or the sample, and checks that it closes cleanly."""
     QSettings.setPath(QSettings.IniFormat, QSettings.UserScope, str(tmp_path / "config"))
+    monkeypatch.setattr("nmsviewer.gui.teaching.lessons.lessons", course)
     windows = []
 
     def launch(what=None, **changes):
@@ -27,7 +30,7 @@ def launch(qtbot, tmp_path, monkeypatch):
         what = sample() if what is None else what
         dataset = what if hasattr(what, "classes") else open_source(what).dataset
         windows.append(open_window(Opened(dataset, first | changes), remember=True))
-        user = User(windows[-1], qtbot, monkeypatch)
+        user = User(windows[-1], monkeypatch)
         user.reply(QMessageBox.Discard)
         user.wait()
         return user
@@ -36,7 +39,7 @@ def launch(qtbot, tmp_path, monkeypatch):
     for window in windows:
         window.close_without_asking()
         window.deleteLater()
-    assert not [thread for thread in threading.enumerate() if thread.name == "nmsviewer-worker"]
+    assert not worker_threads()
 
 
 @pytest.fixture

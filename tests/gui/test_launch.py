@@ -27,7 +27,7 @@ def test_show_returns_a_live_window_on_arrays(qtbot, monkeypatch):
         np.zeros((80, 90, 3), np.uint8), boxes, [0.9, 0.8], truth=boxes[:1], block=False
     )
     qtbot.addWidget(window)
-    user = User(window, qtbot, monkeypatch)
+    user = User(window, monkeypatch)
     user.wait()
     assert user.read("precision") == "1.000"
     user.slide("iou", 0.95)
@@ -40,7 +40,7 @@ def test_show_takes_classes_by_name_and_never_asks(qtbot, monkeypatch):
         None, boxes, [0.3, 0.3], [0, 1], settings, names=["dog", "person"], block=False
     )
     qtbot.addWidget(window)
-    user = User(window, qtbot, monkeypatch)
+    user = User(window, monkeypatch)
     user.wait()
     assert user.now.result.outcome.keep.tolist() == [0]
     asked = user.reply(None)

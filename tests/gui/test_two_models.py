@@ -261,7 +261,7 @@ def test_view_against_opens_both(files, qtbot, monkeypatch):
     seen = []
 
     def look(window):
-        user = User(window, qtbot, monkeypatch)
+        user = User(window, monkeypatch)
         user.wait()
         seen.append((sides(user), user.now.baseline.score))
 

@@ -1,9 +1,11 @@
 """Works the window through its widgets, as a person would."""
 
+import threading
+import time
 from warnings import catch_warnings
 
 import numpy as np
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
@@ -23,19 +25,34 @@ from nmsviewer.gui.app.picture import Picture
 LEFT = Qt.LeftButton
 
 
+def worker_threads():
+    return [thread for thread in threading.enumerate() if thread.name == "nmsviewer-worker"]
+
+
 class User:
-    def __init__(self, window, qtbot, monkeypatch):
-        self.window, self._qtbot, self._monkeypatch = window, qtbot, monkeypatch
+    def __init__(self, window, monkeypatch):
+        self.window, self._monkeypatch = window, monkeypatch
 
     @property
     def now(self):
         return self.window.state.now
 
     def wait(self):
+        """Let the window catch up, and skip the pauses in which it waits for a drag to go on."""
+        deadline = time.monotonic() + 120
         QApplication.processEvents()
         while self.window.busy:
-            self._qtbot.waitUntil(lambda: not self.window.busy, timeout=120_000)
+            assert time.monotonic() < deadline, "the window is still busy"
+            if running := worker_threads():
+                for thread in running:
+                    thread.join(0.02)
+            elif delays := [t for t in self.window.findChildren(QTimer, "delay") if t.isActive()]:
+                first = min(delays, key=QTimer.remainingTime)
+                first.stop()
+                first.timeout.emit()
             QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.DeferredDelete)
+        QApplication.processEvents()
 
     def find(self, name):
         found = [w for w in self.window.findChildren(QWidget, name) if w.isVisible()]
