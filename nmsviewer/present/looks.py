@@ -12,7 +12,8 @@ FALSE_POSITIVE = "#ff5533"
 MISSED = "#fff02e"
 IGNORED = "#b4b4b4"
 # A kept box and the boxes that it suppressed share a hue. Red and yellow are left to the errors.
-PILE_COLOURS = (TRUE_POSITIVE, "#ff7be5", "#3ee87a", "#a48bff", "#ffd6ad")
+# These five stay apart without red or green cones too, which pink beside violet would not.
+PILE_COLOURS = (TRUE_POSITIVE, "#ff66b8", "#3ee87a", "#ffa21f", "#f3ecff")
 CLASS_COLOURS = (
     "#2ee6e6", "#b9a2ff", "#35d67a", "#ff8fe0", "#56a8ff", "#ffb020",
     "#c6f5c0", "#e0b48c", "#6f7dff", "#22a3ad", "#8fbf3a", "#ffd1c4",
@@ -33,7 +34,7 @@ BLANK = "#2b313c"
 _ON_LIGHT = {
     TRUE_POSITIVE: "#0a6fd0", FALSE_POSITIVE: "#b81d0c", MISSED: "#c79100", TRUTH: "#1c222c",
     FAINT_LABEL: "#dde1e8", LOW_SCORE: "#8b94a3",
-    PILE_COLOURS[1]: "#d63fd0", PILE_COLOURS[4]: "#85694a",
+    PILE_COLOURS[1]: "#d6338f", PILE_COLOURS[4]: "#5b5478",
 }  # fmt: skip
 
 Dashes = tuple[float, ...]

@@ -10,7 +10,7 @@ from nmsviewer.runtime.jit import kernel
 
 _MOST_KEPT_APART = 1000
 """With more kept boxes than this, overlapping ones may share a hue."""
-_MARGIN, _LEAST_IOU = 0.1, 0.03
+_MARGIN, _LEAST_IOU = 0.25, 0.02
 """Boxes are neighbours if, grown on each side by this share of their size, they pass this IoU."""
 
 

@@ -89,8 +89,12 @@ def test_colour_by_class_is_in_the_view_menu(user):
     ],
     ids=["protanopia", "deuteranopia"],
 )
-def test_the_outcomes_differ_for_colour_blind_readers(vision):
-    colours = looks.TRUE_POSITIVE, looks.FALSE_POSITIVE, looks.MISSED, looks.IGNORED
+@pytest.mark.parametrize(
+    "colours",
+    [(looks.TRUE_POSITIVE, looks.FALSE_POSITIVE, looks.MISSED, looks.IGNORED), looks.PILE_COLOURS],
+    ids=["outcomes", "piles"],
+)
+def test_the_colours_differ_for_colour_blind_readers(vision, colours):
     linear = (np.array([[*bytes.fromhex(colour[1:])] for colour in colours]) / 255) ** 2.2
     seen = 255 * (linear @ np.transpose(vision)).clip(0, 1) ** (1 / 2.2)
     assert min(np.linalg.norm(a - b) for a, b in combinations(seen, 2)) > 70

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider, QTabBar, QWidget
 
@@ -60,10 +60,59 @@ def test_errors_leave_the_piles_their_hues_until_after(launch):
     missed = [[x, 250, x + 50, 290, 0] for x in range(100, 400, 75)]
     user = launch(dataset_of(([*LEFT, *FAINT, *RIGHT], missed)))
     assert (line_at(user, 170, 75)[0], 3) == line_at(user, 150, 200) != line_at(user, 250, 200)
-    yellow = user.count_pixels(looks.MISSED)
+    faint = user.pixels()
+    assert user.count_pixels(looks.MISSED) == 0
+    user.press("show missed")
+    assert (user.pixels() != faint).any()
+    user.press("show missed")
     user.tab("After")
     assert line_at(user, 150, 200) == (None, 0)
-    assert user.count_pixels(looks.MISSED) > 3 * yellow > 0
+    assert user.count_pixels(looks.MISSED) > 0
+
+
+def small_piles():
+    """Return a row of touching piles over a second row, on an image that makes them tiny."""
+    corners = [(x, y) for x in range(100, 700, 30) for y in (100, 145)]
+    boxes = [[x, y + d, x + 30, y + 40 + d, 0.9 - d / 50, 0] for x, y in corners for d in (0, 4)]
+    dataset = replace(dataset_of((boxes, [])), truth=None)
+    return replace(dataset, images=(replace(dataset.images[0], size=(2000, 1200)),))
+
+
+def test_no_label_covers_a_small_box(launch):
+    user = launch(small_piles())
+    user.find("canvas").parent().viewport.reveal(np.array([0, 0, 800, 400]), user.window.size())
+    labelled = user.pixels().copy()
+    user.menu("Labels")
+    labels = (user.pixels() != labelled).any(axis=2)
+    boxes = user.find("canvas").view.boxes(user.now.result.outcome.boxes).round().astype(int)
+    assert labels.any() and not any(labels[y1:y2, x1:x2].any() for x1, y1, x2, y2 in boxes)
+
+
+def test_a_lens_enlarges_small_piles_follows_the_pointer_and_zooms_on_a_click(launch):
+    user = launch(small_piles())
+    canvas, below = user.find("canvas"), user.on_screen(0, 200).y()
+
+    def in_lens(colours):
+        """Return the rows and columns below all the boxes that have these colours."""
+        pixels = user.pixels()[below:, :, None]
+        return np.nonzero((pixels == [[*looks.rgb(c)] for c in colours]).all(axis=3).any(axis=2))
+
+    rows, columns = in_lens(looks.PILE_COLOURS)
+    assert len(rows) > 1000
+    user.tab("After")
+    assert not len(in_lens(looks.PILE_COLOURS)[0])
+    user.tab("Both")
+
+    user.hover(115, 120)
+    result = user.now.result
+    own = looks.PILE_COLOURS[result.piles.hue[result.position_of(result.candidate_at(0))]]
+    assert [c for c in looks.PILE_COLOURS if len(in_lens([c])[0])] == [own]
+
+    user.hover(1990, 1190)
+    user.pixels()
+    fitted = canvas.view.scale
+    QTest.mouseClick(canvas, Qt.LeftButton, pos=QPoint(columns.mean(), below + rows.mean()))
+    assert canvas.view.scale > 3 * fitted
 
 
 def test_among_many_thin_lines_the_one_at_the_pointer_is_picked(launch):
@@ -81,7 +130,6 @@ def test_hundreds_of_neighbours_differ_in_hue(launch):
     result = user.now.result
     rows = result.piles.hue[np.lexsort(result.outcome.boxes.T[:2])].reshape(20, 30)
     assert np.diff(rows).all()
-    assert "+5" not in user.read("hint")
 
 
 def test_a_pile_that_its_winner_would_hide_is_fanned_out(launch):

@@ -74,6 +74,24 @@ def test_a_difference_is_drawn_with_the_box_that_removed_it(launch, tmp_path):
     assert "= 7,000 / 10,000 = 0.70 ≤ 0.80" in texts
 
 
+def test_next_difference_keeps_the_box_that_removed_it_in_view(launch):
+    large, part = [100, 100, 500, 400, 0.9, 0], [110, 110, 140, 140, 0.8, 0]
+    user = launch(dataset_of(([large, part], [])), settings=nv.Settings(overlap="ios"), baseline=A)
+    user.menu("Next Difference")
+    view = user.find("canvas").view
+    ((x1, y1, x2, y2),) = view.boxes([large[:4]])
+    assert user.now.selected.row == 1
+    assert 0 <= x1 < x2 <= view.width and 0 <= y1 < y2 <= view.height
+
+
+def test_one_side_alone_tags_its_own_boxes_and_tints_nothing(both, tmp_path):
+    both.tab("A")
+    at = both.on_screen(250, 50)
+    assert bytes(both.pixels()[at.y(), at.x()]) == looks.rgb(looks.BLANK)
+    both.export_image(tmp_path / "a.svg")
+    assert "only A" in {one.text for one in ElementTree.parse(tmp_path / "a.svg").iter()}
+
+
 def test_next_difference_goes_through_all_images_and_round(both):
     seen = []
     for _ in range(4):

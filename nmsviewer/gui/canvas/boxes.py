@@ -19,6 +19,7 @@ from nmsviewer.present.looks import (
     LOW_SCORE,
     MISSED,
     PILE_COLOURS,
+    SIDE_COLOURS,
     SUBJECT,
     Look,
 )
@@ -27,15 +28,15 @@ from nmsviewer.present.looks import (
 _CROWDED = 10
 # Lines are thinner if the usual kept box is narrower than this on the screen.
 _NARROW = 50
-MOST_WITH_LABELS = 150
-# More misses than this in view would bury the piles, so they are thin and have no labels.
+_MOST_WITH_LABELS = 150
+# More misses than this in view would bury the piles, so they are faint and have no labels.
 _MOST_LOUD_MISSES = 3
 _MOST_STACKS = 400
 _DEEP = 12
 # A scene with more candidates, such as a cut of a photo, would vanish under its wider lines.
 _MOST_IN_A_SCENE = 100
 # A winner's line hides a box whose sides lie within so many pixels of its own, on average.
-_HIDDEN_WITHIN = 2.5
+_HIDDEN_WITHIN = 3.5
 # Nobody clicks further down a pile than this; the table of candidates reaches the rest.
 _DEEPEST = 500
 _BY_NMS = np.isin(list(Fate), (Fate.SUPPRESSED, Fate.DECAYED, Fate.FUSED))
@@ -69,6 +70,8 @@ class Overlay:
             # A region that several classes share is drawn once.
             self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
         self._shown_misses = self.missed if layers.missed and not layers.before else _NONE
+        self._piles_lead = layers.suppressed and int(np.count_nonzero(result.piles.size)) > _CROWDED
+        """So many piles are on show that the marks of errors give way to them."""
         hues: tuple[str, ...]
         hues, hue = PILE_COLOURS, result.piles.hue
         if tint:
@@ -80,7 +83,7 @@ class Overlay:
         if layers.false and not tint:
             # A pile on show keeps its hue, and only the "!" says that its winner is wrong.
             has_pile = (result.piles.size[self.false] > 0) & layers.suppressed
-            self._of_kept[self.false[~has_pile]] = _FALSE
+            self._of_kept[self.false[~(has_pile | self._piles_lead)]] = _FALSE
 
     def of(self, result: ImageResult) -> "Overlay":
         """Return another result under the same choices."""
@@ -132,9 +135,17 @@ class Overlay:
         return self._palette[_LOW if pile < 0 else self._of_kept[pile]]
 
     def paint(
-        self, painter: BoxPainter, unlabelled: Collection[int] = (), *, labels: bool = True
+        self,
+        painter: BoxPainter,
+        unlabelled: Collection[int] = (),
+        *,
+        labels: bool = True,
+        side: str = "",
     ) -> None:
-        """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`."""
+        """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`.
+
+        In a comparison, the letter of the `side` is in the label of each box that only it keeps.
+        """
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
         kept, missed = self.kept if layers.kept else _NONE, self._shown_misses
         kept = kept[painter.in_view(outcome.boxes[kept])]
@@ -146,17 +157,22 @@ class Overlay:
             self._paint_stacks(painter, self.kept)
         quiet = False
         if truth is not None:
-            if layers.suppressed and not painter.large:
+            if layers.suppressed and self.result.piles.size.any() and not painter.large:
                 quiet = bool(painter.in_view(truth.boxes[missed]).sum() > _MOST_LOUD_MISSES)
             if layers.truth:
                 painter.mark(truth.shapes[self.regions], Look.REGION)
                 painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
-            painter.mark(truth.shapes[missed], Look.FN, small=small or quiet)
+            if quiet:
+                painter.faint(truth.shapes[missed], Look.FN)
+            else:
+                painter.mark(truth.shapes[missed], Look.FN, small=small)
         self.paint_kept(painter, kept, lines=not at_once)
-        if not (labels and layers.labels) or len(kept) > MOST_WITH_LABELS:
+        if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
             return
         crowded = len(kept) > _CROWDED + 2 * painter.large  # a scene has more room
-        self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
+        if crowded and not painter.large:
+            painter.keep_clear(outcome.boxes[kept])
+        self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded, side)
         if truth is not None and not quiet:
             for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
                 name = self.result.dataset.classes.names[truth.labels[gt]]
@@ -165,6 +181,18 @@ class Overlay:
         for candidate in (i for i in labelled.tolist() if i not in unlabelled):
             box = self.result.dataset.candidates.shapes[candidate]
             painter.label(box, self.result.title_of(candidate), FAINT_LABEL)
+
+    def paint_piles(self, painter: BoxPainter) -> None:
+        """Paint only the piles whose winners are in a small view, each with its size."""
+        outcome, (members, _), pile = self.result.outcome, self._distances, self.result.piles.pile
+        is_near = painter.in_view(outcome.boxes)
+        kept, members = self.kept[is_near], members[is_near.take(pile.take(members))]
+        rgbas = np.array([rgba(colour, 12) for colour in self._palette])
+        shapes = self.result.dataset.candidates.shapes[members]
+        painter.density(shapes, self._of_kept[pile[members]], rgbas)
+        self._paint_stacks(painter, kept)
+        painter.winners(outcome.shapes[kept], self._palette, self._of_kept[kept])
+        self._label_kept(painter, kept, crowded=True)
 
     @cached_property
     def _are_unmoved(self) -> bool:
@@ -218,10 +246,11 @@ class Overlay:
         return members, np.abs(own - outcome.boxes.take(pile[members], axis=0)) @ np.full(4, 0.25)
 
     def _are_small(self, painter: BoxPainter) -> bool:
-        return self._usual_width * painter.view.scale < _NARROW
+        return self.usual_width * painter.view.scale < _NARROW
 
     @cached_property
-    def _usual_width(self) -> float:
+    def usual_width(self) -> float:
+        """The median width of the kept boxes."""
         boxes = self.result.outcome.boxes[self.kept]
         return float(np.median(boxes[:, 2] - boxes[:, 0])) if len(boxes) else np.inf
 
@@ -234,19 +263,27 @@ class Overlay:
         if lines:
             painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
         if self.layers.false:
-            painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small)
+            quiet = small and self._piles_lead and len(kept) > 1
+            painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small, quiet=quiet)
 
-    def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
+    def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool, side: str = "") -> None:
         """Write each box's class and score where they fit, and how many boxes it suppressed."""
         outcome, names = self.result.outcome, self.result.dataset.classes.names
-        for k in kept[painter.worth_labelling(outcome.boxes[kept])].tolist():
+        own = {*self.own.tolist()} if side else set()
+        fitting = kept[painter.worth_labelling(outcome.boxes[kept])].tolist()
+        for k in sorted(fitting, key=lambda k: k not in own):
             score, size = f"{outcome.scores[k]:.2f}", self.result.piles.size[k]
             took = f"+{size:,}" if size and self.layers.suppressed else ""
             text = f"{names[outcome.labels[k]]} {score}  {took}".rstrip()
             colour = self._palette[self._of_kept[k]]
-            if crowded and self.layers.suppressed:
-                painter.label(outcome.shapes[k], took, colour)
-            elif not crowded or painter.in_view(outcome.boxes[[k]], _NARROW / 2)[0]:
+            is_wide = (outcome.boxes[k, 2] - outcome.boxes[k, 0]) * painter.view.scale > _NARROW / 2
+            if k in own:
+                only = f"only {side}  {took}".rstrip()
+                painter.label(outcome.shapes[k], only, SIDE_COLOURS[side], short=side)
+            elif crowded and self.layers.suppressed:
+                if took:
+                    (painter.label if is_wide else painter.tally)(outcome.shapes[k], took, colour)
+            elif not crowded or is_wide:
                 short = f"{score} {took}".rstrip() if painter.large else took or score
                 painter.label(outcome.shapes[k], text, colour, short)
 

@@ -10,12 +10,13 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.canvas.evidence import evidence_for, paint_evidence, paint_formulas
+from nmsviewer.gui.canvas.magnifier import Magnifier
 from nmsviewer.gui.canvas.review import KEYS, Reviewer
-from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference, paint_side
+from nmsviewer.gui.canvas.sides import describe_side, paint_change, paint_difference
 from nmsviewer.gui.canvas.steps import paint_step
 from nmsviewer.gui.canvas.zone import add_corner, end_zone, paint_zone
 from nmsviewer.gui.render.density import Density
-from nmsviewer.gui.render.painter import BoxPainter
+from nmsviewer.gui.render.painter import MOST_STROKES, BoxPainter
 from nmsviewer.gui.render.viewport import Projection, Viewport
 from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection, object_of_track
@@ -56,6 +57,7 @@ class Canvas(QWidget):
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
         self._rendered: tuple[object, QImage] = (None, QImage())
         self._density, self._overlay = Density(), lru_cache(maxsize=2)(Overlay)
+        self._magnifier = Magnifier()
         self._before: ImageResult | None = None
         """For a moment after the settings have changed, the result from before that."""
         self._lit = QTimer(self, singleShot=True, interval=_LIT_MS)
@@ -68,7 +70,13 @@ class Canvas(QWidget):
         state.watch(self._follow_result, "result", "background", "current")
         looks = ("layers", "explanation", "selected", "theme", "scene", "side")
         state.watch(
-            lambda _: self.update(), "sketch", "annotations", "presenting", STEP_VIEW, *looks
+            lambda _: self.update(),
+            "sketch",
+            "annotations",
+            "presenting",
+            "playing",
+            STEP_VIEW,
+            *looks,
         )
 
     @property
@@ -126,14 +134,13 @@ class Canvas(QWidget):
         zoom = self._state.now.magnification
         with QPainter(self) as qt:
             qt.scale(zoom, zoom)
-            self.paint(qt, self.view.shrunk(zoom), self.devicePixelRatioF() * zoom, self._before)
+            self._magnifier.hide()
+            self.paint(qt, self.view.shrunk(zoom), self.devicePixelRatioF() * zoom, live=True)
 
-    def paint(
-        self, qt: QPainter, view: Projection, ratio: float, before: ImageResult | None = None
-    ) -> None:
+    def paint(self, qt: QPainter, view: Projection, ratio: float, *, live: bool = False) -> None:
         """Paint a view of the canvas, at `ratio` device pixels to the point.
 
-        What has changed since the result `before` is lit up.
+        A `live` view, unlike an exported one, lights up what has just changed and may have a lens.
         """
         now = self._state.now
         if now.background is None:
@@ -156,9 +163,9 @@ class Canvas(QWidget):
             if self._is_on_show(now.current):
                 self._editor.paint_labels(painter)
         elif (result := self._result) and now.sketch is None:
-            if before and (of_b := self._overlays(result).get("B")):
-                paint_change(painter, before, of_b)
-            self._paint_boxes(painter, result, now)
+            if live and self._before and (of_b := self._overlays(result).get("B")):
+                paint_change(painter, self._before, of_b)
+            self._paint_boxes(painter, result, now, live=live)
         if now.background.problem:
             painter.heading(now.background.problem, THEMES["light"].warning)
 
@@ -176,7 +183,9 @@ class Canvas(QWidget):
                 return side, overlay.of(side.result)
         return None
 
-    def _paint_boxes(self, painter: BoxPainter, result: ImageResult, now: Snapshot) -> None:
+    def _paint_boxes(
+        self, painter: BoxPainter, result: ImageResult, now: Snapshot, *, live: bool
+    ) -> None:
         overlays, evidence = self._overlays(result), None
         if explained := self._explained(overlays):
             held = now.selected is not None or now.track is not None
@@ -188,7 +197,7 @@ class Canvas(QWidget):
         elif evidence and now.selected and not now.scene:  # other labels would distract from it
             next(iter(overlays.values())).paint(painter, labels=False)
         elif result.baseline:
-            paint_side(painter, overlays[self._side], self._side)
+            overlays[self._side].paint(painter, side=self._side)
         else:
             lit = (evidence.explanation.subject, evidence.other) if evidence else ()
             overlays["B"].paint(painter, unlabelled=lit)
@@ -199,13 +208,24 @@ class Canvas(QWidget):
         if self._edits():
             paired = pair.image.candidates.ids[evidence.other] if evidence and pair else -1
             self._editor.paint(painter, int(paired))
+        # On a packed image the lens would slow a slider, so it waits for the settings to rest.
+        is_busy = now.playing or (self._before and len(result.outcome.keep) > MOST_STROKES)
+        if live and self._viewport.zoom == 1 and not (now.scene or now.baseline or is_busy):
+            self._magnifier.paint(
+                painter, now, explained[1] if explained else overlays["B"], evidence
+            )
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
-            paint_formulas(painter, pair, now.theme)
+            paint_formulas(painter, pair, now.theme, self._magnifier.frame * live)
         if result.baseline and len(overlays) == 1:
             painter.heading(describe_side(result, self._side), SIDE_COLOURS[self._side])
 
+    def _is_on_lens(self, position: QPointF) -> bool:
+        return self._magnifier.covers(position / self._state.now.magnification)
+
     def _selections_at(self, position: QPointF) -> list[Selection]:
         now, view = self._state.now, self.view
+        if self._is_on_lens(position):
+            return []
         if self._result is None or self._result.dataset is not now.current or now.stepping:
             return []
         overlays, own, rest = self._overlays(self._result), [], []
@@ -250,6 +270,8 @@ class Canvas(QWidget):
             add_corner(self._state, event.position(), self.view)
         elif is_click and self._state.now.reviewing:
             self._editor.click(event.position(), self.view)
+        elif is_click and self._is_on_lens(event.position()):
+            self._viewport.reveal(self._magnifier.shown, self.size())
         elif is_click:
             under, selected = self._selections_at(event.position()), self._state.now.selected
             deeper = under.index(selected) + 1 if selected in under else 0

@@ -64,6 +64,14 @@ class Evidence:
     only: str = ""
     """While comparing, the side that alone keeps the subject, if one does."""
 
+    @property
+    def box(self) -> Array:
+        """The shape of what is selected."""
+        about, truth = self.explanation, self.explanation.result.dataset.truth
+        if truth is not None and about.selection.kind == "object":
+            return np.asarray(truth.shapes[about.object])
+        return about.result.box_of(about.subject)
+
 
 def evidence_for(explanation: BoxExplanation, *, closest_call: bool) -> Evidence:
     """Return the evidence. With `closest_call`, even a box that is simply kept gets a partner."""
@@ -224,8 +232,8 @@ def _label_terms(painter: BoxPainter, pair: Pair) -> None:
     write(of_whole, UNION, whole.centre[0], below, whole.width)
 
 
-def paint_formulas(painter: BoxPainter, pair: Pair, theme: Theme) -> None:
-    """Paint a card of the formulas, and under Soft-NMS its curves, where it hides least."""
+def paint_formulas(painter: BoxPainter, pair: Pair, theme: Theme, lens: Array) -> None:
+    """Paint a card of the formulas, and under Soft-NMS its curves, clear of the pair and `lens`."""
     formulas, sheet = pair.formulas(), Sheet(Rect(0, 0, 0, 0), theme, text_width)
     width, height = sheet.width_of_formulas(formulas), FORMULA_HEIGHT * len(formulas)
     if pair.decays:
@@ -236,6 +244,7 @@ def paint_formulas(painter: BoxPainter, pair: Pair, theme: Theme) -> None:
         plot_decay(sheet, sheet.free, pair)
 
     own = painter.view.boxes(pair.boxes) + np.array([0, -20, 0, 20])  # with their labels
+    own = np.vstack([own, lens])
     rest = painter.view.boxes(pair.image.candidates.boxes) if painter.large else own
 
     def hides(card: Rect, boxes: Array) -> float:

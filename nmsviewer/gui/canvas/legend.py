@@ -55,7 +55,8 @@ KINDS = {
         "false positive",
         Look.FP,
         "Kept boxes that found no object of their own (FP), such as a second box on one object. "
-        "Each has a “!”, and is red unless it shares its colour with a pile.",
+        "After shows them red, with a “!”. Both leaves the colours to the piles, and the “!” off "
+        "small boxes.",
     ),
     "missed": Kind("missed", Look.FN, "Objects that no kept box found: false negatives (FN)."),
     "truth": Kind(

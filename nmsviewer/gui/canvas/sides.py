@@ -28,22 +28,9 @@ def paint_difference(painter: BoxPainter, overlays: dict[str, Overlay]) -> None:
             painter.fill(overlay.result.outcome.shapes[overlay.own], SIDE_COLOURS[name], 0.2)
         overlay.paint_kept(painter, overlay.own)
     for name, overlay in sides:
-        _label_own(painter, overlay, name)
-
-
-def paint_side(painter: BoxPainter, overlay: Overlay, name: str) -> None:
-    """Paint A or B as a result is painted, with a tint on the boxes that only that side keeps."""
-    if overlay.layers.kept:
-        painter.fill(overlay.result.outcome.shapes[overlay.own], SIDE_COLOURS[name], 0.4)
-    overlay.paint(painter)
-    if overlay.layers.kept:
-        _label_own(painter, overlay, name, centred=True)
-
-
-def _label_own(painter: BoxPainter, overlay: Overlay, name: str, *, centred: bool = False) -> None:
-    boxes = overlay.result.outcome.shapes[overlay.own]
-    for box in boxes[painter.worth_labelling(boxes)] if overlay.layers.labels else ():
-        painter.label(box, f"only {name}", SIDE_COLOURS[name], short=name, centred=centred)
+        boxes = overlay.result.outcome.shapes[overlay.own]
+        for box in boxes[painter.worth_labelling(boxes)] if overlay.layers.labels else ():
+            painter.label(box, f"only {name}", SIDE_COLOURS[name], short=name)
 
 
 def describe_side(both: ImageResult, name: str) -> str:

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies
 from nmsviewer.evaluation import Run
-from nmsviewer.gui.canvas.boxes import MOST_WITH_LABELS
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.panels.sides import NextDifference
 from nmsviewer.gui.panels.switches import Legend, stage_of
@@ -95,17 +94,16 @@ class RemedyList(QWidget):
 
 _HINTS = {
     "before": "These are the detector's boxes before NMS: a pile on each object.",
-    "both": "NMS kept each bold box, and removed the thin boxes of its colour: “+5” means five.",
+    "both": "NMS kept the bold boxes. Each thin box was removed by the bold box of its colour, and "
+    "“+5” counts them.",
     "after": "These are the boxes that NMS kept.",
 }
 _NO_NMS = "The variant is None, so no box is removed for overlapping another."
 _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by both."
 _FLIP = "X flips between A and B, and D goes to the next difference."
 _SAME = "A and B are the same so far. Now move a slider: it changes B, and A stays as it is."
-_PILES = "NMS kept each bold box, and removed the thin boxes of its colour."
-_ZOOM = "Point at a box to see its pile. Zoomed in, each says how many boxes it suppressed."
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
-_STACKS = "Point at a box to see its pile. A stack stands for hidden boxes: zoom in to see them."
+_STACKS = "Point at a box to see its pile. A stack stands for boxes that lie under the bold line."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."
@@ -150,16 +148,13 @@ class Caption(Panel):
         self.setLayout(layout := ui.column(Legend(state), words, self._remedies, spacing=4))
         layout.setContentsMargins(9, 4, 9, 4)
         self.follow(self._show_remedies, _REMEDIES, _REMEDIES.status, "track", "playing")
-        hinted = "loaded", "layers", "settings", "baseline", "side", "presenting", "result"
+        hinted = "loaded", "layers", "settings", "baseline", "side", "presenting"
         self.follow(self._show_hint, *hinted)
         self.follow(self._show_explanation, "explanation")
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
         step = _STACKS if stage_of(now) == "both" and not now.scene else _POINT
-        is_packed = now.result and len(now.result.outcome.keep) > MOST_WITH_LABELS
-        if what == _HINTS["both"] and is_packed:
-            what, step = _PILES, _ZOOM
         step = _TRY if now.loaded.source == sample_source() else step
         if now.settings.method == "none" and not now.baseline:
             what, step = _NO_NMS, _POINT

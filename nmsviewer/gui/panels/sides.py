@@ -26,6 +26,11 @@ OTHER_MODEL = {
 }
 """The ways to give A another model."""
 _COPY = "Give A the settings of B."
+_NEXT = (
+    "Zoom to the next box that only one side keeps, in any image (D). With one model, the other "
+    "side lacks that very box. With two, the other keeps no box of its class there. Errors pairs "
+    "the boxes one to one by their overlap instead, so its count can differ."
+)
 
 
 def model_button(ask: Callable[[str], None]) -> QPushButton:
@@ -89,17 +94,23 @@ class _Differences(NamedTuple):
     image: Array
     row: Array
     box: Array
+    """Around the box, and any box that removed it on the other side."""
     of_a: Array
 
 
 def _find_differences(now: Snapshot) -> _Differences:
     parts: list[tuple[Array, ...]] = []
     for run, other in ((now.runs["A"], now.runs["B"]), (now.runs["B"], now.runs["A"])):
-        own = run.kept[unshared(run, other)]
-        parts.append((own.image, own.ids, own.boxes, np.full(len(own), not parts)))
-    found = _Differences(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.lexsort((found.box[:, 0], found.image))
-    return _Differences(*(column[order] for column in found))
+        is_own = unshared(run, other)
+        own = run.kept[is_own]
+        around = own.boxes.copy()
+        if run.loaded is other.loaded:
+            by = other.outcome.by[run.outcome.keep[is_own]]
+            both = np.stack([own.boxes[by >= 0], other.dataset.candidates.boxes[by[by >= 0]]])
+            around[by >= 0] = np.hstack([both[..., :2].min(axis=0), both[..., 2:].max(axis=0)])
+        parts.append((own.boxes[:, 0], own.image, own.ids, around, np.full(len(own), not parts)))
+    left, image, *rest = map(np.concatenate, zip(*parts, strict=True))
+    return _Differences(*(column[np.lexsort((left, image))] for column in (image, *rest)))
 
 
 _DIFFERENCES = Computation(
@@ -133,9 +144,8 @@ class NextDifference(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        tip = "Zoom to the next box that only one side keeps, in any image (D)."
         go = partial(go_to_difference, state, 1)
-        self._button = ui.button("next difference", "Next Difference", go, tip)
+        self._button = ui.button("next difference", "Next Difference", go, _NEXT)
         self.setLayout(ui.row(self._button))
         self.follow(self._show, _DIFFERENCES, _REACHED)
 

@@ -35,8 +35,12 @@ FEW = 24
 _MOST_LABELS = 150
 _SMALLEST_LABELLED = 7
 _OFF_SCREEN = 8
+_FAINT = 0.45
 _BADGE, _SMALL_BADGE = 13, 9
 _CORNER = 7
+_SMALL_TEXT = 9
+_COVERED_BELOW = 48
+"""A label would hide too much of a box that is narrower or lower than this on the screen."""
 _CARD, _MOST_CARDS = 3, 5
 _WIDEST_LABEL = 20
 """The width at which a label is cut short, in font sizes."""
@@ -66,7 +70,7 @@ class BoxPainter:
         light: bool = False,
         density: Density | None = None,
     ) -> None:
-        self.qt, self.view, self._ratio = painter, view, ratio
+        self.qt, self.view, self.ratio = painter, view, ratio
         self.large, self.light = large, light
         self.bounds = QRect(0, 0, view.width, view.height)
         self._density = density or Density()
@@ -133,7 +137,7 @@ class BoxPainter:
         if right > left:
             part = replace(view, dx=view.dx - left, width=right - left)
             image = density.render(
-                part, self._ratio, boxes, kinds, rgbas, bold=bold, thick_from=thick_from
+                part, self.ratio, boxes, kinds, rgbas, bold=bold, thick_from=thick_from
             )
             self.qt.drawImage(left, 0, image)
 
@@ -221,11 +225,17 @@ class BoxPainter:
         if not len(boxes):
             return
         if look is Look.REGION:
-            self._corners(boxes, colour)
+            self._mark_corners(boxes, colour)
         else:
             self.outline(boxes, colour, width=max(int(width) - small, 1), style=STYLES[dashes])
         if look is Look.FP:
             self.flag(boxes, small=small)
+
+    def faint(self, boxes: Array, look: Look) -> None:
+        """Draw shapes in a thin, half transparent line of their kind, unless they are too many."""
+        boxes, (colour, _, dashes, _) = boxes[self.in_view(boxes)], look.value
+        if len(boxes) <= _MOST_THIN_STROKES:
+            self._stroke(self._outlines(boxes), faded(colour, _FAINT), 1, STYLES[dashes])
 
     def figure(self) -> Figure:
         """Return an empty figure in screen pixels, for this ground. `paint_figure` draws it."""
@@ -236,7 +246,7 @@ class BoxPainter:
         draw_silhouettes(figure := self.figure(), scene, self.view.points)
         paint_figure(self.qt, figure)
 
-    def _corners(self, boxes: Array, colour: str) -> None:
+    def _mark_corners(self, boxes: Array, colour: str) -> None:
         """Mark only the four corners of each box, unless too many are in view."""
         boxes = boxes[self.in_view(boxes)]
         if len(boxes) > MOST_STROKES:
@@ -277,9 +287,13 @@ class BoxPainter:
         self.qt.restore()
         self._taken = QRegion()
 
-    def flag(self, boxes: Array, *, small: bool = False) -> None:
-        """Put an exclamation mark in the bottom right corner of each box that has room for one."""
-        boxes, qt = boxes[self.in_view(boxes, _SMALL_BADGE + 3)][:MOST_STROKES], self.qt
+    def flag(self, boxes: Array, *, small: bool = False, quiet: bool = False) -> None:
+        """Put an exclamation mark in the bottom right corner of each box that has room for one.
+
+        `quiet` marks need more room.
+        """
+        narrowest = 3 * _SMALL_BADGE if quiet else _SMALL_BADGE + 3
+        boxes, qt = boxes[self.in_view(boxes, narrowest)][:MOST_STROKES], self.qt
         red, white = QColor(self.shade(Look.FP.value.colour)), QColor("white")
         qt.save()
         qt.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -329,6 +343,30 @@ class BoxPainter:
                 self._chip(chip, text, self.shade(colour))
                 return
 
+    def keep_clear(self, boxes: Array) -> None:
+        """Keep later labels off those of the boxes that are small."""
+        for rect in self._rects(boxes):
+            if min(rect.width(), rect.height()) < _COVERED_BELOW:
+                self._taken += rect
+
+    def tally(self, box: Array, text: str, colour: str) -> None:
+        """Write small text on a dark ground just above a box, unless that place is taken."""
+        (x1, y1, x2, _), qt = self._on_screen(upright(box)[0]), self.qt
+        width, height = round(_SMALL_TEXT * text_width(text, True)) + 2, _SMALL_TEXT + 1
+        place = QRect((x1 + x2 - width) // 2, y1 - height - 1, width, height)
+        if self.bounds.contains(place) and not self._taken.intersects(place):
+            self._taken += place
+            qt.save()
+            qt.fillRect(place, _HALO)
+            qt.setFont(font_of(_SMALL_TEXT, bold=True))
+            qt.setPen(QColor(colour))
+            qt.drawText(place.left() + 1, place.bottom(), text)
+            qt.restore()
+
+    def keep_labels_in_circle(self) -> None:
+        """Keep later labels within the largest circle that fits the view."""
+        self._taken += QRegion(self.bounds) - QRegion(self.bounds, QRegion.RegionType.Ellipse)
+
     def heading(self, text: str, colour: str) -> None:
         """Write a line of text in the top left corner of the view."""
         text, width = self._fitted(text, self.view.width - 32)
@@ -350,7 +388,7 @@ class BoxPainter:
         return text, min(width, most) + 6
 
     def _chip(self, chip: QRect, text: str, colour: str) -> None:
-        self._taken = self._taken.united(chip)
+        self._taken += chip
         self.qt.fillRect(chip, QColor(colour))
         self.qt.setPen(QColor(letters_on(colour)))
         self.qt.drawText(chip, _ONE_CENTRED_LINE, text)
