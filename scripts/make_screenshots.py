@@ -164,7 +164,8 @@ def models() -> Window:
     shutil.copytree(str(sample_source().candidates), "demo/candidates")
     exec(example("comparing.md", "python"), {})
     coarse = open_source(replace(sample_source(), candidates=Path("coarse")))
-    return show(with_baseline(coarse, Path("demo/candidates")), "dark", image=4, side="apart")
+    window = show(with_baseline(coarse, Path("demo/candidates")), "dark", side="apart")
+    return press(window, "Next Difference")
 
 
 def video() -> Window:
