@@ -34,6 +34,15 @@ def test_a_macbooks_keys_present_and_delete(user, qtbot):
     assert user.window.isFullScreen()
 
 
+def test_number_fields_get_their_size_back_after_presenting(user):
+    text = user.find("score value").lineEdit()
+    sizes = [text.font().pointSizeF()]
+    for _ in range(2):
+        user.menu("Present")
+        sizes.append(text.font().pointSizeF())
+    assert sizes[0] == sizes[2] < sizes[1]
+
+
 def test_a_pinch_zooms_about_the_fingers(user):
     canvas, at = user.find("canvas"), QPointF(300, 200)
     before, device = canvas.view, QPointingDevice.primaryPointingDevice()

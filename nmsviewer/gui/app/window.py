@@ -12,11 +12,13 @@ from PySide6.QtGui import (
     QCloseEvent,
     QContextMenuEvent,
     QDropEvent,
+    QFont,
     QGuiApplication,
     QSessionManager,
 )
 from PySide6.QtWidgets import (
     QDialog,
+    QLineEdit,
     QMainWindow,
     QMenu,
     QSizePolicy,
@@ -104,6 +106,8 @@ class Window(QMainWindow):
 
     def _restyle(self, now: Snapshot) -> None:
         self.setStyleSheet(style_sheet(now.theme, now.magnification))
+        for field in self.findChildren(QLineEdit):  # in Qt 6.7, a spin box's keeps the old font
+            field.setFont(QFont())
 
     def _follow_system_theme(self) -> None:
         self.state.set(theme=theme_named(self._preferences.get("theme", "system")))
