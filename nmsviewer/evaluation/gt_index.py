@@ -3,7 +3,7 @@
 The index knows only upright hulls. It files each group of objects in a grid, by their top left
 corners. The grid wraps around, so its size depends on their number, however far apart they lie.
 Only areas and `exact_overlap` use a box's shape, and only `_window` needs it to fill its hull.
-A box's `polygon` is None unless it and the objects are rotated, as in `suppression.shapes`.
+A box's `polygon` is 1 x 4 x 2 if it and the objects are rotated, and otherwise has no rows.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 
 from nmsviewer.model import Array, geometry
 from nmsviewer.runtime.jit import inlined, kernel
-from nmsviewer.suppression.polygons import polygon_area, shared_area
+from nmsviewer.suppression.polygons import NO_POLYGONS, polygon_area, shared_area
 
 Xywh = tuple[float, float, float, float]
 
@@ -38,8 +38,8 @@ class GtIndex(NamedTuple):
     """From `_CELLS` times that row: the first object of each cell, then the first crowd; or -1."""
     following: Array
     """For each object, the next in its list, or -1."""
-    corners: Any
-    """The polygons of rotated objects, or None."""
+    corners: Array
+    """The polygons of the objects, or none if they are upright."""
 
 
 def make_index(
@@ -57,30 +57,34 @@ def make_index(
     count, areas = len(hulls), (sides[:, 0] + pixel) * (sides[:, 1] + pixel)
     if corners is not None:
         areas, pixel = geometry.polygon_area(corners), 0
+        shared_area.load()
     lists = np.empty(_CELLS * count, np.int32), np.empty(count, np.int32)
-    index = GtIndex(hulls, areas, crowd, float(pixel), np.empty((count, 3)), *lists, None)
+    index = GtIndex(hulls, areas, crowd, float(pixel), np.empty((count, 3)), *lists, polygons(corners))
     _fill_grids(index, starts)
-    return index._replace(corners=corners)
+    return index
+
+
+def polygons(corners: Array | None) -> Array:
+    """Return the `corners` of some boxes in the form that kernels read."""
+    return NO_POLYGONS if corners is None else corners
 
 
 @inlined
-def exact_area(box: Xywh, polygon: Array | None) -> Any:
+def exact_area(box: Xywh, polygon: Array) -> Any:
     """Return the area of a box."""
-    if polygon is None:
-        return box[2] * box[3]
-    return polygon_area(polygon)
+    return polygon_area(polygon[0]) if len(polygon) else box[2] * box[3]
 
 
 @inlined
-def exact_overlap(index: GtIndex, k: int, box: Xywh, polygon: Array | None) -> float:
+def exact_overlap(index: GtIndex, k: int, box: Xywh, polygon: Array) -> float:
     """Return the IoU of `box` with object `k`, or for a crowd the share of `box` inside it."""
     (x, y, w, h), hulls, pixel = box, index.hulls, index.pixel
     width = min(x + w, hulls[k, 2]) - max(x, hulls[k, 0]) + pixel
     height = min(y + h, hulls[k, 3]) - max(y, hulls[k, 1]) + pixel
     shared, area = max(width, 0.0) * max(height, 0.0), (w + pixel) * (h + pixel)
-    if polygon is not None:
-        area = polygon_area(polygon)
-        shared = shared and min(shared_area(polygon, index.corners[k]), area, index.areas[k])
+    if len(polygon):
+        area = polygon_area(polygon[0])
+        shared = shared and min(shared_area(polygon[0], index.corners[k]), area, index.areas[k])
     if shared > 0:
         return float(shared / (area if index.crowd[k] else area + index.areas[k] - shared))
     return 0.0
@@ -92,48 +96,46 @@ def find_overlapping(
     first: int,
     end: int,
     box: Xywh,
-    polygon: Array | None,
+    polygon: Array,
     least: float,
     near: Array,
     overlaps: Array,
 ) -> int:
     """List in `near` those of the group `first:end` that overlap `box` by `least`; count them."""
+    of_hulls = min(least, 1e-12) if len(polygon) else least
     count = 0
-    if end - first > _FEW and least > 0:
-        grid = index.grids[first]
-        side, scale, longest = int(grid[0]), grid[1], grid[2]
-        of_hulls = least if polygon is None else 1e-12
-        left, right = _window(box[0], box[2] + index.pixel, of_hulls, longest, scale, side)
-        top, bottom = _window(box[1], box[3] + index.pixel, of_hulls, longest, scale, side)
-        if (right - left) * (bottom - top) < 2 * (end - first):
-            for row in range(top, bottom):
-                for column in range(left, right):
-                    cell = first * _CELLS + _cell(row, column, side)
-                    count = _try_list(index, cell, box, polygon, least, near, overlaps, count)
-            crowds = first * _CELLS + side**2
-            return _try_list(index, crowds, box, polygon, least, near, overlaps, count)
-    for k in range(end - 1, first - 1, -1):
+    for n in range(_list_nearby(index, first, end, box, of_hulls, near)):
+        k = near[n]
         near[count], overlaps[count] = k, exact_overlap(index, k, box, polygon)
         count += overlaps[count] >= least
     return count
 
 
 @inlined
-def _try_list(
-    index: GtIndex,
-    cell: int,
-    box: Xywh,
-    polygon: Array | None,
-    least: float,
-    near: Array,
-    overlaps: Array,
-    count: int,
-) -> int:
+def _list_nearby(index: GtIndex, first: int, end: int, box: Xywh, least: float, near: Array) -> int:
+    """List in `near` those of the group whose hull may overlap `box` by `least`; count them."""
+    if end - first > _FEW and least > 0:
+        side, scale, longest = int(index.grids[first, 0]), index.grids[first, 1], index.grids[first, 2]
+        left, right = _window(box[0], box[2] + index.pixel, least, longest, scale, side)
+        top, bottom = _window(box[1], box[3] + index.pixel, least, longest, scale, side)
+        if (right - left) * (bottom - top) < 2 * (end - first):
+            count = 0
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    count = _list_cell(index, first * _CELLS + _cell(row, column, side), near, count)
+            return _list_cell(index, first * _CELLS + side * side, near, count)  # the crowds
+    for n in range(end - first):
+        near[n] = end - 1 - n
+    return end - first
+
+
+@inlined
+def _list_cell(index: GtIndex, cell: int, near: Array, count: int) -> int:
+    """Append the objects of a cell to the first `count` of `near`, and return the new count."""
     k = index.heads[cell]
     while k >= 0:
-        near[count], overlaps[count] = k, exact_overlap(index, k, box, polygon)
-        count += overlaps[count] >= least
-        k = index.following[k]
+        near[count], k = k, index.following[k]
+        count += 1
     return count
 
 
@@ -145,7 +147,7 @@ def _fill_grids(index: GtIndex, starts: Array) -> None:
         if end - first <= _FEW:
             continue
         side, log_size, longest = 1, 0.0, 0.0
-        while 4 * side**2 < _CELLS * (end - first):
+        while 4 * side * side < _CELLS * (end - first):
             side *= 2
         for k in range(first, end):
             size = max(hulls[k, 2] - hulls[k, 0], hulls[k, 3] - hulls[k, 1], 1e-9) + index.pixel
@@ -154,10 +156,10 @@ def _fill_grids(index: GtIndex, starts: Array) -> None:
         scale = math.exp(-log_size / (end - first))  # a geometric mean is robust to one huge box
         index.grids[first, 0], index.grids[first, 1], index.grids[first, 2] = side, scale, longest
         heads = index.heads[first * _CELLS :]
-        heads[: side**2 + 1] = -1
+        heads[: side * side + 1] = -1
         for k in range(first, end):
             cell = _cell(_step(hulls[k, 1], scale), _step(hulls[k, 0], scale), side)
-            cell = side**2 if index.crowd[k] else cell  # no window bounds where a crowd starts
+            cell = side * side if index.crowd[k] else cell  # no window bounds where a crowd starts
             index.following[k], heads[cell] = heads[cell], k
 
 

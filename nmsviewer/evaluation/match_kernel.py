@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.gt_index import GtIndex, Xywh, exact_area, find_overlapping, make_index
+from nmsviewer.evaluation.gt_index import GtIndex, Xywh, exact_area, find_overlapping, make_index, polygons
 from nmsviewer.evaluation.protocols import DEFAULT_CONFIG, MatchConfigs, Spans
 from nmsviewer.model import Array, Candidates, Truth
 from nmsviewer.model.geometry import xywh_to_xyxy
@@ -88,7 +88,7 @@ def match_all(truth: Truth, kept: Candidates, configs: MatchConfigs, pixel: floa
     objects = _arrange(truth, configs, pixel)
     xywh = np.empty((0, 4)) if kept.xywh is None else kept.xywh
     columns = _Kept(kept.boxes, xywh, kept.labels, kept.offsets)
-    _match(columns, kept.corners, objects, configs, scratch, bits, task.current().stop)
+    _match(columns, polygons(kept.corners), objects, configs, scratch, bits, task.current().stop)
     task.current().check()
     if (ignored := kept.ignore_if_unmatched) is not None:
         bits.fp[ignored] = 0
@@ -114,7 +114,7 @@ def _arrange(truth: Truth, configs: MatchConfigs, pixel: float) -> _Objects:
 @kernel
 def _match(
     kept: _Kept,
-    corners: Array | None,
+    corners: Array,
     objects: _Objects,
     configs: MatchConfigs,
     scratch: _Scratch,
@@ -135,7 +135,7 @@ def _match(
             if stop[0]:
                 return
             label, box = kept.labels[i], _box(kept.xyxy, kept.xywh, i)
-            polygon = None if corners is None else corners[i]
+            polygon = corners[i : i + 1]
             bits.rank[i] = seen[label]
             seen[label] += 1
             within_cap = _accepting(configs.ranks, float(bits.rank[i]))

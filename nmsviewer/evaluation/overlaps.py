@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.gt_index import GtIndex, find_overlapping, make_index
+from nmsviewer.evaluation.gt_index import GtIndex, find_overlapping, make_index, polygons
 from nmsviewer.evaluation.matching import extra_pixel
 from nmsviewer.evaluation.protocols import MAX_IOU, default_config
 from nmsviewer.model import Array, Boxes, Dataset, Scoring
@@ -75,9 +75,8 @@ def close_pairs(
         batch = as_matched(boxes[rows[:_BATCH]])
         room = 2 * len(batch) + len(objects)
         pairs = Pairs(np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room))
-        done, count = _find(
-            batch.exact_xywh, batch.corners, batch.offsets, index, starts, criterion.min_iou, pairs
-        )
+        shapes = batch.exact_xywh, polygons(batch.corners)
+        done, count = _find(*shapes, batch.offsets, index, starts, criterion.min_iou, pairs)
         yield Pairs(rows[pairs.box[:count]], object_rows[pairs.object[:count]], pairs.iou[:count])
         rows = rows[done:]
 
@@ -138,7 +137,7 @@ def argmin_by_row(count: int, offers: Iterable[tuple[Array, Array, Array]]) -> t
 @kernel
 def _find(
     boxes: Array,
-    corners: Array | None,
+    corners: Array,
     bounds: Array,
     index: GtIndex,
     object_bounds: Array,
@@ -153,7 +152,7 @@ def _find(
             if count + end - first > len(pairs.box):
                 return i, count
             box = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
-            polygon = None if corners is None else corners[i]
+            polygon = corners[i : i + 1]
             near, ious = pairs.object[count:], pairs.iou[count:]
             for _ in range(find_overlapping(index, first, end, box, polygon, min_iou, near, ious)):
                 pairs.box[count] = i

@@ -1,145 +1,194 @@
-"""Compiling loops with numba, and keeping each on disk under a digest of the code in it.
+"""Compiling loops with numba, in as little time as will do.
 
-numba's own cache watches only a kernel's file, so it goes stale when an inlined part changes. It
-also sets up the whole compiler before it loads anything, which takes half a second.
+numba optimises each function twice and makes machine code of it, and then does so again in each
+caller. Here only a whole kernel is optimised, once. Its parts stay plain Python functions, so the
+interpreter can run a kernel that has not been compiled yet.
 """
 
-import hashlib
-import inspect
-import pickle
-import sys
-import uuid
+import ctypes
+import gc
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from enum import EnumMeta
-from pathlib import Path
-from types import CodeType, ModuleType
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
-from numba.extending import intrinsic
-from platformdirs import user_cache_path
+from llvmlite import binding as llvm
+from numba.core import codegen, compiler, types
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from nmsviewer.runtime.kernel_cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-# Callers allocate every array, so numba need not count references, which would cost more than the
-# overlaps do. Division follows IEEE, as in numpy: 0 / 0 is NaN, which passes no threshold.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_interpreting = ContextVar("interpreting", default=False)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a loop that Python calls. It releases the GIL, and is cached on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    """Compile a loop that Python calls. The loop releases the GIL, and is cached on disk."""
+    compiled = _dispatcher(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (function if _interpreting.get() else compiled)(*arguments)
+
+    return cast(_Function, call)
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    # Callers allocate every array, so numba need not count references, which would cost more than
+    # the overlaps do. Division follows IEEE, as in numpy: 0 / 0 is NaN, which passes no threshold.
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **options)(function)
     compiled._cache = KernelCache(function)
-    return cast(_Function, compiled)
+    return compiled
+
+
+def is_cached(loop: Any) -> bool:
+    """Return whether a `kernel` has been compiled on this computer, for any types."""
+    return KernelCache(loop.__wrapped__).has_any()
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Meanwhile, this thread runs kernels as plain Python: at once, and a thousand times slower."""
+    token = _interpreting.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _interpreting.reset(token)
 
 
 def inlined(function: _Function) -> _Function:
-    """Compile a part of a kernel. Only compiled code can call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(_Function, numba.njit(**options)(function))
+    """Let kernels call a function, as a part of themselves."""
+
+    @cache
+    def translated(argument_types: tuple[Any, ...]) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.forceinline, flags.nrt, flags.error_model = True, False, "numpy"
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        library = _PartLibrary(cpu_target.target_context.codegen(), function.__name__)
+        return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library)
+
+    def emit_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        part = translated(signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal(builder, part.fndesc, signature, values)
+
+    _teach_numba(function, lambda *given: translated(given).signature, emit_call)
+    return function
 
 
-def _bit_operation(emit: Callable[[Any, Any, Any], Any]) -> Any:
-    def typed(_: Any, bits: Any) -> Any:
-        return bits(bits), lambda context, builder, _, values: emit(context, builder, values[0])
+class Deferred:
+    """A part that few runs need, compiled by itself so that the kernels that call it need not be.
 
-    return intrinsic(typed)
+    Kernels call the part through a pointer, which `load` sets: so `load` comes first.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+        self.__wrapped__, self._signature = function, signature
+        self._compiled, self._pointer = _dispatcher(function), ctypes.c_void_p()
+        self._symbol = f"{function.__module__}.{function.__name__}"
+        llvm.add_symbol(self._symbol, ctypes.addressof(self._pointer))
+        _teach_numba(self, lambda *_: signature, self._emit_call)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.__wrapped__(*arguments)
+
+    def load(self) -> None:
+        """Compile the part, or read it from the cache."""
+        if not (self._pointer or _interpreting.get()):
+            self._compiled.compile(self._signature.args)
+            part = self._compiled.overloads[self._signature.args]
+            self._pointer.value = part.library.get_pointer_to_function(part.fndesc.llvm_func_name)
+
+    def _emit_call(self, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = signature.return_type, signature.args
+        pointer_type = context.call_conv.get_function_type(*kinds).as_pointer()
+        pointer = builder.load(context.get_c_value(builder, pointer_type, self._symbol))
+        return context.call_conv.call_function(builder, pointer, *kinds, values)[1]
 
 
-# One instruction each, for kernels. numba has no public form of either.
-bit_count = _bit_operation(lambda _, builder, bits: builder.ctpop(bits))
-trailing_zeros = _bit_operation(
-    lambda context, builder, bits: builder.cttz(bits, context.get_constant(numba.boolean, False))
+def _teach_numba(
+    function: Callable[..., Any], signature_for: Callable[..., Any], emit: Callable[..., Any]
+) -> None:
+    """Tell numba the signature of a call of `function`, and how to emit the call's code."""
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, argument_types: Any, _: Any) -> Any:
+            return signature_for(*map(types.unliteral, argument_types))
+
+    infer_global(function, types.Function(Template))
+    lower_builtin(function, types.VarArg(types.Any))(emit)
+
+
+def bit_count(bits: Any) -> Any:
+    """Return how many bits are set. In a kernel this is one instruction."""
+    return int(bits).bit_count()
+
+
+def trailing_zeros(bits: Any) -> Any:
+    """Return the position of the lowest bit that is set. In a kernel this is one instruction."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+_teach_numba(bit_count, lambda bits: bits(bits), lambda _, code, __, bits: code.ctpop(*bits))
+_teach_numba(
+    trailing_zeros,
+    lambda bits: bits(bits),
+    lambda context, code, _, bits: code.cttz(*bits, context.get_constant(types.boolean, False)),
 )
 
 
-def cache_folder() -> Path:
-    """Return the folder of compiled kernels: `NUMBA_CACHE_DIR`, or else the user's cache."""
-    return Path(numba.config.CACHE_DIR or user_cache_path("nmsviewer", appauthor=False) / "kernels")
+class _PartLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of an inlined part, which is neither optimised nor made into machine code."""
+
+    def _optimize_functions(self, _: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
-class KernelCache(caching.NullCache):  # type: ignore[misc]
-    """One kernel's compiled forms, a file for each signature. numba's dispatcher calls this."""
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of a kernel, which is optimised once all of its parts are linked in."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def _optimize_functions(self, _: Any) -> None:
+        pass
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Return the saved kernel, or None if it must be compiled."""
-        with suppress(Exception):  # a damaged file can raise anything
-            saved = self._path(signature, context.codegen()).read_bytes()
-            rtsys.initialize(context)
-            return compiler.CompileResult._rebuild(context, *pickle.loads(saved))
-        return None
+    def _optimize_final_module(self) -> None:
+        # numba would run a pass before this, to prune the reference counting that we have none of.
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        """Save a compiled kernel. On a full or read-only disk, each start compiles it again."""
-        path = self._path(signature, compiled.codegen)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}")  # another process may be reading
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(serialize.dumps(compiled._reduce()))
-            partial.replace(path)
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        toolchain = sys.version, numba.__version__, np.__version__, codegen.magic_tuple()
-        code = list(_describe_function(self._function, set()))
-        described = repr((toolchain, numba.config.BOUNDSCHECK, _describe_types(signature), code))
-        digest = hashlib.sha256(described.encode()).hexdigest()[:32]
-        return cache_folder() / f"{self._function.__name__}-{digest}.kernel"
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # unpacks the arguments: long, and run once
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
 
 
-def _describe_types(numba_type: Any) -> object:
-    """Describe a signature. A named tuple's name alone would hide its fields and its module."""
-    members = getattr(numba_type, "types", numba_type)
-    if not isinstance(members, tuple):
-        return str(numba_type)
-    named = getattr(numba_type, "instance_class", None)
-    return named, getattr(named, "_fields", None), [_describe_types(each) for each in members]
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    """numba's compiler, writing into a `_KernelLibrary`."""
 
-
-def _describe_function(function: Any, seen: set[Any]) -> Iterator[object]:
-    """Yield all that decides a function's machine code: its bytecode, and the globals it names."""
-    if function in seen:
-        return
-    seen.add(function)
-    yield function.__module__, function.__qualname__, function.__defaults__
-    names: list[str] = []
-    for code in _code_objects(function.__code__):
-        constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
-        yield code.co_code, code.co_names, [each for each in constants if each != function.__doc__]
-        names += code.co_names
-    values = [function.__globals__[name] for name in names if name in function.__globals__]
-    package = function.__module__.partition(".")[0]
-    for value in [*values, *(cell.cell_contents for cell in function.__closure__ or ())]:
-        if not isinstance(value, ModuleType):
-            yield from _describe_value(value, seen)
-        elif value.__name__.partition(".")[0] == package:  # as in `shapes.overlap(...)`
-            for name in filter(vars(value).__contains__, names):
-                yield from _describe_value(vars(value)[name], seen)
-
-
-def _describe_value(value: Any, seen: set[Any]) -> Iterator[object]:
-    if hasattr(value, "targetoptions"):  # a kernel, or an inlined part
-        yield value.targetoptions
-        yield from _describe_function(value.py_func, seen)
-    elif inspect.isfunction(function := getattr(value, "_defn", value)):  # _defn: of an intrinsic
-        yield from _describe_function(function, seen)
-    elif isinstance(value, EnumMeta):
-        yield dict(value.__members__)
-    elif isinstance(value, np.ndarray):
-        yield value.dtype, value.tolist()
-    else:
-        yield value, getattr(value, "_fields", None)
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    """Yield a function's code, and that of the comprehensions and functions inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.enable_object_caching()
+        was_collecting = gc.isenabled()
+        gc.disable()  # or an eighth of the time goes on walking through the compiler's objects
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()

@@ -26,7 +26,7 @@ class Batches(NamedTuple):
     """The candidates that passed the prefilter. The first five arrays cover all candidates."""
 
     boxes: Array
-    corners: Array | None
+    corners: Array
     """`boxes` and `corners` are as in `Shapes`."""
     scores: Array
     labels: Array

@@ -49,7 +49,7 @@ def make_kernel_params(settings: Settings, class_ids: Array) -> KernelParams:
         iou=_by_label(iou, class_iou, class_ids),
         group=_groups(settings, class_ids),
         apart=settings.classes == "per-class",
-        cross_iou=settings.cross_iou,
+        cross_iou=np.float64(settings.cross_iou),  # interpreted, a float would be cut to float32
         ios=ios,
         probiou=settings.overlap == "probiou",
         hull=settings.overlap == "hull",

@@ -1,21 +1,34 @@
-"""The float64 geometry of rotated boxes inside kernels. A polygon is K x 2, wound either way."""
+"""The float64 geometry of rotated boxes inside kernels. A polygon is 4 x 2, wound either way.
+
+The functions of two polygons are `Deferred`, so upright boxes do not wait for them to compile.
+"""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numba import float64
+
 from nmsviewer.model import Array
-from nmsviewer.runtime.jit import inlined
+from nmsviewer.runtime.jit import Deferred, inlined
 
 LEAST_PROBIOU = 1e-7
 """Gaussians overlap at any distance, so a ProbIoU below this counts as 0."""
 _ROUNDING = 1e-13
+NO_POLYGONS = np.empty((0, 4, 2))
+"""What a kernel is given as the corners of upright boxes."""
+
+
+def _of_two_polygons(function: Callable[[Array, Array], Any]) -> Deferred:
+    return Deferred(function, float64(float64[:, ::1], float64[:, ::1]))
 
 
 @inlined
 def polygon_area(polygon: Array) -> Any:
     """Return the area of a polygon."""
     x, y, twice = polygon[0, 0], polygon[0, 1], 0.0
-    for k in range(2, len(polygon)):
+    for k in range(2, 4):
         twice += (polygon[k - 1, 0] - x) * (polygon[k, 1] - y)
         twice -= (polygon[k - 1, 1] - y) * (polygon[k, 0] - x)
     return abs(twice) / 2
@@ -28,7 +41,7 @@ def quadrilateral_area(corners: Array) -> Any:
     return abs(ux * (corners[3, 1] - corners[1, 1]) - uy * (corners[3, 0] - corners[1, 0])) / 2
 
 
-@inlined
+@_of_two_polygons
 def shared_area(a: Array, b: Array) -> Any:
     """Return the area that two polygons share.
 
@@ -37,14 +50,14 @@ def shared_area(a: Array, b: Array) -> Any:
     corner is tested for being inside, so sides that touch or coincide are no special case.
     """
     signed = unsigned = 0.0
-    x1, y1 = a[len(a) - 1, 0], a[len(a) - 1, 1]
-    for i in range(len(a)):
+    x1, y1 = a[3, 0], a[3, 1]
+    for i in range(4):
         x0, y0, x1, y1 = x1, y1, a[i, 0], a[i, 1]
         if x0 == x1:
             continue
         slope = (y1 - y0) / (x1 - x0)
-        u1, v1 = b[len(b) - 1, 0], b[len(b) - 1, 1]
-        for j in range(len(b)):
+        u1, v1 = b[3, 0], b[3, 1]
+        for j in range(4):
             u0, v0, u1, v1 = u1, v1, b[j, 0], b[j, 1]
             left, right = max(min(x0, x1), min(u0, u1)), min(max(x0, x1), max(u0, u1))
             if left < right:
@@ -64,7 +77,7 @@ def _mean_distance(first: float, last: float) -> float:
     return both / 2 + first * last / both if first * last < 0 else both / 2
 
 
-@inlined
+@_of_two_polygons
 def most_shared(a: Array, b: Array) -> Any:
     """Return an upper bound on the area two boxes share, by projecting both along a's sides."""
     ux, uy, vx, vy = a[1, 0] - a[0, 0], a[1, 1] - a[0, 1], a[2, 0] - a[1, 0], a[2, 1] - a[1, 1]
@@ -96,7 +109,7 @@ def gaussian(corners: Array) -> tuple[float, float, float, float, float]:
     return x, y, xx / 12, yy / 12, xy / 12
 
 
-@inlined
+@_of_two_polygons
 def probiou(a: Array, b: Array) -> float:
     """Return one less the Hellinger distance between the Gaussians of two boxes.
 
@@ -107,7 +120,8 @@ def probiou(a: Array, b: Array) -> float:
     spread = xx * yy - xy * xy
     apart = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (4 * spread)
     own = math.sqrt(max(axx * ayy - axy * axy, 0.0) * max(bxx * byy - bxy * bxy, 0.0))
-    if not (spread > 0 and polygon_area(a) * polygon_area(b) > _ROUNDING * (xx + yy) ** 2):
+    size = xx + yy
+    if not (spread > 0 and polygon_area(a) * polygon_area(b) > _ROUNDING * size * size):
         same = (ax, ay, axx, ayy, axy) == (bx, by, bxx, byy, bxy)
         return 1.0 if same and polygon_area(a) == polygon_area(b) > 0 else 0.0
     value = 1 - math.sqrt(max(1 - math.exp(-apart) * math.sqrt(4 * own / spread), 0.0))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Candidates, Fate, Settings
-from nmsviewer.runtime.jit import inlined, kernel
+from nmsviewer.runtime.jit import kernel
 from nmsviewer.suppression.batch import NmsState, OutcomeBuffers, make_batches, make_buffers
 from nmsviewer.suppression.grouping import Groups, best_first, capped, still_kept
 from nmsviewer.suppression.methods import greedy
@@ -23,8 +23,9 @@ def prefilter(
     if settings.best_class:
         largest = int(np.diff(candidates.offsets).max(initial=0))
         table = np.full(2 << largest.bit_length(), -1, np.int32)
-        bits = (candidates.boxes + np.float32(0)).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-        _mark_repeats(best_first(candidates, order), bits, candidates.corners, table, fate)
+        shapes = candidates.shapes + np.float32(0)  # adding 0 turns -0.0 into 0.0
+        bits = shapes.reshape(-1, 8 if candidates.is_rotated else 4).view(np.uint64)
+        _mark_repeats(best_first(candidates, order), bits, table, fate)
     if settings.only_classes:
         fate[~params.wanted.take(candidates.labels) & (fate == Fate.KEPT.value)] = Fate.FILTERED
     if settings.class_score:
@@ -46,9 +47,7 @@ def apply_top_k(
 
 
 @kernel
-def _mark_repeats(
-    images: Groups, bits: Array, corners: Array | None, table: Array, fate: Array
-) -> None:
+def _mark_repeats(images: Groups, bits: Array, table: Array, fate: Array) -> None:
     """Mark as `NOT_BEST_CLASS` each candidate that has the same box as a better one.
 
     `table` is a hash table of the boxes seen. Entries of earlier images count as free.
@@ -57,27 +56,19 @@ def _mark_repeats(
     for image in range(len(images.starts) - 1):
         start, end = images.starts[image], images.starts[image + 1]
         for candidate in images.members[start:end]:
-            top_left, bottom_right = bits[candidate, 0], bits[candidate, 1]
-            mixed = (top_left ^ top_left >> _HALF) * _MIX + bottom_right
+            first, second = bits[candidate, 0], bits[candidate, 1]
+            mixed = (first ^ first >> _HALF) * _MIX + second
             slot = np.int64((mixed ^ mixed >> _HALF) * _MIX >> _HALF) & mask
             while table[slot] >= start:
-                same = bits[table[slot], 0] == top_left and bits[table[slot], 1] == bottom_right
-                if same and _same_corners(corners, table[slot], candidate):
+                same = True
+                for column in range(bits.shape[1]):
+                    same &= bits[table[slot], column] == bits[candidate, column]
+                if same:
                     fate[candidate] = Fate.NOT_BEST_CLASS
                     break
                 slot = (slot + 1) & mask
             else:
                 table[slot] = candidate
-
-
-@inlined
-def _same_corners(corners: Array | None, a: int, b: int) -> bool:
-    """Return whether the corners agree too: a rotated box and its mirror image share a hull."""
-    same = True
-    if corners is not None:
-        for k in range(4):
-            same &= corners[a, k, 0] == corners[b, k, 0] and corners[a, k, 1] == corners[b, k, 1]
-    return same
 
 
 def has_tile_stage(candidates: Candidates, settings: Settings) -> bool:

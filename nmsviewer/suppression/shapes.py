@@ -1,8 +1,4 @@
-"""The shape of a candidate, as the methods see it: which others are near, and by what overlap.
-
-Where boxes are compared upright, `corners` is None. numba compiles a kernel for each type of its
-arguments, and drops a branch on an argument being None: so upright boxes pay nothing for the rest.
-"""
+"""The shape of a candidate, as the methods see it: which others are near, and by what overlap."""
 
 from typing import Any, NamedTuple
 
@@ -13,6 +9,7 @@ from nmsviewer.model.geometry import upright_corners
 from nmsviewer.runtime.jit import inlined, kernel
 from nmsviewer.suppression.overlap import KernelParams, box_at, intersection, overlap
 from nmsviewer.suppression.polygons import (
+    NO_POLYGONS,
     gaussian,
     most_shared,
     probiou,
@@ -28,7 +25,8 @@ class Shapes(NamedTuple):
 
     boxes: Array
     """float32 x1 y1 x2 y2. With `corners`, two candidates can only matter if these touch."""
-    corners: Array | None
+    corners: Array
+    """Empty where boxes are compared upright."""
 
 
 def shapes_of(boxes: Array, corners: Array | None, params: KernelParams) -> Shapes:
@@ -37,8 +35,12 @@ def shapes_of(boxes: Array, corners: Array | None, params: KernelParams) -> Shap
         corners = upright_corners(boxes) if corners is None else corners
         boxes = np.empty((len(corners), 4), np.float32)
         _around_gaussians(corners, probiou_reach(params.least_iou), boxes)
+        probiou.load()
     elif params.hull or corners is None:
-        return Shapes(boxes, None)
+        return Shapes(boxes, NO_POLYGONS)
+    else:
+        most_shared.load()
+        shared_area.load()
     outwards = np.array([-2e-7, -2e-7, 2e-7, 2e-7], np.float32)  # float32 may have rounded inwards
     return Shapes(boxes + np.abs(boxes) * outwards, corners)
 
@@ -57,18 +59,17 @@ def near(
     params: KernelParams,
     tree: SpatialIndex,
     boxes: Array,
-    corners: Array | None,
+    corners: Array,
     one: int,
     least: float,
 ) -> int:
     """Write to `tree.found` all whose IoU with `one` may pass `least`, and count them."""
-    if corners is None:
-        return search(tree, box_at(boxes, one), least)
-    # The IoU of two hulls is no bound on that of the boxes in them, but their intersection is.
-    touching = search(tree, box_at(boxes, one), 0.0)
-    if params.probiou:
+    box = box_at(boxes, one)
+    touching = search(tree, box, 0.0 if len(corners) else least)
+    if not len(corners) or params.probiou:
         return touching
-    count, box, own_area = 0, box_at(boxes, one), quadrilateral_area(corners[one])
+    # The IoU of two hulls is no bound on that of the boxes in them, but their intersection is.
+    count, own_area = 0, quadrilateral_area(corners[one])
     for other in tree.found[:touching]:  # with no branch, waits for memory run side by side
         area = quadrilateral_area(corners[other])
         most = min(own_area, area, intersection(box, box_at(boxes, other)))
@@ -85,10 +86,10 @@ def _least_shared(iou: float, area_a: float, area_b: float) -> float:
 
 @inlined
 def overlap_of(
-    params: KernelParams, boxes: Array, corners: Array | None, a: int, b: int, least: float
+    params: KernelParams, boxes: Array, corners: Array, a: int, b: int, least: float
 ) -> Any:
     """Return the float32 overlap of two candidates. An IoU of `least` or less may come out as 0."""
-    if corners is None:
+    if not len(corners):
         return overlap(params, box_at(boxes, a), box_at(boxes, b))
     if params.probiou:
         return np.float32(probiou(corners[a], corners[b]))
@@ -103,7 +104,7 @@ def overlap_of(
 def pair_overlaps(shapes: Shapes, params: KernelParams, a: Array, b: Array) -> Array:
     """Return the kernels' own overlap of row `a[k]` with row `b[k]`, for each k."""
     values = np.empty(len(a), np.float32)
-    _pair_overlaps(shapes, params, a.astype(np.int64), b.astype(np.int64), values)
+    _pair_overlaps(shapes, params, a.astype(np.uint32), b.astype(np.uint32), values)
     values[np.isnan(values)] = 0  # boxes with no area
     return values
 

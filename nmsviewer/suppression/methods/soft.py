@@ -40,9 +40,10 @@ def _soft_nms(nms: NmsState, sigma: float, queue: Array, largest_drop: Array) ->
         while True:
             if batches.stop[0]:
                 return
-            pick = _front(queue, tree)
-            if pick < 0:
+            best = _highest(queue, 0)
+            if best == _EMPTY:
                 break
+            pick = _holder(queue, tree, best)
             remove(tree, pick)
             _demote(queue, tree, pick, _EMPTY)
             if batches.paused[pick]:
@@ -66,7 +67,7 @@ def _soft_nms(nms: NmsState, sigma: float, queue: Array, largest_drop: Array) ->
 @inlined
 def _decay(value: Any, sigma: float) -> Any:
     if sigma:
-        return np.float32(math.exp(-(np.float64(value) ** 2) / sigma))
+        return np.float32(math.exp(-(np.float64(value) * value) / sigma))
     return np.float32(1) - value
 
 
@@ -96,15 +97,12 @@ def _demote(queue: Array, tree: SpatialIndex, candidate: int, priority: int) -> 
 
 
 @inlined
-def _front(queue: Array, tree: SpatialIndex) -> Any:
-    """Return the candidate with the highest priority, or -1 if none is left."""
-    best = _highest(queue, 0)
-    if best == _EMPTY:
-        return -1
-    slot = _slot_of(queue, 0, best)
+def _holder(queue: Array, tree: SpatialIndex, best: int) -> Any:
+    """Return the candidate that has the highest priority, `best`."""
+    slot = -1
     while slot // NODE_SIZE < tree.first_leaf[0]:
         slot = _slot_of(queue, slot + 1, best)
-    return np.int64(tree.candidate[slot])
+    return tree.candidate[slot]
 
 
 @inlined
@@ -148,7 +146,7 @@ def _find_penalties(nms: NmsState, compensation: Array, penalty: Array) -> None:
             for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
                 value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
                 if value > threshold(params, labels[pick], labels[other]):
-                    square = np.float64(value) ** 2
+                    square = np.float64(value) * value
                     compensation[other] = max(compensation[other], square)
                     if square - compensation[pick] > penalty[other]:
                         penalty[other] = square - compensation[pick]
