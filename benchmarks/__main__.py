@@ -14,6 +14,7 @@ NAMES = (
     "scaling",
     "evaluation",
     "loading",
+    "start",
     "window",
     "gallery",
     "detect",

@@ -25,4 +25,4 @@ def run() -> Iterator[Row]:
     require(not differing, f"powerboxes, on {differing} boxes")
     work = f"`suppress`, {len(boxes):,} real rotated boxes as one class, in CPU time"
     cpu_time = partial(timed, clock=time.process_time)
-    yield Row(work, cpu_time(ours), "powerboxes, R-tree", cpu_time(theirs), goal=5)
+    yield Row(work, cpu_time(ours), "powerboxes, R-tree", cpu_time(theirs), goal=8)

@@ -1,12 +1,9 @@
-"""The window: from a slider to the painted frame, its memory, and its start."""
+"""The window: from a slider to the painted frame, with few boxes and with many."""
 
 import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import cycle
 
 import numpy as np
@@ -26,25 +23,11 @@ from nmsviewer.model import Dataset
 
 _MOVES = 60
 _OBJECT_SIZE = 75
-_IMPORTS = "import os, PySide6.QtWidgets, pyqtgraph, numba; os._exit(0)"
-_SAMPLE_DRAWN = """
-import os
-from nmsviewer.cli import main
-from nmsviewer.gui.app import launch
-
-def quit_once_drawn(advice):
-    from nmsviewer.gui.app import application
-    application.run = lambda window: (application.wait_until_idle(window), os._exit(0))
-
-launch.check_display = quit_once_drawn
-main([])
-"""
 
 
 def run() -> Iterator[Row]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     os.environ.setdefault("QT_LOGGING_RULES", "default.warning=false")
-    yield _start()
     # What `drawRects` costs depends on how large the boxes are on screen, so try two sizes.
     for count, side, goal in ((20_000, 3000, 1), (200_000, 7072, 3)):
         yield from _one_image(count, side, share=0.1, goal=goal)
@@ -52,23 +35,6 @@ def run() -> Iterator[Row]:
     if DATA.is_dir():
         yield from _whole_dataset()
         yield from _rotated()
-
-
-def _start() -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-
-        def python(code: str) -> Callable[[], object]:
-            # A warm start has its bytecode cached, like the libraries' own.
-            environment = os.environ | {"XDG_CONFIG_HOME": folder, "PYTHONDONTWRITEBYTECODE": ""}
-            return lambda: subprocess.run([sys.executable, "-c", code], check=True, env=environment)
-
-        ours, imports = python(_SAMPLE_DRAWN), python(_IMPORTS)
-        ours()
-        work, beside = (
-            "Warm start, until the sample and its figures are drawn",
-            "importing PySide6, pyqtgraph and numba",
-        )
-        return Row(work, timed(ours, 8), beside, timed(imports, 4), goal=0.5)
 
 
 def _one_image(count: int, side: int, share: float, goal: float | None) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 The index knows only upright hulls. It files each group of objects in a grid, by their top left
 corners. The grid wraps around, so its size depends on their number, however far apart they lie.
 Only areas and `exact_overlap` use a box's shape, and only `_window` needs it to fill its hull.
-A box's `polygon` is 1 x 4 x 2 if it and the objects are rotated, and otherwise has no rows.
+A box's `polygon` is 1 x K x 2 if it and the objects are rotated, and otherwise has no rows.
 """
 
 import math
@@ -59,7 +59,9 @@ def make_index(
         areas, pixel = geometry.polygon_area(corners), 0
         shared_area.load()
     lists = np.empty(_CELLS * count, np.int32), np.empty(count, np.int32)
-    index = GtIndex(hulls, areas, crowd, float(pixel), np.empty((count, 3)), *lists, polygons(corners))
+    index = GtIndex(
+        hulls, areas, crowd, float(pixel), np.empty((count, 3)), *lists, polygons(corners)
+    )
     _fill_grids(index, starts)
     return index
 
@@ -115,14 +117,20 @@ def find_overlapping(
 def _list_nearby(index: GtIndex, first: int, end: int, box: Xywh, least: float, near: Array) -> int:
     """List in `near` those of the group whose hull may overlap `box` by `least`; count them."""
     if end - first > _FEW and least > 0:
-        side, scale, longest = int(index.grids[first, 0]), index.grids[first, 1], index.grids[first, 2]
+        side, scale, longest = (
+            int(index.grids[first, 0]),
+            index.grids[first, 1],
+            index.grids[first, 2],
+        )
         left, right = _window(box[0], box[2] + index.pixel, least, longest, scale, side)
         top, bottom = _window(box[1], box[3] + index.pixel, least, longest, scale, side)
         if (right - left) * (bottom - top) < 2 * (end - first):
             count = 0
             for row in range(top, bottom):
                 for column in range(left, right):
-                    count = _list_cell(index, first * _CELLS + _cell(row, column, side), near, count)
+                    count = _list_cell(
+                        index, first * _CELLS + _cell(row, column, side), near, count
+                    )
             return _list_cell(index, first * _CELLS + side * side, near, count)  # the crowds
     for n in range(end - first):
         near[n] = end - 1 - n

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.evaluation.gt_index import GtIndex, Xywh, exact_area, find_overlapping, make_index, polygons
+from nmsviewer.evaluation.gt_index import (
+    GtIndex,
+    Xywh,
+    exact_area,
+    find_overlapping,
+    make_index,
+    polygons,
+)
 from nmsviewer.evaluation.protocols import DEFAULT_CONFIG, MatchConfigs, Spans
 from nmsviewer.model import Array, Candidates, Truth
 from nmsviewer.model.geometry import xywh_to_xyxy

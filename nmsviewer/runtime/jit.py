@@ -16,7 +16,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding as llvm
-from numba.core import codegen, compiler, types
+from numba import types
+from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin

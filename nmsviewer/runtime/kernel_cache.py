@@ -18,8 +18,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core import caching, compiler, serialize
-from numba.core.registry import cpu_target
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
@@ -31,9 +32,10 @@ def cache_folder() -> Path:
 
 def toolchain_digest(*more: object) -> str:
     """Return a digest of `more`, and of all but the source that decides the machine code."""
-    processor = cpu_target.target_context.codegen().magic_tuple()
+    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), get_host_cpu_features()
+    chosen = numba.config.CPU_NAME, numba.config.CPU_FEATURES
     tools = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-    return hashlib.sha256(repr((processor, tools, more)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((processor, chosen, tools, more)).encode()).hexdigest()[:16]
 
 
 class KernelCache(caching.NullCache):  # type: ignore[misc]

@@ -1,5 +1,6 @@
-"""The float64 geometry of rotated boxes inside kernels. A polygon is 4 x 2, wound either way.
+"""The float64 geometry of rotated boxes inside kernels. A polygon is K x 2, wound either way.
 
+K is 4, or more for a box that is clipped to its image.
 The functions of two polygons are `Deferred`, so upright boxes do not wait for them to compile.
 """
 
@@ -28,7 +29,7 @@ def _of_two_polygons(function: Callable[[Array, Array], Any]) -> Deferred:
 def polygon_area(polygon: Array) -> Any:
     """Return the area of a polygon."""
     x, y, twice = polygon[0, 0], polygon[0, 1], 0.0
-    for k in range(2, 4):
+    for k in range(2, len(polygon)):
         twice += (polygon[k - 1, 0] - x) * (polygon[k, 1] - y)
         twice -= (polygon[k - 1, 1] - y) * (polygon[k, 0] - x)
     return abs(twice) / 2
@@ -50,14 +51,14 @@ def shared_area(a: Array, b: Array) -> Any:
     corner is tested for being inside, so sides that touch or coincide are no special case.
     """
     signed = unsigned = 0.0
-    x1, y1 = a[3, 0], a[3, 1]
-    for i in range(4):
+    x1, y1 = a[len(a) - 1, 0], a[len(a) - 1, 1]
+    for i in range(len(a)):
         x0, y0, x1, y1 = x1, y1, a[i, 0], a[i, 1]
         if x0 == x1:
             continue
         slope = (y1 - y0) / (x1 - x0)
-        u1, v1 = b[3, 0], b[3, 1]
-        for j in range(4):
+        u1, v1 = b[len(b) - 1, 0], b[len(b) - 1, 1]
+        for j in range(len(b)):
             u0, v0, u1, v1 = u1, v1, b[j, 0], b[j, 1]
             left, right = max(min(x0, x1), min(u0, u1)), min(max(x0, x1), max(u0, u1))
             if left < right:

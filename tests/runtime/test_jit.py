@@ -47,7 +47,10 @@ def demo(tmp_path):
 
 def start(demo, cache="cache"):
     """In a new process: what the kernel returns, and whether it came from the cache."""
-    script = "from demo.loop import loop; print(loop(), len(loop.stats.cache_hits))"
+    script = (
+        "from demo.loop import loop; from numba.core.event import install_recorder\n"
+        "with install_recorder('numba:compile') as compiled: print(loop(), +(not compiled.buffer))"
+    )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(demo / cache)}
     output = subprocess.check_output([sys.executable, "-Bc", script], cwd=demo, env=environment)
     return tuple(map(int, output.split()))
@@ -71,6 +74,19 @@ def test_a_damaged_cache_is_compiled_and_saved_again(demo):
     [path] = demo.rglob("*.kernel")
     path.write_bytes(path.read_bytes()[:40])
     assert [start(demo), start(demo)] == [(1, False), (1, True)]
+
+
+def test_a_part_checks_its_bounds_when_asked_to(demo):
+    (demo / "demo" / "parts" / "part.py").write_text(
+        PART.format(returned="numbers[5]", added=0).replace("part()", "part(numbers)")
+    )
+    (demo / "demo" / "loop.py").write_text(LOOP.replace("()", "(numbers)"))
+    script = "import numpy; from demo.loop import loop; loop(numpy.zeros(9)[:2])"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(demo / "cache"), "NUMBA_BOUNDSCHECK": "1"}
+    done = subprocess.run(
+        [sys.executable, "-Bc", script], cwd=demo, env=environment, capture_output=True
+    )
+    assert b"IndexError" in done.stderr
 
 
 def test_a_kernel_runs_where_the_cache_cannot_be_written(demo):

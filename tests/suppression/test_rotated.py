@@ -9,6 +9,7 @@ import shapely
 import nmsviewer as nv
 from nmsviewer.model import METHODS
 from nmsviewer.model.geometry import to_corners
+from nmsviewer.runtime.jit import interpreted
 from tests.polygons import awkward_corners, overlap_matrix, rotated_boxes
 
 ABLE = ("standard", "fast", "soft-linear", "soft-gaussian", "matrix")
@@ -71,6 +72,17 @@ def test_awkward_pairs_overlap_as_in_shapely(overlap, offset):
     expected = overlap_matrix(corners, corners, overlap)
     found = [[pair_overlap(a, b, overlap) for b in corners + offset] for a in corners + offset]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("overlap", ["iou", "probiou"])
+def test_interpreted_kernels_keep_the_same_boxes(overlap):
+    random = np.random.default_rng(2)
+    scene = rotated_boxes(random, 150), random.uniform(0.3, 1, 150), None
+    settings = nv.Settings(overlap=overlap, iou=0.2, best_class=True)
+    with interpreted():
+        outcome = nv.suppress(*scene, settings)
+    assert outcome.by.tolist() == nv.suppress(*scene, settings).by.tolist()
+    assert outcome.by.max() >= 0
 
 
 def test_boxes_that_only_touch_never_suppress_and_identical_ones_always_do():

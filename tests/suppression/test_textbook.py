@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from benchmarks.scenes import clustered
 from nmsviewer import Settings, suppress
 from nmsviewer.model import CLASS_MODES, METHODS
+from nmsviewer.runtime.jit import interpreted
 from nmsviewer.suppression import spatial_index
 from nmsviewer.suppression.spatial_index import NODE_SIZE
 from tests import reference
@@ -37,6 +38,14 @@ def assert_as_textbook(scene, settings):
 def test_awkward_scenes(method, classes):
     for scene, settings in awkward_cases(100, method=method, classes=classes):
         assert_as_textbook(scene, settings)
+
+
+@every_method
+def test_awkward_scenes_before_anything_is_compiled(method, monkeypatch):
+    monkeypatch.setattr(spatial_index, "SORT_ABOVE", 20)
+    with interpreted():
+        for scene, settings in awkward_cases(30, method=method):
+            assert_as_textbook(scene, settings)
 
 
 @every_method

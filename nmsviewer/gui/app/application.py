@@ -13,6 +13,7 @@ from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtGui import QFileOpenEvent, QFont, QFontInfo
 from PySide6.QtWidgets import QApplication
 
+from nmsviewer.gui.app.precompile import compiling_in_background
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.window import Window
 from nmsviewer.gui.state.opened import Opened
@@ -102,7 +103,7 @@ def run(window: Window) -> None:
     pulse = QTimer(window, interval=200)
     pulse.timeout.connect(lambda: window.close_without_asking() if received else None)
     pulse.start()
-    with responsive(), _hooks(window, received):
+    with compiling_in_background(), responsive(), _hooks(window, received):
         loop.exec()
     pulse.stop()
     if signal.SIGINT in received:

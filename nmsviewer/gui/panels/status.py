@@ -13,7 +13,7 @@ from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
 from nmsviewer.suppression.prefilter import has_tile_stage
 
-COMPILING = "Compiling for this computer. Only the first use takes this long…"
+COMPILING = "Compiling for this computer. This takes a few seconds, once…"
 _QUIET_MS = 300
 _FUNNEL = (
     "Candidates are all the boxes that the detector gave. Those above the score threshold go into "
@@ -47,7 +47,8 @@ def funnel(now: Snapshot) -> str:
         stages.append(f"{len(outcome.keep) + outcome.filtered_last.sum():,} after NMS")
     stages.append(f"{len(outcome.keep):,} kept")
     reused = ", reused" if result.reused else ""
-    return f"{title}:  {'  →  '.join(stages)}    |    NMS {format_duration(result.seconds)}{reused}"
+    took = f"    |    NMS {format_duration(result.seconds)}{reused}" if result.seconds else ""
+    return f"{title}:  {'  →  '.join(stages)}{took}"
 
 
 class StatusLine(QStatusBar):

@@ -9,19 +9,27 @@ Two channels share an int64, which halves the additions. A difference may borrow
 half, but each finished sum is positive and fits its own.
 """
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 
 import numpy as np
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QColor, QImage, QPainter
 
+from nmsviewer.gui.render.figure import polygon_of
 from nmsviewer.gui.render.shapes import has_corners
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.model import Array
-from nmsviewer.runtime.jit import inlined, kernel
+from nmsviewer.model.geometry import upright_corners
+from nmsviewer.runtime.jit import inlined, is_cached, kernel
 
 # Each further thousand outlines in view makes one count for less, so that piles do not saturate.
 _OUTLINES_PER_DIMMING = 1000
+_HALF_WAY = 3
+"""The weight at which a few outlines are half opaque."""
 _LOWER = 0xFFFFFFFF
+_plain = threading.Event()
 
 
 class Density:
@@ -62,6 +70,11 @@ class Density:
         `bold` lines are opaque and twice as thick. Kinds from `thick_from` on are that thick too.
         """
         width, height = round(view.width * ratio), round(view.height * ratio)
+        image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+        image.setDevicePixelRatio(ratio)
+        if _plain.is_set() and len(boxes):
+            _draw_plainly(image, view, boxes, rgbas[kinds.astype(int)])
+            return image
         thick_from, colours = 0 if bold else thick_from, _packed(rgbas)
         look = view, ratio, thick_from, rgbas.tobytes()
         add = partial(_add_shapes, view=view, ratio=ratio, thick_from=thick_from)
@@ -78,14 +91,39 @@ class Density:
             self._in_view = add(self._table, boxes, kinds, colours)
         self._boxes, self._kinds, self._look = boxes, kinds, look
 
-        image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
-        image.setDevicePixelRatio(ratio)
         pixels = np.frombuffer(image.bits(), np.uint32).reshape(height, width)
-        most, half_way = (1.0, 0.0) if bold else (0.9, 3 + self._in_view / _OUTLINES_PER_DIMMING)
+        dimmed = _HALF_WAY + self._in_view / _OUTLINES_PER_DIMMING
+        most, half_way = (1.0, 0.0) if bold else (0.9, dimmed)
         columns, sums = np.zeros(2 * (width + 1), np.int64), np.empty((2, width), np.int64)
         table = self._table.reshape(height + 1, -1)
         _sum_into_pixels(table, has_corners(boxes), columns, sums, pixels, most, half_way)
         return image
+
+
+def is_compiled() -> bool:
+    """Return whether the window has drawn outlines on this computer before."""
+    return is_cached(_sum_into_pixels)
+
+
+@contextmanager
+def drawn_plainly() -> Iterator[None]:
+    """Meanwhile, outlines are drawn one by one with Qt, which needs nothing compiled."""
+    _plain.set()
+    try:
+        yield
+    finally:
+        _plain.clear()
+
+
+def _draw_plainly(image: QImage, view: Projection, boxes: Array, rgbas: Array) -> None:
+    """Draw each box in its row of `rgbas`."""
+    image.fill(0)
+    corners = view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+    with QPainter(image) as painter:
+        for row in np.flatnonzero(rgbas[:, 3]).tolist():
+            red, green, blue, weight = rgbas[row].tolist()
+            painter.setPen(QColor(red, green, blue, 255 * weight // (weight + _HALF_WAY)))
+            painter.drawConvexPolygon(polygon_of(corners[row]))
 
 
 @cache

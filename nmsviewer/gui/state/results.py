@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,15 +11,18 @@ import numpy as np
 from nmsviewer.evaluation import Matches, Run
 from nmsviewer.evaluation.metrics import without_score_threshold
 from nmsviewer.evaluation.overlaps import lacks_counterpart
-from nmsviewer.gui.render.density import warm_up
+from nmsviewer.gui.render import density
 from nmsviewer.model import METHODS, Array, Dataset, InputError, Outcome, Scoring, Settings
 from nmsviewer.present.explain_box import explain_box
 from nmsviewer.present.explain_errors import explain_match, explain_miss
 from nmsviewer.present.piles import Piles, piles_of
+from nmsviewer.runtime.jit import interpreted
+from nmsviewer.runtime.threads import SMALL
 from nmsviewer.suppression import can_raise_score, suppress
 
 # The thread's own time leaves out waiting for the window, but on Windows it is too coarse.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+_MOST_INTERPRETED = 3000
 _WARM_UP = [1, 1, 0], [0, 1, 1]
 """Scores and labels. A second class and a low score each call for a kernel of their own."""
 
@@ -139,9 +142,15 @@ class ImageRunner:
         baseline: Settings | None,
         baseline_image: Dataset | None = None,
     ) -> Iterator[ImageResult]:
-        """Yield the image's result. The first call yields one without matches before that."""
-        result = self._current.result(image, settings, scoring)
-        warm_up(rotated=image.candidates.is_rotated)
+        """Yield the image's result. Before that, the first call yields ones without matches."""
+        with ExitStack() as until_compiled:
+            if self._first and _is_worth_interpreting(image, settings):
+                until_compiled.enter_context(density.drawn_plainly())
+                with interpreted():
+                    first = ImageResult.of(Run(image, settings, scoring))
+                yield first
+            result = self._current.result(image, settings, scoring)
+            density.warm_up(rotated=image.candidates.is_rotated)
         if self._first:  # show the boxes while the matching is still being compiled
             self._first = False
             yield result
@@ -151,6 +160,13 @@ class ImageRunner:
         if other:
             result, other = _beside(result, other.run), _beside(other, result.run)
         yield replace(_matched(result), baseline=other)
+
+
+def _is_worth_interpreting(image: Dataset, settings: Settings) -> bool:
+    """Return whether this is the first start, and plain Python would beat the compiler."""
+    scores = image.candidates.scores
+    is_small = len(scores) < SMALL and np.sum(scores > settings.score) <= _MOST_INTERPRETED
+    return bool(is_small) and not density.is_compiled()
 
 
 @contextmanager
