@@ -58,12 +58,12 @@ class Overlay:
         outcome, truth, matches = result.outcome, result.dataset.truth, result.matches
         self.kept = np.arange(len(outcome.keep))
         """Positions among the kept boxes, as are `own`, `false` and `ignored`."""
-        self.own = _NONE if result.unshared is None else self.kept[result.unshared[self.kept]]
+        self.own = _NONE if result.unshared is None else self.kept[result.unshared]
         """While comparing, the boxes that the other side lacks."""
         self.false = self.ignored = self.objects = self.missed = self.regions = _NONE
         if truth is not None and matches:
-            self.false = self.kept[matches.status[self.kept] == MatchStatus.FP]
-            self.ignored = self.kept[matches.status[self.kept] == MatchStatus.IGNORED]
+            self.false = self.kept[matches.status == MatchStatus.FP]
+            self.ignored = self.kept[matches.status == MatchStatus.IGNORED]
             self.objects = np.flatnonzero(~truth.ignored)
             self.missed = self.objects[matches.missed[self.objects]]
             regions = np.flatnonzero(truth.ignored)
@@ -144,17 +144,16 @@ class Overlay:
     ) -> None:
         """Paint the layers from the faintest to the boldest. The caller labels `unlabelled`.
 
-        In a comparison, the letter of the `side` is in the label of each box that only it keeps.
+        In a comparison, `side` is the letter for `label_own`.
         """
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
-        kept, missed = self.kept if layers.kept else _NONE, self._shown_misses
-        kept = kept[painter.in_view(outcome.boxes[kept])]
-        small = self._are_small(painter)
+        near, missed = self.kept[painter.in_view(outcome.boxes)], self._shown_misses
+        kept, small = near if layers.kept else _NONE, self._are_small(painter)
         # Too many for strokes, the kept boxes share the thin lines' pass over the pixels.
         at_once = len(kept) > MOST_STROKES and layers.suppressed and self._are_unmoved
         labelled = self._paint_thin(painter, kept if at_once else _NONE)
         if layers.suppressed:
-            self._paint_stacks(painter, self.kept)
+            self._paint_stacks(painter, near)
         quiet = False
         if truth is not None:
             if layers.suppressed and self.result.piles.size.any() and not painter.large:
@@ -167,12 +166,14 @@ class Overlay:
             else:
                 painter.mark(truth.shapes[missed], Look.FN, small=small)
         self.paint_kept(painter, kept, lines=not at_once)
+        if side and layers.kept:
+            self.label_own(painter, side)
         if not (labels and layers.labels) or len(kept) > _MOST_WITH_LABELS:
             return
         crowded = len(kept) > _CROWDED + 2 * painter.large  # a scene has more room
         if crowded and not painter.large:
             painter.keep_clear(outcome.boxes[kept])
-        self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded, side)
+        self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
         if truth is not None and not quiet:
             for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
                 name = self.result.dataset.classes.names[truth.labels[gt]]
@@ -226,7 +227,6 @@ class Overlay:
     def _paint_stacks(self, painter: BoxPainter, kept: Array) -> None:
         """Draw a stack under each of these kept boxes whose own line hides most of its pile."""
         outcome, (pile, size, _) = self.result.outcome, self.result.piles
-        kept = kept[painter.in_view(outcome.boxes[kept])]
         if len(kept) > _MOST_STACKS or painter.large:
             return
         members, distances = self._distances
@@ -251,7 +251,7 @@ class Overlay:
     @cached_property
     def usual_width(self) -> float:
         """The median width of the kept boxes."""
-        boxes = self.result.outcome.boxes[self.kept]
+        boxes = self.result.outcome.boxes
         return float(np.median(boxes[:, 2] - boxes[:, 0])) if len(boxes) else np.inf
 
     def paint_kept(self, painter: BoxPainter, kept: Array, *, lines: bool = True) -> None:
@@ -266,21 +266,22 @@ class Overlay:
             quiet = small and self._piles_lead and len(kept) > 1
             painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small, quiet=quiet)
 
-    def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool, side: str = "") -> None:
+    def label_own(self, painter: BoxPainter, side: str) -> None:
+        """Write "only A" or "only B" on the boxes that the other side lacks."""
+        boxes = self.result.outcome.shapes[self.own]
+        for box in boxes[painter.worth_labelling(boxes)] if self.layers.labels else ():
+            painter.label(box, f"only {side}", SIDE_COLOURS[side], short=side)
+
+    def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
         """Write each box's class and score where they fit, and how many boxes it suppressed."""
         outcome, names = self.result.outcome, self.result.dataset.classes.names
-        own = {*self.own.tolist()} if side else set()
-        fitting = kept[painter.worth_labelling(outcome.boxes[kept])].tolist()
-        for k in sorted(fitting, key=lambda k: k not in own):
+        for k in kept[painter.worth_labelling(outcome.boxes[kept])].tolist():
             score, size = f"{outcome.scores[k]:.2f}", self.result.piles.size[k]
             took = f"+{size:,}" if size and self.layers.suppressed else ""
             text = f"{names[outcome.labels[k]]} {score}  {took}".rstrip()
             colour = self._palette[self._of_kept[k]]
             is_wide = (outcome.boxes[k, 2] - outcome.boxes[k, 0]) * painter.view.scale > _NARROW / 2
-            if k in own:
-                only = f"only {side}  {took}".rstrip()
-                painter.label(outcome.shapes[k], only, SIDE_COLOURS[side], short=side)
-            elif crowded and self.layers.suppressed:
+            if crowded and self.layers.suppressed:
                 if took:
                     (painter.label if is_wide else painter.tally)(outcome.shapes[k], took, colour)
             elif not crowded or is_wide:
@@ -329,7 +330,7 @@ class Overlay:
                 ranked.append((not on_edge, tier, order, Selection(kind, int(rows[i]))))
 
         if layers.kept:
-            add("candidate", outcome.shapes[self.kept], candidates.ids[outcome.keep[self.kept]], 0)
+            add("candidate", outcome.shapes, candidates.ids[outcome.keep], 0)
         thin, low = np.flatnonzero(self._thin > _LOW), np.flatnonzero(self._thin == _LOW)
         add("candidate", candidates.shapes[thin], candidates.ids[thin], 1)
         add("candidate", candidates.shapes[low], candidates.ids[low], 2, edges=len(low) <= FEW)

@@ -17,7 +17,7 @@ from nmsviewer.gui.canvas.steps import paint_step
 from nmsviewer.gui.canvas.zone import add_corner, end_zone, paint_zone
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import MOST_STROKES, BoxPainter
-from nmsviewer.gui.render.viewport import Projection, Viewport
+from nmsviewer.gui.render.viewport import Background, Projection, Viewport
 from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.state.results import BoxExplanation, ImageResult, Selection, object_of_track
 from nmsviewer.gui.state.snapshot import NOTHING, Reveal, Snapshot
@@ -55,7 +55,7 @@ class Canvas(QWidget):
         self._editor = Reviewer(state)
         self._result: ImageResult | None = None
         self._edits_of_scene: WeakSet[Dataset] = WeakSet()
-        self._rendered: tuple[object, QImage] = (None, QImage())
+        self._render = lru_cache(maxsize=1)(Background.render)
         self._density, self._overlay = Density(), lru_cache(maxsize=2)(Overlay)
         self._magnifier = Magnifier()
         self._before: ImageResult | None = None
@@ -147,10 +147,7 @@ class Canvas(QWidget):
             qt.fillRect(0, 0, view.width, view.height, now.theme.canvas)
             return
         dimming = 0 if now.reviewing else now.layers.dimming  # the user looks for objects
-        key = (now.background, view, ratio, now.theme, dimming)
-        if key != self._rendered[0]:
-            self._rendered = key, now.background.render(view, ratio, now.theme, dimming)
-        qt.drawImage(0, 0, self._rendered[1])
+        qt.drawImage(0, 0, bare := self._render(now.background, view, ratio, now.theme, dimming))
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if now.scene:
@@ -165,7 +162,7 @@ class Canvas(QWidget):
         elif (result := self._result) and now.sketch is None:
             if live and self._before and (of_b := self._overlays(result).get("B")):
                 paint_change(painter, self._before, of_b)
-            self._paint_boxes(painter, result, now, live=live)
+            self._paint_boxes(painter, result, bare, live=live)
         if now.background.problem:
             painter.heading(now.background.problem, THEMES["light"].warning)
 
@@ -184,9 +181,9 @@ class Canvas(QWidget):
         return None
 
     def _paint_boxes(
-        self, painter: BoxPainter, result: ImageResult, now: Snapshot, *, live: bool
+        self, painter: BoxPainter, result: ImageResult, bare: QImage, *, live: bool
     ) -> None:
-        overlays, evidence = self._overlays(result), None
+        now, overlays, evidence = self._state.now, self._overlays(result), None
         if explained := self._explained(overlays):
             held = now.selected is not None or now.track is not None
             evidence = evidence_for(explained[0], closest_call=held or bool(now.scene))
@@ -204,7 +201,7 @@ class Canvas(QWidget):
         pair = evidence.pair if evidence else None
         if evidence and explained:
             on_image = now.background and now.background.info  # a scene has room for all its boxes
-            paint_evidence(painter, evidence, explained[1], self._rendered[1] if on_image else None)
+            paint_evidence(painter, evidence, explained[1], bare if on_image else None)
         if self._edits():
             paired = pair.image.candidates.ids[evidence.other] if evidence and pair else -1
             self._editor.paint(painter, int(paired))

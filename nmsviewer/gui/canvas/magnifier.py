@@ -1,24 +1,26 @@
 """A round lens that shows a few piles enlarged, where the boxes are too small to read."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
-from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QTransform
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
 
 from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.canvas.evidence import Evidence, paint_evidence
 from nmsviewer.gui.render.density import Density
 from nmsviewer.gui.render.painter import BoxPainter
-from nmsviewer.gui.render.viewport import Projection
+from nmsviewer.gui.render.shapes import upright
+from nmsviewer.gui.render.viewport import Background, Projection
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.model import Array
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import SUBJECT
 
-_TOO_SMALL, _LEGIBLE = 28, 70
-"""Widths of the usual kept box on the screen: below which there is a lens, and in the lens."""
-_FEWEST_PILES = 12
+_TOO_SMALL = 28
+"""There is a lens if the usual kept box is narrower than this on the screen."""
+_FEWEST_PILES, _LEAST_TIMES = 12, 3
 _LEAST_RADIUS, _MARGIN = 70, 10
 _AS_COMPLEX = np.array([1, 1j])
 
@@ -37,9 +39,8 @@ class Magnifier:
     def __init__(self) -> None:
         self.frame = self.shown = np.zeros(4)
         """The xyxy around the lens on the screen, and around what it shows in the image."""
-        self._density = Density()
+        self._density, self._render = Density(), lru_cache(maxsize=1)(Background.render)
         self._spot: tuple[object, _Spot] | None = None
-        self._bare: tuple[object, QImage] = None, QImage()
 
     def hide(self) -> None:
         """Forget the last frame's lens."""
@@ -66,10 +67,11 @@ class Magnifier:
         if self._spot is None or self._spot[0] != key:
             self._spot = key, _choose_spot(overlay, view, radius)
         centre, target, times = self._spot[1]
+        if times < _LEAST_TIMES:
+            return
         if evidence:
-            box = Rect.around(evidence.box)
-            fitting = 1.5 * radius / max(np.hypot(box.width, box.height) * view.scale, 1)
-            target, times = np.array(box.centre), min(times, int(fitting))
+            box = upright(evidence.box)
+            target, times = box.reshape(2, 2).mean(axis=0), min(times, _times(box, view, radius))
         source = QPointF(*view.points(target))
         link = QLineF(source, QPointF(*centre))
         if times < 2 or link.length() < radius + radius / times:  # large enough, or in the way
@@ -79,7 +81,15 @@ class Magnifier:
         self.shown = np.append(target - radius / scale, target + radius / scale)
         dx, dy = (radius - scale * target).tolist()
         inner = Projection(scale, dx, dy, 2 * radius, 2 * radius)
-        brush = QBrush(self._render(inner, painter.ratio, now, overlay, evidence))
+        bare = self._render(now.background, inner, painter.ratio, now.theme, layers.dimming)
+        with QPainter(image := bare.copy()) as on_image:
+            lens = BoxPainter(on_image, inner, painter.ratio, density=self._density)
+            if evidence:
+                paint_evidence(lens, evidence, overlay, bare)
+            else:
+                lens.keep_labels_in_circle()
+                overlay.paint_piles(lens)
+        brush = QBrush(image)
         brush.setTransform(QTransform.fromTranslate(*self.frame[:2]))
         ends = radius / times / link.length(), 1 - radius / link.length()
         qt.save()
@@ -92,34 +102,11 @@ class Magnifier:
         qt.drawEllipse(link.p2(), radius, radius)
         qt.restore()
 
-    def _render(
-        self,
-        view: Projection,
-        ratio: float,
-        now: Snapshot,
-        overlay: Overlay,
-        evidence: Evidence | None,
-    ) -> QImage:
-        assert now.background
-        if (key := (now.background, view, ratio, now.theme, now.layers)) != self._bare[0]:
-            self._bare = key, now.background.render(view, ratio, now.theme, now.layers.dimming)
-        image = self._bare[1].copy()
-        with QPainter(image) as qt:
-            painter = BoxPainter(qt, view, ratio, density=self._density)
-            if evidence:
-                paint_evidence(painter, evidence, overlay, self._bare[1])
-            else:
-                painter.keep_labels_in_circle()
-                overlay.paint_piles(painter)
-        return image
-
 
 def _choose_spot(overlay: Overlay, view: Projection, radius: int) -> _Spot:
     """Aim at the deepest piles of the usual size, from the place along an edge that hides least."""
     boxes, sizes = overlay.result.outcome.boxes, overlay.result.piles.size
-    # The hull of a rotated box is much wider than the box.
-    legible = _LEGIBLE * (1.6 if overlay.result.dataset.candidates.is_rotated else 1)
-    times = round(legible / max(overlay.usual_width * view.scale, 1))
+    times = _times(boxes, view, radius)
     centres, widths = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2] - boxes[:, 0]
     is_usual = np.abs(widths - overlay.usual_width) <= overlay.usual_width / 3
     squares = centres // (1.4 * radius / times / view.scale) @ _AS_COMPLEX  # each fits the lens
@@ -133,3 +120,9 @@ def _choose_spot(overlay: Overlay, view: Projection, radius: int) -> _Spot:
     away = np.abs(places - view.points(target) @ _AS_COMPLEX)
     best = places[np.lexsort((away, hidden, away < 1.5 * radius + _MARGIN))[0]]
     return _Spot(np.array([best.real, best.imag]), target, times)
+
+
+def _times(boxes: Array, view: Projection, radius: int) -> int:
+    """Return how many times the median of some boxes can be enlarged, and leave room around it."""
+    diagonal = np.median(np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T)) * view.scale
+    return max(round(1.2 * radius / max(float(diagonal), 1)), 1)

@@ -28,9 +28,7 @@ def paint_difference(painter: BoxPainter, overlays: dict[str, Overlay]) -> None:
             painter.fill(overlay.result.outcome.shapes[overlay.own], SIDE_COLOURS[name], 0.2)
         overlay.paint_kept(painter, overlay.own)
     for name, overlay in sides:
-        boxes = overlay.result.outcome.shapes[overlay.own]
-        for box in boxes[painter.worth_labelling(boxes)] if overlay.layers.labels else ():
-            painter.label(box, f"only {name}", SIDE_COLOURS[name], short=name)
+        overlay.label_own(painter, name)
 
 
 def describe_side(both: ImageResult, name: str) -> str:

@@ -1,19 +1,19 @@
 """The zone on the photo: showing it, and drawing a new one a corner at a time."""
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainterPath, QPen, QPolygonF
+from PySide6.QtCore import QLineF, QPointF
 
+from nmsviewer.gui.render.figure import paint_figure
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.state.snapshot import Message, Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.model import InputError
+from nmsviewer.model import Array, InputError
 from nmsviewer.model.settings import Zone
-from nmsviewer.present.looks import SUBJECT
+from nmsviewer.present.looks import DASH_DOT, SUBJECT, Pen
 
 _GRIP = 9
-_VEIL = QColor(0, 0, 0, 120)
+_VEIL = 0.47
 _HOW = "Click each corner of the zone. Click the first again, or press Enter, to end. Esc cancels."
 
 
@@ -27,7 +27,7 @@ def add_corner(state: State, position: QPointF, view: Projection) -> None:
     now = state.now
     corners = now.sketch or ()
     ends = [*_on_screen(corners, now, view)] if len(corners) >= 3 else []
-    if any(QLineF(end, position).length() <= _GRIP for end in ends[:1] + ends[-1:]):
+    if any(QLineF(QPointF(*end), position).length() <= _GRIP for end in ends[:1] + ends[-1:]):
         end_zone(state)
         return
     point = view.to_image(position)
@@ -51,28 +51,21 @@ def paint_zone(painter: BoxPainter, now: Snapshot) -> None:
     corners = now.settings.zone if now.sketch is None else now.sketch
     if corners is None or now.current.images[0].size is None:
         return
-    qt, polygon = painter.qt, QPolygonF(_on_screen(corners, now, painter.view))
-    qt.save()
-    qt.setRenderHint(qt.RenderHint.Antialiasing)
+    figure, points = painter.figure(), _on_screen(corners, now, painter.view)
     if len(corners) >= 3:
-        outside = QPainterPath()
-        outside.addRect(painter.view.rect(QRectF(0, 0, *_size(now))))
-        outside.addPolygon(polygon)
-        qt.fillPath(outside, _VEIL)
-    qt.setBrush(Qt.BrushStyle.NoBrush)
-    qt.setPen(QPen(QColor(SUBJECT), 2, Qt.PenStyle.DashDotLine))
-    qt.drawPolygon(polygon)
+        image = painter.view.boxes(np.array([0, 0, *_size(now)]))[0]
+        figure.shape(image, points, fill="#000000", opacity=_VEIL)
+    figure.line([*points, *points[:1]], pen=Pen(SUBJECT, 2, DASH_DOT))
+    for corner in points if now.sketch is not None else ():
+        figure.dot(corner, SUBJECT)
+    paint_figure(painter.qt, figure)
     if now.sketch is not None:
-        qt.setPen(QPen(QColor(SUBJECT), _GRIP, c=Qt.PenCapStyle.RoundCap))
-        qt.drawPoints(polygon)
         painter.heading(_HOW, SUBJECT)
-    qt.restore()
 
 
 def _size(now: Snapshot) -> tuple[int, int]:
     return now.current.images[0].size or (1, 1)
 
 
-def _on_screen(corners: Zone, now: Snapshot, view: Projection) -> list[QPointF]:
-    points = view.points(np.reshape(corners, (-1, 2)) * _size(now))
-    return [QPointF(x, y) for x, y in points.tolist()]
+def _on_screen(corners: Zone, now: Snapshot, view: Projection) -> Array:
+    return view.points(np.reshape(corners, (-1, 2)) * _size(now))

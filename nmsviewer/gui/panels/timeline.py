@@ -35,7 +35,7 @@ from nmsviewer.gui.widgets.table import TableView
 from nmsviewer.io.common.video import open_video, video_of
 from nmsviewer.model import Array, Dataset, InputError
 from nmsviewer.model.dataset import Frames
-from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, letters_on, on_light
+from nmsviewer.present.looks import FALSE_POSITIVE, MISSED, TRUE_POSITIVE, letters_on
 from nmsviewer.present.tables import from_a_to_b
 
 _INSET = 8
@@ -242,22 +242,19 @@ class Timeline(Panel):
                 self._played = due
                 self.state.set(image=due)
 
-    def _colour(self, name: str) -> str:
-        return on_light(_COLOURS[name]) if self.state.now.theme.light else _COLOURS[name]
-
     def _show_counts(self, now: Snapshot) -> None:
-        sides = now[_COUNTS] or {}
+        sides, colours = now[_COUNTS] or {}, {k: now.theme.shade(c) for k, c in _COLOURS.items()}
         most = max(
             (int(np.sum([*one.values()], axis=0).max()) for one in sides.values()), default=1
         )
         for side, bars in self._bars.items():
-            series = [(values, self._colour(k)) for k, values in sides.get(side, {}).items()]
+            series = [(values, colours[k]) for k, values in sides.get(side, {}).items()]
             bars.show_counts(series, most, side if "A" in sides else "")
         self._bars["A"].setVisible("A" in sides)
         counts = sides.get("B", {})
         # A track is found or missed, so its totals are worth reading. Other counts have a key.
         totals = {n: f" in {c.sum():,}" if "found" in counts else "" for n, c in counts.items()}
-        keys = (f'<font color="{self._colour(n)}">■</font> {n}{totals[n]}' for n in counts)
+        keys = (f'<font color="{colours[n]}">■</font> {n}{totals[n]}' for n in counts)
         self._key.setText(" &nbsp;".join(keys) + "&nbsp;")
 
     def _show_place(self, now: Snapshot) -> None:
