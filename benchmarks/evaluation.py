@@ -21,11 +21,13 @@ from nmsviewer.model.arrays import image_of_row
 from nmsviewer.model.geometry import xyxy_to_xywh
 
 REAL = Settings(score=0.001, iou=0.65)
+_CHAIN = "powerboxes + hotcoco"
 METRIC_NAMES = tuple(protocol_of(Scoring()).metrics)
 
 
 def run() -> Iterator[Row]:
     if DATA.is_dir():
+        yield _by_default(coco(24))
         yield from _beside_the_chain(coco(24))
         yield from _by_slice(coco(25))
         yield from _harder_sweeps(coco())
@@ -40,20 +42,32 @@ def run() -> Iterator[Row]:
     yield Row(work, dense, f"in {USUAL // 100:,} images", sparse, NO_CLIFF)
 
 
+def _by_default(dataset: Dataset) -> Row:
+    """By default AP is over all scores, and the counts at the score threshold come on top."""
+    chain, ours = _chain(dataset, Settings(score=0)), partial(evaluate, dataset)
+    _require_same(ours().metrics, chain())
+    work = f"`evaluate` with the default settings, {len(dataset):,} real images"
+    return Row(work, timed(ours, budget=3), _CHAIN, timed(chain, budget=10), 8)
+
+
+def _require_same(metrics: dict[str, float], theirs: list[float]) -> None:
+    same = np.allclose([metrics[name] for name in METRIC_NAMES], theirs, rtol=0, atol=1e-9)
+    require(same, "COCO's metrics")
+
+
 def _beside_the_chain(dataset: Dataset) -> Iterator[Row]:
     chain = _chain(dataset, REAL)
     ours, grid = partial(evaluate, dataset, REAL), partial(sweep, dataset, REAL)
     metrics, swept = ours().metrics, grid()
-    same = np.allclose([metrics[name] for name in METRIC_NAMES], chain(), rtol=0, atol=1e-9)
-    require(same, "COCO's metrics")
+    _require_same(metrics, chain())
     cell = swept.values.tolist().index(REAL.iou), swept.scores.tolist().index(REAL.score)
     require(all(swept.metrics[name][cell] == metrics[name] for name in metrics), "the sweep's cell")
 
-    name, seconds = "powerboxes + hotcoco", timed(chain, budget=10)
+    seconds = timed(chain, budget=10)
     images = f"{len(dataset):,} real images"
-    yield Row(f"`evaluate`, {images}", timed(ours, budget=3), name, seconds, 8)
+    yield Row(f"`evaluate`, {images}", timed(ours, budget=3), _CHAIN, seconds, 8)
     size = f"{len(swept.values)} × {len(swept.scores)}"
-    yield Row(f"`sweep`, {size}, {images}", timed(grid), f"one run of {name}", seconds, 0.5)
+    yield Row(f"`sweep`, {size}, {images}", timed(grid), f"one run of {_CHAIN}", seconds, 0.5)
 
 
 def _by_slice(dataset: Dataset) -> Iterator[Row]:

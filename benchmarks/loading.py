@@ -53,7 +53,7 @@ def _coco_results(folder: Path) -> Row:
 
     require(np.allclose(ours(), theirs(), rtol=0, atol=1e-9), "COCO's metrics")
     work = f"`load` and `evaluate`, {len(load(results).candidates):,} COCO results in JSON"
-    return Row(work, timed(ours, budget=5), "hotcoco", timed(theirs, budget=5))
+    return Row(work, timed(ours, budget=5), "hotcoco", timed(theirs, budget=5), goal=0.7)
 
 
 def write_coco(folder: Path) -> tuple[Path, Path]:
