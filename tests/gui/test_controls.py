@@ -134,15 +134,17 @@ def test_choosing_a_class_or_hiding_a_layer_removes_boxes(launch):
 def test_thresholds_and_groups_by_class(launch):
     user = launch(PAIR)
     user.menu("Thresholds by Class")
-    table = user.find("class thresholds")
-    table.item(0, 3).setText("0,7")
-    table.item(0, 4).setText("People")
-    table.item(1, 4).setText("people")
-    user.wait()
+    user.type_in_cell("class thresholds", 0, 3, "0,7")
+    user.type_in_cell("class thresholds", 0, 4, "People")
+    user.type_in_cell("class thresholds", 1, 4, "people")
+    assert [row[3:] for row in user.rows("class thresholds")] == [
+        ["0.70", "People"],
+        ["", "people"],
+    ]
     assert user.now.settings == nv.Settings(class_iou={0: 0.7}, groups=[[0, 1]])
     assert user.read("counts") == "Kept 2 = TP 2 + FP 0 + ignored 0"
 
-    table.item(1, 2).setText("high")
+    user.type_in_cell("class thresholds", 1, 2, "high")
     assert "not a number" in user.read("class problem")
 
 

@@ -10,7 +10,7 @@ from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.errors import findings
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
-from nmsviewer.gui.tune import goal, heat
+from nmsviewer.gui.tune import goal, plots
 from nmsviewer.runtime import task
 
 
@@ -119,7 +119,7 @@ def cancel_all(user, qtbot):
 
 
 def test_a_cancelled_heat_map_waits_until_it_is_filled_in(user, hold, qtbot):
-    released = hold(heat, "score_grid")
+    released = hold(plots, "score_grid")
     user.action("Tune").trigger()
     cancel_all(user, qtbot)
     released.set()

@@ -172,6 +172,15 @@ class User:
         QTest.mouseClick(table.viewport(), LEFT, pos=QPoint(x or centre.x(), centre.y()))
         self.wait()
 
+    def type_in_cell(self, name, row, column, text):
+        table = self.find(name)
+        centre = table.visualRect(table.model().index(row, column)).center()
+        QTest.mouseClick(table.viewport(), LEFT, pos=centre)
+        QTest.keyClicks(table, text[0])
+        QTest.keyClicks(editor := table.findChild(QLineEdit), text[1:])
+        QTest.keyClick(editor, Qt.Key_Return)
+        self.wait()
+
     def sort_by(self, name, column):
         header = self.find(name).horizontalHeader()
         x = header.sectionViewportPosition(column) + header.sectionSize(column) // 2

@@ -6,8 +6,7 @@ from PySide6.QtCore import QBuffer, QCoreApplication, QPointF, QRectF, QSizeF, Q
 from PySide6.QtGui import QGuiApplication, QImage, QImageWriter, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
-from nmsviewer.gui.widgets.heat_map import METRIC_TITLES, HeatMap
-from nmsviewer.gui.widgets.plot import Plot
+from nmsviewer.gui.widgets.plot import METRIC_TITLES, HeatMap, Plot
 from nmsviewer.model import Array, Settings
 from nmsviewer.present.figure import xml_safe
 from nmsviewer.present.looks import THEMES
@@ -76,10 +75,9 @@ def render_heat_map(
     """Return a sweep's heat map as a PNG or SVG file, with `settings` and the `star` marked."""
     theme, plot = THEMES["light"], HeatMap()
     plot.set_theme(theme)
-    plot.set_grid(sweep.scores, sweep.axis, sweep.values, settings)
-    plot.draw(metric, sweep.metrics, meets)
+    plot.draw(sweep, metric, settings, meets)
     plot.mark(settings, star)
-    best = f": best {plot.describe_star()} (★)" if star else ""
+    best = f": best {plot.describe_star(star)} (★)" if star else ""
     plot.setTitle(f"{METRIC_TITLES.get(metric, metric)}{best}", color=theme.text)
     plot.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     plot.resize(720, 480)

@@ -22,9 +22,8 @@ from nmsviewer.gui.canvas.canvas import CanvasPair
 from nmsviewer.gui.canvas.editor import delete_selected, select_next
 from nmsviewer.gui.canvas.zone import start_zone
 from nmsviewer.gui.dialogs.about import MOUSE, TextDialog, about_data, about_program
-from nmsviewer.gui.dialogs.classes import ClassesDialog, OnlyClassesDialog
+from nmsviewer.gui.dialogs.data import ClassesDialog, ImagesDialog, OnlyClassesDialog
 from nmsviewer.gui.dialogs.deploy import DeployDialog
-from nmsviewer.gui.dialogs.images import ImagesDialog
 from nmsviewer.gui.panels.sides import go_to_difference
 from nmsviewer.gui.panels.switches import STAGES, show_layer, show_stage
 from nmsviewer.gui.platform import DELETE_KEYS, PRESENT_KEYS
@@ -33,7 +32,7 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.teaching.lessons import Clicker, LessonNavigator
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.theme import icon, theme_named
-from nmsviewer.gui.tune.goal_form import GoalDialog
+from nmsviewer.gui.tune.goal import GoalDialog
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Scoring, Settings, Source
 from nmsviewer.model.defaults import starting_settings

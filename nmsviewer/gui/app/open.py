@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QWidget
 from nmsviewer.gui.app.compare import Comparer
 from nmsviewer.gui.app.preferences import Preferences
 from nmsviewer.gui.app.save import Unsaved
+from nmsviewer.gui.dialogs.answers import Question
 from nmsviewer.gui.dialogs.inputs import PathField
 from nmsviewer.gui.dialogs.open_sheet import OpenSheet, SheetWorkers
 from nmsviewer.gui.state.opened import (
@@ -26,7 +27,6 @@ from nmsviewer.gui.state.opened import (
 )
 from nmsviewer.gui.state.snapshot import Message
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.trial import Question
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.inference.kinds import is_model
 from nmsviewer.io.common.files import sample_source

@@ -28,12 +28,10 @@ from nmsviewer.gui.teaching.lessons import Clicker, LessonCard, LessonHeading, L
 from nmsviewer.gui.teaching.panels import DrawingPanel, LessonControls, RankingPanel, has_drawing
 from nmsviewer.gui.teaching.sandbox import LessonForm, SandboxBar
 from nmsviewer.gui.teaching.stepper import Stepper
-from nmsviewer.gui.tune.counts import CountsPanel
 from nmsviewer.gui.tune.goal import GoalPanel
-from nmsviewer.gui.tune.heat import HeatPanel
-from nmsviewer.gui.tune.models import ModelsPanel
-from nmsviewer.gui.tune.slices import SlicesPage
-from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, Variants
+from nmsviewer.gui.tune.models import ModelsPanel, Variants
+from nmsviewer.gui.tune.plots import CountsPanel, HeatPanel
+from nmsviewer.gui.tune.tables import ClassMetrics, ProtocolMetrics, SlicesPage
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.dataset import has_frames
 

@@ -40,9 +40,7 @@ class TextDialog(ui.Dialog):
         super().__init__(parent, title, 640, ui.font_scaled(340))
         page = QPlainTextEdit(readOnly=True, plainText=text, tabChangesFocus=True)
         ui.named(page, "text", title)
-        self.setLayout(
-            ui.column(page, ui.row(ui.STRETCH, ui.button("close", "Close", self.accept)), margin=12)
-        )
+        self.set_parts(page)
 
 
 def about_program() -> str:

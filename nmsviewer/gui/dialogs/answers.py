@@ -1,19 +1,31 @@
-"""How the Open sheet's questions are answered: by a choice, by a table's columns, or by classes."""
+"""The Open sheet's questions, and the ways to answer: by a choice, by columns, or by classes.
+
+Loading is on trial there: each question gets its likeliest answer, so that there is a preview.
+"""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QScrollArea
 
 from nmsviewer.gui.dialogs.inputs import Menu
-from nmsviewer.gui.state.trial import Question
 from nmsviewer.gui.widgets import ui
-from nmsviewer.io.readers.base import TableSample
+from nmsviewer.io import load_source
+from nmsviewer.io.readers.base import Samples, TableSample
 from nmsviewer.io.readers.headers import MEANINGS, plain
-from nmsviewer.io.readers.layouts import BOX_COLUMNS, FOUR_CORNERS, MORE_CORNERS, at_width
-from nmsviewer.model import Dataset, Source
+from nmsviewer.io.readers.layouts import (
+    BOX_COLUMNS,
+    FOUR_CORNERS,
+    MORE_CORNERS,
+    SHAPE_COLUMNS,
+    at_width,
+)
+from nmsviewer.model import AmbiguousInput, Dataset, InputError, Source
 from nmsviewer.model.classes import ClassInfo
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import pluralize
@@ -52,6 +64,83 @@ _MEANINGS = {
 _PAIRS = {"x1": "y1", "x2": "y2", "cx": "cy", "w": "h"}
 _PARTNERS = _PAIRS | {down: across for across, down in _PAIRS.items()}
 _MOST_COLUMNS, _MOST_ROWS, _MOST_CLASSES, _LONGEST_CELL = 40, 4, 100, 24
+_MOST_QUESTIONS = 8
+
+
+class Question(NamedTuple):
+    """Something that loading asked, with each answer as a change to the source."""
+
+    cause: str
+    answers: dict[str, dict[str, Any]]
+    """By its description, the fields of the source that each answer sets."""
+    before: dict[str, Any]
+    """What those fields were when the question was asked."""
+
+    @classmethod
+    def of(cls, asked: AmbiguousInput, source: Source) -> "Question":
+        """Return the question that loading `source` raised."""
+        was = vars(source)
+        fields = {k for one in asked.readings for k, v in vars(one.source).items() if v != was[k]}
+        answers = {
+            one.description: {name: vars(one.source)[name] for name in fields}
+            for one in asked.readings
+        }
+        return cls(asked.cause, answers, {name: was[name] for name in fields})
+
+    @property
+    def moves_boxes(self) -> bool:
+        """Whether the answers can be told apart by where the boxes lie."""
+        places = {
+            tuple(_placing(name, value) for name, value in answer.items())
+            for answer in self.answers.values()
+        }
+        return len(places) > 1
+
+    def answer_in(self, source: Source) -> str | None:
+        """Return the description of the answer that `source` holds, if it holds one."""
+        held = (text for text, own in self.answers.items() if own.items() <= vars(source).items())
+        return next(held, None)
+
+
+def _placing(option: str, value: Any) -> object:
+    """Return the part of an option's value that bears on where the boxes lie."""
+    if option.endswith("columns"):
+        names = (value or "").split()
+        return tuple((k, name) for k, name in enumerate(names) if name in SHAPE_COLUMNS)
+    return value if option.endswith(("head", "size")) else None
+
+
+@dataclass
+class Trial:
+    """What came of loading a source."""
+
+    source: Source
+    """The source, with the first answer to each of `questions`."""
+    questions: list[Question] = field(default_factory=list)
+    samples: Samples = field(default_factory=dict)
+    dataset: Dataset | None = None
+    """What was loaded. After an `error`, it is the photos alone, if they can be read."""
+    error: InputError | None = None
+
+
+def try_loading(source: Source) -> Trial:
+    """Load `source`, and take the first answer to each question that has answers."""
+    trial = Trial(source)
+    while True:
+        trial.samples = {}
+        try:
+            trial.dataset = load_source(trial.source, samples=trial.samples)
+            return trial
+        except InputError as error:
+            may_go_on = len(trial.questions) < _MOST_QUESTIONS
+            if not (isinstance(error, AmbiguousInput) and error.readings and may_go_on):
+                trial.error = error
+                break
+            trial.questions.append(Question.of(error, trial.source))
+            trial.source = error.readings[0].source
+    with suppress(InputError):
+        trial.dataset = load_source(Source(images=source.images))
+    return trial
 
 
 class Choices(QFrame):
@@ -128,8 +217,8 @@ class ColumnMenus(QScrollArea):
         grid.setVerticalSpacing(3)
         for column in range(min(len(sample.rows[0]), _MOST_COLUMNS)):
             name, title = f"{self._role} column {column + 1}", f"Column {column + 1}"
-            tip = "What this column holds."
-            menu = Menu(name, title, tip, _MEANINGS, partial(self._choose, column))
+            menu = Menu(name, title, "What this column holds.", _MEANINGS)
+            menu.chosen.connect(partial(self._choose, column))
             menu.setMaxVisibleItems(len(_MEANINGS))
             menu.setMinimumContentsLength(8)
             self._menus.append(menu)
@@ -146,9 +235,12 @@ class ColumnMenus(QScrollArea):
         for menu, meaning in zip(self._menus, self._layout, strict=False):
             menu.show_value(meaning)
 
-    def _choose(self, column: int, meaning: str) -> None:
-        """Swap with any column that has this meaning. Right becoming Width makes Bottom Height."""
-        layout, old = self._layout, self._layout[column]
+    def _choose(self, column: int) -> None:
+        """Take a column's new meaning, swapping with any column that had it.
+
+        The other half of a pair follows: when Right becomes Width, Bottom becomes Height.
+        """
+        layout, old, meaning = self._layout, self._layout[column], self._menus[column].value
         if meaning in layout and meaning not in ("_", "image"):
             layout[layout.index(meaning)] = old
         elif {old, meaning} <= _PARTNERS.keys() and _PARTNERS[old] in layout:
@@ -213,8 +305,8 @@ class ClassPairs(QScrollArea):
         for line, name in enumerate(names, 1):
             targets = {name: "None: leave it out"} | {target: target for target in in_truth}
             tip = "The class of the truth that these boxes should be matched with."
-            menu = Menu(f"class of {name}", name, tip, targets, partial(self._pair, name))
-            self._menus[name] = menu
+            self._menus[name] = menu = Menu(f"class of {name}", name, tip, targets)
+            menu.chosen.connect(partial(self._pair, name))
             grid.addWidget(ui.label(name), line, 0)
             grid.addWidget(menu, line, 1)
         grid.setRowStretch(grid.rowCount(), 1)
@@ -223,8 +315,8 @@ class ClassPairs(QScrollArea):
         grid.setHorizontalSpacing(24)
         self.setWidget(ui.holding(grid))
 
-    def _pair(self, name: str, target: str) -> None:
-        self._changed(tuple((self._class_map | {name: target}).items()))
+    def _pair(self, name: str) -> None:
+        self._changed(tuple((self._class_map | {name: self._menus[name].value}).items()))
 
 
 def _key(member: ClassInfo) -> str:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 
 from nmsviewer.deploy import TARGETS, export
 from nmsviewer.deploy.model_export import ModelExport, export_model
-from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
+from nmsviewer.gui.dialogs.inputs import PathField, option_field
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.opened import model_names
@@ -25,6 +25,7 @@ from nmsviewer.model import Dataset, InputError, Notice
 SaveText = Callable[[str, str, str], None]
 """Takes a file's stem, its suffix and its text."""
 
+_EXACT = "This target expresses all of the settings."
 _MODEL = "model"
 _TARGET = Field(_MODEL)
 """A key of `TARGETS`, or `_MODEL`."""
@@ -86,22 +87,16 @@ class _CodePanel(Panel):
         self._file = ui.button("save", "Save…", self._to_file)
         buttons = ui.row(ui.STRETCH, ui.button("close", "Close", close), self._file, self._copy)
         self.setLayout(ui.column((self._code, 1), self._notes, buttons, spacing=8))
-        self.follow(self._show, _CODE)
-        self.follow(self._show_status, _CODE.status)
-
-    def _show(self, now: Snapshot) -> None:
-        exported = now[_CODE]
-        self._code.setPlainText(exported.code if exported else "")
-        if exported:
-            notes = _bullets(exported.notices)
-            self._notes.setText(notes or "This target expresses all of the settings.")
+        self.follow(
+            lambda now: self._code.setPlainText(one.code if (one := now[_CODE]) else ""), _CODE
+        )
+        self.follow(self._show_status, _CODE, _CODE.status)
 
     def _show_status(self, now: Snapshot) -> None:
-        status = now[_CODE.status]
-        if now[_CODE] is None:
-            self._notes.setText(status.problem)
+        exported, status = now[_CODE], now[_CODE.status]
+        self._notes.setText((_bullets(exported.notices) or _EXACT) if exported else status.problem)
         for widget in (self._code, self._copy, self._file):
-            widget.setEnabled(now[_CODE] is not None and not status.waiting)
+            widget.setEnabled(exported is not None and not status.waiting)
 
     def _to_clipboard(self) -> None:
         QGuiApplication.clipboard().setText(self._code.toPlainText())
@@ -120,11 +115,11 @@ class _ModelForm(QWidget):
             "Saves a copy of the model that decodes and suppresses its own boxes, with the "
             "settings in the window. It is saved only if it gives our boxes on the open images."
         )
-        self._model = PathField("Model", None, "the .onnx that gave the candidates", folder=False)
-        self._head = choice_field("head", None)
-        self._size = SizeField("input_size", None, "if the model does not fix it")
+        self._model = PathField("Model", "the .onnx that gave the candidates", folder=False)
+        self._head = option_field("head")
+        self._size = option_field("input_size", "if the model does not fix it")
         self._bar = ui.ProgressBar()
-        self._report = ui.label(wrap=True, name="model notes")
+        self._report = ui.Note("model notes")
         self._start = ui.button("save model", "Save Model…", self._export, role="primary")
         fields = ui.form(self._model, self._head, self._size)
         buttons = ui.row(ui.STRETCH, ui.button("close model", "Close", close), self._start)
@@ -136,9 +131,9 @@ class _ModelForm(QWidget):
 
     def _export(self) -> None:
         try:
-            if not (model := self._model.path):
+            if not (model := self._model.value):
                 raise InputError("Choose a model.")
-            overrides = Overrides(self._head.currentData(), self._size.pixels)
+            overrides = Overrides(self._head.value, self._size.value)
         except InputError as error:
             self._fail(error)
             return
@@ -164,8 +159,7 @@ class _ModelForm(QWidget):
             self._say(describe(error), role="bad")
 
     def _say(self, text: str, *, running: bool = False, role: str = "") -> None:
-        self._report.setText(text)
-        ui.set_role(self._report, role)
+        self._report.say(text, role)
         self._bar.setVisible(running)
         self._start.setEnabled(not running)
 

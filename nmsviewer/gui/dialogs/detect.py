@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QDoubleSpinBox, QLayout, QPushButton, QSpinBox, QWidget
 
-from nmsviewer.gui.dialogs.inputs import PathField, SizeField, choice_field
+from nmsviewer.gui.dialogs.inputs import PathField, option_field
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_command, as_control
 from nmsviewer.gui.widgets import ui
@@ -20,6 +19,7 @@ from nmsviewer.inference import DetectResult, detect
 from nmsviewer.inference.hugging_face import is_hugging_face
 from nmsviewer.inference.kinds import is_model, kind_of
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
+from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import AmbiguousInput, InputError, Option, Source
 
 _PREPARE_MENUS = (
@@ -27,19 +27,22 @@ _PREPARE_MENUS = (
     ("Pixel values", ("0 to 1", "0 to 255", "ImageNet's")),
     ("Placement", ("Centred", "Top left", "Stretched")),
 )
-"""A menu's title, and those of its words, for each of `PREPARE_WORDS`."""
+"""For each group of `PREPARE_WORDS`: the title of its menu, and the titles of its words."""
+_HINTS = {
+    "names": "if the model has none",
+    "head": "",
+    "input_size": "if the model does not fix it",
+}
+_ANY_FOLDER = "a new or empty folder"
 
 
 class ModelOptions(QWidget):
-    """The options for running a model, under the field for its `output`."""
+    """The options for running a model: where its candidates go, and how it reads images."""
 
-    changed = Signal()
-
-    def __init__(self, output: PathField) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._names = PathField("Class names", None, "if the model has none", folder=False)
-        self._head = choice_field("head", None)
-        self._size = SizeField("input_size", None, "if the model does not fix it")
+        self.output = PathField("Save candidates in", _ANY_FOLDER, file=False)
+        self._fields = {name: option_field(name, hint) for name, hint in _HINTS.items()}
         self._prepare = []
         tip = "How the model wants its images. Automatic asks the model, or tries the usual ways."
         for (title, titles), words in zip(_PREPARE_MENUS, PREPARE_WORDS, strict=True):
@@ -47,54 +50,37 @@ class ModelOptions(QWidget):
             self._prepare.append(ui.ComboBox(title.lower(), title, tip, choices))
         prepare = ui.holding(ui.column(*self._prepare))
         ui.named(prepare, "prepare", "Prepare", tip)
-        self._tile = QSpinBox(maximum=8192, singleStep=320, suffix=" px")
-        self._tile.setSpecialValueText("No tiles")
-        ui.named(
-            self._tile, "tile", "Tile", "Also run on tiles of this size, to find small objects"
-        )
+        self.tile = QSpinBox(maximum=8192, singleStep=320, suffix=" px")
+        self.tile.setSpecialValueText("No tiles")
+        ui.named(self.tile, "tile", "Tile", "Also run on tiles of this size, to find small objects")
         self._overlap = QDoubleSpinBox(maximum=0.95, singleStep=0.05, value=DEFAULT_OVERLAP)
-        ui.named(
-            self._overlap, "tile overlap", "Tile overlap", "The share that the next one covers"
-        )
-        for field in (self._tile, self._overlap):
+        ui.named(self._overlap, "tile overlap", "Tile overlap", "The share that two tiles cover")
+        for field in (self.tile, self._overlap):
             field.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self._overlap.setEnabled(False)
-        self._tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
-        fields = output, self._names, self._head, self._size, prepare, self._tile, self._overlap
+        self.tile.valueChanged.connect(lambda side: self._overlap.setEnabled(side > 0))
+        fields = self.output, *self._fields.values(), prepare, self.tile, self._overlap
         self.setLayout(form := ui.form(*fields))
         form.setContentsMargins(0, 0, 0, 0)
-        for signal in (
-            *(menu.currentIndexChanged for menu in (self._head, *self._prepare)),
-            *(self._names.changed, self._size.textChanged),
-            *(self._tile.valueChanged, self._overlap.valueChanged),
-        ):
-            signal.connect(self.changed)
-
-    @property
-    def tile(self) -> int:
-        """The side of the tiles, or 0 for none."""
-        return self._tile.value()
 
     def arguments(self) -> dict[str, Any]:
         """Return the keyword arguments of `detect`. A size that is mistyped raises `InputError`."""
-        words = filter(None, (menu.currentData() for menu in self._prepare))
-        tiles = {"tile": self.tile, "tile_overlap": self._overlap.value()} if self.tile else {}
-        return {
-            "head": self._head.currentData(),
-            "input_size": self._size.pixels,
-            "prepare": " ".join(words) or None,
-            "names": self._names.path,
-            **tiles,
-        }
+        arguments = {name: field.value for name, field in self._fields.items()}
+        if tile := self.tile.value():
+            arguments |= {"tile": tile, "tile_overlap": self._overlap.value()}
+        words = filter(None, (menu.value for menu in self._prepare))
+        return arguments | {"prepare": " ".join(words) or None}
 
     def choose(self, option: Option) -> None:
         """Fill in one of the choices in the advice of a question from `detect`."""
         if option.name == "input_size":
-            self._size.setText(str(option.value))
-        for menu in {"head": [self._head], "prepare": self._prepare}.get(option.name, []):
-            for word in str(option.value).split():
-                if (index := menu.findData(word)) >= 0:
-                    menu.setCurrentIndex(index)
+            self._fields["input_size"].show_value(parse_size(str(option.value), "input_size"))
+        elif option.name == "head":
+            self._fields["head"].show_value(option.value)
+        elif option.name == "prepare":
+            for menu, words in zip(self._prepare, PREPARE_WORDS, strict=True):
+                for word in set(words).intersection(str(option.value).split()):
+                    menu.show_value(word)
 
 
 def names_model(path: Path) -> bool:
@@ -105,7 +91,7 @@ def names_model(path: Path) -> bool:
 class ModelRunner(QWidget):
     """Runs a model on `worker`, and gives `done` the source of its candidates.
 
-    It is hidden until a model is offered, and suggests a folder for the candidates by the images.
+    It is hidden until a model is offered. Unless told otherwise, it saves beside the images.
     """
 
     def __init__(self, worker: Worker, done: Callable[[Source], None]) -> None:
@@ -114,13 +100,13 @@ class ModelRunner(QWidget):
         self.model: Path | None = None
         self._images: Path | None = None
         self._trusted: Path | None = None
-        self._output = PathField("Save candidates in", None, "a new or empty folder", file=False)
-        self._options = ModelOptions(self._output)
-        self._options.changed.connect(self._suggest_output)
+        self._suggested: Path | None = None
+        self._options = ModelOptions()
+        self._options.tile.valueChanged.connect(self._suggest_output)
         tip = "Where to save the candidates, tiles, and what the model does not say of itself."
         self._fold = ui.fold("model options", "Model options", tip, QWidget(), self._options)
         self._bar = ui.ProgressBar()
-        self._report = ui.label(wrap=True, name="detection")
+        self._report = ui.Note("detection")
         self._report.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._offers = ui.holding(ui.column())
         self._start = ui.button("detect", "Run the Model", self._detect, role="primary")
@@ -146,10 +132,15 @@ class ModelRunner(QWidget):
 
     def _suggest_output(self) -> None:
         model, images = self.model, self._images
-        self._output.suggest(model and images and _beside(images, model, self._options.tile))
+        self._suggested = model and images and _beside(images, model, self._options.tile.value())
+        self._options.output.line.setPlaceholderText(str(self._suggested or _ANY_FOLDER))
 
     def _detect(self) -> None:
-        model, images, output = self.model, self._images, self._output.path
+        model, images, output = (
+            self.model,
+            self._images,
+            self._options.output.value or self._suggested,
+        )
         try:
             if not (model and images and output):
                 raise InputError("Choose the photos to run it on.")
@@ -221,9 +212,7 @@ class ModelRunner(QWidget):
         for button in self._offers.findChildren(QPushButton):
             button.hide()
             button.deleteLater()
-        self._report.setText(text)
-        self._report.setVisible(bool(text))
-        ui.set_role(self._report, role)
+        self._report.say(text, role)
         ui.set_role(self._start, "primary")
         self._start.setVisible(not running)
         self._stop.setVisible(running)

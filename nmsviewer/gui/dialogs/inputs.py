@@ -1,7 +1,11 @@
-"""The fields for the input options, and the form that holds the rarer ones."""
+"""The fields for the input options, and the form that holds the rarer ones.
+
+Each field has a `value`, which is None while the field is empty, and raises an `InputError` if it
+is mistyped. A field emits `chosen` when a value is complete, but never from `show_value`.
+"""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,24 +19,69 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import OPTIONS, InputError, Source
 from nmsviewer.model.source import ClassMap
-from nmsviewer.present.sentences import setting_title
 
+_HINTS = {
+    "names": "data.yaml, or a name a line",
+    "candidates_names": "if they differ from the truth's",
+    "truth_names": "if they differ from the candidates'",
+    "tags": "a CSV with a row for each image",
+    "class_map": "such as: van=car, person=pedestrian",
+    "candidates_columns": "such as: class score x y w h",
+    "truth_columns": "such as: class x1 y1 x2 y2",
+    "candidates_first_frame": "usually 0 or 1",
+    "truth_first_frame": "usually 0 or 1",
+    "encoding": "if not Unicode, such as cp1251",
+    "input_size": "of a raw head, such as 640",
+    "image_size": "without photos, such as 1920 x 1080",
+}
+"""What the field of each option that is typed says while it is empty."""
 _UNSET = {
     "head": "From the outputs",
     "unlabelled": "Ask, if there are many",
     "upright": "Stay rotated",
 }
+"""The first entry of an option's menu, which leaves the choice to the reader."""
 
 
-def text_field(title: str, value: str | None, example: str) -> QLineEdit:
-    """Return a line to type in, which shows `example` while it is empty."""
-    field = QLineEdit(value or "", placeholderText=example)
-    ui.named(field, title.lower(), title)
-    return field
+class TextField(QLineEdit):
+    """A line to type in. `parse` turns its text into a value, and `typed` turns that back."""
+
+    chosen = Signal()
+
+    def __init__(
+        self,
+        title: str,
+        hint: str,
+        parse: Callable[[str], Any] = str,
+        typed: Callable[[Any], str] = str,
+    ) -> None:
+        super().__init__(placeholderText=hint)
+        ui.named(self, title.lower(), title)
+        self._parse, self._typed = parse, typed
+        self.editingFinished.connect(self.chosen)
+        self.textChanged.connect(self._choose_unless_typing)
+
+    @property
+    def value(self) -> Any:
+        return self._parse(text) if (text := self.text().strip()) else None
+
+    def show_value(self, value: Any) -> None:
+        """Show a value without a signal."""
+        with QSignalBlocker(self):
+            self.setText("" if value is None else self._typed(value))
+
+    def _choose_unless_typing(self, text: str) -> None:
+        if not (text and self.isModified()):
+            self.chosen.emit()
 
 
 class Menu(ui.ComboBox):
     """A menu in a pane that scrolls: the wheel moves the pane, and never changes the value."""
+
+    chosen = Signal()
+
+    def __init__(self, name: str, title: str, tip: str, options: Mapping[Any, str]) -> None:
+        super().__init__(name, title, tip, options, lambda _: self.chosen.emit())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
@@ -42,141 +91,92 @@ class Menu(ui.ComboBox):
         super().showPopup()
 
 
-def choice_field(name: str, value: str | None) -> ui.ComboBox:
-    """Return the menu for a field of `Source`. Its first entry leaves the choice to the reader."""
-    title, unset = setting_title(name), _UNSET.get(name, "From the numbers")
-    field = Menu(title.lower(), title, "", {None: unset, **choices_of(name)})
-    field.show_value(value)
-    return field
-
-
 def dropped_paths(event: QDropEvent) -> list[Path]:
     """Return the files and folders that are being dragged."""
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-
-
-def when_settled(field: QLineEdit, call: Callable[[], None]) -> None:
-    """Call back when a field is emptied or filled in, but not at each letter that is typed."""
-    field.editingFinished.connect(call)
-    field.textChanged.connect(lambda text: None if text and field.isModified() else call())
 
 
 class PathField(QWidget):
     """A line for a path, which takes a drop, with buttons for a `file`, a `folder` or either."""
 
     chosen = Signal()
-    """The path is complete: it was browsed for, dropped, or typed to its end."""
     last_folder: ClassVar[str] = ""
     """Where browsing starts from an empty field."""
 
-    def __init__(
-        self,
-        title: str,
-        value: Path | None,
-        hint: str = "",
-        *,
-        file: bool = True,
-        folder: bool = True,
-    ) -> None:
+    def __init__(self, title: str, hint: str, *, file: bool = True, folder: bool = True) -> None:
         super().__init__()
         self.setAccessibleName(title)
-        self._text = text_field(title, str(value or ""), hint)
-        self._hint = hint
-        self._suggested: Path | None = None
-        self.changed = self._text.textChanged
-        when_settled(self._text, self.chosen.emit)
-        self._text.setClearButtonEnabled(True)
-        self._text.setAcceptDrops(False)
+        self.line = TextField(title, hint, _parse_path)
+        self.line.chosen.connect(self.chosen)
+        self.line.setClearButtonEnabled(True)
+        self.line.setAcceptDrops(False)
         self.setAcceptDrops(True)
-        self.setLayout(layout := ui.row((self._text, 1)))
+        self.setLayout(layout := ui.row((self.line, 1)))
         if file:
             layout.addWidget(ui.button("file", "File…", lambda: self._browse(folder=False)))
         if folder:
             layout.addWidget(ui.button("folder", "Folder…", lambda: self._browse(folder=True)))
 
     def _browse(self, *, folder: bool) -> None:
-        start = self._text.text() or self.last_folder
+        start = self.line.text() or self.last_folder
         if path := ui.ask_for_path(self, self.accessibleName(), start, folder=folder):
             PathField.last_folder = str(path.parent)
-            self._text.setText(str(path))
+            self.line.setText(str(path))
 
     def dragEnterEvent(self, event: QDropEvent) -> None:
         event.setAccepted(len(dropped_paths(event)) == 1)
 
     def dropEvent(self, event: QDropEvent) -> None:
         event.acceptProposedAction()
-        self._text.setText(str(dropped_paths(event)[0]))
+        self.line.setText(str(dropped_paths(event)[0]))
 
-    def show_value(self, path: Path | None) -> None:
+    @property
+    def value(self) -> Any:
+        return self.line.value
+
+    def show_value(self, path: Any) -> None:
         """Show a path without a signal, unless another is being typed."""
-        if path != self.path and not (self._text.hasFocus() and self._text.isModified()):
+        if path != self.value and not (self.line.hasFocus() and self.line.isModified()):
             with QSignalBlocker(self):
-                self._text.setText(str(path or ""))
-
-    def suggest(self, path: Path | None) -> None:
-        """Show a path in place of the hint, and stand for it while nothing is typed."""
-        self._suggested = path
-        self._text.setPlaceholderText(str(path or self._hint))
-
-    @property
-    def path(self) -> Path | None:
-        """What is typed, or else what is suggested, if anything."""
-        text = self._text.text().strip().strip('"')  # Windows copies paths with quotes
-        return Path(text).expanduser() if text else self._suggested
+                self.line.setText(str(path or ""))
 
 
-class ClassMapField(QLineEdit):
-    """The field for the classes to rename at loading."""
-
-    def __init__(self, class_map: ClassMap | None) -> None:
-        hint = "such as: van=car, person=pedestrian"
-        super().__init__(format_class_map(class_map), placeholderText=hint)
-        tip = "With van=car, every van is a car: in the candidates, the truth and every export."
-        ui.named(self, "class map", setting_title("class_map"), tip)
-
-    @property
-    def class_map(self) -> ClassMap | None:
-        """The pairs of an old and a new name, or None if it is empty."""
-        pairs = []
-        for pair in next(csv.reader([self.text().strip()], skipinitialspace=True)):
-            old, _, new = (part.strip() for part in pair.partition("="))
-            if not (old and new):
-                raise InputError(f"{pair!r} is not a pair of classes, such as van=car.")
-            pairs.append((old, new))
-        return tuple(pairs) or None
+def _parse_path(text: str) -> Path:
+    return Path(text.strip('"')).expanduser()  # Windows copies paths with quotes
 
 
-class SizeField(QLineEdit):
-    """The field for an option that is a size: 640, or 1280 x 720."""
-
-    def __init__(self, option: str, value: tuple[int, int] | None, hint: str) -> None:
-        super().__init__("{} x {}".format(*value) if value else "", placeholderText=hint)
-        self._option = option
-        ui.named(self, setting_title(option).lower(), setting_title(option))
-
-    @property
-    def pixels(self) -> tuple[int, int] | None:
-        """The width and height, or None if it is empty."""
-        return parse_size(self.text().strip() or None, self._option)
+def _parse_whole(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text  # loading says what is wrong with the text
 
 
-_FILES = {
-    "names": "data.yaml, or a name a line",
-    "candidates_names": "if they differ from the truth's",
-    "truth_names": "if they differ from the candidates'",
-    "tags": "a CSV with a row for each image",
-}
-_TEXTS = {
-    "candidates_columns": "such as: class score x y w h",
-    "truth_columns": "such as: class x1 y1 x2 y2",
-    "candidates_first_frame": "usually 0 or 1",
-    "truth_first_frame": "usually 0 or 1",
-    "encoding": "if not Unicode, such as cp1251",
-}
-_SIZES = {
-    "input_size": "of a raw head, such as 640",
-    "image_size": "without photos, such as 1920 x 1080",
-}
+def _parse_class_map(text: str) -> ClassMap:
+    pairs = []
+    for pair in next(csv.reader([text], skipinitialspace=True)):
+        old, _, new = (part.strip() for part in pair.partition("="))
+        if not (old and new):
+            raise InputError(f"{pair!r} is not a pair of classes, such as van=car.")
+        pairs.append((old, new))
+    return tuple(pairs)
+
+
+def option_field(name: str, hint: str = "") -> TextField | PathField | Menu:
+    """Return the field for an option of `Source`. `hint` replaces its usual one."""
+    title, kind, hint = OPTIONS[name].title, OPTIONS[name].kind, hint or _HINTS.get(name, "")
+    field: TextField | PathField | Menu
+    if choices := choices_of(name):
+        unset = _UNSET.get(name, "From the numbers")
+        field = Menu(title.lower(), title, "", {None: unset, **choices})
+    elif kind == "file":
+        field = PathField(title, hint, folder=False)
+    elif kind == "size":
+        field = TextField(title, hint, partial(parse_size, name=name), "{0[0]} x {0[1]}".format)
+    elif kind == "class map":
+        field = TextField(title, hint, _parse_class_map, format_class_map)
+        field.setObjectName("class map")
+    else:
+        field = TextField(title, hint, _parse_whole if kind == "whole" else str)
+    ui.named(field, field.objectName(), title, OPTIONS[name].help)
+    return field
 
 
 class ReadOptions(QWidget):
@@ -189,44 +189,23 @@ class ReadOptions(QWidget):
         super().__init__()
         self._changed, self._refused, self._source = changed, refused, Source()
         self._is_refused = False
-        self._files = {
-            name: PathField(setting_title(name), None, hint, folder=False)
-            for name, hint in _FILES.items()
-        }
-        self._lines: dict[str, QLineEdit] = {
-            "class_map": ClassMapField(None),
-            **{name: text_field(setting_title(name), None, hint) for name, hint in _TEXTS.items()},
-            **{name: SizeField(name, None, hint) for name, hint in _SIZES.items()},
-        }
-        self._menus = {k: choice_field(k, None) for k in Source().options if choices_of(k)}
-        for name, path in self._files.items():
-            path.chosen.connect(partial(self._tell, name))
-        for name, line in self._lines.items():
-            when_settled(line, partial(self._tell, name))
-        for name, menu in self._menus.items():
-            menu.currentIndexChanged.connect(lambda _, name=name: self._tell(name))
-        fields = {**self._files, **self._lines, **self._menus}
-        for name, field in fields.items():
-            ui.named(field, field.objectName(), field.accessibleName(), OPTIONS[name].help)
-        self.setLayout(form := ui.form(*fields.values()))
+        names = *_HINTS, *filter(choices_of, Source().options)
+        self._fields = {name: option_field(name) for name in names}
+        for name, field in self._fields.items():
+            field.chosen.connect(partial(self._tell, name))
+        self.setLayout(form := ui.form(*self._fields.values()))
         form.setContentsMargins(0, 4, 0, 0)
 
     def show_source(self, source: Source) -> None:
         """Show the options that differ from those shown last, without calling back."""
-        changes = {k: v for k, v in source.options.items() if v != vars(self._source)[k]}
-        self._source = source
-        for name, value in changes.items():
-            if name in self._lines:
-                with QSignalBlocker(self._lines[name]):
-                    self._lines[name].setText(_as_typed(name, value))
-            elif name in self._files:
-                self._files[name].show_value(value)
-            elif name in self._menus:
-                self._menus[name].show_value(value)
+        old, self._source = vars(self._source), source
+        for name, field in self._fields.items():
+            if (value := vars(source)[name]) != old[name]:
+                field.show_value(value)
 
     def _tell(self, name: str) -> None:
         try:
-            value = self._value_of(name)
+            value = self._fields[name].value
         except InputError as error:
             self._is_refused = True
             self._refused(error)
@@ -234,24 +213,3 @@ class ReadOptions(QWidget):
         if value != vars(self._source)[name] or self._is_refused:
             self._is_refused = False
             self._changed(**{name: value})
-
-    def _value_of(self, name: str) -> Any:
-        if name in self._files:
-            return self._files[name].path
-        if name in self._menus:
-            return self._menus[name].currentData()
-        field = self._lines[name]
-        if isinstance(field, ClassMapField):
-            return field.class_map
-        if isinstance(field, SizeField):
-            return field.pixels
-        text = field.text().strip()
-        return int(text) if OPTIONS[name].kind == "whole" and text.isdecimal() else text or None
-
-
-def _as_typed(name: str, value: Any) -> str:
-    if name == "class_map":
-        return format_class_map(value)
-    if value is None:
-        return ""
-    return "{} x {}".format(*value) if name in _SIZES else str(value)

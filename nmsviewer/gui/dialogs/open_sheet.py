@@ -9,11 +9,17 @@ from typing import Any, NamedTuple
 from PySide6.QtGui import QDropEvent, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.dialogs.answers import Choices, ClassPairs, ColumnMenus
+from nmsviewer.gui.dialogs.answers import (
+    Choices,
+    ClassPairs,
+    ColumnMenus,
+    Question,
+    Trial,
+    try_loading,
+)
 from nmsviewer.gui.dialogs.detect import ModelRunner, names_model
 from nmsviewer.gui.dialogs.inputs import PathField, ReadOptions, dropped_paths
 from nmsviewer.gui.dialogs.preview import Preview, objects_in
-from nmsviewer.gui.state.trial import Question, Trial, try_loading
 from nmsviewer.gui.state.worker import Worker, describe
 from nmsviewer.gui.text import as_control
 from nmsviewer.gui.widgets import ui
@@ -29,6 +35,7 @@ _PARTS = {
     "truth": ("Ground truth", "optional: COCO, YOLO, VOC, CSV and more"),
 }
 _TABLES: dict[Role, str] = {"candidates": "Candidates' Columns", "truth": "Truth's Columns"}
+_EMPTY = "Any one of the three is enough. Drop a file on its field, or browse for it."
 _UNANSWERED = "Choose an answer above. Until then, the preview shows the first: {}"
 
 
@@ -45,7 +52,7 @@ class OpenSheet(ui.Dialog):
 
     Args:
         source: What the fields start with. A model stands in the place of the candidates.
-        question: One that `source` already holds an answer to.
+        question: A question that loading has already asked. `source` holds its first answer.
         open_paths: Opens paths as a drop on the window does. None hides the buttons for that.
     """
 
@@ -65,11 +72,9 @@ class OpenSheet(ui.Dialog):
         self._source = source
         self._dataset: Dataset | None = None
         self._questions: list[Choices] = []
-        self._paths = {
-            part: PathField(title, vars(source)[part], hint)
-            for part, (title, hint) in _PARTS.items()
-        }
+        self._paths = {part: PathField(title, hint) for part, (title, hint) in _PARTS.items()}
         for part, field in self._paths.items():
+            field.show_value(vars(source)[part])
             field.chosen.connect(partial(self._choose_path, part))
         self._runner = ModelRunner(workers.detector, self._take_candidates)
         self._options = ReadOptions(self._choose, self._refuse)
@@ -81,7 +86,7 @@ class OpenSheet(ui.Dialog):
         self._classes = ClassPairs(partial(self._set, "class_map"))
         pages = {_TABLES[role]: menus for role, menus in self._columns.items()}
         self._tabs = ui.tabs("answers", {**pages, "Classes": self._classes})
-        self._summary = ui.label(wrap=True, name="input summary")
+        self._summary = ui.Note("input summary")
         self._bar = ui.ProgressBar()
         self._go = ui.button("open", "Open", self._finish, role="primary")
         self._go.setDefault(True)
@@ -154,7 +159,7 @@ class OpenSheet(ui.Dialog):
         def refuse(error: Exception) -> None:
             if isinstance(error, InputError) and error.code == "nothing_found":
                 self._bar.hide()
-                self._say(error.cause, "bad")
+                self._summary.say(error.cause, "bad")
             else:
                 leave()
 
@@ -172,7 +177,7 @@ class OpenSheet(ui.Dialog):
 
     def _choose_path(self, part: str) -> None:
         """Take another file for one part, and forget the answers that were about the old one."""
-        path, source = self._paths[part].path, self._source
+        path, source = self._paths[part].value, self._source
         if path == ((self._runner.model if part == "candidates" else None) or vars(source)[part]):
             return
         paths: dict[str, Any] = {name: vars(source)[name] for name in _PARTS}
@@ -187,7 +192,7 @@ class OpenSheet(ui.Dialog):
 
     def _offer_model(self) -> None:
         """If the candidates' field names a model, there are none until it has been run."""
-        path = self._paths["candidates"].path
+        path = self._paths["candidates"].value
         model = path if path and names_model(path) else None
         if model:
             self._source = self._source.with_part("candidates", None)
@@ -243,7 +248,7 @@ class OpenSheet(ui.Dialog):
             self._loader.drop()
             self._preview.show_dataset(None)
             self._show_tabs([False] * self._tabs.count())
-            self._say("Any one of the three is enough. Drop a file on its field, or browse for it.")
+            self._summary.say(_EMPTY, "muted")
 
     def _show_source(self) -> None:
         for part, field in self._paths.items():
@@ -272,7 +277,8 @@ class OpenSheet(ui.Dialog):
         has_run = not self._runner.model or bool(self._source.candidates)
         is_open = any(not choices.is_answered for choices in self._questions)
         self._go.setEnabled(has_run and not is_open)
-        self._say(_UNANSWERED.format(_summary(dataset)) if is_open else _summary(dataset))
+        summary = _summary(dataset)
+        self._summary.say(_UNANSWERED.format(summary) if is_open else summary, "muted")
 
     def _show_answers(self, trial: Trial) -> None:
         shown = []
@@ -309,20 +315,16 @@ class OpenSheet(ui.Dialog):
         self._bar.hide()
         self._go.setEnabled(False)
         if not isinstance(error, InputError):
-            self._say(describe(error), "bad")
+            self._summary.say(describe(error), "bad")
             return
         names = _options_in(error)
         for role, menus in self._columns.items():
             if f"{role}_columns" in names and self._tabs.isTabVisible(self._tabs.indexOf(menus)):
-                self._say(*_about_columns(error, menus.missing))
+                self._summary.say(*_about_columns(error, menus.missing))
                 return
-        self._say(error.worded(as_control), "bad")
+        self._summary.say(error.worded(as_control), "bad")
         if names - _PARTS.keys() and not self._more.isExpanded():
             self._more.toggleButton().click()
-
-    def _say(self, text: str, role: str = "muted") -> None:
-        self._summary.setText(text)
-        ui.set_role(self._summary, role)
 
     def _finish(self) -> None:
         if self._dataset is not None:

@@ -11,7 +11,6 @@ from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, Predicate
 from nmsviewer.gui.errors.findings import FINDINGS, KEPT, MISS, Findings
-from nmsviewer.gui.errors.histograms import Histogram
 from nmsviewer.gui.errors.items import Items
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
@@ -19,6 +18,7 @@ from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.state.thresholds import threshold_of
 from nmsviewer.gui.widgets import ui
+from nmsviewer.gui.widgets.plot import Histogram
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
 from nmsviewer.model import METHODS, Array
 from nmsviewer.model.arrays import image_of_row

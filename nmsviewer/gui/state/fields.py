@@ -61,6 +61,12 @@ class WorkStatus:
     problem: str = ""
     """Why it failed."""
 
+    def in_words(self, busy: str, idle: str = "") -> str:
+        """Return why there is no value: a cancellation or a failure, or else `busy` or `idle`."""
+        if self.cancelled:
+            return "Cancelled. Change a setting to go on."
+        return self.problem or (busy if self.waiting else idle)
+
 
 class Computation(Field[T | None]):
     """A field whose value follows from the rest of the snapshot. It is None until it is computed.

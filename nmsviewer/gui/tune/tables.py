@@ -1,29 +1,28 @@
-"""The tables: by class, COCO's twelve metrics, and the variants."""
+"""The pages that are one table: by class, COCO's twelve metrics, and by slice."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import accumulate
-from operator import attrgetter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
+from PySide6.QtWidgets import QWidget
 
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.computations import METRICS, why_no_metrics
-from nmsviewer.gui.state.fields import Computation, Field, on_request
+from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
-from nmsviewer.gui.widgets.heat_map import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
-from nmsviewer.model import METHODS
-from nmsviewer.present.sentences import describe_method, setting_title
-from nmsviewer.present.tables import LEADING, class_table, format_change, metric_title
-from nmsviewer.tuning.bootstrap import Difference, is_gain
-from nmsviewer.tuning.comparison import MethodResult, compare_methods
+from nmsviewer.model import OPTIONS
+from nmsviewer.model.slices import selected, tags_of
+from nmsviewer.model.source import Where
+from nmsviewer.model.text import pluralize
+from nmsviewer.present.sentences import describe_method
+from nmsviewer.present.tables import LEADING, Table, class_table, slice_table
+from nmsviewer.tuning.search import Search
 
 _Fill = Callable[[TableView, Run, Run | None], None]
-"""Fills a table from B and any A."""
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -41,57 +40,30 @@ _SUMMARY = {
 }
 
 
-def difference_columns(
-    title: str,
-    differences: Sequence[Difference | None],
-    metrics: Sequence[str],
-    met: Sequence[bool] | bool = True,
-) -> list[ViewColumn]:
-    """Return columns of differences in `metrics`, their intervals, and which exceed noise."""
-    values = np.array([one and one.value for one in differences], float)
-    intervals = [one and one.interval for one in differences]
-    spans = [f"{one[0]:+z.3f} to {one[1]:+z.3f}" if one else "–" for one in intervals]
-    return [
-        ViewColumn(title, values, "ratio", "+00.000", partial(format_change, 0, kind="ratio")),
-        ViewColumn("95% interval", np.array(spans), "ratio", "+0.000 to +0.000"),
-        ViewColumn(
-            "Verdict",
-            np.where(met, np.array([*map(_verdict, differences, metrics)], str), "floor not met"),
-            widest="too few images",
-        ),
-    ]
-
-
-def _verdict(difference: Difference | None, metric: str) -> str:
-    if difference is None:
-        return "current"
-    if difference.value is None:
-        return "undefined"
-    if difference.interval is None:
-        return "too few images"
-    if difference.within_noise:
-        return "within noise"
-    return "▲ better" if is_gain(metric, difference.interval[0]) else "▼ worse"
-
-
 class TablePage(Panel):
-    """A table, a line on what it covers, and a button that saves it as CSV."""
+    """A table, under any `controls`, a line on what it covers, and a button that saves it."""
 
-    def __init__(self, state: State, table: TableView, save: SaveTable) -> None:
+    def __init__(
+        self, state: State, save: SaveTable, table: TableView, *controls: QWidget, note: str = ""
+    ) -> None:
         super().__init__(state)
         self._table, self._about = table, ui.ElidedLine("about the table", "muted")
         name = table.objectName().replace(" ", "-")
-        as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, table.cells()))
-        self._top = ui.row((self._about, 1), as_csv, spacing=10)
-        self._below = ui.column(self._top, (table, 1), margin=10)
-        self.setLayout(self._below)
+        as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, self.cells()))
+        top = ui.row(*controls, (self._about, 1), as_csv, spacing=10)
+        self.setLayout(ui.column(top, (table, 1), below := ui.Note(), margin=10))
+        below.say(note, "muted")
+
+    def cells(self) -> Iterable[list[object]]:
+        """Return the header and the rows of the CSV."""
+        return self._table.cells()
 
 
 class _MetricsPage(TablePage):
-    """A table that follows the newest metrics."""
+    """A table that follows the newest metrics. `fill` fills it from B and any A."""
 
-    def __init__(self, state: State, table: TableView, save: SaveTable, fill: _Fill) -> None:
-        super().__init__(state, table, save)
+    def __init__(self, state: State, save: SaveTable, table: TableView, fill: _Fill) -> None:
+        super().__init__(state, save, table)
         self._fill = fill
         self.follow(self._show, METRICS, METRICS.status)
 
@@ -110,7 +82,7 @@ class ClassMetrics(_MetricsPage):
     """The metrics of each class that counts."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        super().__init__(state, TableView("per class", "Metrics by class"), save, _fill_by_class)
+        super().__init__(state, save, TableView("per class", "Metrics by class"), _fill_by_class)
 
 
 class ProtocolMetrics(_MetricsPage):
@@ -118,7 +90,7 @@ class ProtocolMetrics(_MetricsPage):
 
     def __init__(self, state: State, save: SaveTable) -> None:
         table = TableView("summary", "The protocol's metrics", sortable=False)
-        super().__init__(state, table, save, _fill_summary)
+        super().__init__(state, save, table, _fill_summary)
 
 
 def _fill_by_class(table: TableView, run: Run, a: Run | None) -> None:
@@ -145,85 +117,92 @@ def _fill_summary(table: TableView, run: Run, a: Run | None) -> None:
     )
     over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
     table.fill(
-        ViewColumn("Meaning", np.array(list(meanings.values()))),
-        ViewColumn("Metric", np.array(list(meanings)), widest="AR1000"),
+        ViewColumn.of_texts("Meaning", meanings.values()),
+        ViewColumn.of_texts("Metric", meanings, widest="AR1000"),
         *ViewColumn(over, values, "ratio", of_a=of_a[0] if a else None).apart(),
     )
 
 
-_TRY_ALL = Field[object](None, attrgetter("scope", "scoring", "goal"))
+_HOW = (
+    "The worst for the goal comes first, and a click goes to that slice. Own are the thresholds "
+    "that would suit the slice best, fitted to its images alone, so their gain is an upper limit."
+)
+_NO_TAG = "Choose a tag that several images share."
+_LEFT_OUT = ("images", "tp", "fp", "fn", "AP")
+"""The columns of the slices that only the CSV has."""
+TAG = Field[str | None](None)
+"""The tag that the Slices page shows. The tag that the goal holds by is `Scoring.by`."""
 
 
-def _try_variants(now: Snapshot) -> Iterator[list[MethodResult]]:
-    """Yield the variants that are done, after each one."""
-    results = compare_methods(now.to_search(), now.goal)
-    yield from accumulate([result] for result in results)
+def tag_on_show(now: Snapshot) -> str | None:
+    """Return the tag of the table: the one chosen here, if the images have it."""
+    return now[TAG] if now[TAG] and now[TAG] in tags_of(now.loaded) else now.slice_tag
 
 
-_VARIANTS: Computation[list[MethodResult]] = on_request(_try_variants, _TRY_ALL, "Variants")
+def _others(now: Snapshot) -> Where:
+    """Return the conditions in force but for any on the tag, so that all its values stay listed."""
+    tag = (tag_on_show(now) or "").casefold()
+    return tuple(one for one in now.loaded.where if one[0].casefold() != tag)
 
 
-class Variants(TablePage):
-    """Each variant at its own best for the goal. Choosing a row that meets the floor applies it."""
+def _tabulate(now: Snapshot) -> Table:
+    scoring = replace(now.scoring_in_force, by=tag_on_show(now))
+    run = Run(selected(now.loaded.unfiltered, _others(now)), now.to_search().settings, scoring)
+    plain = replace(now.goal, each_class=False, per_class=False, confidence=None)
+    own_best = Search(run, plain).best_of_slices() if run.truth.objects_by_image.any() else {}
+    return slice_table(run, now.goal, own_best)
+
+
+_SLICES = Computation(
+    _tabulate,
+    lambda now: (_others(now), now.settings, now.scoring_in_force, now.goal),
+    subject=lambda now: (now.loaded.unfiltered, tag_on_show(now)),
+    when=lambda now: tag_on_show(now) and now.dataset.truth is not None,
+    quiet=True,
+    title="Slices",
+    delay=120,
+)
+
+
+class SlicesPage(TablePage):
+    """Each slice's figures, its own best thresholds and their gain. Choosing a row goes there."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        super().__init__(state, TableView("variants", "Variants"), save)
-        self._table.chosen.connect(self._apply)
-        start = ui.button(
-            "try every variant",
-            "Try Every Variant",
-            lambda: state.set({_TRY_ALL: object()}),
-            role="primary",
+        by = ui.ComboBox(
+            "slice tag", "Slice by", OPTIONS["by"].help, {}, lambda tag: state.set({TAG: tag})
         )
-        tip = "Which columns to show. The CSV has them all."
-        views = {"gain": "Gain", "cost": "AP and time"}
-        self._view = ui.ComboBox("variant columns", "Columns", tip, views, self._show_columns)
-        self._top.insertWidget(0, start)
-        self._top.insertWidget(2, self._view)
-        self.follow(self._describe, "scope", "goal")
-        self.follow(self._fill, _VARIANTS)
+        by.setMinimumContentsLength(12)
+        table = TableView("slices", "Figures by slice")
+        super().__init__(state, save, table, ui.label("Slice by"), by, note=_HOW)
+        self._by = by
+        table.chosen.connect(self._go_to)
+        self.follow(self._show, _SLICES, _SLICES.status, TAG, "loaded", "scoring", "baseline")
 
-    def _describe(self, now: Snapshot) -> None:
-        self._about.setText(f"Each at {now.goal}, on a coarse grid: {now.coverage}.")
+    def cells(self) -> Iterable[list[object]]:
+        table = self.state.now[_SLICES]
+        return [] if table is None else [[*table.keys], *table.rows]
 
-    def _apply(self, index: int) -> None:
-        if (rows := self.state.now[_VARIANTS]) and rows[index].met:
-            self.state.edit(settings=rows[index].settings)
+    def _go_to(self, row: int) -> None:
+        now = self.state.now
+        if (table := now[_SLICES]) is not None:
+            column = table.columns[0]
+            self.state.choose_images((*_others(now), (column.key, column.values[row])))
 
-    def _fill(self, now: Snapshot) -> None:
-        rows, images = now[_VARIANTS], len(now.scope)
-        if not rows:
+    def _show(self, now: Snapshot) -> None:
+        table, status = now[_SLICES], now[_SLICES.status]
+        self._by.offer({tag: tag for tag in tags_of(now.loaded)})
+        self._by.show_value(tag_on_show(now))
+        ui.fade(self._table, status.stale)
+        if table is None:
             self._table.fill()
+            self._about.setText(status.in_words("Working it out…", _NO_TAG))
             return
-
-        def values(get: Callable[[MethodResult], float | None]) -> np.ndarray:
-            return np.array([get(one) for one in rows], float)
-
-        def parameter(name: str) -> ViewColumn:
-            chosen = values(lambda v: v.settings.parameters.get(name))
-            return ViewColumn(setting_title(name), chosen, "threshold")
-
-        titles = [one.title for one in rows]
-        metric, gains = now.goal.target, [one.gain for one in rows]
-        axes = dict.fromkeys(method.axis for method in METHODS.values() if method.axis)
+        side = "B only: " if now.baseline else ""
+        self._about.setText(f"{side}{pluralize(len(table), 'slice')}. Goal: {now.goal.title}.")
+        first, *others = table.columns
+        names, chosen = [*first.values], dict(now.loaded.where).get(first.key)
         self._table.fill(
-            ViewColumn("Variant", np.array(titles)),
-            *map(parameter, ("score", *axes)),
-            ViewColumn(METRIC_TITLES[metric], values(lambda v: v.value), "ratio"),
-            *difference_columns("Gain", gains, [metric] * len(gains), [v.met for v in rows]),
-            ViewColumn(
-                metric_title("AP", now.scoring_in_force, mean=now.class_filter is None),
-                values(lambda v: v.ap),
-                "ratio",
-            ),
-            ViewColumn("ms an image", values(lambda v: 1000 * v.seconds / images), "ratio"),
-            ViewColumn(
-                "Overlaps", values(lambda v: v.comparisons).astype(int), "count", "00,000,000"
-            ),
+            ViewColumn.of(first, widest=max(names, key=len)[:24]),
+            *(ViewColumn.of(one, widest="missed") for one in others if one.key not in _LEFT_OUT),
         )
-        self._show_columns()
-
-    def _show_columns(self, _: object = None) -> None:
-        """Show the three columns of the gain or the three after them: both do not fit."""
-        for place, column in enumerate(range(len(self._table.columns))[-6:]):
-            self._table.setColumnHidden(column, place // 3 != self._view.currentIndex())
+        self._table.mark(names.index(chosen) if chosen in names else None, scroll=False)

@@ -1,1 +1,1 @@
-"""Small widgets that know nothing of NMS."""
+"""Widgets that know nothing of the window's state."""

@@ -27,7 +27,7 @@ SaveTable = Callable[[str, Iterable[list[object]]], None]
 """Asks for a file, offering a name, and saves a header and its rows there as CSV."""
 ROOT = QModelIndex()
 _PLAIN = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-_TICKABLE = _PLAIN | Qt.ItemFlag.ItemIsUserCheckable
+_TICKABLE, _EDITABLE = _PLAIN | Qt.ItemFlag.ItemIsUserCheckable, _PLAIN | Qt.ItemFlag.ItemIsEditable
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -45,6 +45,8 @@ class ViewColumn:
     """Gives a value's text, in place of `format_cell`."""
     tip: Callable[[int], str] | None = None
     ticked: Array | None = None
+    edit: Callable[[int, Any], object] | None = None
+    """Takes a row's index and the text typed in its cell or, with `ticked`, its new tick."""
     of_a: Array | None = None
     """While comparing, A's values. A cell then gives A, B and the change, by which it sorts."""
 
@@ -53,6 +55,11 @@ class ViewColumn:
         """Return a column of a result's table, with any further fields."""
         values = np.array(column.values, object if column.kind == "text" else None)
         return cls(column.title, values, column.kind, **looks)
+
+    @classmethod
+    def of_texts(cls, title: str, texts: Iterable[str], **looks: Any) -> Self:
+        """Return a column of words, with any further fields."""
+        return cls(title, np.array([*texts], object), **looks)
 
     @property
     def is_text(self) -> bool:
@@ -84,8 +91,6 @@ class ViewColumn:
 
 
 class _ColumnsModel(QAbstractTableModel):
-    toggled = Signal(int)
-
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
         self.columns: Sequence[ViewColumn] = ()
@@ -106,7 +111,7 @@ class _ColumnsModel(QAbstractTableModel):
 
     def data(self, index: Index, role: int = 0) -> object:
         column, row = self.columns[index.column()], int(self.order[index.row()])
-        if role == DataRole.DisplayRole:
+        if role in (DataRole.DisplayRole, DataRole.EditRole):
             return column.text_at(row)
         if role == DataRole.TextAlignmentRole:
             return _LEFT if column.is_text else _RIGHT
@@ -117,11 +122,13 @@ class _ColumnsModel(QAbstractTableModel):
         return None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        tickable = index.isValid() and self.columns[index.column()].ticked is not None
-        return _TICKABLE if tickable else _PLAIN
+        if not (index.isValid() and (column := self.columns[index.column()]).edit):
+            return _PLAIN
+        return _EDITABLE if column.ticked is None else _TICKABLE
 
     def setData(self, index: Index, value: object, role: int = 0) -> bool:
-        self.toggled.emit(int(self.order[index.row()]))
+        if edit := self.columns[index.column()].edit:
+            edit(int(self.order[index.row()]), value)
         return True
 
 
@@ -137,7 +144,6 @@ class TableView(QTableView):
         ui.named(self, name, title)
         self._model = _ColumnsModel(self)
         self._marked: int | None = None
-        self.toggled = self._model.toggled
         self.setModel(self._model)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setSelectionMode(self.SelectionMode.SingleSelection)

@@ -213,10 +213,32 @@ class Dialog(QDialog):
         else:
             self.setMinimumWidth(font_scaled(width))
 
+    def set_parts(self, *parts: Part, action: QWidget | None = None) -> None:
+        """Lay the dialog out from top to bottom, over a Close button and any other `action`."""
+        buttons = row(action, STRETCH, button("close", "Close", self.close))
+        self.setLayout(column(*parts, buttons, margin=12))
+
     def open_once(self) -> None:
         """Show the dialog over its window, and delete it when it closes."""
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.open()
+
+
+class Note(QLabel):
+    """A few lines of plain text that come and go, such as a result or an error."""
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setObjectName(name)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setMinimumWidth(1)  # or one long word would widen the window
+        self.hide()
+
+    def say(self, text: str, role: str = "") -> None:
+        """Show a text in the look that `role` chooses. An empty text takes no room."""
+        self.setText(text)
+        set_role(self, role)
+        self.setVisible(bool(text))
 
 
 class CheckBox(QCheckBox):
@@ -253,7 +275,12 @@ class ComboBox(QComboBox):
         self._options: dict[Any, str] = {}
         self.offer(options)
         if changed:
-            self.currentIndexChanged.connect(lambda _: changed(self.currentData()))
+            self.currentIndexChanged.connect(lambda _: changed(self.value))
+
+    @property
+    def value(self) -> Any:
+        """The chosen value. Qt's `currentData` would turn a tuple into a list."""
+        return [*self._options, None][self.currentIndex()]
 
     def offer(self, options: Mapping[Any, str]) -> None:
         """Replace the values, without calling back."""
