@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nmsviewer.heads.known_heads import HEADS
-from nmsviewer.model import (
-    OPTIONS,
-    Fate,
-    InputError,
-    Notice,
-)
+from nmsviewer.model import OPTIONS, Fate, InputError, Notice
 from nmsviewer.model.messages import Option
 from nmsviewer.model.source import ClassMap
 from nmsviewer.model.text import join_first
@@ -56,11 +51,8 @@ def as_control(option: Option) -> str:
     choice = _choice(option)
     if name == "method" and value:
         return f"the variant {choice}"
-    control = (
-        setting_title(name)
-        if value is None or value is True
-        else f"{setting_title(name)}: {choice}"
-    )
+    title = setting_title(name)
+    control = title if value is None or value is True else f"{title}: {choice}"
     return f"“{control}”, under More" if name in _UNDER_MORE else f"“{control}”"
 
 

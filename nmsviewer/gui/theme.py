@@ -1,16 +1,14 @@
 """The theme that the system asks for, its style sheet, and Qt's forms of colours and icons."""
 
 from dataclasses import asdict
+from functools import cache
 from string import Template
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon
 
 from nmsviewer.io.common.files import resource
-from nmsviewer.present.looks import (
-    THEMES,
-    Theme,
-)
+from nmsviewer.present.looks import THEMES, Theme
 
 
 def theme_named(name: str) -> Theme:
@@ -39,6 +37,7 @@ def faded(colour: str, opacity: float) -> QColor:
     return result
 
 
+@cache
 def icon(name: str) -> QIcon:
     """Return one of the bundled icons."""
     found = QIcon(str(resource("icons") / f"{name}.svg"))

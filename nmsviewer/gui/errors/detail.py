@@ -1,18 +1,19 @@
-"""The selected item, large: its boxes, why it is there, and what would help."""
+"""The selected item, large: why it is there, what would help, and how to correct its label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies, seam_remedies
 from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_box, draw_crop
-from nmsviewer.gui.errors.findings import FINDINGS, MISS, same_images
-from nmsviewer.gui.errors.fixes import FIXES, Fix
-from nmsviewer.gui.errors.items import GONE, Item, Outline, Shift
+from nmsviewer.gui.errors.findings import FINDINGS, same_images
+from nmsviewer.gui.errors.items import FP, GONE, MISS, Item, Outline, Shift
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, Field
@@ -20,7 +21,96 @@ from nmsviewer.gui.state.results import ImageResult, explain
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
+from nmsviewer.model import Array, Truth
+from nmsviewer.model.edits import Change, annotations_of, is_rotated, with_changes
+from nmsviewer.model.source import Annotation
+from nmsviewer.model.text import pluralize
 from nmsviewer.present.looks import BLANK
+
+_MISLABELLED = ("wrong_class", "cross_class_duplicate")
+
+
+class _Pair(NamedTuple):
+    """The object and the model's box that an error is about. Either may be absent."""
+
+    labelled: Annotation | None
+    found: Annotation | None
+
+
+def _pair_of(item: Item) -> _Pair:
+    dataset, cell = item.items.dataset, item.cell
+
+    def annotation(label: Array, box: Array, corners: Array) -> Annotation | None:
+        if label < 0:
+            return None
+        table = Truth.plain(box, label[None], np.array([0, 1]), corners[None].astype(float))
+        return annotations_of(table, dataset.classes, rotated=is_rotated(dataset))[0]
+
+    own = annotation(cell.label, cell.box, cell.corners)
+    other = annotation(cell.other_label, cell.other_box, cell.other_corners)
+    return _Pair(own, other) if item.kind == MISS else _Pair(other, own)
+
+
+def _add(item: Item, pair: _Pair) -> _Pair | None:
+    return _Pair(None, pair.found) if item.kind == FP else None
+
+
+def _delete(item: Item, pair: _Pair) -> _Pair | None:
+    return _Pair(pair.labelled, None) if item.kind == MISS else None
+
+
+def _relabel(item: Item, pair: _Pair) -> _Pair | None:
+    if item.cause.name not in _MISLABELLED or not (pair.labelled and pair.found):
+        return None
+    new = replace(pair.labelled, class_name=pair.found.class_name)
+    return None if new == pair.labelled else _Pair(pair.labelled, new)
+
+
+def _take_box(item: Item, pair: _Pair) -> _Pair | None:
+    return pair if item.cause.name == "localisation" and all(pair) else None
+
+
+class Fix(NamedTuple):
+    """One way to put an error down to the ground truth."""
+
+    title: str
+    key: str
+    tip: str
+    make: Callable[[Item, _Pair], _Pair | None]
+    """Returns the object to take out and the one to put in, or None where it does not apply."""
+
+    def changes(self, items: Iterable[Item]) -> list[Change]:
+        """Return the fix's changes for the items that it applies to. No object changes twice."""
+        errors = (one for one in items if one.kind in (MISS, FP) and one.change not in GONE)
+        made = ((item.info.name, self.make(item, _pair_of(item))) for item in errors)
+        by_object = {(name, pair[0] or pair[1]): (name, *pair) for name, pair in made if pair}
+        return [*by_object.values()]
+
+
+FIXES = {
+    "add object": Fix("Add as Object", "A", "The box is right, and its object has no label.", _add),
+    "delete object": Fix("Delete Label", "Del", "There is no such object.", _delete),
+    "change class": Fix("Take Its Class", "C", "The model's class is the right one.", _relabel),
+    "take box": Fix("Take Its Box", "M", "The model's box fits better than the label.", _take_box),
+}
+
+
+def apply_fix(state: State, fix: Fix, items: Iterable[Item]) -> None:
+    """Edit the ground truth for some errors, as one step of Undo."""
+    if changes := fix.changes(items):
+        status = f"Corrected {pluralize(len(changes), 'label')}. Undo takes that back."
+        state.edit(edits=with_changes(state.now.loaded, changes), status=status)
+
+
+def apply_marks(state: State) -> None:
+    """Turn an older project's marks into edits: objects are added, and wrong labels are ignored."""
+    changes: list[Change] = []
+    for mark in sorted(state.now.marks):
+        one = Annotation(mark.class_name, mark.box)
+        is_wrong = mark.kind == "wrong_label"
+        changes.append((mark.image, one if is_wrong else None, replace(one, ignored=is_wrong)))
+    state.edit(edits=with_changes(state.now.loaded, changes), marks=frozenset())
+
 
 _PICTURE = 280, 160
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
@@ -139,7 +229,9 @@ class Detail(Panel):
         super().__init__(state)
         self._before_remedy = before_remedy
         self._picture = _Picture(state)
-        self._remedies = RemedyList("error remedy", self._apply, narrow=True)
+        # The best remedy does not scroll, so that its Apply is always in sight.
+        self._best = RemedyList("error remedy", self._apply, narrow=True, ranks=slice(1))
+        self._others = RemedyList("other remedy", self._apply, narrow=True, ranks=slice(1, 3))
         self._place = ui.ElidedLabel("error image", "muted")
         why = ui.label(wrap=True, name="error explanation")
         self._fixes = {
@@ -147,9 +239,9 @@ class Detail(Panel):
             for name, fix in FIXES.items()
         }
         self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
-        body = ui.holding(ui.column(self._picture, self._place, why, self._remedies, ui.STRETCH))
+        body = ui.holding(ui.column(self._picture, self._place, why, self._others, ui.STRETCH))
         buttons = ui.row(self._open, ui.column(*self._fixes.values()))
-        self.setLayout(ui.column((ui.scrolling(body), 1), buttons))
+        self.setLayout(ui.column((ui.scrolling(body), 1), self._best, buttons))
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
         self.follow(self._show, SELECTED)
         self.follow(lambda now: why.setText(now[_WHY] or ""), _WHY)
@@ -165,9 +257,11 @@ class Detail(Panel):
 
     def _show_remedies(self, now: Snapshot) -> None:
         if (item := now[SELECTED]) and item.kind != MISS:
-            self._remedies.show_search(now, _REMEDIES, busy_text="", empty_text=_NO_SEAM_REMEDY)
+            self._best.show_search(now, _REMEDIES, busy_text="", empty_text=_NO_SEAM_REMEDY)
         else:
-            self._remedies.show_search(now, _REMEDIES)
+            self._best.show_search(now, _REMEDIES)
+        self._others.show_search(now, _REMEDIES)
+        self._others.setVisible(len(now[_REMEDIES] or ()) > 1)
 
     def _apply(self, remedy: Remedy) -> None:
         self._before_remedy()

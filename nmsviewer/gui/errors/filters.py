@@ -2,14 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from nmsviewer.gui.errors.findings import DIFFERENT
-from nmsviewer.gui.errors.items import Category, ItemKind, Items, Shift
+from nmsviewer.gui.errors.items import (
+    CAUSES,
+    DIFFERENT,
+    FP,
+    KEPT,
+    MISS,
+    Category,
+    ItemKind,
+    Items,
+    Shift,
+)
 from nmsviewer.gui.state.fields import Field
+from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array
@@ -36,6 +47,15 @@ _SORTS: dict[str, Callable[[Items], Array]] = {
     "Smallest": lambda items: items.area,
     "By image": lambda items: items.columns.image,
 }
+_MENUS = {
+    "label": ("error class", "Class", "Only this class's errors. The others still compete in NMS."),
+    "pair": ("class pair", "Pair of classes", "A true class, and the class it was detected as."),
+    "size": ("error size", "Size", "As in COCO: small is under 32 × 32, and large from 96 × 96."),
+    "visibility": ("error visibility", "Visibility", "How much of the object is in view."),
+    "sort": ("error sort", "Sort", "A miss has the score of its candidate."),
+}
+"""The object name, the title and the tooltip of the menu for each of these fields of `Filter`."""
+_MARKED = "marked"
 _MOST_PAIRS = 40
 _BLAMES_LABEL = ("background", "wrong_class", "localisation", "no_candidate")
 
@@ -45,7 +65,7 @@ def _doubt_of_label(items: Items) -> Array:
 
     A duplicate, or an object that NMS or a threshold lost, says nothing against the label.
     """
-    blames = items.where([cause.name in _BLAMES_LABEL for cause in items.causes])
+    blames = items.where(lambda cause: cause.name in _BLAMES_LABEL)
     return np.where(blames, np.nan_to_num(items.columns.score), -np.inf)
 
 
@@ -83,10 +103,10 @@ class Filter:
     def rows(self, items: Items, marks: frozenset[Mark], held: int | None = None) -> Array:
         """Return the rows that pass: sorted, and then largest first.
 
-        The item whose key is `held` is not left out for being mended.
+        `held` is the key of an item that stays even once it is mended.
         """
         columns, label = items.columns, self.label
-        passes = items.where([self._admits(cause) for cause in items.causes])
+        passes = items.where(self._admits)
         in_view = items.change == self.change if self.change else items.is_error
         passes &= in_view if held is None else in_view | (items.key == held)
         if label is not None:
@@ -117,7 +137,7 @@ class Filter:
     def _admits(self, cause: Category) -> bool:
         if self.cause:
             return cause == self.cause
-        return cause.kind == self.kind if self.kind else not cause.kind.on_request
+        return cause.kind == self.kind if self.kind else cause.kind != KEPT
 
 
 FILTER = Field(Filter())
@@ -143,79 +163,67 @@ class FilterBar(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self._kinds: list[ItemKind] = []
         self._kind = ui.ComboBox("error kind", "Kind", "What to show.", {}, self._choose_kind)
-        tip = "Only this class's errors. The other classes still count, and compete in NMS."
-        self._label = ui.ComboBox("error class", "Class", tip, {}, lambda k: self._set(label=k))
+        self._menus = {
+            field: ui.ComboBox(name, title, tip, {}, partial(self._choose, field))
+            for field, (name, title, tip) in _MENUS.items()
+        }
+        for field, options in (("size", _SIZES), ("visibility", _VISIBILITIES), ("sort", _SORTS)):
+            self._menus[field].offer({title: title for title in options})
+        for menu in (self._kind, *self._menus.values()):
+            menu.setMinimumContentsLength(8)
+        self._menus["pair"].view().setMinimumWidth(ui.font_scaled(240))
         tip = "Show an error once for each frame that has it, and not once in all."
-        self._every_frame = ui.CheckBox(
-            "every frame", "Every frame", tip, lambda on: self._set(every_frame=on)
-        )
-        tip = "A true class, and the class that it was detected as."
-        self._pair = ui.ComboBox("class pair", "Pair of classes", tip, {}, self._choose_pair)
-        tip = "COCO's sizes: small is under 32 × 32 pixels, and large from 96 × 96."
-        self._size = self._menu("size", "Size", tip, _SIZES)
-        tip = "How much of the object is in view, as the ground truth has it."
-        self._visibility = self._menu("visibility", "Visibility", tip, _VISIBILITIES)
-        self._sort = self._menu("sort", "Sort", "A miss has the score of its candidate.", _SORTS)
+        choose = partial(self._choose, "every_frame")
+        self._every_frame = ui.CheckBox("every frame", "Every frame", tip, choose)
         self._count = ui.ElidedLabel("crops shown", "muted")
         self._count.setMinimumWidth(ui.font_scaled(64))
-        self._clear = ui.button(
-            "clear filters", "Show All", lambda: narrow(state), "Clear the filters."
-        )
-        menus = self._kind, self._label, self._pair, self._size, self._visibility, self._sort
-        for menu in menus:
-            menu.setMinimumContentsLength(8)
-            menu.view().setMinimumWidth(ui.font_scaled(240 if menu is self._pair else 0))
-        self.setLayout(ui.row(*menus, self._every_frame, (self._count, 1), self._clear))
+        clear = partial(narrow, state)
+        self._clear = ui.button("clear filters", "Show All", clear, "Clear the filters.")
+        controls = self._kind, *self._menus.values(), self._every_frame
+        self.setLayout(ui.row(*controls, (self._count, 1), self._clear))
 
     def show_filter(self, items: Items, shown: int) -> None:
         """Show the filter, with the choices that `items` offer and how many of them pass."""
-        chosen, self._kinds = self._state.now[FILTER], items.kinds
-        label = chosen.label
-        has_truth = items.dataset.truth is not None
-        is_usual = self._state.now.baseline is None
-        kinds = {"all": "All errors" if has_truth else "Close calls" if is_usual else "All"}
-        kinds |= {k.title: k.title for k in self._kinds if not (is_usual and k == DIFFERENT)}
-        self._kind.offer(kinds | ({"marked": "Marked"} if self._state.now.marks else {}))
-        kind = chosen.kind.title if chosen.kind else "all"
-        self._kind.show_value("marked" if chosen.marked else kind)
-
-        names, pairs = [*items.dataset.classes.names, "background"], _commonest_pairs(items, label)
-        pairs += [chosen.pair] if chosen.pair else []
-        titles = {f"{a} {b}": f"{names[a]} → {names[b]}" for a, b in pairs}
-        self._pair.offer({"": "Any pair", **titles})
-        self._pair.show_value("{} {}".format(*chosen.pair) if chosen.pair else "")
-        self._pair.setVisible(bool(pairs))
-        labels = np.union1d(items.columns.label, [] if label is None else [label]).astype(int)
-        self._label.offer({None: "Any class"} | {k: names[k] for k in labels.tolist()})
-        self._label.show_value(label)
-        self._label.setVisible(len(labels) > 1 or label is not None)
+        now, truth, menus = self._state.now, items.dataset.truth, self._menus
+        chosen, names = now[FILTER], [*items.dataset.classes.names, "background"]
+        self._kind.offer(_kinds_on_offer(now))
+        self._kind.show_value(_MARKED if chosen.marked else chosen.kind)
+        pairs = [*_commonest_pairs(items, chosen.label), *filter(None, [chosen.pair])]
+        menus["pair"].offer(
+            {None: "Any pair"} | {(a, b): f"{names[a]} → {names[b]}" for a, b in pairs}
+        )
+        menus["pair"].setVisible(bool(pairs))
+        own = np.array([] if chosen.label is None else [chosen.label], int)
+        labels = np.union1d(items.columns.label, own).tolist()
+        menus["label"].offer({None: "Any class"} | {k: names[k] for k in labels})
+        menus["label"].setVisible(len(labels) > 1 or chosen.label is not None)
+        menus["visibility"].setVisible(truth is not None and truth.visibility is not None)
+        for field, menu in menus.items():
+            menu.show_value(getattr(chosen, field))
         self._every_frame.setVisible(has_frames(items.dataset))
         self._every_frame.show_value(chosen.every_frame)
-        truth = items.dataset.truth
-        self._visibility.setVisible(truth is not None and truth.visibility is not None)
-        self._size.show_value(chosen.size)
-        self._visibility.show_value(chosen.visibility)
-        self._sort.show_value(chosen.sort)
-        self._count.setText(
-            f"{shown:,} " + (f"with {chosen.subset.title}" if chosen.subset else "shown")
-        )
+        subset = chosen.subset
+        self._count.setText(f"{shown:,} with {subset.title}" if subset else f"{shown:,} shown")
         self._clear.setVisible(chosen.narrows)
 
-    def _menu(self, field: str, title: str, tip: str, options: dict[str, Any]) -> ui.ComboBox:
-        titles = {option: option for option in options}
-        return ui.ComboBox(f"error {field}", title, tip, titles, lambda v: self._set(**{field: v}))
+    def _choose_kind(self, kind: Any) -> None:
+        choice = {"kind": None if kind == _MARKED else kind, "marked": kind == _MARKED}
+        self._state.set({FILTER: replace(self._state.now[FILTER], cause=None, **choice)})
 
-    def _choose_kind(self, title: str) -> None:
-        kind = next((kind for kind in self._kinds if kind.title == title), None)
-        self._set(kind=kind, cause=None, marked=title == "marked")
+    def _choose(self, field: str, value: Any) -> None:
+        self._state.set({FILTER: replace(self._state.now[FILTER], **{field: value})})
 
-    def _choose_pair(self, labels: str) -> None:
-        self._set(pair=tuple(map(int, labels.split())) or None)
 
-    def _set(self, **choices: Any) -> None:
-        self._state.set({FILTER: replace(self._state.now[FILTER], **choices)})
+def _kinds_on_offer(now: Snapshot) -> dict[object, str]:
+    if now.dataset.truth is not None:
+        everything, kinds = "All errors", [MISS, FP]
+    else:
+        everything = "All" if now.baseline else "Close calls"
+        absent = [MISS, FP] if now.baseline else [MISS, FP, DIFFERENT]
+        kinds = [cause.kind for cause in CAUSES if cause.kind not in absent]
+    marked: dict[object, str] = {_MARKED: "Marked"} if now.marks else {}
+    return {None: everything, **{kind: kind.title for kind in kinds}, **marked}
 
 
 def _commonest_pairs(items: Items, label: int | None) -> list[tuple[int, int]]:

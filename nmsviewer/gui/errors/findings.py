@@ -9,52 +9,14 @@ from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
 from nmsviewer.diagnosis.errors import Errors, list_errors
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.agreement import Agreement
-from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
+from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.evaluation.overlaps import lacks_counterpart
-from nmsviewer.gui.errors.items import Category, ItemKind, Items, key_of
+from nmsviewer.gui.errors.items import CAUSES, Items, key_of
 from nmsviewer.gui.state.fields import Computation, Field
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.text import cause_title
-from nmsviewer.model import (
-    Array,
-    Candidates,
-    InputError,
-)
+from nmsviewer.model import Array, Candidates, InputError
 from nmsviewer.model.edits import unedited
-from nmsviewer.present.looks import Look
-
-MISS = ItemKind("Missed", "Missed", Look.FN, "Candidate", is_object=True)
-FP = ItemKind("False positives", "False positive", Look.FP, "Ground truth", other_look=Look.TRUTH)
-ERROR_CAUSES = tuple(
-    Category(kind, name, cause_title(name), meaning)
-    for kind, causes in ((MISS, MISS_CAUSES), (FP, FP_CAUSES))
-    for name, meaning in causes.items()
-)
-
-KEPT = ItemKind("Kept boxes", "Kept", Look.KEPT, "", on_request=True)
-_PAIR = ItemKind("Near the NMS IoU", "Close call", Look.KEPT, "Better box", other_look=Look.KEPT)
-_SCORE = ItemKind("Near the score", "Close call", Look.KEPT, "")
-_CLOSE_TITLES = {
-    "above_iou": (_PAIR, "just suppressed", Look.SUPPRESSED),
-    "below_iou": (_PAIR, "just spared", None),
-    "above_score": (_SCORE, "just high enough", None),
-    "below_score": (_SCORE, "just too low", Look.LOW),
-}
-DIFFERENT = ItemKind("Differences", "Kept", Look.KEPT, "")
-_DIFFERENCES = (
-    Category(DIFFERENT, "only_a", "only A keeps", "B keeps no box of its class there"),
-    Category(DIFFERENT, "only_b", "only B keeps", "A keeps no box of its class there"),
-)
-CLOSE_CAUSES = (
-    *_DIFFERENCES,
-    *(
-        Category(kind, name, title, text, look)
-        for name, text in CLOSE_CALLS.items()
-        for kind, title, look in [_CLOSE_TITLES[name]]
-    ),
-    Category(KEPT, "kept", "kept", "Kept"),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +28,7 @@ class Findings:
     errors: Errors | None = None
     """The run's errors, which are the first rows of `items`. The rest have just been mended."""
     against: str | None = None
-    """What `items` say that they differ from: "A", or "before" for the last change."""
+    """What the errors are compared with: "A", or "before" for B before the last change."""
     of_a: "Findings | None" = None
     agreement: Agreement | None = None
     """While comparing with no ground truth, the boxes that the sides share."""
@@ -115,9 +77,9 @@ def _find(now: Snapshot) -> Findings:
         return replace(findings, items=findings.items.since(other.items), against="before")
     if findings.errors is None:
         agreement, rows = Agreement.of(reference, findings.run), findings.items.columns
-        for cause, kept in enumerate((agreement.only_a, agreement.only_b)):
+        for cause, kept in (("only_a", agreement.only_a), ("only_b", agreement.only_b)):
             rows = rows.followed_by(_as_rows(kept, cause))
-        items = Items.of(findings.run.dataset, CLOSE_CAUSES, rows)
+        items = Items.of(findings.run.dataset, rows)
         return replace(findings, items=items, of_a=other, agreement=agreement)
     new = _new_false_positives(findings.run, reference) if now.models else None
     return replace(
@@ -149,17 +111,20 @@ FINDINGS: Computation[Findings] = Computation(
 )
 
 
-def _as_rows(kept: Candidates, cause: int) -> Errors:
-    causes, none = np.full(len(kept), cause), np.full(len(kept), -1)
+def _position_of(cause: str) -> int:
+    return [one.name for one in CAUSES].index(cause)
+
+
+def _as_rows(kept: Candidates, cause: str) -> Errors:
+    causes, none = np.full(len(kept), _position_of(cause)), np.full(len(kept), -1)
     return Errors.of(kept, kept, none, cause=causes, score=kept.scores)
 
 
 def _findings_of(run: Run) -> Findings:
     if run.dataset.truth is None:
         calls = close_calls(run)
-        calls = replace(calls, cause=calls.cause + len(_DIFFERENCES))
-        rows = calls.followed_by(_as_rows(run.kept, len(CLOSE_CAUSES) - 1))
-        return Findings(run, Items.of(run.dataset, CLOSE_CAUSES, rows))
+        calls = replace(calls, cause=np.array([*map(_position_of, CLOSE_CALLS)])[calls.cause])
+        return Findings(run, Items.of(run.dataset, calls.followed_by(_as_rows(run.kept, "kept"))))
     errors = list_errors(run)
     columns = replace(errors, cause=errors.cause + ~errors.is_miss * len(MISS_CAUSES))
-    return Findings(run, Items.of(run.dataset, ERROR_CAUSES, columns), errors)
+    return Findings(run, Items.of(run.dataset, columns), errors)

@@ -1,7 +1,7 @@
 """What a gallery shows: a table with a row for each box to look at, and why it is there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -9,9 +9,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nmsviewer.diagnosis.close_calls import CLOSE_CALLS
 from nmsviewer.diagnosis.errors import Errors
 from nmsviewer.diagnosis.recurring import recurrences
+from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.gui.state.results import Selection
+from nmsviewer.gui.text import cause_title
 from nmsviewer.model import Array, Dataset, ImageInfo
 from nmsviewer.model.dataset import Mark, has_frames
 from nmsviewer.model.geometry import polygon_area, smallest_rectangles
@@ -27,13 +30,11 @@ class ItemKind:
     title: str
     singular: str
     look: Look
-    other: str
+    other: str = ""
     """What to call the other box concerned."""
     is_object: bool = False
     """The item's box is ground truth, not a candidate."""
     other_look: Look = Look.CANDIDATE
-    on_request: bool = False
-    """Whether items of this kind are shown only when the filter names it."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,34 @@ class Category:
     title: str
     meaning: str
     look: Look | None = None
-    """In place of the kind's."""
+    """How the item's box is drawn, if not as its kind's are."""
+
+
+MISS = ItemKind("Missed", "Missed", Look.FN, "Candidate", is_object=True)
+FP = ItemKind("False positives", "False positive", Look.FP, "Ground truth", other_look=Look.TRUTH)
+DIFFERENT = ItemKind("Differences", "Kept", Look.KEPT)
+_PAIR = ItemKind("Near the NMS IoU", "Close call", Look.KEPT, "Better box", other_look=Look.KEPT)
+_SCORE = ItemKind("Near the score", "Close call", Look.KEPT)
+KEPT = ItemKind("Kept boxes", "Kept", Look.KEPT)
+"""Kept boxes have no card, and the gallery shows them only when the filter names them."""
+_CLOSE_CALLS = {
+    "above_iou": (_PAIR, "just suppressed", Look.SUPPRESSED),
+    "below_iou": (_PAIR, "just spared", None),
+    "above_score": (_SCORE, "just high enough", None),
+    "below_score": (_SCORE, "just too low", Look.LOW),
+}
+CAUSES = (
+    *(Category(MISS, name, cause_title(name), text) for name, text in MISS_CAUSES.items()),
+    *(Category(FP, name, cause_title(name), text) for name, text in FP_CAUSES.items()),
+    Category(DIFFERENT, "only_a", "only A keeps", "B keeps no box of its class there"),
+    Category(DIFFERENT, "only_b", "only B keeps", "A keeps no box of its class there"),
+    *(
+        Category(kind, name, title, text, look)
+        for name, text in CLOSE_CALLS.items()
+        for kind, title, look in [_CLOSE_CALLS[name]]
+    ),
+    Category(KEPT, "kept", "kept", "Kept"),
+)
 
 
 class Shift(IntEnum):
@@ -71,19 +99,18 @@ def key_of(image: Array, row: Array, is_object: Array | bool) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """Boxes of a dataset, each with one of `causes`."""
+    """Boxes of a dataset, each with one of `CAUSES`."""
 
     dataset: Dataset
-    causes: tuple[Category, ...]
     columns: Errors
-    """A row for each item. Here, `cause` is a position in `causes`."""
+    """A row for each item. Here, `cause` is a position in `CAUSES`."""
     change: Array
     """A `Shift` for each."""
 
     @classmethod
-    def of(cls, dataset: Dataset, causes: tuple[Category, ...], columns: Errors) -> Self:
+    def of(cls, dataset: Dataset, columns: Errors) -> Self:
         """Return items that are set against no others."""
-        return cls(dataset, causes, columns, np.full(len(columns), Shift.NONE))
+        return cls(dataset, columns, np.full(len(columns), Shift.NONE))
 
     @property
     def is_error(self) -> Array:
@@ -95,18 +122,14 @@ class Items:
         truth = self.dataset.truth
         return self.dataset.candidates.is_rotated or (truth is not None and truth.is_rotated)
 
-    @property
-    def kinds(self) -> list[ItemKind]:
-        return list(dict.fromkeys(cause.kind for cause in self.causes))
-
-    def where(self, causes: Sequence[bool]) -> Array:
-        """Return a flag for each item, from a flag for each of the causes."""
-        found: Array = np.array(causes, bool)[self.columns.cause]
+    def where(self, holds: Callable[[Category], bool]) -> Array:
+        """Return whether a condition holds for the cause of each item."""
+        found: Array = np.array([*map(holds, CAUSES)])[self.columns.cause]
         return found
 
     @cached_property
     def is_object(self) -> Array:
-        return self.where([cause.kind.is_object for cause in self.causes])
+        return self.where(lambda cause: cause.kind.is_object)
 
     @cached_property
     def key(self) -> Array:
@@ -115,11 +138,11 @@ class Items:
 
     @cached_property
     def thing(self) -> Array:
-        """A number for each item, shared by those of one cause and one object or box of a video."""
+        """A number for each item. In a video, the same error has one number in every frame."""
         if not has_frames(self.dataset):
             return np.arange(len(self))
         things = recurrences(self.dataset, self.columns, self.is_object)
-        return np.asarray(things * len(self.causes) + self.columns.cause)
+        return np.asarray(things * len(CAUSES) + self.columns.cause)
 
     @cached_property
     def area(self) -> Array:
@@ -192,7 +215,7 @@ class Item:
 
     @property
     def cause(self) -> Category:
-        return self.items.causes[int(self.cell.cause)]
+        return CAUSES[int(self.cell.cause)]
 
     @property
     def kind(self) -> ItemKind:
@@ -284,7 +307,7 @@ class Item:
         own, other = map(tuple, boxes.round(4).tolist())
         if self.kind.is_object:
             return Mark(image, "wrong_label", self.name, own)
-        if self.kind.other_look is not Look.TRUTH:
+        if self.kind != FP:
             return None
         if self.cause.name in ("wrong_class", "cross_class_duplicate") and self.other_name:
             return Mark(image, "wrong_label", self.other_name, other)

@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QLineEdit
 from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, Predicate
-from nmsviewer.gui.errors.findings import FINDINGS, KEPT, MISS, Findings
-from nmsviewer.gui.errors.items import Items
+from nmsviewer.gui.errors.findings import FINDINGS, Findings
+from nmsviewer.gui.errors.items import KEPT, MISS, Items
 from nmsviewer.gui.panels.panel import Panel
+from nmsviewer.gui.state.computations import threshold_of
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.thresholds import threshold_of
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Histogram
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
@@ -136,14 +136,13 @@ class ClassesPage(FindingsPage):
         classes = len(dataset.classes)
         candidates = np.bincount(dataset.candidates.labels, minlength=classes)
         kept = np.bincount(outcome.labels, minlength=classes)
-        of_a = (
-            np.bincount(a.run.outcome.labels, minlength=classes) if (a := findings.of_a) else None
-        )
+        a = findings.of_a
+        of_a = np.bincount(a.run.outcome.labels, minlength=classes) if a else None
         cells = np.unique(image_of_row(outcome.offsets).astype(np.int64) * classes + outcome.labels)
         images = np.bincount(cells % max(classes, 1), minlength=classes)
         scores = np.bincount(outcome.labels, outcome.scores, classes) / np.where(kept, kept, np.nan)
         self._table.fill(
-            ViewColumn("Class", np.array(dataset.classes.names, object)),
+            ViewColumn.of_texts("Class", dataset.classes.names),
             ViewColumn("Candidates", candidates, "count", _WIDEST),
             ViewColumn("Kept", kept, "count", _WIDEST, of_a=of_a),
             ViewColumn("In images", images, "count", _WIDEST),

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy
+from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
 
 from nmsviewer.diagnosis.close_calls import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
-from nmsviewer.gui.errors.findings import DIFFERENT, ERROR_CAUSES, FINDINGS, MISS, Findings
-from nmsviewer.gui.errors.items import Category, ItemKind, Shift
+from nmsviewer.gui.errors.findings import FINDINGS, Findings
+from nmsviewer.gui.errors.items import CAUSES, DIFFERENT, FP, KEPT, MISS, Category, ItemKind, Shift
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -20,7 +20,6 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.text import pluralize
-from nmsviewer.present.looks import on_light
 from nmsviewer.present.tables import from_a_to_b
 
 _LAST_CHANGE = {
@@ -140,13 +139,14 @@ _WIDEST, _HEADING_WIDTH = 250, 100
 
 
 class Card(QAbstractButton):
-    """A count and what it counts, over a note and a bar for its share."""
+    """The count of a cause, over a note and a bar for the cause's share."""
 
-    def __init__(self, state: State, name: str, title: str, colour: str) -> None:
-        super().__init__(checkable=True)
-        self._state, self._title, self._colour = state, title, colour
+    def __init__(self, parent: QWidget, state: State, cause: Category) -> None:
+        super().__init__(parent, checkable=True)
+        self._state, self._title, self._colour = state, cause.title, cause.kind.look.value.colour
         self.count, self.note, self._share = 0, "", 0.0
-        ui.named(self, name, title)
+        ui.named(self, f"{cause.kind.title.lower()}: {cause.name}", cause.title)
+        self.hide()
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -181,7 +181,7 @@ class Card(QAbstractButton):
             painter.drawRoundedRect(frame, 6, 6)
             inner, line = frame.adjusted(8, 3, -6, 0), self.fontMetrics().height()
             bar = QRectF(inner.x(), frame.bottom() - 5, self._share * inner.width(), 2)
-            painter.fillRect(bar, QColor(on_light(self._colour) if theme.light else self._colour))
+            painter.fillRect(bar, QColor(theme.shade(self._colour)))
 
             bold, small = QFont(self.font()), _smaller(self.font())
             bold.setWeight(QFont.Weight.DemiBold)
@@ -214,71 +214,47 @@ def _write(painter: QPainter, place: QRectF, text: str, font: QFont, colour: str
 class CauseCards(Panel):
     """Counts the items by cause. A cause appears once it has any, and then keeps its place."""
 
-    def __init__(self, state: State, causes: tuple[Category, ...], open_crops: OpenCrops) -> None:
+    def __init__(self, state: State, open_crops: OpenCrops) -> None:
         super().__init__(state)
-        self._causes = causes
-        self._cards: dict[Category, Card] = {}
-        self._totals: dict[ItemKind, ui.ElidedLabel] = {}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(5)
-        for cause in (cause for cause in causes if not cause.kind.on_request):
-            if (kind := cause.kind) not in self._totals:
-                total = ui.ElidedLabel(f"{kind.title.lower()} total", "metric")
-                heading = ui.holding(ui.column(total, ui.label(kind.title, "muted"), spacing=0))
-                heading.setFixedWidth(
-                    max(heading.sizeHint().width(), ui.font_scaled(_HEADING_WIDTH))
-                )
-                self._grid.addWidget(heading, len(self._totals), 0)
-                self._totals[kind] = total
-            card = Card(
-                state, f"{kind.title.lower()}: {cause.name}", cause.title, kind.look.value.colour
-            )
-            card.setParent(self)
+        self._cards = {cause: Card(self, state, cause) for cause in CAUSES if cause.kind != KEPT}
+        for cause, card in self._cards.items():
             card.clicked.connect(lambda on, cause=cause: open_crops(cause=cause if on else None))
-            self._cards[cause] = card
+        self._totals: dict[ItemKind, ui.ElidedLabel] = {}
+        self._headings: dict[ItemKind, QWidget] = {}
+        for row, kind in enumerate(dict.fromkeys(cause.kind for cause in self._cards)):
+            self._totals[kind] = total = ui.ElidedLabel(f"{kind.title.lower()} total", "metric")
+            heading = ui.holding(ui.column(total, ui.label(kind.title, "muted"), spacing=0))
+            heading.setFixedWidth(max(heading.sizeHint().width(), ui.font_scaled(_HEADING_WIDTH)))
+            self._headings[kind] = heading
+            self._grid.addWidget(heading, row, 0)
         self._about = ui.ElidedLabel("about the gains", "muted")
         self._about.setFont(_smaller(self.font()))
-        self._lay_out([])
-        state.watch(self._show_counts, FINDINGS)
+        state.watch(self._show_counts, FINDINGS, "dataset")
         self.follow(self._show_notes, _SUMMARY, FINDINGS)
         self.follow(self._show_chosen, FILTER)
 
     def _show_counts(self, now: Snapshot) -> None:
-        findings = now[FINDINGS]
-        if findings is None or findings.items.causes is not self._causes:
-            for heading in self._totals.values():
-                heading.setText("–")
-            self._lay_out([])
-            return
-        by_cause = _count_causes(findings)
-        for kind, heading in self._totals.items():
-            own = [cause for cause in self._cards if cause.kind == kind]
-            total = _total(by_cause, kind)
-            heading.setText(f"{total:,}")
-            if kind == DIFFERENT and (row := heading.parentWidget()):
-                row.setVisible(findings.agreement is not None)
-            for cause in own:
-                self._cards[cause].show_count(by_cause[cause], total)
-        occur = by_cause + _count_causes(findings.of_a or findings)
-        if appearing := [c for c, card in self._cards.items() if occur[c] and card.isHidden()]:
-            self._lay_out(
-                [c for c, card in self._cards.items() if c in appearing or not card.isHidden()]
-            )
-
-    def _lay_out(self, shown: list[Category]) -> None:
-        """Show the cards of these causes alone, in columns of one width."""
+        findings, has_truth = now[FINDINGS], now.dataset.truth is not None
+        counts = _count_causes(findings)
+        for kind, heading in self._headings.items():
+            applies = kind != DIFFERENT or bool(findings and findings.agreement)
+            heading.setVisible(applies and has_truth == (kind in (MISS, FP)))
+            self._totals[kind].setText(f"{_total(counts, kind):,}" if findings else "–")
+        occur = counts + _count_causes(findings and findings.of_a)
+        columns = Counter[ItemKind]()
         for cause, card in self._cards.items():
-            self._grid.removeWidget(card)
-            card.setVisible(cause in shown)
-        rows = [[cause for cause in shown if cause.kind == kind] for kind in self._totals]
-        for row, causes in enumerate(rows):
-            for column, cause in enumerate(causes, 1):
-                self._grid.addWidget(self._cards[cause], row, column)
-        used = max(map(len, rows))
-        self._grid.removeWidget(self._about)
-        self._grid.addWidget(self._about, len(rows), 1, 1, used + 1)
-        for column in range(1, len(self._cards) + 2):  # the one after the cards takes what is left
+            card.show_count(counts[cause], _total(counts, cause.kind))
+            has_place = findings is not None and not self._headings[cause.kind].isHidden()
+            card.setVisible(has_place and (cause in occur or not card.isHidden()))
+            if not card.isHidden():
+                columns[cause.kind] += 1
+                self._grid.addWidget(card, [*self._headings].index(cause.kind), columns[cause.kind])
+        used = max(columns.values(), default=0)
+        self._grid.addWidget(self._about, len(self._totals), 1, 1, used + 1)
+        for column in range(1, len(self._cards)):  # the one after the cards takes what is left
             self._grid.setColumnStretch(column, 1000 if column <= used else int(column == used + 1))
 
     def _show_notes(self, now: Snapshot) -> None:
@@ -287,14 +263,16 @@ class CauseCards(Panel):
         if (findings := now[FINDINGS]) and findings.of_a:
             a, b = _count_causes(findings.of_a), _count_causes(findings)
             notes |= {c: from_a_to_b(a[c], b[c]) for c in self._cards if c.kind != DIFFERENT}
-            kinds = (kind for kind in self._totals if kind != DIFFERENT)
+            kinds = (
+                k for k, one in self._headings.items() if k != DIFFERENT and not one.isHidden()
+            )
             totals = (f"{k.title} {from_a_to_b(_total(a, k), _total(b, k))}" for k in kinds)
             about = f"From A to B:  {'.  '.join(totals)}"
-        elif self._causes is not ERROR_CAUSES:
+        elif now.dataset.truth is None:
             notes = {cause: cause.meaning for cause in self._cards}
         elif explained := now[_SUMMARY]:
             metric = "AP" if now.class_name else "mAP"
-            notes = {cause: _gain(explained, cause, metric) for cause in self._cards}
+            notes |= {c: _gain(explained, c, metric) for c in self._cards if c.kind in (MISS, FP)}
             measure = f"{metric}@{now.scoring_in_force.match_iou:g}"
             about = f"Under each count: what mending it alone adds to {measure} and recall"
         self._about.setText(about)
@@ -308,10 +286,11 @@ class CauseCards(Panel):
             card.setChecked(cause == now[FILTER].cause)
 
 
-def _count_causes(findings: Findings) -> Counter[Category]:
-    items = findings.items
-    counts = np.bincount(items.columns.cause[items.is_error], minlength=len(items.causes))
-    return Counter(dict(zip(items.causes, counts.tolist(), strict=True)))
+def _count_causes(findings: Findings | None) -> Counter[Category]:
+    if findings is None:
+        return Counter()
+    counts = np.bincount(findings.items.columns.cause[findings.items.is_error])
+    return Counter(dict(zip(CAUSES, counts.tolist(), strict=False)))
 
 
 def _total(counts: Counter[Category], kind: ItemKind) -> int:

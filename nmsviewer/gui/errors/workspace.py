@@ -11,24 +11,11 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from nmsviewer.diagnosis.errors import error_table
 from nmsviewer.gui.errors.confusion import ConfusionPage
-from nmsviewer.gui.errors.detail import SELECTED, Detail
+from nmsviewer.gui.errors.detail import FIXES, SELECTED, Detail, Fix, apply_fix, apply_marks
 from nmsviewer.gui.errors.filters import FILTER, FilterBar, narrow
-from nmsviewer.gui.errors.findings import (
-    CLOSE_CAUSES,
-    ERROR_CAUSES,
-    FINDINGS,
-    Findings,
-    same_images,
-    track_changes,
-)
-from nmsviewer.gui.errors.fixes import FIXES, Fix, apply_fix, apply_marks
+from nmsviewer.gui.errors.findings import FINDINGS, Findings, same_images, track_changes
 from nmsviewer.gui.errors.gallery import Gallery
-from nmsviewer.gui.errors.pages import (
-    ClassesPage,
-    ImagesPage,
-    OverlapsPage,
-    ScoresPage,
-)
+from nmsviewer.gui.errors.pages import ClassesPage, ImagesPage, OverlapsPage, ScoresPage
 from nmsviewer.gui.errors.summary import CauseCards, ChangeButtons, Headline
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.platform import DELETE_KEYS
@@ -46,8 +33,6 @@ class ErrorsWorkspace(Panel):
         super().__init__(state)
         track_changes(state)
         self._save_table, open_crops = save_table, self._open_crops
-        self._error_cards = CauseCards(state, ERROR_CAUSES, open_crops)
-        self._call_cards = CauseCards(state, CLOSE_CAUSES, open_crops)
         self._tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         self._export = ui.button("export errors", "Export CSV…", self._export_page)
         self._browser = _Browser(state)
@@ -64,7 +49,7 @@ class ErrorsWorkspace(Panel):
         tip = "Add the objects marked as unlabelled, and ignore the labels marked as wrong."
         marks = ui.button("apply marks", "Apply Marks", partial(apply_marks, state), tip)
         bar = ui.row(self._tabs, ui.STRETCH, changes, marks, self._export, spacing=14)
-        top = ui.column(Headline(state), self._error_cards, self._call_cards, bar, spacing=8)
+        top = ui.column(Headline(state), CauseCards(state, open_crops), bar, spacing=8)
         self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=0))
         self._tabs.currentChanged.connect(self._show_page)
         self._subject: object = None
@@ -85,8 +70,6 @@ class ErrorsWorkspace(Panel):
         if self._subject != same_images(now) or now[FILTER].subset:
             self._subject = same_images(now)
             narrow(self.state)
-        self._error_cards.setVisible(has_truth)
-        self._call_cards.setVisible(not has_truth)
         for tab, page in self._pages.items():
             self._tabs.setTabVisible(tab, page.truth in (None, has_truth))
         if not self._tabs.isTabVisible(self._tabs.currentIndex()):
@@ -187,12 +170,7 @@ class _Browser(QWidget):
 
 
 def _why_empty(now: Snapshot) -> str:
-    chosen, status = now[FILTER], now[FINDINGS.status]
     what = "close calls" if now.dataset.truth is None else "errors"
-    if status.cancelled:
-        return "Cancelled. Change a setting to go on."
     if now[FINDINGS] is None:
-        return status.problem or f"Finding the {what}…"
-    if chosen.narrows:
-        return "Nothing passes these filters."
-    return f"No {what}."
+        return now[FINDINGS.status].in_words(f"Finding the {what}…")
+    return "Nothing passes these filters." if now[FILTER].narrows else f"No {what}."

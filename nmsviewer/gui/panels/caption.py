@@ -19,6 +19,7 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.model.slices import describe_where
 
 _MOST_REMEDIES = 3
+_FIRST_FEW = slice(_MOST_REMEDIES)
 _SPACING = 4
 _LOOKING = "Looking for settings that bring it back…"
 _NO_REMEDY = "No setting that suits its cause brings it back."
@@ -32,11 +33,18 @@ def remedy_search(
 
 
 class RemedyList(QWidget):
-    """Lists the first few remedies of a search. A `narrow` list has each button below its text."""
+    """Lists some `ranks` of a search's remedies. If `narrow`, each button is below its text."""
 
-    def __init__(self, name: str, apply: Callable[[Remedy], None], *, narrow: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        apply: Callable[[Remedy], None],
+        *,
+        narrow: bool = False,
+        ranks: slice = _FIRST_FEW,
+    ) -> None:
         super().__init__()
-        self._apply, self._offered = apply, list[Remedy]()
+        self._apply, self._ranks, self._offered = apply, ranks, list[Remedy]()
         self._note = ui.label(role="muted", wrap=True, name=f"{name} note")
         self._texts = [ui.label(wrap=True, name=name) for _ in range(_MOST_REMEDIES)]
         self._rows, self._buttons = [], []
@@ -73,8 +81,7 @@ class RemedyList(QWidget):
             note = "The search was cancelled."
         else:
             note = busy_text if status.waiting else idle_text if found is None else empty_text
-        offered = found or []
-        self._offered = offered[:_MOST_REMEDIES]
+        self._offered = offered = (found or [])[self._ranks]
         self._note.setText(note)
         self._note.setVisible(not offered)
         for index, row in enumerate(self._rows):

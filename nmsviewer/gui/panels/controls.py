@@ -7,9 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItemModel
 
 from nmsviewer.gui.panels.panel import Panel
-from nmsviewer.gui.state.snapshot import Snapshot
-from nmsviewer.gui.state.store import State
-from nmsviewer.gui.state.thresholds import (
+from nmsviewer.gui.state.computations import (
     BY_CLASS,
     FORECASTS,
     owner_of,
@@ -17,6 +15,8 @@ from nmsviewer.gui.state.thresholds import (
     threshold_of,
     with_threshold,
 )
+from nmsviewer.gui.state.snapshot import Snapshot
+from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import CountBox, LabeledSlider, NumberBox

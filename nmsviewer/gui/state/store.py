@@ -85,11 +85,9 @@ class State:
         """Change fields of the snapshot, and those that follow from them, and call the watchers."""
         before = self.now
         self.now = now = derive(before, changes, declared or {})
-        changed: list[Watched] = [
-            name
-            for name, old in vars(before).items()
-            if name != "declared" and _differ(old, vars(now)[name])
-        ]
+        old, new = vars(before), vars(now)
+        touched = (name for name in old if old[name] is not new[name] and name != "declared")
+        changed: list[Watched] = [name for name in touched if old[name] != new[name]]
         changed += [k for k in {*before.declared, *now.declared} if k.differ(before[k], now[k])]
         if changed:
             self._announce(changed)
@@ -217,7 +215,7 @@ class State:
     def edit(self, gesture: object = None, **changes: Any) -> None:
         """Like `set`, but it can be undone. Edits in one `gesture`, such as a drag, undo as one."""
         agreed = corrected(self.now, changes)
-        if not any(_differ(getattr(self.now, name), agreed[name]) for name in changes):
+        if _values(self.now, *changes) == {name: agreed[name] for name in changes}:
             return
         if gesture is None or gesture is not self.gesture:
             self._history.done.append(self._undoable(changes))
@@ -270,7 +268,3 @@ class State:
 
 def _values(owner: object, *names: str) -> Changes:
     return {name: getattr(owner, name) for name in names}
-
-
-def _differ(old: object, new: object) -> bool:
-    return old is not new and old != new
