@@ -8,6 +8,7 @@ import pytest
 from pyqtgraph import InfiniteLine
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 import nmsviewer as nv
 from nmsviewer.evaluation import Run, confusion_matrix
@@ -468,3 +469,12 @@ def test_a_change_in_the_step_through_is_not_the_last_change(launch):
     assert user.now.settings.iou == 0.5 and not user.sees("mended errors")
     user.slide("iou", 0.2)
     assert user.sees("mended errors")
+
+
+def test_the_best_remedy_can_be_applied_without_scrolling(launch):
+    user = launch(workspace="errors")
+    user.menu("Compare")
+    user.window.resize(1100, 600)
+    user.wait()
+    button = user.find("error remedy").parentWidget().findChild(QPushButton, "apply")
+    assert button.visibleRegion().boundingRect() == button.rect()

@@ -170,3 +170,12 @@ def draw_badge(painter: QPainter, place: QRectF, text: str, colour: str, *, top:
     painter.drawRoundedRect(pill, pill.height() / 2, pill.height() / 2)
     painter.setPen(QColor("black"))
     painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def draw_line(
+    painter: QPainter, place: QRectF, text: str, colour: str, *, cut_end: bool = False
+) -> None:
+    """Draw a line of text at the top of `place`. To fit, it loses its middle, or else its end."""
+    cut = Qt.TextElideMode.ElideRight if cut_end else Qt.TextElideMode.ElideMiddle
+    painter.setPen(QColor(colour))
+    painter.drawText(place, painter.fontMetrics().elidedText(text, cut, int(place.width())))

@@ -6,12 +6,19 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtCore import QPointF, QRectF, QSize
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from nmsviewer.diagnosis.remedies import Remedy, remedies, seam_remedies
-from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_box, draw_crop
+from nmsviewer.gui.errors.crops import (
+    CropLoader,
+    CropRequest,
+    draw_badge,
+    draw_box,
+    draw_crop,
+    draw_line,
+)
 from nmsviewer.gui.errors.findings import FINDINGS, same_images
 from nmsviewer.gui.errors.items import FP, GONE, MISS, Item, Outline, Shift
 from nmsviewer.gui.panels.caption import RemedyList, remedy_search
@@ -112,7 +119,7 @@ def apply_marks(state: State) -> None:
     state.edit(edits=with_changes(state.now.loaded, changes), marks=frozenset())
 
 
-_PICTURE = 280, 160
+_PICTURE = 280, 144
 _NO_SEAM_REMEDY = "Neither IoS nor merging mends this one. Try tiles that overlap more."
 
 SELECTED = Field[Item | None](None, same_images)
@@ -124,10 +131,8 @@ def _explain(now: Snapshot) -> str:
     assert item and findings
     side = findings.of_a if findings.of_a and item.selection.on_baseline else findings
     run, selection = side.run.image(item.image), replace(item.selection, on_baseline=False)
-    result = replace(
-        ImageResult.of(run), matches=None if run.dataset.truth is None else run.matches
-    )
-    text = explanation.text if (explanation := explain(result, selection)) else ""
+    explanation = explain(ImageResult.of(run).matched(), selection)
+    text = explanation.text if explanation else ""
     if item.change == Shift.GAINED:
         return f"A misses it ({item.cause.title}). B: {text}"
     return f"A finds it. B: {text}" if item.change == Shift.LOST else text
@@ -176,9 +181,8 @@ class _Picture(QWidget):
     def show_item(self, item: Item | None) -> None:
         self._item = item
         self._crops.want([self._request(item)] if item else [])
-        self.setFixedHeight(
-            self._size.height() + self._line * len(item.outlines if item else ()) + 4
-        )
+        lines = len(item.outlines) if item else 0
+        self.setFixedHeight(self._size.height() + lines * self._line + 4)
         self.update()
 
     @property
@@ -208,12 +212,8 @@ class _Picture(QWidget):
         swatch = QRectF(0, y, 26, self._line - 3)
         painter.fillRect(swatch, QColor(BLANK))
         draw_box(painter, QPolygonF(swatch.adjusted(3, 3, -3, -3)), outline.look)
-        painter.setPen(QColor(self._state.now.theme.text))
         room = QRectF(34, y, self.width() - 34, swatch.height())
-        elide = self.fontMetrics().elidedText
-        painter.drawText(
-            room, elide(outline.title, Qt.TextElideMode.ElideMiddle, int(room.width()))
-        )
+        draw_line(painter, room, outline.title, self._state.now.theme.text)
 
 
 class Detail(Panel):
@@ -239,9 +239,13 @@ class Detail(Panel):
             for name, fix in FIXES.items()
         }
         self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
-        body = ui.holding(ui.column(self._picture, self._place, why, self._others, ui.STRETCH))
+        body = ui.holding(ui.column(self._picture, why, self._place, self._others, ui.STRETCH))
         buttons = ui.row(self._open, ui.column(*self._fixes.values()))
-        self.setLayout(ui.column((ui.scrolling(body), 1), self._best, buttons))
+        foot = QFrame()
+        ui.set_role(foot, "strip")
+        foot.setLayout(ui.column(self._best, buttons))
+        foot.setContentsMargins(0, 5, 0, 0)
+        self.setLayout(ui.column((ui.scrolling(body), 1), foot, spacing=0))
         self.setFixedWidth(ui.font_scaled(_PICTURE[0]) + 12)  # with room for a scroll bar
         self.follow(self._show, SELECTED)
         self.follow(lambda now: why.setText(now[_WHY] or ""), _WHY)
@@ -261,6 +265,7 @@ class Detail(Panel):
         else:
             self._best.show_search(now, _REMEDIES)
         self._others.show_search(now, _REMEDIES)
+        self._best.setVisible(_mendable(now) is not None)
         self._others.setVisible(len(now[_REMEDIES] or ()) > 1)
 
     def _apply(self, remedy: Remedy) -> None:

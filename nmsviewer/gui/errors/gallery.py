@@ -6,7 +6,6 @@ import numpy as np
 from PySide6.QtCore import QEvent, QRect, QRectF, QSize, QStringListModel, Qt, Signal
 from PySide6.QtGui import (
     QColor,
-    QFont,
     QKeyEvent,
     QPainter,
     QPaintEvent,
@@ -17,7 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_crop
+from nmsviewer.gui.errors.crops import CropLoader, CropRequest, draw_badge, draw_crop, draw_line
 from nmsviewer.gui.errors.detail import SELECTED
 from nmsviewer.gui.errors.filters import FILTER
 from nmsviewer.gui.errors.items import Item, Items, Shift
@@ -37,7 +36,7 @@ _BADGES = {
     Shift.GAINED: ("gained", THEMES["dark"].good),
 }
 _OWN_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
-"""Elsewhere in the window, these change the image."""
+"""The gallery keeps these keys from the menus, where they would change the image."""
 
 
 class _CropsModel(QStringListModel):
@@ -92,8 +91,6 @@ class Gallery(QListView):
         super().__init__()
         self._state, self._model, self._empty_text = state, _CropsModel(self), ""
         self._replacing = False
-        self._small = QFont(self.font())
-        self._small.setPointSizeF(0.9 * self.font().pointSizeF())
         self.crops = CropLoader(self, state, _CACHE_MEGABYTES)
         ui.named(self, "gallery", "Gallery")
         self.setFlow(self.Flow.LeftToRight)
@@ -233,7 +230,7 @@ class Gallery(QListView):
     def _draw(self, painter: QPainter, cell: QRect, row: int, selected: bool) -> None:
         now, item = self._state.now, self._model.item(row)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setFont(self._small)
+        painter.setFont(ui.resized(self.font(), 0.9))
         if selected:
             painter.setPen(QPen(QColor(now.theme.accent), 2 if self.hasFocus() else 1))
             painter.setBrush(QColor(now.theme.selected))
@@ -248,9 +245,6 @@ class Gallery(QListView):
         elif item.info.frame is not None and not now[FILTER].every_frame and item.frames:
             draw_badge(painter, square, item.frames.partition(", ")[0], "white", top=False)
 
-        metrics = painter.fontMetrics()
-        line = QRectF(square.x() + 2, square.bottom() + 3, side - 4, metrics.height())
-        for text, colour in ((item.title, now.theme.text), (item.reason, now.theme.muted)):
-            painter.setPen(QColor(colour))
-            painter.drawText(line, metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, side - 4))
-            line.translate(0, metrics.height())
+        line = QRectF(square.x() + 2, square.bottom() + 3, side - 4, painter.fontMetrics().height())
+        draw_line(painter, line, item.title, now.theme.text)
+        draw_line(painter, line.translated(0, line.height()), item.reason, now.theme.muted)

@@ -176,9 +176,11 @@ class _HistogramPage(FindingsPage):
         return f"{low:.2f} to {high:.2f}"
 
     def _say(self, bar: int) -> str:
+        """Return what a bar counts, in words."""
         raise NotImplementedError
 
     def _open(self, bar: int) -> None:
+        """Open the crops of a bar."""
         raise NotImplementedError
 
 
@@ -279,7 +281,6 @@ class ScoresPage(_HistogramPage):
         inner = self._histogram.edges[1:-1]
 
         def holds(items: Items) -> Array:
-            held: Array = np.searchsorted(inner, items.columns.score, "right") == bar
-            return held
+            return np.asarray(np.searchsorted(inner, items.columns.score, "right") == bar)
 
         self.open_crops(kind=KEPT, subset=Predicate(f"score {self._span(bar)}", holds))

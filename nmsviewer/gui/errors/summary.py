@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
 
 from nmsviewer.diagnosis.close_calls import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
+from nmsviewer.gui.errors.crops import draw_line
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
 from nmsviewer.gui.errors.findings import FINDINGS, Findings
 from nmsviewer.gui.errors.items import CAUSES, DIFFERENT, FP, KEPT, MISS, Category, ItemKind, Shift
@@ -51,14 +52,12 @@ _SUMMARY = Computation(
 
 
 class Headline(Panel):
-    """Says whose the misses are, with a button that makes the change to try first."""
+    """Says what the misses are due to, with a button for the change to try first."""
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._text = ui.label(wrap=True, name="error summary")
-        font = self._text.font()
-        font.setPointSizeF(1.1 * font.pointSizeF())
-        self._text.setFont(font)
+        self._text.setFont(ui.resized(self._text.font(), 1.1))
         self._text.setMinimumHeight(2 * self._text.fontMetrics().lineSpacing() + 4)
         self._text.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self._try = ui.button("try suggestion", "Try It", self._apply, role="primary")
@@ -136,6 +135,7 @@ class ChangeButtons(Panel):
 
 
 _WIDEST, _HEADING_WIDTH = 250, 100
+_SMALL = 0.85
 
 
 class Card(QAbstractButton):
@@ -144,7 +144,7 @@ class Card(QAbstractButton):
     def __init__(self, parent: QWidget, state: State, cause: Category) -> None:
         super().__init__(parent, checkable=True)
         self._state, self._title, self._colour = state, cause.title, cause.kind.look.value.colour
-        self.count, self.note, self._share = 0, "", 0.0
+        self._count, self.note, self._share = 0, "", 0.0
         ui.named(self, f"{cause.kind.title.lower()}: {cause.name}", cause.title)
         self.hide()
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -156,7 +156,7 @@ class Card(QAbstractButton):
 
     def show_count(self, count: int, total: int) -> None:
         """Show a count, and its share of `total`."""
-        self.count, self._share = count, count / max(total, 1)
+        self._count, self._share = count, count / max(total, 1)
         self.setText(f"{count:,} {self._title}")
 
     def show_note(self, note: str) -> None:
@@ -183,32 +183,18 @@ class Card(QAbstractButton):
             bar = QRectF(inner.x(), frame.bottom() - 5, self._share * inner.width(), 2)
             painter.fillRect(bar, QColor(theme.shade(self._colour)))
 
-            bold, small = QFont(self.font()), _smaller(self.font())
+            bold, small = QFont(self.font()), ui.resized(self.font(), _SMALL)
             bold.setWeight(QFont.Weight.DemiBold)
-            used = _write(painter, inner, f"{self.count:,} ", bold, theme.text)
-            rest = inner.adjusted(used, 0, 0, 0)
+            painter.setFont(bold)
+            draw_line(painter, inner, count := f"{self._count:,} ", theme.text)
+            rest = inner.adjusted(painter.fontMetrics().horizontalAdvance(count), 0, 0, 0)
             fits = self.fontMetrics().horizontalAdvance(self._title) < rest.width()
-            _write(painter, rest, self._title, self.font() if fits else small, theme.text)
-            fits = QFontMetrics(small).horizontalAdvance(self.note) < inner.width()
+            painter.setFont(self.font() if fits else small)
+            draw_line(painter, rest, self._title, theme.text, cut_end=True)
+            painter.setFont(small)
+            fits = painter.fontMetrics().horizontalAdvance(self.note) < inner.width()
             note = self.note if fits else self.note.replace("recall", "R")
-            _write(painter, inner.adjusted(0, line + 1, 0, 0), note, small, theme.muted)
-
-
-def _smaller(font: QFont) -> QFont:
-    small = QFont(font)
-    small.setPointSizeF(0.85 * font.pointSizeF())
-    return small
-
-
-def _write(painter: QPainter, place: QRectF, text: str, font: QFont, colour: str) -> int:
-    """Draw a line of text, shortened to fit, and return its width."""
-    painter.setFont(font)
-    painter.setPen(QColor(colour))
-    metrics = painter.fontMetrics()
-    painter.drawText(
-        place, metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(place.width()))
-    )
-    return metrics.horizontalAdvance(text)
+            draw_line(painter, inner.adjusted(0, line + 1, 0, 0), note, theme.muted, cut_end=True)
 
 
 class CauseCards(Panel):
@@ -231,7 +217,7 @@ class CauseCards(Panel):
             self._headings[kind] = heading
             self._grid.addWidget(heading, row, 0)
         self._about = ui.ElidedLabel("about the gains", "muted")
-        self._about.setFont(_smaller(self.font()))
+        self._about.setFont(ui.resized(self.font(), _SMALL))
         state.watch(self._show_counts, FINDINGS, "dataset")
         self.follow(self._show_notes, _SUMMARY, FINDINGS)
         self.follow(self._show_chosen, FILTER)

@@ -49,7 +49,7 @@ class _Runner(Worker):
         return self._state.now[self._computation.status]
 
     def refresh(self, *, wanted: bool) -> None:
-        """Stop work whose subject has gone and, if it is `wanted`, start on any new inputs."""
+        """Stop work that no longer applies. If a panel wants the value, start on new inputs."""
         computation = self._computation
         if wanted and self._status.inputs is not None and not computation.when(self._state.now):
             self._state.set({computation: None, computation.status: WorkStatus()})
@@ -78,7 +78,7 @@ class _Runner(Worker):
             self._state.set({self._computation.status: replace(self._status, stale=stale)})
 
     def _note_cancelled(self) -> None:
-        """Keep the part of the value that has come, but no value for earlier inputs."""
+        """Keep what the cancelled work has yielded so far, but no value for earlier inputs."""
         computation, status = self._computation, self._status
         value = None if status.waiting else self._state.now[computation]
         cancelled = WorkStatus(status.inputs, cancelled=True)
@@ -165,7 +165,7 @@ class Controller(QObject):
         self._result_worker.submit(partial(self._find, now), self._show_found, self._refuse_image)
 
     def _find(self, now: Snapshot) -> Iterator[dict[str, Any]]:
-        """Yield the result. A next frame's pixels and explanation come with it, or boxes blink."""
+        """Yield the result. For a next frame, add its pixels and explanation, so nothing blinks."""
         choices = now.settings, now.scoring_in_force, now.baseline
         for result in self._image_runner.run(now.current, *choices, now.baseline_current):
             found: dict[str, Any] = {"result": result}

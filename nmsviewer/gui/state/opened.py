@@ -87,10 +87,11 @@ BASELINE = "baseline"
 
 @dataclass(frozen=True, eq=False)
 class Missing:
-    """The files of `project` that have gone, by part. With them, saving it again loses nothing."""
+    """The files of `project` that are no longer on the disk. Saving again keeps their paths."""
 
     project: Project
     paths: dict[str, Path]
+    """By the field of `Source` that named each, or `BASELINE`."""
     against: Against | None = None
     """A, if it is another model that could not be loaded, or has no B to be compared with."""
     problem: str = ""
@@ -177,8 +178,8 @@ class Opened:
 
 
 Read = Callable[..., Opened]
-"""Loads something. Its arguments are the sources that the user has chosen so far, each in answer
-to an `AmbiguousInput` that it raised."""
+"""Loads something. After an `AmbiguousInput` it is called again, with the source that the user
+chose as one more argument."""
 
 
 def open_source(source: Source) -> Opened:

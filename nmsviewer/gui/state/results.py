@@ -24,7 +24,8 @@ from nmsviewer.suppression import can_raise_score, suppress
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 _MOST_INTERPRETED = 3000
 _WARM_UP = [1, 1, 0], [0, 1, 1]
-"""Scores and labels. A second class and a low score each call for a kernel of their own."""
+"""The scores and labels of three boxes that load all of a method's kernels: two classes, and a
+score that is too low."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class ImageResult:
     piles: Piles
     seconds: float = 0
     reused: bool = False
-    """The outcome was cut from an earlier one at a lower score, which `seconds` timed."""
+    """No NMS ran: the outcome was cut from one at a lower score, and `seconds` is that one's."""
     matches: Matches | None = None
     """None without ground truth, and in a first result that does not wait for them."""
     baseline: "ImageResult | None" = None
@@ -59,6 +60,10 @@ class ImageResult:
     @property
     def outcome(self) -> Outcome:
         return self.run.outcome
+
+    def matched(self) -> "ImageResult":
+        """Return the result with its matches, if there is ground truth."""
+        return self if self.dataset.truth is None else replace(self, matches=self.run.matches)
 
     def candidate_at(self, row: int) -> int | None:
         """Return the index of the candidate that came from this row of the input, if any."""
@@ -156,10 +161,11 @@ class ImageRunner:
             yield result
         of_a = baseline_image or image
         with blaming("A"):
-            other = _matched(self._baseline.result(of_a, baseline, scoring)) if baseline else None
+            other = self._baseline.result(of_a, baseline, scoring).matched() if baseline else None
         if other:
-            result, other = _beside(result, other.run), _beside(other, result.run)
-        yield replace(_matched(result), baseline=other)
+            result = replace(result, unshared=unshared(result.run, other.run))
+            other = replace(other, unshared=unshared(other.run, result.run))
+        yield replace(result.matched(), baseline=other)
 
 
 def _is_worth_interpreting(image: Dataset, settings: Settings) -> bool:
@@ -193,16 +199,6 @@ def unshared(run: Run, other: Run) -> Array:
     lacks = np.ones(len(ours.keep), bool)
     lacks[here] = (ours.boxes[here] != theirs.boxes[there]).any(axis=1)
     return lacks
-
-
-def _beside(result: ImageResult, other: Run) -> ImageResult:
-    return replace(result, unshared=unshared(result.run, other))
-
-
-def _matched(result: ImageResult) -> ImageResult:
-    if result.dataset.truth is None:
-        return result
-    return replace(result, matches=result.run.matches)
 
 
 @dataclass(frozen=True)

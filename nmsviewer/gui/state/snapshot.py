@@ -135,7 +135,7 @@ class Document:
     scene: Scene | None = None
     lesson: Lesson | None = None
     draft: Lesson = NO_WORDS
-    """The sandbox's words and what it shows. `as_lesson` joins them with its scene."""
+    """The sandbox's words and its choice of controls. `as_lesson` joins them with its scene."""
     sandbox: Lesson | None = None
     """The sandbox as the user left it, kept while a lesson or data is open."""
     saved_scene: Lesson | None = None
@@ -217,7 +217,7 @@ class View:
     folded: frozenset[str] = frozenset()
     """The side panels that are put away: left, right or both."""
     lists: bool = False
-    """Photo has its right panel, of images, classes and boxes. The image needs that room more."""
+    """Photo shows its right panel, with the lists. At first the image has that room."""
     image: int = 0
     image_order: tuple[int, ...] | None = None
     """The images in the order of their table, which Next and Previous follow."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
-from PySide6.QtGui import QFont, QKeyEvent
+from PySide6.QtGui import QKeyEvent
 
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
@@ -36,8 +36,7 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         self.plotItem.layout.setContentsMargins(3, 6, 8, 2)
         self._titles = {"bottom": x, "left": y}
-        self.small_font = QFont(self.font())
-        self.small_font.setPointSizeF(self.font().pointSizeF() * 0.9)
+        self.small_font = ui.resized(self.font(), 0.9)
         for side in self._titles:
             self.getAxis(side).enableAutoSIPrefix(False)
             self.getAxis(side).setStyle(tickFont=self.small_font, tickLength=3, maxTickLevel=0)
@@ -242,7 +241,7 @@ class Histogram(Plot):
         self._point_at(self._pointed)
 
     def draw_threshold(self, title: str, value: float | None) -> None:
-        """Draw a line with a title of our own at `value`, or none."""
+        """Draw a line with a title at `value`, or none. The title is a format string."""
         self._threshold.setVisible(value is not None)
         if value is not None:
             # To the right of the line, unless there is no room.

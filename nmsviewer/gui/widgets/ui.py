@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QFontMetricsF
+from PySide6.QtGui import QFont, QFontMetricsF
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -40,9 +40,16 @@ Changed = Callable[[Any], object]
 
 
 def font_scaled(pixels: int) -> int:
-    """Return a length that suits a small font, grown for a larger one as far as there is room."""
+    """Return a length that was chosen for a small font, up to a quarter more for a larger one."""
     digit = QFontMetricsF(QApplication.font()).horizontalAdvance("0")
     return round(pixels * min(max(digit / _SMALL_DIGIT, 1), 1.25))
+
+
+def resized(font: QFont, times: float) -> QFont:
+    """Return a font that is so many times as large."""
+    other = QFont(font)
+    other.setPointSizeF(times * font.pointSizeF())
+    return other
 
 
 def fitted(size: QSize, window: QWidget) -> QSize:
