@@ -8,7 +8,6 @@ import pytest
 from pyqtgraph import InfiniteLine
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QPushButton
 
 import nmsviewer as nv
 from nmsviewer.evaluation import Run, confusion_matrix
@@ -476,5 +475,5 @@ def test_the_best_remedy_can_be_applied_without_scrolling(launch):
     user.menu("Compare")
     user.window.resize(1100, 600)
     user.wait()
-    button = user.find("error remedy").parentWidget().findChild(QPushButton, "apply")
+    button = user.find("apply")
     assert button.visibleRegion().boundingRect() == button.rect()

@@ -34,7 +34,13 @@ _PARTS = {
     "candidates": ("Model or candidates", ".onnx, .pt, a Hugging Face name, or saved boxes"),
     "truth": ("Ground truth", "optional: COCO, YOLO, VOC, CSV and more"),
 }
-_TABLES: dict[Role, str] = {"candidates": "Candidates' Columns", "truth": "Truth's Columns"}
+_TABLES: tuple[Role, ...] = "candidates", "truth"
+_TABS = {
+    "candidates_columns": "Candidates' Columns",
+    "truth_columns": "Truth's Columns",
+    "class_map": "Classes",
+}
+"""The title of the tab in which each of these options is set."""
 _EMPTY = "Any one of the three is enough. Drop a file on its field, or browse for it."
 _UNANSWERED = "Choose an answer above. Until then, the preview shows the first: {}"
 
@@ -72,6 +78,7 @@ class OpenSheet(ui.Dialog):
         self._source = source
         self._dataset: Dataset | None = None
         self._questions: list[Choices] = []
+        self._tabs_shown: set[str] = set()
         self._paths = {part: PathField(title, hint) for part, (title, hint) in _PARTS.items()}
         for part, field in self._paths.items():
             field.show_value(vars(source)[part])
@@ -84,8 +91,8 @@ class OpenSheet(ui.Dialog):
             role: ColumnMenus(role, partial(self._set, f"{role}_columns")) for role in _TABLES
         }
         self._classes = ClassPairs(partial(self._set, "class_map"))
-        pages = {_TABLES[role]: menus for role, menus in self._columns.items()}
-        self._tabs = ui.tabs("answers", {**pages, "Classes": self._classes})
+        pages = *self._columns.values(), self._classes
+        self._tabs = ui.tabs("answers", dict(zip(_TABS.values(), pages, strict=True)))
         self._summary = ui.Note("input summary")
         self._bar = ui.ProgressBar()
         self._go = ui.button("open", "Open", self._finish, role="primary")
@@ -97,7 +104,7 @@ class OpenSheet(ui.Dialog):
             self.finished.connect(worker.drop)
         if question:
             self._ask(question)
-        self._show_tabs([False] * self._tabs.count())
+        self._show_tabs(set())
         self._offer_model()
         self._change()
 
@@ -212,7 +219,7 @@ class OpenSheet(ui.Dialog):
         if self._dataset is not None and choices.question.answer_in(self._source) == answer:
             self._show_source()
             self._show_dataset(self._dataset)
-            self._show_asked()
+            self._show_tabs(self._tabs_shown)
             return
         undone = self._forget(self._questions[self._questions.index(choices) + 1 :])
         self._change(**undone | choices.question.answers[answer])
@@ -247,7 +254,7 @@ class OpenSheet(ui.Dialog):
         else:
             self._loader.drop()
             self._preview.show_dataset(None)
-            self._show_tabs([False] * self._tabs.count())
+            self._show_tabs(set())
             self._summary.say(_EMPTY, "muted")
 
     def _show_source(self) -> None:
@@ -281,35 +288,29 @@ class OpenSheet(ui.Dialog):
         self._summary.say(_UNANSWERED.format(summary) if is_open else summary, "muted")
 
     def _show_answers(self, trial: Trial) -> None:
-        shown = []
+        """Show the tabs that apply: a table's columns, and the classes that the truth lacks."""
+        shown = set()
         for role, menus in self._columns.items():
-            columns = vars(trial.source)[f"{role}_columns"]
+            columns = vars(trial.source)[option := f"{role}_columns"]
             if sample := trial.samples.get(role):
                 menus.show_sample(sample, columns)
             # Half-named columns are refused before any row is read, and the menus must stay.
-            was_shown = self._tabs.isTabVisible(self._tabs.indexOf(menus))
-            shown.append(bool(sample or (trial.error and columns and was_shown)))
-        has_classes = (
-            not trial.error and trial.dataset and self._classes.show_dataset(trial.dataset)
-        )
-        self._show_tabs([*shown, bool(has_classes)])
-        self._show_asked(trial.error)
+            if sample or (trial.error and columns and option in self._tabs_shown):
+                shown.add(option)
+        if not trial.error and trial.dataset and self._classes.show_dataset(trial.dataset):
+            shown.add("class_map")
+        self._show_tabs(shown, trial.error)
 
-    def _show_asked(self, error: InputError | None = None) -> None:
-        """Bring up the tab that an error is about, or else the first unanswered question."""
-        asked = ({*c.question.before} for c in self._questions if not c.is_answered)
-        fields = _options_in(error) or next(asked, set())
-        for index, name in enumerate(("candidates_columns", "truth_columns", "class_map")):
-            if name in fields and self._tabs.isTabVisible(index):
-                self._tabs.setCurrentIndex(index)
-                break
-
-    def _show_tabs(self, shown: list[bool]) -> None:
-        for index, is_shown in enumerate(shown):
-            self._tabs.setTabVisible(index, is_shown)
-        if any(shown) and not shown[self._tabs.currentIndex()]:
-            self._tabs.setCurrentIndex(shown.index(True))
-        self._tabs.setVisible(any(shown))
+    def _show_tabs(self, shown: set[str], error: InputError | None = None) -> None:
+        """Show the tabs of some options. The one that an error or a question is about is on top."""
+        self._tabs_shown = shown
+        for index, option in enumerate(_TABS):
+            self._tabs.setTabVisible(index, option in shown)
+        self._tabs.setVisible(bool(shown))
+        asked = ({*one.question.before} for one in self._questions if not one.is_answered)
+        about = _options_in(error) or next(asked, set())
+        if on_top := shown & about or shown & {[*_TABS][self._tabs.currentIndex()]} or shown:
+            self._tabs.setCurrentIndex(min(map([*_TABS].index, on_top)))
 
     def _refuse(self, error: Exception) -> None:
         self._bar.hide()
@@ -319,7 +320,7 @@ class OpenSheet(ui.Dialog):
             return
         names = _options_in(error)
         for role, menus in self._columns.items():
-            if f"{role}_columns" in names and self._tabs.isTabVisible(self._tabs.indexOf(menus)):
+            if f"{role}_columns" in names & self._tabs_shown:
                 self._summary.say(*_about_columns(error, menus.missing))
                 return
         self._summary.say(error.worded(as_control), "bad")

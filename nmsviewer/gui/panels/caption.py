@@ -49,9 +49,8 @@ class RemedyList(QWidget):
         self._texts = [ui.label(wrap=True, name=name) for _ in range(_MOST_REMEDIES)]
         self._rows, self._buttons = [], []
         for index, text in enumerate(self._texts):
-            button = ui.button(
-                "apply", "Apply", partial(self._choose, index), "Use these settings."
-            )
+            choose, own = partial(self._choose, index), "apply other" if ranks.start else "apply"
+            button = ui.button(own, "Apply", choose, "Use these settings.")
             self._buttons.append(button)
             if narrow:
                 self._rows.append(

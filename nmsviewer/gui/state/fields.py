@@ -14,6 +14,7 @@ inputs change.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -21,11 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Selector = Callable[["Snapshot"], object]
-"""Picks a value out of a snapshot. The value is compared by `==`, so it holds no bare array."""
-
-
-def _dataset(now: "Snapshot") -> object:
-    return now.dataset
+"""Picks a value out of a snapshot. Values are compared by `==`, so they hold no bare array."""
 
 
 def _always(now: "Snapshot") -> bool:
@@ -54,7 +51,7 @@ class WorkStatus:
     inputs: object = None
     """The inputs that it was last started with, or None if it has not been started."""
     waiting: bool = False
-    """Nothing has come for those inputs yet. Any value is for earlier ones."""
+    """No value has come for `inputs` yet. Any value on show is for earlier ones."""
     stale: bool = False
     """The wait has been long enough to notice."""
     cancelled: bool = False
@@ -86,7 +83,7 @@ class Computation(Field[T | None]):
         compute: Callable[["Snapshot"], T | Iterator[T]],
         inputs: Selector,
         *,
-        subject: Selector = _dataset,
+        subject: Selector = attrgetter("dataset"),
         when: Selector = _always,
         quiet: bool = False,
         title: str = "",
