@@ -1,16 +1,20 @@
 """The picture of NMS itself: piles, Before and After, the sliders' curves, and the first screen."""
 
 from dataclasses import replace
+from functools import partial
+from io import BytesIO
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PIL import Image
+from PySide6.QtCore import QPoint, QSizeF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider, QTabBar, QWidget
 
 import nmsviewer as nv
 from nmsviewer.evaluation import Run
+from nmsviewer.gui.app.export_image import png, rasterise
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.present import looks
 from nmsviewer.present.piles import piles_of
@@ -113,6 +117,16 @@ def test_a_lens_enlarges_small_piles_follows_the_pointer_and_zooms_on_a_click(la
     fitted = canvas.view.scale
     QTest.mouseClick(canvas, Qt.LeftButton, pos=QPoint(columns.mean(), below + rows.mean()))
     assert canvas.view.scale > 3 * fitted
+
+
+def test_the_lens_shows_the_same_on_a_sharper_screen(launch):
+    user = launch(small_piles())
+    canvas, masks = user.find("canvas"), []
+    for ratio in (1, 2):
+        paint = partial(canvas.paint, view=canvas.view, ratio=ratio, live=True)
+        image = Image.open(BytesIO(png(rasterise(QSizeF(canvas.size()), ratio, paint))))
+        masks.append(np.array(image.convert("L").reduce(ratio))[user.on_screen(0, 200).y() :] > 110)
+    assert (masks[0] & masks[1]).sum() > 0.6 * masks[0].sum() > 0
 
 
 def test_among_many_thin_lines_the_one_at_the_pointer_is_picked(launch):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from nmsviewer.gui.canvas.boxes import Overlay
 from nmsviewer.gui.canvas.evidence import Evidence, paint_evidence
@@ -89,17 +89,19 @@ class Magnifier:
             else:
                 lens.keep_labels_in_circle()
                 overlay.paint_piles(lens)
-        brush = QBrush(image)
-        brush.setTransform(QTransform.fromTranslate(*self.frame[:2]))
+        (circle := QPainterPath()).addEllipse(link.p2(), radius, radius)
         ends = radius / times / link.length(), 1 - radius / link.length()
+        qt.save()
+        qt.setClipPath(circle)
+        qt.drawImage(QPointF(*self.frame[:2]), image)
+        qt.restore()
         qt.save()
         qt.setRenderHint(QPainter.RenderHint.Antialiasing)
         qt.setPen(QPen(QColor(SUBJECT), 1.5))
         qt.setBrush(Qt.BrushStyle.NoBrush)
         qt.drawEllipse(source, radius / times, radius / times)
         qt.drawLine(*map(link.pointAt, ends))
-        qt.setBrush(brush)
-        qt.drawEllipse(link.p2(), radius, radius)
+        qt.drawPath(circle)
         qt.restore()
 
 
