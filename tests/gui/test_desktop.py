@@ -7,18 +7,16 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QAction, QNativeGestureEvent, QPointingDevice
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMenu
 
 from nmsviewer.io.common.files import sample_source
 
 
 def test_only_about_and_quit_can_move_to_the_application_menu_of_macos(user):
-    items = [one for one in user.window.findChildren(QAction) if one.parent().inherits("QMenu")]
-    moved = {
-        one.iconText(): one.menuRole()
-        for one in items
-        if one.text() and not one.menu() and one.menuRole() != QAction.NoRole
-    }
+    menus = user.window.findChildren(QMenu)
+    items = {item for menu in menus for item in menu.actions() if not item.isSeparator()}
+    items -= {menu.menuAction() for menu in menus}
+    moved = {one.iconText(): one.menuRole() for one in items if one.menuRole() != QAction.NoRole}
     assert moved == {"About nmsviewer": QAction.AboutRole, "Quit": QAction.QuitRole}
 
 
