@@ -46,7 +46,7 @@ def _trial(
     seen, unseen = (dataset.take(np.sort(half)) for half in np.array_split(order, 2))
     search = Search(Run(seen, nv.Settings(only_classes=classes)), goal)
     best = search.best()
-    if search.tally.standing(best).shortfall:
+    if not search.tally.standing(best).met:
         return None
     result = nv.evaluate(unseen, best, ap_over="kept")
     (limit,) = goal.limits

@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 import nmsviewer as nv
-from nmsviewer.diagnosis.ceiling import neighbour_overlaps
-from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
+from nmsviewer.diagnosis.errors import CLOSE_CALLS, close_calls
+from nmsviewer.diagnosis.gains import neighbour_overlaps
 from nmsviewer.diagnosis.remedies import remedies
 from nmsviewer.evaluation import Run, match
 from nmsviewer.io.loading.from_arrays import from_arrays

@@ -17,9 +17,9 @@ from nmsviewer.cli.results import (
     print_table,
     slices_as_json,
 )
-from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
 from nmsviewer.diagnosis.errors import error_table, list_errors, matrix_agreement
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
+from nmsviewer.diagnosis.gains import neighbour_overlaps, recall_ceiling
 from nmsviewer.diagnosis.remedies import Remedy, remedies_of_each
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES

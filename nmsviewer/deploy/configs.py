@@ -2,8 +2,18 @@
 
 from functools import partial
 
-from nmsviewer.deploy.filters import UPRIGHT, filter_call, filter_function
-from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
+from nmsviewer.deploy.text import (
+    NO_CAP,
+    UPRIGHT,
+    ClassLegend,
+    filter_call,
+    filter_function,
+    lines,
+    listing,
+    paragraph,
+    table,
+    when,
+)
 from nmsviewer.inference.tiling import Tiling
 from nmsviewer.model import Settings
 from nmsviewer.model.dataset import Origin

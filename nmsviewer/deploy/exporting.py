@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from nmsviewer.deploy.limitations import Limitation, Refusal, simplified
 from nmsviewer.deploy.numbering import (
     classes_in,
     has_id,
@@ -12,7 +11,7 @@ from nmsviewer.deploy.numbering import (
     number_classes,
     with_saved_indices,
 )
-from nmsviewer.deploy.targets import Target, target_for
+from nmsviewer.deploy.targets import Limitation, Refusal, Target, simplified, target_for
 from nmsviewer.evaluation import Run, prepare
 from nmsviewer.model import Classes, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
@@ -71,7 +70,7 @@ def fit(
         _, settings, absent = prepare(dataset, settings)
         classes = dataset.classes
     scored = dataset if dataset and dataset.truth is not None else None
-    fitted, lost = _nearest(target, settings)
+    fitted, lost = target.nearest(settings)
     loses_scores = any("class_score" in one.changes for one in lost)
     may_refit_scores = bool(scored and may_tune and goal.per_class)
     if chosen := [one for one in lost if _is_chosen(one, settings, dataset, may_refit_scores)]:
@@ -87,21 +86,22 @@ def fit(
         return Fitted(fitted, classes, scoring, goal, notices)
 
     start = _runnable(target, scored, fitted, scoring, goal)
-    as_given, scoring = Run(scored, settings, scoring), start.scoring
-    if loses_scores or (goal.limits and not meets_goal(Run(scored, fitted, scoring), goal)):
+    run, as_given = Run(scored, fitted, start.scoring), Run(scored, settings, scoring)
+    if loses_scores or (goal.limits and not meets_goal(run, goal)):
         if not may_tune:
-            tally = Tally(Run(scored, fitted, scoring), goal)
-            cause = judgement(tally, f"With these thresholds, the code for {target.title}")[0]
+            cause = judgement(
+                Tally(run, goal), f"With these thresholds, the code for {target.title}"
+            )[0]
             if meets_goal(as_given, goal):
                 raise _refusal(target, cause.rstrip("."))
             advice = "Leave out the thresholds to have them tuned for the goal."
-            raise Refusal(f"{cause} Nothing was exported. {advice}", code="not_exported")
-        tuning = tune_thresholds(Run(scored, start.settings, scoring), start.goal)
+            raise Refusal(f"{cause} Nothing was exported. {advice}")
+        tuning = tune_thresholds(run.changed(start.settings), start.goal)
         if not tuning.met:
             cause = tuning.sentences[0].rstrip(".")
             if meets_goal(as_given, goal):
                 raise _refusal(target, f"The goal cannot be met in {target.title}. {cause}")
-            raise Refusal(f"{cause}. Nothing was exported.", code="not_exported")
+            raise Refusal(f"{cause}. Nothing was exported.")
         fitted = simplified(tuning.settings)
         why = _LACKS_SCORES if loses_scores else _CANNOT_PROMISE
         cause = f"The thresholds were tuned again for {start.goal}, since {why}. "
@@ -109,29 +109,24 @@ def fit(
         still_lost = [one for one in lost if "class_score" not in one.changes]
         notices = (*absent, *_notes(target, still_lost), Notice(cause, code="tuned_again"))
     notices += tuple(notice for notice in start.notices if notice.code == "not_clipped")
+    result = Fitted(fitted, classes, run.scoring, start.goal, notices)
     if target.unlike_ours:
-        return Fitted(fitted, classes, scoring, start.goal, notices)
+        return result
     # The code returns no box under its score threshold, so none counts towards its AP.
-    of_code = replace(scoring_for(scored, scoring), ap_over="kept")
-    run = _as_run_by(target, Run(scored, fitted, of_code))
-    if (
-        target.clips == "always"
-        and fitted.has_filters
-        and goal.limits
-        and not meets_goal(run, goal)
-    ):
-        cause = f"{target.title} clips a box before its size and centre can be tested"
-        others = "The targets onnx, opencv and torchvision test it first"
-        raise Refusal(f"{cause}, and then misses the goal ({goal}). {others}", code="not_exported")
+    run = Run(scored, fitted, replace(run.scoring, ap_over="kept"))
+    if target.clips == "always" and fitted.has_filters:
+        run = _clipped_before_filters(run)
+        if goal.limits and not meets_goal(run, goal):
+            raise Refusal(
+                f"{target.title} clips a box before its size and centre can be tested, and then "
+                f"misses the goal ({goal}). The targets onnx, opencv and torchvision test it first"
+            )
     metrics = goal.with_cost(run.evaluation.metrics)
-    notices += (_figures(run, goal),)
-    return Fitted(fitted, classes, scoring, start.goal, notices, metrics)
+    return replace(result, notices=(*notices, _figures(run, goal)), metrics=metrics)
 
 
-def _as_run_by(target: Target, run: Run) -> Run:
-    """Return the run in which `min_size` and `zone` see the boxes that the target hands them."""
-    if not (target.clips == "always" and run.settings.has_filters):
-        return run
+def _clipped_before_filters(run: Run) -> Run:
+    """Return the run in which `min_size` and `zone` test the kept boxes once they are clipped."""
     unfiltered = run.changed(run.settings.unfiltered())
     kept = replace(run.loaded, candidates=unfiltered.kept.clipped(run.dataset.image_sizes))
     return Run(kept, Settings(method="none", score=-1).counting_as(run.settings), run.scoring)
@@ -141,19 +136,19 @@ def _runnable(
     target: Target, dataset: Dataset, settings: Settings, scoring: Scoring, goal: Goal
 ) -> Fitted:
     if goal.limits and target.unlike_ours:
-        raise Refusal(f"{target.unlike_ours}, so no floor can be promised", code="not_exported")
-    fitted, lost = _nearest(target, settings)
+        raise Refusal(f"{target.unlike_ours}, so no floor can be promised")
+    fitted, lost = target.nearest(settings)
     _check_classes(target, fitted, dataset.classes)
     notices = _notes(target, lost)
     if (goal.per_class or goal.each_class) and not _has_class_scores(target, fitted, dataset):
         cause = f"With these settings, {target.title} has one score threshold for all classes"
         if goal.each_class:
-            raise Refusal(f"{cause}, so it cannot hold a floor for each", code="not_exported")
+            raise Refusal(f"{cause}, so it cannot hold a floor for each")
         goal, notices = replace(goal, per_class=False), (*notices, Notice(cause, code="limitation"))
     if target.clips == "always":
         if scoring.clip is False and scoring_for(dataset, Scoring()).clip:
             cause = f"{target.title} clips its boxes to the image, so score them with clipping"
-            raise Refusal(cause, code="not_exported")
+            raise Refusal(cause)
         scoring = replace(scoring, clip=True)
     elif target.clips == "never" and scoring_for(dataset, scoring).clip:
         cause = (
@@ -167,20 +162,10 @@ def _runnable(
     return Fitted(fitted, dataset.classes, scoring, replace(goal, for_=target.name), notices)
 
 
-def _nearest(target: Target, settings: Settings) -> tuple[Settings, list[Limitation]]:
-    """Return the nearest settings that the target can express, and what they lose."""
-    fitted, lost = simplified(settings), []
-    for rule in target.checks:
-        if limitation := rule(fitted):
-            lost.append(limitation)
-            fitted = simplified(replace(fitted, **limitation.changes))
-    return fitted, lost
-
-
 def _is_chosen(
     lost: Limitation, settings: Settings, dataset: Dataset | None, may_refit_scores: bool
 ) -> bool:
-    """Return whether what is lost was the user's choice, and neither a default nor tuning's."""
+    """Return whether the user chose a lost setting. Defaults and tunable scores may change."""
     if may_refit_scores and set(lost.changes) == {"class_score"}:
         return False
     # Without data, the settings may have started from the preset that candidates can bring.
@@ -196,22 +181,18 @@ def _is_chosen(
 def _has_class_scores(target: Target, settings: Settings, dataset: Dataset) -> bool:
     ids = dataset.classes.ids
     trial = replace(settings, class_score={id: 1 / (k + 2) for k, id in enumerate(ids)})
-    return not any("class_score" in one.changes for one in _nearest(target, trial)[1])
+    return not any("class_score" in one.changes for one in target.nearest(trial)[1])
 
 
 def _check_classes(target: Target, settings: Settings, classes: Classes) -> None:
     """Refuse classes that were merged at loading, if the target would suppress them apart."""
-    merged = merged_in_model(settings, classes)
-    if (
-        merged
-        and not _nearest(target, replace(settings, groups=[[0, 1]], only_classes=()))[0].groups
-    ):
+    grouped = replace(settings, groups=[[0, 1]], only_classes=())
+    if (merged := merged_in_model(settings, classes)) and not target.nearest(grouped)[0].groups:
         names = join_first(classes.by_id[id].name or id for id in merged)
         raise Refusal(
             f"Several of the model's classes count as {names}, and {target.title} cannot suppress "
             "them as one. torchvision, OpenCV and ONNX can; or make NMS agnostic, with "
-            f"`nmsviewer tune --for {target.name} --classes agnostic`",
-            code="not_exported",
+            f"`nmsviewer tune --for {target.name} --classes agnostic`"
         )
 
 
@@ -244,7 +225,7 @@ def _figures(run: Run, goal: Goal) -> Notice:
 
 def _refusal(target: Target, cause: str) -> Refusal:
     advice = f"`nmsviewer tune --for {target.name}` searches only what it can run."
-    return Refusal(f"{cause}. Nothing was exported. {advice}", code="not_exported")
+    return Refusal(f"{cause}. Nothing was exported. {advice}")
 
 
 @dataclass(frozen=True)
@@ -291,7 +272,7 @@ def export(
     """
     if isinstance(tuning := settings, Tuning):
         if not tuning.met:
-            raise Refusal(f"The goal was not met. {tuning.sentences[0]}", code="not_exported")
+            raise Refusal(f"The goal was not met. {tuning.sentences[0]}")
         scoring, goal = scoring or tuning.scoring, goal or tuning.goal
     given = settings.settings if isinstance(settings, Tuning) else settings
     given = check_settings(given or (starting_settings(dataset) if dataset else None))
@@ -299,15 +280,15 @@ def export(
     fitted = fit(chosen, given, dataset, scoring or Scoring(), goal, may_tune=may_tune)
     classes = with_saved_indices(fitted.classes, given)
     typed = [] if dataset else given.class_keys
-    numbering = number_classes(fitted.settings, classes, chosen.knows, typed)
+    numbered, legend, lacking = number_classes(fitted.settings, classes, chosen.knows, typed)
     texts = [*chosen.caveats(fitted.settings), *filter(None, [chosen.unlike_ours])]
     caveats = (Notice(f"{text}.", code="export_caveat") for text in texts)
     only_named = {c.id: c.name for c in classes.by_id.values() if not has_id(c)}
     clip = (scoring_for(dataset, fitted.scoring) if dataset else fitted.scoring).clip
     write = partial(chosen.write, clip=clip) if chosen.clips == "if asked" else chosen.write
     return Export(
-        write(numbering.settings, numbering.legend),
-        (*fitted.notices, *caveats, *numbering.notices),
+        write(numbered, legend),
+        (*fitted.notices, *caveats, *lacking),
         fitted.settings.map_classes(lambda id: [only_named.get(id, id)]),
         fitted.metrics,
     )

@@ -1,4 +1,4 @@
-"""Decoding a detector's head and suppressing its boxes, as ONNX nodes.
+"""NMS as ONNX nodes: behind a detector's head, or in a script that builds a model of its own.
 
 The operators read the same in every opset from 11 on.
 """
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nmsviewer.deploy.text import ClassLegend, lines, paragraph, when
 from nmsviewer.heads.layout import SCORE_FLOOR, HeadLayout
 from nmsviewer.model import Array, InputError, Settings
 from nmsviewer.model.filters import zone_edges
@@ -105,12 +106,12 @@ def detections(
     """
     corners = _corners(op, table, image, layout, sample, size)
     boxes = _candidates(op, table, corners, layout, sample, settings)
-    corners, scores, labels = suppressed(op, boxes, settings)
+    corners, scores, labels = _suppressed(op, boxes, settings)
     columns = (op("Reshape", each, [-1, 1]) for each in (scores, op.cast(labels, np.float32)))
     return op("Concat", corners, *columns, axis=1)
 
 
-def scored_pairs(
+def _scored_pairs(
     op: Graph, corners: str, scores: str, classes: int | str, best_class: bool, lowest: float
 ) -> BoxTensors:
     """Return the pairs of a box and a class that score over `lowest`, best first.
@@ -127,15 +128,15 @@ def scored_pairs(
     return boxes.take(op, op.sort(boxes.scores, descending=True)[1])
 
 
-def suppressed(op: Graph, ranked: BoxTensors, settings: Settings) -> BoxTensors:
+def _suppressed(op: Graph, ranked: BoxTensors, settings: Settings) -> BoxTensors:
     """Return the boxes that the settings keep, of those that pass their lowest threshold."""
-    boxes = _prefiltered(op, ranked, settings)
+    boxes = _pre_filtered(op, ranked, settings)
     if settings.method != "none":
         boxes = boxes.take(op, _kept_rows(op, boxes, settings))
     return BoxTensors(*(op.first(tensor, settings.max_det) for tensor in boxes))
 
 
-def filtered(op: Graph, boxes: BoxTensors, settings: Settings, image_size: str) -> BoxTensors:
+def _filtered(op: Graph, boxes: BoxTensors, settings: Settings, image_size: str) -> BoxTensors:
     """Return the boxes that pass `min_size` and `zone`. `image_size` holds a width and a height."""
     if settings.min_size:
         sides = op("Sub", op.columns(boxes.corners, 2, 4), op.columns(boxes.corners, 0, 2))
@@ -197,7 +198,7 @@ def _candidates(
     classes = layout.class_count(sample) or 1
     scores = op("Where", _is_inverted(op, corners), 0.0, _scores(op, table, layout, classes))
     if layout.class_column is None:
-        return scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
+        return _scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
     labels = op.cast(op.column(table, layout.class_column), np.int64)
     boxes = _ranked(op, BoxTensors(corners, op.column(scores, 0), labels), lowest)
     if settings.best_class and not layout.anchors:
@@ -212,7 +213,7 @@ def _is_inverted(op: Graph, corners: str) -> str:
     return op("Or", op.columns(negative, 0, 1), op.columns(negative, 1, 2))
 
 
-def _prefiltered(op: Graph, boxes: BoxTensors, settings: Settings) -> BoxTensors:
+def _pre_filtered(op: Graph, boxes: BoxTensors, settings: Settings) -> BoxTensors:
     """Return the boxes that pass `only_classes`, their own threshold and `top_k`."""
     floors, usual = dict(settings.class_score), settings.score
     if settings.only_classes:
@@ -251,3 +252,81 @@ def _by_class(op: Graph, labels: str, values: Mapping[int, float], usual: float)
     beyond = max(values) + 1
     table = [values.get(k, usual) for k in range(beyond + 1)]
     return op("Gather", table, op("Where", op("Less", labels, beyond), labels, beyond))
+
+
+_START = """\
+import onnx
+from numpy import asarray, float32, inf, int64
+from onnx import TensorProto, helper, numpy_helper
+
+# It takes one image's boxes as x1 y1 x2 y2, and a score for each class and box.
+inputs = [
+    helper.make_tensor_value_info("boxes", TensorProto.FLOAT, [1, "N", 4]),
+    helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, "classes", "N"]),
+]
+outputs = [
+    helper.make_tensor_value_info("kept_boxes", TensorProto.FLOAT, ["K", 4]),
+    helper.make_tensor_value_info("kept_scores", TensorProto.FLOAT, ["K"]),
+    helper.make_tensor_value_info("kept_labels", TensorProto.INT64, ["K"]),
+]
+graph = helper.make_graph([], "nms", inputs, outputs)
+
+
+def constant(value):
+    array, name = asarray(value), f"constant_{len(graph.initializer)}"
+    array = array.astype(float32 if array.dtype.kind == "f" else int64)
+    graph.initializer.append(numpy_helper.from_array(array, name))
+    return name
+
+
+def node(results, operator, *sources, **attributes):
+    names = [each if isinstance(each, str) else constant(each) for each in sources]
+    graph.node.append(helper.make_node(operator, names, results, **attributes))
+
+"""
+_SIZE_INPUT = """\
+# It also takes the image's width and height.
+graph.input.append(helper.make_tensor_value_info("image_size", TensorProto.FLOAT, [2]))"""
+_END = """
+model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+onnx.save(model, "nms.onnx")"""
+
+
+class _Calls(Graph):
+    """Writes each node as a call of the script's `node`."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.calls: list[str] = []
+
+    def node(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[str]:
+        results = [f"t{next(self._numbers)}" for _ in range(outputs)]
+        self.call(results, operator, *inputs, **attributes)
+        return results
+
+    def call(self, *arguments: Any, **attributes: Any) -> None:
+        words = [*map(repr, arguments), *(f"{key}={value}" for key, value in attributes.items())]
+        self.calls.append(f"node({', '.join(words)})")
+
+
+def script(settings: Settings, legend: ClassLegend, clip: bool = False) -> str:
+    """Return a script that saves the settings as an ONNX model, which may `clip` its result."""
+    op, lowest = _Calls(), min([settings.score, *settings.class_score.values()])
+    corners, scores = op("Gather", "boxes", 0), op("Transpose", op("Gather", "scores", 0))
+    classes = op("Gather", op("Shape", "scores"), 1)
+    ranked = _scored_pairs(op, corners, scores, classes, settings.best_class, lowest)
+    kept = _filtered(op, _suppressed(op, ranked, settings), settings, "image_size")
+    if clip:
+        far_corner = op("Concat", "image_size", "image_size", axis=0)
+        kept = kept._replace(corners=op("Min", op("Relu", kept.corners), far_corner))
+    for name, tensor in zip(("kept_boxes", "kept_scores", "kept_labels"), kept, strict=True):
+        op.call([name], "Identity", tensor)
+    return lines(
+        _START,
+        when(clip or settings.zone, _SIZE_INPUT),
+        f"# Score over {settings.score}, NMS IoU {settings.iou}.",
+        paragraph(legend.remark),
+        *(f"# Class {number} is {name!a}." for number, name in legend.names.items()),
+        *op.calls,
+        _END,
+    )

@@ -1,7 +1,7 @@
 """The numbers by which a deployed model knows each class."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Literal, TypeAlias
 
@@ -15,15 +15,6 @@ Knows: TypeAlias = Literal["index", "name", "label"]
 
 _NO_ID = -(2**62)
 """Classes that are only named count up from here, far from any id."""
-
-
-@dataclass(frozen=True)
-class TargetNumbering:
-    """Settings in the target's numbers for the classes."""
-
-    settings: Settings
-    legend: ClassLegend
-    notices: tuple[Notice, ...] = ()
 
 
 def classes_in(settings: Settings) -> Classes:
@@ -56,7 +47,7 @@ def with_saved_indices(classes: Classes, settings: Settings) -> Classes:
 def indexed_by(classes: Classes, model_names: Sequence[str]) -> Classes:
     """Return the classes with the indices that their names have in the model's list.
 
-    The others keep the indices that they have, unless the list shows those to be another model's.
+    A class that is not listed keeps its index, unless the known indices disagree with the list.
     """
     listed, known = Classes.from_names(dict(enumerate(model_names))), classes.model_index
     indices = {}
@@ -69,7 +60,7 @@ def indexed_by(classes: Classes, model_names: Sequence[str]) -> Classes:
 
 
 def with_model_names(settings: Settings, model_names: Sequence[str]) -> Settings:
-    """Return the settings with a record for each class. Unsaved ids are places in the names."""
+    """Return the settings with each class's name and index in the model. A bare id is an index."""
     saved = {key.id for key in settings.class_keys if isinstance(key, ClassInfo)}
     places = {k: ClassInfo(k, name, k) for k, name in enumerate(model_names) if k not in saved}
     settings = settings.map_classes(lambda key: [places.get(key, key)])
@@ -95,10 +86,11 @@ def merged_in_model(settings: Settings, classes: Classes) -> list[int]:
 
 def number_classes(
     settings: Settings, classes: Classes, knows: Knows, typed: Collection[object] = ()
-) -> TargetNumbering:
-    """Return `settings` in the target's numbers, or ask for the model's names if none is known.
+) -> tuple[Settings, ClassLegend, list[Notice]]:
+    """Return `settings` in the target's numbers, what those mean, and any classes left out.
 
-    The numbers among `typed` were given with no data, and so are the model's own.
+    Raises an `InputError` if a class's number is not known. The numbers among `typed` were given
+    with no data, and so are the model's own.
     """
     grouped = {id for group in settings.groups for id in group}
     merged = [[id] for id in merged_in_model(settings, classes) if id not in grouped]
@@ -129,25 +121,20 @@ def number_classes(
         raise InputError(cause, code="class_not_in_model", advice=GIVE_MODEL_NAMES)
     remark = "Classes are the model's indices, from 0"
     if knows == "label":
-        remark = (
-            f"{remark if known else 'Classes are the ids of the data'}: `labels` must hold these"
-        )
+        numbered = remark if known else "Classes are the ids of the data"
+        remark = f"{numbered}: `labels` must hold these"
     elif knows == "name" and names:
         remark = "Classes are looked up by their names in the model"
     legend = ClassLegend(names, known, f"{remark}." if numbers else "")
-    return TargetNumbering(
-        settings.map_classes(numbers.__getitem__), legend, _lacking(numbers, classes)
-    )
+    lacking = [
+        classes.key_of(id) if id in classes.by_id else id for id in numbers if not numbers[id]
+    ]
+    cause = f"The model has no class {join_first(lacking)}, so the export has no threshold for it."
+    notices = [Notice(cause, code="class_not_in_model")] if lacking else []
+    return settings.map_classes(numbers.__getitem__), legend, notices
 
 
 def _in_model(classes: Classes, id: int) -> Sequence[ClassInfo]:
-    """Return the model's classes for an id. The table of indices has the last word on one alone."""
+    """Return the model's classes for an id. A single one takes its index from `model_index`."""
     own = classes.model_classes(id) if id in classes.by_id else [ClassInfo(id)]
     return [own[0]._replace(model_index=classes.model_index.get(id))] if len(own) == 1 else own
-
-
-def _lacking(numbers: dict[int, list[int]], classes: Classes) -> tuple[Notice, ...]:
-    records = [classes.by_id.get(id, ClassInfo(id)) for id, own in numbers.items() if not own]
-    cause = f"The model has no class {join_first(c.name or c.id for c in records)}"
-    notice = Notice(f"{cause}, so the export has no threshold for it.", code="class_not_in_model")
-    return (notice,) if records else ()

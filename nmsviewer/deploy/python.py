@@ -3,8 +3,18 @@
 from dataclasses import dataclass, replace
 from textwrap import indent
 
-from nmsviewer.deploy.filters import UPRIGHT, filter_call, filter_function
-from nmsviewer.deploy.text import NO_CAP, ClassLegend, lines, listing, paragraph, table, when
+from nmsviewer.deploy.text import (
+    NO_CAP,
+    UPRIGHT,
+    ClassLegend,
+    filter_call,
+    filter_function,
+    lines,
+    listing,
+    paragraph,
+    table,
+    when,
+)
 from nmsviewer.model import METHODS, Settings
 
 

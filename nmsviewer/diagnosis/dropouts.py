@@ -1,20 +1,26 @@
-"""Objects that are lost from one frame to the next, by the truth's tracks or by the boxes alone."""
+"""Errors from frame to frame: objects that drop out, boxes that flicker, and errors that recur."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nmsviewer.diagnosis.errors import Errors
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.evaluation.overlaps import MatchCriterion, argmin_by_row, same_class_pairs
 from nmsviewer.model import Array, Boxes, Dataset, Fate
 from nmsviewer.model.dataset import Frames
+from nmsviewer.model.geometry import box_iou
 
 LONGEST_GAP = 5
 """For how many frames a box may be gone, and still be said to come back."""
 _SAME_OBJECT = MatchCriterion(0.5)
 _SAME_BOX = MatchCriterion(0.7)
 _BY_NMS = (Fate.SUPPRESSED, Fate.DECAYED, Fate.FUSED)
+_SAME_PLACE = 0.4
+"""Without a track, a box goes on from one that it overlaps by this IoU in an earlier frame."""
+_LONGEST_PAUSE = 3
+"""An error that flickers is still the same one after so many frames."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,3 +98,45 @@ def find_flickers(run: Run) -> Gaps:
         length[back >= 0], begins[back[back >= 0]] = gap, False
     rows = np.flatnonzero(length)
     return Gaps(image[rows] + 1, suppressed[rows], length[rows])
+
+
+def recurrences(dataset: Dataset, errors: Errors, is_object: Array) -> Array:
+    """Return a number for each error of a video. Those of one object, or one false box, share it.
+
+    Objects go by their tracks, where the truth has them. All else goes by place and class.
+    """
+    frames, thing = Frames.of(dataset), np.arange(len(errors))
+    track = np.full(len(errors), -1)
+    if (truth := dataset.truth) is not None and truth.tracks is not None:
+        rows = truth.offsets[errors.image[is_object]] + errors.row[is_object]
+        track[is_object] = truth.tracks[rows]
+    tracked = np.flatnonzero(track >= 0)
+    keys = np.column_stack([frames.sequence[errors.image], track])[tracked]
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    thing[tracked] = tracked[first][which.ravel()]
+
+    loose = np.flatnonzero(track < 0)
+    loose = loose[np.argsort(errors.image[loose], kind="stable")]
+    starts = np.searchsorted(errors.image[loose], np.arange(len(dataset) + 1))
+    kind = 2 * errors.label + is_object
+    for image in np.flatnonzero(np.diff(starts)).tolist():
+        rows, taken = loose[starts[image] : starts[image + 1]], set[int]()
+        for earlier in range(image - 1, max(image - _LONGEST_PAUSE, 0) - 1, -1):
+            gap = frames.number[image] - frames.number[earlier]
+            if frames.sequence[earlier] != frames.sequence[image] or gap > _LONGEST_PAUSE:
+                break
+            before = loose[starts[earlier] : starts[earlier + 1]]
+            rows = rows[thing[rows] == rows]
+            ious = box_iou(errors.box[rows], errors.box[before])
+            _link(thing, rows, before, ious * (kind[rows, None] == kind[before]), taken)
+    return thing
+
+
+def _link(thing: Array, rows: Array, before: Array, ious: Array, taken: set[int]) -> None:
+    """Give rows the things of earlier ones, the best overlap first. A frame has each thing once."""
+    pairs = np.argwhere(ious >= _SAME_PLACE)
+    for own, other in pairs[np.argsort(-ious[tuple(pairs.T)], kind="stable")].tolist():
+        row, known = rows[own], int(thing[before[other]])
+        if thing[row] == row and known not in taken:
+            thing[row] = known
+            taken.add(known)

@@ -8,8 +8,7 @@ import numpy as np
 
 from nmsviewer.diagnosis.dropouts import count_dropouts
 from nmsviewer.diagnosis.gains import Gains, gains_by_cause
-from nmsviewer.diagnosis.remedies import seam_changes
-from nmsviewer.diagnosis.trials import Trial, Trials
+from nmsviewer.diagnosis.remedies import CLIP, Trials, seam_changes
 from nmsviewer.evaluation import Run
 from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Settings
 from nmsviewer.model.defaults import starting_settings
@@ -18,8 +17,8 @@ from nmsviewer.model.settings import EvalCap, parameter_noun
 from nmsviewer.model.shown import ShowsItself
 from nmsviewer.model.text import format_metric, format_threshold, join_with_and, pluralize
 from nmsviewer.runtime import task
-from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_runs import grid_counts
+from nmsviewer.tuning.grid import Grid, grid_counts
+from nmsviewer.tuning.standing import Standing
 
 LEAST_GAIN = 0.002
 """A change that improves the goal's metric by less than this is not worth suggesting."""
@@ -52,8 +51,8 @@ class Suggestion:
     title: str
     settings: Settings
     scoring: Scoring
-    before: Trial
-    after: Trial
+    before: Standing
+    after: Standing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +60,7 @@ class Explanation(ShowsItself):
     """Why objects are missed and false positives appear."""
 
     summary: str
-    """One sentence: whose the misses are, and what to try first."""
+    """One sentence: how many misses are due to NMS, the score and the detector, and what to try."""
     misses: dict[str, int]
     """A count for each cause. They add up to `fn`."""
     false_positives: dict[str, int]
@@ -126,9 +125,8 @@ def _best_change(trials: Trials, changes: list[tuple[str, Settings, Scoring]]) -
     best, to_beat = None, LEAST_GAIN if trials.before.met else -np.inf
     for done, (title, settings, scoring) in enumerate(changes):
         task.report("Trying settings", done, len(changes))
-        after = trials.run(settings, scoring)
-        gain = trials.gain(after)
-        if after.met and gain > to_beat and not trials.broken_floor(settings, scoring):
+        after = trials.standing(settings, scoring)
+        if after.met and (gain := trials.gain(after)) > to_beat:
             best, to_beat = Suggestion(title, settings, scoring, trials.before, after), gain
     return best
 
@@ -139,12 +137,8 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
         return f"There is no object to find, with {fp:,} FP"
     if not (fn := sum(misses.values())):
         return f"No object is missed, with {fp:,} FP"
-    capped, shares = misses["capped"], []
-    # NMS within tiles may run even where the method is none.
-    has_nms, lost = (
-        METHODS[settings.method].run or misses["suppressed"],
-        capped + misses["suppressed"],
-    )
+    capped, lost, shares = misses["capped"], misses["capped"] + misses["suppressed"], []
+    has_nms = METHODS[settings.method].run or misses["suppressed"]  # it may run in tiles alone
     if has_nms and capped:
         shares.append(f"{lost:,} lost to NMS ({capped:,} of them to a cap on the number of boxes)")
     elif has_nms:
@@ -158,14 +152,12 @@ def _shares(misses: dict[str, int], settings: Settings, objects: int, fp: int) -
     if misses["off_frame"]:
         shares.append(f"{misses['off_frame']:,} to ground truth that runs off the frame")
     total, listed = pluralize(objects, "object"), join_with_and(shares)
-    return (
-        f"1 of {total} is missed: {listed}"
-        if fn == 1
-        else f"{fn:,} of {total} are missed: {listed}"
-    )
+    if fn == 1:
+        return f"1 of {total} is missed: {listed}"
+    return f"{fn:,} of {total} are missed: {listed}"
 
 
-def _advice(best: Suggestion | None, goal: Goal, before: Trial, place: str) -> str:
+def _advice(best: Suggestion | None, goal: Goal, before: Standing, place: str) -> str:
     """Return the change to try first with its effect, or that none of those tried would help."""
     case = "no floor" if not goal.limits else "floor met" if before.met else "floor missed"
     if case == "floor missed" and before.tp and not (before.breach or goal.each_class):
@@ -192,7 +184,7 @@ def _changes(run: Run, goal: Goal) -> Iterator[tuple[str, Settings, Scoring]]:
     dataset, settings, scoring, diagnosis = run.dataset, run.settings, run.scoring, run.diagnosis
     misses, fps = diagnosis.misses, diagnosis.false_positives
     if misses["off_frame"] or fps["off_frame"]:
-        yield "Clip boxes and ground truth to the image", settings, replace(scoring, clip=True)
+        yield CLIP, settings, replace(scoring, clip=True)
     counting = [*settings.only_classes] or dataset.classes.ids
     class_id = counting[0] if len(counting) == 1 else None
     grid = Grid.coarse(dataset, settings.as_shared(class_id))

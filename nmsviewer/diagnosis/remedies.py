@@ -1,24 +1,28 @@
 """The nearest settings that bring a missed object back, and what they cost elsewhere."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from nmsviewer.diagnosis.remedy_search import (
     ImageRuns,
     RemedySearch,
+    Reruns,
     SettingsChange,
     changed,
     plans_for,
 )
-from nmsviewer.diagnosis.trials import Trials
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, runs_off_frame
 from nmsviewer.model import METHODS, Dataset, Goal, Scoring, Settings
+from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.runtime import task
 from nmsviewer.suppression import can_run
+from nmsviewer.tuning.standing import Standing, Tally
 
+CLIP = "Clip boxes and ground truth to the image"
 MOST_FP_FOR_A_TP = 3
 """A remedy that costs more false positives than this for each TP gained is not cheap."""
 
@@ -42,27 +46,67 @@ class Remedy:
         return not self.verdict
 
 
-def _verdict_on(trials: Trials, settings: Settings, scoring: Scoring, is_cheap: bool) -> str:
-    """Return a remedy's `verdict`: it must keep the floor, and serve the goal.
+class Trials:
+    """Runs other settings on all the images, and compares them with the settings in force."""
 
-    Under the best F1, which is the goal of those who chose none, it need only be cheap.
-    """
-    if breach := trials.broken_floor(settings, scoring):
-        return breach
-    goal, before, after = trials.goal, trials.before, trials.run(settings, scoring)
-    if not before.met:
-        serves = after.met or bool((after.excess < before.excess).any())
-    else:
-        serves = is_cheap if goal.target == "F1" else trials.gain(after) > 0
-    return "" if serves else "Not worth its cost"
+    def __init__(self, run: Run, goal: Goal) -> None:
+        self.goal, self._reruns, self.tally = goal, Reruns(run), Tally(run, goal)
+        self.standing = cache(self._standing)
+        self.before = self.standing(run.settings, run.scoring)
+
+    def _standing(self, settings: Settings, scoring: Scoring) -> Standing:
+        with task.without_progress():
+            run = self._reruns.under(settings, scoring)
+        return self.tally.of_run(run).standing(run.settings)
+
+    def gain(self, after: Standing) -> float:
+        """Return by how much some settings improve the goal's target."""
+        change = after.metrics[self.goal.target] - self.before.metrics[self.goal.target]
+        return -change if self.goal.target in LOWER_IS_BETTER else change
+
+    def remedy(
+        self,
+        description: str,
+        settings: Settings,
+        scoring: Scoring | None = None,
+        *,
+        removes_fp: bool = False,
+    ) -> Remedy:
+        """Return a change with its cost, and its verdict: it must keep the limits, and help.
+
+        Under the best F1, which is the goal of those who chose none, it need only be cheap. Unless
+        it `removes_fp`, that includes gaining a TP.
+        """
+        before, after = self.before, self.standing(settings, scoring or self.tally.run.scoring)
+        tp, fp = after.tp - before.tp, after.fp - before.fp
+        allowed = MOST_FP_FOR_A_TP * tp
+        is_cheap = fp < allowed if removes_fp else tp > 0 and fp <= allowed
+        if not before.met:
+            helps = after.met or bool((after.excess < before.excess).any())
+        else:
+            helps = is_cheap if self.goal.target == "F1" else self.gain(after) > 0
+        verdict = self._broken_limit(after) or ("" if helps else "Not worth its cost")
+        return Remedy(description, settings, fp, tp, scoring, verdict)
+
+    def _broken_limit(self, after: Standing) -> str:
+        """Return how a limit is broken, or "". One that is missed already must not get worse."""
+        before, goal = self.before, self.goal
+        allowed = np.maximum(before.excess, 0) if before.breach else before.excess
+        if after.met or not (before.met or (after.excess > allowed).any()):
+            return ""
+        if after.breach is None:
+            where = "for some class" if goal.each_class else "on new images"
+            return f"Breaks {' or '.join(limit.name for limit in goal.limits)} {where}"
+        limit, value, group = after.breach
+        return f"Breaks {limit.name}{f' in {group}' if group else ''}, with {limit.shown(value)}"
 
 
 def remedies(run: Run, image: int, gt: int, goal: Goal | None = None) -> list[Remedy]:
     """Return changes that were run and seen to find the missed object `gt` of an image.
 
-    Those that are worthwhile for `goal` come first. Then one change
-    comes before two, the same method before another, and fewer false positives before more. More
-    changes are only offered if they cost fewer.
+    Those that are worthwhile for `goal` come first. Then one change comes before two, the same
+    method before another, and fewer false positives before more. Two changes are only offered if
+    they cost fewer false positives than one.
     """
     return next(remedies_of_each(run, image, [gt], goal))
 
@@ -79,12 +123,6 @@ def remedies_of_each(
     is_faint = (diagnosis.miss_cause == MISS["no_candidate"]) & (diagnosis.candidate >= 0)
     causes = np.where(is_faint, MISS["low_score"], diagnosis.miss_cause)
 
-    def remedy(description: str, new: Settings, new_scoring: Scoring | None = None) -> Remedy:
-        extra_tp, extra_fp = trials.cost(new, new_scoring or scoring)
-        is_cheap = extra_tp > 0 and extra_fp <= MOST_FP_FOR_A_TP * extra_tp
-        verdict = _verdict_on(trials, new, new_scoring or scoring, is_cheap)
-        return Remedy(description, new, extra_fp, extra_tp, new_scoring, verdict)
-
     for gt in objects:
         if causes[gt] < 0:
             yield []
@@ -92,12 +130,10 @@ def remedies_of_each(
         search, found = RemedySearch(runs, gt), []
         # Whatever the cause, clipping may be the cheapest remedy.
         if off_frame[gt] and clipped.matches.found_by[gt] >= 0:
-            found.append(
-                remedy("Clip boxes and ground truth to the image", settings, clipped.scoring)
-            )
+            found.append(trials.remedy(CLIP, settings, clipped.scoring))
         if len(search.fitting):
             plans = plans_for(search, run.dataset, settings, [*MISS_CAUSES][causes[gt]])
-            for one in _costed(settings, plans, remedy):
+            for one in _costed(trials, plans):
                 # Or a threshold below the overlap that the explanation gives would seem wrong.
                 if search.keeps_another(one.settings, diagnosis.candidate[gt]):
                     one = replace(one, description=f"{one.description}, to keep another candidate")
@@ -105,14 +141,14 @@ def remedies_of_each(
         yield sorted(found, key=lambda one: not one.worthwhile)
 
 
-def _costed(
-    settings: Settings, plans: list[list[SettingsChange]], remedy: Callable[[str, Settings], Remedy]
-) -> list[Remedy]:
+def _costed(trials: Trials, plans: list[list[SettingsChange]]) -> list[Remedy]:
+    """Return the plans as remedies, in the order that `remedies` describes."""
+    settings = trials.tally.run.settings
     found: list[tuple[int, Remedy]] = []
     for done, plan in enumerate(sorted(plans, key=len)):
         task.report("Costing remedies", done, len(plans))
         words = ", and ".join(change.words for change in plan)
-        new = remedy(words[0].upper() + words[1:], changed(settings, plan))
+        new = trials.remedy(words[0].upper() + words[1:], changed(settings, plan))
         if all(new.extra_fp < other.extra_fp for changes, other in found if changes < len(plan)):
             found.append((len(plan), new))
 
@@ -145,7 +181,5 @@ def seam_remedies(
     for title, new in seam_changes(run.dataset, run.settings):
         after = run.image(image).changed(new)
         if candidate_id not in after.kept.ids[after.matches.status == MatchStatus.FP]:
-            tp, fp = trials.cost(new, run.scoring)
-            verdict = _verdict_on(trials, new, run.scoring, is_cheap=fp < MOST_FP_FOR_A_TP * tp)
-            found.append(Remedy(title, new, extra_fp=fp, extra_tp=tp, verdict=verdict))
+            found.append(trials.remedy(title, new, removes_fp=True))
     return found

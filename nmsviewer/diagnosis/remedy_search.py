@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.diagnosis.trials import Reruns
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.overlaps import MatchCriterion, same_class_pairs
-from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Outcome, Settings
+from nmsviewer.model import METHODS, PARAMETERS, Array, Dataset, Outcome, Scoring, Settings
 from nmsviewer.model.settings import parameter_noun
 from nmsviewer.model.text import format_threshold
-from nmsviewer.suppression import suits
+from nmsviewer.suppression import can_raise_score, suits
 
 _STEPS = 1000
 """Thresholds are offered in thousandths, which the controls can show."""
@@ -43,8 +42,30 @@ def changed(settings: Settings, changes: Iterable[SettingsChange]) -> Settings:
     return replace(settings, **{k: v for change in changes for k, v in change.fields.items()})
 
 
+class Reruns:
+    """Runs under other settings. Each score threshold is cut from the run at the lowest so far.
+
+    Every missed object has a threshold of its own, so a dense image asks for hundreds.
+    """
+
+    def __init__(self, start: Run) -> None:
+        self._start = self._lowest = start
+
+    def under(self, settings: Settings, scoring: Scoring | None = None) -> Run:
+        """Return `start` with these changes."""
+        run, lowest = self._start.changed(settings, scoring), self._lowest
+        at_lowest = replace(run.settings, score=lowest.settings.score), run.scoring
+        if at_lowest != (lowest.settings, lowest.scoring) or not can_raise_score(run.settings):
+            return run
+        if run.settings.score > lowest.settings.score:
+            return lowest.at_higher_score(settings)
+        if run.settings.score < lowest.settings.score:
+            self._lowest = run
+        return self._lowest
+
+
 class ImageRuns:
-    """One image under many settings. It remembers what each run found, but only the last runs."""
+    """One image under many settings. It keeps the matches of every run, and the last outcomes."""
 
     def __init__(self, start: Run) -> None:
         self.start = start
@@ -85,7 +106,7 @@ class RemedySearch:
         return self._finder(changed(settings, changes)) >= 0
 
     def keeps_another(self, settings: Settings, candidate: int) -> bool:
-        """Return whether only the NMS IoU changed, and a box but `candidate` finds the object."""
+        """Return whether only the NMS IoU changed, and the box that is kept is not `candidate`."""
         if replace(settings, iou=self._settings.iou) != self._settings:
             return False
         return bool(self._runs.outcome(settings).keep[self._finder(settings)] != candidate)
@@ -216,7 +237,7 @@ def _just_below(score: float) -> float:
 def plans_for(
     search: RemedySearch, dataset: Dataset, settings: Settings, cause: str
 ) -> list[list[SettingsChange]]:
-    """Return the changes of the step that lost the object, helped if need be by others."""
+    """Return lists of changes that find the object. Each changes the step that lost it."""
     adjustments = search.adjustments()
     if cause not in adjustments:
         return []

@@ -1,19 +1,58 @@
-"""What every kind of model is to the rest: pixels in, and candidates from before NMS out."""
+"""What all kinds of model have in common: pixels go in, and timed candidates come out."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from statistics import median
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.inference.speed import Stopwatch
 from nmsviewer.model import Advice, Array, InputError, Notice, Option
-from nmsviewer.model.dataset import Origin
+from nmsviewer.model.dataset import Latency, Origin
 from nmsviewer.model.geometry import Size, is_rotated
 from nmsviewer.model.shell import install_command
+
+
+class Stopwatch:
+    """Times the stages of each image."""
+
+    def __init__(self) -> None:
+        self._images: list[dict[str, float]] = []
+        self._current: dict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Add the time of the work inside to a stage of the current image."""
+        start = perf_counter()
+        yield
+        self._current[name] += 1000 * (perf_counter() - start)
+
+    def next_image(self) -> None:
+        """End the current image."""
+        self._images.append(self._current)
+        self._current = defaultdict(float)
+
+    def latency(self, device: str | None) -> Latency:
+        """Return the median time of the images so far, without their NMS."""
+        stages = (time for name, time in self.milliseconds().items() if name != "NMS")
+        return Latency(len(self._images), round(sum(stages), 3), device)
+
+    def milliseconds(self) -> dict[str, float]:
+        """Return each stage's median, without the first image of several, which warms up."""
+        images = self._images[1:] or self._images
+        return {name: median(image[name] for image in images) for name in images[0]}
+
+    def report(self, device: str | None) -> Iterator[str]:
+        """Yield the lines that give the time of each stage, and their total."""
+        total = sum((stages := self.milliseconds()).values())
+        yield f"Median time for one image{f', on {device}' if device else ''}:"
+        yield from (f"  {name:<14}{time:9.2f} ms" for name, time in stages.items())
+        yield f"  {'total':<14}{total:9.2f} ms, or {1000 / total:.1f} frames a second"
 
 
 class Prediction(NamedTuple):
@@ -54,7 +93,7 @@ class Detector(ABC):
     description: str
     """The model's name, and how it is run."""
     identity: object
-    """Differs, as text, between models and options that are known to differ."""
+    """What tells this model and its options from others. Its `repr` is stamped on each file."""
     origin: Origin = Origin()
     device: str | None = None
     names: list[str] | None = None

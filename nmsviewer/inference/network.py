@@ -10,14 +10,18 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.heads import known_heads
-from nmsviewer.heads.known_heads import HEADS, Head
+from nmsviewer.heads.known_heads import HEADS, Form, Head, Outputs, known_outputs, listed
 from nmsviewer.heads.layout import MOST_PICKED, Fit
 from nmsviewer.heads.letterbox import Preprocessing
-from nmsviewer.heads.outputs import Form, Outputs, known_outputs, listed
-from nmsviewer.inference.detector import Detector, Overrides, Prediction, library_errors, real_names
-from nmsviewer.inference.pixels import network_input
-from nmsviewer.inference.preparation import best_way, usual_ways
-from nmsviewer.inference.speed import Stopwatch
+from nmsviewer.inference.detector import (
+    Detector,
+    Overrides,
+    Prediction,
+    Stopwatch,
+    library_errors,
+    real_names,
+)
+from nmsviewer.inference.preparation import best_way, network_input, usual_ways
 from nmsviewer.io.common.limits import naming, reading
 from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Notice
 from nmsviewer.model.geometry import Size
@@ -85,9 +89,8 @@ class Network(Detector):
             self.class_count = known_heads.class_count(output, head)
         # A head that picks its boxes may have shown none yet, so each output has to bear it out.
         layout = self.head.layout
-        self._is_provisional = layout.class_column and not (
-            layout.anchors or given.head or suspects
-        )
+        is_guessed = not (given.head or suspects)
+        self._is_provisional = is_guessed and layout.class_column and not layout.anchors
         self.scales_its_boxes = SCALE_INPUT in stated.get("inputs", ()) and head == "ppyoloe"
         self._set_ways(stated, given.prepare or "")
         has_nms_inside = _suppresses(stated) or bool(layout.box_from)
@@ -203,7 +206,7 @@ def _likeliest_first(heads: list[str], output: Array) -> list[str]:
 
 
 def _could_be(head: Head, output: Array, form: Form) -> bool:
-    """Return whether nothing contradicts a head that the model's own word suggests."""
+    """Return whether the output allows a head that the model's metadata suggests."""
     table = head.layout.table(output)
     if table is None or head.form != ("table" if form == "masks" else form):
         return False
@@ -215,7 +218,7 @@ def _is_from_ultralytics(stated: Mapping[str, Any]) -> bool:
 
 
 def _stated_heads(stated: Mapping[str, Any]) -> list[str]:
-    """Return the heads that a model's own word leaves open, or none if it does not say."""
+    """Return the heads that a model's metadata allows, or none if it does not tell."""
     if (task := str(stated.get("task") or "detect")) not in _HEADS_OF_TASK:
         raise InputError(f"its task is {task}; only detect, segment, pose and obb models are run")
     if stated.get("head") == "RTDETRDecoder":

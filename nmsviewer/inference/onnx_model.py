@@ -1,19 +1,19 @@
-"""An ONNX model in onnxruntime, and what it says about itself."""
+"""An ONNX model in onnxruntime, and what its file tells: its metadata, inputs and FLOPs."""
 
 import ast
 import json
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from math import prod
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from nmsviewer.heads.letterbox import VALUES, Preprocessing
-from nmsviewer.inference.detector import Overrides, Prediction, library, library_errors
+from nmsviewer.inference.detector import Overrides, Prediction, Stopwatch, library, library_errors
 from nmsviewer.inference.network import SCALE_INPUT, SIZES_INPUT, Network
-from nmsviewer.inference.speed import Stopwatch, count_flops
 from nmsviewer.model import Advice, AmbiguousInput, Array, InputError, Option
 from nmsviewer.model.geometry import Size
 from nmsviewer.runtime.threads import CORES
@@ -31,6 +31,26 @@ _METADATA = ("task", "head", "stride", "imgsz", "names", "args", "end2end", "mod
 _LIMITS = ("shortest_edge", "longest_edge", "max_width", "max_height")
 # The first runs on another machine, and the others take minutes to build an engine.
 _UNWANTED_PROVIDERS = ("Azure", "Tensorrt", "NvTensorRTRTX")
+
+Shape: TypeAlias = tuple[int, ...]
+
+# Where each operator has its weights among its inputs.
+_CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "ConvTranspose": 1}
+_PRODUCTS = ("MatMul", "MatMulInteger", "QLinearMatMul", "Gemm")
+
+_PROGRAM = """\
+A function can run any model. Fill in the decoding of this one:
+
+import cv2, numpy as np, nmsviewer as nv, onnxruntime
+session = onnxruntime.InferenceSession({model!a})
+def my_model(pixels):  # height x width x 3, RGB, from 0 to 255
+    image = cv2.resize(pixels, {size}){scale}  # prepare it as the model was trained
+    outputs = session.run(None, {{{feed}}})
+    # Decode `outputs` into boxes in the pixels of `pixels`, scores and class indices.
+    # Each box is x1 y1 x2 y2 or, if rotated, cx cy w h angle.
+    boxes, scores, labels = [], [], []
+    return boxes, scores, labels
+print(nv.detect(my_model, {images!a}, {output!a}, overwrite=True).summary)"""
 
 
 class OnnxModel(Network):
@@ -224,3 +244,91 @@ def open_session(path: Path, threads: int = 0) -> Any:
     hint = " (export it to ONNX first)" if path.suffix.lower() != ".onnx" else ""
     with library_errors(f"{path}: not an ONNX model that onnxruntime can load{hint}"):
         return onnxruntime.InferenceSession(str(path), options, providers)
+
+
+def function_example(model: Path, images: Path, output: Path) -> str:
+    """Return ten lines of Python that feed the model's own inputs, under a line that says so."""
+    inputs = open_session(model).get_inputs()
+    feed = {one.name: f"np.ones({_sides(one, 1)}, {_type(one)!a})" for one in inputs}
+    size, scale = (640, 640), " / 255"
+    for image in [one for one in inputs if len(one.shape) in (3, 4)][:1]:
+        sides = _sides(image, 640)[-3:]
+        is_last = sides[2] in (1, 3)
+        (height, width), channels = (sides[:2], sides[2]) if is_last else (sides[1:], sides[0])
+        size, scale = (width, height), scale if "float" in image.type else ""
+        array = "image[..., :1]" if channels == 1 else "image"
+        array += "" if is_last else ".transpose(2, 0, 1)"
+        array = f"np.array([{array}] * {_sides(image, 1)[0]})" if len(image.shape) == 4 else array
+        feed[image.name] = f"{array.replace('] * 1)', '])')}.astype({_type(image)!a})"
+    return _PROGRAM.format(
+        model=str(model),
+        size=size,
+        scale=scale,
+        feed=", ".join(f"{name!a}: {code}" for name, code in feed.items()),
+        images=str(images),
+        output=str(output),
+    )
+
+
+def _sides(value: Any, free: int) -> list[int]:
+    """Return an input's shape, with `free` for each dimension that can have any size."""
+    return [_fixed(side) or free for side in value.shape]
+
+
+def _type(value: Any) -> str:
+    name = str(value.type).removeprefix("tensor(").removesuffix(")")
+    return "float32" if name == "float" else name
+
+
+def count_flops(path: Path, input_name: str, input_shape: Shape) -> int | None:
+    """Return the FLOPs of an ONNX model's convolutions and matrix products, if its shapes tell.
+
+    A multiply-add counts as two.
+    """
+    try:
+        import onnx
+
+        model = onnx.load_model_from_string(path.read_bytes())
+        _fix_input(model.graph, input_name, input_shape)
+        _drop_weights(model.graph)
+        graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+        shapes = _known_shapes(graph)
+        return 2 * sum(_multiply_adds(node, shapes) for node in graph.node)
+    except Exception:  # no onnx, an unknown size, or a model that only onnxruntime reads
+        return None
+
+
+def _fix_input(graph: Any, name: str, shape: Shape) -> None:
+    """Give a dynamic input the size that it ran at, and forget the shapes of any other size."""
+    (picture,) = (value for value in graph.input if value.name == name)
+    for dimension, size in zip(picture.type.tensor_type.shape.dim, shape, strict=True):
+        dimension.dim_value = size
+    del graph.value_info[:]
+
+
+def _drop_weights(graph: Any) -> None:
+    """Drop all weights but vectors: shape inference copies the model, and reads no others."""
+    for weights in graph.initializer:
+        if len(weights.dims) > 1:
+            weights.ClearField("raw_data")
+
+
+def _known_shapes(graph: Any) -> dict[str, Shape]:
+    shapes = {weights.name: tuple(weights.dims) for weights in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        sizes = tuple(dimension.dim_value for dimension in value.type.tensor_type.shape.dim)
+        if sizes and all(size > 0 for size in sizes):
+            shapes[value.name] = sizes
+    return shapes
+
+
+def _multiply_adds(node: Any, shapes: dict[str, Shape]) -> int:
+    if node.op_type in _CONVOLUTIONS:
+        # One filter runs for each number that comes out or, when transposed, that goes in.
+        filters = shapes[node.input[_CONVOLUTIONS[node.op_type]]]
+        places = node.input[0] if node.op_type == "ConvTranspose" else node.output[0]
+        return prod(shapes[places]) * prod(filters[1:])
+    if node.op_type in _PRODUCTS:
+        transposed = any(option.name == "transA" and option.i for option in node.attribute)
+        return prod(shapes[node.output[0]]) * shapes[node.input[0]][0 if transposed else -1]
+    return 0

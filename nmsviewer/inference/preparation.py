@@ -1,8 +1,4 @@
-"""Finding out how a model wants its images, by trying the usual ways.
-
-Confidence alone would mislead: given 0 to 255, a YOLOv8 that wants 0 to 1 is sure of dozens of
-false boxes. So a box counts only if the model finds it again in the mirrored image.
-"""
+"""How an image becomes a model's input, and the trial that finds out which way a model wants."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,19 +7,22 @@ from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from nmsviewer.heads.letterbox import COLOURS, VALUES, Preprocessing
-from nmsviewer.inference.detector import Prediction
-from nmsviewer.inference.pixels import read_pixels
+from nmsviewer.inference.detector import Prediction, library
 from nmsviewer.inference.tiling import Tiling
-from nmsviewer.io.common.files import sample_source
-from nmsviewer.io.common.images import list_images
+from nmsviewer.io.common.files import is_image, sample_source
+from nmsviewer.io.common.images import list_images, open_image, read_image
 from nmsviewer.model import Advice, AmbiguousInput, Array, ImageInfo, InputError, Settings
-from nmsviewer.model.geometry import box_iou
+from nmsviewer.model.geometry import Size, box_iou
 from nmsviewer.model.text import pluralize
 from nmsviewer.runtime import task
 from nmsviewer.suppression import suppress as run_nms
 
+_Predict = Callable[[Array, Preprocessing], Prediction]
+
+_PADDING = 114
 _MOST_TRIED = 24
 """How many of the user's images a trial can take. It ends as soon as one way is left."""
 
@@ -35,6 +34,60 @@ _LEAST_FOUND = 0.25
 _LEAST_STEADY, _NOISE = 0.4, 0.3
 """A YOLO confirms about 0.9 of what it claims, a DETR in a crowd 0.5, and noise 0.2."""
 _STANDARD_ERRORS = 2.3
+
+
+def read_pixels(info: ImageInfo) -> Array:
+    """Return an image upright, as RGB uint8.
+
+    Unlike on screen, 16 bits keep their high byte, and transparency is dropped.
+    """
+    if info.pixels is None and info.path and is_image(info.path.name):
+        with open_image(info.path) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith("I;16"):
+                return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+            if image.mode not in ("I", "F"):  # OpenCV has no 8-bit reading of these
+                opaque = image.convert("RGBA") if image.mode == "P" else image
+                return np.asarray(opaque if opaque.mode == "RGB" else opaque.convert("RGB"))
+    pixels = read_image(info)
+    assert pixels is not None
+    return pixels
+
+
+def network_input(pixels: Array, how: Preprocessing, size: Size, channels: int = 3) -> Array:
+    """Return an image as a network's input: 1 x channels x height x width, float32."""
+    box = how.letterbox((pixels.shape[1], pixels.shape[0]), size)
+    (left, top), (width, height) = box.corner, box.size
+    if channels == 1:
+        pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
+    if how.antialias and channels == 3:
+        scaled = np.asarray(Image.fromarray(pixels).resize(box.size, Image.Resampling.BILINEAR))
+    else:
+        cv2 = library("cv2", "Resizing a model's input needs OpenCV", "opencv-python-headless")
+        scaled = cv2.resize(pixels, box.size).reshape(height, width, channels)
+    planes = np.full((channels, size[1], size[0]), _PADDING, np.uint8)
+    ordered = scaled[..., ::-1] if how.bgr else scaled
+    planes[:, top : top + height, left : left + width] = ordered.transpose(2, 0, 1)
+    by_colour = np.array([how.mean, how.std], np.float32)[:, :channels, None, None]
+    mean, std = by_colour[:, ::-1] if how.bgr else by_colour
+    batch: Array = planes[None] - mean
+    batch /= std
+    return batch
+
+
+def describe_input(how: Preprocessing, channels: int = 3) -> str:
+    """Return in words what `network_input` does to an image."""
+    colours = "grey" if channels == 1 else "BGR" if how.bgr else "RGB"
+    if any(how.mean) or len(set(how.std)) > 1:
+        parts = (part[:channels][:: -1 if how.bgr else 1] for part in (how.mean, how.std))
+        mean, std = (", ".join(f"{value:g}" for value in part) for part in parts)
+        values = f"from 0 to 255, less a mean of {mean} and divided by {std}"
+    else:
+        values = f"from 0 to {255 / how.std[0]:g}"
+    if how.fit == "stretch":
+        return f"{colours} {values}, stretched to fit"
+    place = "centred" if how.fit == "centre" else "at the top left"
+    return f"{colours} {values}, resized to fit, {place} on a grey of {_PADDING} in 255"
 
 
 @dataclass(eq=False)
@@ -86,6 +139,11 @@ def trial_images(images: Sequence[ImageInfo], tiling: Tiling | None = None) -> I
             yield pixels
 
 
+def sample_photos() -> Iterator[Array]:
+    """Yield the photos of the bundled sample."""
+    return map(read_pixels, list_images(sample_source().images or Path()))
+
+
 def usual_ways(usual: Preprocessing, given: str) -> list[Preprocessing]:
     """Return each colour order and range of values that the user's words allow, `usual` first.
 
@@ -96,21 +154,21 @@ def usual_ways(usual: Preprocessing, given: str) -> list[Preprocessing]:
 
 
 def best_way(
-    predict: Callable[[Array, Preprocessing], Prediction],
-    ways: list[Preprocessing],
-    images: Iterable[Array],
+    predict: _Predict, ways: list[Preprocessing], images: Iterable[Array]
 ) -> tuple[Preprocessing, str]:
     """Return the way that clearly finds most, and why it was chosen; or raise a question.
 
-    The first of `ways` is that of the model's family, and wins if it only leads narrowly. Where
-    `images` leave several ways open, the trial goes on with the photos of the bundled sample.
+    Confidence alone would mislead: given 0 to 255, a YOLOv8 that wants 0 to 1 is sure of dozens of
+    false boxes. So a box counts only if the model finds it again in the mirrored image.
+
+    The first of `ways` is that of the model's family, and needs only a narrow lead. Where `images`
+    leave several ways open, the trial goes on with the photos of the bundled sample.
     """
     left = [_Way(how) for how in ways]
     usual = left[0]
     rest = iter(images)
-    sample = map(read_pixels, list_images(sample_source().images or Path()))
     # One image is too little to go by, so the first round has several.
-    for turn in chain([[*islice(rest, _FIRST_ROUND)]], zip(chain(rest, sample))):
+    for turn in chain([[*islice(rest, _FIRST_ROUND)]], zip(chain(rest, sample_photos()))):
         task.report("Trying ways to prepare the images", 0, 0)
         for pixels, way in product(turn, left):
             task.current().check()
@@ -136,13 +194,7 @@ def best_way(
     )
 
 
-def _try(
-    way: _Way,
-    predict: Callable[[Array, Preprocessing], Prediction],
-    pixels: Array,
-    *,
-    must_run: bool,
-) -> None:
+def _try(way: _Way, predict: _Predict, pixels: Array, *, must_run: bool) -> None:
     """Add one image's sums to a way."""
     try:
         (boxes, scores), (mirrored, their_scores) = (

@@ -6,13 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nmsviewer.inference.detector import Detector, Overrides, Prediction, real_names
-from nmsviewer.inference.example import function_example
-from nmsviewer.inference.kinds import Function, PathLike, open_model
+from nmsviewer.inference.detector import Detector, Overrides, Prediction, Stopwatch, real_names
+from nmsviewer.inference.kinds import Function, PathLike, open_model, runs_code
+from nmsviewer.inference.onnx_model import function_example
 from nmsviewer.inference.output_folder import OutputFolder
-from nmsviewer.inference.pixels import read_pixels
-from nmsviewer.inference.preparation import trial_images
-from nmsviewer.inference.speed import Stopwatch, speed_report
+from nmsviewer.inference.preparation import read_pixels, trial_images
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP, Tiling
 from nmsviewer.io.common.atomic import Guard
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
@@ -129,7 +127,7 @@ def _with_example(model: PathLike | Function, images: Path, output: Path) -> Ite
     try:
         yield
     except InputError as error:
-        if callable(model) or error.code != "unknown_head" or Path(model).suffix.lower() == ".pt":
+        if callable(model) or error.code != "unknown_head" or runs_code(Path(model)):
             raise
         example = function_example(Path(model).expanduser(), images, output)
         raise InputError(f"{error.cause}.\n{example}", code=error.code) from None
@@ -155,6 +153,13 @@ def _class_names(detector: Detector, given: NamesArgument | None, images: Path) 
             names = names_in_order(images)
             return names if count in (None, len(names)) else None
     return names
+
+
+def _with_prefix(count: int) -> str:
+    for prefix, unit in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= unit:
+            return f"{count / unit:.2f} {prefix}"
+    return f"{count} "
 
 
 class _Detection:
@@ -198,7 +203,9 @@ class _Detection:
             yield f"Wrote {counts[0]}, for {counts[1]}, to {self._folder.path}."
         if self._kept:
             yield f"An earlier run had already done {pluralize(self._kept, 'image')}."
-        yield from speed_report(self._stopwatch.milliseconds(), detector.device, detector.flops())
+        yield from self._stopwatch.report(detector.device)
+        if (flops := detector.flops()) is not None:
+            yield f"About {_with_prefix(flops)}FLOPs a pass, in convolutions and matrix products."
         yield f"NMS was timed at a score of {_TIMED_NMS.score} and an IoU of {_TIMED_NMS.iou}."
 
     def notices(self) -> Iterator[Notice]:
@@ -248,7 +255,7 @@ class _Detection:
         self._written += 1
 
     def _is_repeated(self, files: list[str]) -> bool:
-        """Run a finished image again, and compare. With none to run, the stamps are believed."""
+        """Return whether the model gives one finished image's file again; True if none is left."""
         for file in filter(self._files.__contains__, files):
             task.current().check()
             try:

@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from nmsviewer.inference.detector import Detector, Prediction
-from nmsviewer.inference.speed import Stopwatch
+from nmsviewer.inference.detector import Detector, Prediction, Stopwatch
 from nmsviewer.model import Advice, Array, Dataset, InputError, Option
 from nmsviewer.model.dataset import Origin
 from nmsviewer.model.geometry import Size, is_rotated

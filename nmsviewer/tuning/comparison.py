@@ -93,9 +93,8 @@ class MethodResult:
     def title(self) -> str:
         """Such as "Soft-NMS, linear", or "Overlap: IoS"."""
         spec, value = OPTIONS[self.change[0]], self.change[1]
-        return (
-            spec.choices[value] if spec.name == "method" else f"{spec.title}: {spec.choices[value]}"
-        )
+        choice = spec.choices[value]
+        return choice if spec.name == "method" else f"{spec.title}: {choice}"
 
 
 def compare_methods(run: Run, goal: Goal | None = None) -> Iterator[MethodResult]:
@@ -147,10 +146,8 @@ def _at_its_best(
     search = Search(run, goal, coarse=True)
     best = run.changed(search.best())
     with task.without_progress():
-        # The quickest of three runs, since other work only ever adds time.
-        seconds = min(
-            repeat(partial(suppress_dataset, best.dataset, best.settings), repeat=3, number=1)
-        )
+        suppress = partial(suppress_dataset, best.dataset, best.settings)
+        seconds = min(repeat(suppress, repeat=3, number=1))  # other work only ever adds time
         metrics = goal.with_cost(best.evaluation.metrics)
         weighted = WeightedMetrics(best, None, labels_in_use(run.dataset), goal.miss_cost)
     met = search.tally.standing(best.settings).met

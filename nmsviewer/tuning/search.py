@@ -10,8 +10,7 @@ import numpy as np
 from nmsviewer.evaluation import Run
 from nmsviewer.model import METHODS, Array, Goal, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
-from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_runs import grid_counts
+from nmsviewer.tuning.grid import Grid, grid_counts
 from nmsviewer.tuning.objective import Star, Units
 from nmsviewer.tuning.standing import Tally, require_objects
 
@@ -245,9 +244,8 @@ def plans_near(tp: Array, fp: Array, price: float) -> Array:
         total_tp = np.add.outer(total_tp, class_tp[scores]).ravel()
         total_fp = np.add.outer(total_fp, class_fp[scores]).ravel()
         kept = _unbeaten(total_tp, total_fp)
-        kept = kept[
-            np.argsort(price * total_fp[kept] - total_tp[kept], kind="stable")[:_MOST_PLANS]
-        ]
+        losses = price * total_fp[kept] - total_tp[kept]
+        kept = kept[np.argsort(losses, kind="stable")[:_MOST_PLANS]]
         earlier, score = np.divmod(kept, len(scores))
         plans = np.column_stack([plans[earlier], scores[score]])
         total_tp, total_fp = total_tp[kept], total_fp[kept]

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,21 +21,6 @@ MAX_CLASSES = 2000
 """The most classes for which a floor can be held one by one."""
 
 
-class Standing(NamedTuple):
-    """What some settings reach, pooled over the classes."""
-
-    tp: int
-    fp: int
-    metrics: dict[str, float]
-    """Precision, recall, F1 and the goal's own metrics; 0 where undefined."""
-    shortfall: float
-    """0 if the limits are kept as `tune` would have it."""
-
-    @property
-    def met(self) -> bool:
-        return not self.shortfall
-
-
 class Breach(NamedTuple):
     """A limit that is broken on these images, and the value that breaks it."""
 
@@ -42,6 +28,21 @@ class Breach(NamedTuple):
     value: float
     group: str | None
     """The slice, or other group of images, that has the value. None for all the images."""
+
+
+class Standing(NamedTuple):
+    """What some settings reach, pooled over the classes, and how that stands against a goal."""
+
+    tp: int
+    fp: int
+    metrics: dict[str, float]
+    """Precision, recall, F1 and the goal's own metrics; 0 where undefined."""
+    met: bool
+    """Whether the limits hold as `tune` requires, with any margin for new images."""
+    excess: Array
+    """By how much the worst slice is past each limit. It is negative where there is room."""
+    breach: Breach | None
+    """How a limit is broken on these images, or in one of their slices."""
 
 
 def require_objects(run: Run) -> None:
@@ -68,9 +69,8 @@ class Tally:
     def __init__(self, run: Run, goal: Goal) -> None:
         self.run, self.goal, dataset = run, goal, run.dataset
         if goal.max_fp_per_hour is not None and not dataset.frame_rate:
-            advice = Advice(
-                "Set {} to it, or use {}.", Option("images"), Option("max_fp_per_image")
-            )
+            options = Option("images"), Option("max_fp_per_image")
+            advice = Advice("Set {} to it, or use {}.", *options)
             raise InputError("A limit for an hour needs a video", code="no_video", advice=advice)
         self._counts: dict[Settings, tuple[Array, Array]] = {}
         self.objects_by_image = run.truth.objects_by_image
@@ -101,11 +101,9 @@ class Tally:
 
     @property
     def untested(self) -> Array:
-        """Which slices have no object, if there is a floor, which only objects can put to test."""
-        has_floor = any(limit.is_floor for limit in self.goal.limits)
-        return np.asarray(
-            has_floor & (np.bincount(self.partition.slice, self.objects_by_image) == 0)
-        )
+        """For each slice, whether a floor cannot be tested there, since it has no object."""
+        is_empty: Array = np.bincount(self.partition.slice, self.objects_by_image) == 0
+        return is_empty & any(limit.is_floor for limit in self.goal.limits)
 
     @property
     def place(self) -> str:
@@ -135,13 +133,9 @@ class Tally:
 
     def class_shortfalls(self, settings: Settings, rows: Array | slice = slice(None)) -> Array:
         """Return how far each class of `apart` falls short of the limits, in some units."""
-        counts = self.by_unit(settings)[rows]
-        return np.ravel(
-            [
-                self.objective.shortfall(counts[..., [column]], self.units_of(column).take(rows))
-                for column in range(len(self.apart))
-            ]
-        )
+        counts, shortfall = self.by_unit(settings)[rows], self.objective.shortfall
+        columns = range(len(self.apart))
+        return np.ravel([shortfall(counts[..., [k]], self.units_of(k).take(rows)) for k in columns])
 
     def standing(self, settings: Settings) -> Standing:
         """Return how `settings` stand against the goal."""
@@ -152,20 +146,19 @@ class Tally:
         else:
             counts = self.by_unit(settings).sum(axis=2, keepdims=True)
             short = self._objective_of(settings).shortfall(counts, self.units)
-        tp, fp = by_image.sum(axis=1).tolist()
-        return Standing(tp, fp, metrics, float(short.sum()))
+        (tp, fp), parts = by_image.sum(axis=1).tolist(), self.partition
+        excess = np.array([each.max() for each in self.excesses(by_image, parts.slice).values()])
+        breach = self.breach(by_image, parts.slices, parts.slice)
+        return Standing(tp, fp, metrics, not short.any(), excess, breach)
 
     def in_groups(self, by_image: Array, group: Array) -> dict[str, Array]:
         """Return the metrics of a `Standing` in each group of images, from TP and FP by image."""
         objects, images = self.objects_by_image, np.bincount(group)
         tp, fp, total = (np.bincount(group, counts) for counts in (*by_image, objects))
         errors = np.bincount(group, np.abs(by_image.sum(axis=0) - objects)) / images
-        return {
-            name: errors
-            if name == "count_error"
-            else self.pooled.measure(name, tp, fp, total, images)
-            for name in ("precision", "recall", "F1", *self.goal.metrics)
-        }
+        measure = partial(self.pooled.measure, tp=tp, fp=fp, objects=total, images=images)
+        names = "precision", "recall", "F1", *self.goal.metrics
+        return {name: errors if name == "count_error" else measure(name) for name in names}
 
     def excesses(self, by_image: Array, group: Array) -> dict[Limit, Array]:
         """Return by how much each group of images is past each limit; 0 or less if it is not."""
@@ -186,10 +179,6 @@ class Tally:
                 value = self.in_groups(by_image, group)[limit.metric][worst]
                 return Breach(limit, float(value), names[worst] if names else None)
         return None
-
-    def breach_of(self, settings: Settings) -> Breach | None:
-        """Return how `settings` break a limit on these images, or in one of their slices."""
-        return self.breach(self.by_image(settings), self.partition.slices, self.partition.slice)
 
     def _objective_of(self, settings: Settings) -> Objective:
         return self.objective if settings.class_score else self.pooled

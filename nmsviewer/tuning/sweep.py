@@ -12,8 +12,7 @@ from nmsviewer.model import Array, Dataset, Goal, InputError, Notice, Scoring, S
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import EvalCap
 from nmsviewer.model.shown import ShowsItself
-from nmsviewer.tuning.grid import Grid, score_grid, sweep_axis
-from nmsviewer.tuning.grid_runs import measure_grid
+from nmsviewer.tuning.grid import Grid, measure_grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star, ranking
 
 HEAT_METRICS = (

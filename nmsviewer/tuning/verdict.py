@@ -51,8 +51,8 @@ def judgement(tally: Tally, subject: str) -> tuple[str, bool]:
     """Return a sentence on whether the tally's run keeps the goal's limits, and that as a flag."""
     goal, settings, only = tally.goal, tally.run.settings, only_in(tally.run.dataset)
     reached = tally.standing(settings)
-    if breach := tally.breach_of(settings):
-        limit, value, group = breach
+    if reached.breach:
+        limit, value, group = reached.breach
         figure = f": {group} has {limit.at(value)}" if group else f", with {limit.shown(value)}"
         return f"{subject} misses {limit.name}{only}{figure}.", False
     meets = f"{subject} meets {join_with_and(limit.name for limit in goal.limits)}{tally.place}"
@@ -76,7 +76,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
     Limits are `reachable` if some thresholds keep them on these images, with no margin.
     """
     goal, parts = tally.goal, tally.partition
-    if tally.standing(best).met:
+    if (reached := tally.standing(best)).met:
         return None, None
     promise = join_with_and(goal.limits) + tally.place
     if goal.confidence:
@@ -85,7 +85,7 @@ def failure(tally: Tally, best: Settings, reachable: bool) -> tuple[str | None, 
         return _class_failure(tally, best, promise)
     if not (goal.confidence and reachable):
         sentence = f"None of the thresholds tried reach {promise}, and these come nearest."
-        if (breach := tally.breach_of(best)) and breach.group:
+        if (breach := reached.breach) and breach.group:
             sentence += f" {breach.group} has {breach.limit.at(breach.value)}."
         return sentence, None
     units = parts.noun.replace("groups", "groups of images (such as cameras, told by their names)")
@@ -112,9 +112,8 @@ def _class_failure(tally: Tally, best: Settings, promise: str) -> tuple[str, Adv
         return sentence, NO_CONFIDENCE
     has_objects = tally.objects.sum(axis=0)[:-1] > 0
     if others := tuple(classes.ids[label] for label in tally.apart[~is_short & has_objects]):
-        return sentence, Advice(
-            "To tune the other classes, set {}.", Option("only_classes", others)
-        )
+        advice = Advice("To tune the other classes, set {}.", Option("only_classes", others))
+        return sentence, advice
     return sentence, None
 
 
@@ -134,7 +133,7 @@ def choice(tally: Tally, best: Settings, before: Metrics, after: Metrics) -> str
 
 
 def promise(tally: Tally, best: Settings) -> Iterator[str]:
-    """Yield what limits that are kept promise, and the group of images for which they do not."""
+    """Yield what is promised when the limits are kept, and name any group that falls short."""
     goal, dataset, parts = tally.goal, tally.run.dataset, tally.partition
     if not goal.limits:
         return
@@ -214,7 +213,7 @@ def evidence(
         verdict = "That is within noise."
     elif low > 0:
         verdict = "That is more than noise."
-    elif goal.confidence or goal.each_class or tally.breach_of(tally.run.settings):
+    elif goal.confidence or goal.each_class or tally.standing(tally.run.settings).breach:
         verdict = "That is the price of the floor."
     else:
         better = metric_noun(goal.target)
@@ -241,9 +240,8 @@ def _limits_held_out(tally: Tally, by_image: Array) -> Iterator[str]:
 
 
 def _title(metric: str) -> str:
-    return (
-        f"the {metric_noun(metric)}" if metric in ("count_error", "cost") else metric_noun(metric)
-    )
+    noun = metric_noun(metric)
+    return f"the {noun}" if metric in ("count_error", "cost") else noun
 
 
 def _shown(value: float | None) -> str:

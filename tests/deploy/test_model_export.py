@@ -13,10 +13,9 @@ from PIL import Image
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.deploy import Refusal, embedding
+from nmsviewer.deploy import Refusal, model_export
 from nmsviewer.deploy.model_export import export_model
-from nmsviewer.heads.known_heads import HEADS, decode
-from nmsviewer.heads.outputs import known_outputs
+from nmsviewer.heads.known_heads import HEADS, decode, known_outputs
 from nmsviewer.inference import detect
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.model import InputError, Settings
@@ -218,8 +217,10 @@ def test_a_model_that_did_not_make_the_candidates_is_not_written(tmp_path, stree
 def test_a_wrong_graph_is_caught_with_no_images_and_the_earlier_file_stays(street, monkeypatch):
     command = ["export", "onnx", "--model", "model.onnx", "-o", "out.onnx", "--head", "yolov8"]
     assert main(command) == 0
-    good, right = Path("out.onnx").read_bytes(), embedding.detections
-    monkeypatch.setattr(embedding, "detections", lambda *a: right(*a[:-1], replace(a[-1], iou=0.3)))
+    good, right = Path("out.onnx").read_bytes(), model_export.detections
+    monkeypatch.setattr(
+        model_export, "detections", lambda *a: right(*a[:-1], replace(a[-1], iou=0.3))
+    )
     assert main(command) == 1
     assert Path("out.onnx").read_bytes() == good
 

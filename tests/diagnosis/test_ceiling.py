@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
+from nmsviewer.diagnosis.gains import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import Run, evaluate
 from nmsviewer.model import Scoring, Settings
 from nmsviewer.model.geometry import box_iou

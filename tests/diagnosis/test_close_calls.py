@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
+from nmsviewer.diagnosis.errors import CLOSE_CALLS, close_calls
 from nmsviewer.evaluation import Run
 from nmsviewer.model import CLASS_MODES, METHODS, Settings
 from tests.diagnosis.misses import AWAY, HERE, awkward_dataset, iou, people

@@ -7,9 +7,8 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.diagnosis.dropouts import find_dropouts, find_flickers
+from nmsviewer.diagnosis.dropouts import find_dropouts, find_flickers, recurrences
 from nmsviewer.diagnosis.errors import list_errors
-from nmsviewer.diagnosis.recurring import recurrences
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.tuning.units import resampling_units

@@ -3,7 +3,7 @@ import pytest
 
 from nmsviewer import Settings
 from nmsviewer.diagnosis.remedies import remedies_of_each
-from nmsviewer.diagnosis.trials import Reruns
+from nmsviewer.diagnosis.remedy_search import Reruns
 from nmsviewer.evaluation import Run, run
 from nmsviewer.model import Scoring
 from tests.scenes import dataset_of, generated_dataset

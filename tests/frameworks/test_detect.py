@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from nmsviewer import Settings, export, load, suppress
-from nmsviewer.deploy.embedding import EmbeddableModel
+from nmsviewer.deploy.model_export import EmbeddableModel
 from nmsviewer.inference import detect
 from nmsviewer.inference.detector import Overrides
 from nmsviewer.inference.tiling import Tiling

@@ -1,7 +1,7 @@
 """The tiles' controls and lines appear with tiled candidates, and only then."""
 
 import nmsviewer as nv
-from nmsviewer.diagnosis.close_calls import close_calls
+from nmsviewer.diagnosis.errors import close_calls
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.canvas.evidence import evidence_for
 from nmsviewer.gui.state.results import Selection

@@ -12,7 +12,7 @@ from PIL import Image
 
 from nmsviewer.evaluation import evaluate
 from nmsviewer.inference import detect
-from nmsviewer.inference.speed import count_flops
+from nmsviewer.inference.onnx_model import count_flops
 from nmsviewer.io import load, load_source
 from nmsviewer.model import InputError, Settings
 from nmsviewer.model.defaults import starting_settings

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from nmsviewer.heads.letterbox import Preprocessing
-from nmsviewer.inference.pixels import network_input, read_pixels
+from nmsviewer.inference.preparation import network_input, read_pixels
 from nmsviewer.model import ImageInfo
 
 NOISE = np.random.default_rng(0).integers(0, 256, (60, 90, 4), np.uint8)

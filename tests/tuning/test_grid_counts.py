@@ -3,8 +3,7 @@ import pytest
 
 from nmsviewer.evaluation import Run, evaluate
 from nmsviewer.model import CLASS_MODES, METHODS, Settings
-from nmsviewer.tuning.grid import Grid
-from nmsviewer.tuning.grid_runs import grid_counts
+from nmsviewer.tuning.grid import Grid, grid_counts
 from tests.diagnosis.misses import awkward_dataset, awkward_settings
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 
 import nmsviewer as nv
+from nmsviewer.diagnosis.review import sureness
 from nmsviewer.evaluation import Run
-from nmsviewer.tuning.sureness import sureness
 
 
 def test_a_few_images_seldom_lose_more_on_the_whole_set_than_they_say(data):

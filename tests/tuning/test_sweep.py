@@ -12,8 +12,7 @@ from nmsviewer.model import METHODS
 from nmsviewer.model.geometry import xyxy_to_xywh
 from nmsviewer.runtime.task import Cancelled, Task
 from nmsviewer.suppression import suppress_dataset
-from nmsviewer.tuning.grid import Grid, sweep_axis
-from nmsviewer.tuning.grid_runs import greedy_multi_iou, grid_counts
+from nmsviewer.tuning.grid import Grid, greedy_multi_iou, grid_counts, sweep_axis
 from nmsviewer.tuning.sweep import HEAT_METRICS, sweep_rows
 from tests.evaluation.scenes import (
     all_settings,

@@ -16,8 +16,7 @@ from nmsviewer.gui.text import as_command, as_control
 from nmsviewer.gui.widgets import ui
 from nmsviewer.heads.letterbox import PREPARE_WORDS
 from nmsviewer.inference import DetectResult, detect
-from nmsviewer.inference.hugging_face import is_hugging_face
-from nmsviewer.inference.kinds import is_model, kind_of
+from nmsviewer.inference.kinds import is_hugging_face, is_model, runs_code
 from nmsviewer.inference.tiling import DEFAULT_OVERLAP
 from nmsviewer.io.loading.load import parse_size
 from nmsviewer.model import AmbiguousInput, InputError, Option, Source
@@ -167,7 +166,7 @@ class ModelRunner(QWidget):
 
     def _may_load(self, model: Path) -> bool:
         """Ask, once for each file, before loading one that runs code."""
-        if model == self._trusted or not kind_of(model).runs_code:
+        if model == self._trusted or not runs_code(model):
             return True
         question = (
             "Loading a .pt file runs any code that it holds, with your rights on this computer. "

@@ -5,8 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from nmsviewer.diagnosis.close_calls import CLOSE_CALLS, close_calls
-from nmsviewer.diagnosis.errors import Errors, list_errors
+from nmsviewer.diagnosis.errors import CLOSE_CALLS, Errors, close_calls, list_errors
 from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.agreement import Agreement
 from nmsviewer.evaluation.causes import MISS_CAUSES

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtWidgets import QLineEdit
 
-from nmsviewer.diagnosis.ceiling import neighbour_overlaps, recall_ceiling
+from nmsviewer.diagnosis.gains import neighbour_overlaps, recall_ceiling
 from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, Predicate
 from nmsviewer.gui.errors.findings import FINDINGS, Findings

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
 
-from nmsviewer.diagnosis.close_calls import MARGIN
+from nmsviewer.diagnosis.errors import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
 from nmsviewer.gui.errors.crops import draw_line
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow

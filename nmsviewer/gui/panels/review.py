@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from nmsviewer.diagnosis.review import sureness
 from nmsviewer.gui.canvas.editor import selected_item
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
@@ -11,7 +12,6 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model.edits import edits_by_image, unedited
 from nmsviewer.model.text import pluralize
-from nmsviewer.tuning.sureness import sureness
 
 _HOW = (
     "Click the middle of a missed object to take the model's box, and again for its next. Point at "

@@ -8,6 +8,7 @@ import numpy as np
 
 from nmsviewer.heads.known_heads import (
     HEADS,
+    Form,
     check_head,
     decode,
     fitting_heads,
@@ -17,7 +18,6 @@ from nmsviewer.heads.known_heads import (
     possible_sides,
 )
 from nmsviewer.heads.layout import SCORE_FLOOR, Fit
-from nmsviewer.heads.outputs import Form
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.images import GIVE_SIZE
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, rotated_columns, stack

@@ -10,8 +10,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from nmsviewer.heads.known_heads import saved_outputs
-from nmsviewer.heads.outputs import Form
+from nmsviewer.heads.known_heads import Form, saved_outputs
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack
 from nmsviewer.io.readers import keyed
