@@ -28,7 +28,7 @@ from nmsviewer.report.command import command_for
 from nmsviewer.report.crops import PER_ROW, ReportCrop, error_crops, fill_crops, kept_crops
 from nmsviewer.report.html import render
 from nmsviewer.report.paths import ShortPaths
-from nmsviewer.tuning.comparison import Comparison, compare_models
+from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
 
 MOST_ROWS = 100
 """The most classes in a table, and the most notices in a list."""
@@ -85,6 +85,7 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
         heat_maps=[*_heat_maps(results, request.goal)],
         slices=[_slices(one, request.goal) for one in results if scored and run.scoring.by],
         leading=[*dict.fromkeys([*RATIOS, *request.goal.metrics])],
+        compared=[*dict.fromkeys([*RATIOS, *shown_metrics(request.goal)])],
         causes=causes,
         changes=changes,
         samples=samples,

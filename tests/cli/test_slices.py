@@ -210,6 +210,9 @@ def test_a_video_has_false_alarms_by_the_hour(cli):
     assert cli.json("eval", flags)["metrics"]["fp_per_hour"] == 25 * 3600 / 10
     code, _, err = cli.run("eval", flags, "--require fp_per_hour<=100")
     assert code == 1 and "(it is 9,000)" in err
+    for goal, row in [("--miss-cost 3", "Cost"), ("--max-fp-per-hour 1e4 --confidence none", "FP")]:
+        cli("report", flags, "--against det.txt -o out.html", goal)
+        assert f"{row} per image" in Path("out.html").read_text("utf-8").split('"differences"')[1]
 
 
 def test_the_heat_map_of_a_goal_has_tunes_star(cli):
