@@ -17,9 +17,9 @@ from nmsviewer.evaluation import Run
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, save_lesson
 from nmsviewer.lessons import DRAWINGS, detectors, drawing_for
-from nmsviewer.lessons.code import CODE
 from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.lessons.drawing import SceneRun
+from nmsviewer.lessons.overlap import CODE
 from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 from nmsviewer.suppression import suppress_dataset
 from tests.evaluation.scenes import evaluate_outcome

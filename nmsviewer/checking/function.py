@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from nmsviewer.checking.calling import Answer, Caller, Case, NeverEnds, caller_of
-from nmsviewer.checking.decisions import describe_decision, first_wrong_decision
 from nmsviewer.checking.mistakes import Mistake, mistakes_behind
-from nmsviewer.checking.result import Check
+from nmsviewer.checking.result import Check, describe_decision, first_wrong_decision
 from nmsviewer.evaluation import Run
 from nmsviewer.model import (
     Advice,
@@ -174,9 +173,7 @@ def _explained(call: Caller, case: Case, answer: Answer) -> Check:
     while width:  # leave out runs of boxes, ever shorter ones
         start, before = 0, len(case.scores)
         while start < (count := len(case.scores)) and width < count:
-            if not still_fails(
-                case.only(np.delete(np.arange(count), np.s_[start : start + width]))
-            ):
+            if not still_fails(case.only(np.r_[:start, start + width : count])):
                 start += width
         width = width // 2 or int(len(case.scores) < before)
     still_fails(case._replace(boxes=case.boxes.round()))

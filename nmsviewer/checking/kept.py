@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmsviewer.checking.decisions import describe_decision, first_wrong_decision
 from nmsviewer.checking.function import cases_of
 from nmsviewer.checking.mistakes import Mistake, mistakes_behind
-from nmsviewer.checking.result import Check
+from nmsviewer.checking.result import Check, describe_decision, first_wrong_decision
 from nmsviewer.evaluation import Run
 from nmsviewer.model import METHODS, PARAMETERS, Array, Candidates, Dataset, Fate, Option
 from nmsviewer.model.boxes import place_in_image

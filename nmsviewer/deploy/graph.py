@@ -12,8 +12,8 @@ import numpy as np
 from nmsviewer.deploy.text import ClassLegend, lines, paragraph, when
 from nmsviewer.heads.layout import SCORE_FLOOR, HeadLayout
 from nmsviewer.model import Array, InputError, Settings
-from nmsviewer.model.filters import zone_edges
 from nmsviewer.model.geometry import Size
+from nmsviewer.model.slices import zone_edges
 
 OLDEST_OPSET = 11
 PREFIX = "nmsviewer/"

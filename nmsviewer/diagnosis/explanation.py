@@ -14,8 +14,13 @@ from nmsviewer.model import METHODS, Array, Dataset, Goal, Notice, Scoring, Sett
 from nmsviewer.model.defaults import starting_settings
 from nmsviewer.model.goal import metric_noun
 from nmsviewer.model.settings import EvalCap, parameter_noun
-from nmsviewer.model.shown import ShowsItself
-from nmsviewer.model.text import format_metric, format_threshold, join_with_and, pluralize
+from nmsviewer.model.text import (
+    ShowsItself,
+    format_metric,
+    format_threshold,
+    join_with_and,
+    pluralize,
+)
 from nmsviewer.runtime import task
 from nmsviewer.tuning.grid import Grid, grid_counts
 from nmsviewer.tuning.standing import Standing

@@ -15,7 +15,7 @@ from nmsviewer.evaluation.evaluator import (
     score_thresholds,
 )
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Notice, Scoring, Settings
-from nmsviewer.model.shown import ShowsItself
+from nmsviewer.model.text import ShowsItself
 from nmsviewer.suppression import can_raise_score
 
 if TYPE_CHECKING:

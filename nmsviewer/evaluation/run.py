@@ -24,9 +24,8 @@ from nmsviewer.model import (
     Truth,
 )
 from nmsviewer.model.defaults import classes_that_count, scoring_for, starting_settings
-from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.settings import EvalCap
-from nmsviewer.model.slices import slices_of
+from nmsviewer.model.slices import passes_filters, slices_of
 from nmsviewer.runtime.threads import map_parts
 from nmsviewer.suppression import can_raise_score, raise_score, suppress_dataset
 from nmsviewer.suppression.inputs import check_settings

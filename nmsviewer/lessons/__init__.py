@@ -3,12 +3,17 @@
 from typing import NamedTuple
 
 from nmsviewer.io.scenes import NEED_OBJECTS, Lesson
-from nmsviewer.lessons.code import CodeDrawing
 from nmsviewer.lessons.counts import ConfusionDrawing, CountsDrawing, ThresholdsDrawing
 from nmsviewer.lessons.curves import AreaDrawing, ClassesDrawing, TenCurvesDrawing
 from nmsviewer.lessons.detectors import AnchorsDrawing, CostDrawing, OneToOneDrawing
 from nmsviewer.lessons.drawing import Drawing, SceneRun
-from nmsviewer.lessons.overlap import DecayDrawing, HullsDrawing, OverlapDrawing, SeamDrawing
+from nmsviewer.lessons.overlap import (
+    CodeDrawing,
+    DecayDrawing,
+    HullsDrawing,
+    OverlapDrawing,
+    SeamDrawing,
+)
 from nmsviewer.model import Dataset
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import THEMES

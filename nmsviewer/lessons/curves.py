@@ -43,14 +43,12 @@ def ranked_list(run: Run) -> list[RankedBox]:
     if run.dataset.truth is None or not (objects := int((~run.truth.ignored).sum())):
         return []
     outcome, statuses = run.outcome, run.matches.status
-    order = [
-        k for k in argsort_descending(outcome.scores).tolist() if statuses[k] != MatchStatus.IGNORED
-    ]
+    order = argsort_descending(outcome.scores)
     # envelope[h] is the best precision so far with h TPs or more.
     envelope = np.zeros(objects + 1)
-    tps_at_tenths = np.searchsorted(np.arange(objects + 1) / objects, np.arange(11) / 10)
+    tps_at_tenths = np.searchsorted(np.arange(objects + 1) / objects, _TENTHS)
     rows, tps, areas = [], 0, (0.0, 0.0)
-    for length, k in enumerate(order, 1):
+    for length, k in enumerate(order[statuses[order] != MatchStatus.IGNORED].tolist(), 1):
         if is_tp := bool(statuses[k] == MatchStatus.TP):
             tps += 1
             envelope[: tps + 1] = np.maximum(envelope[: tps + 1], tps / length)
@@ -104,9 +102,8 @@ class AreaDrawing(Drawing):
 
     def _paint_list(self, sheet: Sheet, area: Rect) -> None:
         """Write the head of the ranked list, a column for each box."""
-        for (strip,), name in zip(
-            area.grid(4, 1, 0), ("score", "", "precision", "recall"), strict=True
-        ):
+        names = "score", "", "precision", "recall"
+        for (strip,), name in zip(area.grid(4, 1, 0), names, strict=True):
             sheet.text(strip, name, sheet.theme.muted, "start", size=SMALL)
         (columns,) = area.inset(4.2, 0, 0, 0).grid(1, _MOST_LISTED, 0.1)
         for column, row in zip(columns, self._rows, strict=False):
@@ -204,9 +201,8 @@ class TenCurvesDrawing(Drawing):
         for cell, (iou, curve) in zip(top + bottom, self._curves.items(), strict=True):
             in_force = iou == scoring.match_iou
             plot = sheet.caption(cell.inset(0, 1.4, 0, 0), f"AP {curve.mean():.3f}")
-            sheet.text(
-                cell._replace(bottom=plot.top), f"{iou:.2f}", theme.second if in_force else ""
-            )
+            title = cell._replace(bottom=plot.top)
+            sheet.text(title, f"{iou:.2f}", theme.second if in_force else "")
             _shade(Axes(sheet, plot), curve, theme.second if in_force else theme.accent)
             if in_force or cell.holds(sheet.pointer):
                 sheet.shape(plot, pen=Pen(theme.text, 1.5))

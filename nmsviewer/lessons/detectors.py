@@ -50,13 +50,9 @@ class AnchorsDrawing(Drawing):
             at = sheet.pointer if area.holds(sheet.pointer) else points[self.subject or 0]
             nearest = points[np.linalg.norm(points - at, axis=1).argmin()]
             own = np.flatnonzero((points == nearest).all(axis=1))
+            shapes, scores = candidates.shapes, candidates.scores
             boxes = [
-                Drawn(
-                    Look.KEPT,
-                    picture.place(candidates.shapes[k]),
-                    f"{candidates.scores[k]:.2f}",
-                    hue,
-                )
+                Drawn(Look.KEPT, picture.place(shapes[k]), f"{scores[k]:.2f}", hue)
                 for k, hue in zip(own, PILE_COLOURS, strict=False)
             ]
             draw_boxes(sheet, area, boxes)

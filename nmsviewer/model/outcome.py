@@ -8,7 +8,7 @@ import numpy as np
 from nmsviewer.model.arrays import Array
 from nmsviewer.model.boxes import Candidates
 from nmsviewer.model.geometry import xyxy_to_xywh
-from nmsviewer.model.shown import ShowsItself
+from nmsviewer.model.text import ShowsItself
 
 
 class Fate(IntEnum):

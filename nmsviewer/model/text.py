@@ -1,7 +1,8 @@
-"""Counts, lists and numbers as they read in a sentence."""
+"""Counts, lists and numbers as they read in a sentence, and results that print themselves."""
 
 import math
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import islice
 
 import numpy as np
@@ -65,3 +66,13 @@ def _decimals(value: float) -> int:
 def _trimmed(value: float, decimals: int) -> str:
     whole, _, fraction = f"{value:z.{max(decimals, 2)}f}".partition(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}"
+
+
+class ShowsItself:
+    """A result that `nmsviewer.notebook.results` lays out. That is imported only to show one."""
+
+    def __repr__(self) -> str:
+        return str(import_module("nmsviewer.notebook.results").as_text(self))
+
+    def _repr_html_(self) -> str:
+        return str(import_module("nmsviewer.notebook.results").as_html(self))

@@ -15,8 +15,8 @@ from nmsviewer.model import METHODS, Fate, Outcome, Settings
 from nmsviewer.model.settings import parameter_title
 from nmsviewer.model.text import pluralize
 from nmsviewer.present.figure import SMALL, Figure, Rect
-from nmsviewer.present.heat import colour_span
 from nmsviewer.present.sentences import describe_run, describe_scored
+from nmsviewer.present.sheet import colour_span
 from nmsviewer.present.tables import (
     LEADING,
     Column,
@@ -26,7 +26,7 @@ from nmsviewer.present.tables import (
     metric_columns,
     table_text,
 )
-from nmsviewer.report import charts
+from nmsviewer.report.figures import HeatChart, curve_charts
 from nmsviewer.tuning.sweep import Sweep
 from nmsviewer.tuning.tune import Tuning
 
@@ -148,10 +148,10 @@ def _occurring(counts: Mapping[str, int]) -> dict[str, int]:
 
 def _plots(result: object) -> Iterator[Figure]:
     if isinstance(result, Evaluation | Tuning) and result.run:
-        yield from (chart.figure(0) for chart in charts.curve_charts([result.run])[:2])
+        yield from (chart.figure(0) for chart in curve_charts([result.run])[:2])
     elif isinstance(result, Sweep) and (best := result.star("F1", Settings())):
         span = colour_span("F1", result.metrics["F1"])
-        yield charts.HeatChart(result, best.settings, "F1", None, span).figure(best.settings, None)
+        yield HeatChart(result, best.settings, "F1", None, span).figure(best.settings, None)
     elif isinstance(result, Explanation):
         counts = {f"missed: {cause}": n for cause, n in result.misses.items()}
         counts |= {f"false: {cause}": n for cause, n in result.false_positives.items()}

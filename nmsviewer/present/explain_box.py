@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmsviewer.model import METHODS, Array, Dataset, Fate, Outcome, Settings
-from nmsviewer.model.filters import longer_sides
 from nmsviewer.model.geometry import box_iou
+from nmsviewer.model.slices import longer_sides
 from nmsviewer.model.text import (
     format_compared,
     format_compared_score,
@@ -98,9 +98,8 @@ class _Box:
         if shift := np.abs(self.outcome.boxes[position] - self._box(self.index)).max():
             sentences += [f"That moved its edges by up to {format_number(shift)} pixels"]
         if self.outcome.scores[position] != self._score:
-            sentences += [
-                f"Its score is now their mean, {format_number(self.outcome.scores[position])}"
-            ]
+            mean = format_number(self.outcome.scores[position])
+            sentences += [f"Its score is now their mean, {mean}"]
         return ". ".join(sentences) + "."
 
     def not_best_class(self) -> str:
@@ -193,9 +192,8 @@ class _Box:
         threshold = self.settings.class_score.get(class_id, self.settings.score)
         sign = ">" if np.float32(score) > np.float32(threshold) else "≤"
         whose = self._whose(class_id in self.settings.class_score)
-        return (
-            f"{format_compared_score(score, threshold)} {sign} {format_threshold(threshold)}{whose}"
-        )
+        shown = format_compared_score(score, threshold)
+        return f"{shown} {sign} {format_threshold(threshold)}{whose}"
 
     def _against_overlap(self, by: int, value: float) -> str:
         class_id = self._class_id(self.index)
@@ -218,9 +216,7 @@ class _Box:
         return self.image.classes.ids[int(self.image.candidates.labels[candidate])]
 
     def _box(self, candidate: int) -> Array:
-        return clipped_to_tiles(self.image.candidates, self.settings).boxes[
-            candidate : candidate + 1
-        ]
+        return clipped_to_tiles(self.image.candidates, self.settings).boxes[[candidate]]
 
     @property
     def _affected(self) -> Array:

@@ -8,7 +8,7 @@ from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE
 from nmsviewer.evaluation.overlaps import MatchCriterion, close_pairs, ious_with
 from nmsviewer.model import Boxes, Fate
-from nmsviewer.model.filters import passes_filters
+from nmsviewer.model.slices import passes_filters
 from nmsviewer.model.text import format_compared, format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
 
@@ -34,10 +34,8 @@ def explain_miss(run: Run, gt: int) -> str:
         kind = "too small, or outside the zone" if _fails_filters(run, gt) else kind
         return f"This {subject.name} is {kind}, so it need not be found."
     if (position := run.matches.found_by[gt]) >= 0:
-        finder = outcome.keep[position]
-        return (
-            f"This {subject.name} was found by {box_name(image, finder)} ({subject.fit(finder)})."
-        )
+        name, fit = box_name(image, finder := outcome.keep[position]), subject.fit(finder)
+        return f"This {subject.name} was found by {name} ({fit})."
 
     cause = [*MISS_CAUSES][diagnosis.miss_cause[gt]]
     if cause == "no_candidate" and (faint := int(diagnosis.candidate[gt])) >= 0:
@@ -134,15 +132,10 @@ class _Object:
         The candidate is where fusion left it, unless it is wanted `as_given` by the detector.
         """
         iou, least = self._iou(candidate, as_given), self._run.scoring.match_iou
+        threshold = format_threshold(least)
         if iou >= self._criterion.min_iou:
-            return (
-                f"match IoU {format_compared(max(iou, least), least)} ≥ {format_threshold(least)}"
-            )
-        return (
-            f"match IoU {format_compared(iou, least)} < {format_threshold(least)}"
-            if iou
-            else "no overlap"
-        )
+            return f"match IoU {format_compared(max(iou, least), least)} ≥ {threshold}"
+        return f"match IoU {format_compared(iou, least)} < {threshold}" if iou else "no overlap"
 
     def fit_clipped(self, candidate: int) -> str:
         clipped = self._run.changed(scoring=replace(self._run.scoring, clip=True))

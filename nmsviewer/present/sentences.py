@@ -134,14 +134,10 @@ def notices_of(*runs: Run) -> list[Notice]:
 
     Of two runs, those of one alone come first, under its letter.
     """
-    each = [
-        [
-            n
-            for n in (*run.loaded.notices, *run.notices)
-            if not (n.heading or n.is_followed_by(run.settings))
-        ]
-        for run in runs
-    ]
+    each = []
+    for run in runs:
+        known = *run.loaded.notices, *run.notices
+        each.append([one for one in known if not (one.heading or one.is_followed_by(run.settings))])
     shared = [notice for notice in each[-1] if notice in each[0]]
     own = [
         replace(notice, cause=f"{letter}: {notice.cause}")

@@ -143,23 +143,16 @@ def class_table(run: Run) -> Table:
     classes, settings = run.dataset.classes, run.settings
     scores = [settings.class_score.get(id, settings.score) for id in classes.ids]
     ious = [settings.class_iou.get(id, settings.iou) for id in classes.ids]
-    return Table(
-        [
-            Column("id", "Id", classes.ids, "id"),
-            Column("class", "Class", classes.names),
-            Column("score", "Score", scores, "threshold"),
-            Column(
-                "iou",
-                "NMS IoU",
-                ious if "iou" in settings.parameters else [None] * len(ious),
-                "threshold",
-            ),
-            *(
-                metric_column(name, values, run.scoring, mean=False)
-                for name, values in run.evaluation.per_class.items()
-            ),
-        ]
-    )
+    shown_ious = ious if "iou" in settings.parameters else [None] * len(ious)
+    metrics = run.evaluation.per_class.items()
+    columns = [
+        Column("id", "Id", classes.ids, "id"),
+        Column("class", "Class", classes.names),
+        Column("score", "Score", scores, "threshold"),
+        Column("iou", "NMS IoU", shown_ious, "threshold"),
+        *(metric_column(name, values, run.scoring, mean=False) for name, values in metrics),
+    ]
+    return Table(columns)
 
 
 def slice_table(run: Run, goal: Goal, own_best: Mapping[str, OwnBest] | None = None) -> Table:
@@ -204,21 +197,14 @@ def difference_table(comparison: Comparison) -> Table:
     """Return B minus A in each metric, with a row for each class, and a last one for all."""
     run, rows = comparison.b, [*comparison.by_class, comparison.difference]
     objects = run.evaluation.per_class["objects"]
-    return Table(
-        [
-            Column("class", "Class", [*run.dataset.classes.names, "all"]),
-            metric_column("objects", np.append(objects, objects.sum())),
-            *(
-                Column(
-                    k,
-                    metric_title(k, run.scoring, mean=False),
-                    [row[k] for row in rows],
-                    "difference",
-                )
-                for k in comparison.difference
-            ),
-        ]
-    )
+    columns = [
+        Column("class", "Class", [*run.dataset.classes.names, "all"]),
+        metric_column("objects", np.append(objects, objects.sum())),
+    ]
+    for metric in comparison.difference:
+        title = metric_title(metric, run.scoring, mean=False)
+        columns.append(Column(metric, title, [row[metric] for row in rows], "difference"))
+    return Table(columns)
 
 
 def slice_difference_table(comparison: Comparison, goal: Goal) -> Table:
@@ -251,23 +237,17 @@ def confusion_table(run: Run) -> Table:
     """Return the confusion matrix's errors, largest first: a list stays readable at 80 classes."""
     true, predicted, counts = confusion_cells(run)
     names = np.array([*run.dataset.classes.names, "(background)"], object)
-    table = Table(
-        [
-            Column("true class", "True class", names[true]),
-            Column("found as", "Found as", names[predicted]),
-            Column("count", "Count", counts, "count"),
-        ]
-    )
-    return table.take(k for k in np.argsort(-counts, kind="stable") if true[k] != predicted[k])
+    columns = [
+        Column("true class", "True class", names[true]),
+        Column("found as", "Found as", names[predicted]),
+        Column("count", "Count", counts, "count"),
+    ]
+    order = np.argsort(-counts, kind="stable")
+    return Table(columns).take(k for k in order if true[k] != predicted[k])
 
 
 def agreement_table(agreement: MatrixAgreement) -> Table:
     """Return the steps from the causes' count of errors between classes to the matrix's."""
     steps, misses, false_positives = zip(*agreement.rows, strict=True)
-    return Table(
-        [
-            Column("", "", steps),
-            Column("FN", "FN", misses, "count"),
-            Column("FP", "FP", false_positives, "count"),
-        ]
-    )
+    counts = Column("FN", "FN", misses, "count"), Column("FP", "FP", false_positives, "count")
+    return Table([Column("", "", steps), *counts])

@@ -12,7 +12,7 @@ from nmsviewer.model.defaults import scoring_for, starting_settings
 from nmsviewer.model.goal import AIMS
 from nmsviewer.model.messages import as_flag
 from nmsviewer.report.analysis import ReportRequest
-from nmsviewer.report.paths import ShortPaths
+from nmsviewer.report.html import ShortPaths
 
 _BASELINE_FILE, _GOAL_FILE = "baseline-settings.json", "goal.json"
 _MOST_CHARACTERS = 100_000

@@ -17,14 +17,7 @@ from nmsviewer.io.scenes import Lesson, lessons
 from nmsviewer.lessons import SvgDrawing, draw_svg
 from nmsviewer.lessons.curves import ranked_list
 from nmsviewer.lessons.drawing import SceneRun
-from nmsviewer.model import (
-    METHODS,
-    OPTIONS,
-    PARAMETERS,
-    Dataset,
-    Notice,
-    Settings,
-)
+from nmsviewer.model import METHODS, OPTIONS, PARAMETERS, Dataset, Notice, Settings
 from nmsviewer.model.scene import Scene, corners_of
 from nmsviewer.model.text import format_number, format_threshold
 from nmsviewer.present.explain_box import box_name, explain_box
@@ -39,11 +32,18 @@ from nmsviewer.suppression.steps import Step, Trace, can_step
 from nmsviewer.tuning.grid import score_grid
 
 _MOST_VIEWS, _MOST_DRAWN = 700, 24_000
-"""The most outcomes, and boxes in all of them, for which a control is added to the first."""
+"""A page gets no further control once it would hold more outcomes, or more boxes in all."""
 _MOST_STEPS = 25
 _PHOTO_SIDE = 1280
 _TWENTIETHS = tuple(k / 20 for k in range(21))
 _MENUS = "method", "classes", "overlap"
+MOST_BOXES = 200
+_MOST_ROWS = 15
+_THEME = THEMES["light"]
+_WORDS = {Look.KEPT: "Kept", Look.FP: "FP", Look.SUPPRESSED: "Suppressed", Look.LOW: "Dropped"}
+_WORDS[Look.CANDIDATE] = "Candidate"
+_EMS_ACROSS = 32
+"""The scene's width, in the size of its labels."""
 
 
 class PageControl(NamedTuple):
@@ -55,6 +55,9 @@ class PageControl(NamedTuple):
     texts: list[str]
     start: int
     """The position of the lesson's own value."""
+
+
+_State = list[tuple[PageControl, int]]
 
 
 def write_lesson(path: Path, lesson: Lesson, guard: Guard = NO_INPUTS) -> list[Notice]:
@@ -93,24 +96,20 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
     shown, pictures = {}, {}
     for done, state in enumerate(states):
         task.report("Working out the lesson", done, len(states))
-        key = ",".join(f"{c.name}={k}" for c, k in state)
         changed = lesson.changed({c.name: c.values[k] for c, k in state})
-        shown[key] = views.setdefault(outcome_view(image, changed, region), len(views))
+        shown[_key(state)] = views.setdefault(outcome_view(image, changed, region), len(views))
         if picture := draw_svg(image, changed):
-            pictures[key] = picture
+            pictures[_key(state)] = picture
     picks = islice(Trace(image, settings) if can_step(settings) else (), _MOST_STEPS)
     steps = [views.setdefault(step_view(image, settings, s, region), len(views)) for s in picks]
-    in_force = {
-        ",".join(f"{c.name}={k}" for c, k in state[: len(menus)]): [c.name for c, _ in state]
-        for state in states
-    }
+    in_force = {_key(state[: len(menus)]): [c.name for c, _ in state] for state in states}
     used = {name for names in in_force.values() for name in names}
     first, answered = draw_svg(image, lesson), draw_svg(image, lesson, answered=True)
     page = render(
         "lesson.html",
         lesson=lesson,
         links=links,
-        theme=THEMES["light"],
+        theme=_THEME,
         region=[round(v, 1) for v in (region.left, region.top, region.width, region.height)],
         ground=draw_ground(lesson.scene, region),
         drawing=first,
@@ -124,11 +123,16 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
     return page, [*_shortcomings(lesson, menus, in_force)]
 
 
+def _key(state: _State) -> str:
+    """Return the positions of some controls as the page's script writes them: "method=1,iou=10"."""
+    return ",".join(f"{control.name}={position}" for control, position in state)
+
+
 def _shortcomings(
     lesson: Lesson, menus: list[PageControl], in_force: dict[str, list[str]]
 ) -> Iterator[Notice]:
     """Yield a warning for each of the lesson's controls that its page lacks, and for dragging."""
-    own = in_force[",".join(f"{menu.name}={menu.start}" for menu in menus)]
+    own = in_force[_key([(menu, menu.start) for menu in menus])]
     idle = PARAMETERS.keys() - lesson.settings.parameters.keys()
     for name in (name for name in lesson.shown_controls if name not in {*own, *idle}):
         why = "No page has that control."
@@ -155,12 +159,8 @@ def _packed(pictures: dict[str, SvgDrawing]) -> dict[str, Any]:
 def _menus(lesson: Lesson, most: int) -> list[PageControl]:
     """Return as many of the lesson's menus as fit, together with a slider, in `most` outcomes."""
     settings, menus, count = lesson.settings, [], len(_TWENTIETHS) + 1
-    lowest = min(
-        [settings.score, *settings.class_score.values(), *(b.score for b in lesson.scene.boxes)]
-    )
-    unfit = {
-        name for name, method in METHODS.items() if method.needs_positive_scores and lowest < 0
-    }
+    scores = settings.score, *settings.class_score.values(), *(b.score for b in lesson.scene.boxes)
+    unfit = {name for name, one in METHODS.items() if one.needs_positive_scores and min(scores) < 0}
     if not lesson.scene.is_rotated:
         unfit |= {"probiou", "hull"}
     if lesson.scene.is_rotated or settings.overlap == "probiou":
@@ -170,9 +170,8 @@ def _menus(lesson: Lesson, most: int) -> list[PageControl]:
         values = [value for value in texts if value == own or value not in unfit]
         if name in lesson.shown_controls and count * len(values) <= most:
             count *= len(values)
-            menus.append(
-                PageControl(name, title, values, [texts[v] for v in values], values.index(own))
-            )
+            titles = [texts[value] for value in values]
+            menus.append(PageControl(name, title, values, titles, values.index(own)))
     return menus
 
 
@@ -198,12 +197,12 @@ def _sliders(lesson: Lesson, image: Dataset) -> Iterator[PageControl]:
 
 def _states(
     lesson: Lesson, menus: list[PageControl], sliders: list[PageControl], most: int
-) -> Iterator[list[tuple[PageControl, int]]]:
+) -> Iterator[_State]:
     """Yield each position of the menus, with each of the sliders that are then in force."""
     choices = [*product(*([(menu, k) for k in range(len(menu.values))] for menu in menus))]
     for choice in choices:
         settings = lesson.changed({menu.name: menu.values[k] for menu, k in choice}).settings
-        positions, count = list[list[tuple[PageControl, int]]](), len(choices)
+        positions, count = list[_State](), len(choices)
         for slider in (one for one in sliders if one.name in (*settings.parameters, "match_iou")):
             count *= len(slider.values)
             if count <= most or not positions:
@@ -217,15 +216,6 @@ def _photo_uri(scene: Scene) -> str | None:
     photo = Image.fromarray(scene.photo.pixels)
     photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
     return jpeg_uri(photo)
-
-
-MOST_BOXES = 200
-_MOST_ROWS = 15
-_THEME = THEMES["light"]
-_WORDS = {Look.KEPT: "Kept", Look.FP: "FP", Look.SUPPRESSED: "Suppressed", Look.LOW: "Dropped"}
-_WORDS[Look.CANDIDATE] = "Candidate"
-_EMS_ACROSS = 32
-"""The scene's width, in the size of its labels."""
 
 
 class LessonView(NamedTuple):
@@ -279,9 +269,8 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     rows = []
     for k in sorted([k for k in drawn if k >= 0][:_MOST_ROWS]):
         text = so_far.get(k) or shorten(explain_box(image, lesson.settings, outcome, k), 300)
-        rows.append(
-            (drawn[k].pen(_THEME).colour, words[drawn[k].look], shorten(box_name(image, k)), text)
-        )
+        colour, name = drawn[k].pen(_THEME).colour, shorten(box_name(image, k))
+        rows.append((colour, words[drawn[k].look], name, text))
     svg = _svg([*drawn.values()], region)
     return LessonView(svg, tuple(figures), tuple(rows), len(outcome.fate) - len(rows))
 
@@ -300,14 +289,8 @@ def step_view(image: Dataset, settings: Settings, step: Step, region: Rect) -> L
         look = Look.KEPT if n == 0 else Look.SUPPRESSED if step.removes[n] else Look.CANDIDATE
         drawn.append(Drawn(look, boxes[k], "" if n else format_number(step.scores[n])))
         word = "Pick" if n == 0 else "Suppressed" if step.removes[n] else "Waits"
-        rows.append(
-            (
-                drawn[-1].pen(_THEME).colour,
-                word,
-                shorten(box_name(image, k)),
-                effect_of(step, n, settings),
-            )
-        )
+        colour, name = drawn[-1].pen(_THEME).colour, shorten(box_name(image, k))
+        rows.append((colour, word, name, effect_of(step, n, settings)))
     drawn += [Drawn(Look.KEPT, boxes[k], colour=PILE_COLOURS[2]) for k in step.kept[:-1]]
     counts = len(step.kept), step.removes.sum(), len(step.queue) - 1 - step.removes.sum()
     figures = tuple(zip(("Kept", "Removed now", "Waiting"), map(format_cell, counts), strict=True))

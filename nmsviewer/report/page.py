@@ -12,7 +12,6 @@ from nmsviewer.io.common.atomic import NO_INPUTS, Guard, inputs_of, write_atomic
 from nmsviewer.model import Goal, Notice
 from nmsviewer.model.messages import as_flag
 from nmsviewer.present import tables
-from nmsviewer.present.heat import colour_span
 from nmsviewer.present.sentences import (
     comparison_verdict,
     describe_scored,
@@ -22,12 +21,19 @@ from nmsviewer.present.sentences import (
     settings_in_force,
     standing_of,
 )
-from nmsviewer.report import charts
+from nmsviewer.present.sheet import colour_span
 from nmsviewer.report.analysis import Reported, ReportRequest, Scored, analyse
 from nmsviewer.report.command import command_for
-from nmsviewer.report.crops import PER_ROW, ReportCrop, error_crops, fill_crops, kept_crops
-from nmsviewer.report.html import render
-from nmsviewer.report.paths import ShortPaths
+from nmsviewer.report.figures import (
+    PER_ROW,
+    HeatChart,
+    ReportCrop,
+    curve_charts,
+    error_crops,
+    fill_crops,
+    kept_crops,
+)
+from nmsviewer.report.html import ShortPaths, render
 from nmsviewer.tuning.comparison import Comparison, compare_models, shown_metrics
 
 MOST_ROWS = 100
@@ -81,7 +87,7 @@ def write_report(path: Path, request: ReportRequest, guard: Guard = NO_INPUTS) -
         funnels=[*map(_funnel, runs)],
         labels=np.lexsort((-kept, -objects))[: np.count_nonzero(kept + objects)],
         kept=kept,
-        curves=charts.curve_charts(runs) if scored else [],
+        curves=curve_charts(runs) if scored else [],
         heat_maps=[*_heat_maps(results, request.goal)],
         slices=[_slices(one, request.goal) for one in results if scored and run.scoring.by],
         leading=[*dict.fromkeys([*RATIOS, *request.goal.metrics])],
@@ -133,7 +139,7 @@ def _funnel(run: Run) -> tuple[int, int, int]:
     return len(outcome.fate), int(outcome.reached_method.sum()), len(outcome.keep)
 
 
-def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, charts.HeatChart]]:
+def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, HeatChart]]:
     """Yield each model's map of the goal's metric, on one scale."""
     metric = goal.target
     scored = [(one, one.scored) for one in results if one.scored]
@@ -141,7 +147,7 @@ def _heat_maps(results: list[Reported], goal: Goal) -> Iterator[tuple[Reported, 
     spans = [colour_span(metric, of.sweep.metrics[metric], of.meets) for _, of in scored]
     for result, of in scored:
         span = min(low for low, _ in spans), max(high for _, high in spans)
-        yield result, charts.HeatChart(of.sweep, result.run.settings, metric, of.meets, span)
+        yield result, HeatChart(of.sweep, result.run.settings, metric, of.meets, span)
 
 
 def _causes(run: Run, scored: Scored) -> dict[str, list[ShownCause]]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from nmsviewer.model import METHODS, Array, Candidates, Dataset, Fate, InputError, Outcome, Settings
 from nmsviewer.model.arrays import argsort_descending, counts_to_offsets, image_of_row
-from nmsviewer.model.filters import passes_filters
 from nmsviewer.model.geometry import hulls
+from nmsviewer.model.slices import passes_filters
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import map_images, run_interruptibly
 from nmsviewer.suppression.batch import NmsState, OutcomeBuffers, make_batches, make_buffers

@@ -17,7 +17,7 @@ from nmsviewer.evaluation.protocols import default_config
 from nmsviewer.evaluation.run import Run
 from nmsviewer.model import METHODS, PARAMETERS, Array, Candidates, Dataset, Fate, Settings
 from nmsviewer.model.boxes import place_in_image
-from nmsviewer.model.filters import passes_filters
+from nmsviewer.model.slices import passes_filters
 from nmsviewer.runtime import task
 from nmsviewer.runtime.threads import map_images
 from nmsviewer.suppression import can_raise_score
@@ -33,10 +33,15 @@ _IOUS_PER_PASS = 31
 """A candidate has a bit for each IoU, in an int32."""
 
 
+def score_span(scores: Array) -> tuple[int, int]:
+    """Return 0 and 1, or the whole numbers around scores such as logits or percentages."""
+    highest = scores.max(initial=1) - 0.01  # a sigmoid may overshoot
+    return math.floor(scores.min(initial=0)), math.ceil(highest)
+
+
 def score_grid(dataset: Dataset, steps: Iterable[float] = _SCORE.sweep) -> tuple[float, ...]:
-    """Return `steps`, which lie in 0 to 1, stretched over scores such as logits or percentages."""
-    low = math.floor(dataset.candidates.scores.min(initial=0))
-    high = math.ceil(dataset.candidates.scores.max(initial=1) - 0.01)  # a sigmoid may overshoot
+    """Return `steps`, which lie in 0 to 1, stretched over the `score_span` of the candidates."""
+    low, high = score_span(dataset.candidates.scores)
     return tuple(round(low + step * (high - low), 3) for step in steps)
 
 

@@ -11,7 +11,7 @@ from nmsviewer.evaluation.evaluator import Evaluator, score_thresholds
 from nmsviewer.model import Array, Dataset, Goal, InputError, Notice, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.settings import EvalCap
-from nmsviewer.model.shown import ShowsItself
+from nmsviewer.model.text import ShowsItself
 from nmsviewer.tuning.grid import Grid, measure_grid, score_grid, sweep_axis
 from nmsviewer.tuning.objective import Star, ranking
 

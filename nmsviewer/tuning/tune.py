@@ -9,7 +9,7 @@ import numpy as np
 from nmsviewer.evaluation import Run
 from nmsviewer.model import Advice, Array, Goal, Notice, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
-from nmsviewer.model.shown import ShowsItself
+from nmsviewer.model.text import ShowsItself
 from nmsviewer.runtime import task
 from nmsviewer.tuning import verdict
 from nmsviewer.tuning.grid import Grid

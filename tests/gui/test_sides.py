@@ -11,7 +11,7 @@ from PySide6.QtGui import QGuiApplication
 
 import nmsviewer as nv
 from nmsviewer.present import looks
-from nmsviewer.present.heat import colour_span, within_noise
+from nmsviewer.present.sheet import colour_span, within_noise
 from tests.scenes import dataset_of
 
 # B's higher NMS IoU keeps a duplicate in the first image and the last. Its higher score loses the

@@ -19,8 +19,7 @@ from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.theme import faded
 from nmsviewer.io.common.images import read_reduced
 from nmsviewer.model import ImageInfo, InputError
-from nmsviewer.present.crops import cut_region, kept_within, region_around
-from nmsviewer.present.figure import Figure, Rect, polygon
+from nmsviewer.present.figure import Figure, Rect, cut_region, kept_within, polygon, region_around
 from nmsviewer.present.looks import BLANK, HALO_OPACITY, Look
 
 _LEAST_SIDE = 28
