@@ -255,9 +255,10 @@ def plans_for(
 def _combined(
     search: RemedySearch, settings: Settings, helpers: list[Adjustment], suited: list[Adjustment]
 ) -> list[list[SettingsChange]]:
-    """Where no change is enough alone: loosen them all, then take back as much as can be.
+    """Return changes that find the object together, where none does alone.
 
-    What is left must hold one of `suited`.
+    All the settings are loosened, and then each is put back as far as it can be. At least one
+    change must be among `suited`.
     """
     adjustments = [*helpers, *suited]
     changes = {k: adjustment.loosest for k, adjustment in enumerate(adjustments)}

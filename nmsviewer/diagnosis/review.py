@@ -62,8 +62,8 @@ def offers_at(
 ) -> list[Annotation]:
     """Return the candidates of one image for an object at a point, the likeliest first.
 
-    A candidate is the likelier, the higher it scores, and the likelier a click on its middle is to
-    land on the point: so the nearer its centre and the smaller it is.
+    A candidate ranks higher if it scores higher, if its centre is nearer the point, and if it is
+    smaller: people click near the middle of an object.
     """
     candidates, classes = run.dataset.candidates, run.dataset.classes
     low, high = candidates.boxes[:, :2], candidates.boxes[:, 2:]

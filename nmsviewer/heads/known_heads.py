@@ -210,7 +210,7 @@ def origin_of(head: str, input_size: Size | None) -> Origin:
 def fitting_heads(
     tensor: Array, input_size: Size | None = None, form: Form = "table", least: Fit = Fit.ROWS
 ) -> list[str]:
-    """Return the heads that a tensor, joined from outputs of this `form`, bears out best."""
+    """Return the heads that fit a tensor best, and at least as well as `least`."""
     with np.errstate(over="ignore", invalid="ignore"):
         fits = {
             head.name: head.layout.fit(table, input_size)
@@ -261,7 +261,7 @@ def has_batch_column(tensor: Array) -> bool:
 
 
 def possible_sides(tensor: Array, head: str) -> list[int | None]:
-    """Return the usual inputs that hold a tensor's boxes; none if the size is known or unneeded."""
+    """Return the usual input sizes that a tensor's boxes fit in, or none if no size is needed."""
     row = head_named(head)
     if input_size_of(tensor, head) or not row.needs_input_size:
         return []

@@ -74,11 +74,11 @@ _LARGEST_ANGLE = 3.2
 
 
 class Fit(IntEnum):
-    """How well a tensor bears out a layout."""
+    """How much evidence there is that a tensor has a layout."""
 
     NONE = 0
     VALUES = 1
-    """Each column holds what it could. Too many other tensors do so for this to be evidence."""
+    """Each column's values are in range. That is weak: many other tensors pass too."""
     ROWS = 2
     """The output also has as many rows as a grid of anchors or, with no grid, few rows."""
     GRID = 3
@@ -93,7 +93,7 @@ class HeadLayout:
     units: Literal["pixels", "normalised", "strides"] = "pixels"
     """The boxes' units. In strides, a box is an offset from its cell and the log of its size."""
     anchors: tuple[int, ...] = ()
-    """The rows that a grid cell can have. None where rows are queries, or boxes already picked."""
+    """The possible numbers of rows for each grid cell. Empty if the head has no grid."""
     transposed: bool = False
     """The tensor has a column for each box, unless whoever saved it turned it round."""
     box_from: int = 0
@@ -125,7 +125,7 @@ class HeadLayout:
         return self._scores_end(table) - self.scores_from - (self.activation == "softmax")
 
     def fit(self, table: Array, input_size: Size | None) -> Fit:
-        """Return how well a table bears out this layout."""
+        """Return how well a table fits this layout."""
         if not (self.has_boxes(table) and self._has_other_columns(table)):
             return Fit.NONE
         if not self.anchors:

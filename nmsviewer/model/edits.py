@@ -30,7 +30,7 @@ def unedited(dataset: Dataset) -> Dataset:
 
 
 def is_rotated(dataset: Dataset) -> bool:
-    """Return whether a dataset's objects are rotated or, with none yet, will be."""
+    """Return whether a dataset's truth is rotated or, if it has none, its candidates are."""
     return (dataset.candidates if dataset.truth is None else dataset.truth).is_rotated
 
 
@@ -172,7 +172,7 @@ def _place_of(
 def _merged(
     in_file: list[Annotation], edits: ImageEdits, classes: Classes
 ) -> tuple[list[bool], list[Annotation]]:
-    """Return which of a file's objects stay, and the added ones that the file lacks even now."""
+    """Return which of a file's objects stay, and the added objects that are not in the file."""
     left = dict(enumerate(in_file))
     for gone in edits.removed:
         # Where the edit only changes a class, the file may since have been mended as well.

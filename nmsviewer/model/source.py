@@ -116,7 +116,7 @@ class Source:
         return replace(self, **{name: vars(other)[name] for name in names})
 
     def with_part(self, part: str, path: Path | None) -> Self:
-        """Return this source with other "images", "candidates" or "truth", read as they say.
+        """Return this source with other "images", "candidates" or "truth", less their options.
 
         Replacing the truth also forgets the class names and the class map, which were its own.
         """

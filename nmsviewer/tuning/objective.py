@@ -52,7 +52,7 @@ def ranking(shortfall: Array, cost: Array, second: Array, distance: Array) -> Ar
 
 @dataclass(frozen=True)
 class Objective:
-    """A goal, with what its confidence has to allow for."""
+    """Ranks choices of thresholds for a goal, with the margins that its confidence needs."""
 
     goal: Goal
     frame_rate: float | None = None
@@ -85,7 +85,7 @@ class Objective:
         return target if self.goal.target in LOWER_IS_BETTER else -target
 
     def bound(self, limit: Limit, counts: Array, units: Units) -> Array:
-        """Return for each choice what must keep a limit: its metric, or that on unlucky images."""
+        """Return each choice's value of a limit's metric or, with a confidence, its worst case."""
         goal, tp, fp = self.goal, counts[:, 0], counts[:, 1]
         if not goal.confidence:
             return self.pooled(limit.metric, counts, units)
@@ -136,7 +136,7 @@ class Objective:
         return per_hour(self.frame_rate or 0) if metric == "fp_per_hour" else 1
 
     def _parts(self, units: Units) -> Iterator[tuple["Objective", Array | slice]]:
-        """Yield each set of units in which the limits must hold, with how they must."""
+        """Yield each set of units in which the limits must hold, and the objective for that set."""
         slices = np.unique(units.slices)
         if self.margin_in_slices:
             in_slice = replace(self, groups=self.groups * len(slices))
@@ -178,7 +178,7 @@ def _most_per_image(events: Array, images: Array, risk: float, own_scores: int) 
 def _as_independent(
     events: Array, trials: Array, risk: float, own_scores: int, is_share: bool
 ) -> tuple[Array, Array, Array]:
-    """Return the events for each trial, what the trials are worth, and the margin in errors."""
+    """Return the rate of events, the equivalent number of independent trials, and the z value."""
     from scipy.special import stdtrit
 
     trials = np.broadcast_to(trials, events.shape).astype(float)

@@ -60,7 +60,7 @@ class Search:
                 break
 
     def starting_from(self, current: Settings) -> Self:
-        """Return this search as it would be from another cell of its grid, which breaks ties."""
+        """Return this search with other current settings. Of equal cells, the nearest wins."""
         search = copy(self)
         search._current = current
         return search
@@ -196,7 +196,7 @@ class Search:
         return settings
 
     def _settings(self, plan: Array, shared: int) -> Settings:
-        """Return the cell `shared`, with the plan's score for each class that it would not suit."""
+        """Return the settings of the cell `shared`, with the plan's scores as `class_score`."""
         ids, settings = self.tally.run.dataset.classes.ids, self.grid[shared]
         scores = {ids[label]: self.grid[plan[k]].score for k, label in enumerate(self.tally.apart)}
         own = {id: score for id, score in scores.items() if score != settings.score}

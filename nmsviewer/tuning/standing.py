@@ -127,7 +127,7 @@ class Tally:
         return self._count(settings)[1]
 
     def bound(self, limit: Limit, settings: Settings) -> float:
-        """Return what is held against a pooled limit: the metric, or its bound on new images."""
+        """Return a limit's metric over all classes or, with a confidence, its worst case."""
         counts = self.by_unit(settings).sum(axis=2, keepdims=True)
         return float(self._objective_of(settings).bound(limit, counts, self.units)[0])
 
