@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.diagnosis.dropouts import recurrences
 from nmsviewer.diagnosis.errors import CLOSE_CALLS, Errors
+from nmsviewer.evaluation.causes import FP_CAUSES, MISS_CAUSES
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.text import cause_title
 from nmsviewer.model import Array, Dataset, ImageInfo

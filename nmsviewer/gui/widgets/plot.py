@@ -12,9 +12,9 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Array, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.model.text import format_threshold
-from nmsviewer.present.heat import border_of, colour_span, within_noise
 from nmsviewer.present.looks import Theme
 from nmsviewer.present.sentences import setting_title, title_in_line
+from nmsviewer.present.sheet import border_of, colour_span, within_noise
 from nmsviewer.present.tables import format_cell
 from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import Sweep
