@@ -64,7 +64,8 @@ def test_a_video_is_not_held_open_between_frames(tmp_path):
     """Windows would refuse the rename. Linux lists the files that a process has open."""
     video = open_video(path := write_video(tmp_path / "clip.mp4"))
     assert number_in(video.read(30)) == 30
-    assert path not in [link.resolve() for link in Path("/proc/self/fd").glob("*")]
+    if sys.platform == "linux":
+        assert path not in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
     path.rename(tmp_path / "moved.mp4").rename(path)
     assert number_in(video.read(59)) == 59
 
@@ -96,12 +97,13 @@ def test_damage_gives_the_right_frame_or_says_so(tmp_path, suffix, damage):
 
 
 @pytest.mark.parametrize("content", [b"", b"text", b"ffconcat version 1.0\nfile real.mp4\n"])
-def test_what_is_no_video_is_refused_by_name(tmp_path, content):
+def test_what_is_no_video_is_refused_by_name(tmp_path, content, capfd):
     write_video(tmp_path / "real.mp4", 3)
     (tmp_path / "clip.mp4").write_bytes(content)
     with pytest.raises(InputError, match=r"clip\.mp4: not a video"):
         nv.load(None, images=tmp_path / "clip.mp4")
     assert av.logging.get_level() is None
+    assert capfd.readouterr().err == ""
 
 
 def test_without_pyav_it_says_what_to_install(tmp_path, monkeypatch):

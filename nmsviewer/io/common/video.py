@@ -247,23 +247,28 @@ class Video:
 
 
 class _Unlocked:
-    """A file that is open only during each read: Windows lets nobody move or delete an open one."""
+    """A file that is open only during each read: Windows lets nobody move or delete an open one.
+
+    FFmpeg calls the methods, which must not raise: it would call them again, and PyAV would print.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.name, self._path, self._place = path.name, path, 0
+        self.name, self._path, self._size, self._place = path.name, path, path.stat().st_size, 0
 
     def read(self, size: int) -> bytes:
-        with self._path.open("rb", buffering=0) as file:
+        data = b""  # a file that has gone counts as cut short
+        with suppress(OSError), self._path.open("rb", buffering=0) as file:
             file.seek(self._place)
             data = file.read(size)
         self._place += len(data)
         return data
 
     def seek(self, offset: int, whence: int) -> int:
-        if whence == os.SEEK_END:
-            offset += self._path.stat().st_size
-        self._place = offset + (self._place if whence == os.SEEK_CUR else 0)
-        return self._place
+        place = offset + {os.SEEK_CUR: self._place, os.SEEK_END: self._size}.get(whence, 0)
+        if place < 0:
+            return -1
+        self._place = place
+        return place
 
     def tell(self) -> int:
         return self._place
