@@ -95,7 +95,7 @@ def test_a_closed_pipe_ends_quietly():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full disk")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_one_message():
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*NMSVIEWER, "export", "opencv"], stdout=full, stderr=subprocess.PIPE)
