@@ -5,11 +5,9 @@ from nmsviewer.io.common.images import image_size_of, read_image
 from nmsviewer.io.loading.discover import discover
 from nmsviewer.io.loading.from_arrays import from_arrays
 from nmsviewer.io.loading.load import load, load_source
-from nmsviewer.io.readers import BOX_SUFFIXES
 from nmsviewer.model import Dataset
 
 __all__ = [
-    "BOX_SUFFIXES",
     "IMAGE_SUFFIXES",
     "discover",
     "from_arrays",

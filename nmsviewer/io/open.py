@@ -46,23 +46,13 @@ def open_saved(path: Path, given: Source | None = None) -> Contents | None:
     """Return the contents of a file that nmsviewer saved, or None for any other path."""
     match saved_kind(path):
         case "project":
-            project = open_project(path)
-            return Contents(
-                source=project.source.updated(given or Source()),
-                settings=project.settings,
-                scoring=project.scoring,
-                project=path,
-                image=project.image,
-                marks=project.marks,
-                goal=project.goal,
-                against=project.against,
-            )
+            saved = Contents(project=path, **vars(project := open_project(path)))
+            return replace(saved, source=project.source.updated(given or Source()))
         case "settings":
             return Contents(**vars(open_settings(path)))
         case "scene":
             lesson = open_lesson(path)
             drawn = Contents(settings=lesson.settings, scene=lesson.scene)
-            if lesson.has_words:
-                return replace(drawn, scoring=lesson.scoring, lesson=lesson)
-            return drawn
+            taught = replace(drawn, scoring=lesson.scoring, lesson=lesson)
+            return taught if lesson.has_words else drawn
     return None

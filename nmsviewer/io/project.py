@@ -1,16 +1,17 @@
 """Settings and projects on disk: JSON documents that say their kind and their format version."""
 
+import inspect
 import json
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec import NODEFAULT, UNSET
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.atomic import FORMAT_KEY, NO_INPUTS, Guard, write_atomically
@@ -21,6 +22,7 @@ from nmsviewer.model.source import PATH_FIELDS, ClassMap
 
 VERSION = 3
 MAX_DOCUMENT_BYTES = 32 << 20
+_ID = re.compile(r"\s*-?[0-9]{1,19}\s*")
 
 
 class Against(NamedTuple):
@@ -56,49 +58,37 @@ class SavedSettings:
     """The renaming under which the settings name their classes."""
 
 
-def _struct_of(name: str, types: Mapping[str, Any]) -> Any:
-    """Return a Struct that has only these fields, each of them optional."""
-    optional = [(key, kind, msgspec.UNSET) for key, kind in types.items()]
-    return msgspec.defstruct(name, optional, forbid_unknown_fields=True)
+def _struct_of(record: Any, **types: Any) -> Any:
+    """Return a Struct with just the fields of a record, or their other `types`; None omits one."""
+    spec = [
+        (name, types.get(name, one.annotation), NODEFAULT if one.default is one.empty else UNSET)
+        for name, one in inspect.signature(record).parameters.items()
+        if types.get(name, True)
+    ]
+    return msgspec.defstruct(record.__name__, spec, forbid_unknown_fields=True)
 
 
 def _given(struct: msgspec.Struct) -> dict[str, Any]:
     """Return the fields of a `_struct_of` that the file holds."""
-    values = msgspec.structs.asdict(struct)
-    return {key: value for key, value in values.items() if value is not msgspec.UNSET}
+    return {k: value for k, value in msgspec.structs.asdict(struct).items() if value is not UNSET}
 
 
 # Settings and Scoring check their own values, in their own words.
-_SettingsFields = _struct_of("settings", {one.name: Any for one in fields(Settings)})
-_ScoringFields = _struct_of("scoring", {one.name: Any for one in fields(Scoring)})
-_GoalFields: Any = _struct_of("goal", {one.name: one.type for one in fields(Goal)})
-_SourceFields: Any = _struct_of(
-    "source",
-    {one.name: one.type for one in fields(Source) if one.compare}
-    | dict.fromkeys(PATH_FIELDS, str | None),
-)
-
-
-class _SavedClass(msgspec.Struct, forbid_unknown_fields=True):
-    id: int
-    name: str | None = None
-    model_index: int | None = None
-
-
-class _SavedMark(msgspec.Struct):
-    image: str
-    kind: Literal["wrong_label", "unlabelled"]
-    class_name: str
-    box: tuple[float, float, float, float]
+_SettingsFields = _struct_of(Settings, **dict.fromkeys(vars(Settings()), Any))
+_ScoringFields = _struct_of(Scoring, **dict.fromkeys(vars(Scoring()), Any))
+_GoalFields: Any = _struct_of(Goal)
+_ClassFields: Any = _struct_of(ClassInfo)
+_MarkFields: Any = _struct_of(Mark)
+_SourceFields: Any = _struct_of(Source, passed_over=None, **dict.fromkeys(PATH_FIELDS, str | None))
 
 
 class _WithSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     settings: dict[str, Any] = {}
-    classes: list[_SavedClass] | None = None
+    classes: list[_ClassFields] | None = None
 
     def with_records(self) -> Settings:
         """Return the settings, with each class's record for its id. Version 1 has no records."""
-        records = {row.id: ClassInfo(*astuple(row)) for row in self.classes or ()}
+        records = {row.id: ClassInfo(**_given(row)) for row in self.classes or ()}
         return settings_from_dict(self.settings).map_classes(lambda key: [records.get(key, key)])
 
 
@@ -112,12 +102,19 @@ class _SettingsFile(_WithSettings, kw_only=True):
 class _Against(_WithSettings):
     source: _SourceFields | None = None
 
+    def opened(self, folder: Path) -> Against:
+        source = self.source and _source_in(folder, self.source)
+        with limits.naming("against"):
+            if source and source.candidates is None:
+                raise InputError('its "source" needs "candidates"')
+            return Against(source, self.with_records())
+
 
 class _ProjectFile(_WithSettings):
     source: _SourceFields
     scoring: dict[str, Any] = {}
     image: str | None = None
-    marks: list[_SavedMark] | None = None
+    marks: list[_MarkFields] | None = None
     goal: _GoalFields = msgspec.field(default_factory=_GoalFields)
     against: _Against | None = None
     merge_groups: bool | None = None
@@ -144,7 +141,14 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
         if found != f"nmsviewer-{kind}":
             instead = f", but has {found!r}" if isinstance(found, str) else ""
             raise InputError(f'not a {kind} file: it needs "format": "nmsviewer-{kind}"{instead}')
-        _check_version(version := body.pop("version", None))
+        if type(version := body.pop("version", None)) is not int or version < 1:
+            raise InputError(f'"version" must be a number such as {VERSION}, not {version!r}')
+        if version > VERSION:
+            raise InputError(
+                f"it has format version {version}, and this nmsviewer reads up to {VERSION}: "
+                "a newer one saved it, so upgrade to open it",
+                code="newer_version",
+            )
     if version == 1 and isinstance(body.get("source"), dict):
         body["source"].setdefault("upright", True)  # as rotated boxes were then read
         if isinstance(body.get("scoring"), dict):
@@ -164,8 +168,7 @@ def saved_kind(path: Path) -> str | None:
 def settings_to_dict(settings: Settings) -> dict[str, Any]:
     """Return settings as JSON has them: with lists, and class ids as text where they are keys."""
     plain = settings.map_classes(lambda key: [key.id if isinstance(key, ClassInfo) else key])
-    values: dict[str, Any] = json.loads(json.dumps(asdict(plain)))
-    return values
+    return dict(json.loads(json.dumps(asdict(plain))))
 
 
 def settings_from_dict(values: Any) -> Settings:
@@ -174,7 +177,7 @@ def settings_from_dict(values: Any) -> Settings:
         given = _given(msgspec.convert(values, _SettingsFields))
     for name in ("class_score", "class_iou"):
         if isinstance(by_class := given.get(name), dict):
-            given[name] = {_as_id(key): value for key, value in by_class.items()}
+            given[name] = {int(k) if _ID.fullmatch(str(k)) else k: v for k, v in by_class.items()}
     return Settings(**given)
 
 
@@ -226,9 +229,9 @@ def open_project(path: Path) -> Project:
             file.with_records(),
             scoring_from_dict(file.scoring),
             file.image,
-            frozenset(Mark(*astuple(mark)) for mark in file.marks or ()),
+            frozenset(Mark(**_given(mark)) for mark in file.marks or ()),
             Goal(**_given(file.goal)),
-            None if file.against is None else _against_in(folder, file.against),
+            file.against.opened(folder) if file.against else None,
         )
         return _with_groups_mapped(project) if file.merge_groups else project
 
@@ -245,9 +248,7 @@ def _with_groups_mapped(project: Project) -> Project:
     named it "a + b".
     """
     counted = project.settings.only_classes
-    groups = [
-        [k for k in group if not counted or k in counted] for group in project.settings.groups
-    ]
+    groups = [[k for k in own if not counted or k in counted] for own in project.settings.groups]
     leaders = {member: group[0] for group in groups for member in group[1:]}
     names = {" + ".join(map(class_text, group)): class_text(group[0]) for group in groups if group}
 
@@ -270,29 +271,6 @@ def _settings_body(settings: Settings) -> dict[str, Any]:
     """Return the settings by class id, and beside them the record of each such class."""
     records = sorted(key for key in settings.class_keys if isinstance(key, ClassInfo))
     return {"settings": settings_to_dict(settings), "classes": [one._asdict() for one in records]}
-
-
-def _against_in(folder: Path, saved: _Against) -> Against:
-    source = None if saved.source is None else _source_in(folder, saved.source)
-    with limits.naming("against"):
-        if source and source.candidates is None:
-            raise InputError('its "source" needs "candidates"')
-        return Against(source, saved.with_records())
-
-
-def _check_version(version: Any) -> None:
-    if type(version) is not int or version < 1:
-        raise InputError(f'"version" must be a format version such as {VERSION}, not {version!r}')
-    if version > VERSION:
-        raise InputError(
-            f"it has format version {version}, and this nmsviewer reads up to {VERSION}: "
-            "a newer one saved it, so upgrade to open it",
-            code="newer_version",
-        )
-
-
-def _as_id(key: Any) -> Any:
-    return int(key) if re.fullmatch(r"\s*-?[0-9]{1,19}\s*", str(key)) else key
 
 
 def _relative(target: Path, project: Path) -> str:

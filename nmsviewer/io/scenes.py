@@ -96,9 +96,8 @@ class Lesson:
     def changed(self, values: Mapping[str, Any]) -> "Lesson":
         """Return the lesson with other values for some fields of its settings or its scoring."""
         of_scoring = {name: v for name, v in values.items() if name in vars(self.scoring)}
-        settings = replace(
-            self.settings, **{k: v for k, v in values.items() if k not in of_scoring}
-        )
+        of_settings = {name: value for name, value in values.items() if name not in of_scoring}
+        settings = replace(self.settings, **of_settings)
         return replace(self, settings=settings, scoring=replace(self.scoring, **of_scoring))
 
     def value_of(self, control: str) -> Any:
@@ -233,67 +232,49 @@ def _scene_to_dict(scene: Scene) -> dict[str, Any]:
         angle = {"angle": item.angle} if item.angle else {}
         return {"box": [*map(float, item.box)], **angle, "class": scene.classes[item.label]}
 
-    def found(det: SceneBox) -> dict[str, Any]:
-        tile = {"tile": det.tile} if scene.tiles else {}
-        return placed(det) | {"score": float(det.score)} | tile
-
-    tiles = {"tiles": scene.tiles} if scene.tiles else {}
-    photo = {"photo": base64.b64encode(scene.photo.file).decode()} if scene.photo else {}
-    return {
-        "size": scene.size,
-        "classes": scene.classes,
-        "boxes": [found(det) for det in scene.boxes],
-        "objects": [placed(gt) | {"figure": gt.silhouette} for gt in scene.objects],
-        **({} if scene.scored else {"scored": False}),
-        **tiles,
-        **photo,
-    }
+    boxes = [placed(det) | {"score": float(det.score)} for det in scene.boxes]
+    objects = [placed(gt) | {"figure": gt.silhouette} for gt in scene.objects]
+    body: dict[str, Any] = {"size": scene.size, "classes": scene.classes, "boxes": boxes}
+    body |= {"objects": objects} | ({} if scene.scored else {"scored": False})
+    if scene.tiles:
+        body["tiles"] = scene.tiles
+        body["boxes"] = [box | {"tile": scene.boxes[k].tile} for k, box in enumerate(boxes)]
+    return body | ({"photo": base64.b64encode(scene.photo.file).decode()} if scene.photo else {})
 
 
 def _scene_of(file: _SceneFile) -> Scene:
-    labels = {name: label for label, name in enumerate(file.classes)}
-    for label, name in enumerate(file.classes):
-        if labels[name] != label:
-            raise InputError(f"classes: {name!r} is given twice")
-    tiles = tuple(_corners(tile, f"tiles[{k}]") for k, tile in enumerate(file.tiles))
-    boxes = tuple(_box(det, labels, tiles, f"boxes[{k}]") for k, det in enumerate(file.boxes))
-    objects = tuple(_object(gt, labels, f"objects[{k}]") for k, gt in enumerate(file.objects))
+    labels: dict[str | None, int] = {name: label for label, name in enumerate(file.classes)}
+    if twice := [name for label, name in enumerate(file.classes) if labels[name] != label]:
+        raise InputError(f"classes: {twice[0]!r} is given twice")
+    for key in ("tiles", "boxes", "objects"):
+        for position, item in enumerate(getattr(file, key)):
+            if fault := _fault_of(item, file):
+                raise InputError(f"{key}[{position}]: {fault}")
+    boxes = (SceneBox(b.box, b.score, labels.get(b.name, 0), b.tile, b.angle) for b in file.boxes)
+    objects = (SceneObject(o.box, labels.get(o.name, 0), o.figure, o.angle) for o in file.objects)
     photo = None if file.photo is None else _photo(file.photo)
     if photo and file.size not in (None, photo.size):
         raise InputError("size: the photo is {} x {}, so the scene must be too".format(*photo.size))
     size = photo.size if photo else file.size or Scene.size
-    return Scene(size, file.classes, boxes, objects, photo, tiles, file.scored)
+    return Scene(size, file.classes, tuple(boxes), tuple(objects), photo, file.tiles, file.scored)
+
+
+def _fault_of(item: Box | _Placed, file: _SceneFile) -> str | None:
+    """Return what is wrong with a tile, a box or an object, if anything."""
+    x1, y1, x2, y2 = item.box if isinstance(item, _Placed) else item
+    if x2 < x1 or y2 < y1:
+        return "a box is left, top, right, bottom, but this one is reversed"
+    if isinstance(item, _SavedBox) and item.tile >= max(len(file.tiles), 1):
+        return f"there is no tile at position {item.tile}, counting from 0"
+    if isinstance(item, _SavedObject) and item.figure not in (None, *SILHOUETTES):
+        return f"figure is one of {', '.join(SILHOUETTES)}, not {item.figure!r}"
+    names = (None, *file.classes) if len(file.classes) == 1 else file.classes
+    if isinstance(item, _Placed) and item.name not in names:
+        return f'"class" must be one of the scene\'s: {", ".join(file.classes)}'
+    return None
 
 
 def _photo(file: bytes) -> Photo:
     if len(file) > MAX_PHOTO_BYTES:
         raise InputError(f"photo: larger than the limit of {MAX_PHOTO_BYTES >> 20} MB")
     return Photo(file, decode_image(file, "photo", MAX_PHOTO_PIXELS))
-
-
-def _box(det: _SavedBox, labels: dict[str, int], tiles: tuple[Box, ...], place: str) -> SceneBox:
-    if det.tile and det.tile >= len(tiles):
-        raise InputError(f"{place}: there is no tile at position {det.tile}, counting from 0")
-    box, label = _corners(det.box, place), _label(det, labels, place)
-    return SceneBox(box, det.score, label, det.tile, det.angle)
-
-
-def _object(gt: _SavedObject, labels: dict[str, int], place: str) -> SceneObject:
-    if gt.figure not in (None, *SILHOUETTES):
-        raise InputError(f"{place}: figure is one of {', '.join(SILHOUETTES)}, not {gt.figure!r}")
-    return SceneObject(_corners(gt.box, place), _label(gt, labels, place), gt.figure, gt.angle)
-
-
-def _corners(box: Box, place: str) -> Box:
-    x1, y1, x2, y2 = box
-    if x2 < x1 or y2 < y1:
-        raise InputError(f"{place}: a box is left, top, right, bottom, but this one is reversed")
-    return box
-
-
-def _label(item: _Placed, labels: dict[str, int], place: str) -> int:
-    if item.name is None and len(labels) == 1:
-        return 0
-    if item.name not in labels:
-        raise InputError(f'{place}: "class" must be one of the scene\'s: {", ".join(labels)}')
-    return labels[item.name]

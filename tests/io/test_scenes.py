@@ -126,7 +126,7 @@ def test_with_one_class_a_box_need_not_name_it(edited):
         ({"controls": ["iou", "nms"]}, "controls: each is one of .*not 'nms'"),
         ({"metrics": ["TN"]}, "metrics: each is one of .*not 'TN'"),
         ({"photo": "cat.jpg"}, "base64.*photo"),
-        ({"photo": "/9j/AAAA"}, "photo: not a whole JPEG"),
+        ({"photo": "/9j/AAAA"}, "photo: not a JPEG.*damaged"),
         ({"photo": png(64, 48)}, "size: the photo is 64 x 48"),
         ({"photo": png(4001, 4000)}, "photo.*pixels"),
         ({"version": 99}, "newer"),

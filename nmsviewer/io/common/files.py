@@ -46,19 +46,14 @@ class Decoder:
     """The encoding of each file read so far that was not Unicode."""
 
     def __post_init__(self) -> None:
+        self._legacy = _USUAL_LEGACY if self.encoding is None else (str(self.encoding).strip(),)
         if self.encoding is not None:
             try:
                 _encoding_of(b"a", self._legacy)
             except ValueError:
                 cause = f"{self.encoding!r} is not a known encoding"
-                advice = Advice(
-                    "Set {} to another, such as cp1251 or shift_jis.", Option("encoding")
-                )
+                advice = Advice("Set {} to one such as cp1251 or shift_jis.", Option("encoding"))
                 raise InputError(cause, code="unknown_encoding", advice=advice) from None
-
-    @property
-    def _legacy(self) -> tuple[str, ...]:
-        return _USUAL_LEGACY if self.encoding is None else (str(self.encoding).strip(),)
 
     def read(self, path: Path, limit: int = limits.MAX_FILE_BYTES) -> str:
         """Return the text of a file of up to `limit` bytes, without its byte order mark."""

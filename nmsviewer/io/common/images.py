@@ -2,13 +2,14 @@
 
 import base64
 import io
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-import msgspec
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml, split_images
@@ -77,14 +78,8 @@ def read_reduced(info: ImageInfo, reduction: float) -> tuple[Array, tuple[int, i
 
 def decode_image(contents: bytes, name: str, max_pixels: int) -> Array:
     """Return the image in a file's contents upright, as height x width x 3 uint8."""
-    try:
-        with Image.open(io.BytesIO(contents), formats=_FORMATS) as image:
-            limits.check(image.width * image.height, max_pixels, "pixels", name)
-            return _rgb(ImageOps.exif_transpose(image))
-    except InputError:
-        raise
-    except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
-        raise InputError(f"{name}: not a whole {IMAGE_FORMATS} image") from error
+    with _decoding(io.BytesIO(contents), name, max_pixels) as image:
+        return pixels_of(image)
 
 
 def image_size_of(info: ImageInfo) -> tuple[int, int] | None:
@@ -102,6 +97,13 @@ def size_of_file(path: Path) -> tuple[int, int]:
         return open_video(path).size
     with open_image(path) as image:
         return _upright_size(image)
+
+
+def size_on_disk(path: Path | None) -> tuple[int, int] | None:
+    """Like `size_of_file`, but None for no file or a damaged one, which is reported when shown."""
+    with suppress(InputError):
+        return size_of_file(path) if path else None
+    return None
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
@@ -132,29 +134,28 @@ def pixels_of(image: Image.Image | Array) -> Array:
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open an image's file, or the image that LabelMe stores inside its own."""
     with limits.reading(path):
         limits.checked_size(path)
-        try:
-            with (
-                _embedded(path) if path.suffix.lower() == ".json" else path.open("rb") as file,
-                Image.open(file, formats=_FORMATS) as image,
-            ):
-                limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels", path)
-                yield image
-        except UnidentifiedImageError:
-            raise InputError(f"{path}: not a {IMAGE_FORMATS} image") from None
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-            cause = f"{path}: over Pillow's limit on pixels, which PIL.Image.MAX_IMAGE_PIXELS sets"
-            raise InputError(cause, code="limit") from error
-        except (InputError, OSError, MemoryError):
-            raise
-        except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
-            raise InputError(f"{path}: a damaged image ({error})") from error
+        with path.open("rb") as file, _decoding(file, path, limits.MAX_PIXELS) as image:
+            yield image
 
 
-def _embedded(path: Path) -> io.BytesIO:
-    """Return the image that LabelMe stores inside its own file."""
-    return io.BytesIO(base64.b64decode(msgspec.json.decode(Decoder().read(path))["imageData"]))
+@contextmanager
+def _decoding(file: BinaryIO, name: object, max_pixels: int) -> Iterator[Image.Image]:
+    try:
+        if isinstance(name, Path) and name.suffix.lower() == ".json":
+            file = io.BytesIO(base64.b64decode(json.loads(Decoder().read(name))["imageData"]))
+        with Image.open(file, formats=_FORMATS) as image:
+            limits.check(image.width * image.height, max_pixels, "pixels", name)
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        cause = f"{name}: over Pillow's limit on pixels, which PIL.Image.MAX_IMAGE_PIXELS sets"
+        raise InputError(cause, code="limit") from error
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's decoders raise nearly anything on damaged files
+        raise InputError(f"{name}: not a {IMAGE_FORMATS} image, or a damaged one") from error
 
 
 def _rgb(image: Image.Image) -> Array:

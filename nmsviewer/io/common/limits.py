@@ -46,20 +46,15 @@ def reading(path: object) -> Iterator[None]:
     """Turn what can go wrong with any file into an `InputError` that names it."""
     try:
         yield
-    except OSError as error:
-        if error.errno == errno.ENOMEM:
-            raise _out_of_memory(path) from None
+    except (OSError, MemoryError) as error:
+        if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
+            cause = f"{path}: too large for the memory that is free"
+            raise InputError(cause, code="limit") from None
         cause = f"{error.filename or path}: {error.strerror or error}"
         raise InputError(cause, code="unreadable") from error
-    except MemoryError:
-        raise _out_of_memory(path) from None
     except RecursionError:
         cause = f"{path}: nested too deeply (over {MAX_NESTING} levels)"
         raise InputError(cause, code="limit") from None
-
-
-def _out_of_memory(path: object) -> InputError:
-    return InputError(f"{path}: too large for the memory that is free", code="limit")
 
 
 @contextmanager

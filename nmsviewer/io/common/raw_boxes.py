@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -18,29 +20,22 @@ from nmsviewer.model.geometry import Size, hulls, to_corners, xywh_to_xyxy, xyxy
 _T = TypeVar("_T")
 Role = Literal["candidates", "truth"]
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
-Doubt = Literal["outlines", "frames", "y first", "corners"]
-"""What lists of boxes leave open: they have a field of outlines or of frames that is not read, or
-their four numbers may start with y, or may be corners in place of x y w h."""
 
-
-_ROW_DEFAULTS = {
-    "scores": np.nan,
-    "area": np.nan,
-    "crowd": False,
+ROW_DEFAULTS: dict[str, Any] = {
+    "scores": np.float32("nan"),
     "difficult": False,
-    "lines": 0,
-    "visibility": np.nan,
-    "tracks": -1,
+    "crowd": False,
     "any_class": False,
-    "tile": -1,
+    "visibility": np.float32("nan"),
+    "tracks": np.int64(-1),
     "angles": np.nan,
+    "area": np.nan,
+    "lines": 0,
+    "tile": -1,
     "corners": np.nan,
 }
 """The value of each optional column in the rows of a file that lacks it."""
-_ROW_FIELDS = ("image", "boxes", "labels", *_ROW_DEFAULTS)
-
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
-
 NO_LABEL = np.iinfo(np.int32).min
 """The label of a box whose class is missing, or is not a whole number."""
 
@@ -58,13 +53,12 @@ class LabelKind(Enum):
     """Nothing but their names: the numbers are the reader's own."""
 
 
-class Cut(NamedTuple):
-    """Where a tile was cut from an image, after that was enlarged by `scale`."""
+class Doubt(NamedTuple):
+    """What a list of boxes leaves open, until the user names its columns."""
 
-    image: str
-    scale: float
-    x: float
-    y: float
+    cause: str
+    other_box: str = ""
+    """What else its four numbers may be. Without this, the doubt is a field that is not read."""
 
 
 class ImageRef(NamedTuple):
@@ -87,8 +81,8 @@ class ImageRef(NamedTuple):
     """The x1 y1 x2 y2 of each, if the detector ran on tiles of it."""
     frame: int | None = None
     """The frame's number, if the file says that the image is a frame of a sequence."""
-    cut_from: Cut | None = None
-    """If its name says that it is a tile of a larger image, where it lies in that image."""
+    may_be_tile: bool = False
+    """Whether the format names a tile after its image and its place there, as DOTA does."""
     no_label_file: bool = False
     """A data.yaml lists the image, but it has no file of labels."""
     tags: tuple[tuple[str, str], ...] = ()
@@ -151,21 +145,49 @@ class RawBoxes:
     @property
     def columns(self) -> dict[str, Any]:
         """The arrays that have a row for each box, by name."""
-        return {name: own for name in _ROW_FIELDS if (own := getattr(self, name)) is not None}
+        names = ("image", "boxes", "labels", *ROW_DEFAULTS)
+        return {name: own for name in names if (own := getattr(self, name)) is not None}
 
     @property
     def owners(self) -> Array:
         """Each row's position among all the images, once those are matched."""
-        owners: Array = self.places[self.image]
-        return owners
+        return self.places.take(self.image)
 
     @property
-    def is_region(self) -> Array:
-        """A mask of the regions that are a crowd of every class."""
-        return np.zeros(len(self), bool) if self.any_class is None else self.any_class.astype(bool)
+    def used_labels(self) -> list[int]:
+        """The labels that occur, ascending."""
+        return [] if self.labels is None else np.unique(self.labels).tolist()
+
+    @property
+    def xyxy(self) -> Array:
+        """The boxes as x1 y1 x2 y2."""
+        if self.fmt == "cxcywh":
+            centres, halves = self.boxes[:, :2], self.boxes[:, 2:] / 2
+            return np.hstack([centres - halves, centres + halves])
+        return self.boxes if self.fmt == "xyxy" else xywh_to_xyxy(self.boxes)
+
+    @property
+    def xywh(self) -> Array:
+        """The boxes as float64 x y w h, with the file's own widths if it gave widths."""
+        if self.fmt == "cxcywh":
+            return np.hstack([self.xyxy[:, :2], self.boxes[:, 2:]], dtype=np.float64)
+        return xyxy_to_xywh(self.boxes) if self.fmt == "xyxy" else np.asarray(self.boxes, float)
+
+    @property
+    def is_reversed(self) -> Array:
+        """A mask of the boxes with a negative width or height."""
+        x, y = self.boxes.T[:2] if self.fmt == "xyxy" else (0, 0)
+        return np.asarray((self.boxes[:, 2] < x) | (self.boxes[:, 3] < y))
+
+    def flagged(self, flag: Literal["crowd", "difficult", "any_class"]) -> Array:
+        """Return a mask of the rows that have a flag, which none has if its column is absent."""
+        column = getattr(self, flag)
+        return np.zeros(len(self), bool) if column is None else np.asarray(column, bool)
 
     def take(self, rows: Array) -> Self:
         """Return the rows that a mask or an array of positions selects."""
+        if rows.dtype == bool and rows.all():
+            return self
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
     def by_image(self) -> Self:
@@ -179,6 +201,10 @@ class RawBoxes:
     def with_notices(self, *notices: Notice) -> Self:
         """Return the same boxes with more notices."""
         return replace(self, notices=self.notices + notices)
+
+    def noted(self, code: str, heading: str, text: str) -> Self:
+        """Return the same boxes with the notice of a choice, which a result's heading shows."""
+        return self.with_notices(Notice(text, code=code, heading=heading))
 
     def place(self, row: int) -> str:
         """Return where a user can find a row: its file, and its line or number."""
@@ -227,24 +253,28 @@ def whole_labels(values: Array) -> Array:
 
 
 def label_columns(
-    classes: Sequence[str | float | None], codes: Array | None = None
+    classes: Sequence[str | float | None],
+    codes: Array | None = None,
+    numbering: LabelKind = LabelKind.EITHER,
+    named: Mapping[Any, Any] | None = None,
 ) -> dict[str, Any]:
     """Return the `labels`, `numbering` and `names` of classes written as words or as numbers.
 
-    Row i is of class `classes[codes[i]]`, or else of `classes[i]`.
+    Row i is of class `classes[codes[i]]`, or else of `classes[i]`. If the classes are numbers,
+    they stand for what `numbering` says, and may be `named`.
     """
     words = [_word(value) for value in classes]
     rows = slice(None) if codes is None else codes
-    try:
-        if any(map(_only_looks_numeric, words)):
-            raise ValueError
-        labels = whole_labels(np.array([np.nan if is_missing(w) else w for w in words], np.float64))
-        return {"labels": labels[rows], "numbering": LabelKind.EITHER}
-    except ValueError:
-        numbers = {word: number for number, word in enumerate(sorted(set(words) - {""}))}
-        labels = np.array([numbers.get(word, NO_LABEL) for word in words], np.int32)
-        names = {number: word for word, number in numbers.items()}
-        return {"labels": labels[rows], "numbering": LabelKind.NAMES, "names": names}
+    with suppress(ValueError):
+        if not any(map(_only_looks_numeric, words)):
+            values = np.array([np.nan if is_missing(word) else word for word in words], np.float64)
+            pairs = ((str(k), str(name)) for k, name in (named or {}).items())
+            names = {int(k): tidy_name(name) for k, name in pairs if k.isdecimal() and len(k) < 10}
+            return {"labels": whole_labels(values)[rows], "numbering": numbering, "names": names}
+    names = dict(enumerate(sorted(set(words) - {""})))
+    numbers = {word: number for number, word in names.items()}
+    labels = np.array([numbers.get(word, NO_LABEL) for word in words], np.int32)
+    return {"labels": labels[rows], "numbering": LabelKind.NAMES, "names": names}
 
 
 def _only_looks_numeric(word: str) -> bool:
@@ -257,30 +287,6 @@ def _word(value: str | float | None) -> str:
     if value is None or value != value:
         return ""
     return tidy_name(value) if isinstance(value, str) else str(value).removesuffix(".0")
-
-
-def to_xyxy(boxes: Array, fmt: BoxFormat) -> Array:
-    """Return N x 4 boxes as x1 y1 x2 y2."""
-    if fmt == "cxcywh":
-        half = boxes[:, 2:] / 2
-        return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
-    return boxes if fmt == "xyxy" else xywh_to_xyxy(boxes)
-
-
-def to_xywh(boxes: Array, fmt: BoxFormat) -> Array:
-    """Return N x 4 boxes as float64 x y w h, with the file's own widths if it gave widths."""
-    if fmt == "xyxy":
-        return xyxy_to_xywh(boxes)
-    if fmt == "cxcywh":
-        return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, 2:]], dtype=np.float64)
-    return np.asarray(boxes, np.float64)
-
-
-def reversed_rows(boxes: Array, fmt: BoxFormat) -> Array:
-    """Return a mask of the boxes with a negative width or height."""
-    x, y = (boxes[:, 0], boxes[:, 1]) if fmt == "xyxy" else (0, 0)
-    backwards: Array = (boxes[:, 2] < x) | (boxes[:, 3] < y)
-    return backwards
 
 
 def share_outside(corners: Array, sizes: Array) -> Array:
@@ -308,45 +314,34 @@ def stack(each_file: Iterable[RawBoxes], where: object) -> RawBoxes:
     if len(parts) == 1:
         return parts[0]
     filled = [part for part in parts if len(part)] or parts[:1]
-    for part in filled:
-        if _label_kind(part) != _label_kind(filled[0]):
-            files = [raw.refs[0].file for raw in (filled[0], part) if raw.refs]
-            raise InputError(
-                f"{' and '.join(map(str, files)) or where}: some boxes lack classes, "
-                "or have them as ids where others have indices"
-            )
+    kinds = {(raw.labels is None, raw.numbering is LabelKind.INDICES): raw for raw in filled}
+    if len(kinds) > 1:
+        files = " and ".join(str(raw.refs[0].file or where) for raw in kinds.values())
+        cause = "some boxes lack classes, or have them as ids where others have indices"
+        raise InputError(f"{files}: {cause}")
     timed = [part.latency for part in parts if part.latency]
-    starts = np.cumsum([0] + [len(part.refs) for part in parts[:-1]], dtype=np.int32)
-    image = np.concatenate([part.image for part in parts], dtype=np.int32)
-    image += np.repeat(starts, [len(part) for part in parts])
+    starts = accumulate((len(part.refs) for part in parts), initial=0)
     return replace(
         filled[0],
         refs=[ref for part in parts for ref in part.refs],
-        image=image,
+        image=np.concatenate([part.image + next(starts) for part in parts], dtype=np.int32),
         boxes=np.concatenate([part.boxes for part in filled]),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
         doubt=next((part.doubt for part in filled if part.doubt), None),
         latency=max(timed, key=lambda latency: latency.images, default=None),
         left_out=tuple(fault for part in parts for fault in part.left_out),
-        **{name: _stacked_column(filled, name) for name in _ROW_DEFAULTS},
+        **{name: _stacked_column(filled, name) for name in ROW_DEFAULTS},
         **_stacked_labels(filled, where),
     )
-
-
-def _label_kind(raw: RawBoxes) -> tuple[bool, bool]:
-    return raw.labels is None, raw.numbering is LabelKind.INDICES
 
 
 def _stacked_column(parts: list[RawBoxes], name: str) -> Any:
     columns = [getattr(part, name) for part in parts]
     if (some := next((column for column in columns if column is not None), None)) is None:
         return None
-    return np.concatenate(
-        [
-            np.full((len(part), *some.shape[1:]), _ROW_DEFAULTS[name]) if column is None else column
-            for part, column in zip(parts, columns, strict=True)
-        ]
-    )
+    for k in (k for k, column in enumerate(columns) if column is None):
+        columns[k] = np.full((len(parts[k]), *some.shape[1:]), ROW_DEFAULTS[name])
+    return np.concatenate(columns)
 
 
 def _stacked_labels(parts: list[RawBoxes], where: object) -> Any:
@@ -354,13 +349,9 @@ def _stacked_labels(parts: list[RawBoxes], where: object) -> Any:
     if not labelled:
         return {}
     if any(part.numbering is LabelKind.NAMES for part in parts):
-        words: dict[str | None, int] = {}
-        codes = []
-        for part, labels in labelled:
-            used, rows = np.unique(labels, return_inverse=True)
-            own = [None if k == NO_LABEL else part.names.get(k, str(k)) for k in used.tolist()]
-            codes.append(np.array([words.setdefault(w, len(words)) for w in own], np.int32)[rows])
-        return label_columns(list(words), np.concatenate(codes))
+        rows = ((part.names, label) for part, labels in labelled for label in labels.tolist())
+        words = [None if label == NO_LABEL else own.get(label, label) for own, label in rows]
+        return label_columns(*distinct(words))
     names: dict[int, str] = {}
     for own_names in {id(part.names): part.names for part in parts}.values():
         for label, name in own_names.items():

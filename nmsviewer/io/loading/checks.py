@@ -1,38 +1,20 @@
 """The last stage of loading: what is odd about a dataset or its options, and cannot be mended."""
 
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.images import image_size_of, size_of_file
+from nmsviewer.io.common.images import size_on_disk
 from nmsviewer.io.common.raw_boxes import RawBoxes, share_outside
-from nmsviewer.io.loading.agreement import (
-    COMPARED_CANDIDATES,
-    COMPARED_OBJECTS,
-    FEWEST_OBJECTS,
-    spread,
-)
+from nmsviewer.io.loading import corrections
+from nmsviewer.io.loading.corrections import spread
 from nmsviewer.io.loading.match_images import may_list_unlabelled, over_a_tenth, unlabelled_or_empty
-from nmsviewer.io.readers.base import no_effect
-from nmsviewer.model import (
-    Advice,
-    AmbiguousInput,
-    Array,
-    Candidates,
-    Dataset,
-    InputError,
-    Notice,
-    Option,
-    Reading,
-    Source,
-    Truth,
-)
-from nmsviewer.model.classes import normalise_name
+from nmsviewer.model import Advice, AmbiguousInput, Array, Dataset, Notice, Option, Reading, Source
+from nmsviewer.model.boxes import Candidates, Truth
 from nmsviewer.model.geometry import box_iou
-from nmsviewer.model.text import join_first, pluralize
+from nmsviewer.model.text import pluralize
 
 FEWEST_FINISHED = 200
 """So many boxes with no duplicates among them have surely had their NMS."""
@@ -57,9 +39,6 @@ _NO_OVERLAP = Notice(
     warning=True,
     code="no_overlap",
 )
-_AS_WRITTEN = Advice(
-    "To score the boxes as they are, use {}.", Option("candidates_units", "pixels")
-)
 
 
 def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notice, ...]:
@@ -72,14 +51,19 @@ def sanity_checks(dataset: Dataset, source: Source | None = None) -> tuple[Notic
         filled = np.flatnonzero(np.diff(dataset.truth.offsets))
     sample = [dataset.image(i) for i in spread(filled).tolist()]
     outside = [*_misplaced(sample)]
-    notices = [*_suppressed(dataset), *_capped(dataset), *outside, *_resized(sample)]
+    notices = [*_capped(dataset), *outside, *_resized(sample)]
+    # These boxes are too few to be sure, and so NMS still runs on them by default.
+    if not (dataset.already_suppressed or dataset.origin) and looks_suppressed(dataset.candidates):
+        notices.insert(0, _SUPPRESSED)
     if dataset.truth and dataset.candidates:
         if _covers_nothing(sample):
             if outside and source and "pixels" not in (source.candidates_units, source.truth_units):
                 cause = f"No candidate covers any object. {outside[0].cause}"
                 as_written = replace(source, candidates_units="pixels")
                 readings = [Reading("Score the boxes as they are", as_written)]
-                raise AmbiguousInput(cause, readings, code="no_overlap", advice=_AS_WRITTEN)
+                template = "To score the boxes as they are, use {}."
+                advice = Advice(template, Option("candidates_units", "pixels"))
+                raise AmbiguousInput(cause, readings, code="no_overlap", advice=advice)
             notices.append(_NO_OVERLAP)
         if dataset.candidates.is_rotated != dataset.truth.is_rotated:
             text = "Only one side is rotated, so boxes are matched by the upright ones around them."
@@ -91,22 +75,14 @@ def looks_suppressed(candidates: Candidates) -> bool:
     """Return whether hardly any of the best boxes is a duplicate of a better one of its class."""
     if candidates.tile is not None:  # the boxes of different tiles have yet to be merged
         return False
-    filled = np.flatnonzero(np.diff(candidates.offsets))
     closest = []
-    for image in spread(filled):
+    for image in spread(np.flatnonzero(np.diff(candidates.offsets))):
         rows = slice(*candidates.offsets[image : image + 2])
         boxes, labels = candidates.boxes[rows][:_BEST_BOXES], candidates.labels[rows][:_BEST_BOXES]
         rivals = np.triu(box_iou(boxes, boxes) * (labels[:, None] == labels), 1)
         closest += rivals.max(axis=0, initial=0).tolist()
     # A few duplicates prove nothing: clipping to the image after NMS makes some.
     return len(closest) >= 10 and bool(np.mean(np.array(closest) > _DUPLICATE_IOU) < 0.02)
-
-
-def _suppressed(dataset: Dataset) -> Iterator[Notice]:
-    """Warn where the boxes are too few to be sure, and so NMS still runs on them by default."""
-    is_known = dataset.already_suppressed or dataset.origin
-    if not is_known and looks_suppressed(dataset.candidates):
-        yield _SUPPRESSED
 
 
 def _capped(dataset: Dataset) -> Iterator[Notice]:
@@ -125,65 +101,47 @@ def _capped(dataset: Dataset) -> Iterator[Notice]:
 
 
 def _misplaced(sample: list[Dataset]) -> Iterator[Notice]:
-    sizes = [_size(image) for image in sample]
     for role in ("candidates", "truth"):
-        tables = [
-            (image, _confident(image) if role == "candidates" else table.boxes, size)
-            for image, size in zip(sample, sizes, strict=True)
-            if (table := getattr(image, role)) and size
-        ]
-        outside = [np.count_nonzero(share_outside(b, np.array(s)) > 0.8) for _, b, s in tables]
-        total = sum(len(boxes) for _, boxes, _ in tables)
-        if sum(outside) > 0.02 * total:
-            image, _, (width, height) = tables[int(np.argmax(outside))]
+        outside, total = Counter[str](), 0
+        for image in sample:
+            if (table := getattr(image, role)) and (size := image.images[0].size):
+                if role == "candidates":  # a raw head also puts low scores in the padding
+                    table = table[table.scores >= min(table.scores[0], _LOW_SCORE)]
+                name, total = f"{image.images[0].name} ({size[0]} x {size[1]})", total + len(table)
+                outside[name] += int((share_outside(table.boxes, np.array(size)) > 0.8).sum())
+        if outside.total() > 0.02 * total:
             text = (
-                f"Of {pluralize(total, 'box')} checked in the {role}, {sum(outside):,} lie far "
-                f"outside the image, as in {image.images[0].name} ({width} x {height}). Check "
-                "the order of the columns, the units, and that the images were not resized."
+                f"Of {pluralize(total, 'box')} checked in the {role}, {outside.total():,} lie far "
+                f"outside the image, as in {outside.most_common(1)[0][0]}. Check the order of the "
+                "columns, the units, and that the images were not resized."
             )
             yield Notice(text, warning=True, code="boxes_outside")
 
 
-def _confident(image: Dataset) -> Array:
-    """Return the boxes without low scores, which a raw head also puts in the padding."""
-    scores = image.candidates.scores
-    return image.candidates.boxes[scores >= min(scores[0], _LOW_SCORE)]
-
-
-def _size(image: Dataset) -> tuple[int, int] | None:
-    with suppress(InputError):  # a damaged image is reported when it is shown
-        return image_size_of(image.images[0])
-    return None
-
-
 def _resized(sample: list[Dataset]) -> Iterator[Notice]:
     for info in (image.images[0] for image in sample):
-        with suppress(InputError):
-            if info.path and info.size and (size := size_of_file(info.path)) != info.size:
-                text = (
-                    f"{info.name} is {size[0]} x {size[1]}, but its boxes were made for "
-                    f"{info.size[0]} x {info.size[1]}, so they may be drawn out of place. Was it "
-                    "resized, or turned by its EXIF tag?"
-                )
-                yield Notice(text, warning=True, code="image_resized")
-                return
+        if info.size and (size := size_on_disk(info.path)) and size != info.size:
+            text = (
+                f"{info.name} is {size[0]} x {size[1]}, but its boxes were made for "
+                f"{info.size[0]} x {info.size[1]}, so they may be drawn out of place. Was it "
+                "resized, or turned by its EXIF tag?"
+            )
+            yield Notice(text, warning=True, code="image_resized")
+            return
 
 
 def _covers_nothing(sample: list[Dataset]) -> bool:
-    pairs = [(i.truth.boxes[:COMPARED_OBJECTS], i.candidates.boxes) for i in sample if i.truth]
-    if sum(len(objects) for objects, _ in pairs) < FEWEST_OBJECTS:
-        return False
-    return not any(
-        (box_iou(objects, boxes[:COMPARED_CANDIDATES]) >= 0.5).any() for objects, boxes in pairs
-    )
+    objects, boxes = corrections.COMPARED_OBJECTS, corrections.COMPARED_CANDIDATES
+    ious = [box_iou(i.truth.boxes[:objects], i.candidates.boxes[:boxes]) for i in sample if i.truth]
+    are_enough = sum(map(len, ious)) >= corrections.FEWEST_OBJECTS
+    return are_enough and not any((iou >= 0.5).any() for iou in ious)
 
 
 def check_bare_images(dataset: Dataset, truth: RawBoxes, source: Source) -> None:
     """Ask about the images that the truth lists with no objects, if they plainly hold some."""
-    if source.unlabelled or not dataset.truth or not may_list_unlabelled(truth):
-        return
-    if any(ref.frame is not None for ref in truth.refs):  # a sequence says which are labelled
-        return
+    is_said = source.unlabelled or any(ref.frame is not None for ref in truth.refs)
+    if is_said or not dataset.truth or not may_list_unlabelled(truth):
+        return  # the user, or a sequence, says which are labelled
     is_bare = np.diff(dataset.truth.offsets) == 0
     bare = [dataset.images[image].name for image in np.flatnonzero(is_bare)]
     are_many = len(bare) >= _FEWEST_BARE and over_a_tenth(bare, dataset.images)
@@ -196,55 +154,20 @@ def _hold_objects(is_bare: Array, candidates: Candidates, truth: Truth) -> bool:
 
     An image's best box is sure if it scores as high as that of a typical labelled image.
     """
-    images, best = _best_boxes(candidates, truth)
+    is_judged = np.isin(candidates.labels, truth.labels)
+    if candidates.ignore_if_unmatched is not None:
+        is_judged &= ~candidates.ignore_if_unmatched
+    images, first = np.unique(candidates.image[is_judged], return_index=True)
+    best = np.flatnonzero(is_judged)[first]  # each image's rows fall in score
     in_bare, scores = is_bare[images], candidates.scores[best]
     if in_bare.all():
         return False
     is_sure = scores >= max(np.median(scores[~in_bare]), _LOWEST_SURE_SCORE)
     checkable = is_sure & ~in_bare
-    sure_bare, sure_labelled = int((is_sure & in_bare).sum()), int(checkable.sum())
-    if min(sure_bare, sure_labelled) < _FEWEST_SURE:
+    sure_bare, sure_labelled = (is_sure & in_bare).sum(), checkable.sum()
+    are_few = sure_bare * 4 < min(is_bare.sum(), sure_labelled)
+    if are_few or min(sure_bare, sure_labelled) < _FEWEST_SURE:
         return False
-    if sure_bare * 4 < min(int(is_bare.sum()), sure_labelled):
-        return False
-    overlaps = [
-        box_iou(candidates.boxes[[row]], truth.boxes[slice(*truth.offsets[image : image + 2])])
-        for image, row in zip(images[checkable], best[checkable], strict=True)
-    ]
-    return bool(np.mean([iou.max() >= 0.5 for iou in overlaps]) >= 0.8)
-
-
-def _best_boxes(candidates: Candidates, truth: Truth) -> tuple[Array, Array]:
-    """Return the images that have a box of a class that the truth holds, and each one's best."""
-    is_judged = np.isin(candidates.labels, truth.labels)
-    if candidates.ignore_if_unmatched is not None:
-        is_judged &= ~candidates.ignore_if_unmatched
-    rows = np.flatnonzero(is_judged)
-    images, first = np.unique(candidates.image[rows], return_index=True)
-    return images, rows[first]  # each image's rows fall in score
-
-
-def option_notices(source: Source, decoder: Decoder, default_size_used: bool) -> Iterator[Notice]:
-    """Yield a warning for each option that changed nothing, and for each encoding guessed."""
-    for role in ("truth", "candidates"):
-        for option in (f"{role}_columns", f"{role}_units", f"{role}_names", f"{role}_first_frame"):
-            if getattr(source, option) is not None and not getattr(source, role):
-                yield no_effect(option, f"nothing is opened as the {role}")
-    for option in () if source.candidates else ("head", "input_size"):
-        if getattr(source, option):
-            yield no_effect(option, "nothing is opened as the candidates")
-    if source.image_size and not default_size_used:
-        yield no_effect("image_size", "the size of every image is known from the files")
-    if source.encoding and not decoder.legacy_files:
-        yield no_effect("encoding", "all the text is Unicode")
-    for encoding in () if source.encoding else dict.fromkeys(decoder.legacy_files.values()):
-        paths = (path.name for path, taken in decoder.legacy_files.items() if taken == encoding)
-        text = f"Text that is not Unicode was read as {encoding} ({join_first(paths)})."
-        advice = Advice("If names look wrong, set {} to the right one.", Option("encoding"))
-        yield Notice(text, warning=True, code="encoding_guessed", advice=advice)
-
-
-def unused_names(names: list[str], dataset: Dataset) -> Iterator[Notice]:
-    """Yield a warning if a file of names gave no class its name."""
-    if names and not {*map(normalise_name, names)} & {*map(normalise_name, dataset.classes.names)}:
-        yield no_effect("names", "no class has one of these names")
+    pairs = zip(images[checkable], best[checkable], strict=True)
+    ious = [box_iou(candidates.boxes[[row]], truth.part(k, k + 1).boxes).max() for k, row in pairs]
+    return bool(np.mean(np.array(ious) >= 0.5) >= 0.8)

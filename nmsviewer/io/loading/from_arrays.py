@@ -56,24 +56,23 @@ def from_arrays(
 
 def boxes_by_image(images: ByImage, role: Role, numbering: LabelKind) -> RawBoxes:
     """Return the boxes of many images. Those of a list have their positions as ids."""
-    if isinstance(images, Mapping) and "boxes" in keyed.meanings(map(str, images)):
+    if keyed.by_meaning(images):
         raise InputError(f"{role} must hold a mapping for each image. For one image, use a list")
+    if not images:
+        raise InputError(f"{role} holds no images")
     parts = []
     for key, image in images.items() if isinstance(images, Mapping) else enumerate(images):
         with naming(f"{role}[{key!r}]"):
-            keys = keyed.meanings(map(str, image)) if isinstance(image, Mapping) else {}
+            values = keyed.by_meaning(image)
             needed = ("boxes", "scores") if role == "candidates" else ("boxes",)
-            if not keys.keys() >= set(needed):
+            if not values.keys() >= set(needed):
                 raise InputError(f"must be a mapping with {' and '.join(map(repr, needed))}")
             is_name = isinstance(key, str | os.PathLike)
             ref = ImageRef(str(key)) if is_name else ImageRef(id=int(key))
-            values = {meaning: image[name] for meaning, name in keys.items()}
             raw = keyed.keyed_boxes(values, ref, numbering)
             if "area" in image and len(area := keyed.numbers_of(image["area"], "area")) == len(raw):
                 raw = replace(raw, area=np.where(area > 0, area, np.nan))
             parts.append(raw)
-    if not parts:
-        raise InputError(f"{role} holds no images")
     return stack(parts, role)
 
 
@@ -87,10 +86,11 @@ def _image_info(image: Any) -> ImageInfo:
 
 
 def _truth(truth: Any, ref: ImageRef) -> RawBoxes:
+    is_two = isinstance(truth, tuple | list) and len(truth) == 2
     if isinstance(truth, Mapping):
-        values = {meaning: truth[key] for meaning, key in keyed.meanings(map(str, truth)).items()}
-    elif _is_pair(truth):
-        values = {"boxes": truth[0], "labels": truth[1]}
+        values = keyed.by_meaning(truth)
+    elif is_two and ((first := keyed.array_of(truth[0], "truth")).ndim > 1 or not first.size):
+        values = {"boxes": truth[0], "labels": truth[1]}  # and not a list of two boxes
     else:
         rows = keyed.numbers_of(truth, "truth")
         labelled = rows.ndim == 2 and rows.shape[1] == 5
@@ -99,14 +99,6 @@ def _truth(truth: Any, ref: ImageRef) -> RawBoxes:
         raise InputError("truth: a mapping needs the key 'boxes'")
     with naming("truth"):
         return keyed.keyed_boxes(values, ref, LabelKind.INDICES)
-
-
-def _is_pair(truth: Any) -> bool:
-    """Return whether the truth is a pair of boxes and labels, and not a list of two boxes."""
-    if not (isinstance(truth, tuple | list) and len(truth) == 2):
-        return False
-    first = keyed.array_of(truth[0], "truth")
-    return first.ndim >= 2 or not first.size
 
 
 def class_names(names: Any, decoder: Decoder) -> dict[int, str]:

@@ -1,19 +1,21 @@
 """What a header makes of a table's columns, and asking about columns and fields left unread."""
 
 import re
-from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import Doubt, RawBoxes, Role, looks_normalised, reversed_rows
+from nmsviewer.io.common.raw_boxes import RawBoxes, Role, looks_normalised
 from nmsviewer.io.readers.base import ReadRequest
 from nmsviewer.io.readers.headers import MEANINGS, has_images
-from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
+from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, FOUR_CORNERS, Layout, box_columns
 from nmsviewer.io.readers.table import CellTable
 from nmsviewer.io.readers.text_tables import TextTable
 from nmsviewer.model import Array, InputError
+
+Doubts = dict[str, dict[str, dict[int, str]]]
+"""By its cause, the answers to each doubt, the likeliest first: what each makes of some columns."""
+ROBOFLOW = {"detection_id", "prediction_type"}
 
 _ANGLE = re.compile(r"\w*(angle|rotation|theta)\w*|r|rot|a|deg|rad|phi|yaw|orientation|direction")
 _HARMLESS = re.compile(
@@ -26,59 +28,50 @@ _HARMLESS = re.compile(
 _FRAME = re.compile(r"\w*(frame|time|video|clip|sequence|page|slice)\w*|cam(era)?(id|name)?|t|z")
 _CLASS = re.compile(r"obj(ect)?(name|type)?|type|kind|tag|item|species")
 """Headings under which words may be the class, even if all rows have the same."""
-_ROBOFLOW = {"detection_id", "prediction_type"}
 _MORE_CORNERS = re.compile(r"[xy]([3-9]|\d\d)")
 _MAX_CHOICES, _MAX_OFFERS = 2, 4
 _MOST_RARE_CLASSES = 100
-_WITHOUT = {"image": "one image in all", "class": "one class in all", "score": "no scores"}
+_MISSING = "no column is known to be the {meaning}, but {names} could be"
+_WORDING = {
+    "image": (_MISSING, "{} is the image", "one image in all"),
+    "class": (_MISSING, "{} is the class", "one class in all"),
+    "score": (_MISSING, "{} is the score", "no scores"),
+    "frame": (
+        "the rows of one image differ in {names}, so they may be of several images",
+        "each {} is an image of its own",
+        "{} is skipped",
+    ),
+}
+"""For each thing that an unread column could be: the doubt, that it is so, and that it is not."""
 _UNITS = {
     "angle": "in radians, clockwise",
     "degrees": "in degrees, clockwise",
     "-angle": "in radians, anticlockwise",
     "-degrees": "in degrees, anticlockwise",
 }
-_FIELD_DOUBTS: dict[Doubt, tuple[str, list[str]]] = {
-    "outlines": (
-        "beside each upright box is a rotated one, which is read only from a table of four corners",
-        [],
-    ),
-    "frames": (
-        "a field says that one list holds the boxes of several images, which are told apart only "
-        "in a table or in a file for each",
-        [],
-    ),
-    "y first": ("in `detection_boxes`, TensorFlow puts y first, and others x", ["y1 x1 y2 x2"]),
-    "corners": (
-        "the four numbers of a box may be its corners, or a corner or its centre and its size",
-        ["x1 y1 x2 y2", "x y w h", "cx cy w h"],
-    ),
-}
-"""The cause of each question, and the columns that it offers besides the usual ones."""
-_COORDINATES = {name for names in BOX_COLUMNS.values() for name in names}
 _IMAGE_SIZES = (("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height"))
 
 
-class _Column(NamedTuple):
-    """A column that is not read."""
+class _Column:
+    """A column that is not read, in all of a table's rows or in some."""
 
-    position: int
-    name: str
-    """Its bare name, as `headers.plain` gives it."""
-    heading: str
-    """What the user knows it by."""
+    def __init__(self, text: TextTable, table: CellTable, position: int) -> None:
+        self.position, self.name = position, text.header[position]
+        self.heading = text.headings[position].strip() or f"column {position + 1}"
+        self.values, self.is_words = table.values[:, position], table.is_words(position)
+        self.codes = (cells := table.texts(position)).codes
+        self.kinds = len(np.unique(self.codes[~cells.is_blank]))
+        """How many different cells it has, other than blanks."""
 
-
-class _Answer(NamedTuple):
-    """What one column is, or with no column, that none is the thing in doubt."""
-
-    text: str
-    column: int | None = None
-    meaning: str = "_"
-
-
-class _Question(NamedTuple):
-    cause: str
-    answers: list[_Answer]
+    @property
+    def may_identify(self) -> bool:
+        """Whether it holds words, whole numbers or times, and is no row number."""
+        if self.kinds < 2 or (_HARMLESS.fullmatch(self.name) and (self.name or not self.is_words)):
+            return False
+        if self.is_words or "time" in self.name or "sec" in self.name:
+            return True
+        counts_rows = self.name in ("id", "no", "nr", "n") and (np.diff(self.values) == 1).all()
+        return not (counts_rows or (self.values % 1 > 0).any())
 
 
 def header_layout(names: list[str], table: CellTable) -> Layout:
@@ -96,272 +89,151 @@ def header_layout(names: list[str], table: CellTable) -> Layout:
             layout[column] = meaning
         elif meaning == "class" and "name" not in layout:
             first = layout.index("class")
-            if names[column] == "name" and not has_images(names) and _varies(table, column, first):
-                continue  # it may be the image's name
-            if table.is_words(column) and not table.is_words(first):
-                layout[column] = "name"
-            elif table.is_words(first) and not table.is_words(column):
-                layout[first], layout[column] = "name", "class"
-    if not {"image", "frame"} & set(layout):  # a folder alone may be the image, or the class
-        layout = ["_" if meaning == "folder" else meaning for meaning in layout]
-    if not {"x1", "y1", "x2", "y2", *MORE_CORNERS} <= set(layout):
-        layout = ["_" if meaning in MORE_CORNERS else meaning for meaning in layout]
-    # Beside corners, a width and a height are the image's or are redundant.
-    _, box = box_columns(tuple(layout)) or (None, [])
-    layout = ["_" if m in _COORDINATES and k not in box else m for k, m in enumerate(layout)]
+            own, other = table.texts(column).codes, table.texts(first).codes
+            is_apart = _distinct(own, other) > 1.25 * min(_distinct(own), _distinct(other))
+            may_be_image = names[column] == "name" and not has_images(names) and is_apart
+            if table.is_words(column) != table.is_words(first) and not may_be_image:
+                words, numbers = (column, first) if table.is_words(column) else (first, column)
+                layout[words], layout[numbers] = "name", "class"
     image = next((layout.index(m) for m in ("image", "frame") if m in layout), None)
+    # A folder alone may be the image, or the class. Beside corners, sizes are not the box's.
+    unread = {*FOUR_CORNERS, "x", "y", "cx", "cy", "w", "h", "folder" if image is None else ""}
+    box = box_columns(tuple(layout))
+    read = [layout.index(m) for m in FOUR_CORNERS] if set(FOUR_CORNERS) <= set(layout) else box
+    layout = ["_" if m in unread and k not in read else m for k, m in enumerate(layout)]
     if image is not None and looks_normalised(table.values[:, box]):
+        owners = table.texts(image).codes
         for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
             width, height = map(names.index, pair)
-            if _are_image_sizes(table, [width, height], image):
+            sizes = table.values[:, [width, height]]
+            are_pixels = ((sizes > 1) & (sizes % 1 == 0)).all()
+            if are_pixels and _distinct(owners, sizes) == _distinct(owners):
                 layout[width], layout[height] = "image_width", "image_height"
                 break
     return tuple(layout)
 
 
-def _are_image_sizes(table: CellTable, columns: list[int], image: int) -> bool:
-    """Return whether two columns are whole pixels, and the same in all the rows of an image."""
-    sizes = table.values[:, columns]
-    _, first, owner = np.unique(table.texts(image)[0], return_index=True, return_inverse=True)
-    return bool(((sizes > 1) & (sizes % 1 == 0) & (sizes == sizes[first[owner]])).all())
-
-
-def _varies(table: CellTable, column: int, other: int) -> bool:
-    """Return whether two columns are far from one to one, unlike a class's number and its name."""
-    codes = np.stack([table.texts(column)[0], table.texts(other)[0]], axis=1)
-    fewest = min(len(np.unique(each)) for each in codes.T)
-    return len(np.unique(codes, axis=0)) > 1.25 * fewest
-
-
-def possible_boxes(text: TextTable, raw: RawBoxes) -> list[Layout]:
-    """Return what a box that was read as x y w h may be, the likeliest first, if that is open."""
-    corners, sizes, centres = BOX_COLUMNS.values()
-    if text.doubt == "corners":
-        are_sizes = np.count_nonzero(reversed_rows(raw.boxes, "xyxy")) * 20 >= len(raw)
-        return [] if are_sizes else [corners, sizes, centres]
-    names = set(text.header or ())
-    is_list = any(heading.endswith("[0]") for heading in text.headings)  # a `bbox`, as COCO's
-    if raw.fmt != "xywh" or is_list or not {"x", "y"} <= names:
-        return []
-    if _ROBOFLOW.intersection(text.headings):
-        return [centres]
-    # About a centre, these boxes would reach well beyond the top or the left of the image.
-    stick_out = (raw.boxes[:, :2] < 0.4 * raw.boxes[:, 2:]).any(axis=1)
-    if np.count_nonzero(stick_out) * 20 >= len(raw) or looks_normalised(raw.boxes):
-        return []
-    if {"class", "confidence"} <= names:  # Roboflow's words, but anyone's too
-        return [centres, sizes]
-    return [sizes, centres] if text.are_records else []
-
-
-def ask_about_unread(
-    text: TextTable,
-    layouts: list[Layout],
-    request: ReadRequest,
-    normalised: bool,
-    files_are_images: bool,
-) -> None:
-    """Raise a question if a column that is not read could change the meaning of the others.
-
-    The `layouts` differ only in their box. `files_are_images` says that each file is of one image.
-    """
-    table, layout = text.table, layouts[0]
-    unread = [
-        _Column(k, name, heading.strip() or f"column {k + 1}")
-        for k, (name, heading) in enumerate(zip(text.header or (), text.headings, strict=True))
-        if layout[k] == "_" and heading not in _ROBOFLOW
-    ]
-    knows_images = files_are_images or "image" in layout or "frame" in layout
-    owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
-    images = np.column_stack(owners or [table.file])
-    doubts = [*_missing_columns(table, unread, layout, request.role, images, knows_images)]
-    if knows_images:  # or else which column is the image is the doubt
-        doubts += _frames(table, unread, layout, images)
-    doubts += _outlines(table, unread, layout, normalised)
-    if doubts:
-        cause = "; ".join(doubt.cause for doubt in doubts)
-        raise request.which_columns(cause, _offers(doubts, layouts))
-
-
-def _missing_columns(
-    table: CellTable,
-    unread: list[_Column],
-    layout: Layout,
-    role: Role,
-    images: Array,
-    knows_images: bool,
-) -> Iterator[_Question]:
-    """Yield a doubt where no column is known for the image, class or score, and one could be."""
-    unread = [column for column in unread if not _ANGLE.fullmatch(column.name)]
-    _, box = box_columns(layout) or (None, [])
-    filled: Array = ~np.all(np.isnan(table.values[:, box]), axis=1)
-    boxes = table.take(filled)
-    could_be: dict[str, list[_Column]] = {"image": [], "class": [], "score": []}
-    if not knows_images:
-        columns = [column for column in unread if _may_identify(table, column)]
-        # The rows of an image usually lie together.
-        could_be["image"] = [column for column in columns if _is_grouped(table, column)] or columns
-    if "class" not in layout:
-        ids = [column for column in could_be["image"] if _seldom_repeats(boxes, column)]
-        named = [c for c in unread if _CLASS.fullmatch(c.name) and boxes.is_words(c.position)]
-        could_be["image"] = [column for column in could_be["image"] if column not in named]
-        could_be["class"] = named + sorted(
-            (c for c in unread if c not in ids + named and _may_identify(boxes, c)),
-            key=lambda column: (column in could_be["image"], not boxes.is_words(column.position)),
-        )
-    if "score" not in layout and role == "candidates":
-        could_be["score"] = [c for c in unread if _may_score(boxes, c, images[filled])]
-    for meaning, columns in could_be.items():
-        if columns := columns[:_MAX_CHOICES]:
-            answers = [
-                _Answer(f"{c.heading} is the {meaning}", c.position, meaning) for c in columns
-            ]
-            names = " or ".join(column.heading for column in columns)
-            cause = f"no column is known to be the {meaning}, but {names} could be"
-            yield _Question(cause, [*answers, _Answer(_WITHOUT[meaning])])
-
-
-def _frames(
-    table: CellTable, unread: list[_Column], layout: Layout, images: Array
-) -> Iterator[_Question]:
-    """Yield a doubt if a column, such as a camera or a time, may cut an image into several."""
-    if columns := [c for c in unread if _may_split(table, c, images, layout)][:_MAX_CHOICES]:
-        answers = [
-            _Answer(f"each {c.heading} is an image of its own", c.position, "image")
-            for c in columns
-        ]
-        names = " or ".join(column.heading for column in columns)
-        cause = f"the rows of one image differ in {names}, so they may be of several images"
-        yield _Question(cause, [*answers, _Answer(f"{names} is skipped")])
-
-
-def _may_split(table: CellTable, column: _Column, images: Array, layout: Layout) -> bool:
-    """Return whether a column varies within images, and is headed or runs as frames do."""
-    if _HARMLESS.fullmatch(column.name) or _ANGLE.fullmatch(column.name):
-        return False
-    is_named = bool(_FRAME.fullmatch(column.name))
-    if not (is_named or _may_identify(table, column)):
-        return False
-    rows = np.column_stack([images, table.texts(column.position)[0]])
-    parts = _count_distinct(rows)
-    if parts == _count_distinct(images):
-        return False
-    if is_named:
-        return True
-    runs = 1 + np.count_nonzero(np.diff(rows, axis=0).any(axis=1))
-    if runs > parts or 2 * runs > len(rows):
-        return False
-    # Rows that are sorted by class also come in runs of anything that follows from the class.
-    labels = [table.texts(k)[0] for k, meaning in enumerate(layout) if meaning == "class"]
-    return _count_distinct(np.column_stack([rows, *labels])) > _count_distinct(
-        np.column_stack([images, *labels])
-    )
-
-
-def _count_distinct(rows: Array) -> int:
-    """Return how many different rows there are."""
+def _distinct(*columns: Array) -> int:
+    """Return how many different rows these columns make."""
+    rows = np.column_stack(columns)
     return 1 + int(np.count_nonzero(np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1)))
 
 
-def _outlines(
-    table: CellTable, unread: list[_Column], layout: Layout, normalised: bool
-) -> Iterator[_Question]:
-    """Yield a doubt for a column that may be an angle, and for corners that are not read."""
-    filled = [column for column in unread if np.nan_to_num(table.values[:, column.position]).any()]
+def doubts_of(text: TextTable, raw: RawBoxes, role: Role, files_are_images: bool) -> Doubts:
+    """Return a doubt for each way in which an unread column could change what `raw` means."""
+    table, layout, doubts = text.table, raw.layout, Doubts()
+    owners = [table.texts(k)[0] for k, m in enumerate(layout) if m in ("image", "folder", "frame")]
+    labels = [table.texts(k)[0] for k, meaning in enumerate(layout) if meaning == "class"]
+    skipped = [k for k, m in enumerate(layout) if m == "_" and text.headings[k] not in ROBOFLOW]
+    images = np.column_stack(owners or [table.file])
+    unread = [_Column(text, table, position) for position in skipped]
+    filled = [column for column in unread if np.nan_to_num(column.values).any()]
+    could_be: dict[str, list[_Column]] = {meaning: [] for meaning in _WORDING}
+    unread = [column for column in unread if not _ANGLE.fullmatch(column.name)]
+    if files_are_images or owners:
+        could_be["frame"] = [column for column in unread if _may_split(column, images, labels)]
+    else:
+        columns = [column for column in unread if column.may_identify]
+        # The rows of an image usually lie together.
+        grouped = [c for c in columns if np.count_nonzero(np.diff(c.codes)) < _distinct(c.codes)]
+        could_be["image"] = grouped or columns
+    has_box: Array = ~np.all(np.isnan(table.values[:, box_columns(layout)]), axis=1)
+    with_boxes = table.take(has_box) if unread else table
+    of_boxes = [_Column(text, with_boxes, column.position) for column in unread]
+    if "class" not in layout:
+        named = {c.position: c for c in of_boxes if _CLASS.fullmatch(c.name) and c.is_words}
+        could_be["image"] = [c for c in could_be["image"] if c.position not in named]
+        rivals = {column.position for column in could_be["image"]}
+        most = max(_MOST_RARE_CLASSES, np.count_nonzero(has_box) / 4)
+        others = [c for c in of_boxes if c.may_identify and c.position not in named]
+        others.sort(key=lambda column: (column.position in rivals, not column.is_words))
+        others = [c for c in others if c.position not in rivals or c.kinds <= most]
+        could_be["class"] = [*named.values(), *others]
+    if "score" not in layout and role == "candidates":
+        could_be["score"] = [column for column in of_boxes if _may_score(column, images[has_box])]
+    for meaning, (cause, it_is, it_is_not) in _WORDING.items():
+        if columns := could_be[meaning][:_MAX_CHOICES]:
+            names, use = " or ".join(c.heading for c in columns), meaning.replace("frame", "image")
+            cause = cause.format(meaning=meaning, names=names)
+            if meaning == "image" and columns[0].kinds == len(table.values) > _MOST_RARE_CLASSES:
+                cause += ". No two rows share one, so it may name boxes and not images"
+            doubts[cause] = {it_is.format(c.heading): {c.position: use} for c in columns}
+            doubts[cause][it_is_not.format(names)] = {}
+    return doubts | _outlines(filled, raw)
+
+
+def _may_split(column: _Column, images: Array, labels: list[Array]) -> bool:
+    """Return whether a column varies within images, and is headed or runs as frames do."""
+    is_named = bool(_FRAME.fullmatch(column.name))
+    if _HARMLESS.fullmatch(column.name) or not (is_named or column.may_identify):
+        return False
+    rows = np.column_stack([images, column.codes])
+    if (parts := _distinct(rows)) == _distinct(images):
+        return False
+    runs = 1 + np.count_nonzero(np.diff(rows, axis=0).any(axis=1))
+    # Rows that are sorted by class also come in runs of anything that follows from the class.
+    is_own = _distinct(rows, *labels) > _distinct(images, *labels)
+    return is_named or bool(runs <= min(parts, len(rows) / 2) and is_own)
+
+
+def _may_score(column: _Column, images: Array) -> bool:
+    """Return whether most of a column is fractions, or percentages with decimals."""
+    is_other = _HARMLESS.fullmatch(column.name) or _FRAME.fullmatch(column.name)
+    values = column.values
+    if is_other or ((values > 0) & (values < 100) & (values % 1 > 0)).sum() * 2 <= len(values):
+        return False
+    # What all the boxes of each image share, such as a longitude, is about the image.
+    return not 1 < _distinct(images, values) == _distinct(images) <= len(values) / 2
+
+
+def _outlines(filled: list[_Column], raw: RawBoxes) -> Doubts:
+    """Return a doubt for corners that are not read, and for a column that may be an angle."""
+    doubts = Doubts()
     if corners := ", ".join(c.heading for c in filled if _MORE_CORNERS.fullmatch(c.name)):
         cause = f"{corners} may be more corners, and only two or four can be read"
-        yield _Question(cause, [_Answer(f"{corners} are skipped")])
+        doubts[cause] = {f"{corners} are skipped": {}}
     angle = next((column for column in filled if _ANGLE.fullmatch(column.name)), None)
-    if angle is None or {"x4", *ANGLES} & set(layout):
-        return
-    name, units = angle.heading, {} if normalised else _units(table.values[:, angle.position])
-    answers = [_Answer(f"{name} is {text}", angle.position, unit) for unit, text in units.items()]
-    why = "only boxes in pixels can be turned" if normalised else "its unit is not given"
-    cause = f"the column {name} may be an angle, and {why}"
-    yield _Question(cause, [*answers, _Answer(f"{name} is skipped")])
+    if angle and not {"x4", *ANGLES} & set(raw.layout):
+        name, units = angle.heading, _units(angle.values, raw)
+        answers = {f"{name} is {text}": {angle.position: unit} for unit, text in units.items()}
+        why = "its unit is not given" if units else "only boxes in pixels can be turned"
+        cause = f"the column {name} may be an angle, and {why}"
+        doubts[cause] = answers | {f"{name} is skipped": {}}
+    return doubts
 
 
-def _units(angles: Array) -> dict[str, str]:
-    """Return the meanings that these angles could have. Radians do not go beyond one turn."""
+def _units(angles: Array, raw: RawBoxes) -> dict[str, str]:
+    """Return the meanings that the angles of boxes could have. Radians stay within one turn."""
     may_be_radians = np.nanmax(np.abs(angles)) <= 7
-    return {unit: text for unit, text in _UNITS.items() if may_be_radians or "degrees" in unit}
+    units = {unit: text for unit, text in _UNITS.items() if may_be_radians or "degrees" in unit}
+    return {} if looks_normalised(raw.boxes) else units
 
 
-def ask_about_fields(raw: RawBoxes, request: ReadRequest) -> None:
-    """Raise a question if lists of boxes leave something open. Naming their columns settles it."""
-    if request.columns:
-        return
-    box = " ".join(BOX_COLUMNS[raw.fmt])
-    if raw.corners is None and raw.angles is not None and np.nan_to_num(raw.angles).any():
-        units = {} if looks_normalised(raw.boxes) else _units(raw.angles)
-        offers = {f"{box} {unit}": f"the angle is {text}" for unit, text in units.items()}
-        cause = "the boxes have angles, whose unit is not given"
-        raise request.which_columns(cause, offers | {box: "the angle is skipped"})
-    if raw.doubt:
-        cause, others = _FIELD_DOUBTS[raw.doubt]
-        as_they_are = box if others else "the field is skipped"
-        raise request.which_columns(cause, {other: other for other in others} | {box: as_they_are})
-
-
-def _offers(doubts: list[_Question], layouts: list[Layout]) -> dict[str, str]:
-    """Return values of the columns option that settle all the doubts, with their descriptions.
+def ask(doubts: Doubts, layout: Layout, request: ReadRequest) -> InputError:
+    """Return one question, each of whose answers settles all the doubts about a layout.
 
     The first has the likeliest answer to each doubt. Every other answer is in one of the rest.
     """
     offers: dict[str, str] = {}
-    counts = [len(layouts), *(len(doubt.answers) for doubt in doubts)]
-    for ranks in sorted(product(*map(range, counts)), key=np.count_nonzero):
-        if np.count_nonzero(ranks) > 1 and len(offers) >= _MAX_OFFERS:
-            break
-        base = layouts[ranks[0]]
-        answers = [doubt.answers[rank] for doubt, rank in zip(doubts, ranks[1:], strict=True)]
-        chosen = [(a.column, a.meaning) for a in answers if a.column is not None]
-        columns = [dict(chosen).get(k, name) for k, name in enumerate(base)]
-        if len(dict(chosen)) < len(chosen):
-            continue
-        parts = [answer.text for answer in answers]
-        if len(layouts) > 1:
-            _, box = box_columns(base) or (None, [])
-            parts.append(" ".join(base[k] for k in box))
-        offers[" ".join(columns)] = ", ".join(parts)
-    return offers
+    choices = product(*(enumerate(answers.items()) for answers in doubts.values()))
+    for choice in sorted(choices, key=lambda choice: sum(rank > 0 for rank, _ in choice)):
+        changes = [change for _, (_, own) in choice for change in own.items()]
+        is_needed = sum(rank > 0 for rank, _ in choice) <= 1 or len(offers) < _MAX_OFFERS
+        if is_needed and len(dict(changes)) == len(changes):
+            columns = " ".join(dict(changes).get(k, name) for k, name in enumerate(layout))
+            offers[columns] = ", ".join(text for _, (text, _) in choice)
+    return request.which_columns("; ".join(doubts), offers)
 
 
-def _may_identify(table: CellTable, column: _Column) -> bool:
-    """Return whether a column holds words, whole numbers or times, and is no row number."""
-    position, name, _ = column
-    is_words, values = table.is_words(position), table.values[:, position]
-    if _HARMLESS.fullmatch(name) and (name or not is_words):
-        return False
-    codes, words = table.texts(position)
-    if sum(bool(words[code]) for code in np.unique(codes).tolist()) < 2:
-        return False
-    if is_words or "time" in name or "sec" in name:
-        return True
-    counts_rows = name in ("id", "no", "nr", "n") and bool((np.diff(values) == 1).all())
-    return not (counts_rows or (values % 1 > 0).any())
-
-
-def _is_grouped(table: CellTable, column: _Column) -> bool:
-    """Return whether the rows of each of a column's values lie together."""
-    codes = table.texts(column.position).codes
-    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
-
-
-def _seldom_repeats(table: CellTable, column: _Column) -> bool:
-    """Return whether a column has more values than classes would, and they seldom repeat."""
-    count = len(np.unique(table.texts(column.position).codes))
-    return count > max(_MOST_RARE_CLASSES, len(table.values) / 4)
-
-
-def _may_score(table: CellTable, column: _Column, images: Array) -> bool:
-    """Return whether most of a column is fractions, or percentages with decimals."""
-    values = table.values[:, column.position]
-    fractions = (values > 0) & (values < 100) & (values % 1 > 0)
-    is_other = _HARMLESS.fullmatch(column.name) or _FRAME.fullmatch(column.name)
-    if is_other or np.count_nonzero(fractions) * 2 <= len(values):
-        return False
-    # What all the boxes of each image share, such as a longitude, is about the image.
-    count = _count_distinct(images)
-    is_shared = _count_distinct(np.column_stack([images, values])) == count
-    return not (is_shared and 1 < count <= len(values) / 2)
+def ask_about_fields(raw: RawBoxes, request: ReadRequest) -> None:
+    """Raise a question if lists of boxes leave something open. Naming their columns settles it."""
+    box = " ".join(BOX_COLUMNS[raw.fmt])
+    if raw.corners is None and raw.angles is not None and np.nan_to_num(raw.angles).any():
+        units = _units(raw.angles, raw)
+        offers = {f"{box} {unit}": f"the angle is {text}" for unit, text in units.items()}
+        cause = "the boxes have angles, whose unit is not given"
+        raise request.which_columns(cause, offers | {box: "the angle is skipped"})
+    if raw.doubt:
+        cause, other = raw.doubt
+        offers = {other: other, box: box} if other else {box: "the field is skipped"}
+        raise request.which_columns(cause, offers)

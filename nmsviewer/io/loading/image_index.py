@@ -3,20 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder, stem_of
-from nmsviewer.io.common.images import list_images, size_of_file
+from nmsviewer.io.common.images import list_images, size_of_file, size_on_disk
 from nmsviewer.io.common.raw_boxes import ImageRef, Role, distinct, tidy_name
 from nmsviewer.io.common.video import is_video_file, open_video
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model import Array, ImageInfo, InputError, Notice
 from nmsviewer.model.geometry import Size
 from nmsviewer.model.text import join_first, pluralize
 from nmsviewer.runtime import task
@@ -45,6 +43,11 @@ class ImageRecord:
     def __str__(self) -> str:
         return str(self.name or self.id)
 
+    def info(self, id: int | str, default_size: Size | None) -> ImageInfo:
+        """Return the image as a dataset has it."""
+        size = self.size or (None if self.path else default_size)
+        return ImageInfo(str(self), id, self.path, size, frame=self.frame, tags=self.tags)
+
     def learn(self, ref: ImageRef, role: Role) -> None:
         """Fill in what is not yet known from a reference to this image in the boxes of `role`."""
         self.name, self.alias = self.name or ref.name, self.alias or ref.alias
@@ -55,39 +58,28 @@ class ImageRecord:
         self.roles.add(role)
 
 
-def _path_of(image: ImageRef | ImageRecord) -> str:
+_Image = ImageRef | ImageRecord
+
+
+def _path_of(image: _Image) -> str:
     return tidy_name(image.name or str(image.id)).replace("\\", "/")
 
 
-def _tails(image: ImageRef | ImageRecord) -> Iterator[str]:
+def _tails(image: _Image) -> Iterator[str]:
     """Yield 'a/b.jpg', 'a/b', 'b.jpg' and 'b' for the first of these: the surest match first."""
     tail = _path_of(image)
     while tail:
-        yield tail
-        if (stem := stem_of(tail)) != tail:
-            yield stem
+        yield from dict.fromkeys((tail, stem_of(tail)))
         tail = tail.partition("/")[2]
 
 
-def _stem(image: ImageRef | ImageRecord) -> str:
+def file_stem(image: _Image) -> str:
+    """Return an image's name without its folders and its suffix."""
     return stem_of(_path_of(image).rpartition("/")[2])
 
 
-def _folder(image: ImageRef | ImageRecord) -> str:
-    return _path_of(image).rpartition("/")[0].rpartition("/")[2].casefold()
-
-
-def _first_names(image: ImageRef | ImageRecord) -> Iterator[str]:
-    yield _ADDED_BY_TOOLS.sub("", _stem(image)).replace(" ", "_")
-
-
-def _caseless_tails(image: ImageRef | ImageRecord) -> Iterator[str]:
-    return map(str.casefold, _tails(image))
-
-
-def _loose_tails(image: ImageRef | ImageRecord) -> Iterator[str]:
-    """Return tails in lower case with 'a_b' for 'a/b', as Ultralytics flattens folders."""
-    return (tail.replace("/", "_") for tail in _caseless_tails(image))
+def _folder(image: _Image) -> str:
+    return _path_of(image).rpartition("/")[0].rpartition("/")[2].casefold() if image.name else ""
 
 
 def as_number(stem: str) -> int | str:
@@ -95,68 +87,59 @@ def as_number(stem: str) -> int | str:
     return int(stem) if stem.isdecimal() and len(stem) < 19 else stem
 
 
-def _numbers(image: ImageRef | ImageRecord) -> Iterator[Hashable]:
-    return map(as_number, _tails(image))
-
-
-def _aliases(image: ImageRef | ImageRecord) -> Iterator[str]:
-    return _tails(ImageRef(image.alias) if image.alias else image)
-
-
-def _ids(image: ImageRef | ImageRecord) -> list[Hashable]:
+def _ids(image: _Image) -> list[Hashable]:
     return [] if image.id is None else [str(image.id), as_number(str(image.id))]
 
 
-def _ids_or_numbers(ref: ImageRef) -> list[Hashable]:
-    return _ids(ref) or [key for tail in _tails(ref) for key in (tail, as_number(tail))]
-
-
-def _last_digits(record: ImageRecord) -> list[Hashable]:
-    """Return the number that ends a name: COCO_val2014_000000000042.jpg is image 42."""
-    return [int(digits) for digits in re.findall(r"\d{1,18}$", stem_of(_path_of(record)))]
-
-
-def frame_of(image: ImageRef | ImageRecord) -> int | None:
+def frame_of(image: _Image) -> int | None:
     """Return the frame that an image would be: 000012, frame12 and clip_12 are frame 12."""
     if image.frame is not None:
         return image.frame
-    return int(found[1]) if (found := _FRAME_STEM.fullmatch(_stem(image))) else None
-
-
-def _frames(image: ImageRef | ImageRecord) -> list[Hashable]:
-    return [] if (frame := frame_of(image)) is None else [frame]
+    return int(found[1]) if (found := _FRAME_STEM.fullmatch(file_stem(image))) else None
 
 
 def _tiled_stems(ref: ImageRef) -> Iterator[str]:
     """Yield the stems of which this could be a tile: 'a' and 'a_0' for 'a_0_512_0'."""
-    stem = _TILE_PLACE.sub("", _stem(ref)[-200:])
+    stem = _TILE_PLACE.sub("", file_stem(ref)[-200:])
     while (shorter := _TILE_PLACE.sub("", stem)) != stem:
         yield (stem := shorter)
 
 
-def _sureness(key: Hashable) -> tuple[int, int]:
-    """Rank a match: more folders make it surer, then a suffix. A mere number is the least sure."""
-    return (key.count("/"), len(key)) if isinstance(key, str) else (0, 0)
-
-
-@dataclass(frozen=True)
-class _Rule:
+class _Rule(NamedTuple):
     """A way to match: a ref goes to the record that has the first of its keys that any has."""
 
     by: str
-    ref_keys: Callable[[ImageRef], Iterable[Hashable]]
-    record_keys: Callable[[ImageRecord], Iterable[Hashable]]
+    keys: Callable[[_Image], Iterable[Hashable]]
+    record_keys: Callable[[_Image], Iterable[Hashable]] | None = None
+    """Where these differ from a ref's."""
 
 
-_NAME = _Rule("name", _tails, _tails)
-_CASELESS = _Rule("name, ignoring case", _caseless_tails, _caseless_tails)
-_LOOSE = _Rule("name, with _ for the / after a folder", _loose_tails, _loose_tails)
-_ALIAS = _Rule("the names inside their files", _aliases, _aliases)
-_RENAMED = _Rule("name, without what a labelling tool added", _first_names, _first_names)
-_NUMBER = _Rule("the number that is their name", _numbers, _numbers)
-_ID = _Rule("COCO id", _ids_or_numbers, _ids)
-_DIGITS = _Rule("the number that ends their name", _numbers, _last_digits)
-_FRAME = _Rule("frame number", _frames, _frames)
+_NAME = _Rule("name", _tails)
+_CASELESS = _Rule("name, ignoring case", lambda image: map(str.casefold, _tails(image)))
+_LOOSE = _Rule(  # as Ultralytics flattens folders
+    "name, with _ for the / after a folder",
+    lambda image: (tail.casefold().replace("/", "_") for tail in _tails(image)),
+)
+_ALIAS = _Rule(
+    "the names inside their files",
+    lambda image: _tails(ImageRef(image.alias) if image.alias else image),
+)
+_RENAMED = _Rule(
+    "name, without what a labelling tool added",
+    lambda image: [_ADDED_BY_TOOLS.sub("", file_stem(image)).replace(" ", "_")],
+)
+_NUMBER = _Rule("the number that is their name", lambda image: map(as_number, _tails(image)))
+_ID = _Rule(
+    "COCO id",
+    lambda ref: _ids(ref) or [key for tail in _tails(ref) for key in (tail, as_number(tail))],
+    _ids,
+)
+_DIGITS = _Rule(  # COCO_val2014_000000000042.jpg is image 42
+    "the number that ends their name",
+    _NUMBER.keys,
+    lambda record: map(int, re.findall(r"\d{1,18}$", file_stem(record))),
+)
+_FRAME = _Rule("frame number", lambda image: {frame_of(image)} - {None})
 _FOR_NAMES = (_NAME, _CASELESS, _LOOSE, _ALIAS, _RENAMED, _NUMBER, _ID)
 
 
@@ -164,10 +147,6 @@ def _without_repeats(refs: Sequence[ImageRef]) -> tuple[list[ImageRef], Array]:
     """Return one ref for each image, and the position among those of each of `refs`."""
     keys = [(ref.name and _path_of(ref), ref.id) for ref in refs]
     return list(dict(zip(keys, refs, strict=True)).values()), distinct(keys)[1]
-
-
-def _positions(matches: list[int | None]) -> Array:
-    return np.array([-1 if k is None else k for k in matches], np.int32)
 
 
 class ImageIndex:
@@ -205,14 +184,10 @@ class ImageIndex:
         Where the candidates can be paired with the truth in two ways, `fit` rates the positions of
         each, with -1 for no match.
         """
-        unique, among_unique = _without_repeats(refs)
-
-        def positions(matches: list[int | None]) -> Array:
-            return _positions(matches).take(among_unique)
-
+        unique, among = _without_repeats(refs)
         rule, matches = self._match(unique)
         if rival := self._rival_pairing(unique, matches):
-            if fit(positions(rival[1])) > CLEARLY_BETTER * fit(positions(matches)):
+            if fit(rival[1][among]) > CLEARLY_BETTER * fit(matches[among]):
                 rule, matches = rival
             elif not self.video:
                 rule = _ID.by if rival[0] == _NUMBER.by else _NUMBER.by
@@ -220,44 +195,38 @@ class ImageIndex:
             heading = f"{role} matched to images by {rule}" if rival else ""
             text = f"The images of the {role} are matched by {rule}."
             self.notices.append(Notice(text, code="image_matching", heading=heading))
-        if self.records:
-            lost = [r for r, match in zip(unique, matches, strict=True) if match is None]
-            self._check_unmatched(lost, len(lost) == len(matches), role)
-        for k, (ref, match) in enumerate(zip(unique, matches, strict=True)):
-            if match is None:
-                matches[k] = match = len(self.records)
-                self.records.append(ImageRecord())
+        lost = np.flatnonzero(matches < 0)
+        if self.records and len(lost):
+            self._check_unmatched([unique[k] for k in lost], len(lost) == len(matches), role)
+        matches[lost] = len(self.records) + np.arange(len(lost))
+        self.records += [ImageRecord() for _ in lost]
+        for ref, match in zip(unique, matches.tolist(), strict=True):
             self.records[match].learn(ref, role)
         self._indexes.clear()
         self.has_frames |= any(ref.frame is not None for ref in unique)
-        return positions(matches)
+        return matches.take(among)
 
     def places(self, refs: Sequence[ImageRef]) -> Array:
         """Return the position in `records` of each of `refs`, or -1. Nothing is added."""
-        unique, among_unique = _without_repeats(refs)
-        return _positions(self._match(unique)[1]).take(among_unique)
+        unique, among = _without_repeats(refs)
+        return self._match(unique)[1].take(among)
 
-    def scratch(self) -> Self:
-        """Return a copy, to which a side can be added on trial."""
-        other = copy(self)
-        other.records = [replace(record, roles=set(record.roles)) for record in self.records]
-        other.notices, other._indexes = [], {}
-        return other
+    def at(self, places: Array) -> set[ImageRecord]:
+        """Return the records at some positions."""
+        return {self.records[place] for place in np.unique(places).tolist()}
 
     def has_name(self, ref: ImageRef) -> bool:
         """Return whether an image has the very name of `ref`, with or without its suffix."""
-        return self._apply(_NAME, [ref]) != [None]
+        return bool(self._apply(_NAME, [ref])[0] >= 0)
 
     def find(self, ref: ImageRef) -> ImageRecord | None:
         """Return the image that `ref` matches, if any."""
-        _, (position,) = self._match([ref])
-        return None if position is None else self.records[position]
+        return self.records[k] if (k := self._match([ref])[1][0]) >= 0 else None
 
     def size(self, record: ImageRecord | None) -> Size | None:
         """Return an image's width and height, opening its file if no file of boxes gave them."""
-        if record and record.size is None and record.path:
-            with suppress(InputError):  # a damaged image is reported when it is shown
-                record.size = size_of_file(record.path)
+        if record and record.size is None:
+            record.size = size_on_disk(record.path)
         return (record and record.size) or self.default_size
 
     def size_of(self, ref: ImageRef) -> Size | None:
@@ -272,44 +241,39 @@ class ImageIndex:
             sizes[done] = self.size(record) or np.nan
         return sizes
 
-    def _rival_pairing(
-        self, refs: list[ImageRef], matches: list[int | None]
-    ) -> tuple[str, list[int | None]] | None:
+    def _rival_pairing(self, refs: list[ImageRef], matches: Array) -> tuple[str, Array] | None:
         """Return another rule and its matches, if bare numbers fit it as well, but otherwise."""
-        if all(record.id is None for record in self.records):
+        are_bare = all(_path_of(ref).isdecimal() and not (ref.name and ref.id) for ref in refs)
+        if not are_bare or all(record.id is None for record in self.records):
             return None
-        if not all(_path_of(ref).isdecimal() and not (ref.name and ref.id) for ref in refs):
-            return None
-        rule = _NUMBER if matches == self._apply(_ID, refs) else _ID
+        rule = _NUMBER if (matches == self._apply(_ID, refs)).all() else _ID
         other = self._apply(rule, refs)
-        differ = any(
-            None not in pair and pair[0] != pair[1] for pair in zip(matches, other, strict=True)
-        )
-        return (rule.by, other) if differ and other.count(None) <= matches.count(None) else None
+        differ = ((matches != other) & (matches >= 0) & (other >= 0)).any()
+        return (rule.by, other) if differ and (other < 0).sum() <= (matches < 0).sum() else None
 
     def _check_unmatched(self, refs: list[ImageRef], are_all: bool, role: Role) -> None:
         """Say why images match none: their stem is that of several, or they are tiles."""
-        index = self._index(_NAME) if refs else {}
-        if shared := [ref for ref in refs if index.get(_stem(ref)) == -1]:
+        index = self._index(_NAME)
+        if shared := [ref for ref in refs if index.get(file_stem(ref)) == -1]:
             text = (
                 f"Of the {role}, {pluralize(len(shared), 'image')} could be any of several with "
                 f"one stem ({join_first(map(_path_of, shared))}). Name each with its folder and "
                 "its suffix, as in left/a.png.txt."
             )
-            labelled = {_stem(record) for record in self.records if record.roles}
-            if not labelled.isdisjoint(map(_stem, shared)):
+            labelled = {file_stem(record) for record in self.records if record.roles}
+            if not labelled.isdisjoint(map(file_stem, shared)):
                 raise InputError(text, code="shared_stem")
             self.notices.append(Notice(text, warning=True, code="shared_stem"))
         if tiles := [ref for ref in refs if any(stem in index for stem in _tiled_stems(ref))]:
             text = (
-                f"The {role} look like tiles of the images ({join_first(map(_stem, tiles))}). "
+                f"The {role} look like tiles of the images ({join_first(map(file_stem, tiles))}). "
                 "Move each box by its tile's corner, and save one file for each whole image."
             )
             if are_all and len(tiles) == len(refs):
                 raise InputError(f"{tiles[0].file}: {text}", code="tile_files")
             self.notices.append(Notice(text, warning=True, code="tile_files"))
 
-    def _match(self, refs: list[ImageRef]) -> tuple[str | None, list[int | None]]:
+    def _match(self, refs: list[ImageRef]) -> tuple[str | None, Array]:
         """Match all of `refs` by one rule, so that a stray number cannot pair the wrong images.
 
         Returns the rule's description, if it is not the expected one, and each ref's record.
@@ -320,41 +284,40 @@ class ImageIndex:
             rules = (_FRAME, _ID) if named else (_ID, _FRAME)
         elif self.has_frames or (refs and refs[0].frame is not None):
             rules = (*rules, _FRAME)
-        best: list[int | None] = [None] * len(refs)
-        chosen = rules[0]
+        best, chosen = np.full(len(refs), -1, np.int32), rules[0]
         for rule in (*rules, _DIGITS) if self.records else ():
             # Names decide if any agree. Bare numbers may be ids or names, whichever fit more.
-            is_decided = named and rule not in (_CASELESS, _LOOSE) and best.count(None) < len(best)
-            if None not in best or is_decided:
+            is_decided = named and rule not in (_CASELESS, _LOOSE) and (best >= 0).any()
+            if (best >= 0).all() or is_decided:
                 break
             matches = self._apply(rule, refs)
-            if matches.count(None) < best.count(None):
+            if (matches < 0).sum() < (best < 0).sum():
                 best, chosen = matches, rule
-        if best == [None] and refs[0].alone and (self.single or len(self.records) == 1):
-            return f"there being one of each ({refs[0].name}, {self.records[0]})", [0]
+        if best.tolist() == [-1] and refs[0].alone and (self.single or len(self.records) == 1):
+            rule_text = f"there being one of each ({refs[0].name}, {self.records[0]})"
+            return rule_text, np.zeros_like(best)
         return None if chosen is rules[0] else chosen.by, best
 
-    def _apply(self, rule: _Rule, refs: list[ImageRef]) -> list[int | None]:
+    def _apply(self, rule: _Rule, refs: list[ImageRef]) -> Array:
         index = self._index(rule)
-        keys = [next((key for key in rule.ref_keys(ref) if key in index), None) for ref in refs]
-        claims = [(index.get(key, -1), _sureness(key)) for key in keys]
-        folders = [
-            (own, _folder(self.records[record]) if own and record >= 0 else "")
-            for own, (record, _) in zip(map(_folder, refs), claims, strict=True)
-        ]
+        keys = [next((key for key in rule.keys(ref) if key in index), None) for ref in refs]
+        found = [index.get(key, -1) for key in keys]
+        folders = {
+            k: (own, _folder(self.records[found[k]]))
+            for k, own in enumerate(map(_folder, refs))
+            if own and found[k] >= 0
+        }
         # Where folders agree for some images, another folder means another image.
-        if any(own and own == other for own, other in folders):
-            claims = [
-                (-1, fit) if own and other and own != other else (record, fit)
-                for (own, other), (record, fit) in zip(folders, claims, strict=True)
-            ]
+        if any(own == other for own, other in folders.values()):
+            for k in (k for k, (own, other) in folders.items() if other not in ("", own)):
+                found[k] = -1
         # Where 'a/1' and 'b/1' claim one image the surer match wins, and in a tie neither does.
-        winners = dict(sorted(claims))
-        rivals = Counter(claims)
-        return [
-            record if record >= 0 and winners[record] == fit and rivals[record, fit] == 1 else None
-            for record, fit in claims
-        ]
+        # More folders make a match surer, then a suffix. A mere number is the least sure.
+        sureness = ((k.count("/"), len(k)) if isinstance(k, str) else (0, 0) for k in keys)
+        claims = list(zip(found, sureness, strict=True))
+        winners, rivals = dict(sorted(claims)), Counter(claims)
+        won = [k if winners[k] == fit and rivals[k, fit] == 1 else -1 for k, fit in claims]
+        return np.array(won, np.int32)
 
     def _index(self, rule: _Rule) -> dict[Hashable, int]:
         """Map each key to its record, or to -1 if several share it.
@@ -365,7 +328,7 @@ class ImageIndex:
             ranks: list[dict[Hashable, int]] = [{}, {}, {}, {}]
             for position, record in enumerate(self.records):
                 whole = (name := _path_of(record)), stem_of(name)
-                for key in rule.record_keys(record):
+                for key in (rule.record_keys or rule.keys)(record):
                     index = ranks[2 * bool(record.roles) + (key in whole)]
                     index[key] = position if index.get(key, position) == position else -1
             self._indexes[rule] = ranks[0] | ranks[1] | ranks[2] | ranks[3]

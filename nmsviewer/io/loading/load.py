@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -14,41 +14,27 @@ from nmsviewer.heads import known_heads
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import is_data_yaml
 from nmsviewer.io.common.files import Decoder
-from nmsviewer.io.common.raw_boxes import LabelKind, RawBoxes, Role, Sides
-from nmsviewer.io.loading.agreement import proven_answer
 from nmsviewer.io.loading.build import build_dataset
-from nmsviewer.io.loading.checks import (
-    check_bare_images,
-    option_notices,
-    sanity_checks,
-    unused_names,
-)
-from nmsviewer.io.loading.class_renaming import as_class_map, check_class_map, with_class_map
+from nmsviewer.io.loading.checks import check_bare_images, sanity_checks
+from nmsviewer.io.loading.class_map import as_class_map, check_class_map, with_class_map
 from nmsviewer.io.loading.discover import passed_over_notices
-from nmsviewer.io.loading.from_arrays import ByImage, boxes_by_image, class_names
+from nmsviewer.io.loading.from_arrays import ByImage, class_names
 from nmsviewer.io.loading.image_index import ImageIndex
-from nmsviewer.io.loading.match_images import match_images
-from nmsviewer.io.loading.numbering import Names
-from nmsviewer.io.loading.read import Undecided, find_names, read_side
+from nmsviewer.io.loading.read import read_sides
 from nmsviewer.io.loading.tags import add_tags
-from nmsviewer.io.readers.base import ReadRequest, Samples
+from nmsviewer.io.readers.base import ReadRequest, Samples, no_effect
 from nmsviewer.io.readers.class_names import descriptions_in
-from nmsviewer.model import (
-    OPTIONS,
-    Advice,
-    AmbiguousInput,
-    Dataset,
-    InputError,
-    Option,
-    Source,
-)
+from nmsviewer.model import OPTIONS, Advice, Dataset, InputError, Notice, Option, Source
+from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.edits import edited
 from nmsviewer.model.geometry import Size
 from nmsviewer.model.slices import as_where, selected
+from nmsviewer.model.source import PATH_FIELDS
+from nmsviewer.model.text import join_first
 
 _Path = str | os.PathLike[str]
 _Size = int | str | Sequence[int]
-_ROLES: tuple[Role, ...] = ("truth", "candidates")
+_ROLES = ("truth", "candidates")
 
 
 def load(
@@ -124,38 +110,12 @@ def load(
         >>> dataset.candidates.boxes[0].tolist()
         [10.0, 10.0, 50.0, 50.0]
     """
-    given = {"candidates": candidates, "truth": truth, "names": names}
-    arrays: dict[str, Any] = {
-        name: v for name, v in given.items() if isinstance(v, Mapping | list | tuple)
-    }
-    paths: dict[str, Any] = {
-        name: _path(v, name) for name, v in given.items() if name not in arrays
-    }
-    return load_source(
-        Source(
-            **paths,
-            images=_path(images, "images"),
-            candidates_names=_path(candidates_names, "candidates_names"),
-            truth_names=_path(truth_names, "truth_names"),
-            encoding=encoding,
-            upright=bool(upright) or None,
-            candidates_columns=candidates_columns,
-            truth_columns=truth_columns,
-            candidates_units=candidates_units,
-            truth_units=truth_units,
-            candidates_first_frame=candidates_first_frame,
-            truth_first_frame=truth_first_frame,
-            image_size=parse_size(image_size, "image_size"),
-            head=head,
-            input_size=parse_size(input_size, "input_size"),
-            class_map=as_class_map(class_map),
-            unlabelled=unlabelled,
-            split=split,
-            tags=_path(tags, "tags"),
-            where=as_where(where),
-        ),
-        **arrays,
-    )
+    options: dict[str, Any] = dict(locals())
+    in_memory = [k for k in (*_ROLES, "names") if isinstance(options[k], Mapping | list | tuple)]
+    arrays = {name: options.pop(name) for name in in_memory}
+    options |= {name: _path(options[name], name) for name in PATH_FIELDS if name in options}
+    options |= {"class_map": as_class_map(class_map), "where": as_where(where)}
+    return load_source(replace(Source(**options), upright=bool(upright) or None), **arrays)
 
 
 def load_source(
@@ -169,9 +129,11 @@ def load_source(
     """
     if not (source.candidates or source.truth or source.images or arrays.keys() - {"names"}):
         raise InputError("There is nothing to open: give candidates, truth or images")
-    found = passed_over_notices(source)
     source, decoder = _checked(source), Decoder(source.encoding)
-    _check_same_length(arrays)
+    lists = [arrays[role] for role in _ROLES if isinstance(arrays.get(role), list | tuple)]
+    if len(lists) == 2 and len(lists[0]) != len(lists[1]):
+        counts = f"truth has {len(lists[0]):,} images and candidates {len(lists[1]):,}"
+        raise InputError(f"Two lists are paired by position, but {counts}")
     place = source.paths[0] if source.paths else "the arrays"
     # Rows that hold NaN or overflow are counted and reported, so numpy need not warn of them.
     with limits.reading(place), np.errstate(all="ignore"):
@@ -179,8 +141,13 @@ def load_source(
         listing = source.images or (source.truth if is_data_yaml(source.truth) else None)
         images = ImageIndex(listing, source.image_size, decoder, source.split)
         request = ReadRequest(source, "truth", decoder, {} if samples is None else samples)
-        sides, names = _read_sides(request, arrays, images, shared)
-        descriptions = _take_descriptions(names, sides)
+        sides, names = read_sides(request, arrays, images, shared)
+        # Names like `/m/01yrx,Cat` pair by their codes, since two may share a description.
+        descriptions: dict[str, str] = {}
+        for role in names:
+            if described := descriptions_in(names[role]):
+                descriptions |= described
+                names[role] = {} if sides[role].names else dict(enumerate(described))
         if source.tags:
             add_tags(source.tags, images, decoder)
         try:
@@ -193,118 +160,62 @@ def load_source(
         if "truth" in sides:
             check_bare_images(dataset, sides["truth"], source)
 
-        unused = [] if descriptions else list(unused_names(list(shared.values()), dataset))
-        dataset = with_class_map(_described(dataset, descriptions), source.class_map or ())
+        notices = [*passed_over_notices(source), *dataset.notices]
+        listed, own = set(map(normalise_name, shared.values())), dataset.classes.names
+        if listed and not descriptions and listed.isdisjoint(map(normalise_name, own)):
+            notices.append(no_effect("names", "no class has one of these names"))
+        classes = replace(dataset.classes, names=tuple(descriptions.get(n, n) for n in own))
+        dataset = with_class_map(replace(dataset, classes=classes), source.class_map or ())
         if not compared:
             check_class_map(source.class_map, dataset.classes)
-        default_size_used = any(record.size is None for record in images.records)
-        about_options = (*unused, *option_notices(source, decoder, default_size_used))
-        notices = (*found, *dataset.notices, *about_options, *sanity_checks(dataset, source))
+        notices += *_option_notices(source, decoder, images), *sanity_checks(dataset, source)
     of_all = None if arrays else replace(source, where=None, edits=None)
-    dataset = edited(replace(dataset, source=of_all, notices=notices), source.edits or ())
+    dataset = edited(replace(dataset, source=of_all, notices=tuple(notices)), source.edits or ())
     return selected(dataset, source.where)
 
 
-def _read_sides(
-    of_truth: ReadRequest, arrays: Mapping[str, Any], images: ImageIndex, shared: Names
-) -> tuple[Sides, dict[Role, Names]]:
-    """Return the truth and the candidates, matched to `images`, and the names listed for each."""
-    source, sides, names = of_truth.source, Sides(), dict[Role, Names]()
-    of_candidates = replace(of_truth, role="candidates")
-    read_early: RawBoxes | Undecided | None = None
-    for request in (of_truth, of_candidates):
-        role = request.role
-        if role in arrays:
-            # Beside a file's category ids, a label may be one of them or the model's index.
-            numbering = LabelKind.EITHER if source.truth else LabelKind.INDICES
-            raw = boxes_by_image(arrays[role], role, numbering)
-            names[role] = class_names(getattr(source, f"{role}_names"), request.decoder) or shared
-        elif getattr(source, role):
-            side = read_side(request, images) if read_early is None else read_early
-            if isinstance(side, Undecided) and role == "truth" and source.candidates:
-                read_early = read_side(of_candidates, images)
-                side = _truth_by_candidates(side, read_early, images.scratch())
-            elif isinstance(side, Undecided) and "truth" in sides:
-                side = proven_answer(side, role, sides["truth"], images)
-            elif isinstance(side, Undecided):
-                raise side.question
-            raw, names[role] = find_names(side, request, shared)
-        else:
-            continue
-        first_frame = getattr(source, f"{role}_first_frame")
-        sides[role] = match_images(raw, role, images, sides.get("truth"), first_frame)
-    return sides, names
-
-
-def _truth_by_candidates(
-    truth: Undecided, candidates: RawBoxes | Undecided, images: ImageIndex
-) -> RawBoxes:
-    """Return the truth as the candidates prove it. If they are as unclear, ask about both."""
-    if isinstance(candidates, RawBoxes):
-        other = match_images(candidates, "candidates", images, None)
-        return proven_answer(truth, "truth", other, images)
-    first, second = truth.question, candidates.question
-    assert first.advice and second.advice
-    cause, advice = f"{second.cause}. {first.cause}", second.advice + first.advice
-    # The answers are about the truth, which may then settle the candidates.
-    raise AmbiguousInput(cause, first.readings, code=first.code, advice=advice)
-
-
-def _take_descriptions(names: dict[Role, Names], sides: Sides) -> dict[str, str]:
-    """Reduce any `names` like `/m/01yrx,Cat` to their codes, and return each code's description."""
-    descriptions: dict[str, str] = {}
-    for role, listed in names.items():
-        if described := descriptions_in(listed):
-            descriptions |= described
-            names[role] = {} if sides[role].names else dict(enumerate(described))
-    return descriptions
-
-
-def _described(dataset: Dataset, descriptions: dict[str, str]) -> Dataset:
-    """Replace codes by their descriptions. Classes are matched first: two may share one."""
-    names = tuple(descriptions.get(name, name) for name in dataset.classes.names)
-    return replace(dataset, classes=replace(dataset.classes, names=names))
-
-
-def _check_same_length(arrays: Mapping[str, Any]) -> None:
-    lists = [arrays[role] for role in _ROLES if isinstance(arrays.get(role), list | tuple)]
-    if len(lists) == 2 and len(lists[0]) != len(lists[1]):
-        counts = f"truth has {len(lists[0]):,} images and candidates {len(lists[1]):,}"
-        raise InputError(f"Two lists are paired by position, but {counts}")
+def _option_notices(source: Source, decoder: Decoder, images: ImageIndex) -> Iterator[Notice]:
+    """Yield a warning for each option that changed nothing, and for each encoding guessed."""
+    for option, value in source.options.items():
+        role = "candidates" if option in ("head", "input_size") else option.partition("_")[0]
+        if role in _ROLES and value is not None and not getattr(source, role):
+            yield no_effect(option, f"nothing is opened as the {role}")
+    if source.image_size and all(record.size for record in images.records):
+        yield no_effect("image_size", "the size of every image is known from the files")
+    if source.encoding and not decoder.legacy_files:
+        yield no_effect("encoding", "all the text is Unicode")
+    for encoding in () if source.encoding else dict.fromkeys(decoder.legacy_files.values()):
+        paths = (path.name for path, taken in decoder.legacy_files.items() if taken == encoding)
+        text = f"Text that is not Unicode was read as {encoding} ({join_first(paths)})."
+        advice = Advice("If names look wrong, set {} to the right one.", Option("encoding"))
+        yield Notice(text, warning=True, code="encoding_guessed", advice=advice)
 
 
 def _checked(source: Source) -> Source:
     """Return the source with its options in one spelling, or refuse one that is invalid."""
+    options = dict(vars(source))
+    options |= {k: "normalised" for k in options if "units" in k and options[k] == "normalized"}
     if source.head:
         known_heads.head_named(source.head)
-    if source.unlabelled not in (None, "skip", "empty"):
-        cause = f"{source.unlabelled!r} does not say what an image without labels is"
-        advice = Advice.one_of("unlabelled", ("skip", "empty"))
-        raise InputError(cause, code="invalid_option", advice=advice)
-    if source.split not in (None, *OPTIONS["split"].choices):
-        advice = Advice.one_of("split", OPTIONS["split"].choices)
-        raise InputError(f"{source.split!r} is not a split", code="invalid_option", advice=advice)
+    for name in ("unlabelled", "split", "truth_units", "candidates_units"):
+        if options[name] not in (None, *OPTIONS[name].choices):
+            cause = f"{options[name]!r} is not among the choices"
+            advice = Advice.one_of(name, OPTIONS[name].choices)
+            raise InputError(cause, code="invalid_option", advice=advice)
     if source.split and not (is_data_yaml(source.truth) or is_data_yaml(source.images)):
         advice = Advice("Set {} to one, or leave out {}.", Option("truth"), Option("split"))
         raise InputError("Only a data.yaml has splits", code="invalid_option", advice=advice)
-    options: dict[str, Any] = {}
     for role in _ROLES:
-        units = getattr(source, f"{role}_units")
-        if units not in (None, "pixels", "normalised", "normalized"):
-            advice = Advice.one_of(f"{role}_units", ("pixels", "normalised"))
-            raise InputError(f"{units!r} is not a unit", code="invalid_option", advice=advice)
-        if not isinstance(getattr(source, f"{role}_columns"), str | None):
+        if not isinstance(options[f"{role}_columns"], str | None):
             advice = Advice("Use text, as in {}.", Option(f"{role}_columns", "class x1 y1 x2 y2"))
             raise InputError("The columns are not text", code="invalid_columns", advice=advice)
-        first = getattr(source, f"{role}_first_frame")
+        first = options[name := f"{role}_first_frame"]
         if first is not None and not (isinstance(first, Integral) and 0 <= int(first) < 2**31):
-            advice = Advice.one_of(f"{role}_first_frame", (0, 1))
+            advice = Advice.one_of(name, (0, 1))
             raise InputError(f"{first!r} is not a frame", code="invalid_option", advice=advice)
-        options[f"{role}_first_frame"] = first and int(first)
-        options[f"{role}_units"] = units and units.replace("z", "s")
-    for name in ("image_size", "input_size"):
-        options[name] = parse_size(getattr(source, name), name)
-    return replace(source, **options)
+        options[name] = first and int(first)
+    options |= {name: parse_size(options[name], name) for name in ("image_size", "input_size")}
+    return Source(**options)
 
 
 def _path(path: object, name: str) -> Path | None:

@@ -7,30 +7,15 @@ to count the votes that decide between those ways.
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import LabelKind, RawBoxes, Role, Sides
-from nmsviewer.io.loading.class_questions import GIVE_LIST, Pairing, check_pairing
-from nmsviewer.io.loading.numbering import (
-    NO_CLASSES,
-    BorrowedNames,
-    Names,
-    SideClasses,
-    Votes,
-    by_name,
-    count_votes,
-    read_numbers,
-)
-from nmsviewer.model import (
-    Array,
-    Classes,
-    InputError,
-    Notice,
-    Source,
-)
+from nmsviewer.io.loading import numbering
+from nmsviewer.io.loading.class_map import GIVE_LIST, Pairing
+from nmsviewer.io.loading.numbering import NO_CLASSES, Names, SideClasses, Votes, by_name
+from nmsviewer.model import Classes, InputError, Notice, Source
 from nmsviewer.model.classes import ClassInfo, normalise_name, placeholder_name
 from nmsviewer.model.text import join_first
 from nmsviewer.runtime import task
@@ -39,32 +24,22 @@ _Ids = dict[int, int]
 """The class id of each of one side's labels."""
 
 
-class MatchedClasses(NamedTuple):
-    """The classes of a dataset, and how each role's labels refer to them."""
-
-    classes: Classes
-    labels: dict[Role, Array]
-    """Each row's position in `classes`."""
-    truth_positions: dict[int, int]
-    """The position in `classes` of each label of the truth."""
-    notices: list[Notice]
-
-
 def match_classes(
     sides: Sides, images: int, names: Mapping[Role, Names], source: Source | None
-) -> MatchedClasses:
-    """Return the classes of both sides as one list. `names` has any list given for each side.
+) -> tuple[Classes, dict[int, int], list[Notice]]:
+    """Return one list of classes, the position there of each label of the truth, and any notices.
 
-    The rows of each side are in pixels, and in the order of the `images`. Raises a question where
-    the classes do not pair, unless there is no `source` whose options could answer it.
+    `names` has any list given for each side. The rows of each side are in pixels, and in the order
+    of the `images`; their labels become positions in the list. Raises a question where the classes
+    do not pair, unless there is no `source` whose options could answer it.
     """
-    votes = count_votes(sides, images)
+    votes = numbering.count_votes(sides, images)
     truth, model = (_class_list(sides.get(role), role) for role in ("truth", "candidates"))
     for_truth, for_model = names.get("truth", {}), names.get("candidates", {})
     if truth.used and for_truth and not truth.names:
-        truth = read_numbers(truth, for_truth, NO_CLASSES, Votes())
+        truth = numbering.read_numbers(truth, for_truth, NO_CLASSES, Votes())
     declared, truth_has_names = truth.labels, bool(truth.names)
-    truth, model = _paired(truth, model, for_model, votes, _is_from_val(sides["candidates"]))
+    truth, model = _paired(truth, model, for_model, votes, sides["candidates"])
     unpaired = _names_against_numbers(truth, model)
     if unpaired and not source:
         raise InputError(unpaired, code="names_needed", advice=GIVE_LIST)
@@ -74,7 +49,8 @@ def match_classes(
     if declared and model.labels:
         known = {of_truth[label] for label in declared if label in of_truth}
         classes = replace(classes, not_in_truth=frozenset(table) - known)
-        notices += _synonyms(classes)
+        pairs = [f"{own[0].name} as {table[id]}" for id, own in classes.in_model.items() if own]
+        notices += [_decided(f"counting {join_first(pairs, 4)}", "class_synonyms")] if pairs else []
     task.current().check()
 
     held, detected = {of_truth[k] for k in truth.used}, {of_model[k] for k in model.used}
@@ -85,13 +61,13 @@ def match_classes(
         model_has_names = sides["candidates"].names or (source.candidates_names and model.names)
         has_names = {"truth": truth_has_names, "candidates": model_has_names}
         unnamed = [role for role in has_names if not has_names[role]]
-        check_pairing(Pairing(classes, held, detected, by_id, unnamed, unpaired), source)
+        Pairing(classes, held, detected, by_id, unnamed, unpaired, source).check()
 
-    labels = {role: raw.labels for role, raw in sides.items()}
     classless = [role for role, raw in sides.items() if raw.labels is None and len(raw)]
-    if classless == ["truth"] and len(model.used) > 1 and (pair := _nearly_unanimous(votes)):
-        id = of_model[pair[0]]
-        labels["truth"], of_truth = np.zeros(len(sides["truth"]), np.int32), {0: id}
+    nearly_all = [det for (det, _), n in votes.items() if n >= max(20, 0.95 * votes.total())]
+    if classless == ["truth"] and len(model.used) > 1 and nearly_all:
+        id = of_model[nearly_all[0]]
+        of_truth = {0: id}
         classes = replace(classes, not_in_truth=frozenset(table) - {id})
         notices.append(_decided(f"the objects taken to be {classes.listed([id])}", "no_classes"))
     elif classless or not table:
@@ -99,59 +75,52 @@ def match_classes(
         if len(used) > 1:
             what = f"all classes count as one, with none in the {classless[0]}"
             notices.append(_decided(what, "no_classes"))
-        zeros = {role: np.zeros(len(raw), np.int32) for role, raw in sides.items()}
-        one = _one_class({id: table[id] for id in used}, classes)
-        return MatchedClasses(one, zeros, dict.fromkeys(of_truth, 0), notices)
+        names_of, indices = ({0: "object"}, {}) if len(used) != 1 else (table, classes.model_index)
+        id = min(used) if len(used) == 1 else 0
+        classes = Classes.from_names({id: names_of[id]}, {id: indices[id]} if id in indices else {})
+        of_truth, of_model = dict.fromkeys((0, *of_truth), id), dict.fromkeys((0, *of_model), id)
 
     position = {id: place for place, id in enumerate(classes.ids)}
-    ids: dict[Role, _Ids] = {"truth": of_truth, "candidates": of_model}
-    places = {role: {label: position[id] for label, id in ids[role].items()} for role in ids}
-    positions = {role: _looked_up(own, places[role]) for role, own in labels.items()}
-    return MatchedClasses(classes, positions, places["truth"], notices)
-
-
-def _one_class(used: dict[int, str], classes: Classes) -> Classes:
-    """Return the class of a dataset in which a side has none: the only one used, or "object"."""
-    if len(used) != 1:
-        return Classes((0,), ("object",))
-    return Classes.from_names(used, {id: k for id, k in classes.model_index.items() if id in used})
+    for role, raw in sides.items():
+        ids = of_truth if role == "truth" else of_model
+        keys = sorted(ids)
+        rows = np.zeros(len(raw), int) if raw.labels is None else np.searchsorted(keys, raw.labels)
+        places = np.array([position[ids[label]] for label in keys], np.int32)
+        sides[role] = replace(raw, labels=places[rows])
+    return classes, {label: position[id] for label, id in of_truth.items()}, notices
 
 
 def _class_list(raw: RawBoxes | None, role: str) -> SideClasses:
     if raw is None or raw.labels is None or not (len(raw) or raw.names):
         return NO_CLASSES
-    used: list[int] = np.unique(raw.labels).tolist()
-    limits.check(len(used), limits.MAX_CLASSES, "classes", role)
-    own = SideClasses(used, raw.names, raw.numbering)
+    own = SideClasses(raw.used_labels, raw.names, raw.numbering)
+    limits.check(len(own.used), limits.MAX_CLASSES, "classes", role)
     if raw.names and raw.numbering is LabelKind.INDICES:
         return replace(own, model_index={label: label for label in own.labels})
     return own
 
 
-def _is_from_val(raw: RawBoxes) -> bool:
-    """Return whether Ultralytics' `val` wrote these: only its results have a name and an id."""
-    named = all(ref.name and ref.id is not None for ref in raw.refs)
-    return raw.numbering is LabelKind.IDS and named and not raw.lists_images
-
-
 def _paired(
-    truth: SideClasses, model: SideClasses, listed: Names, votes: Votes, from_val: bool
+    truth: SideClasses, model: SideClasses, listed: Names, votes: Votes, found: RawBoxes
 ) -> tuple[SideClasses, SideClasses]:
     """Return both sides with their numbers read, and the model's labels paired with the truth's."""
     if not model.labels:
         return truth, model
+    # Only the results of Ultralytics' `val` give each image both a name and an id.
+    named = all(ref.name and ref.id is not None for ref in found.refs)
+    from_val = found.numbering is LabelKind.IDS and named and not found.lists_images
     if not truth.labels:
         votes = Votes()
     elif listed and not (truth.names or model.names):
         if truth.numbering is LabelKind.INDICES:
             truth = replace(truth, names=listed)
         else:
-            model = read_numbers(model, listed, NO_CLASSES, Votes(), from_val=from_val)
+            model = numbering.read_numbers(model, listed, NO_CLASSES, Votes(), from_val)
     if not model.names:
-        return truth, read_numbers(model, listed, truth, votes, from_val=from_val)
+        return truth, numbering.read_numbers(model, listed, truth, votes, from_val)
     if truth.used and not truth.names:
         swapped = Votes({(gt, det): n for (det, gt), n in votes.items()})
-        truth = read_numbers(truth, {}, model, swapped)
+        truth = numbering.read_numbers(truth, {}, model, swapped)
         return truth, replace(model, onto={det: gt for gt, det in truth.onto.items()})
     return truth, by_name(model, truth)
 
@@ -216,14 +185,11 @@ def _join(
 
 def _with_model(table: dict[int, str], model: SideClasses, ids: _Ids, listed: Names) -> Classes:
     """Return the classes with what is known of the model's own: their indices and their names."""
-    indices = {
-        id: index for label, id in ids.items() if (index := model.model_index.get(label, -1)) >= 0
-    }
-    if not indices and listed and not isinstance(listed, BorrowedNames):
+    indices = {ids[k]: index for k, index in model.model_index.items() if k in ids and index >= 0}
+    if not indices and listed and not isinstance(listed, numbering.BorrowedNames):
         used = [ids[label] for label in model.used]
-        file = SideClasses(
-            [], {k: listed[key] for k, key in enumerate(sorted(listed))}, LabelKind.NAMES
-        )
+        in_order = {place: listed[key] for place, key in enumerate(sorted(listed))}
+        file = SideClasses([], in_order, LabelKind.NAMES)
         places = by_name(file, SideClasses(used, table, LabelKind.IDS)).onto
         # A list that lacks a class that was detected, or has one twice, is not this model's.
         if len(set(places.values())) == len(places) and set(places.values()) >= set(used):
@@ -235,11 +201,6 @@ def _with_model(table: dict[int, str], model: SideClasses, ids: _Ids, listed: Na
         if (name := model.names.get(label)) and normalise_name(name) != normalise_name(table[id]):
             in_model[id] = (ClassInfo(id, name, indices.get(id)),)
     return replace(Classes.from_names(table, indices), in_model=in_model)
-
-
-def _nearly_unanimous(votes: Votes) -> tuple[int, int] | None:
-    """Return the pair of labels that nearly every object has, where there are enough to tell."""
-    return next((pair for pair, n in votes.items() if n >= max(20, 0.95 * votes.total())), None)
 
 
 def _decided(what: str, code: str) -> Notice:
@@ -256,16 +217,3 @@ def _corrections(own: SideClasses, role: Role) -> Iterator[Notice]:
             f"{join_first(k for k in own.used if k not in own.names)} occurs in the {role}."
         )
         yield Notice(text, warning=True, code="class_not_in_names")
-
-
-def _synonyms(classes: Classes) -> list[Notice]:
-    renamed = {id: own[0].name for id, own in classes.in_model.items() if own}
-    pairs = join_first((f"{name} as {classes.by_id[id].name}" for id, name in renamed.items()), 4)
-    return [_decided(f"counting {pairs}", "class_synonyms")] if renamed else []
-
-
-def _looked_up(labels: Array | None, places: Mapping[int, int]) -> Array:
-    if labels is None or not len(labels):
-        return np.zeros(0, np.int32)
-    keys = sorted(places)
-    return np.array([places[key] for key in keys], np.int32).take(np.searchsorted(keys, labels))

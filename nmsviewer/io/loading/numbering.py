@@ -1,5 +1,6 @@
 """What one side's class numbers mean: the ways to read them, and the one that the boxes prove."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,18 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import LabelKind, Sides, to_xyxy
-from nmsviewer.model import Array
+from nmsviewer.io.common.raw_boxes import NO_LABEL, LabelKind, Sides
+from nmsviewer.io.loading.corrections import spread
 from nmsviewer.model.classes import normalise_name
 from nmsviewer.model.geometry import box_iou
 
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
+_COMMA = re.compile(r",\s+")
 COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-COCO_NAMES = _names(
+COCO_NAMES = _COMMA.split(
     """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
     fire hydrant, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant,
     bear, zebra, giraffe, backpack, umbrella, handbag, tie, suitcase, frisbee, skis, snowboard,
@@ -28,7 +25,7 @@ COCO_NAMES = _names(
     mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock,
     vase, scissors, teddy bear, hair drier, toothbrush"""
 )
-VOC_NAMES = _names(
+VOC_NAMES = _COMMA.split(
     """aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, diningtable, dog, horse,
     motorbike, person, pottedplant, sheep, sofa, train, tvmonitor"""
 )
@@ -39,11 +36,11 @@ _SYNONYMS = _IN_COCO | {coco: voc for voc, coco in _IN_COCO.items()}
 
 
 Names = Mapping[int, str]
+_Onto = Mapping[int, int]
 Votes = Counter[tuple[int, int]]
 """How often the best candidate on an object has each label: by (candidate's, object's)."""
 
-_VOTING_IMAGES, _VOTING_BOXES = 40, 200
-_VOTING_CLASSES, _IMAGES_OF_A_CLASS = 100, 4
+_VOTING_BOXES, _VOTING_CLASSES, _IMAGES_OF_A_CLASS = 200, 100, 4
 _PROOF = 5
 """So many objects overrule the usual way to read the numbers."""
 
@@ -86,29 +83,23 @@ def count_votes(sides: Sides, images: int) -> Votes:
     offsets = {role: raw.offsets(images) for role, raw in sides.items()}
     labels = np.zeros(len(truth), int) if truth.labels is None else truth.labels
     both = np.flatnonzero(np.diff(offsets["truth"]) * np.diff(offsets["candidates"]))
-    for image in _voting_images(both, labels, truth.owners):
+    owners, is_crowd = truth.owners, truth.flagged("crowd")
+    # An even spread of images, and a few that hold each class, so that rare ones vote.
+    shown = np.where(np.isin(owners, both), labels, NO_LABEL)
+    classes = np.setdiff1d(shown, NO_LABEL)[:_VOTING_CLASSES]
+    of_classes = (np.unique(owners[shown == label])[:_IMAGES_OF_A_CLASS] for label in classes)
+    for image in np.unique(np.concatenate([spread(both), *of_classes])):
         objects = np.arange(*offsets["truth"][image : image + 2])[:_VOTING_BOXES]
-        if truth.crowd is not None:
-            objects = objects[truth.crowd[objects] == 0]
+        objects = objects[~is_crowd[objects]]
         rows = np.arange(*offsets["candidates"][image : image + 2])
         if det.scores is not None:
             rows = rows[np.argsort(-det.scores[rows], kind="stable")]
         rows = rows[:_VOTING_BOXES]
-        boxes = to_xyxy(truth.boxes[objects], truth.fmt), to_xyxy(det.boxes[rows], det.fmt)
-        covers = box_iou(*boxes) >= 0.5
+        covers = box_iou(truth.take(objects).xyxy, det.take(rows).xyxy) >= 0.5
         found = covers.any(axis=1)
         best = det.labels[rows[covers[found].argmax(axis=1)]]
         votes.update(zip(best.tolist(), labels[objects[found]].tolist(), strict=True))
     return votes
-
-
-def _voting_images(images: Array, labels: Array, owners: Array) -> Array:
-    """Return an even spread of `images`, and a few that hold each class, so that rare ones vote."""
-    among = np.isin(owners, images)
-    owners, labels = owners[among], labels[among]
-    classes = np.unique(labels)[:_VOTING_CLASSES]
-    of_classes = (np.unique(owners[labels == label])[:_IMAGES_OF_A_CLASS] for label in classes)
-    return np.unique(np.concatenate([images[:: len(images) // _VOTING_IMAGES + 1], *of_classes]))
 
 
 def by_name(own: SideClasses, other: SideClasses) -> SideClasses:
@@ -119,9 +110,7 @@ def by_name(own: SideClasses, other: SideClasses) -> SideClasses:
     exact = {other.names[id]: id for id in order}
     loose = {normalise_name(other.names[id]): id for id in order}
     spellings, plain = Counter(own.names.values()), set(map(normalise_name, own.names.values()))
-    loose |= {
-        a: loose[b] for a, b in _SYNONYMS.items() if a not in loose and b in loose.keys() - plain
-    }
+    loose = {a: loose[b] for a, b in _SYNONYMS.items() if b in loose and b not in plain} | loose
     onto = {}
     for label in own.labels:
         name = own.names.get(label)
@@ -134,7 +123,7 @@ def by_name(own: SideClasses, other: SideClasses) -> SideClasses:
 
 
 def read_numbers(
-    own: SideClasses, listed: Names, other: SideClasses, votes: Votes, *, from_val: bool = False
+    own: SideClasses, listed: Names, other: SideClasses, votes: Votes, from_val: bool = False
 ) -> SideClasses:
     """Return a side that has only numbers, named by any `listed` names and paired with `other`.
 
@@ -215,9 +204,7 @@ def _listed_ways(
 def _unlisted_ways(own: SideClasses, other: SideClasses, from_val: bool) -> Iterator[SideClasses]:
     """Yield the ways to pair bare numbers with the other side's classes, the likeliest first."""
 
-    def way(
-        onto: Mapping[int, int], correction: str = "", are_indices: bool = False
-    ) -> SideClasses:
+    def way(onto: _Onto, correction: str = "", are_indices: bool = False) -> SideClasses:
         indices = _themselves([*onto, *own.used]) if are_indices else {}
         fits = onto.keys() >= set(own.used)
         return replace(own, onto=onto, model_index=indices, fits=fits, correction=correction)
@@ -248,18 +235,16 @@ def _unlisted_ways(own: SideClasses, other: SideClasses, from_val: bool) -> Iter
         return
     for step in (-1, 1):
         ids = other.labels if other.names else {*other.used, *(k + step for k in own.used)} - {-1}
-        shifted = way(
-            {id - step: id for id in ids}, "class ids shifted by 1", is_index and step > 0
-        )
-        yield replace(shifted, model_index=shifted.onto) if from_val and step < 0 else shifted
+        onto = {id - step: id for id in ids}
+        shifted = way(onto, "class ids shifted by 1", is_index and step > 0)
+        yield replace(shifted, model_index=onto) if from_val and step < 0 else shifted
     if not other.names:
         yield way(_places(COCO_IDS), "class numbers read as COCO's category ids")
         yield way(dict(enumerate(COCO_IDS)), "class numbers read as COCO's 80 classes", True)
 
 
 def _as_written(own: SideClasses, other: SideClasses) -> SideClasses:
-    fits = set(other.labels) >= set(own.used)
-    return replace(own, onto=_themselves(other.labels), fits=fits)
+    return replace(own, onto=_themselves(other.labels), fits=set(other.labels) >= set(own.used))
 
 
 def _places(labels: Iterable[int]) -> dict[int, int]:

@@ -1,26 +1,30 @@
-"""The first stage of loading: one side's boxes, and the class names that are meant for them."""
+"""The first stage of loading: each side's boxes, and the class names that are meant for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nmsviewer.io.common import files
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file, split_images
-from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, Role, Sides
 from nmsviewer.io.loading.bare_arrays import boxes_in_arrays
 from nmsviewer.io.loading.columns import boxes_in_text
+from nmsviewer.io.loading.corrections import are_telling, best_ious, proven, spread
+from nmsviewer.io.loading.from_arrays import boxes_by_image, class_names
 from nmsviewer.io.loading.header_columns import ask_about_fields
 from nmsviewer.io.loading.image_index import ImageIndex
+from nmsviewer.io.loading.match_images import match_images
 from nmsviewer.io.loading.numbering import BorrowedNames, Names
 from nmsviewer.io.readers import read_files
 from nmsviewer.io.readers.base import ReadRequest, documents_of, no_effect
 from nmsviewer.io.readers.class_names import read_names
-from nmsviewer.io.readers.keyed import with_box_format
-from nmsviewer.io.readers.npy import BareArrays
+from nmsviewer.io.readers.keyed import BareArrays
+from nmsviewer.io.readers.layouts import with_named_box
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
 from nmsviewer.model import AmbiguousInput, InputError, Notice, Source
 from nmsviewer.model.classes import normalise_name
@@ -31,7 +35,7 @@ _LABEL_FOLDERS = ("labels", "obj_")
 _DATA_YAMLS = ("data.yaml", "dataset.yaml")
 
 
-class Undecided(NamedTuple):
+class _Undecided(NamedTuple):
     """A side whose columns are open to question, unless the other side's boxes settle it."""
 
     question: AmbiguousInput
@@ -39,7 +43,67 @@ class Undecided(NamedTuple):
     """Gives the boxes for one of the question's answers, without reading the files again."""
 
 
-def read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes | Undecided:
+def read_sides(
+    of_truth: ReadRequest, arrays: Mapping[str, Any], images: ImageIndex, shared: Names
+) -> tuple[Sides, dict[Role, Names]]:
+    """Return the truth and the candidates, matched to `images`, and the names listed for each."""
+    source, sides, names = of_truth.source, Sides(), dict[Role, Names]()
+    of_candidates, read_early = replace(of_truth, role="candidates"), None
+    for request in (of_truth, of_candidates):
+        if (role := request.role) in arrays:
+            # Beside a file's category ids, a label may be one of them or the model's index.
+            numbering = LabelKind.EITHER if source.truth else LabelKind.INDICES
+            raw = boxes_by_image(arrays[role], role, numbering)
+            names[role] = class_names(getattr(source, f"{role}_names"), request.decoder) or shared
+        elif getattr(source, role):
+            side = _read_side(request, images) if read_early is None else read_early
+            if isinstance(side, _Undecided) and role == "truth" and source.candidates:
+                if isinstance(read_early := _read_side(of_candidates, images), _Undecided):
+                    raise _both(side.question, read_early.question)
+                other = match_images(read_early, "candidates", trial := deepcopy(images), None)
+                side = _proven_answer(side, role, other, trial)
+            elif isinstance(side, _Undecided):
+                side = _proven_answer(side, role, sides.get("truth"), images)
+            raw, names[role] = _find_names(side, request, shared)
+        else:
+            continue
+        first_frame = getattr(source, f"{role}_first_frame")
+        sides[role] = match_images(raw, role, images, sides.get("truth"), first_frame)
+    return sides, names
+
+
+def _both(truth: AmbiguousInput, candidates: AmbiguousInput) -> AmbiguousInput:
+    """Return two questions as one. Its answers are about the truth, which may settle the other."""
+    assert truth.advice and candidates.advice
+    cause, advice = f"{candidates.cause}. {truth.cause}", candidates.advice + truth.advice
+    return AmbiguousInput(cause, truth.readings, code=truth.code, advice=advice)
+
+
+def _proven_answer(
+    side: _Undecided, role: Role, other: RawBoxes | None, images: ImageIndex
+) -> RawBoxes:
+    """Return a side read by the answer that the `other` side proves, or else raise its question.
+
+    Under that answer a third of the objects are covered, and over twice as many as under any other.
+    """
+    if other is None:
+        raise side.question
+    some, tried = spread(np.unique(other.owners)), []
+    for reading in side.question.readings:
+        with suppress(InputError):
+            raw = side.read_as(reading.source)
+            raw = replace(raw, places=images.places(raw.refs))
+            truth, candidates = (raw, other) if role == "truth" else (other, raw)
+            ious = best_ious(images, truth, candidates, some)
+            tried.append((int(np.count_nonzero(ious >= 0.5)), ious, reading.source))
+    if len(tried) > 1:
+        (most, ious, source), (second, *_), *_ = sorted(tried, key=lambda one: -one[0])
+        if are_telling(ious) and most > max(2 * second, len(ious) / 3):
+            return proven(side.read_as(source), role, getattr(source, f"{role}_columns"), ious)
+    raise side.question
+
+
+def _read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes | _Undecided:
     """Return the boxes of the candidates or of the truth.
 
     The readers know nothing of images. Where the files leave open what their numbers mean, that is
@@ -56,25 +120,30 @@ def read_side(request: ReadRequest, images: ImageIndex) -> RawBoxes | Undecided:
         if isinstance(contents, TextTable):
             raw = boxes_in_text(contents, answered, images)
         else:
-            raw = contents if request.columns else with_box_format(contents, answered)
+            raw = contents if request.columns else with_named_box(contents, answered)
         return _finished(raw.with_notices(*notices), answered)
 
     try:
         return read_as(request.source)
     except AmbiguousInput as question:
-        return Undecided(question, read_as)
+        return _Undecided(question, read_as)
 
 
 def _finished(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
-    raw = raw.with_notices(*_left_out(raw, request.role))
-    ask_about_fields(raw, request)
-    if request.units:
-        raw = replace(raw, normalised=request.units == "normalised")
+    """Refuse a side of which most is unusable, ask what it leaves open, and apply its options."""
+    if len(raw.left_out) > len(raw):
+        raise InputError(raw.left_out[0], code="unusable_rows")
+    if raw.left_out:
+        count = pluralize(len(raw.left_out), "unusable row")
+        text = f"Left out {count} of the {request.role}. The first is in {raw.left_out[0]}."
+        raw = raw.with_notices(Notice(text, warning=True, code="unusable_rows"))
+    if not request.columns:
+        ask_about_fields(raw, request)
     if request.role == "candidates" and not raw.is_raw_head:
         why = "the candidates are not the raw output of a network"
         given = [option for option in ("head", "input_size") if getattr(request.source, option)]
         raw = raw.with_notices(*(no_effect(option, why) for option in given))
-    return raw
+    return request.with_units(raw) if request.units else raw
 
 
 def _split_labels(request: ReadRequest, images: ImageIndex) -> RawBoxes:
@@ -90,18 +159,7 @@ def _split_labels(request: ReadRequest, images: ImageIndex) -> RawBoxes:
     return replace(raw, refs=[*raw.refs, *bare], lists_images=True)
 
 
-def _left_out(raw: RawBoxes, role: Role) -> list[Notice]:
-    """Warn of the annotations that could not be read. If most could not, refuse the file."""
-    if not raw.left_out:
-        return []
-    if len(raw.left_out) > len(raw):
-        raise InputError(raw.left_out[0], code="unusable_rows")
-    count = pluralize(len(raw.left_out), "unusable annotation")
-    text = f"Left out {count} of the {role}. The first is in {raw.left_out[0]}."
-    return [Notice(text, warning=True, code="unusable_rows")]
-
-
-def find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawBoxes, Names]:
+def _find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawBoxes, Names]:
     """Return a side with the names that lie with its files, and the list that is given for it.
 
     That list is the side's own, as in `truth_names`, or else the one that is `shared` by both.
@@ -113,7 +171,9 @@ def find_names(raw: RawBoxes, request: ReadRequest, shared: Names) -> tuple[RawB
     if path := getattr(source, f"{request.role}_names"):
         return _with_given_names(raw, read_names(path, decoder), request.role)
     if request.role == "candidates":
-        if raw.names and _names_lie_with_truth(source):
+        is_list = source.names and not files.is_yaml(source.names.name)
+        nearby = _lists_nearby(source.truth) if source.truth and is_list else ()
+        if raw.names and source.names and source.names.absolute() in nearby:
             return raw, {}  # a labelling tool's order says nothing of the model's
         if data_yaml := _truths_yaml(source, shared):
             with suppress(InputError):  # its names are optional
@@ -135,18 +195,11 @@ def _truths_yaml(source: Source, shared: Names) -> Path | None:
     return names if names.absolute() == truth.absolute() or (is_usual and holds_truth) else None
 
 
-def _names_lie_with_truth(source: Source) -> bool:
-    """Return whether the shared names are the list that a labelling tool left with the truth."""
-    if not (source.names and source.truth) or files.is_yaml(source.names.name):
-        return False
-    return source.names.absolute() in _lists_nearby(source.truth)
-
-
 def _with_given_names(raw: RawBoxes, names: Names, role: Role) -> tuple[RawBoxes, Names]:
     """Let names for one side replace its own, unless they only list those in another order."""
     listed = set(map(normalise_name, names.values()))
     reordered = raw.numbering is not LabelKind.INDICES and listed.issuperset(
-        normalise_name(raw.names[label]) for label in _used(raw) if label in raw.names
+        normalise_name(raw.names[label]) for label in raw.used_labels if label in raw.names
     )
     if raw.labels is not None and raw.numbering is not LabelKind.NAMES and not reordered:
         return replace(raw, names={}), names
@@ -164,7 +217,7 @@ def _with_names_nearby(raw: RawBoxes, shared: Names, request: ReadRequest) -> Ra
     for path in _lists_nearby(request.path):
         with suppress(InputError):  # most YAML files are about something else
             own = read_names(path, request.decoder)
-            fits = own != shared and own.keys() >= set(_used(raw))
+            fits = own != shared and own.keys() >= {k for k in raw.used_labels if k >= 0}
             overlaps = not listed.isdisjoint(map(normalise_name, own.values()))
             is_renamed = shared and not (request.source.candidates and overlaps)
             return replace(raw, names=own) if fits and not is_renamed else raw
@@ -189,7 +242,3 @@ def _lists_nearby(path: Path) -> Iterator[Path]:
             with suppress(InputError):
                 usual = (n for n in files.contents(folder)[0] if n.lower() in _DATA_YAMLS)
                 yield from [own] if (own := _list_in(folder)) else (folder / n for n in usual)
-
-
-def _used(raw: RawBoxes) -> list[int]:
-    return [] if raw.labels is None else [k for k in np.unique(raw.labels).tolist() if k >= 0]

@@ -22,8 +22,6 @@ _LINE_END = re.compile(r"\r*\n|\r")
 _OPENING_LINES, _OPENING_CHARACTERS = 60, 16_000
 _LINES_IN_ROW = 20
 _QUOTED_CELL = re.compile(r'(?<=[,;|\t])"[^"]*"')
-
-
 _DECORATION = re.compile(r"""^(?:="|'|\[|\()|(?:"|\]|\)|\s*px)$|(?<=\d)[\s'\u2019](?=\d{3}\b)""")
 _SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")
 """A true minus, and the full-width minus and point."""
@@ -37,8 +35,8 @@ def separator_of(document: BoxFile) -> str:
     """Return the separator that finds a box on most of the first lines."""
     opening = document.text[:_OPENING_CHARACTERS]
     present = [separator for separator in _SEPARATORS[:-1] if separator in opening]
-    if not present:
-        return SPACES
+    if not present or (present == [","] and " " not in opening):
+        return present[0] if present else SPACES
     lines = list(islice(filter(str.strip, _LINE_END.split(opening)), _OPENING_LINES))
 
     def boxes_found(separator: str) -> int:
@@ -47,8 +45,6 @@ def separator_of(document: BoxFile) -> str:
         # Not strictly, or a stray quote would count against the right separator.
         return sum(map(holds_box, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 
-    if present == [","] and not any(" " in line for line in lines):
-        return ","
     return max([*present, SPACES], key=boxes_found)
 
 
@@ -60,11 +56,8 @@ def holds_box(row: list[str]) -> bool:
 def rows_of(text: str, separator: str) -> Iterator[Row]:
     """Yield the rows that are not blank, as they are written."""
     lines = _LINE_END.split(text.replace("\x1a", ""))  # DOS ends a file with \x1a
-    rows: Iterator[Row]
-    if separator == SPACES:
-        rows = enumerate(map(str.split, lines), 1)
-    else:
-        rows = _csv_rows(lines, separator)
+    words = enumerate(map(str.split, lines), 1)
+    rows = words if separator == SPACES else _csv_rows(lines, separator)
     return (row for row in rows if "".join(row[1]).strip())
 
 
@@ -75,7 +68,7 @@ def batches(document: BoxFile, separator: str) -> Iterator[list[Row]]:
         limits.check(lines, limits.MAX_BOXES, "lines", document.path)  # before parsing them all
     rows = rows_of(text, separator)
     while batch := list(islice(rows, BATCH_ROWS)):
-        yield _with_decimal_points(batch, document.path)
+        yield with_decimal_points(batch, document.path)
         if len(batch) == BATCH_ROWS:
             task.report(f"Reading {document.path.name}", batch[-1][0], lines)
 
@@ -84,7 +77,7 @@ def first_rows(document: BoxFile) -> list[list[str]]:
     """Return the cells of the first few rows of a file, to tell its format by."""
     end = _LINE_END.search(document.text, _OPENING_CHARACTERS)
     opening = document.text[: end.start() if end else None]
-    rows = _with_decimal_points(list(rows_of(opening, separator_of(document))), document.path)
+    rows = with_decimal_points(list(rows_of(opening, separator_of(document))), document.path)
     return [cells for _, cells in rows[:_OPENING_LINES]]
 
 
@@ -99,18 +92,14 @@ def _csv_rows(lines: list[str], separator: str) -> Iterator[Row]:
         with suppress(csv.Error):
             for row in reader:
                 length = start + reader.line_num - done
-                if length > 1 and _swallows_rows(row, lines[done + 1].split(separator), length):
-                    break
+                has_next_box = length > 1 and holds_box(lines[done + 1].split(separator))
+                if length > _LINES_IN_ROW or (has_next_box and not holds_box(row)):
+                    break  # a stray quote has taken in the next rows
                 done += length
                 yield done, row
         if done < len(lines):
             done += 1
             yield done, [lines[done - 1]]
-
-
-def _swallows_rows(row: list[str], second_line: list[str], length: int) -> bool:
-    """Return whether a row of `length` lines is a stray quote that has taken in the next rows."""
-    return length > _LINES_IN_ROW or (holds_box(second_line) and not holds_box(row))
 
 
 def number(cell: str) -> float | None:
@@ -140,16 +129,7 @@ def is_set(cell: str | None) -> bool:
     return (cell or "").strip().lower() in ("1", "1.0", "true", "yes")
 
 
-def unclear_comma(place: object, cell: str) -> InputError:
-    """Return the error for a number such as 1,234."""
-    return InputError(
-        f"{place}: the comma in {cell} may mark decimals or thousands. "
-        "Write the numbers with a decimal point and no thousands separator.",
-        code="unclear_comma",
-    )
-
-
-def _with_decimal_points(rows: list[Row], path: Path) -> list[Row]:
+def with_decimal_points(rows: list[Row], path: Path) -> list[Row]:
     """Rewrite decimal commas and thousands separators. The other cells tell which 1,234 has."""
     if not any("," in "".join(row) for _, row in rows):
         return rows
@@ -162,7 +142,11 @@ def _with_decimal_points(rows: list[Row], path: Path) -> list[Row]:
     doubtful = decimal & grouped
     if doubtful and uses_commas == uses_points and (uses_commas or not pointed):
         line, cell = next((n, cell) for n, row in rows for cell in row if cell in doubtful)
-        raise unclear_comma(f"{path}, line {line}", cell.strip())
+        raise InputError(
+            f"{path}{f', line {line}' if line else ''}: the comma in {cell.strip()} may mark "
+            "decimals or thousands. Write the numbers with a decimal point and no other separator.",
+            code="unclear_comma",
+        )
     plain = {cell: cell.replace(",", "") for cell in grouped}
     if uses_commas:
         continental = decimal if uses_points else decimal | dotted

@@ -9,7 +9,6 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.data_yaml import read_yaml
 from nmsviewer.io.common.files import Decoder, is_yaml
 from nmsviewer.io.common.raw_boxes import tidy_name
-from nmsviewer.io.readers import json_text
 from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.model import InputError
 
@@ -22,9 +21,9 @@ def read_names(path: Path, decoder: Decoder) -> dict[int, str]:
     """Return the names in a file by class number. A plain list counts from 0."""
     with limits.reading(path):
         if path.suffix.lower() == ".json":
-            names = _numbered(_json(path, decoder), path)
+            names = _numbered(BoxFile(path, path.stem, decoder).decode(object), path)
         elif is_yaml(path.name):
-            names = _numbered(_under_names(read_yaml(path, decoder)), path)
+            names = _numbered(read_yaml(path, decoder), path)
         else:
             names = _lines(decoder.read(path, limits.MAX_NAMES_BYTES))
     if not names:
@@ -55,23 +54,15 @@ def _lines(text: str) -> dict[int, str]:
     return dict(enumerate(lines))
 
 
-def _json(path: Path, decoder: Decoder) -> Any:
-    document = json_text.decode(BoxFile(path, path.stem, decoder), object)
-    if not (isinstance(document, dict) and "categories" in document):
-        return _under_names(document)
-    try:
-        return [row["name"] for row in sorted(document["categories"], key=lambda row: row["id"])]
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path}: each of the categories needs an id and a name") from error
-
-
-def _under_names(document: Any) -> Any:
-    if not isinstance(document, dict):
-        return document
-    return next((value for key, value in document.items() if key.lower() == "names"), document)
-
-
 def _numbered(names: Any, path: Path) -> dict[int, str]:
+    """Return the names in a document: COCO's `categories`, its `names`, or else all of it."""
+    if isinstance(names, dict) and "categories" in names and not is_yaml(path.name):
+        try:
+            names = [row["name"] for row in sorted(names["categories"], key=lambda row: row["id"])]
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path}: each of the categories needs an id and a name") from error
+    elif isinstance(names, dict):
+        names = next((value for key, value in names.items() if key.lower() == "names"), names)
     pairs = dict(enumerate(names)) if isinstance(names, list) else names
     if not isinstance(pairs, dict) or not all(
         re.fullmatch(r"\d{1,9}", str(number)) and isinstance(name, str | int)

@@ -14,12 +14,11 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
-from nmsviewer.io.common.files import suffix_of
-from nmsviewer.io.common.raw_boxes import Doubt
-from nmsviewer.io.readers import json_text, keyed
-from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers import keyed
+from nmsviewer.io.readers.base import JSON_SUFFIXES, BoxFile, Format, ReadRequest, Sniffed
+from nmsviewer.io.readers.cells import number
+from nmsviewer.io.readers.headers import has_images, header_names, meanings_of
+from nmsviewer.io.readers.layouts import box_columns
 from nmsviewer.io.readers.text_tables import TEXT, TextTable
 from nmsviewer.model import InputError, Notice
 
@@ -28,20 +27,15 @@ _OPENING = 1 << 16
 _NEXT_RECORD = re.compile(r"\s*+[\[,]?\s*+(?=\{)")
 _ROBOFLOW = re.compile(r'\s*+\{[^\[]*?"predictions"\s*:(?=\s*+\[\s*+(\]|\{[^{}]*"width"))')
 """The start of Roboflow's response for one image, up to its list of records."""
-_CORNERS, _SIZES = "x1 y1 x2 y2", "x y w h"
-_LISTS = {"xyxy": _CORNERS, "box_xyxy": _CORNERS, "bbox_xyxy": _CORNERS, "bbox_xywh": _SIZES}
 _UNSAID = ("bbox", "box", "bounding_box")
 """Keys of four numbers that may be corners or sizes."""
+_LISTS = dict.fromkeys(("xyxy", "box_xyxy", "bbox_xyxy"), "x1 y1 x2 y2") | {"bbox_xywh": "x y w h"}
+_LISTS |= dict.fromkeys(_UNSAID, "left top w h")
 _OBJECTS = (*_UNSAID, "bndbox", "boundingbox", "rect")
 _COCO_IDS = {"image_id", "category_id"}
 _COCO_KEYS = {*_COCO_IDS, "bbox", "score", "file_name", "category_name", "id", "area", "iscrowd"}
-_OTHER_SCORES = ("confidence", "conf", "probability")
 _PART_OF_IMAGE = re.compile(r"(frame|cam(era)?|video|page|slice)(_?(id|idx|index|name|number))?")
 """Keys that COCO lacks, and that may cut one `image_id` into several images."""
-
-
-class _Response(msgspec.Struct):
-    predictions: list[Any]
 
 
 def _sniff(document: BoxFile) -> Sniffed | None:
@@ -49,54 +43,54 @@ def _sniff(document: BoxFile) -> Sniffed | None:
     record = _typical_record(document)
     if not record or any(key in record for key in keyed.BOX_KEYS if key not in _LISTS):
         return None
-    if json_text.is_list(document) and _is_coco(record):
-        return None
-    return _sniff_header(document, _cells(record))
+    names = header_names(list(_cells(record))) or []
+    sniffed = Sniffed("score" in meanings_of(names), not has_images(names))
+    return None if document.is_list and _is_coco(record) else sniffed
 
 
 def _read(documents: Iterable[BoxFile], request: ReadRequest) -> TextTable:
     """Read the records of all the files as one table."""
-    typical: dict[str, Any] = {}
-    needed: list[str] = []
-    left_out: list[str] = []
-    files = []
-    for document in documents:
-        if not typical and (typical := _typical_record(document)):
-            needed = _box_keys(_cells(typical), document)
-        files.append((document, list(_usable_rows(document, needed, left_out))))
-    if not typical:
+    documents, left_out = list(documents), list[str]()
+    if not (typical := next(filter(None, map(_typical_record, documents)), None)):
         raise InputError(f"{request.path}: no record has a box under the usual names")
-    header = list(
-        {key: None for _, rows in files for row in rows for key in row} or _cells(typical)
-    )
+    keys = list(_cells(typical))
+    needed = [keys[column] for column in box_columns(meanings_of(header_names(keys) or []))]
+    files = [(document, list(_usable_rows(document, needed, left_out))) for document in documents]
+    header = list({key: None for _, rows in files for row in rows for key in row}) or keys
     tables = (_as_csv(document, header, rows) for document, rows in files)
-    text = TEXT.read(tables, request.without_columns() if request.names_only_box else request)
-    lists = {key for key, value in typical.items() if isinstance(value, list)}
-    for key in sorted(key for key in lists if _holds_boxes(typical[key])):
-        cause = f"The boxes nested under `{key}` in {request.path} are not read."
-        text.notices.append(Notice(cause, warning=True, code="nested_boxes"))
-    doubt: Doubt | None = None
-    if lists.intersection(keyed.OUTLINE_KEYS):
-        doubt = "outlines"
-    elif lists.intersection(_UNSAID) and "category_id" not in typical:
-        doubt = "corners"
-    if unsaid := lists.intersection(_UNSAID):
-        items = {name: f"{min(unsaid)}[{k}]" for k, name in enumerate(_SIZES.split())}
-        text = replace(text, headings=[items.get(name, name) for name in text.headings])
-    table = replace(text.table, lines=None)
-    return replace(text, table=table, left_out=tuple(left_out), are_records=True, doubt=doubt)
+    text: TextTable = TEXT.read(tables, without_box(request))
+    text.table = replace(text.table, lines=None, left_out=(*left_out, *text.table.left_out))
+    text.are_records = True
+    for key in sorted(key for key, value in typical.items() if isinstance(value, list)):
+        if any(isinstance(item, dict) and item.keys() & _OBJECTS for item in typical[key]):
+            cause = f"The boxes nested under `{key}` in {request.path} are not read."
+            text.notices.append(Notice(cause, warning=True, code="nested_boxes"))
+        elif key in keyed.OUTLINE_KEYS:
+            text.doubt = keyed.OUTLINES
+        elif key in _UNSAID:
+            items = {name: f"{key}[{k}]" for k, name in enumerate(_LISTS[key].split())}
+            text.headings = [items.get(name, name) for name in text.headings]
+            is_like_coco = typical.keys() & {"category_id", *keyed.OUTLINE_KEYS}
+            text.box_cell = None if is_like_coco else "open"
+    return text
 
 
-FLAT_RECORDS = Format("JSON records", json_text.SUFFIXES, _sniff, _read, has_columns=True)
+FLAT_RECORDS = Format(JSON_SUFFIXES, _sniff, _read, has_columns=True)
+
+
+def without_box(request: ReadRequest) -> ReadRequest:
+    """Return the request without its columns if those are just four: the box of each record."""
+    return request.without_columns() if len(request.columns.split()) == 4 else request
 
 
 def _usable_rows(document: BoxFile, needed: list[str], left_out: list[str]) -> Iterator[_Cells]:
-    records: Iterable[Any] = json_text.values(document, left_out)
+    records = document.values(left_out)
     if _ROBOFLOW.match(document.text[:_OPENING]):
-        records = json_text.decode(document, _Response).predictions
+        records = document.decode(dict[str, Any]).get("predictions") or []
     for count, record in enumerate(records, 1):
         cells = _cells(record) if isinstance(record, dict) else {}
-        if cells and all(_is_number(cells.get(key)) for key in needed):
+        box = (number(str(cells.get(key))) for key in needed)
+        if all(value is not None and math.isfinite(value) for value in box):
             yield cells
         else:
             left_out.append(f"{document.path}, record {count}: its box is not four numbers")
@@ -110,21 +104,17 @@ def _typical_record(document: BoxFile) -> dict[str, Any]:
         while len(records) < 5 and (start := _NEXT_RECORD.match(opening, end)):
             record, end = json.JSONDecoder().raw_decode(opening, start.end())
             records.append(record)
-    is_one_value = suffix_of(document.path.name) == ".json" and not json_text.is_list(document)
+    is_one_value = document.path.suffix.lower() == ".json" and not document.is_list
     if is_one_value and len(records) == 1 and not wrapper:
         return {}
-    return next((record for record in records if _sniff_header(document, _cells(record))), {})
-
-
-def _holds_boxes(items: list[Any]) -> bool:
-    return any(isinstance(item, dict) and item.keys() & _OBJECTS for item in items)
+    return next((record for record in records if header_names(list(_cells(record)))), {})
 
 
 def _is_coco(record: dict[str, Any]) -> bool:
     """Return whether a record has COCO's ids, and no other field that may stand for one of them."""
     if any(map(_PART_OF_IMAGE.fullmatch, record)) or not isinstance(record.get("bbox"), list):
         return False
-    if "score" not in record and any(key in record for key in _OTHER_SCORES):
+    if "score" not in record and record.keys() & {"confidence", "conf", "probability"}:
         return False
     if "category_id" in record and ("image_id" in record or "file_name" in record):
         return True
@@ -141,32 +131,13 @@ def _cells(record: dict[str, Any]) -> _Cells:
             cells |= {f"{key}_{part}": cell for part, cell in _cells(value).items()}
         elif not isinstance(value, list):
             cells.setdefault(key, value)
-        elif len(value) == 4 and (key in _LISTS or key in _UNSAID):
-            cells |= zip(_LISTS.get(key, _SIZES).split(), value, strict=True)
+        elif len(value) == 4 and key in _LISTS:
+            cells |= zip(_LISTS[key].split(), value, strict=True)
     return cells
 
 
-def _sniff_header(document: BoxFile, keys: Iterable[str]) -> Sniffed | None:
-    return TEXT.sniff(_as_csv(document, list(keys), []))
-
-
-def _box_keys(cells: _Cells, document: BoxFile) -> list[str]:
-    """Return the keys without which the others name no box."""
-    return [key for key in cells if not _sniff_header(document, (k for k in cells if k != key))]
-
-
-def _is_number(value: Any) -> bool:
-    try:
-        return math.isfinite(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return False
-
-
 def _as_csv(document: BoxFile, header: list[str], rows: list[_Cells]) -> BoxFile:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, header)
-    writer.writeheader()
-    writer.writerows(rows)
-    table = copy(document)
+    text, table = io.StringIO(), copy(document)
+    csv.writer(text).writerows([header, *([row.get(key) for key in header] for row in rows)])
     table.text = text.getvalue()
     return table

@@ -1,15 +1,13 @@
 """What the usual names in a header row mean, and headers whose boxes lie in one cell."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple
 
 from nmsviewer.io.readers.base import BoxFile
 from nmsviewer.io.readers.cells import Row, is_number, number, rows_of
-from nmsviewer.io.readers.layouts import MORE_CORNERS, box_columns
+from nmsviewer.io.readers.layouts import BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
 
 _NAMES = {
     "image": "filename imagename imgname imagepath imgpath filepath imagefile image img file path "
@@ -57,17 +55,17 @@ def header_names(row: list[str]) -> list[str] | None:
     names = [f"image{n}" if w in qualified else n for n, w in zip(names, written, strict=True)]
     if "x0" in names:
         names = [_FROM_ZERO.get(name, name) for name in names]
-    return names if box_columns(tuple(MEANINGS.get(name, "_") for name in names)) else None
+    return names if box_columns(meanings_of(names)) else None
 
 
-def has_scores(names: list[str]) -> bool:
-    """Return whether a header has a column of scores."""
-    return any(MEANINGS.get(name) == "score" for name in names)
+def meanings_of(names: list[str]) -> Layout:
+    """Return what each of a header's bare names stands for."""
+    return tuple(MEANINGS.get(name, "_") for name in names)
 
 
 def has_images(names: list[str]) -> bool:
     """Return whether a header has a column of images, or of frames."""
-    return any(MEANINGS.get(name) in ("image", "frame") for name in names)
+    return not {"image", "frame"}.isdisjoint(meanings_of(names))
 
 
 def plain(cell: str) -> str:
@@ -79,80 +77,63 @@ def plain(cell: str) -> str:
 
 _HEADINGS = re.compile(r"(b|bounding)?box(es)?(string|xywh|xyxy)?|string|coord(inate)?s|rect|xyxy")
 _TOKEN = re.compile(r"""[^\s,;\[\]()"']+""")
-_CORNERS, _SIZES = ("x1", "y1", "x2", "y2"), ("x", "y", "w", "h")
+_CORNERS, _SIZES = BOX_COLUMNS["xyxy"], BOX_COLUMNS["xywh"]
 _CONVENTIONS = {4: _CORNERS, 5: ("score", *_SIZES), 6: ("class", "score", *_CORNERS)}
 """What Kaggle's competitions usually mean by so many items a box."""
 
 
-@dataclass(frozen=True)
-class PackedTable:
-    """A table whose boxes lie in one cell: `[x, y, w, h]`, or all of an image's, as on Kaggle.
+class Unpacked(NamedTuple):
+    """A table whose boxes lay in one cell, with a row for each box and a column for each number."""
 
-    It is spread out into a row for each box and a column for each number.
-    """
-
-    separator: str
-    column: int
     names: list[str]
     """The header, with the usual names of the cell's items in its place."""
     headings: list[str]
     """The header as it is written, with `bbox[0]` and so on for the cell's items."""
-    items: int
     is_stated: bool
     """Whether the heading or a convention says if the box has corners or sizes."""
+    rows: Iterator[Row]
 
-    @classmethod
-    def of(cls, document: BoxFile) -> Self | None:
-        """Return how a file is packed, or None if it is not."""
-        opening = document.text[:200_000].lstrip()
-        heading = opening[:2000].partition("\n")[0]
-        if not re.search("string|box|coord|rect|xyxy", heading, re.I):
-            return None
-        separator = max(",;\t", key=heading.count)
-        text = "\n".join(opening.splitlines()[:200])
-        header, *rows = [cells for _, cells in rows_of(text, separator)] or [[]]
-        names = [plain(cell) for cell in header]
-        column = next((k for k, name in enumerate(names) if _HEADINGS.fullmatch(name)), None)
-        if column is None or header_names(header):
-            return None
-        cells = [_cell(row, column, len(header), separator) for row in rows]
-        counts = Counter(filter(None, map(_items_per_box, cells)))
-        if not counts:
-            return None
-        [(items, _)] = counts.most_common(1)
-        is_string = names[column].endswith("string")
-        usual = _CONVENTIONS[items]
-        if not is_string and items == 4:
-            usual = _CORNERS if names[column].endswith("xyxy") else _SIZES
-        is_stated = is_string or names[column].endswith(("xywh", "xyxy"))
-        if is_string and column and not has_images(names):
-            names[0] = "image"  # such as patientId
-        # Beside the box, a width and a height are the image's.
-        names = [
-            f"image{name}" if name in ("width", "height", "w", "h") else name for name in names
-        ]
-        names[column : column + 1] = usual
-        header[column : column + 1] = [f"{header[column]}[{k}]" for k in range(items)]
-        return cls(separator, column, names, header, items, is_stated)
 
-    def rows(self, document: BoxFile) -> Iterator[Row]:
-        """Yield the rows below the header, spread out."""
-        width = len(self.names) - self.items + 1
-        for line, row in islice(rows_of(document.text, self.separator), 1, None):
-            items = _TOKEN.findall(_cell(row, self.column, width, self.separator))
+def unpacked(document: BoxFile) -> Unpacked | None:
+    """Spread out a table with `[x, y, w, h]` in a cell or, as on Kaggle, all an image's boxes."""
+    opening = document.text[:200_000].lstrip()
+    if not re.search("(?i)string|box|coord|rect|xyxy", line := opening[:2000].partition("\n")[0]):
+        return None
+    separator, text = max(",;\t", key=line.count), "\n".join(opening.splitlines()[:200])
+    header, *first = [cells for _, cells in rows_of(text, separator)] or [[]]
+    names = [plain(cell) for cell in header]
+    column = next((k for k, name in enumerate(names) if _HEADINGS.fullmatch(name)), None)
+    if column is None or header_names(header):
+        return None
+
+    def split(row: list[str]) -> tuple[list[str], str, list[str]]:
+        end = column + 1 + max(len(row) - len(header), 0)  # the cell may have no quotes around it
+        return row[:column], separator.join(row[column:end]), row[end:]
+
+    def spread(count: int) -> Iterator[Row]:
+        for line, row in islice(rows_of(document.text, separator), 1, None):
+            before, cell, after = split(row)
+            items = _TOKEN.findall(cell)
             if not any(number(item) is not None for item in items):
-                items = [""] * self.items  # no_box, or nothing: an image without boxes
-            if len(items) % self.items:  # one item missing would shift all those after it
+                items = [""] * count  # no_box, or nothing: an image without boxes
+            if len(items) % count:  # one item missing would shift all those after it
                 yield line, ["?"]
                 continue
-            before, after = row[: self.column], row[max(len(row) - width, 0) + self.column + 1 :]
-            for start in range(0, len(items), self.items):
-                yield line, [*before, *items[start : start + self.items], *after]
+            for start in range(0, len(items), count):
+                yield line, [*before, *items[start : start + count], *after]
 
-
-def _cell(row: list[str], column: int, width: int, separator: str) -> str:
-    """Return the packed cell, which may have been written without quotes around its separators."""
-    return separator.join(row[column : column + 1 + max(len(row) - width, 0)])
+    if not (counts := [count for row in first if (count := _items_per_box(split(row)[1]))]):
+        return None
+    count, name = max(counts, key=counts.count), names[column]
+    if name.endswith("string") and column and not has_images(names):
+        names[0] = "image"  # such as patientId
+    # Beside the box, a width and a height are the image's.
+    names = [f"image{n}" if MEANINGS.get(n) in ("w", "h") else n for n in names]
+    has_sizes = count == 4 and not name.endswith(("string", "xyxy"))
+    names[column : column + 1] = _SIZES if has_sizes else _CONVENTIONS[count]
+    headings = list(header)
+    headings[column : column + 1] = [f"{header[column]}[{k}]" for k in range(count)]
+    return Unpacked(names, headings, name.endswith(("string", "xywh", "xyxy")), spread(count))
 
 
 def _items_per_box(cell: str) -> int | None:

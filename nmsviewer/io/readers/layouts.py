@@ -6,24 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import (
-    NO_LABEL,
-    BoxFormat,
-    ImageRef,
-    LabelKind,
-    RawBoxes,
-    Role,
-    label_columns,
-    looks_normalised,
-    rotated_columns,
-    to_xywh,
-    whole_labels,
-)
+from nmsviewer.io.common import raw_boxes
+from nmsviewer.io.common.raw_boxes import NO_LABEL, BoxFormat, ImageRef, LabelKind, RawBoxes
 from nmsviewer.io.common.video import is_video
-from nmsviewer.io.readers.base import size_from
+from nmsviewer.io.readers.base import ReadRequest, size_from
 from nmsviewer.io.readers.cells import is_set
 from nmsviewer.io.readers.table import CellTable, Words
-from nmsviewer.model import Advice, Array, InputError, Notice, Option
+from nmsviewer.model import Array, InputError
 from nmsviewer.model.classes import placeholder_name
 from nmsviewer.model.text import pluralize
 
@@ -52,22 +41,23 @@ _WHOLE_NUMBER = re.compile(r"\d+\.0+|\d\.\d+e\+\d\d")
 """Matches an image's number as pandas and `np.savetxt` write it."""
 
 
-def parse_layout(text: str, role: Role) -> Layout:
-    """Return the layout that a user typed for `role`."""
+def given_layout(request: ReadRequest) -> Layout:
+    """Return the layout that the user typed, which is empty if there is none."""
+    if not (text := request.columns):
+        return ()
     layout = tuple(re.findall(r"[^\s,]+", text.lower().replace("\u2026", ANY_MORE)))
     named = [name for name in layout if name not in ("_", "image")]
     boxes = [name for name in named if name not in (*_EXTRAS, ANY_MORE)]
     if unknown := [name for name in layout if name not in (*COLUMNS, ANY_MORE)]:
         cause = f"The column {unknown[0]!r} is not one of {' '.join(COLUMNS)}"
-    elif len(set(named)) < len(named) or len(boxes) != 4 or box_columns(layout) is None:
+    elif len(set(named)) < len(named) or len(boxes) != 4 or not box_columns(layout):
         choices = ", ".join(" ".join(names) for names in BOX_COLUMNS.values())
         cause = f"{text!r} must name each column once, with one of: {choices}"
     elif set(MORE_CORNERS) & set(named) and not set(FOUR_CORNERS) <= set(named):
         cause = f"{text!r} must name all four corners: {' '.join(FOUR_CORNERS)}"
     else:
         return layout
-    advice = Advice("Check {}.", Option(f"{role}_columns"))
-    raise InputError(cause, code="invalid_columns", advice=advice)
+    raise request.wrong_columns(cause, "Check {}.")
 
 
 def at_width(layout: Layout, width: int) -> Layout:
@@ -78,33 +68,48 @@ def at_width(layout: Layout, width: int) -> Layout:
     return (*layout[:gap], *["_"] * (width - len(layout) + 1), *layout[gap + 1 :])
 
 
-def box_columns(layout: Layout) -> tuple[BoxFormat, list[int]] | None:
-    """Return the box format of a layout and the positions of its four columns, if it has one."""
+def box_columns(layout: Layout) -> list[int]:
+    """Return the positions of the four columns of a layout's box, or none if it has no box."""
     positions = {name: column for column, name in enumerate(layout)}
     for name, alias in (("x", "x1"), ("y", "y1")):  # two names for the top left
         if name in positions or alias in positions:
             positions[name] = positions[alias] = positions.get(alias, positions.get(name, 0))
-    for fmt, names in BOX_COLUMNS.items():
-        if all(name in positions for name in names):
-            return fmt, [positions[name] for name in names]
-    return None
+    boxes = (names for names in BOX_COLUMNS.values() if positions.keys() >= set(names))
+    return [positions[name] for name in next(boxes, ())]
 
 
-def with_box(layout: Layout, names: Layout) -> Layout:
-    """Return a layout with other meanings for the four columns of its box."""
-    _, columns = box_columns(layout) or (None, [])
-    renamed = dict(zip(columns, names, strict=True))
-    return tuple(renamed.get(column, name) for column, name in enumerate(layout))
+def _format_of(box: Layout) -> BoxFormat:
+    return "xyxy" if "x2" in box else "cxcywh" if "cx" in box else "xywh"
+
+
+def with_box(raw: RawBoxes, box: Layout) -> RawBoxes:
+    """Return the boxes with other meanings for their four numbers, such as y1 x1 y2 x2."""
+    renamed = dict(zip(box_columns(raw.layout), box, strict=False))
+    layout = tuple(renamed.get(column, name) for column, name in enumerate(raw.layout))
+    return replace(raw, boxes=raw.boxes[:, box_columns(box)], fmt=_format_of(box), layout=layout)
+
+
+def with_named_box(raw: RawBoxes, request: ReadRequest) -> RawBoxes:
+    """Return a list of boxes with the meanings that the user's columns give them, if any."""
+    if not (layout := given_layout(request)):
+        return raw
+    if raw.corners is not None:
+        cause = f"{request.path}: the columns of rotated boxes are always cx cy w h angle"
+        raise request.wrong_columns(cause, "Leave out {}.")
+    box = tuple(name for name in layout if name not in ("image", "class", "score", "_", *ANGLES))
+    if len(box) != 4:
+        cause = f"{request.path}: a list of boxes has only the four columns of the box"
+        raise request.wrong_columns(cause, 'Name just those in {}, as in "x y w h".')
+    raw, unit = with_box(raw, box), next((name for name in layout if name in ANGLES), None)
+    return turned(raw, raw.angles * ANGLES[unit]) if unit and raw.angles is not None else raw
 
 
 def boxes_from_table(
     table: CellTable, layout: Layout, numbering: LabelKind = LabelKind.EITHER
 ) -> RawBoxes:
     """Return a table's boxes, given a meaning from `COLUMNS` for each column."""
-    box = box_columns(layout)
-    assert box is not None
-    boxes = np.column_stack([table.numbers(column, layout[column]) for column in box[1]])
-    columns: dict[str, Any] = {}
+    box, columns = box_columns(layout), dict[str, Any](table.extras, layout=layout)
+    boxes = np.column_stack([table.numbers(column, layout[column]) for column in box])
     for column, name in enumerate(layout):
         if name == "score":
             columns["scores"] = table.numbers(column, name).astype(np.float32)
@@ -116,98 +121,62 @@ def boxes_from_table(
         elif name == "track":
             ids = table.texts(column).codes if table.is_words(column) else table.values[:, column]
             columns["tracks"] = np.where((ids >= 0) & (ids < 2**53), ids, -1).astype(np.int64)
-        elif name == "class":
-            columns |= _classes(table, column, numbering)
+        elif name == "class" and (column in table.words or table.has_numbers(column).any()):
+            codes, words = table.texts(column)
+            columns |= raw_boxes.label_columns(words, codes, numbering)
     if "name" in layout and "labels" in columns:
-        columns["names"] = _names(table, columns["labels"], layout.index("name"))
-    raw = RawBoxes(table.files, table.file, boxes, box[0], lines=table.lines, **columns)
-    raw = _rotated(replace(raw, layout=layout), table, layout)
+        codes, words = table.texts(layout.index("name"))
+        used, first = np.unique(columns["labels"], return_index=True)
+        names = ((k, words[codes[row]]) for k, row in zip(used.tolist(), first, strict=True))
+        # Our own CSV has a placeholder for a class with no name.
+        real = ((k, name) for k, name in names if name not in ("", placeholder_name(k)))
+        columns["names"] = {k: name for k, name in real if k != NO_LABEL}
+    fmt = _format_of(tuple(layout[column] for column in box))
+    columns |= {"lines": table.lines, "left_out": table.left_out}
+    raw = RawBoxes(table.files, table.file, boxes, fmt, **columns)
+    if "x4" in layout:
+        points = np.column_stack([table.numbers(layout.index(n), n) for n in FOUR_CORNERS])
+        raw = replace(raw, **raw_boxes.rotated_columns(points.reshape(-1, 4, 2)))
+    elif unit := next((name for name in layout if name in ANGLES), None):
+        raw = turned(raw, table.numbers(layout.index(unit), "the angle") * ANGLES[unit])
     return _by_image(raw, table, layout) if {"image", "frame"} & set(layout) else raw
 
 
-def _rotated(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
-    """Return the boxes with their corners, if the layout has four of those or an angle."""
-    if "x4" in layout:
-        points = np.column_stack([table.numbers(layout.index(n), n) for n in FOUR_CORNERS])
-        return replace(raw, **rotated_columns(points.reshape(-1, 4, 2)))
-    unit = next((name for name in layout if name in ANGLES), None)
-    if unit is None:
+def turned(raw: RawBoxes, radians: Array) -> RawBoxes:
+    """Return upright boxes turned about their centres."""
+    if not (radians := np.nan_to_num(radians)).any():
         return raw
-    return turned(raw, table.numbers(layout.index(unit), "the angle"), unit)
-
-
-def turned(raw: RawBoxes, angles: Array, unit: str) -> RawBoxes:
-    """Return upright boxes turned about their centres, by angles in one of `ANGLES`."""
-    radians = np.nan_to_num(angles) * ANGLES[unit]
-    if not radians.any():
-        return raw
-    if looks_normalised(raw.boxes):
+    if raw_boxes.looks_normalised(raw.boxes):
         cause = "only boxes in pixels can be turned by an angle. Write these as four corners"
         raise InputError(f"{raw.place(0)}: {cause}")
-    xywh = to_xywh(raw.boxes, raw.fmt)
-    boxes = np.column_stack([xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:], radians])
-    return replace(raw, fmt="xyxy", angles=None, **rotated_columns(boxes))
-
-
-def _classes(table: CellTable, column: int, numbering: LabelKind) -> dict[str, Any]:
-    values = table.values[:, column]
-    if column in table.words or (np.abs(values) >= 2**31).any():  # a barcode is a name
-        codes, words = table.texts(column)
-        columns: dict[str, Any] = label_columns(words, codes)
-        return columns if columns.get("names") else columns | {"numbering": numbering}
-    return (
-        {} if np.isnan(values).all() else {"labels": whole_labels(values), "numbering": numbering}
-    )
-
-
-def _names(table: CellTable, labels: Array, column: int) -> dict[int, str]:
-    """Return each class's name from its first row, unless that is our own CSV's placeholder."""
-    codes, words = table.texts(column)
-    used, first = np.unique(labels, return_index=True)
-    names = zip(used.tolist(), (words[code] for code in codes[first]), strict=True)
-    return {k: name for k, name in names if k != NO_LABEL and name not in ("", placeholder_name(k))}
-
-
-def _blank(cells: Words) -> Array:
-    return np.array([not word for word in cells.words], bool)[cells.codes]
-
-
-def _count_and_place(rows: Array, table: CellTable) -> tuple[str, str]:
-    """Return how many rows a mask selects, as in "3 rows", and where the first is."""
-    return pluralize(int(rows.sum()), "row"), table.place(int(rows.argmax()))
+    corner, size = np.hsplit(raw.xywh, 2)
+    boxes = np.column_stack([corner + size / 2, size, radians])
+    return replace(raw, fmt="xyxy", angles=None, **raw_boxes.rotated_columns(boxes))
 
 
 def _unmerged(cells: Words, table: CellTable) -> Words:
-    """Give each blank cell the last text above it, if the cells were merged in a spreadsheet."""
-    if not _are_merged(cells, table):
+    """Fill blanks from above if they follow texts that are each written once, as if merged."""
+    blank, opens_file = cells.is_blank, np.diff(table.file, prepend=-1) != 0
+    if not blank.any() or blank[opens_file].any() or np.bincount(cells.codes[~blank]).max() > 1:
         return cells
-    rows = np.where(_blank(cells), 0, np.arange(len(cells.codes)))
+    rows = np.where(blank, 0, np.arange(len(cells.codes)))
     return Words(cells.codes[np.maximum.accumulate(rows)], cells.words)
 
 
-def _are_merged(cells: Words, table: CellTable) -> bool:
-    """Return whether blanks follow texts that are each written once, as merged cells do."""
-    blank = _blank(cells)
-    opens_file = np.diff(table.file, prepend=-1) != 0
-    if not blank.any() or blank[opens_file].any():
-        return False
-    return len(np.unique(cells.codes[~blank])) == np.count_nonzero(~blank)
+def _pairs(first: Words, second: Words) -> tuple[Array, list[tuple[str, str]]]:
+    """Return the position of each row among the distinct pairs of two columns, and those pairs."""
+    pairs, codes = np.unique(np.c_[first.codes, second.codes], axis=0, return_inverse=True)
+    return codes.ravel(), [(first.words[a], second.words[b]) for a, b in pairs.tolist()]
 
 
-def _in_folders(images: Words, folders: Words) -> Words:
-    """Put each bare name of an image after its folder."""
-    pairs, codes = np.unique(np.c_[folders.codes, images.codes], axis=0, return_inverse=True)
-    paths = []
-    for folder, image in pairs.tolist():
-        start, name = folders.words[folder].rstrip("/\\"), images.words[image]
-        paths.append(f"{start}/{name}" if start and re.fullmatch(r"[^/\\]+", name) else name)
-    return Words(codes.ravel(), paths)
+def _in_folder(folder: str, name: str) -> str:
+    start = folder.rstrip("/\\")
+    return f"{start}/{name}" if start and re.fullmatch(r"[^/\\]+", name) else name
 
 
 def _in_frames(videos: Words, frames: Words) -> Words:
     """Name each frame after its video, as Ultralytics does: `yard_7`. One video needs no name."""
-    pairs, codes = np.unique(np.c_[videos.codes, frames.codes], axis=0, return_inverse=True)
-    named = [(videos.words[video], frames.words[frame]) for video, frame in pairs.tolist()]
+    codes, named = _pairs(videos, frames)
     owners = {video for video, _ in named}
     if len(owners) == len(named) and not any(map(is_video, owners)):
         return videos  # each is an image already, and its frame tells no more
@@ -216,14 +185,7 @@ def _in_frames(videos: Words, frames: Words) -> Words:
     stems = {video: video.rpartition(".")[0] if is_video(video) else video for video in owners}
     if len(set(stems.values())) < len(stems):
         stems = {video: video for video in owners}
-    joined = [video and frame and f"{stems[video]}_{frame}" for video, frame in named]
-    return Words(codes.ravel(), joined)
-
-
-def _recur_in_files(frames: Words, table: CellTable) -> bool:
-    """Return whether some frame has rows in more than one file."""
-    pairs = np.unique(frames.codes.astype(np.int64) * len(table.files) + table.file)
-    return len(pairs) > len(np.unique(frames.codes))
+    return Words(codes, [video and frame and f"{stems[video]}_{frame}" for video, frame in named])
 
 
 def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
@@ -231,45 +193,35 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     # A video or a camera comes before the number of a frame, in whatever order the columns are.
     parts = [column for column, name in enumerate(layout) if name in ("image", "frame")]
     parts.sort(key=lambda column: (layout[column] == "frame", not table.is_words(column)))
-    images = table.texts(parts[0])
-    is_frame = layout[parts[-1]] == "frame" or len(parts) > 1
+    written = table.texts(parts[0])
     if "folder" in layout:
-        images = _in_folders(images, _unmerged(table.texts(layout.index("folder")), table))
-    if _are_merged(images, table):
-        rows, first_place = _count_and_place(_blank(images), table)
+        codes, pairs = _pairs(_unmerged(table.texts(layout.index("folder")), table), written)
+        written = Words(codes, [_in_folder(*pair) for pair in pairs])
+    if (images := _unmerged(written, table)) is not written:
+        rows = np.flatnonzero(written.is_blank)
         text = (
-            f"Took {rows} with no image to be of the image above, as in merged cells. "
-            f"The first is in {first_place}."
+            f"Took {pluralize(len(rows), 'row')} with no image to be of the image above, as in "
+            f"merged cells. The first is in {table.place(rows[0])}."
         )
-        heading = "blank cells read as the image above"
-        raw = raw.with_notices(Notice(text, code="merged_cells", heading=heading))
-        images = _unmerged(images, table)
+        raw = raw.noted("merged_cells", "blank cells read as the image above", text)
     for column in parts[1:]:
         images = _in_frames(images, _unmerged(table.texts(column), table))
-    if "image" not in layout and _recur_in_files(images, table):  # each file is then a video
-        images = _in_frames(Words(table.file, [ref.name or "" for ref in table.files]), images)
-    (codes, words), blank = images, _blank(images)
-    if blank.any():
-        rows, first_place = _count_and_place(blank, table)
-        if np.count_nonzero(blank) * 2 > len(blank):
-            raise InputError(f"{first_place}: the image is blank")
-        text = f"Left out {rows} with no image. The first is in {first_place}."
-        raw = raw.take(~blank).with_notices(Notice(text, warning=True, code="unusable_rows"))
-    used, first, image = np.unique(codes[~blank], return_index=True, return_inverse=True)
-    names = [words[code] for code in used.tolist()]
-    if all(map(_WHOLE_NUMBER.fullmatch, names)):
+    if "image" not in layout and len(table.files) > 1:
+        files = Words(table.file, [ref.name or "" for ref in table.files])
+        if len(_pairs(files, images)[1]) > len(np.unique(images.codes)):  # each file is a video
+            images = _in_frames(files, images)
+    blank = images.is_blank
+    raw, table = raw.take(~blank), table.without(blank, "the image is blank")
+    used, first, image = np.unique(images.codes[~blank], return_index=True, return_inverse=True)
+    names = [images.words[code] for code in used.tolist()]
+    if all(_WHOLE_NUMBER.fullmatch(name) and float(name).is_integer() for name in names):
         whole = [f"{float(n):.0f}" if "e" in n else n.partition(".")[0] for n in names]
-        are_same = all(float(a) == float(b) for a, b in zip(whole, names, strict=True))
-        names = whole if are_same and len(set(whole)) == len(whole) else names
-    refs = []
-    for name, owner in zip(names, table.file[~blank][first].tolist(), strict=True):
-        file, is_id = table.files[owner].file, re.fullmatch(r"0|[1-9][0-9]{0,17}", name)
-        if is_id:
-            refs.append(ImageRef(id=int(name), file=file, frame=int(name) if is_frame else None))
-        else:
-            refs.append(ImageRef(name, file=file))
-    if "image_width" in layout and "image_height" in layout:
-        columns = [layout.index("image_width"), layout.index("image_height")]
-        sizes = table.values[np.flatnonzero(~blank)[first]][:, columns].tolist()
-        refs = [ref._replace(size=size_from(*size)) for ref, size in zip(refs, sizes, strict=True)]
-    return replace(raw, refs=refs, image=image.astype(np.int32), lists_images=False)
+        names = whole if len(set(whole)) == len(whole) else names
+    sides = [layout.index(side) for side in ("image_width", "image_height") if side in layout]
+    refs, is_frame = [], "frame" in layout or len(parts) > 1
+    for name, row in zip(names, first.tolist(), strict=True):
+        size = size_from(*table.values[row, sides]) if len(sides) == 2 else None
+        id = int(name) if re.fullmatch(r"0|[1-9][0-9]{0,17}", name) else None
+        ref = ImageRef(name if id is None else None, id, size, table.files[table.file[row]].file)
+        refs.append(ref._replace(frame=id) if is_frame else ref)
+    return replace(raw, refs=refs, image=image.astype(np.int32), left_out=table.left_out)

@@ -14,9 +14,9 @@ from itertools import chain, pairwise, takewhile
 import numpy as np
 
 from nmsviewer.io.common.files import is_image
-from nmsviewer.io.common.raw_boxes import Cut, ImageRef, LabelKind, RawBoxes
-from nmsviewer.io.readers.annotations import Annotation, AnnotationList, as_float, quadrilateral
-from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, with_benchmark_rules
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes
+from nmsviewer.io.readers.annotations import Annotation, AnnotationList, collector, quadrilateral
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, own_rules
 from nmsviewer.io.readers.cells import holds_box
 
 Cells = list[str]
@@ -29,10 +29,11 @@ def first_words(document: BoxFile, separators: str = r"\s+") -> list[Cells]:
     return [cells for row in rows if (cells := [cell for cell in row if cell])]
 
 
-def mostly(rows: list[Cells], fits: Callable[[Cells], bool]) -> bool:
-    """Return whether `fits` holds for half or more of the rows that have a box, and for one."""
+def most_rows(rows: list[Cells], fits: Callable[[Cells], object]) -> list[Cells]:
+    """Return the rows that have a box and fit a format, if they are half or more of those."""
     boxes = list(filter(holds_box, rows))
-    return bool(boxes) and 2 * sum(map(fits, boxes)) >= len(boxes)
+    fitting = list(filter(fits, boxes))
+    return fitting if 2 * len(fitting) >= len(boxes) else []
 
 
 def all_numbers(cells: Cells) -> list[float]:
@@ -51,22 +52,24 @@ def _placed_rows(document: BoxFile) -> Iterator[tuple[str, Cells]]:
             yield f"{path}, line {count}", row
 
 
+def _check_length(cells: Cells, *lengths: int) -> None:
+    if len(cells) not in lengths:
+        raise ValueError(f"it has {len(cells)} columns, not {' or '.join(map(str, lengths))}")
+
+
 _DOTA_HEADER = re.compile(r"'?(imagesource|gsd|acquisition)\b", re.IGNORECASE)
 _DOTA_RESULTS = re.compile(r"(?:Task[12]|comp[34]_(?:[\da-f-]+_)?det_[a-z]+)_(.+)", re.IGNORECASE)
 """The name of a class's results, in DOTA's devkit or Pascal VOC's."""
-_TILE = re.compile(r"(.+)__(\d+(?:\.\d+)?)__(\d+)___(\d+)")
-_LARGEST_SCALE = 16
-"""The devkit names a tile by its scale; Ultralytics puts the tile's side there, and scales none."""
 
 
 def _sniff_dota(document: BoxFile) -> Sniffed | None:
     """Recognise its header, rows of eight numbers and a word, or the name of a file of results."""
-    rows = first_words(document)
-    if _DOTA_RESULTS.fullmatch(document.path.stem) and mostly(rows, _is_dota_result):
+    rows, is_named = first_words(document), _DOTA_RESULTS.fullmatch(document.path.stem)
+    if is_named and most_rows(rows, lambda row: len(row) in (6, 10) and all_numbers(row[1:])):
         return Sniffed(scored=True, one_image=True)  # the files of a folder are one set
-    if mostly(rows, _is_dota_label) or (rows and _DOTA_HEADER.match(rows[0][0])):
-        scored = any(_is_dota_label(row) and _has_dota_score(row) for row in rows)
-        return Sniffed(scored, one_image=True)
+    labels = most_rows(rows, _is_dota_label)
+    if labels or (rows and _DOTA_HEADER.match(rows[0][0])):
+        return Sniffed(any(end % 1 for row in labels for end in all_numbers(row[9:])), True)
     return None
 
 
@@ -74,86 +77,49 @@ def _is_dota_label(row: Cells) -> bool:
     return len(row) in (9, 10) and bool(all_numbers(row[:8])) and not all_numbers(row[8:9])
 
 
-def _has_dota_score(row: Cells) -> bool:
-    return any(value % 1 for value in all_numbers(row[9:]))
-
-
-def _is_dota_result(row: Cells) -> bool:
-    return len(row) in (6, 10) and bool(all_numbers(row[1:]))
+def _add_dota(document: BoxFile, found: AnnotationList) -> None:
+    """Add a file of one image's labels, or of one class's results."""
+    if not (results := _DOTA_RESULTS.fullmatch(document.path.stem)):
+        found.start_image(document.ref)
+    for place, row in _placed_rows(document):
+        with found.attempt(place):
+            if results:
+                file = document.path if document.alone else document.path.parent
+                found.start_image(ImageRef(row[0], file=file, may_be_tile=True))
+                shape = quadrilateral if len(row) == 10 else Annotation
+                found.add(shape(results[1], row[2:], score=row[1]))
+            elif not _DOTA_HEADER.match(row[0]):
+                _check_length(row, 9, 10)
+                found.add(quadrilateral(row[8], row[:8], score=row[9] if row[9:] else None))
 
 
 def _read_dota(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    """Read a file of labels for each image, or a file of results for each class."""
-    found, results = AnnotationList(request), None
-    for document in documents:
-        results = _DOTA_RESULTS.fullmatch(document.path.stem)
-        if not results:
-            found.start_image(document.ref)
-        for place, row in _placed_rows(document):
-            with found.attempt(place):
-                if results:
-                    shape = _dota_result(row, results[1])
-                    found.start_image(ImageRef(row[0], file=request.path, cut_from=_cut(row[0])))
-                    found.add(shape)
-                elif not _DOTA_HEADER.match(row[0]):
-                    found.add(_dota_label(row, request.role == "truth"))
-    raw = replace(found.build(), lists_images=request.role == "truth")
-    # After the class, labels have `difficult` where results have a score.
-    if (
-        not results
-        and raw.scores is not None
-        and np.isin(np.nan_to_num(raw.scores), range(3)).all()
-    ):
-        return replace(raw, scores=None)
-    return raw
+    """Read labels or results. After the class, labels have `difficult` and others a score."""
+    raw = collector(_add_dota)(documents, request)
+    if raw.scores is None or any(ref.may_be_tile for ref in raw.refs):  # as only results' may
+        return raw
+    if request.role == "truth":
+        return replace(raw, scores=None, difficult=np.isin(raw.scores, (1, 2)))
+    return replace(raw, scores=None) if np.isin(np.nan_to_num(raw.scores), range(3)).all() else raw
 
 
-def _cut(name: str) -> Cut | None:
-    """Return where a tile such as P0706__1__824___0 lies, or None for a whole image."""
-    if not (tile := _TILE.fullmatch(name)):
-        return None
-    scale, x, y = map(float, tile.groups()[1:])
-    return Cut(tile[1], scale if scale <= _LARGEST_SCALE else 1, x, y)
-
-
-def _dota_label(row: Cells, is_truth: bool) -> Annotation:
-    if len(row) not in (9, 10):
-        raise ValueError(f"it has {len(row)} columns, not 9 or 10")
-    last = as_float(row[9]) if len(row) == 10 else None
-    if is_truth:
-        return quadrilateral(row[8], row[:8], difficult=last in (1, 2))
-    return quadrilateral(row[8], row[:8], score=last)
-
-
-def _dota_result(row: Cells, label: str) -> Annotation:
-    if len(row) == 10:
-        return quadrilateral(label, row[2:], score=row[1])
-    return Annotation(label, row[2:], row[1])
-
-
-DOTA = Format("DOTA", (".txt",), _sniff_dota, _read_dota)
-
+DOTA = Format((".txt",), _sniff_dota, _read_dota, sparse=True)
 
 _KITTI_NUMBERS = 14
 _NEIGHBOURS = {"Van": "Car", "Person_sitting": "Pedestrian"}
 """Taking the one for the other is no error."""
-_KITTI_RULES = (
+_KITTI_RULES = own_rules(
+    "objects of every KITTI difficulty",
     "Every object counts here. KITTI's own figures leave out the small, the occluded and the "
-    "truncated, and ask IoU 0.7 of cars."
+    "truncated, and ask IoU 0.7 of cars.",
 )
 
 
 def _sniff_kitti(document: BoxFile) -> Sniffed | None:
     """Recognise a word and 14 or 15 numbers, with a box in pixels in its place."""
-    rows = first_words(document)
-    if not mostly(rows, _is_kitti_row):
-        return None
-    scores = {
-        value
-        for row in filter(_is_kitti_row, rows)
-        for value in _class_and_cells(row)[1][_KITTI_NUMBERS:]
-    }
-    return Sniffed(bool(scores), one_image=True)
+    rows = most_rows(first_words(document), _is_kitti_row)
+    scored = any(_class_and_cells(row)[1][_KITTI_NUMBERS:] for row in rows)
+    return Sniffed(scored, one_image=True) if rows else None
 
 
 def _class_and_cells(row: Cells) -> tuple[str, Cells]:
@@ -170,47 +136,30 @@ def _is_kitti_row(row: Cells) -> bool:
     return abs(truncated) <= 2 and occluded in range(-1, 4) and x2 >= max(x1, 1.6) and y2 >= y1
 
 
-def _read_kitti(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    """Read each image's labels or results."""
-    found = AnnotationList(request)
-    for document in documents:
-        found.start_image(document.ref)
-        for place, row in _placed_rows(document):
-            with found.attempt(place):
-                for shape in _kitti_shapes(row, request.role == "truth"):
-                    found.add(shape)
-    raw = replace(found.build(), lists_images=request.role == "truth")
-    return with_benchmark_rules(raw, request, _KITTI_RULES, "objects of every KITTI difficulty")
+def _add_kitti(document: BoxFile, found: AnnotationList) -> None:
+    found.start_image(document.ref)
+    for place, row in _placed_rows(document):
+        with found.attempt(place):
+            label, cells = _class_and_cells(row)
+            _check_length(cells, _KITTI_NUMBERS, _KITTI_NUMBERS + 1)
+            shape = Annotation(label, cells[3:7], cells[-1] if cells[_KITTI_NUMBERS:] else None)
+            if label.lower() != "dontcare":
+                found.add(shape)
+            elif found.is_truth:
+                found.add(shape._replace(label=None, crowd=True, any_class=True))
+            if found.is_truth and label in _NEIGHBOURS:
+                found.add(shape._replace(label=_NEIGHBOURS[label], difficult=True))
 
 
-def _kitti_shapes(row: Cells, is_truth: bool) -> list[Annotation]:
-    label, cells = _class_and_cells(row)
-    if len(cells) not in (_KITTI_NUMBERS, _KITTI_NUMBERS + 1):
-        raise ValueError(
-            f"it has {len(cells)} numbers, not {_KITTI_NUMBERS} or {_KITTI_NUMBERS + 1}"
-        )
-    shape = Annotation(label, cells[3:7], cells[-1] if len(cells) > _KITTI_NUMBERS else None)
-    if label.lower() == "dontcare":
-        return [shape._replace(label=None, crowd=True, any_class=True)] if is_truth else []
-    if is_truth and label in _NEIGHBOURS:
-        return [shape, shape._replace(label=_NEIGHBOURS[label], difficult=True)]
-    return [shape]
-
-
-def is_kitti_calibration(document: BoxFile) -> bool:
-    """Return whether this is one of the files of camera matrices that lie beside the labels."""
-    return bool(re.match(r"P0: ", document.text))
-
-
-KITTI = Format("KITTI", (".txt",), _sniff_kitti, _read_kitti)
-
+KITTI = Format((".txt",), _sniff_kitti, collector(_add_kitti), rules=_KITTI_RULES, sparse=True)
 
 _BOX, _RESULT, _ANNOTATION = 4, 5, 10
 """The lengths that a face's line may have."""
 _INVALID = 7
-_WIDER_RULES = (
+_WIDER_RULES = own_rules(
+    "faces of every difficulty",
     "Every valid face counts here. WIDER FACE's own easy, medium and hard figures each count only "
-    "the faces on a list that is not in this file."
+    "the faces on a list that is not in this file.",
 )
 
 
@@ -221,7 +170,7 @@ def _sniff_wider_face(document: BoxFile) -> Sniffed | None:
         return None
     faces = list(takewhile(lambda row: len(row) >= _BOX, rows[2:]))
     is_counted = len(faces) == min(int(rows[1][0]), len(rows) - 2)
-    if not (is_image(rows[0][-1]) or is_counted) or (faces and not mostly(faces, _is_face)):
+    if not (is_image(rows[0][-1]) or is_counted) or (faces and not most_rows(faces, _is_face)):
         return None
     scored = all(len(face) == _RESULT for face in faces)
     own_file = rows[0][-1].rpartition("/")[2].startswith(document.path.stem)
@@ -243,40 +192,27 @@ def _is_name(row: Cells, following: Cells) -> bool:
     return is_image(row[-1]) or (_is_count(following) and len(row) == 1)
 
 
-def _read_wider_face(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    """Read annotations, or results in a file for each image. The counts are not relied on."""
-    found = AnnotationList(request)
-    for document in documents:
-        named = counted = False
-        rows = chain(_placed_rows(document), [("", [])])
-        for (place, row), (_, following) in pairwise(rows):
-            if named and not counted and _is_count(row):
-                counted = True
-            elif _is_name(row, following):
-                found.start_image(ImageRef(" ".join(row), file=document.path))
-                named, counted = True, False
-            elif not named:
-                found.left_out.append(f"{place}: no image is named before it")
-            elif row[:_BOX] != ["0"] * _BOX:  # which stands in for the faces of an image with none
-                with found.attempt(place):
-                    found.add(_face(row))
-    return with_benchmark_rules(
-        found.build("xywh"), request, _WIDER_RULES, "faces of every difficulty"
-    )
+def _add_faces(document: BoxFile, found: AnnotationList) -> None:
+    """Add annotations, or results in a file for each image. The counts are not relied on."""
+    named = counted = False
+    for (place, row), (_, following) in pairwise(chain(_placed_rows(document), [("", [])])):
+        if named and not counted and _is_count(row):
+            counted = True
+        elif _is_name(row, following):
+            found.start_image(ImageRef(" ".join(row), file=document.path))
+            named, counted = True, False
+        elif not named:
+            found.left_out.append(f"{place}: no image is named before it")
+        elif row[:_BOX] != ["0"] * _BOX:  # which stands in for the faces of an image with none
+            with found.attempt(place):
+                _check_length(row, _BOX, _RESULT, _ANNOTATION)
+                score = row[_BOX] if len(row) == _RESULT else None
+                is_void = row[_INVALID:][:1] == ["1"] or 0 in all_numbers(row[2:4])
+                found.add(Annotation("face", row[:_BOX], score, is_void and not score))
 
 
-def _face(row: Cells) -> Annotation:
-    if len(row) not in (_BOX, _RESULT, _ANNOTATION):
-        raise ValueError(f"it has {len(row)} columns, not {_RESULT} or {_ANNOTATION}")
-    values = [as_float(cell) for cell in row]
-    if len(values) == _RESULT:
-        return Annotation("face", values[:4], values[4])
-    invalid = len(values) == _ANNOTATION and values[_INVALID] == 1
-    return Annotation("face", values[:4], difficult=invalid or 0 in values[2:4])
-
-
-WIDER_FACE = Format("WIDER FACE", (".txt",), _sniff_wider_face, _read_wider_face)
-
+_read_faces = collector(_add_faces, fmt="xywh")
+WIDER_FACE = Format((".txt",), _sniff_wider_face, _read_faces, rules=_WIDER_RULES)
 
 _KERAS_BOX = re.compile(r"(-?\d+(\.\d+)?,){4}\d+")
 
@@ -294,21 +230,17 @@ def _image_and_boxes(row: Cells) -> tuple[str, Cells]:
     return " ".join(row[:end]), row[end:]
 
 
-def _read_keras_yolo(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    """Read each line's image and boxes."""
-    found = AnnotationList(request)
-    for document in documents:
-        for place, row in _placed_rows(document):
-            image, boxes = _image_and_boxes(row)
-            if not image:
-                found.left_out.append(f"{place}: it names no image")
-                continue
-            found.start_image(ImageRef(image, file=document.path))
-            for box in boxes:
-                with found.attempt(place):
-                    *corners, label = box.split(",")
-                    found.add(Annotation(int(label), corners))
-    return found.build(numbering=LabelKind.INDICES)
+def _add_keras_yolo(document: BoxFile, found: AnnotationList) -> None:
+    for place, row in _placed_rows(document):
+        image, boxes = _image_and_boxes(row)
+        if not image:
+            found.left_out.append(f"{place}: it names no image")
+            continue
+        found.start_image(ImageRef(image, file=document.path))
+        for *corners, label in (box.split(",") for box in boxes):
+            with found.attempt(place):
+                found.add(Annotation(int(label), corners))
 
 
-KERAS_YOLO = Format("keras-yolo3 lists", (".txt",), _sniff_keras_yolo, _read_keras_yolo)
+_read_keras_yolo = collector(_add_keras_yolo, LabelKind.INDICES)
+KERAS_YOLO = Format((".txt",), _sniff_keras_yolo, _read_keras_yolo)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import ImageRef, distinct, is_missing
 from nmsviewer.io.readers.cells import BATCH_ROWS, Row, holds_box, is_number, number
-from nmsviewer.model import Array, InputError, Notice
+from nmsviewer.model import Array, InputError
 from nmsviewer.model.text import pluralize
 
 _NAME_LIKE = re.compile(r"0\d|\d{16}")
@@ -23,7 +24,7 @@ _NAMES_IMAGE = re.compile(
     re.I,
 )
 """Matches a line such as "# frame 12", or "Processing a.jpg"."""
-_OPENING_ROWS, _SEARCHED_ROWS = 20, 10_000
+_OPENING_ROWS, _SEARCHED_ROWS = 100, 10_000
 
 
 class Words(NamedTuple):
@@ -32,6 +33,11 @@ class Words(NamedTuple):
     codes: Array
     """For each row, a position in `words`, or -1 where the cell is a number or blank."""
     words: list[str]
+
+    @property
+    def is_blank(self) -> Array:
+        """A mask of the blank cells, among those that `CellTable.texts` gives."""
+        return np.array([not word for word in self.words], bool)[self.codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +51,10 @@ class CellTable:
     """Each row's position in `files`."""
     lines: Array | None = None
     words: Mapping[int, Words] = field(default_factory=dict)
+    extras: Mapping[str, Array] = field(default_factory=dict)
+    """The columns of `RawBoxes` that the rows gave in some other way than by a cell."""
+    left_out: tuple[str, ...] = ()
+    """For each row that could not be used, its place and what is wrong with it."""
 
     @property
     def width(self) -> int:
@@ -59,14 +69,22 @@ class CellTable:
         """Return the rows that a mask or a slice selects."""
         words = {column: Words(w.codes[rows], w.words) for column, w in self.words.items()}
         lines = None if self.lines is None else self.lines[rows]
-        return replace(
-            self, values=self.values[rows], file=self.file[rows], lines=lines, words=words
-        )
+        extras = {name: column[rows] for name, column in self.extras.items()}
+        taken = replace(self, values=self.values[rows], file=self.file[rows], lines=lines)
+        return replace(taken, words=words, extras=extras)
+
+    def without(self, rows: Array, fault: str) -> Self:
+        """Leave out the rows that a mask selects, which have this fault."""
+        faults = tuple(f"{self.place(row)}: {fault}" for row in np.flatnonzero(rows).tolist())
+        return replace(self.take(~rows), left_out=self.left_out + faults) if faults else self
+
+    def has_numbers(self, column: int) -> Array:
+        """Return a mask of a column's cells that are numbers."""
+        return np.asarray(~np.isnan(self.values[:, column]))
 
     def is_words(self, column: int) -> bool:
         """Return whether fewer than half of a column's cells are numbers, and some are text."""
-        numbers = np.count_nonzero(~np.isnan(self.values[:, column]))
-        return column in self.words and bool(numbers * 2 < len(self.values))
+        return column in self.words and bool(self.has_numbers(column).sum() * 2 < len(self.values))
 
     def has_image_names(self, column: int) -> bool:
         """Return whether a column holds names of image files."""
@@ -74,11 +92,8 @@ class CellTable:
 
     def without_blank_columns(self) -> Self:
         """Drop the blank columns that spreadsheets leave at either edge."""
-        first, end = 0, self.width
-        while first < end and self._is_blank(first):
-            first += 1
-        while first < end and self._is_blank(end - 1):
-            end -= 1
+        filled = [k for k in range(self.width) if k in self.words or self.has_numbers(k).any()]
+        first, end = min(filled, default=0), max(filled, default=-1) + 1
         words = {column - first: words for column, words in self.words.items()}
         return replace(self, values=self.values[:, first:end], words=words)
 
@@ -90,9 +105,6 @@ class CellTable:
             parts, positions = distinct([cell.split(" ", 1)[column] for cell in cells])
             words[column] = Words(np.where(codes < 0, -1, positions[codes]), parts)
         return replace(self, values=np.insert(self.values, 0, np.nan, axis=1), words=words)
-
-    def _is_blank(self, column: int) -> bool:
-        return column not in self.words and bool(np.isnan(self.values[:, column]).all())
 
     def numbers(self, column: int, meaning: str) -> Array:
         """Return a column of numbers, NaN for stray text. If most is text, refuse `meaning`."""
@@ -110,10 +122,8 @@ class CellTable:
         """Return as text the cells of the first rows that hold a box, if any rows do."""
         rows = np.flatnonzero(np.count_nonzero(~np.isnan(self.values[:_SEARCHED_ROWS]), axis=1) > 3)
         first = self.take(rows[:count] if len(rows) else slice(count))
-        columns = map(first.texts, range(self.width))
-        return list(
-            zip(*([words[code] for code in codes] for codes, words in columns), strict=True)
-        )
+        columns = [first.texts(column) for column in range(self.width)]
+        return [tuple(words[codes[k]] for codes, words in columns) for k in range(len(first.file))]
 
     def texts(self, column: int) -> Words:
         """Return every cell of a column as text, '' for a blank one."""
@@ -124,15 +134,6 @@ class CellTable:
         codes[plain] = len(words) + positions
         written = ["" if n != n else str(n).removesuffix(".0") for n in numbers.tolist()]
         return Words(codes, words + written)
-
-
-class _Block(NamedTuple):
-    """Some rows of a table, as numbers and as each column's `Words.codes`."""
-
-    values: Array
-    codes: Array
-    file: Array
-    lines: Array
 
 
 class TableBuilder:
@@ -151,100 +152,82 @@ class TableBuilder:
         """Whether the last columns are skipped, so that rows may differ in how many they have."""
         self.has_images = False
         """Whether a column is known to name each row's image, so that no other line need."""
-        self._opening: list[tuple[list[Row], bool, int]] = []
-        self._misfits: list[str] = []
-        self._skipped: list[tuple[str, bool]] = []
+        self._left_out: list[str] = []
+        self._first_skipped = ""
         self._headings: dict[int, dict[int, int]] = {}
         """By file, the skipped lines that name an image, by how many rows come before each."""
-        self._waiting: list[tuple[int, int, list[str]]] = []
-        """The file, line and cells of each row that is not yet in a block."""
-        self._count = 0
-        self._blocks: list[_Block] = []
+        self._waiting: list[tuple[int, int, list[str], bool]] = []
+        """The file, line, cells and `pad` of each row that is not yet in a block."""
+        self._taken = 0
+        self._blocks: list[tuple[Array, ...]] = []
+        """Some rows each: their numbers, the codes of their words, their files and their lines."""
         self._words: dict[int, dict[str, int]] = {}
 
     def add(self, rows: list[Row], pad: bool) -> None:
         """Add rows of the last of `files`. With `pad`, blank cells at their ends are optional."""
-        if rows:
-            self._opening.append((rows, pad, len(self.files) - 1))
-        if self.width or sum(len(held) for held, _, _ in self._opening) >= _OPENING_ROWS:
-            self._add_opening()
+        self._waiting += [(len(self.files) - 1, line, cells, pad) for line, cells in rows]
         if len(self._waiting) >= BATCH_ROWS:
             self._convert()
 
-    def skip(self, line: int, file: int = -1, harmless: bool = False) -> None:
-        """Count a line that holds no box. A `harmless` one, such as a title, gets no warning."""
-        self._skipped.append((f"{self.files[file].file}, line {line}", harmless))
-
     def table(self) -> CellTable:
         """Return the rows added so far. This uses the builder up."""
-        self._add_opening()
         self._convert()
-        if len(self._misfits) > self._count:
-            raise InputError(self._misfits[0])
-        if not self._blocks:
-            if self._skipped:
-                raise InputError(
-                    f"{self._skipped[0][0]}: expected a box, as four or more numbers in columns "
-                    "of their own. An outline inside one cell, as WKT or JSON, is not read"
-                )
-            return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
+        if self._first_skipped and not self._blocks:
+            raise InputError(
+                f"{self._first_skipped}: expected a box, as four or more numbers in columns of "
+                "their own. An outline inside one cell, as WKT or JSON, is not read"
+            )
         for file, headings in self._headings.items():
             if len(headings) > 1 and not self.has_images:
                 raise InputError(
                     f"{self.files[file].file}, line {min(headings.values())}: this line names an "
                     "image for the boxes below it. Put the image's name first on each row instead"
                 )
-        whole = _Block(*map(np.concatenate, zip(*self._blocks, strict=True)))
+        if len(self._left_out) > self._taken:
+            raise InputError(self._left_out[0])
+        if not self._blocks:
+            return CellTable(np.zeros((0, 0)), self.files, np.zeros(0, np.int32))
+        values, codes, files, lines = map(np.concatenate, zip(*self._blocks, strict=True))
         self._blocks = []
-        words = {
-            column: Words(whole.codes[:, column].copy(), list(vocabulary))
-            for column, vocabulary in self._words.items()
-            if (whole.codes[:, column] >= 0).any()
-        }
-        return CellTable(whole.values, self.files, whole.file, whole.lines, words)
+        words = {k: Words(codes[:, k].copy(), list(own)) for k, own in self._words.items() if own}
+        return CellTable(values, self.files, files, lines, words, left_out=tuple(self._left_out))
 
-    def notices(self) -> list[Notice]:
-        """Return a warning of the rows that were left out, but not of titles and comments."""
-        faults = [f"{place}: it has no box" for place, harmless in self._skipped if not harmless]
-        if not (faults := self._misfits + faults):
-            return []
-        text = f"Left out {pluralize(len(faults), 'unusable row')}. The first is in {faults[0]}."
-        return [Notice(text, warning=True, code="unusable_rows")]
-
-    def _add_opening(self) -> None:
-        """Add the rows that were held back so that one bad row could not set the width."""
-        held, self._opening = self._opening, []
+    def _convert(self) -> None:
+        """Turn the waiting rows into a block, without those that do not fit the others."""
+        waiting, self._waiting = self._waiting, []
         if self.width is None:
-            first = (row for rows, _, _ in held for _, row in rows[: 5 * _OPENING_ROWS])
-            widths = Counter(len(row) for row in first if holds_box(row) and row[0][:1] != "#")
+            boxes = (row for _, _, row, _ in waiting if holds_box(row) and row[0][:1] != "#")
+            widths = Counter(map(len, islice(boxes, _OPENING_ROWS)))
             self.width = max(widths, key=widths.__getitem__, default=None)
             limits.check(self.width or 0, limits.MAX_COLUMNS, "columns", self.where)
-        for rows, pad, file in held:
-            for line, row in rows:
-                if fitted := self._fitted(row, line, pad, file):
-                    self._waiting.append((file, line, fitted))
-                    self._count += 1
-        limits.check(self._count, limits.MAX_BOXES, "boxes", self.where)
+        if taken := [(*one[:2], row) for one in waiting if (row := self._fitted(*one))]:
+            limits.check(self._taken, limits.MAX_BOXES, "boxes", self.where)
+            files, lines, rows = zip(*taken, strict=True)
+            columns = (self._column(cells, k) for k, cells in enumerate(zip(*rows, strict=True)))
+            values, codes = map(np.column_stack, zip(*columns, strict=True))
+            self._blocks.append((values, codes, *np.array([files, lines], np.int32)))
 
-    def _fitted(self, row: list[str], line: int, pad: bool, file: int) -> list[str]:
+    def _fitted(self, file: int, line: int, row: list[str], pad: bool) -> list[str]:
         """Return the row at the table's width; nothing for a title, a comment or a damaged row."""
-        is_comment = row[0].startswith("#")
-        if len(row) == self.width and (not is_comment or self._is_hash_name(row)):
-            return row
-        text = " ".join(row).strip()
-        if not holds_box(row) and _NAMES_IMAGE.search(text[:300]):
-            self._headings.setdefault(file, {}).setdefault(self._count, line)
-        is_first = self._count == 0
-        if is_comment or not self.width or not self._has_content(row, 3 if is_first else 2):
-            is_title = is_first and not is_number(row[0]) and len(re.findall(r"\d+", row[0])) < 4
-            self.skip(line, file, harmless=is_comment or is_title)
-        elif (self.has_open_end and not self.has_header) or (
-            pad and not "".join(row[self.width :]).strip()
-        ):
-            return (row + [""] * self.width)[: self.width]
-        else:
-            columns = f"{pluralize(len(row), 'column')}, where others have {self.width}"
-            self._misfits.append(f"{self.files[file].file}, line {line}: {columns}")
+        fits, is_first = len(row) == self.width, self._taken == 0
+        is_comment = row[0].startswith("#") and not (fits and self._is_hash_name(row))
+        has_content = self._has_content(row, 3 if is_first and not fits else 2)
+        is_words = (is_comment or not fits) and not holds_box(row)
+        if is_words and _NAMES_IMAGE.search(" ".join(row)[:300]):
+            self._headings.setdefault(file, {}).setdefault(self._taken, line)
+        if is_comment or not (self.width and has_content):
+            is_title = fits or not (is_number(row[0]) or len(re.findall(r"\d+", row[0])) > 3)
+            place = f"{self.files[file].file}, line {line}"
+            self._first_skipped = self._first_skipped or place
+            if not (is_comment or (is_first and is_title)):
+                self._left_out.append(f"{place}: it has no box")
+            return []
+        is_open = self.has_open_end and not self.has_header
+        if fits or is_open or (pad and not "".join(row[self.width :]).strip()):
+            self._taken += 1
+            return row if fits else (row + [""] * self.width)[: self.width]
+        columns = f"{pluralize(len(row), 'column')}, where others have {self.width}"
+        self._left_out.append(f"{self.files[file].file}, line {line}: {columns}")
         return []
 
     def _is_hash_name(self, row: list[str]) -> bool:
@@ -252,31 +235,14 @@ class TableBuilder:
         may_be_name = (self.has_header or is_image(row[0])) and not row[0].startswith("# ")
         return may_be_name and holds_box(row)
 
-    def _has_content(self, row: list[str], numbers: int = 2) -> bool:
+    def _has_content(self, row: list[str], numbers: int) -> bool:
         """Return whether a row has so many numbers, or lists an image before blank cells."""
-        if len(row) > 4 and any(is_image(cell.strip()) for cell in row[:2]):
+        if any(islice(filter(None, map(is_number, reversed(row))), numbers - 1, None)):
             return True
         names = self.text_columns or range(len(row))
         is_named = any(cell.strip() for k, cell in enumerate(row) if k in names)
         is_empty = is_named and self.has_header and sum(not cell.strip() for cell in row) >= 4
-        return is_empty or sum(map(is_number, row)) >= numbers
-
-    def _convert(self) -> None:
-        """Turn the waiting rows into a block, without those that prove to hold only words."""
-        if not self._waiting:
-            return
-        files, lines, rows = zip(*self._waiting, strict=True)
-        self._waiting = []
-        columns = (self._column(cells, k) for k, cells in enumerate(zip(*rows, strict=True)))
-        values, codes = map(np.column_stack, zip(*columns, strict=True))
-        keep = np.ones(len(rows), bool)
-        for row in np.flatnonzero(np.count_nonzero(~np.isnan(values), axis=1) < 2).tolist():
-            if not self._has_content(rows[row]):
-                keep[row] = False
-                self.skip(lines[row], files[row], harmless=not (self._blocks or keep[:row].any()))
-        if keep.any():
-            places = np.array(files, np.int32)[keep], np.array(lines, np.int32)[keep]
-            self._blocks.append(_Block(values[keep], codes[keep], *places))
+        return is_empty or (len(row) > 4 and any(is_image(cell.strip()) for cell in row[:2]))
 
     def _column(self, cells: Sequence[str], column: int) -> tuple[Array, Array]:
         """Return the number in each cell or NaN, and the code of each cell's word or -1."""

@@ -6,42 +6,27 @@
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from nmsviewer.io.common.files import Decoder, is_image
-from nmsviewer.io.common.raw_boxes import (
-    ImageRef,
-    LabelKind,
-    RawBoxes,
-    stack,
-    to_xyxy,
-    whole_labels,
-)
+from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack, whole_labels
 from nmsviewer.io.common.video import frame_name
-from nmsviewer.io.readers import headers
-from nmsviewer.io.readers.base import (
-    BoxFile,
-    Format,
-    ReadRequest,
-    Sniffed,
-    size_from,
-    with_benchmark_rules,
-)
+from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, own_rules, size_from
 from nmsviewer.io.readers.cells import batches, first_rows, holds_box, number, separator_of
 from nmsviewer.io.readers.class_names import names_in_order
+from nmsviewer.io.readers.headers import header_names
 from nmsviewer.io.readers.layouts import ANY_MORE, at_width, boxes_from_table
-from nmsviewer.io.readers.line_formats import Cells, all_numbers, first_words, mostly
+from nmsviewer.io.readers.line_formats import Cells, all_numbers, first_words, most_rows
 from nmsviewer.io.readers.table import CellTable, TableBuilder
-from nmsviewer.model import Array, InputError, Notice
-from nmsviewer.model.geometry import Size
+from nmsviewer.model import Array, InputError
+from nmsviewer.model.geometry import box_area
 from nmsviewer.model.text import pluralize
 
-_MOT_LAYOUT = ("_", "_", "x", "y", "w", "h", "score")
+_MOT_LAYOUT = ("_", "track", "x", "y", "w", "h", "score")
 _OWN_NAMES = {"candidates": "det", "truth": "gt"}
 _PEDESTRIAN = 1
 _PEOPLE = {_PEDESTRIAN: "person"}
@@ -52,31 +37,29 @@ _PUSHED_VEHICLE = 6
 _LONGEST_SEQUENCE = 100_000
 
 
-def _table_of(documents: Iterable[BoxFile], where: object) -> tuple[CellTable, list[Notice]]:
-    """Return files with no header as one table, and a notice of any lines skipped."""
+def _table_of(documents: Iterable[BoxFile], where: object) -> CellTable:
+    """Return files with no header as one table."""
     builder = TableBuilder(where)
     for document in documents:
         builder.files.append(document.ref)
         for rows in batches(document, separator_of(document)):
             builder.add(rows, pad=True)
-    return builder.table().without_blank_columns(), builder.notices()
+    return builder.table().without_blank_columns()
 
 
 def _sniff_mot(document: BoxFile) -> Sniffed | None:
     """Recognise rows that start with a frame and a track id, and end as MOTChallenge's do."""
     rows, stem = first_rows(document), document.path.stem.lower()
-    is_named = stem in _OWN_NAMES.values()
     is_bare = bool(rows) and holds_box(rows[0]) and separator_of(document) == ","
-    fits = partial(_is_mot_row, is_expected=is_named or is_bare)
-    return Sniffed(scored=stem != "gt", one_image=False) if mostly(rows, fits) else None
+    found = most_rows(rows, lambda row: _is_mot_row(row, is_bare or stem in _OWN_NAMES.values()))
+    return Sniffed(scored=stem != "gt", one_image=False) if found else None
 
 
 def _is_mot_row(row: Cells, is_expected: bool) -> bool:
     """Return whether a row is MOTChallenge's. Some trackers put a class where it has none."""
     values = [value for cell in row if (value := number(cell)) is not None]
-    if not 7 <= len(values) == sum(bool(cell.strip()) for cell in row) <= 10:
-        return False
-    if values[0] % 1 or values[1] % 1:
+    are_numbers = 7 <= len(values) == sum(bool(cell.strip()) for cell in row) <= 10
+    if not are_numbers or values[0] % 1 or values[1] % 1:
         return False
     match values[6:]:
         case [_] | [_, -1]:
@@ -93,66 +76,45 @@ def _read_mot(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     files = list(documents)
     own = [file for file in files if file.path.stem.lower() == _OWN_NAMES[request.role]]
     raw = stack((_sequence(file, request) for file in own or files), request.path)
-    return raw if request.role == "candidates" else raw.with_notices(*_unlike_mot17det(raw))
-
-
-def _unlike_mot17det(raw: RawBoxes) -> Iterator[Notice]:
-    if raw.visibility is None or raw.crowd is None or raw.names != _PEOPLE:
-        return
-    if hidden := np.count_nonzero((raw.visibility < 0.5) & ~raw.crowd):
-        text = (
-            f"Every pedestrian counts here. MOT17Det leaves out those less than half visible "
-            f"({hidden:,} of {np.count_nonzero(~raw.crowd):,}), so its recall is usually higher."
-        )
-        yield Notice(text, code="benchmark_differs", heading="pedestrians of any visibility")
+    if request.role == "candidates" or raw.visibility is None or raw.names != _PEOPLE:
+        return raw
+    counted = raw.visibility[~raw.flagged("crowd")]
+    text = (
+        f"Every pedestrian counts here. MOT17Det leaves out those less than half visible "
+        f"({(counted < 0.5).sum():,} of {len(counted):,}), so its recall is usually higher."
+    )
+    rules = own_rules("pedestrians of any visibility", text)
+    return raw.with_notices(rules) if (counted < 0.5).any() else raw
 
 
 def _sequence(document: BoxFile, request: ReadRequest) -> RawBoxes:
-    table, notices = _table_of([document], document.path)
+    table = _table_of([document], document.path)
     if not len(table.values):
         return RawBoxes([], table.file, np.zeros((0, 4)), "xywh")
     if table.width < len(_MOT_LAYOUT):
         raise InputError(f"{table.place(0)}: expected frame, id, left, top, width, height, score")
-    frames = table.values[:, 0]
+    frames, is_truth = table.values[:, 0], request.role == "truth"
     whole = (frames >= 0) & (frames < 2**31) & (frames % 1 == 0)
-    faults = [f"{table.place(row)}: the frame is not a whole number" for row in np.where(~whole)[0]]
-    if not whole.any():
-        raise InputError(faults[0])
-    info = _sequence_info(document)
-    listed = np.unique(frames[whole]).astype(np.int64)
-    if request.role == "truth":
-        listed = _labelled_frames(listed, info.get("seqlength"))
-    size = size_from(info.get("imwidth"), info.get("imheight"))
-    raw = replace(
-        boxes_from_table(table, _MOT_LAYOUT),
-        refs=_frames(document, listed.tolist(), size),
-        image=np.searchsorted(listed, frames).astype(np.int32),
-        labels=np.full(len(frames), _PEDESTRIAN, np.int32),
-        names=_PEOPLE,
-        lists_images=request.role == "truth",
-        left_out=tuple(faults),
-    ).with_notices(*notices)
-    raw, values = raw.take(whole), table.values[whole]
+    table = table.without(~whole, "the frame is not a whole number")
+    if not len(values := table.values):
+        raise InputError(table.left_out[0])
+    refs, image = _frames(document, values[:, 0], is_truth)
+    raw, labels = boxes_from_table(table, _MOT_LAYOUT), np.full(len(values), _PEDESTRIAN, np.int32)
+    raw = replace(raw, refs=refs, image=image, labels=labels, names=_PEOPLE)
     paths = filter(None, (document.path.absolute(), request.source.images))
     editions = re.findall(r"MOT\d\d", " ".join(part for path in paths for part in path.parts[-3:]))
-    if request.role == "truth" or _are_labels(values):
-        excused = (*_LOOK_ALIKES, _PUSHED_VEHICLE) if "MOT20" in editions else _LOOK_ALIKES
-        raw = _mot_truth(raw, values, _own_classes(document.path, request.decoder), excused)
-        if request.role == "truth":
-            return raw
-        assert raw.crowd is not None
-        return replace(raw.take(~raw.crowd), scores=None)
+    # A gt.txt's rows end in a flag, a class and a visibility.
+    has_flags = table.width == 9 and np.isin(values[:, 6], (0, 1)).all()
+    if is_truth or (has_flags and values[:, 7].min() >= 0):
+        raw = _mot_truth(
+            raw, values, _own_classes(document.path, request.decoder), "MOT20" in editions
+        )
+        return raw if is_truth else replace(raw.take(~raw.flagged("crowd")), scores=None)
     if (values[:, 6] == -1).all():  # which the format writes for any value that it lacks
         raw = replace(raw, scores=None)
     truth = request.source.truth
     are_people = editions and not (truth and _own_classes(truth, request.decoder))
     return raw if are_people else replace(raw, labels=None, names={})
-
-
-def _are_labels(values: Array) -> bool:
-    """Return whether rows end as a gt.txt's do: in a flag, a class and a visibility."""
-    is_wide = values.shape[1] == 9
-    return bool(is_wide and np.isin(values[:, 6], (0, 1)).all() and (values[:, 7] >= 0).all())
 
 
 def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
@@ -162,89 +124,72 @@ def _own_classes(path: Path, decoder: Decoder) -> dict[int, str]:
     return {} if names[:2] == ["pedestrian", "person_on_vehicle"] else dict(enumerate(names, 1))
 
 
-def _mot_truth(
-    raw: RawBoxes, values: Array, classes: dict[int, str], excused: tuple[int, ...]
-) -> RawBoxes:
-    """Return the rows of a gt.txt with their tracks, and with what need not be found as crowds.
+def _mot_truth(raw: RawBoxes, values: Array, classes: dict[int, str], is_mot20: bool) -> RawBoxes:
+    """Return the rows of a gt.txt with what need not be found as crowds.
 
     The seventh column is 0 for those. MOT16 added a class and a visibility after it.
     """
     has_classes = values.shape[1] == 9
     kinds = values[:, 7] if has_classes else np.full(len(raw), -1)
     walking = (kinds == _PEDESTRIAN) | (kinds == -1) | np.isnan(kinds)
-    tracks = np.where(values[:, 1] >= 0, values[:, 1], -1).astype(np.int64)
-    raw = replace(raw, crowd=(values[:, 6] == 0) | ~walking, tracks=tracks)
+    raw = replace(raw, crowd=(values[:, 6] == 0) | ~walking)
     if has_classes and (known := (values[:, 8] >= 0) & (values[:, 8] <= 1)).any():
         raw = replace(raw, visibility=np.where(known, values[:, 8], np.nan).astype(np.float32))
     # MOTChallenge flags all but pedestrians 0, so a file that counts others has its own classes.
     counts_others = not walking.all() and values[~walking, 6].all()
     if counts_others or (classes and (kinds >= 0).all()):
         return replace(raw, labels=whole_labels(kinds), names=classes, crowd=values[:, 6] == 0)
-    people = walking | np.isin(kinds, excused)
+    people = walking | np.isin(kinds, _LOOK_ALIKES) | (is_mot20 & (kinds == _PUSHED_VEHICLE))
     if people.all():
         return raw
-    text = (
-        f"Left out {pluralize(int((~people).sum()), 'row')} of the truth: vehicles and occluders."
-    )
-    notice = Notice(text, code="rows_left_out", heading="MOT's vehicles and occluders left out")
-    return raw.take(people).with_notices(notice)
+    rows = pluralize(int((~people).sum()), "row")
+    text = f"Left out {rows} of the truth: vehicles and occluders."
+    return raw.take(people).noted("rows_left_out", "MOT's vehicles and occluders left out", text)
 
 
-def _labelled_frames(with_rows: Array, length: int | None) -> Array:
-    """Return the frames that the truth covers: one without rows is empty if it lies among them."""
-    first, last = int(with_rows[0]), int(with_rows[-1])
-    if length:
-        first = min(first, 1)
-        last = max(last, first + length - 1)
-    return np.arange(first, last + 1) if last - first < _LONGEST_SEQUENCE else with_rows
+def _frames(document: BoxFile, of_rows: Array, is_truth: bool) -> tuple[list[ImageRef], Array]:
+    """Return a sequence's frames, and each row's position among them.
 
-
-def _frames(document: BoxFile, frames: list[int], size: Size | None) -> list[ImageRef]:
-    """Return frames named as their images are: `000007`, or `MOT17-02/img1/000007` in a folder."""
+    They are named as their images are: `000007`, or `MOT17-02/img1/000007` in a folder. The truth
+    also covers the frames between those that have rows, and the length in its seqinfo.ini.
+    """
+    path = document.path.absolute().parent.parent / "seqinfo.ini"
+    text = document.decoder.read(path).lower() if path.is_file() else ""
+    info = dict(re.findall(r"^\s*(\w+)\s*=\s*(\d{1,18})", text, re.MULTILINE))
+    frames, length = np.unique(of_rows).astype(int).tolist(), int(info.get("seqlength", 0))
+    first = min(frames[0], 1) if length else frames[0]
+    if is_truth and (end := max(frames[-1] + 1, first + length)) - first <= _LONGEST_SEQUENCE:
+        frames = list(range(first, end))
     sequence = "" if document.alone else re.sub(r"(^|/)(det|gt)\b", "", document.name)
     folder = f"{sequence}/img1/" if sequence else ""
-    return [
+    size = size_from(info.get("imwidth"), info.get("imheight"))
+    refs = [
         ImageRef(folder + frame_name(n), None if sequence else n, size, document.path, frame=n)
         for n in frames
     ]
+    return refs, np.searchsorted(frames, of_rows).astype(np.int32)
 
 
-def _sequence_info(document: BoxFile) -> dict[str, int]:
-    """Return the numbers of the sequence's seqinfo.ini, if it has one, by lower-case name."""
-    info = document.path.absolute().parent.parent / "seqinfo.ini"
-    if not info.is_file():
-        return {}
-    text = document.decoder.read(info).lower()
-    pairs = re.findall(r"^\s*(\w+)\s*=\s*(\d{1,18})", text, re.MULTILINE)
-    return {name: int(value) for name, value in pairs}
-
-
-MOT = Format("MOTChallenge text", (".txt", ".csv"), _sniff_mot, _read_mot)
-
+MOT = Format((".txt", ".csv"), _sniff_mot, _read_mot, sparse=True)
 
 _VISDRONE_LAYOUT = ("x", "y", "w", "h", "score", "class")
 _VISDRONE_CLASSES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
 _VISDRONE_NAMES = dict(enumerate(_VISDRONE_CLASSES.split(), 1))
 _REGION, _OTHERS = 0, 11
-_VISDRONE_RULES = (
+_VISDRONE_RULES = own_rules(
+    "VisDrone's ignored regions",
     "VisDrone's ignored regions and `others` are crowds of every class. Its own AP drops any box "
-    "that is half inside the regions, at every IoU."
+    "that is half inside the regions, at every IoU.",
 )
 
 
 def _sniff_visdrone(document: BoxFile) -> Sniffed | None:
     """Recognise rows of a box in pixels, a score, one of its classes and two small flags."""
     rows = first_words(document, r'[\s,;"]+')
-    if not mostly(rows, _is_visdrone_row) or any(map(_is_other_header, rows)):
+    fitting, headers = most_rows(rows, _is_visdrone_row), filter(None, map(header_names, rows))
+    if not fitting or any(names[2:4] not in (["w", "h"], ["width", "height"]) for names in headers):
         return None
-    scored = any(float(row[4]) % 1 or float(row[6]) < 0 for row in rows if _is_visdrone_row(row))
-    return Sniffed(scored, one_image=True)
-
-
-def _is_other_header(row: Cells) -> bool:
-    """Return whether a row is a header that names other columns than VisDrone's."""
-    names = headers.header_names(row)
-    return names is not None and names[2:4] not in (["w", "h"], ["width", "height"])
+    return Sniffed(any(float(row[4]) % 1 or float(row[6]) < 0 for row in fitting), one_image=True)
 
 
 def _is_visdrone_row(row: Cells) -> bool:
@@ -257,88 +202,58 @@ def _is_visdrone_row(row: Cells) -> bool:
 
 def _read_visdrone(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read annotations or results."""
-    table, notices = _table_of(documents, request.path)
-    raw = boxes_from_table(table, _VISDRONE_LAYOUT, LabelKind.IDS)
-    raw = raw.with_notices(*notices)
-    if request.role == "truth":
-        heading = "VisDrone's ignored regions"
-        return with_benchmark_rules(_visdrone_truth(raw), request, _VISDRONE_RULES, heading)
-    if np.any(raw.labels == _REGION):  # no detector finds those: it counts its classes from 0
-        return replace(raw, numbering=LabelKind.INDICES, lists_images=False)
-    return replace(raw, names=_VISDRONE_NAMES, lists_images=False)
-
-
-def _visdrone_truth(raw: RawBoxes) -> RawBoxes:
+    raw = boxes_from_table(_table_of(documents, request.path), _VISDRONE_LAYOUT, LabelKind.IDS)
     assert raw.labels is not None and raw.scores is not None
-    regions = raw.labels == _REGION
-    any_class = regions | (raw.labels == _OTHERS)
-    ignored = raw.scores == 0
-    corners = to_xyxy(raw.boxes, raw.fmt)
+    regions, any_class = raw.labels == _REGION, np.isin(raw.labels, (_REGION, _OTHERS))
+    if request.role == "candidates" and regions.any():  # the detector counts its classes from 0
+        return replace(raw, numbering=LabelKind.INDICES)
+    if request.role == "candidates":
+        return replace(raw, names=_VISDRONE_NAMES)
+    ignored, corners = raw.scores == 0, raw.xyxy
     for image in np.unique(raw.image[regions]):
         rows = slice(*np.searchsorted(raw.image, [image, image + 1]))
         ignored[rows] |= _half_inside(corners[rows], corners[rows][regions[rows]])
-    return replace(
-        raw,
-        labels=np.where(any_class, min(_VISDRONE_NAMES), raw.labels).astype(np.int32),
-        names=_VISDRONE_NAMES,
-        scores=None,
-        crowd=any_class,
-        any_class=any_class,
-        difficult=ignored & ~any_class,
-    )
+    labels = np.where(any_class, min(_VISDRONE_NAMES), raw.labels).astype(np.int32)
+    raw = replace(raw, labels=labels, names=_VISDRONE_NAMES, scores=None)
+    return replace(raw, crowd=any_class, any_class=any_class, difficult=ignored & ~any_class)
 
 
 def _half_inside(boxes: Array, regions: Array) -> Array:
     """Return a mask of the boxes that have half their area or more in the regions' union."""
-    parts = np.clip(regions, np.tile(boxes[:, None, :2], 2), np.tile(boxes[:, None, 2:], 2))
-    halves = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) / 2
-    areas = np.nan_to_num(np.prod(parts[..., 2:] - parts[..., :2], axis=2))
-    inside: Array = areas.max(axis=1) >= halves
-    for row in np.flatnonzero(~inside & (areas.sum(axis=1) >= halves)):
-        inside[row] = _union_area(parts[row, areas[row] > 0]) >= halves[row]
-    return inside
+    # The regions' edges cut the image into cells, each of which is covered or not.
+    xs, ys = (np.unique(np.nan_to_num(regions[:, axis::2])) for axis in (0, 1))
+    across = (regions[:, :1] <= xs[:-1]) & (xs[1:] <= regions[:, 2:3])
+    down = (regions[:, 1:2] <= ys[:-1]) & (ys[1:] <= regions[:, 3:])
+    widths = np.diff(np.clip(xs, boxes[:, :1], boxes[:, 2:3]))
+    heights = np.diff(np.clip(ys, boxes[:, 1:2], boxes[:, 3:]))
+    return np.asarray((heights @ (down.T @ across) * widths).sum(axis=1) >= box_area(boxes) / 2)
 
 
-def _union_area(boxes: Array) -> float:
-    """Return the area that boxes cover. Their edges cut it into cells, each covered or not."""
-    xs, ys = np.unique(boxes[:, ::2]), np.unique(boxes[:, 1::2])
-    across = (boxes[:, :1] <= xs[:-1]) & (xs[1:] <= boxes[:, 2:3])
-    down = (boxes[:, 1:2] <= ys[:-1]) & (ys[1:] <= boxes[:, 3:])
-    return float(np.diff(ys) @ (down.T @ across) @ np.diff(xs))
-
-
-VISDRONE = Format("VisDrone", (".txt",), _sniff_visdrone, _read_visdrone)
-
+VISDRONE = Format((".txt",), _sniff_visdrone, _read_visdrone, rules=_VISDRONE_RULES, sparse=True)
 
 _SKU_LAYOUT = ("image", "x1", "y1", "x2", "y2", "class", ANY_MORE, "image_width", "image_height")
 
 
 def _sniff_sku110k(document: BoxFile) -> Sniffed | None:
     """Recognise its eight columns. Under a header, they are an ordinary CSV."""
-    if "object" not in document.text[:1000]:
-        return None
-    rows = [[cell.strip() for cell in row] for row in first_rows(document)]
-    has_header = any(len(list(filter(None, r))) >= 8 and not holds_box(r) for r in rows[:5])
-    return Sniffed(False, one_image=False) if mostly(rows, _is_sku_row) and not has_header else None
+    rows = [[cell.strip() for cell in row if cell.strip()] for row in first_rows(document)]
+    has_header = any(len(row) >= 8 and not holds_box(row) for row in rows[:5])
+    return Sniffed(False, False) if most_rows(rows, _is_sku_row) and not has_header else None
 
 
 def _is_sku_row(row: Cells) -> bool:
-    cells = list(filter(None, row))
-    if len(cells) != 8 or not is_image(cells[0]) or cells[5] != "object":
+    if len(row) != 8 or not is_image(row[0]) or row[5] != "object":
         return False
-    values = all_numbers(cells[1:5] + cells[6:])
+    values = all_numbers(row[1:5] + row[6:])
     return bool(values) and values[0] < values[2] and values[1] < values[3] and min(values[4:]) > 1
 
 
 def _read_sku110k(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
     """Read the boxes, and each image's size from its first row."""
-    table, notices = _table_of(documents, request.path)
+    table = _table_of(documents, request.path)
     codes, words = table.texts(0)
-    named = np.array([is_image(word) for word in words], bool)[codes]
-    faults = tuple(f"{table.place(row)}: it names no image" for row in np.where(~named)[0])
-    raw = boxes_from_table(table.take(named), at_width(_SKU_LAYOUT, table.width)[: table.width])
-    raw = replace(raw, left_out=faults, lists_images=request.role == "truth")
-    return raw.with_notices(*notices)
+    table = table.without(~np.array([*map(is_image, words)])[codes], "it names no image")
+    return boxes_from_table(table, at_width(_SKU_LAYOUT, table.width)[: table.width])
 
 
-SKU110K = Format("SKU-110K", (".csv",), _sniff_sku110k, _read_sku110k)
+SKU110K = Format((".csv",), _sniff_sku110k, _read_sku110k, sparse=True)
