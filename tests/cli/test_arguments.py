@@ -149,7 +149,7 @@ def test_a_setting_that_changes_nothing_is_pointed_out(cli, flags, warning):
         ("eval", "needs candidates. Set --candidates"),
         ("eval sample/images", "found no candidates"),
         ("eval --candidates sample/candidates", "needs ground truth. Set --truth"),
-        ("eval no/such", "no/such"),
+        ("eval no/such", f"{Path('no/such')}: "),
         ("eval sample --truth gone.json", "gone.json"),
         ("eval sample --truth sample/README.md", "README.md"),
         ("eval sample --settings sample/truth.json", "not a settings file"),
