@@ -212,14 +212,15 @@ def _figures(run: Run, goal: Goal) -> Notice:
         for name, title in (_FIGURES | {name: metric_noun(name) for name in goal.metrics}).items()
         if metrics[name] is not None
     )
-    data = "On this data"
-    if only := only_in(dataset):
+    data = "this data"
+    if only_in(dataset):
         some = f"{len(dataset):,} of {len(dataset.unfiltered):,} images"
-        data = f"On the {some} with {describe_where(dataset.where)}"
-    clipped = ", with boxes clipped to the image," if run.scoring.clip else "," * bool(only)
-    sentences = [f"{data}{clipped} the export has {', '.join(shown)}."]
+        data = f"the {some} with {describe_where(dataset.where)},"
+    sentences = [f"On {data} the export has {', '.join(shown)}."]
     if goal.limits:
         sentences.append(f"It meets the floor of the goal ({goal}){Tally(run, goal).place}.")
+    if run.scoring.clip:
+        sentences.append("The code clips its boxes to the image, and the truth was clipped too.")
     return Notice(" ".join(sentences), code="export_figures")
 
 

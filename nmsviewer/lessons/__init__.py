@@ -66,7 +66,8 @@ def draw_svg(image: Dataset, lesson: Lesson, *, answered: bool = False) -> SvgDr
     if drawing is None or not drawing.formulas():
         return None
     drawing.answered = answered
-    sheet = Sheet(Rect(0, 0, WIDTH, HEIGHT), THEMES["light"])
+    height = 1.5 * HEIGHT if answered else HEIGHT  # an answer can add a picture
+    sheet = Sheet(Rect(0, 0, WIDTH, height), THEMES["light"])
     drawing.paint(sheet)
     view = f"-2 -2 {WIDTH * _SVG_EM + 4} {sheet.free.top * _SVG_EM + 6:.0f}"
     start = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{view}" font-family="sans-serif">'

@@ -113,7 +113,9 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
         region=[round(v, 1) for v in (region.left, region.top, region.width, region.height)],
         ground=draw_ground(lesson.scene, region),
         drawing=first,
-        answered=answered if answered != first else None,
+        answered=answered
+        if first and answered and answered.description != first.description
+        else None,
         photo=_photo_uri(lesson.scene),
         menus=menus,
         sliders=[slider for slider in sliders if slider.name in used],

@@ -139,7 +139,8 @@ def test_a_refused_export_says_what_fails(cli, project):
     assert code == 1 and "misses the limit of 1 FP per image: " in err and "--for" not in err
     code, _, err = cli.run("export onnx p.json --min-size 9 --model m.onnx -o out.onnx")
     assert code == 1 and "--min-size none --zone none" in err and "--for" not in err
-    assert "labels, image_size):" in cli("export opencv p.json --clip").out
+    _, out, err = cli("export opencv p.json --clip")
+    assert "labels, image_size):" in out and "truth was clipped too" in " ".join(err.split())
 
 
 def test_a_comparison_says_which_side_meets_the_goal(cli, project):
