@@ -1,6 +1,6 @@
 """The pages that are one table: by class, COCO's twelve metrics, and by slice."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -21,8 +21,6 @@ from nmsviewer.model.text import pluralize
 from nmsviewer.present.sentences import describe_method
 from nmsviewer.present.tables import LEADING, Table, class_table, slice_table
 from nmsviewer.tuning.search import Search
-
-_Fill = Callable[[TableView, Run, Run | None], None]
 
 _SUMMARY = {
     "AP": "Average precision, over match IoUs 0.50 to 0.95",
@@ -60,11 +58,10 @@ class TablePage(Panel):
 
 
 class _MetricsPage(TablePage):
-    """A table that follows the newest metrics. `fill` fills it from B and any A."""
+    """A table that follows the newest metrics."""
 
-    def __init__(self, state: State, save: SaveTable, table: TableView, fill: _Fill) -> None:
+    def __init__(self, state: State, save: SaveTable, table: TableView) -> None:
         super().__init__(state, save, table)
-        self._fill = fill
         self.follow(self._show, METRICS, METRICS.status)
 
     def _show(self, now: Snapshot) -> None:
@@ -73,16 +70,34 @@ class _MetricsPage(TablePage):
             self._table.fill()
             self._about.setText(why_no_metrics(now))
         else:
-            self._fill(self._table, result["B"], result.get("A"))
+            self._fill(result["B"], result.get("A"))
             how = "A, B and the change" if "A" in result else describe_method(result["B"].settings)
             self._about.setText(f"{now.coverage} · {how}")
+
+    def _fill(self, run: Run, a: Run | None) -> None:
+        """Fill the table from B's run and, while comparing, A's."""
+        raise NotImplementedError
 
 
 class ClassMetrics(_MetricsPage):
     """The metrics of each class that counts."""
 
     def __init__(self, state: State, save: SaveTable) -> None:
-        super().__init__(state, save, TableView("per class", "Metrics by class"), _fill_by_class)
+        super().__init__(state, save, TableView("per class", "Metrics by class"))
+
+    def _fill(self, run: Run, a: Run | None) -> None:
+        by_class, ids = class_table(run), run.dataset.classes.ids
+        order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
+        counting = np.isin(ids, list(run.settings.only_classes or ids))
+        self._table.fill(
+            ViewColumn.of(by_class["class"]),
+            ViewColumn.of(by_class["objects"]),
+            *(
+                ViewColumn.of(by_class[k], widest="A 0.000", of_a=a and a.evaluation.per_class[k])
+                for k in LEADING
+            ),
+            order=order[counting[order]],
+        )
 
 
 class ProtocolMetrics(_MetricsPage):
@@ -90,37 +105,21 @@ class ProtocolMetrics(_MetricsPage):
 
     def __init__(self, state: State, save: SaveTable) -> None:
         table = TableView("summary", "The protocol's metrics", sortable=False)
-        super().__init__(state, save, table, _fill_summary)
+        super().__init__(state, save, table)
 
-
-def _fill_by_class(table: TableView, run: Run, a: Run | None) -> None:
-    by_class, ids = class_table(run), run.dataset.classes.ids
-    order = np.argsort(-run.evaluation.per_class["objects"], kind="stable")
-    counting = np.isin(ids, list(run.settings.only_classes or ids))
-    table.fill(
-        ViewColumn.of(by_class["class"]),
-        ViewColumn.of(by_class["objects"]),
-        *(
-            ViewColumn.of(by_class[k], widest="A 0.000", of_a=a and a.evaluation.per_class[k])
-            for k in LEADING
-        ),
-        order=order[counting[order]],
-    )
-
-
-def _fill_summary(table: TableView, run: Run, a: Run | None) -> None:
-    coco = run.scoring.protocol == "coco"
-    meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
-    values, *of_a = (
-        np.array([side.evaluation.metrics[name] for name in meanings], float)
-        for side in filter(None, (run, a))
-    )
-    over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
-    table.fill(
-        ViewColumn.of_texts("Meaning", meanings.values()),
-        ViewColumn.of_texts("Metric", meanings, widest="AR1000"),
-        *ViewColumn(over, values, "ratio", of_a=of_a[0] if a else None).apart(),
-    )
+    def _fill(self, run: Run, a: Run | None) -> None:
+        coco = run.scoring.protocol == "coco"
+        meanings = _SUMMARY if coco else {"AP": "Average precision at the match IoU"}
+        values, *of_a = (
+            np.array([side.evaluation.metrics[name] for name in meanings], float)
+            for side in filter(None, (run, a))
+        )
+        over = "Kept boxes" if run.scoring.ap_over == "kept" else "All scores"
+        self._table.fill(
+            ViewColumn.of_texts("Meaning", meanings.values()),
+            ViewColumn.of_texts("Metric", meanings, widest="AR1000"),
+            *ViewColumn(over, values, "ratio", of_a=of_a[0] if a else None).apart(),
+        )
 
 
 _HOW = (
