@@ -187,7 +187,7 @@ def test_a_crop_is_lit_within_its_rotated_box(launch):
     white = np.full((200, 200, 3), 255, np.uint8)
     missed = from_arrays(white, SHIPS[:1], [0.01], truth=(SHIPS[:1], [0]))
     pixels = launch(missed, workspace="errors").pixels("large crop")
-    x, y = 140, 80  # the middle of the crop, which has its key beneath it
+    x, y = 140, 72  # the middle of the crop, which has its key beneath it
     assert pixels[y, x].min() == 255
     assert pixels[y - y // 2, x + y // 2].max() < 200  # within its hull
 
