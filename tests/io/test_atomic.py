@@ -2,7 +2,7 @@ import errno
 import os
 import stat
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pytest
 from nmsviewer import InputError
 from nmsviewer.io.common.atomic import Guard, write_atomically, write_folder
 from nmsviewer.runtime.task import Cancelled
+from tests.links import link
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions or pipes")
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="only Windows locks open files")
@@ -29,14 +30,6 @@ def room_for(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
-def link(path, target):
-    with suppress(OSError):
-        path.symlink_to(target, target.is_dir())
-    if not path.is_symlink():
-        pytest.skip("Windows allows links only in developer mode, and Wine never does")
-    return path
 
 
 def contents(folder):

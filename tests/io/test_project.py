@@ -17,6 +17,7 @@ from nmsviewer.io.project import (
     saved_kind,
 )
 from nmsviewer.model import Goal, InputError, Scoring, Settings, Source
+from tests.links import link
 
 FIXTURES = Path(__file__).resolve().parents[1] / "saved"
 
@@ -88,7 +89,7 @@ def test_a_project_moves_with_its_files(tmp_path, monkeypatch):
 
 def test_a_project_saved_through_a_link_finds_its_files(tmp_path):
     (tmp_path / "far" / "away").mkdir(parents=True)
-    (tmp_path / "near").symlink_to(tmp_path / "far" / "away")
+    link(tmp_path / "near", tmp_path / "far" / "away")
     project = Project(Source(candidates=tmp_path / "boxes.json"), Settings(), Scoring())
     save_project(tmp_path / "near" / "p.json", project)
     assert open_project(tmp_path / "near" / "p.json") == project
@@ -97,7 +98,7 @@ def test_a_project_saved_through_a_link_finds_its_files(tmp_path):
 
 def test_a_project_keeps_to_a_link_in_its_own_folder(tmp_path):
     (tmp_path / "work").mkdir()
-    (tmp_path / "work" / "data").symlink_to(tmp_path)
+    link(tmp_path / "work" / "data", tmp_path)
     source = Source(images=tmp_path / "work" / "data" / "images")
     save_project(path := tmp_path / "work" / "p.json", Project(source, Settings(), Scoring()))
     assert json.loads(path.read_text())["source"] == {"images": "data/images"}
