@@ -83,8 +83,7 @@ def test_a_long_load_shows_progress_and_can_be_cancelled(user, folder, monkeypat
     monkeypatch.setattr(opened, "load_asking", endless)
     before = user.now.dataset
     user.window.commands.opener.open(folder)
-    qtbot.waitUntil(lambda: user.sees("cancel"))
-    assert "reading" in user.read("activity")
+    qtbot.waitUntil(lambda: user.sees("cancel") and "reading" in user.read("activity"))
     user.press("cancel")
     assert user.now.dataset is before
     assert not user.sees("cancel")
