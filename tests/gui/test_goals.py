@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 import nmsviewer as nv
+from nmsviewer.model import Goal
 
 FLOOR = "Precision at least"
 
@@ -69,6 +70,14 @@ def test_the_cells_that_miss_the_floor_are_grey(user):
     for score in (0.2, 0.8):
         precision = nv.evaluate(user.now.loaded, nv.Settings(score=score)).metrics["precision"]
         assert is_grey(score) == (precision < 0.9) == (score == 0.2)
+
+
+def test_the_colour_bar_has_numbers_where_few_cells_meet_the_floor(launch):
+    user = launch(goal=Goal(min_precision=0.9))
+    user.tab("Tune")
+    margin = user.pixels("heat map")[:, -30:].astype(int)
+    lettered = (np.abs(margin - margin[0, -1]).max(axis=2) > 60).any(axis=1)
+    assert lettered.sum() > 20
 
 
 def test_a_floor_in_every_class_lists_their_thresholds(user):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from itertools import pairwise
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider, QTabBar, QWid
 import nmsviewer as nv
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.export_image import png, rasterise
+from nmsviewer.gui.app.picture import Picture
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.present import looks
 from nmsviewer.present.piles import piles_of
@@ -82,14 +84,65 @@ def small_piles():
     return replace(dataset, images=(replace(dataset.images[0], size=(2000, 1200)),))
 
 
-def test_no_label_covers_a_small_box(launch):
+def test_no_label_hides_a_small_box(launch):
     user = launch(small_piles())
     user.find("canvas").parent().viewport.reveal(np.array([0, 0, 800, 400]), user.window.size())
     labelled = user.pixels().copy()
     user.menu("Labels")
     labels = (user.pixels() != labelled).any(axis=2)
     boxes = user.find("canvas").view.boxes(user.now.result.outcome.boxes).round().astype(int)
-    assert labels.any() and not any(labels[y1:y2, x1:x2].any() for x1, y1, x2, y2 in boxes)
+    covered = [labels[y1:y2, x1:x2].mean() for x1, y1, x2, y2 in boxes]
+    assert labels.any() and np.median(covered) == 0 and max(covered) < 2 / 3
+
+
+def svg_texts(user):
+    return [one.text or "" for one in ElementTree.fromstring(user.picture(".svg")).iter()]
+
+
+@pytest.mark.parametrize("weak_first", [False, True])
+def test_the_winner_of_the_larger_pile_lies_on_top(launch, weak_first):
+    weak = [[100, 100, 200, 200, 0.3, 1]]
+    user = launch(replace(dataset_of((weak + LEFT if weak_first else LEFT + weak, [])), truth=None))
+    assert line_at(user, 150, 200) == (line_at(user, 185, 75)[0], 3)
+
+
+def test_a_pile_that_is_hemmed_in_has_its_count_and_pointing_at_that_lifts_it(launch):
+    corners = [(x, y) for x in range(0, 200, 40) for y in range(0, 210, 70)]
+    boxes = [[x, y + d, x + 40, y + 70, 0.9 - d / 50, 0] for x, y in corners for d in (0, 4)]
+    dataset = replace(dataset_of((boxes, [])), truth=None)
+    user = launch(replace(dataset, images=(replace(dataset.images[0], size=(1000, 600)),)))
+    assert svg_texts(user).count("+1") == 15
+    row = 2 * corners.index((200 - 40, 140))
+    user.hover(170, 210 + 8 / user.find("canvas").view.scale)  # below the box, on its count
+    assert user.now.hovered.row == row
+    user.pixels()
+    user.hover(173, 210 + 8 / user.find("canvas").view.scale)
+    assert user.now.hovered.row == row
+
+
+def test_each_small_false_positive_has_its_mark(launch):
+    user = launch(replace(small_piles(), truth=dataset_of(([], [[0, 0, 9, 9, 0]])).truth))
+    user.menu("Labels")
+    is_red = (user.pixels() == [*looks.rgb(looks.FALSE_POSITIVE)]).all(axis=2)
+    boxes = user.find("canvas").view.boxes(user.now.result.outcome.boxes).round().astype(int)
+    assert "40 false positives" in user.legend()
+    assert all(is_red[y1:y2, x1:x2].any() for x1, y1, x2, y2 in boxes)
+
+
+def test_the_lens_leaves_a_box_that_a_slider_brings_back(launch):
+    piles = small_piles()
+    corners = [(x, y) for x in range(0, 900, 150) for y in range(250, 1100, 150)]
+    faint = [[x, y, x + 30, y + 40, 0.2, 0] for x, y in corners]
+    rows = np.column_stack([piles.candidates.boxes, piles.candidates.scores, [0] * 80]).tolist()
+    user = launch(replace(dataset_of((rows + faint, [])), truth=None, images=piles.images))
+    user.pixels()
+    user.slide("score", 0.1)
+    user.pixels()
+    for x, y in corners:
+        user.hover(x + 15, y + 20)
+        assert user.now.hovered
+        user.hover(1990, 1190)
+        user.pixels()
 
 
 def test_a_lens_enlarges_small_piles_follows_the_pointer_and_zooms_on_a_click(launch):
@@ -154,9 +207,13 @@ def test_a_pile_that_its_winner_would_hide_is_fanned_out(launch):
         beside = user.pixels()[at.y(), at.x() + 2 : at.x() + 30].max(axis=1) > 150
         return np.count_nonzero(np.diff(beside, prepend=False) & beside)
 
-    assert lines_beside() == 3
-    user.tab("After")
-    assert lines_beside() == 0
+    def exported():
+        return Picture(user.now, [user.find("canvas")]).file(".svg").decode()
+
+    assert lines_beside() == 3 and "fanned out" in user.read("hint") and "fanned out" in exported()
+    for stage in ("Before", "After"):
+        user.tab(stage)
+        assert lines_beside() == 0 and "fanned out" not in exported()
 
 
 def test_among_hundreds_of_piles_a_winner_is_still_the_bolder_line(launch):
@@ -234,7 +291,9 @@ def test_after_typing_a_threshold_the_keys_of_the_menus_work(user, qtbot):
     user.type("iou value", "0.3")
     QTest.keyClick(user.window.windowHandle(), Qt.Key_Z, Qt.ControlModifier)
     QTest.keyClick(user.window.windowHandle(), Qt.Key_N)
-    assert (user.now.settings.iou, user.now.image) == (0.5, 1)
+    QTest.keyClick(user.window.windowHandle(), Qt.Key_3)
+    assert (user.now.settings.iou, user.now.image, user.now.layers.suppressed) == (0.5, 1, False)
+    assert user.find("canvas").hasFocus()
 
 
 def test_the_first_screen_is_a_picture_where_nms_matters_with_few_controls(launch):

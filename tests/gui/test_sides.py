@@ -10,6 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
 import nmsviewer as nv
+from nmsviewer.gui.state.results import Selection
 from nmsviewer.present import looks
 from nmsviewer.present.sheet import colour_span, within_noise
 from tests.scenes import dataset_of
@@ -39,7 +40,8 @@ def test_one_canvas_shows_what_each_side_alone_keeps_and_a_key_flips(both):
     assert min(map(both.count_pixels, looks.SIDE_COLOURS.values())) > 500
     both.menu("Flip")
     assert both.legend() == ["2 kept", "1 suppressed", "2 truth"]
-    assert both.read("funnel").startswith("This image, A:  3 candidates  →  3 above")
+    assert both.read("funnel").startswith("This image, A:  3 candidates  →  2 kept")
+    assert both.read("coverage").startswith("B: 3 images")
     both.click_at(50, 70)
     assert both.read("explanation").startswith("A: class 0 0.80 was suppressed")
     assert "\nB: class 0 0.80 was kept" in both.read("explanation")
@@ -69,9 +71,22 @@ def test_a_difference_is_drawn_with_the_box_that_removed_it(launch, tmp_path):
         user.tab(view)
         user.export_image(tmp_path / f"{view}.svg")
         texts = {one.text for one in ElementTree.parse(tmp_path / f"{view}.svg").iter()}
-        assert {"only A: class 0 0.80", "removed in B by class 0 0.90"} <= texts
+        assert {"only A: class 0 0.80", "winner in B: class 0 0.90"} <= texts
         assert "= 7,000 / 10,000 = 0.70 > 0.50" in texts
     assert "= 7,000 / 10,000 = 0.70 ≤ 0.80" in texts
+
+
+def test_a_miss_that_b_recovers_says_so_and_its_caption_fits(launch):
+    user = launch(image=1)
+    user.window.resize(1366, 730)
+    user.window.state.set(selected=Selection("object", 6))
+    user.wait()
+    user.menu("Compare")
+    text = user.find("explanation")
+    assert text.heightForWidth(text.width()) <= text.parentWidget().height()
+    assert b"missed orange" in user.picture(".svg")
+    user.press("apply")
+    assert b"missed in A, found in B" in user.picture(".svg")
 
 
 def test_next_difference_keeps_the_box_that_removed_it_in_view(launch):
@@ -132,7 +147,8 @@ def test_an_exported_picture_is_the_photo_at_its_own_size_over_a_legend(user, tm
     user.menu("Dim the Image")
     user.export_image(tmp_path / "whole.svg")
     texts = [one.text for one in ElementTree.parse(tmp_path / "whole.svg").iter() if one.text]
-    assert {"17 kept", "820 suppressed", "1-citrus.jpg", "0.25"} <= {*texts}
+    assert {"17 kept", "1-citrus.jpg", "0.25"} <= {*texts}
+    assert any(text.startswith("820 suppressed (fanned out") for text in filter(None, texts))
 
     user.menu("Image…", tmp_path / "bare.png")
     for option in ("picture legend", "picture caption"):

@@ -94,4 +94,4 @@ def test_close_calls_are_of_the_boxes_that_reach_the_method():
 
 def test_the_status_line_counts_the_first_stage(launch):
     user = launch(past_the_edge(), settings=nv.Settings(tile_iou=0.7, top_k=1))
-    assert "3 above the score  →  2 after NMS in tiles  →  1 in the top k" in user.read("funnel")
+    assert "3 candidates  →  2 after NMS in tiles  →  1 in the top k" in user.read("funnel")

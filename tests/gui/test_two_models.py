@@ -303,4 +303,4 @@ def test_a_merged_group_can_be_made_the_only_one_that_counts(pets, files):
     pets.tab("Tune")
     pets.press("follow advice")
     assert pets.now.settings.only_classes == (DOG,)  # the lower of the two ids
-    assert pets.read("coverage").startswith("24 images, pet")
+    assert pets.read("coverage").startswith("B: 24 images, pet")

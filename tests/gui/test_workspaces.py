@@ -92,9 +92,12 @@ def test_advice_with_a_value_has_a_button_that_follows_it(launch):
     user = launch(replace(animals("cat", "dog"), notices=tuple(notices)))
     user.press("follow advice")
     user.press("follow advice")
-    assert user.read("more in force") == "In force: clipped to the image"
+    assert user.read("scored").startswith("1 of 2 classes (dog)")
+    assert "clipped to the image" in user.read("scored") and not user.sees("more in force")
     assert user.find("class filter").currentText() == "dog"
     assert not user.sees("message")
+    user.tab("Errors")  # which has no metrics to say so
+    assert user.read("more in force") == "In force: clipped to the image"
 
 
 def test_saved_settings_follow_their_classes_names_to_other_data(launch):

@@ -70,8 +70,6 @@ class Overlay:
             # A region that several classes share is drawn once.
             self.regions = regions[np.unique(truth.shapes[regions], True, axis=0)[1]]
         self._shown_misses = self.missed if layers.missed and not layers.before else _NONE
-        self._piles_lead = layers.suppressed and int(np.count_nonzero(result.piles.size)) > _CROWDED
-        """So many piles are on show that the marks of errors give way to them."""
         hues: tuple[str, ...]
         hues, hue = PILE_COLOURS, result.piles.hue
         if tint:
@@ -83,7 +81,7 @@ class Overlay:
         if layers.false and not tint:
             # A pile on show keeps its hue, and only the "!" says that its winner is wrong.
             has_pile = (result.piles.size[self.false] > 0) & layers.suppressed
-            self._of_kept[self.false[~(has_pile | self._piles_lead)]] = _FALSE
+            self._of_kept[self.false[~has_pile]] = _FALSE
 
     def of(self, result: ImageResult) -> "Overlay":
         """Return another result under the same choices."""
@@ -147,13 +145,13 @@ class Overlay:
         In a comparison, `side` is the letter for `label_own`.
         """
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
-        near, missed = self.kept[painter.in_view(outcome.boxes)], self._shown_misses
-        kept, small = near if layers.kept else _NONE, self._are_small(painter)
+        kept = self.kept[painter.in_view(outcome.boxes)] if layers.kept else _NONE
+        missed, small = self._shown_misses, self._are_small(painter)
         # Too many for strokes, the kept boxes share the thin lines' pass over the pixels.
         at_once = len(kept) > MOST_STROKES and layers.suppressed and self._are_unmoved
         labelled = self._paint_thin(painter, kept if at_once else _NONE)
-        if layers.suppressed:
-            self._paint_stacks(painter, near)
+        if layers.suppressed and layers.kept:
+            self._paint_stacks(painter, kept)
         quiet = False
         if truth is not None:
             if layers.suppressed and self.result.piles.size.any() and not painter.large:
@@ -192,7 +190,7 @@ class Overlay:
         shapes = self.result.dataset.candidates.shapes[members]
         painter.density(shapes, self._of_kept[pile[members]], rgbas)
         self._paint_stacks(painter, kept)
-        painter.winners(outcome.shapes[kept], self._palette, self._of_kept[kept])
+        self.paint_kept(painter, kept)
         self._label_kept(painter, kept, crowded=True)
 
     @cached_property
@@ -233,9 +231,8 @@ class Overlay:
         hidden = members[distances * painter.view.scale < _HIDDEN_WITHIN]
         cards = np.bincount(pile[hidden], minlength=len(size))[kept]
         cards[2 * cards <= size[kept]] = 0
-        colours = np.full(len(kept), _PLAIN) if self.layers.before else self._of_kept[kept]
         if cards.any():
-            painter.stacks(outcome.shapes[kept], cards, self._palette, colours)
+            painter.stacks(outcome.shapes[kept], cards, self._palette, self._of_kept[kept])
 
     @cached_property
     def _distances(self) -> tuple[Array, Array]:
@@ -255,16 +252,19 @@ class Overlay:
         return float(np.median(boxes[:, 2] - boxes[:, 0])) if len(boxes) else np.inf
 
     def paint_kept(self, painter: BoxPainter, kept: Array, *, lines: bool = True) -> None:
-        """Paint the kept boxes at these positions or, without `lines`, only their marks."""
+        """Paint the kept boxes at these positions or, without `lines`, only their marks.
+
+        The winner of the larger pile lies on top, or its count would seem to be the other's.
+        """
+        kept = kept[np.lexsort((self._of_kept[kept], self.result.piles.size[kept]))]
         shapes, small = self.result.outcome.shapes, self._are_small(painter)
-        ignored = np.isin(kept, self.ignored) & self.layers.truth
+        ignored = np.isin(kept, self.ignored) if self.layers.truth else np.zeros(len(kept), bool)
         painter.mark(shapes[kept[ignored]], Look.IGNORED, small=small)
         plain = kept[~ignored]
         if lines:
             painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
         if self.layers.false:
-            quiet = small and self._piles_lead and len(kept) > 1
-            painter.flag(shapes[kept[np.isin(kept, self.false)]], small=small, quiet=quiet)
+            painter.flag(shapes[kept[np.isin(kept, self.false)]])
 
     def label_own(self, painter: BoxPainter, side: str) -> None:
         """Write "only A" or "only B" on the boxes that the other side lacks."""
@@ -274,26 +274,37 @@ class Overlay:
 
     def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
         """Write each box's class and score where they fit, and how many boxes it suppressed."""
-        outcome, names = self.result.outcome, self.result.dataset.classes.names
-        for k in kept[painter.worth_labelling(outcome.boxes[kept])].tolist():
-            score, size = f"{outcome.scores[k]:.2f}", self.result.piles.size[k]
-            took = f"+{size:,}" if size and self.layers.suppressed else ""
-            text = f"{names[outcome.labels[k]]} {score}  {took}".rstrip()
-            colour = self._palette[self._of_kept[k]]
-            is_wide = (outcome.boxes[k, 2] - outcome.boxes[k, 0]) * painter.view.scale > _NARROW / 2
-            if crowded and self.layers.suppressed:
-                if took:
-                    (painter.label if is_wide else painter.tally)(outcome.shapes[k], took, colour)
-            elif not crowded or is_wide:
-                short = f"{score} {took}".rstrip() if painter.large else took or score
-                painter.label(outcome.shapes[k], text, colour, short)
+        outcome, sizes = self.result.outcome, self.result.piles.size * self.layers.suppressed
+        if crowded and self.layers.suppressed:
+            # A red box keeps its score, since a winner may hide all of it but its "!".
+            kept = kept[(sizes[kept] > 0) | (self._of_kept[kept] == _FALSE)]
+            kept = kept[np.argsort(-sizes[kept], kind="stable")]
+        kept, chips = kept[painter.worth_labelling(outcome.boxes[kept])], {}
+        is_wide = (outcome.boxes[:, 2] - outcome.boxes[:, 0]) * painter.view.scale > _NARROW / 2
+        for k in kept.tolist() if not (crowded and self.layers.suppressed) else ():
+            score, took = f"{outcome.scores[k]:.2f}", f"+{sizes[k]:,}" if sizes[k] else ""
+            text = (
+                f"{self.result.dataset.classes.names[outcome.labels[k]]} {score}  {took}".rstrip()
+            )
+            short = f"{score} {took}".rstrip() if painter.large else took or score
+            if not crowded or is_wide[k]:
+                colour = self._palette[self._of_kept[k]]
+                chips[k] = painter.label(outcome.shapes[k], text, colour, short)
+        if self.layers.suppressed:
+            rest = [k for k in kept.tolist() if not chips.get(k) and (sizes[k] or is_wide[k])]
+            texts = [f"+{sizes[k]:,}" if sizes[k] else f"{outcome.scores[k]:.2f}" for k in rest]
+            colours = [self._palette[kind] for kind in self._of_kept[rest]]
+            chips |= zip(rest, painter.tally(outcome.shapes[rest], texts, colours), strict=True)
+        rows = self.result.dataset.candidates.ids[outcome.keep]
+        painter.chips += [(chip, int(rows[k])) for k, chip in chips.items() if chip]
 
     def paint_pile(self, painter: BoxPainter, candidate: int) -> None:
         """Paint the boxes that a candidate suppressed, if it is kept."""
         if len(members := self.pile_of(candidate)):
             shapes = self.result.dataset.candidates.shapes[members]
             painter.thin_outline(shapes, self.colour_of(candidate))
-            self._paint_stacks(painter, self.result.piles.pile[[candidate]])
+            if not self.layers.before:
+                self._paint_stacks(painter, self.result.piles.pile[[candidate]])
 
     def pile_of(self, candidate: int) -> Array:
         """Return the candidates that a kept candidate suppressed. Any other has none."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from weakref import WeakSet
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QNativeGestureEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
@@ -58,6 +58,7 @@ class Canvas(QWidget):
         self._render = lru_cache(maxsize=1)(Background.render)
         self._density, self._overlay = Density(), lru_cache(maxsize=2)(Overlay)
         self._magnifier = Magnifier()
+        self._chips: list[tuple[QRect, int]] = []
         self._before: ImageResult | None = None
         """For a moment after the settings have changed, the result from before that."""
         self._lit = QTimer(self, singleShot=True, interval=_LIT_MS)
@@ -150,6 +151,8 @@ class Canvas(QWidget):
         qt.drawImage(0, 0, bare := self._render(now.background, view, ratio, now.theme, dimming))
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
+        if live:
+            self._chips = painter.chips
         if now.scene:
             painter.silhouettes(now.scene)
         paint_zone(painter, now)
@@ -196,7 +199,8 @@ class Canvas(QWidget):
         elif result.baseline:
             overlays[self._side].paint(painter, side=self._side)
         else:
-            lit = (evidence.explanation.subject, evidence.other) if evidence else ()
+            # On a photo the evidence dims the labels, which stay put under the pointer.
+            lit = (evidence.explanation.subject, evidence.other) if evidence and now.scene else ()
             overlays["B"].paint(painter, unlabelled=lit)
         pair = evidence.pair if evidence else None
         if evidence and explained:
@@ -226,6 +230,9 @@ class Canvas(QWidget):
         if self._result is None or self._result.dataset is not now.current or now.stepping:
             return []
         overlays, own, rest = self._overlays(self._result), [], []
+        for chip, row in self._chips if not now.scene else ():
+            if chip.contains((position / now.magnification).toPoint()):
+                return [Selection("candidate", row, on_baseline="A" in overlays)]
         for side, overlay in reversed(overlays.items()):
             found = overlay.selections_at(view.to_image(position), _REACH / view.scale)
             for selection in (replace(one, on_baseline=side == "A") for one in found):
@@ -282,6 +289,8 @@ class Canvas(QWidget):
             return
         if self._edits():
             self.setCursor(self._editor.cursor_at(position, self.view))
+        elif self._is_on_lens(position):
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
         else:
             self.unsetCursor()
         if self._state.now.reviewing:

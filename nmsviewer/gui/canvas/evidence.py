@@ -81,7 +81,7 @@ def evidence_for(explanation: BoxExplanation, *, closest_call: bool) -> Evidence
         # Each side shows the pair that they judged differently, against its own threshold.
         kept, removed = (theirs, explanation) if theirs.is_kept else (explanation, theirs)
         only, remover = "AB" if kept.selection.on_baseline else "BA"
-        role = f"removed in {remover} by " if theirs.is_kept else ""
+        role = f"winner in {remover}: " if theirs.is_kept else ""
         other = removed.suppressor
         if explanation.is_kept and result.position_of(other) is None:  # it had no turn here
             other = -1
@@ -143,6 +143,9 @@ def paint_evidence(
     if truth is not None and gt >= 0 and (evidence.is_error or truth.ignored[gt]):
         kind = "missed" if missed else "ignore region:" if truth.ignored[gt] else "ground truth:"
         text = f"{kind} {result.dataset.classes.names[truth.labels[gt]]}"
+        if (theirs := explanation.theirs) and missed and not theirs.missed:
+            here, there = "AB" if explanation.selection.on_baseline else "BA"
+            text = f"missed in {here}, found in {there}"
         if not (missed and painter.large):  # a scene keeps its own labels
             painter.label(objects[0], text, MISSED if missed else TRUTH)
         if (size := result.dataset.images[0].size) and truth.corners is None:

@@ -55,8 +55,7 @@ KINDS = {
         "false positive",
         Look.FP,
         "Kept boxes that found no object of their own (FP), such as a second box on one object. "
-        "After shows them red, with a “!”. Both leaves the colours to the piles, and the “!” off "
-        "small boxes.",
+        "Each has a “!”, unless hundreds are in view. Each is red, unless its pile is on show.",
     ),
     "missed": Kind("missed", Look.FN, "Objects that no kept box found: false negatives (FN)."),
     "truth": Kind(
@@ -67,14 +66,21 @@ KINDS = {
     ),
     "tiles": Kind("tiles", Look.TILE, "The tiles that the detector ran on."),
 }
+_FANNED = "fanned out like cards where the bold line would hide them"
 _CANDIDATES = Kind("candidate", Look.CANDIDATE, "The detector's boxes that pass the score.")
 
 
 class Entry(NamedTuple):
     """A line of the legend."""
 
-    text: str
+    title: str
     kind: Kind
+    note: str = ""
+
+    @property
+    def text(self) -> str:
+        """The title with any note, for a picture that has no tooltips."""
+        return f"{self.title} ({self.note})" if self.note else self.title
 
 
 def legend_of(result: ImageResult, now: Snapshot) -> dict[str, Entry]:
@@ -97,7 +103,9 @@ def legend_of(result: ImageResult, now: Snapshot) -> dict[str, Entry]:
         counts, kinds = counts | {"false": 0, "missed": 0}, KINDS | {"suppressed": _CANDIDATES}
     if (tiles := result.dataset.images[0].tiles) is not None:
         counts["tiles"] = len(tiles)
-    return {k: Entry(texts.get(k, _count(kinds[k], n)), kinds[k]) for k, n in counts.items() if n}
+    notes = {"suppressed": _FANNED} if now.layers.kept and not now.scene else {}
+    titles = {k: texts.get(k, _count(kinds[k], n)) for k, n in counts.items() if n}
+    return {k: Entry(title, kinds[k], notes.get(k, "")) for k, title in titles.items()}
 
 
 def _count(kind: Kind, count: int) -> str:

@@ -109,7 +109,7 @@ _DIFFERENCE = "Each bold box is kept by one side alone, and the faint ones by bo
 _FLIP = "X flips between A and B, and D goes to the next difference."
 _SAME = "A and B are the same so far. Now move a slider: it changes B, and A stays as it is."
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
-_STACKS = "Point at a box to see its pile. A stack stands for boxes that lie under the bold line."
+_STACKS = "Removed boxes that the bold line would hide are fanned out like cards. Point at a pile."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
 _NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
 _PAUSE = "Pause on a miss to see what brings it back."
@@ -157,6 +157,7 @@ class Caption(Panel):
         hinted = "loaded", "layers", "settings", "baseline", "side", "presenting"
         self.follow(self._show_hint, *hinted)
         self.follow(self._show_explanation, "explanation")
+        self.follow(self._keep_room, "explanation", "selected", "track", *hinted)
 
     def _show_hint(self, now: Snapshot) -> None:
         what = _DIFFERENCE if now.shows_difference else _HINTS[stage_of(now)]
@@ -169,10 +170,14 @@ class Caption(Panel):
         has_boxes = len(now.loaded.candidates) or now.scene
         self._hint.setText(f"{what}\n{step}" if has_boxes else _NO_BOXES)
         self._next.setVisible(now.baseline is not None)
-        # One height for the hint and the explanation, so that hovering moves nothing.
-        lines = 3 if now.scene or now.baseline else 2
-        self._pages.setFixedHeight(lines * self._text.fontMetrics().lineSpacing() + 4)
         self._pages.setVisible(not (now.presenting and now.scene))  # a lesson has its own words
+
+    def _keep_room(self, now: Snapshot) -> None:
+        """Keep one height, so that hovering moves nothing. A selected miss may need more."""
+        height = (3 if now.scene or now.baseline else 2) * self._text.fontMetrics().lineSpacing()
+        if _selected_miss(now) and now.track is None and not now.scene:
+            height = max(height, self._text.heightForWidth(self.width() * 3 // 4))
+        self._pages.setFixedHeight(height + 4)
 
     def _show_explanation(self, now: Snapshot) -> None:
         self._text.setText(now.explanation.text if now.explanation else "")

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QStandardItemModel
+from PySide6.QtGui import QKeyEvent, QStandardItemModel
+from PySide6.QtWidgets import QAbstractSpinBox, QWidget
 
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.computations import (
@@ -90,6 +91,16 @@ class Controls(Panel):
         self.follow(
             self._show_curves, "review", *FORECASTS.values(), "theme", "workspace", "dataset"
         )
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """After Enter in a number, give the keys back to the photo: 1, 2 and 3 are its stages."""
+        photo = self.window().findChild(QWidget, "canvas")
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        is_typed = is_enter and isinstance(self.focusWidget(), QAbstractSpinBox)
+        if is_typed and photo and photo.isVisible():
+            photo.setFocus()
+        else:
+            super().keyPressEvent(event)
 
     def _drop_own(self) -> None:
         now, changes = self.state.now, {}
@@ -245,10 +256,14 @@ def _out_of_sight(now: Snapshot) -> str:
     parts = [
         *(phrase for name, phrase in phrases.items() if name not in in_sight),
         scoring.protocol != Scoring.protocol and OPTIONS["protocol"].choices[scoring.protocol],
+    ]
+    of_scoring = [
         scoring.match_iou != Scoring.match_iou and f"match IoU {scoring.match_iou:g}",
         scoring.protocol == "coco" and scoring.eval_cap != COCO_CAP and f"COCO's cap: {cap}",
         scoring.ap_over == "kept" and "AP over the kept boxes",
         scoring.clip and "clipped to the image",
     ]
+    if now.workspace == "errors" or now.scene:  # elsewhere the metrics say how they are scored
+        parts += filter(None, of_scoring)
     text = ", ".join(str(part) for part in parts if part)
     return text and f"In force: {text}"

@@ -19,7 +19,7 @@ from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import Plot
 from nmsviewer.model import Array, Goal
-from nmsviewer.model.text import format_threshold
+from nmsviewer.model.text import format_threshold, pluralize
 from nmsviewer.present.looks import Theme
 from nmsviewer.present.sentences import describe_scored, standing_of
 from nmsviewer.present.tables import format_cell, metric_title
@@ -145,7 +145,7 @@ class MetricTiles(Panel):
         result = now[METRICS] or {}
         scoring = result["B"].scoring if result else now.scoring_in_force
         covers = f"{now.coverage}, match IoU {format_threshold(scoring.match_iou)}"
-        self._covers.setText(covers[0].upper() + covers[1:])
+        self._covers.setText(f"B: {covers}" if now.baseline else covers[0].upper() + covers[1:])
         self._titles["AP"].setText(metric_title("AP", scoring, mean=now.class_filter is None))
         by_side = {side: run.evaluation.metrics for side, run in result.items()}
         metrics, baseline = by_side.get("B", {}), by_side.get("A", {})
@@ -183,8 +183,10 @@ class MetricTiles(Panel):
         left_out = (
             dataset.where or dataset.unlabelled or dataset.not_run or now.settings.only_classes
         )
-        # With nothing left out, the line above the metrics has said what they cover.
-        return self._heading if left_out and now.all_images else how[:1].upper() + how[1:]
+        # The line above the metrics says what they cover, but not what is left out.
+        if left_out and now.all_images:
+            return self._heading.removeprefix(f"{pluralize(len(dataset), 'image')}, ")
+        return how[:1].upper() + how[1:]
 
     @staticmethod
     def _show_change(line: ui.ElidedLabel, new: float | None, old: float | None) -> None:

@@ -11,7 +11,6 @@ from nmsviewer.gui.text import format_duration, tooltip
 from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
-from nmsviewer.suppression.prefilter import has_tile_stage
 
 COMPILING = "Compiling for this computer. This takes a few seconds, once…"
 _QUIET_MS = 300
@@ -22,28 +21,27 @@ _FUNNEL = (
 
 
 def funnel(now: Snapshot) -> str:
-    """Return how many candidates are left after each stage, and the time that NMS took."""
+    """Return how many candidates each stage leaves, if it removes any, and the time of NMS."""
     if (result := now.result) is None or result.dataset.classes != now.dataset.classes:
         return ""
     title = "This image"
     if result.baseline:
         result = result.baseline if now.side == "A" else result
         title = "This image, A" if now.side == "A" else "This image, B"
-    outcome, settings = result.outcome, result.settings
-    fate, in_tile = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate), outcome.in_tile
+    outcome = result.outcome
+    fate = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate)
     stages, left = [pluralize(len(fate), "candidate")], len(fate)
-    past_top_k = fate == Fate.TOP_K.value  # presets have one that hardly ever binds
-    for removed, in_force, words in (
-        (fate == Fate.NOT_BEST_CLASS.value, settings.best_class, "of the best class"),
-        (fate == Fate.FILTERED.value, settings.only_classes, "that count"),
-        (fate == Fate.LOW_SCORE.value, True, "above the score"),
-        (in_tile, has_tile_stage(result.dataset.candidates, settings), "after NMS in tiles"),
-        (past_top_k, past_top_k.any(), "in the top k"),
+    for removed, words in (
+        (fate == Fate.NOT_BEST_CLASS.value, "of the best class"),
+        (fate == Fate.FILTERED.value, "that count"),
+        (fate == Fate.LOW_SCORE.value, "above the score"),
+        (outcome.in_tile, "after NMS in tiles"),
+        (fate == Fate.TOP_K.value, "in the top k"),
     ):
-        if in_force:
-            left -= int(np.count_nonzero(removed))
+        if count := int(np.count_nonzero(removed)):
+            left -= count
             stages.append(f"{left:,} {words}")
-    if settings.has_filters:
+    if outcome.filtered_last.any():
         stages.append(f"{len(outcome.keep) + outcome.filtered_last.sum():,} after NMS")
     stages.append(f"{len(outcome.keep):,} kept")
     reused = ", reused" if result.reused else ""

@@ -74,7 +74,7 @@ class Legend(Panel):
             switch.setVisible(name in entries)
             switch.setChecked(getattr(now.layers, name))
             if entry := entries.get(name):
-                switch.setText(entry.text)
+                switch.setText(entry.title)
                 if self._looks.get(name) != (look := (entry.kind, now.light_ground)):
                     self._looks[name] = look
                     switch.setIcon(swatch(entry.kind, 2, light=now.light_ground))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby, product
 from typing import cast
 
 import numpy as np
 from pyqtgraph import arrayToQPath
-from PySide6.QtCore import QLineF, QPoint, QRect, QRectF, Qt
+from PySide6.QtCore import QLineF, QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
@@ -36,9 +37,8 @@ _MOST_LABELS = 150
 _SMALLEST_LABELLED = 7
 _OFF_SCREEN = 8
 _FAINT = 0.45
-_BADGE, _SMALL_BADGE = 13, 9
+_BADGE, _SMALLEST_BADGE = 13, 5
 _CORNER = 7
-_SMALL_TEXT = 9
 _COVERED_BELOW = 48
 """A label would hide too much of a box that is narrower or lower than this on the screen."""
 _CARD, _MOST_CARDS = 3, 5
@@ -74,7 +74,10 @@ class BoxPainter:
         self.large, self.light = large, light
         self.bounds = QRect(0, 0, view.width, view.height)
         self._density = density or Density()
-        self._taken = QRegion()
+        self.labelled, self._small_boxes = QRegion(), QRegion()
+        """Where the labels lie, and the boxes that labels keep off."""
+        self.chips: list[tuple[QRect, int]] = []
+        """Each label of a kept box, with that box's row in the input."""
         font_size = 15 if large else 11
         painter.setFont(font_of(font_size, bold=True))
         self._widest = _WIDEST_LABEL * font_size
@@ -150,7 +153,7 @@ class BoxPainter:
         width: int = 2,
         style: Qt.PenStyle = Qt.PenStyle.SolidLine,
     ) -> None:
-        """Outline boxes in one colour, or box i in `colours[which[i]]`."""
+        """Outline boxes in one colour, or box i in `colours[which[i]]`. The last lies on top."""
         boxes = as_rows(boxes)
         palette = [*map(self.shade, [colours] if isinstance(colours, str) else colours)]
         which = np.zeros(len(boxes), np.int32) if which is None else which
@@ -165,8 +168,8 @@ class BoxPainter:
             width += width > 1 or style == Qt.PenStyle.SolidLine
         if not self.light:
             self._halo(outlines, width)
-        for index in np.unique(which).tolist():
-            own = [outlines[i] for i in np.flatnonzero(which == index).tolist()]
+        for index, run in groupby(range(len(which)), which.tolist().__getitem__):
+            own = [outlines[i] for i in run]
             self._stroke(own, QColor(palette[index]), width, style)
 
     def has_room_for_bold(self, boxes: Array) -> bool:
@@ -229,7 +232,7 @@ class BoxPainter:
         else:
             self.outline(boxes, colour, width=max(int(width) - small, 1), style=STYLES[dashes])
         if look is Look.FP:
-            self.flag(boxes, small=small)
+            self.flag(boxes)
 
     def faint(self, boxes: Array, look: Look) -> None:
         """Draw shapes in a thin, half transparent line of their kind, unless they are too many."""
@@ -285,30 +288,28 @@ class BoxPainter:
         self.qt.setClipRegion(lit.intersected(self.bounds))
         self.qt.drawImage(0, 0, background)
         self.qt.restore()
-        self._taken = QRegion()
+        self.labelled, self._small_boxes = QRegion(), QRegion()
 
-    def flag(self, boxes: Array, *, small: bool = False, quiet: bool = False) -> None:
-        """Put an exclamation mark in the bottom right corner of each box that has room for one.
-
-        `quiet` marks need more room.
-        """
-        narrowest = 3 * _SMALL_BADGE if quiet else _SMALL_BADGE + 3
-        boxes, qt = boxes[self.in_view(boxes, narrowest)][:MOST_STROKES], self.qt
-        red, white = QColor(self.shade(Look.FP.value.colour)), QColor("white")
-        qt.save()
-        qt.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for box, rect in zip(boxes, self._rects(boxes), strict=True):
-            room = min(rect.width(), rect.height())
-            side = _SMALL_BADGE if small or room < 2 * _BADGE else _BADGE + 5 * self.large
-            inset = side - 1 if room > side else 0
-            badge = QRect(rect.right() - inset, rect.bottom() - inset, side, side)
-            if has_corners(box):  # the corner of its hull may lie on another box
-                badge.moveCenter(QPoint(*self._corner(box, box.sum(axis=1).argmax())))
-            qt.fillRect(badge, red)
-            for top, height in ((0.15, 0.45), (0.7, 0.17)):
-                stroke = QRectF(0.4 * side, top * side, 0.2 * side, height * side)
-                qt.fillRect(stroke.translated(badge.topLeft()), white)
-        qt.restore()
+    def flag(self, boxes: Array) -> None:
+        """Put a “!” in the bottom right corner of each box, unless too many are in view."""
+        boxes = boxes[self.in_view(boxes)]
+        if not 0 < len(boxes) <= _MOST_THIN_STROKES:
+            return
+        screen = self.view.boxes(boxes)
+        room = (screen[:, 2:] - screen[:, :2]).min(axis=1, keepdims=True)
+        sides = np.clip(room // 4 * 2 + 3, _SMALLEST_BADGE, _BADGE + 4 * self.large)
+        starts = screen[:, 2:] - sides
+        if has_corners(boxes):  # the corner of a hull may lie on another box
+            lowest = boxes[np.arange(len(boxes)), boxes.sum(axis=2).argmax(axis=1)]
+            starts = self.view.points(lowest) - sides / 2
+        red, white = self.shade(Look.FP.value.colour), "white"
+        parts = (red, 0, 0, 1, 1), (white, 0.41, 0.15, 0.2, 0.45), (white, 0.41, 0.72, 0.2, 0.15)
+        self.qt.setPen(Qt.PenStyle.NoPen)
+        for colour, *part in parts:
+            rects = (sides * part).round() + np.hstack([starts.round(), 0 * starts])
+            self.qt.setBrush(QColor(colour))
+            self.qt.drawRects([QRect(*rect) for rect in rects.astype(int).tolist()])
+        self.qt.setBrush(Qt.BrushStyle.NoBrush)
 
     def worth_labelling(self, boxes: Array) -> list[int]:
         """Return the indices of the first few boxes in view that are big enough for a label."""
@@ -317,8 +318,8 @@ class BoxPainter:
 
     def label(
         self, box: Array, text: str, colour: str, short: str | None = None, *, centred: bool = False
-    ) -> None:
-        """Label a box, unless each place is taken. A narrow box gets the `short` text, if given."""
+    ) -> QRect | None:
+        """Label a box and return where, if a place is free. A narrow box gets the `short` text."""
         x1, y1, x2, y2 = self._on_screen(upright(box)[0] if has_corners(box) else box)
         height = self._line_height
         text, width = self._fitted(text, self._widest)
@@ -326,9 +327,9 @@ class BoxPainter:
         if short is not None and width > room:
             text, width = self._fitted(short, self._widest)
         if not text or x2 < 0 or x1 > self.view.width:
-            return
+            return None
         if centred and (y2 < 0 or y1 > self.view.height):
-            return
+            return None
         if centred:
             left, middle = (x1 + x2 - width) // 2, (y1 + y2 - height) // 2
             tops = [middle, middle + height + 1, middle - height - 1]
@@ -339,33 +340,48 @@ class BoxPainter:
                 end = box[:, 1].argmin() if top in (y1 - height, y1) else box[:, 1].argmax()
                 left = min(max(self._corner(box, end)[0] - width // 2, x1), max(x2 - width, x1))
             chip = QRect(max(0, min(left, self.view.width - width)), top, width, height)
-            if 0 <= top <= self.view.height - height and not self._taken.intersects(chip):
+            is_taken = self._small_boxes.intersects(chip) or self.labelled.intersects(chip)
+            if 0 <= top <= self.view.height - height and not is_taken:
                 self._chip(chip, text, self.shade(colour))
-                return
+                return chip
+        return None
 
     def keep_clear(self, boxes: Array) -> None:
         """Keep later labels off those of the boxes that are small."""
         for rect in self._rects(boxes):
             if min(rect.width(), rect.height()) < _COVERED_BELOW:
-                self._taken += rect
+                self._small_boxes += rect
 
-    def tally(self, box: Array, text: str, colour: str) -> None:
-        """Write small text on a dark ground just above a box, unless that place is taken."""
-        (x1, y1, x2, _), qt = self._on_screen(upright(box)[0]), self.qt
-        width, height = round(_SMALL_TEXT * text_width(text, True)) + 2, _SMALL_TEXT + 1
-        place = QRect((x1 + x2 - width) // 2, y1 - height - 1, width, height)
-        if self.bounds.contains(place) and not self._taken.intersects(place):
-            self._taken += place
-            qt.save()
-            qt.fillRect(place, _HALO)
-            qt.setFont(font_of(_SMALL_TEXT, bold=True))
-            qt.setPen(QColor(colour))
-            qt.drawText(place.left() + 1, place.bottom(), text)
-            qt.restore()
+    def tally(
+        self, boxes: Array, texts: Sequence[str], colours: Sequence[str]
+    ) -> list[QRect | None]:
+        """Write a few letters beside each box or else in it. Return where, if a place was free."""
+        chips, height = list[QRect | None](), self._line_height - 3
+        for rect, text, colour in zip(self._rects(boxes), texts, colours, strict=True):
+            width = self._font_metrics.horizontalAdvance(text) + 2
+            chips.append(chip := self._place(rect, width, height, rotated=has_corners(boxes)))
+            if chip:
+                self._chip(chip, text, self.shade(colour))
+        return chips
+
+    def _place(self, box: QRect, width: int, height: int, *, rotated: bool) -> QRect | None:
+        """Return a free place beside a box or else, unless that would hide the box, in it."""
+        x1, y1, x2, y2 = box.x(), box.y(), box.x() + box.width(), box.y() + box.height()
+        lefts, tops = [x1 - 1, x2 - width + 1], [y1, y2 - height]
+        if rotated:  # the corners of its hull may lie on other boxes
+            lefts, tops = [(x1 + x2 - width) // 2], [(y1 + y2 - height) // 2]
+        beside = [*product(lefts, (y1 - height, y2)), *product((x1 - width, x2), tops)]
+        has_room = box.width() * box.height() >= 1.5 * width * height
+        for place in [*beside, *product(lefts, tops * has_room)]:
+            chip = QRect(*place, width, height)
+            is_taken = place in beside and self._small_boxes.intersects(chip)
+            if not (is_taken or self.labelled.intersects(chip)) and self.bounds.contains(chip):
+                return chip
+        return None
 
     def keep_labels_in_circle(self) -> None:
         """Keep later labels within the largest circle that fits the view."""
-        self._taken += QRegion(self.bounds) - QRegion(self.bounds, QRegion.RegionType.Ellipse)
+        self.labelled += QRegion(self.bounds) - QRegion(self.bounds, QRegion.RegionType.Ellipse)
 
     def heading(self, text: str, colour: str) -> None:
         """Write a line of text in the top left corner of the view."""
@@ -388,7 +404,7 @@ class BoxPainter:
         return text, min(width, most) + 6
 
     def _chip(self, chip: QRect, text: str, colour: str) -> None:
-        self._taken += chip
+        self.labelled += chip
         self.qt.fillRect(chip, QColor(colour))
         self.qt.setPen(QColor(letters_on(colour)))
         self.qt.drawText(chip, _ONE_CENTRED_LINE, text)

@@ -107,7 +107,7 @@ class HeatMap(Plot):
         )
         self._bar.setImageItem(self._image, insert_in=self.plotItem)
         self._bar.axis.setStyle(tickFont=self.small_font, maxTickLevel=1)
-        self._bar.axis.setWidth(34)
+        self._bar.axis.setWidth(self.fontMetrics().horizontalAdvance("0.0000") + 8)
         self.star: Star | None = None
 
     def set_theme(self, theme: Theme) -> None:
