@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -116,6 +117,7 @@ def number(cell: str) -> float | None:
         return None
 
 
+@lru_cache(maxsize=4096)  # a word is slow to rule out, and most recur
 def is_number(cell: str) -> bool:
     """Return whether a cell holds a number, with a decimal point or a decimal comma."""
     cell = cell.strip()

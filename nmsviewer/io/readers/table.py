@@ -237,8 +237,9 @@ class TableBuilder:
 
     def _has_content(self, row: list[str], numbers: int) -> bool:
         """Return whether a row has so many numbers, or lists an image before blank cells."""
-        if any(islice(filter(None, map(is_number, reversed(row))), numbers - 1, None)):
-            return True
+        for cell in reversed(row):  # where numbers usually come first
+            if not (numbers := numbers - is_number(cell)):
+                return True
         names = self.text_columns or range(len(row))
         is_named = any(cell.strip() for k, cell in enumerate(row) if k in names)
         is_empty = is_named and self.has_header and sum(not cell.strip() for cell in row) >= 4

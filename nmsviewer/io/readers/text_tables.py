@@ -182,14 +182,14 @@ class _TextReader:
         if self.has_track_ids and len(row) == _WIDEST_PLAIN_ROW:
             return row[:-1]
         width = len(self.given or self.text.header)
-        if len(row) > (width or 5) and not row[0].startswith("#"):
+        if len(row) > (width or 5) and row[0][:1] != "#" and re.search(r"[^\d.-]", "".join(row)):
             row = self._with_whole_names(row)
         return row if width or len(row) <= _WIDEST_PLAIN_ROW else self.long_rows.reduced(row, place)
 
     def _with_whole_names(self, row: list[str]) -> list[str]:
         """Return the row with the words of its class, such as `traffic light`, in one cell."""
         words = [position for position, cell in enumerate(row[:16]) if not is_number(cell)]
-        named = list(self.given[:1]) or self.text.header[:1]
+        named = [*self.given[:1]] or self.text.header[:1]
         if len(words) > 1 and (has_images(named) if named else is_image(row[0])):
             words = [position for position in words if position]
         if len(words) < 2 or words[-1] - words[0] != len(words) - 1 or not holds_box(row):
@@ -256,8 +256,9 @@ class _LongRows:
 
     def look_at(self, rows: Iterable[list[str]]) -> None:
         """Decide from the first long rows whether they hold keypoints, which all have as many."""
-        first = map(_values, islice(rows, _ROWS_LOOKED_AT if self._keypoints is None else 0))
-        if counts := [_keypoints_in(values) for values in first if len(values)]:
+        first = islice(rows, _ROWS_LOOKED_AT if self._keypoints is None else 0)
+        long = (_values(row) for row in first if len(row) > _WIDEST_PLAIN_ROW)
+        if counts := [_keypoints_in(values) for values in long if len(values)]:
             most = max(counts)
             self._keypoints = most if counts.count(most) * 2 >= len(counts) else 0
 
