@@ -1,6 +1,7 @@
 """`nmsviewer tune`: the best thresholds, with the evidence for them."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 import numpy as np
 
@@ -59,7 +60,10 @@ def run(arguments: Namespace) -> int:
     terminal.notify(notice for notice in tuning.notices if notice not in job.run.notices)
     if output and tuning.met:
         saved = tuning.settings.with_records(job.run.dataset.classes)
-        tuned_for = tuning.goal, job.project.scoring, job.project.source.class_map
+        scoring = job.project.scoring
+        if tuning.scoring.clip:  # so that code exported without the data clips too
+            scoring = replace(scoring, clip=True)
+        tuned_for = tuning.goal, scoring, job.project.source.class_map
         save_settings(output, SavedSettings(saved, *tuned_for), job.guard)
         terminal.tell(f"Wrote {output}")
     if arguments.json:

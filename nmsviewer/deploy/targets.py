@@ -267,7 +267,7 @@ def _for_model(target: Target, origin: Origin) -> Target:
     """Return the target with the limitations that it has for one kind of head."""
     head, checks = origin.head or "", target.checks
     if target.name in ("ultralytics", "sahi"):
-        if head in ("rf-detr", "yolo-nas", "ppyoloe"):
+        if head.startswith(("detr", "ppyoloe", "rf-detr", "yolo-nas", "yolox")):
             raise Refusal(
                 f"The code for {target.title} loads a model with `YOLO(...)`, which cannot run "
                 f"{HEADS[head].title}. The targets onnx, opencv and torchvision suit any model."

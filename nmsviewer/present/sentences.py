@@ -150,10 +150,10 @@ def notices_of(*runs: Run) -> list[Notice]:
 
 def headline(run: Run) -> str:
     """Return how many objects a run finds or, with no ground truth, how many boxes it keeps."""
-    name = run.name or "The model"
+    name = "The model" if run.name in ("", "candidates") else run.name  # the usual folder's name
     if run.dataset.truth is None:
         candidates = pluralize(len(run.dataset.candidates), "candidate")
-        return f"Of {candidates}, {name} keeps {pluralize(len(run.outcome.keep), 'box')}."
+        return f"{name} keeps {pluralize(len(run.outcome.keep), 'box')} of {candidates}."
     tp, fp, fn = (run.evaluation.metrics[count] for count in ("tp", "fp", "fn"))
     objects, false = pluralize(tp + fn, "object"), pluralize(fp, "false positive")
     return f"{name} finds {tp:,} of {objects}, with {false}."

@@ -22,6 +22,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from nmsviewer.runtime import task
 from nmsviewer.runtime.kernel_cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -184,6 +185,7 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     """numba's compiler, writing into a `_KernelLibrary`."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
+        task.report("Compiling for this computer, only once", 0, 1)
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__name__)
         self.state.library.enable_object_caching()
         was_collecting = gc.isenabled()

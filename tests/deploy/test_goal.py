@@ -6,6 +6,8 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.cli import main
+from nmsviewer.model.dataset import Origin
+from nmsviewer.cli import main
 from nmsviewer.deploy import TARGETS, Refusal
 from nmsviewer.model import Goal, Settings
 from nmsviewer.model.dataset import Origin
@@ -97,3 +99,19 @@ def test_finished_detections_do_not_turn_off_the_nms_that_made_them():
     with pytest.raises(Refusal, match="have had their NMS"):
         nv.export("ultralytics", None, finished)
     assert nv.export("opencv", None, finished).settings.method == "none"
+
+
+def test_code_from_a_tuned_file_clips_as_the_tuning_did(data, tmp_path, capsys):
+    crowd, tuned = data / "crowd", str(tmp_path / "tuned.json")
+    files = "--candidates", crowd / "yolox", "--truth", crowd / "instances.json"
+    assert main(["tune", *map(str, files), "--images", str(crowd / "images"), "-o", tuned]) == 0
+    capsys.readouterr()
+    assert main(["export", "opencv", "--settings", tuned]) == 0
+    assert "image_size" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("head", ["yolox", "detr", "rf-detr"])
+def test_ultralytics_code_is_refused_for_a_model_that_it_cannot_load(head):
+    dataset = replace(nv.sample(), origin=Origin(head=head))
+    with pytest.raises(Refusal, match="cannot run"):
+        nv.export("ultralytics", Settings(), dataset)
