@@ -6,8 +6,6 @@ import pytest
 
 import nmsviewer as nv
 from nmsviewer.cli import main
-from nmsviewer.model.dataset import Origin
-from nmsviewer.cli import main
 from nmsviewer.deploy import TARGETS, Refusal
 from nmsviewer.model import Goal, Settings
 from nmsviewer.model.dataset import Origin
