@@ -188,7 +188,7 @@ def video() -> Window:
     Path("det.txt").write_text("\n".join(det))
     Path("gt.txt").write_text("\n".join(gt))
     files = {"candidates": "det.txt", "truth": "gt.txt", "images": "clip.mp4"}
-    source = Source(**{part: Path(name) for part, name in files.items()}, candidates_first_frame=1)
+    source = Source(**{part: Path(name) for part, name in files.items()})
     window = show(open_source(source), "dark", image=24, lists=True)
     show_stage(window.state, "after")
     show_layer(window.state, "labels", False)

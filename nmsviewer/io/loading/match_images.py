@@ -101,7 +101,10 @@ def _fit_better(
     """Return whether candidates fit the objects clearly better in `places` than in the `usual`.
 
     People move little in one frame, so a small gain counts if nearly every frame shows it.
+    It does not where `places` run past the last frame and the `usual` do not: a camera that pans,
+    and boxes that lie a pixel to one side, give such a gain too.
     """
+    overruns = usual.min(initial=0) >= 0 > places.min(initial=0)
     labelled = np.unique(truth.owners)
     some = spread(np.flatnonzero(np.isin(places, labelled) & np.isin(usual, labelled)))
     raw = raw.take(np.isin(raw.image, some))
@@ -109,7 +112,7 @@ def _fit_better(
     ways = replace(raw, places=places), replace(raw, places=usual)
     fits = [[best_ious(images, truth, way, way.places[[k]]).mean() for k in some] for way in ways]
     new, old = np.array(fits)
-    is_steady = len(some) >= _FEWEST_FRAMES and np.mean(new > old) >= 0.8
+    is_steady = not overruns and len(some) >= _FEWEST_FRAMES and np.mean(new > old) >= 0.8
     return bool(is_steady or new.sum() > CLEARLY_BETTER * old.sum())
 
 

@@ -179,6 +179,15 @@ def test_the_boxes_show_that_frames_count_from_zero_where_frame_0_has_none(write
     assert counts(nv.load(found, truth, candidates_first_frame=1)) == (0, 3, 4)
 
 
+@pytest.mark.parametrize("last, shifted", [(40, False), (39, True)])
+def test_boxes_that_lead_a_pan_keep_their_frames_if_they_reach_the_last_one(write, last, shifted):
+    found = "".join(f"{k},-1,{2 * k + 2},9,60,60,0.9,-1,-1,-1\n" for k in range(1, last + 1))
+    truth = "".join(f"{k},1,{2 * k},9,60,60,1,1,1\n" for k in range(1, 41))
+    dataset = nv.load(write("det.txt", found), write("gt.txt", truth))
+    assert ("frames_shifted" in [notice.code for notice in dataset.notices]) == shifted
+    assert counts(dataset) == (last, 0, 40 - last)
+
+
 def test_a_clip_may_start_at_any_frame(write):
     found, truth = moving("csv", 1, write, "det"), moving("mot", 301, write, "gt")
     assert counts(nv.load(found, truth, truth_first_frame=301)) == (4, 0, 0)
