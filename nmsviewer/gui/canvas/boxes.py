@@ -256,15 +256,15 @@ class Overlay:
 
         The winner of the larger pile lies on top, or its count would seem to be the other's.
         """
-        kept = kept[np.lexsort((self._of_kept[kept], self.result.piles.size[kept]))]
         shapes, small = self.result.outcome.shapes, self._are_small(painter)
         ignored = np.isin(kept, self.ignored) if self.layers.truth else np.zeros(len(kept), bool)
         painter.mark(shapes[kept[ignored]], Look.IGNORED, small=small)
-        plain = kept[~ignored]
         if lines:
+            plain = kept[~ignored]
+            plain = plain[np.lexsort((self._of_kept[plain], self.result.piles.size[plain]))]
             painter.winners(shapes[plain], self._palette, self._of_kept[plain], small=small)
         if self.layers.false:
-            painter.flag(shapes[kept[np.isin(kept, self.false)]])
+            painter.flag(shapes[np.intersect1d(kept, self.false, assume_unique=True)])
 
     def label_own(self, painter: BoxPainter, side: str) -> None:
         """Write "only A" or "only B" on the boxes that the other side lacks."""
