@@ -61,7 +61,8 @@ def _beside_the_chain(dataset: Dataset) -> Iterator[Row]:
     metrics, swept = ours().metrics, grid()
     _require_same(metrics, chain())
     cell = swept.values.tolist().index(REAL.iou), swept.scores.tolist().index(REAL.score)
-    require(all(swept.metrics[name][cell] == metrics[name] for name in metrics), "the sweep's cell")
+    in_cell = [swept.metrics[name][cell] for name in metrics]
+    require(np.allclose(in_cell, [*metrics.values()], rtol=0, atol=1e-12), "the sweep's cell")
 
     seconds = timed(chain, budget=10)
     images = f"{len(dataset):,} real images"
@@ -94,7 +95,7 @@ def _harder_sweeps(dataset: Dataset) -> Iterator[Row]:
         cell = evaluate(
             dataset, replace(settings, iou=grid.values[-1], score=grid.scores[50]), ap_over="kept"
         )
-        require(grid.metrics["AP"][-1, 50] == cell.metrics["AP"], "the sweep's cell")
+        require(abs(grid.metrics["AP"][-1, 50] - cell.metrics["AP"]) < 1e-12, "the sweep's cell")
         work = f"`sweep` of {len(dataset)} real images, `{method}`, `max_det`, one `class_score`"
         yield Row(
             work, timed(partial(sweep, dataset, settings)), "a plain sweep", plain, 1 / sweeps

@@ -45,6 +45,7 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         # Bytecode is cached, like the libraries' own.
         common = {"QT_QPA_PLATFORM": "offscreen", "PYTHONDONTWRITEBYTECODE": ""}
+        common["QT_LOGGING_RULES"] = "default.warning=false"
 
         def python(cache: str, *arguments: str) -> bytes:
             own = {"NUMBA_CACHE_DIR": f"{folder}/{cache}", "XDG_CONFIG_HOME": folder}
