@@ -1,7 +1,7 @@
 """Compiling loops with numba, in as little time as will do.
 
-numba optimises each function twice and makes machine code of it, and then does so again in each
-caller. Here only a whole kernel is optimised, once. Its parts stay plain Python functions, so the
+numba optimises each function and makes machine code of it, and then does so again in each caller.
+Here that is done only for a whole kernel. Its parts stay plain Python functions, so the
 interpreter can run a kernel that has not been compiled yet.
 """
 
@@ -167,11 +167,6 @@ class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, _: Any) -> None:
         pass
-
-    def _optimize_final_module(self) -> None:
-        # numba would run a pass before this, to prune the reference counting that we have none of.
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:

@@ -217,7 +217,7 @@ class _Picture(QWidget):
 
 
 class Detail(Panel):
-    """Shows the selected item, its remedies, and the corrections of the truth that apply to it."""
+    """Shows the selected item, its best remedy, and the corrections of the truth that apply."""
 
     def __init__(
         self,
@@ -230,16 +230,20 @@ class Detail(Panel):
         self._before_remedy = before_remedy
         self._picture = _Picture(state)
         # The best remedy does not scroll, so that its Apply is always in sight.
-        self._best = RemedyList("error remedy", self._apply, narrow=True, ranks=slice(1))
-        self._others = RemedyList("other remedy", self._apply, narrow=True, ranks=slice(1, 3))
+        self._best = RemedyList("error remedy", self._apply, narrow=True)
         self._place = ui.ElidedLabel("error image", "muted")
         why = ui.label(wrap=True, name="error explanation")
         self._fixes = {
             name: ui.button(name, f"{fix.title} ({fix.key})", partial(correct, fix), fix.tip)
             for name, fix in FIXES.items()
         }
-        self._open = ui.button("open in photo", "Open in Photo", open_in_photo, "Or press Enter.")
-        body = ui.holding(ui.column(self._picture, why, self._place, self._others, ui.STRETCH))
+        self._open = ui.button(
+            "open in photo",
+            "Open in Photo",
+            open_in_photo,
+            "See all of its remedies there. Or press Enter.",
+        )
+        body = ui.holding(ui.column(self._picture, why, self._place, ui.STRETCH))
         buttons = ui.row(self._open, ui.column(*self._fixes.values()))
         foot = QFrame()
         ui.set_role(foot, "strip")
@@ -264,9 +268,7 @@ class Detail(Panel):
             self._best.show_search(now, _REMEDIES, busy_text="", empty_text=_NO_SEAM_REMEDY)
         else:
             self._best.show_search(now, _REMEDIES)
-        self._others.show_search(now, _REMEDIES)
         self._best.setVisible(_mendable(now) is not None)
-        self._others.setVisible(len(now[_REMEDIES] or ()) > 1)
 
     def _apply(self, remedy: Remedy) -> None:
         self._before_remedy()

@@ -19,7 +19,6 @@ from nmsviewer.io.common.files import sample_source
 from nmsviewer.model.slices import describe_where
 
 _MOST_REMEDIES = 3
-_FIRST_FEW = slice(_MOST_REMEDIES)
 _SPACING = 4
 _LOOKING = "Looking for settings that bring it back…"
 _NO_REMEDY = "No setting that suits its cause brings it back."
@@ -33,24 +32,20 @@ def remedy_search(
 
 
 class RemedyList(QWidget):
-    """Lists some `ranks` of a search's remedies. If `narrow`, each button is below its text."""
+    """Lists a search's best remedies. If `narrow`, only the first, with its button below it."""
 
-    def __init__(
-        self,
-        name: str,
-        apply: Callable[[Remedy], None],
-        *,
-        narrow: bool = False,
-        ranks: slice = _FIRST_FEW,
-    ) -> None:
+    def __init__(self, name: str, apply: Callable[[Remedy], None], *, narrow: bool = False) -> None:
         super().__init__()
-        self._apply, self._ranks, self._offered = apply, ranks, list[Remedy]()
+        self._apply, self._offered = apply, list[Remedy]()
         self._note = ui.label(role="muted", wrap=True, name=f"{name} note")
-        self._texts = [ui.label(wrap=True, name=name) for _ in range(_MOST_REMEDIES)]
+        self._texts = [
+            ui.label(wrap=True, name=name) for _ in range(1 if narrow else _MOST_REMEDIES)
+        ]
         self._rows, self._buttons = [], []
         for index, text in enumerate(self._texts):
-            choose, own = partial(self._choose, index), "apply other" if ranks.start else "apply"
-            button = ui.button(own, "Apply", choose, "Use these settings.")
+            button = ui.button(
+                "apply", "Apply", partial(self._choose, index), "Use these settings."
+            )
             self._buttons.append(button)
             if narrow:
                 self._rows.append(
@@ -80,7 +75,7 @@ class RemedyList(QWidget):
             note = "The search was cancelled."
         else:
             note = busy_text if status.waiting else idle_text if found is None else empty_text
-        self._offered = offered = (found or [])[self._ranks]
+        self._offered = offered = (found or [])[: len(self._texts)]
         self._note.setText(note)
         self._note.setVisible(not offered)
         for index, row in enumerate(self._rows):
