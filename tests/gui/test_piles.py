@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint, QSizeF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider, QTabBar, QWidget
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QDoubleSpinBox, QSlider, QTabBar, QWidget
 
 import nmsviewer as nv
 from nmsviewer.evaluation import Run
@@ -311,3 +311,24 @@ def test_the_first_screen_is_a_picture_where_nms_matters_with_few_controls(launc
     user.window.resize(960, 500)  # 1920 x 1080 at 200%
     user.wait()
     assert canvas.width() > 2 / 3 * window.width()
+
+
+def test_pointing_at_a_stack_lifts_its_pile(launch):
+    user = launch(
+        dataset_of(([[100, 100, 200, 200, 0.9 - k / 100, 0] for k in range(6)] + FAINT, []))
+    )
+    beside = 200 + 9 / user.find("canvas").view.scale
+    user.hover(beside, 160)
+    assert user.now.hovered.row == 0
+
+
+def test_typing_after_a_click_replaces_a_threshold(user, qtbot):
+    box = user.find("iou").findChild(QDoubleSpinBox)
+    user.window.activateWindow()
+    qtbot.waitUntil(user.window.isActiveWindow)
+    QTest.mouseClick(
+        user.window.windowHandle(), Qt.LeftButton, pos=box.mapTo(user.window, box.rect().center())
+    )
+    qtbot.wait(1)
+    QTest.keyClicks(box, "0.7\r")
+    assert user.now.settings.iou == 0.7

@@ -345,10 +345,14 @@ class Overlay:
         thin, low = np.flatnonzero(self._thin > _LOW), np.flatnonzero(self._thin == _LOW)
         add("candidate", candidates.shapes[thin], candidates.ids[thin], 1)
         add("candidate", candidates.shapes[low], candidates.ids[low], 2, edges=len(low) <= FEW)
+        if layers.kept and layers.suppressed:  # a stack's cards stand for their winner
+            winners = np.flatnonzero(self.result.piles.size)
+            rows = candidates.ids[outcome.keep[winners]]
+            add("candidate", outcome.shapes[winners] + 4 * reach, rows, 2, edges=False)
         if truth is not None:
             add("object", truth.shapes[self._shown_misses], self._shown_misses, 0)
             rest = np.setdiff1d(self.objects, self.missed)  # its kept box stands for a found object
             if layers.truth:
                 rest = np.setdiff1d(np.append(self.objects, self.regions), self._shown_misses)
             add("object", truth.shapes[rest], rest, 3, edges=layers.truth)
-        return [selection for *_, selection in sorted(ranked, key=lambda entry: entry[:3])]
+        return [*dict.fromkeys(entry[3] for entry in sorted(ranked, key=lambda entry: entry[:3]))]

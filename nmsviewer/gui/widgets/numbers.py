@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from PySide6.QtCore import QEvent, QLocale, QObject, QPointF, QSignalBlocker, Qt
+from PySide6.QtCore import QEvent, QLocale, QObject, QPointF, QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import (
     QColor,
     QKeyEvent,
@@ -14,7 +14,7 @@ from PySide6.QtGui import (
     QPolygonF,
     QValidator,
 )
-from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
 
 from nmsviewer.gui.theme import faded
 from nmsviewer.gui.widgets import ui
@@ -27,10 +27,12 @@ _CURVE_HEIGHT = 24
 _EDITING = [QKeySequence.StandardKey[name] for name in ("SelectAll", "Copy", "Cut", "Paste")]
 
 
-class _LeaveLetters(QObject):
-    """Leaves letters to the menus, as in N and Ctrl+Z. A text field would take them all."""
+class _Typing(QObject):
+    """Has typing replace a box's number, and leaves letters to the menus, as in N and Ctrl+Z."""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusIn and isinstance(watched, QAbstractSpinBox):
+            QTimer.singleShot(0, watched, watched.selectAll)  # once a click has put the cursor
         if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
             return False
         is_letter = Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z
@@ -40,7 +42,7 @@ class _LeaveLetters(QObject):
 def _set_up(box: QSpinBox | QDoubleSpinBox, name: str, title: str, tip: str) -> None:
     """Make a box plain to look at, and silent until its number is typed in full."""
     ui.named(box, name, title, tip)
-    box.installEventFilter(_LeaveLetters(box))
+    box.installEventFilter(_Typing(box))
     box.setKeyboardTracking(False)
     box.setButtonSymbols(box.ButtonSymbols.NoButtons)
     box.setCorrectionMode(box.CorrectionMode.CorrectToNearestValue)
