@@ -24,6 +24,7 @@ def run(arguments: Namespace) -> None:
     with terminal.progress():
         outcome = job.run.outcome
         notices = write_kept(arguments.output, job.run.dataset, outcome, job.guard)
-    terminal.notify(notices)
+    # Other commands say how the files were read in the heading of their figures.
+    terminal.notify([*(one for one in job.run.dataset.notices if one.heading), *notices])
     terminal.say(describe_run(job.run))
     terminal.say(f"Wrote {pluralize(len(outcome.keep), 'kept box')} to {arguments.output}")

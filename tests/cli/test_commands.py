@@ -13,6 +13,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import nmsviewer as nv
+from nmsviewer.cli import main
 from nmsviewer.deploy import TARGETS, export
 from nmsviewer.io.project import SavedSettings, save_settings
 from nmsviewer.model import METHODS
@@ -283,3 +284,9 @@ def test_sweep_and_tune_agree_on_scores_in_percent(cli, here):
     tuned = cli.json("tune sample")
     assert tuned["settings"]["score"] > 1
     assert f"Best F1: {tuned['metrics']['F1']:.4f}" in cli("sweep sample").out
+
+
+def test_run_warns_of_candidates_with_no_scores(here, capsys):
+    (here / "found.csv").write_text("image,x1,y1,x2,y2\na.jpg,1,2,30,40\n")
+    assert main(["run", "--candidates", "found.csv", "-o", "kept.csv"]) == 0
+    assert "no scores" in capsys.readouterr().err

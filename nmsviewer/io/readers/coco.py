@@ -37,6 +37,8 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: int | float | str | None = None
     category_name: Any = None
     score: _Number = None
+    confidence: Any = None
+    conf: Any = None
     area: _Number = None
     iscrowd: bool | float | None = None
     ignore: bool | float | None = None
@@ -95,6 +97,9 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     raw = _with_rotation(_with_classes(raw, rows, written, file), rare)
     if request.role == "candidates":
         scores = np.array([row.score for row in rows], np.float32)
+        if np.isnan(scores).all():
+            others = (row.conf if row.confidence is None else row.confidence for row in rows)
+            scores = np.array([number(str(value)) for value in others], np.float32)
         return raw if np.isnan(scores).all() else replace(raw, scores=scores)
     raw = _federated(_of_listed_images(_as_truth(raw, rows), len(listed), document), listed)
     is_numbered = file.categories and raw.numbering is not LabelKind.NAMES

@@ -87,7 +87,7 @@ def _usable_rows(document: BoxFile, needed: list[str], left_out: list[str]) -> I
     records = document.values(left_out)
     if _ROBOFLOW.match(document.text[:_OPENING]):
         records = document.decode(dict[str, Any]).get("predictions") or []
-    for count, record in enumerate(records, 1):
+    for count, record in enumerate(_flattened(records), 1):
         cells = _cells(record) if isinstance(record, dict) else {}
         box = (number(str(cells.get(key))) for key in needed)
         if all(value is not None and math.isfinite(value) for value in box):
@@ -107,7 +107,23 @@ def _typical_record(document: BoxFile) -> dict[str, Any]:
     is_one_value = document.path.suffix.lower() == ".json" and not document.is_list
     if is_one_value and len(records) == 1 and not wrapper:
         return {}
-    return next((record for record in records if header_names(list(_cells(record)))), {})
+    return next((record for record in _flattened(records) if record and _has_box(record)), {})
+
+
+def _has_box(record: dict[str, Any]) -> bool:
+    return bool(header_names(list(_cells(record))))
+
+
+def _flattened(records: Iterable[Any]) -> Iterator[Any]:
+    """Yield the records, with one for each of the `detections` of a record that is an image."""
+    for record in records:
+        found = record.get("detections") if isinstance(record, dict) else None
+        if not isinstance(found, list) or _has_box(record):
+            yield record
+            continue
+        image = {key: value for key, value in record.items() if key != "detections"}
+        for one in found:  # a key on both levels, such as `name`, would lose one of its meanings
+            yield image | one if isinstance(one, dict) and image.keys().isdisjoint(one) else None
 
 
 def _is_coco(record: dict[str, Any]) -> bool:

@@ -114,3 +114,24 @@ def test_scores_in_the_fifth_column_are_no_angles_in_any_file(write):
     folder = write("c/b.npz", {"boxes": [[1, 2, 30, 40, 0.25]], "scores": [0.25]}).parent
     with pytest.raises(nv.InputError, match=r"a\.npz: .* look like x1 y1 x2 y2 score"):
         nv.load(folder)
+
+
+@pytest.mark.parametrize("key", ["confidence", "conf"])
+def test_a_coco_file_may_call_its_scores_confidence(tmp_path, key):
+    rows = [{"image_id": 1, "category_id": 1, "bbox": [k, 0, 9, 9], key: k / 4} for k in (3, 1)]
+    file = tmp_path / "found.json"
+    file.write_text(json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": rows}))
+    assert nv.load(file).candidates.scores.tolist() == [0.75, 0.25]
+
+
+def test_each_image_may_list_its_detections(tmp_path):
+    box = {"label": "cat", "confidence": 0.5, "xyxy": [1, 2, 30, 40]}
+    images = [{"filename": f"{k}.jpg", "detections": [box] * k} for k in range(3)]
+    (file := tmp_path / "found.json").write_text(json.dumps(images))
+    dataset = nv.load(file)
+    assert [image.name for image in dataset.images] == ["1.jpg", "2.jpg"]
+    assert dataset.candidates.offsets.tolist() == [0, 1, 3]
+    assert dataset.candidates.boxes.tolist() == [box["xyxy"]] * 3
+    file.write_text(json.dumps([{"name": "a.jpg", "detections": [box | {"name": "cat"}]}]))
+    with pytest.raises(nv.InputError):
+        nv.load(file)
