@@ -151,6 +151,15 @@ def test_the_arrow_keys_step_at_once(user):
     assert user.now[STEP_VIEW].position == 2
 
 
+def test_the_arrow_keys_still_step_after_a_click_on_the_picture(user, qtbot):
+    user.window.activateWindow()
+    qtbot.waitUntil(user.window.isActiveWindow)
+    user.menu("Step Through")
+    user.find("canvas").setFocus()
+    user.key(Qt.Key_Right, Qt.Key_Right, Qt.Key_Left)
+    assert user.now[STEP_VIEW].position == 1
+
+
 def test_an_unsaved_sandbox_is_not_lost_without_a_question(user, tmp_path):
     asked = user.reply(QMessageBox.Cancel)
     user.menu("Sandbox")

@@ -118,6 +118,8 @@ def view(
         if screenshot is None:
             if resume:
                 window.commands.opener.open_last()
+            else:  # the command was typed here, so file dialogs start here
+                window.preferences.put("folder", str(Path.cwd()))
             application.run(window)
             return 0
         application.wait_until_idle(window)

@@ -55,8 +55,8 @@ def compiling_in_background() -> Iterator[None]:
 def compile_all() -> None:
     """Use each kernel once, on a few generated boxes, in the order that the window needs them."""
     upright, rotated = _generated(rotated=False), _generated(rotated=True)
+    evaluate(upright, Settings(method="none"))  # the window compiles NMS and drawing meanwhile
     warm_up(rotated=False)
-    evaluate(upright, Settings(method="none"))  # the window is compiling standard NMS itself
     run = Run(upright, Settings(best_class=True))
     piles_of(upright, run.outcome)
     run.diagnosis  # noqa: B018

@@ -59,7 +59,7 @@ class Window(QMainWindow):
     def __init__(self, preferences: Preferences, *, asks: bool) -> None:
         super().__init__()
         self.state = state = State()
-        self._preferences = preferences
+        self.preferences = preferences
         self.setWindowIcon(icon("app"))
         self.setAcceptDrops(True)
         self._follow_system_theme()
@@ -110,7 +110,7 @@ class Window(QMainWindow):
             field.setFont(QFont())
 
     def _follow_system_theme(self) -> None:
-        self.state.set(theme=theme_named(self._preferences.get("theme", "system")))
+        self.state.set(theme=theme_named(self.preferences.get("theme", "system")))
 
     def _name(self, now: Snapshot) -> None:
         unsaved = self.commands.unsaved
@@ -164,8 +164,8 @@ class Window(QMainWindow):
             return
         self.commands.unsaved.stop_asking()
         self.state.set(presenting=False)
-        self._preferences.put("geometry", self.saveGeometry())
-        self._preferences.put("splitter", self._workspaces.saveState())
+        self.preferences.put("geometry", self.saveGeometry())
+        self.preferences.put("splitter", self._workspaces.saveState())
         self.hide()
         for dialog in self.findChildren(QDialog):
             dialog.close()

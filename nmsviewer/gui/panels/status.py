@@ -12,7 +12,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
 
-COMPILING = "Compiling for this computer. This takes a few seconds, once…"
+COMPILING = "Compiling for this computer. This happens only once…"
 _QUIET_MS = 300
 _FUNNEL = (
     "Candidates are all the boxes that the detector gave. Those above the score threshold go into "

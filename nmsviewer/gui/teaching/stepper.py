@@ -1,11 +1,12 @@
 """The step-through: the algorithm, the queue and a player's controls, and the same as a GIF."""
 
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 
 from PIL import Image
 from PySide6.QtCore import QSignalBlocker, QTimer
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtGui import QColor, QImage, QKeySequence, QPainter, QPaintEvent, QShortcut, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.gui.canvas.steps import paint_step
@@ -73,6 +74,8 @@ class Stepper(Panel):
         self._scrub.valueChanged.connect(self._go)
         back = ui.icon_button("step back", "Step back", "left", lambda: self._step(-1))
         forward = ui.icon_button("step forward", "Step forward", "right", lambda: self._step(1))
+        for key, by in (("Left", -1), ("Right", 1)):
+            QShortcut(QKeySequence(key), self).activated.connect(partial(self._step, by))
         gif = ui.button("save gif", "Save GIF…", save_gif, "Save these steps, as now zoomed.")
         buttons = ui.row(back, self._play, forward, (self._scrub, 1), gif)
         self._player = ui.holding(ui.column(_Board(state), buttons, spacing=2))
@@ -85,7 +88,7 @@ class Stepper(Panel):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._scrub.setFocus()  # so that the arrow keys step
+        self._scrub.setFocus()  # so that Home and End go to the first step and the last
 
     def _toggle(self) -> None:
         playing = not self._timer.isActive()

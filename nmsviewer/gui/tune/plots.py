@@ -123,7 +123,7 @@ def _key(goal: Goal, by: str | None, *, outlined: bool) -> str:
     sure = (
         f", or lack the margin for {100 * goal.confidence:g}% confidence" if goal.confidence else ""
     )
-    return f"Grey cells miss {limits}{where}{sure}. The star is what Tune chooses.{noise}"
+    return f"Faded cells miss {limits}{where}{sure}. The star is what Tune chooses.{noise}"
 
 
 class HeatPanel(Panel):

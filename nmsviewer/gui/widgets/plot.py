@@ -97,6 +97,7 @@ class HeatMap(Plot):
 
     def __init__(self) -> None:
         super().__init__("heat map", "Heat map", "Score threshold", "")
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # so that a click ends typing a goal
         self._image, self._veil = (pg.ImageItem(axisOrder="row-major") for _ in range(2))
         self._border = pg.PlotCurveItem(connect="pairs", pen=pg.mkPen(_DARK, width=2))
         self._marks = pg.ScatterPlotItem(pxMode=True, useCache=False, antialias=True)
