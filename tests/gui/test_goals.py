@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 import nmsviewer as nv
 from nmsviewer.model import Goal
@@ -178,3 +179,16 @@ def test_the_variants_fit_a_small_screen(user):
         assert not table.isColumnHidden(column)
         assert table.horizontalScrollBar().maximum() == 0
         assert table.columnWidth(0) >= table.sizeHintForColumn(0)
+
+
+def test_a_goal_chosen_with_the_mouse_takes_the_number_typed_next(launch, qtbot):
+    user = launch(workspace="tune")
+    menu = user.find("goal")
+    menu.showPopup()
+    entry = menu.model().index(menu.findData("min_precision"), 0)
+    qtbot.wait(QApplication.doubleClickInterval())  # or the menu takes it for its opening click
+    QTest.mouseClick(
+        menu.view().viewport(), Qt.LeftButton, pos=menu.view().visualRect(entry).center()
+    )
+    QTest.keyClicks(user.window.focusWidget(), "0.85\r")
+    assert user.now.goal.min_precision == 0.85

@@ -77,7 +77,7 @@ class StatusLine(QStatusBar):
         event.register("numba:compile", self._listener)
 
         state.watch(lambda now: self._funnel.setText(funnel(now)), "result", "side")
-        state.watch(lambda _: self._count_compilations(0), "status")
+        state.watch(lambda _: self._count_compilations(0), "status", "activities")
         state.watch(self._show_activity, "activities")
 
     def stop_listening(self) -> None:
@@ -88,7 +88,10 @@ class StatusLine(QStatusBar):
 
     def _count_compilations(self, change: int) -> None:
         self._compilations = max(self._compilations + change, 0)
-        self._said.setText(COMPILING if self._compilations else self._state.now.status or "")
+        now = self._state.now  # work with a title says itself that it is compiling
+        self._said.setText(
+            COMPILING if self._compilations and not now.activities else now.status or ""
+        )
 
     def _cancel(self) -> None:
         for activity in list(self._state.now.activities.values())[-1:]:

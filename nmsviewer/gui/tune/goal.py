@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from nmsviewer.deploy import TARGETS
@@ -63,6 +64,11 @@ class GoalForm(Panel):
         super().__init__(state)
         edit = self._edit
         self._aim = ui.ComboBox("goal", "Goal", "What to tune for.", _AIMS, self._start_anew)
+        # A choice with the mouse is followed by typing its number. Arrow keys stay in the menu.
+        once = Qt.ConnectionType.SingleShotConnection
+        self._aim.view().pressed.connect(
+            lambda: self._aim.activated.connect(self._type_value, once)
+        )
         self._values = {name: _number_box(name, "floor", edit) for name in _FIRST_VALUES}
         self._limits = {name: _number_box(name, name, edit) for name in LIMITS}
         self._also = {
@@ -104,6 +110,10 @@ class GoalForm(Panel):
         for box in self._also.values():
             box.show_value(False)
         self._edit(aim)
+
+    def _type_value(self) -> None:
+        if box := self._values.get(self._aim.value):
+            box.setFocus(Qt.FocusReason.TabFocusReason)
 
     def _edit(self, _: object) -> None:
         aim = self._aim.value
