@@ -16,8 +16,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import cgutils, codegen, compiler
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -141,6 +142,23 @@ def trailing_zeros(bits: Any) -> Any:
     return (int(bits) & -int(bits)).bit_length() - 1
 
 
+def prefetch(array: Any, row: Any) -> None:
+    """In a kernel, start to bring a row into the processor's cache, and do not wait for it."""
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
+    offset = builder.mul(row, builder.extract_value(array.strides, 0))
+    address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+    arguments = [address, *map(cgutils.int32_t, (0, 3, 1))]  # to read, and keep, data
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+    )
+
+
+_teach_numba(prefetch, types.none, _emit_prefetch)
 _teach_numba(bit_count, lambda bits: bits(bits), lambda _, code, __, bits: code.ctpop(*bits))
 _teach_numba(
     trailing_zeros,

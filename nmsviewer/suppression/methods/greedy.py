@@ -1,11 +1,14 @@
 """Standard, DIoU and Fast NMS: a better box removes those that overlap it too much."""
 
 from nmsviewer.model import Array, Fate, Settings
-from nmsviewer.runtime.jit import kernel, trailing_zeros
+from nmsviewer.runtime.jit import kernel, prefetch, trailing_zeros
 from nmsviewer.suppression.batch import Batches, NmsState, record_suppressor, start_batch
 from nmsviewer.suppression.overlap import KernelParams, threshold
 from nmsviewer.suppression.shapes import near, overlap_of
 from nmsviewer.suppression.spatial_index import SpatialIndex, remove
+
+_BEYOND_CACHE = 30_000
+"""The arrays of a batch with more candidates than this do not stay in a core's cache."""
 
 
 def run(nms: NmsState, settings: Settings) -> None:
@@ -30,7 +33,15 @@ def _suppress(nms: NmsState, removed_boxes_suppress: bool) -> None:
             if batches.stop[0]:
                 return
             remove(tree, pick)
-            for other in tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]:
+            found = tree.found[: near(params, tree, boxes, corners, pick, params.least_iou)]
+            if end - start > _BEYOND_CACHE:  # the rows lie far apart, so fetch them all at once
+                for other in found:
+                    prefetch(boxes, other)
+                    prefetch(labels, other)
+                    prefetch(tree.slot, other)
+                    prefetch(buffers.by, other)
+                    prefetch(buffers.overlap, other)
+            for other in found:
                 value = overlap_of(params, boxes, corners, pick, other, params.least_iou)
                 if value > threshold(params, labels[pick], labels[other]):
                     buffers.fate[other] = Fate.SUPPRESSED
