@@ -117,20 +117,16 @@ def find_overlapping(
 def _list_nearby(index: GtIndex, first: int, end: int, box: Xywh, least: float, near: Array) -> int:
     """List in `near` those of the group whose hull may overlap `box` by `least`; count them."""
     if end - first > _FEW and least > 0:
-        side, scale, longest = (
-            int(index.grids[first, 0]),
-            index.grids[first, 1],
-            index.grids[first, 2],
-        )
+        grid = index.grids[first]
+        side, scale, longest = int(grid[0]), grid[1], grid[2]
         left, right = _window(box[0], box[2] + index.pixel, least, longest, scale, side)
         top, bottom = _window(box[1], box[3] + index.pixel, least, longest, scale, side)
         if (right - left) * (bottom - top) < 2 * (end - first):
             count = 0
             for row in range(top, bottom):
                 for column in range(left, right):
-                    count = _list_cell(
-                        index, first * _CELLS + _cell(row, column, side), near, count
-                    )
+                    cell = first * _CELLS + _cell(row, column, side)
+                    count = _list_cell(index, cell, near, count)
             return _list_cell(index, first * _CELLS + side * side, near, count)  # the crowds
     for n in range(end - first):
         near[n] = end - 1 - n

@@ -21,7 +21,6 @@ from nmsviewer.gui.render.figure import polygon_of
 from nmsviewer.gui.render.shapes import has_corners
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.model import Array
-from nmsviewer.model.geometry import upright_corners
 from nmsviewer.runtime.jit import inlined, is_cached, kernel
 
 # Each further thousand outlines in view makes one count for less, so that piles do not saturate.
@@ -72,7 +71,7 @@ class Density:
         width, height = round(view.width * ratio), round(view.height * ratio)
         image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
         image.setDevicePixelRatio(ratio)
-        if _plain.is_set() and len(boxes):
+        if _plain.is_set() and len(boxes):  # `warm_up` has no boxes, and must reach the kernels
             _draw_plainly(image, view, boxes, rgbas[kinds.astype(int)])
             return image
         thick_from, colours = 0 if bold else thick_from, _packed(rgbas)
@@ -118,7 +117,7 @@ def drawn_plainly() -> Iterator[None]:
 def _draw_plainly(image: QImage, view: Projection, boxes: Array, rgbas: Array) -> None:
     """Draw each box in its row of `rgbas`."""
     image.fill(0)
-    corners = view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+    corners = view.corners(boxes)
     with QPainter(image) as painter:
         for row in np.flatnonzero(rgbas[:, 3]).tolist():
             red, green, blue, weight = rgbas[row].tolist()

@@ -22,7 +22,6 @@ from nmsviewer.gui.render.shapes import as_rows, has_corners, upright
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
-from nmsviewer.model.geometry import upright_corners
 from nmsviewer.model.scene import Scene
 from nmsviewer.present.figure import Figure
 from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, letters_on, on_light, rgb
@@ -200,7 +199,7 @@ class BoxPainter:
 
         A stack is at most about a third as deep as its box is wide.
         """
-        corners = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+        corners = self.view.corners(boxes)
         sides = np.roll(corners, -1, axis=1) - corners
         lengths = np.linalg.norm(sides, axis=2).clip(1e-6)
         cards = np.minimum(cards, np.clip(lengths.min(axis=1) // (3 * _CARD), 1, _MOST_CARDS))
@@ -254,7 +253,7 @@ class BoxPainter:
         boxes = boxes[self.in_view(boxes)]
         if len(boxes) > MOST_STROKES:
             return
-        starts = self.view.points(boxes if has_corners(boxes) else upright_corners(boxes))
+        starts = self.view.corners(boxes)
         sides = np.stack([np.roll(starts, step, axis=1) for step in (1, -1)]) - starts
         lengths = np.linalg.norm(sides, axis=-1, keepdims=True)
         ends = starts + sides * _CORNER / np.maximum(lengths, 3 * _CORNER)

@@ -7,9 +7,10 @@ import numpy as np
 from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
-from nmsviewer.gui.render.shapes import upright
+from nmsviewer.gui.render.shapes import has_corners, upright
 from nmsviewer.io import image_size_of, read_image
 from nmsviewer.model import Array, Dataset, ImageInfo, InputError
+from nmsviewer.model.geometry import upright_corners
 from nmsviewer.present.looks import BLANK, Theme
 
 _MARGIN = 8
@@ -36,6 +37,10 @@ class Projection:
         """Return points, ... x 2, in screen pixels."""
         screen: Array = points * self.scale + np.array([self.dx, self.dy])
         return screen
+
+    def corners(self, boxes: Array) -> Array:
+        """Return the four corners of upright or rotated boxes, in screen pixels."""
+        return self.points(boxes if has_corners(boxes) else upright_corners(boxes))
 
     def rect(self, rect: QRectF) -> QRectF:
         """Return a rectangle in screen pixels."""
