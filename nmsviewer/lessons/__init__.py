@@ -14,7 +14,6 @@ from nmsviewer.lessons.overlap import (
     OverlapDrawing,
     SeamDrawing,
 )
-from nmsviewer.model import Dataset
 from nmsviewer.present.figure import Rect
 from nmsviewer.present.looks import THEMES
 from nmsviewer.present.sheet import Sheet
@@ -59,9 +58,8 @@ def drawing_for(show: str, run: SceneRun, row: int | None) -> Drawing | None:
     return DRAWINGS[show](run, rows.index(row) if row in rows else None)
 
 
-def draw_svg(image: Dataset, lesson: Lesson, *, answered: bool = False) -> SvgDrawing | None:
-    """Return a lesson's drawing, or None if it has no formula to show. `image` is its dataset."""
-    run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
+def draw_svg(run: SceneRun, lesson: Lesson, *, answered: bool = False) -> SvgDrawing | None:
+    """Return a lesson's drawing, or None if it has no formula to show."""
     drawing = drawing_for(lesson.show, run, lesson.select)
     if drawing is None or not drawing.formulas():
         return None

@@ -1,19 +1,29 @@
 """The drawings of counts: TP, FP and FN, the confusion matrix, and a heat map of thresholds."""
 
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from math import comb
 
 from nmsviewer.evaluation import confusion_matrix
 from nmsviewer.lessons.drawing import Drawing, SceneRun, paint_outcome
+from nmsviewer.model import Dataset, Scoring, Settings
+from nmsviewer.model.scene import Scene
 from nmsviewer.present.figure import SMALL, Rect
 from nmsviewer.present.looks import DASHED, FALSE_POSITIVE, MISSED, TRUE_POSITIVE, Pen
 from nmsviewer.present.sheet import Formula, Sheet
 
 _LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 """The score thresholds of the heat map, and its NMS IoUs."""
-_cell_run = lru_cache(maxsize=len(_LEVELS) ** 2)(SceneRun)
-"""The sliders leave the heat map's cells as they are, so each is worked out once."""
+
+
+@lru_cache(maxsize=1)
+def _cell_runs(
+    scene: Scene, image: Dataset, settings: Settings, scoring: Scoring
+) -> dict[tuple[float, float], SceneRun]:
+    """Return the run of each cell of the heat map. The sliders leave these as they are."""
+    run = SceneRun(scene, image, settings, scoring)
+    return {(score, iou): run.under(score=score, iou=iou) for score in _LEVELS for iou in _LEVELS}
 
 
 def _ratio(name: str, formula: str, above: int, *below: int) -> Formula:
@@ -118,10 +128,8 @@ class ThresholdsDrawing(Drawing):
 
     def __init__(self, run: SceneRun, subject: int | None) -> None:
         super().__init__(run, subject)
-        self.runs: dict[tuple[float, float], SceneRun] = {}
-        for score, iou in product(_LEVELS, _LEVELS):
-            settings = run.under(score=score, iou=iou).settings
-            self.runs[score, iou] = _cell_run(run.scene, run.dataset, settings, run.scoring)
+        off_the_axes = replace(run.settings, score=0, iou=0)
+        self.runs = _cell_runs(run.scene, run.dataset, off_the_axes, run.scoring)
 
     def formulas(self) -> list[Formula]:
         return [_f1(*self.run.counts)]

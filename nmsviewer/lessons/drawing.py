@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nmsviewer.evaluation import MatchStatus, Run
+from nmsviewer.io.scenes import Lesson
 from nmsviewer.model import Array, Dataset, Scoring, Settings
 from nmsviewer.model.scene import Scene, hulls_of
 from nmsviewer.present.figure import Rect, polygon
@@ -25,7 +27,12 @@ class SceneRun(Run):
         super().__init__(image, settings, scoring)
         self.scene = scene
 
-    @property
+    @classmethod
+    def of(cls, lesson: Lesson, image: Dataset) -> Self:
+        """Return the run of a lesson as it stands. `image` is its scene's dataset."""
+        return cls(lesson.scene, image, lesson.settings, lesson.scoring)
+
+    @cached_property
     def counts(self) -> tuple[int, int, int]:
         """TP, FP and FN."""
         tp, fp = (int((self.matches.status == s).sum()) for s in (MatchStatus.TP, MatchStatus.FP))

@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -22,6 +23,12 @@ from nmsviewer.present.tables import CellKind, format_cell
 
 def render(template: str, **values: Any) -> bytes:
     """Return a template of resources/templates as UTF-8, with every value escaped."""
+    page = _environment().get_template(template).render(values)
+    return page.encode(errors="backslashreplace")  # a file's name need not be Unicode
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(resource("templates")),
         autoescape=True,
@@ -39,8 +46,7 @@ def render(template: str, **values: Any) -> bytes:
         "svg": lambda figure: Markup(figure.svg()),  # a figure escapes its own text
     }
     environment.globals |= {"swatch": swatch}
-    page = environment.get_template(template).render(values)
-    return page.encode(errors="backslashreplace")  # a file's name need not be Unicode
+    return environment
 
 
 def swatch(look: str, *, on_photo: bool) -> Figure:

@@ -91,20 +91,20 @@ def _page(lesson: Lesson, links: dict[str, str]) -> tuple[bytes, list[Notice]]:
     menus, sliders = _menus(lesson, most), [*_sliders(lesson, image)]
     states = [*_states(lesson, menus, sliders, most)]
 
-    region = region_of(lesson.scene)
-    views = {outcome_view(image, lesson, region): 0}
+    region, start = region_of(lesson.scene), SceneRun.of(lesson, image)
+    views = {outcome_view(start, lesson, region): 0}
     shown, pictures = {}, {}
     for done, state in enumerate(states):
         task.report("Working out the lesson", done, len(states))
-        changed = lesson.changed({c.name: c.values[k] for c, k in state})
-        shown[_key(state)] = views.setdefault(outcome_view(image, changed, region), len(views))
-        if picture := draw_svg(image, changed):
+        run = SceneRun.of(lesson.changed({c.name: c.values[k] for c, k in state}), image)
+        shown[_key(state)] = views.setdefault(outcome_view(run, lesson, region), len(views))
+        if picture := draw_svg(run, lesson):
             pictures[_key(state)] = picture
     picks = islice(Trace(image, settings) if can_step(settings) else (), _MOST_STEPS)
     steps = [views.setdefault(step_view(image, settings, s, region), len(views)) for s in picks]
     in_force = {_key(state[: len(menus)]): [c.name for c, _ in state] for state in states}
     used = {name for names in in_force.values() for name in names}
-    first, answered = draw_svg(image, lesson), draw_svg(image, lesson, answered=True)
+    first, answered = draw_svg(start, lesson), draw_svg(start, lesson, answered=True)
     page = render(
         "lesson.html",
         lesson=lesson,
@@ -255,10 +255,9 @@ def draw_ground(scene: Scene, region: Rect) -> Figure:
     return figure
 
 
-def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
-    """Return the lesson's scene after NMS. `image` is its dataset."""
-    run = SceneRun(lesson.scene, image, lesson.settings, lesson.scoring)
-    outcome, drawn = run.outcome, drawn_outcome(run, MOST_BOXES)
+def outcome_view(run: SceneRun, lesson: Lesson, region: Rect) -> LessonView:
+    """Return the lesson's scene after the NMS of `run`."""
+    image, outcome, drawn = run.loaded, run.outcome, drawn_outcome(run, MOST_BOXES)
     figures = [("Kept", f"{len(outcome.keep):,} of {len(outcome.fate):,}")]
     words = _WORDS if image.truth is None else _WORDS | {Look.KEPT: "TP"}
     if image.truth is not None:
@@ -270,7 +269,7 @@ def outcome_view(image: Dataset, lesson: Lesson, region: Rect) -> LessonView:
     }
     rows = []
     for k in sorted([k for k in drawn if k >= 0][:_MOST_ROWS]):
-        text = so_far.get(k) or shorten(explain_box(image, lesson.settings, outcome, k), 300)
+        text = so_far.get(k) or shorten(explain_box(image, run.settings, outcome, k), 300)
         colour, name = drawn[k].pen(_THEME).colour, shorten(box_name(image, k))
         rows.append((colour, words[drawn[k].look], name, text))
     svg = _svg([*drawn.values()], region)

@@ -16,6 +16,7 @@ import nmsviewer as nv
 from nmsviewer.io.common.files import resource
 from nmsviewer.io.scenes import lessons, open_lesson, photo_of, save_lesson
 from nmsviewer.lessons import draw_svg
+from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.report.lesson import write_lesson
 from tests.pages import Page, in_browser, words
@@ -134,7 +135,7 @@ def test_the_trap_of_the_numpy_lesson_is_drawn_with_its_answer(cli):
 def test_each_drawing_of_the_course_is_an_svg_with_its_numbers(lesson):
     names = tuple(f"<\0&{name}" for name in lesson.scene.classes)  # no XML as they stand
     lesson = replace(lesson, scene=replace(lesson.scene, classes=names))
-    picture = draw_svg(lesson.scene.dataset(), lesson)
+    picture = draw_svg(SceneRun.of(lesson, lesson.scene.dataset()), lesson)
     assert (picture is None) == (lesson.show == "boxes")
     if picture:
         assert picture.description.rpartition(" = ")[2] in words_of_svg(picture.svg)

@@ -11,6 +11,7 @@ import nmsviewer as nv
 from nmsviewer.evaluation import prepare
 from nmsviewer.io.scenes import NEED_OBJECTS, lessons
 from nmsviewer.lessons import draw_svg
+from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.model.scene import Scene, SceneBox, SceneObject
 from nmsviewer.present.looks import THEMES
 from nmsviewer.present.pair import pair_of
@@ -40,7 +41,7 @@ def picture_of(show, scene, only_classes=(), **scoring):
     lesson, settings = DRAWN[show], nv.Settings(only_classes=only_classes)
     scoring = replace(lesson.scoring, **scoring)
     lesson = replace(lesson, scene=scene, settings=settings, scoring=scoring, select=None)
-    return draw_svg(prepare(scene.dataset(), settings)[0], lesson)
+    return draw_svg(SceneRun.of(lesson, prepare(scene.dataset(), settings)[0]), lesson)
 
 
 def test_each_drawing_is_on_show_at_once_in_either_theme(user):

@@ -11,6 +11,7 @@ import nmsviewer as nv
 from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.io.scenes import Stage, lessons
 from nmsviewer.lessons import draw_svg
+from nmsviewer.lessons.drawing import SceneRun
 from nmsviewer.present.steps import Phase
 
 
@@ -124,7 +125,7 @@ def test_while_presenting_the_drawing_has_the_whole_ranked_list(user):
     user.menu("10 ")
     table = user.find("ranking")
     user.menu("Present")
-    svg = draw_svg(user.now.current, user.now.lesson).svg
+    svg = draw_svg(SceneRun.of(user.now.lesson, user.now.current), user.now.lesson).svg
     assert not table.isVisible() and (svg.count(">TP<"), svg.count(">FP<")) == (5, 5)
     user.menu("Present")
     assert table.isVisible()
