@@ -1,6 +1,7 @@
 """Comparing on one canvas, A and B in every table, and the pictures that are taken away."""
 
 import csv
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -50,6 +51,19 @@ def test_one_canvas_shows_what_each_side_alone_keeps_and_a_key_flips(both):
     both.menu("Flip")
     both.slide("iou", 0.9)
     assert "1 only B" in both.legend()  # the slider is B's, so A alone would not show its effect
+
+
+@pytest.mark.parametrize(("method", "only_a", "only_b"), [("wbf", 1, 1), ("none", 0, 1)])
+def test_without_truth_photo_and_errors_count_the_same_differences(launch, method, only_a, only_b):
+    """Fusion moves a box by so little that it still pairs with A's."""
+    data = replace(dataset_of((TWICE, [])), truth=None)
+    user = launch(data, settings=nv.Settings(method=method), baseline=A)
+    assert [f"{only_a} only A" in user.legend(), f"{only_b} only B" in user.legend()] == [only_a, 1]
+    assert user.read("next difference") == f"Next Difference ({only_a + only_b})"
+    user.tab("Errors")
+    assert f"only A keeps {only_a}, and only B {only_b}" in user.read("error summary")
+    user.choose("error kind", "Differences")
+    assert user.find("gallery").model().rowCount() == only_a + only_b
 
 
 def test_side_by_side_shares_one_zoom(both):

@@ -12,6 +12,7 @@ from nmsviewer.evaluation.causes import MISS_CAUSES
 from nmsviewer.evaluation.overlaps import lacks_counterpart
 from nmsviewer.gui.errors.items import CAUSES, Items, key_of
 from nmsviewer.gui.state.fields import Computation, Field
+from nmsviewer.gui.state.results import unshared
 from nmsviewer.gui.state.snapshot import Snapshot
 from nmsviewer.gui.state.store import State
 from nmsviewer.model import Array, Candidates, InputError
@@ -30,7 +31,7 @@ class Findings:
     """What the errors are compared with: "A", or "before" for B before the last change."""
     of_a: "Findings | None" = None
     agreement: Agreement | None = None
-    """While comparing with no ground truth, the boxes that the sides share."""
+    """While comparing with no ground truth, how well the sides' boxes pair up."""
 
 
 BEFORE = Field[Run | None](None, attrgetter("dataset"))
@@ -76,8 +77,9 @@ def _find(now: Snapshot) -> Findings:
         return replace(findings, items=findings.items.since(other.items), against="before")
     if findings.errors is None:
         agreement, rows = Agreement.of(reference, findings.run), findings.items.columns
-        for cause, kept in (("only_a", agreement.only_a), ("only_b", agreement.only_b)):
-            rows = rows.followed_by(_as_rows(kept, cause))
+        a, b = reference, findings.run
+        for cause, own in (("only_a", a.kept[unshared(a, b)]), ("only_b", b.kept[unshared(b, a)])):
+            rows = rows.followed_by(_as_rows(own, cause))
         items = Items.of(findings.run.dataset, rows)
         return replace(findings, items=items, of_a=other, agreement=agreement)
     new = _new_false_positives(findings.run, reference) if now.models else None

@@ -64,8 +64,8 @@ _CLOSE_CALLS = {
 CAUSES = (
     *(Category(MISS, name, cause_title(name), text) for name, text in MISS_CAUSES.items()),
     *(Category(FP, name, cause_title(name), text) for name, text in FP_CAUSES.items()),
-    Category(DIFFERENT, "only_a", "only A keeps", "B keeps no box of its class there"),
-    Category(DIFFERENT, "only_b", "only B keeps", "A keeps no box of its class there"),
+    Category(DIFFERENT, "only_a", "only A keeps", "A keeps it, and B does not"),
+    Category(DIFFERENT, "only_b", "only B keeps", "B keeps it, and A does not"),
     *(
         Category(kind, name, title, text, look)
         for name, text in CLOSE_CALLS.items()

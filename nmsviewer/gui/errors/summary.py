@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QSizePolicy, QWidget
 
 from nmsviewer.diagnosis.errors import MARGIN
 from nmsviewer.diagnosis.explanation import Explanation, explain_run
+from nmsviewer.evaluation.agreement import Agreement
 from nmsviewer.gui.errors.crops import draw_line
 from nmsviewer.gui.errors.filters import FILTER, OpenCrops, narrow
 from nmsviewer.gui.errors.findings import FINDINGS, Findings
@@ -74,7 +75,7 @@ class Headline(Panel):
         if explained:
             sentence = explained.summary
         elif findings and findings.agreement:
-            sentence = " ".join(findings.agreement.sentences)
+            sentence = _differences(findings, findings.agreement)
         elif findings and findings.errors is None:
             kept = pluralize(len(findings.run.outcome.keep), "box")
             sentence = (
@@ -94,6 +95,17 @@ class Headline(Panel):
     def _apply(self) -> None:
         if (weighed := self.state.now[_SUMMARY]) and (suggestion := weighed.suggestion):
             self.state.adopt(suggestion.settings, suggestion.scoring)
+
+
+def _differences(findings: Findings, agreement: Agreement) -> str:
+    """Return the differences as Photo counts them, and then what pairing the boxes tells."""
+    counts = {cause.name: count for cause, count in _count_causes(findings).items()}
+    _, *on_scores = agreement.sentences
+    lead = (
+        f"Of all the kept boxes, only A keeps {counts.get('only_a', 0):,}, and only B "
+        f"{counts.get('only_b', 0):,}. Paired one to one, {agreement.share:.1%} have a partner."
+    )
+    return " ".join([lead, *on_scores])
 
 
 class ChangeButtons(Panel):

@@ -28,8 +28,7 @@ OTHER_MODEL = {
 _COPY = "Give A the settings of B."
 _NEXT = (
     "Zoom to the next box that only one side keeps, in any image (D). With one model, the other "
-    "side lacks that very box. With two, the other keeps no box of its class there. Errors pairs "
-    "the boxes one to one by their overlap instead, so its count can differ."
+    "side lacks that very box. With two, the other keeps no box of its class there."
 )
 
 
