@@ -28,3 +28,13 @@ def test_no_key_is_bound_twice(user):
     for menu in [user.window.menuBar(), *user.window.findChildren(QMenu)]:
         letters = re.findall(r"&(\w)", " ".join(one.text() for one in menu.actions()).lower())
         assert len(letters) == len(set(letters))
+
+
+def test_a_table_underlines_the_cell_that_has_the_keyboard(user, qtbot):
+    user.tab("Boxes")
+    user.window.activateWindow()
+    qtbot.waitUntil(user.window.isActiveWindow)
+    user.click_row("candidates", 3)
+    assert user.count_pixels(user.now.theme.accent, "candidates") > 40
+    user.find("canvas").setFocus()
+    assert user.count_pixels(user.now.theme.accent, "candidates") == 0

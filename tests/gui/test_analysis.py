@@ -2,6 +2,7 @@ import csv
 import re
 from dataclasses import replace
 
+import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
@@ -21,6 +22,21 @@ def test_a_click_on_the_heat_map_sets_the_sliders_to_the_cell_it_described(user)
     user.wait()
     assert (user.now.settings.score, user.now.settings.iou) == (0.6, 0.7)
     assert user.read("heat readout") == f"{user.read('F1')} at score 0.60, NMS IoU 0.70"
+
+
+@pytest.mark.parametrize("leaves_by", ["mouse", "keys"])
+def test_the_heat_maps_heading_forgets_a_cell_that_the_pointer_has_left(user, leaves_by):
+    user.tab("Tune")
+    plot, window = user.find("heat map"), user.window
+    QTest.mouseMove(window.windowHandle(), plot.mapTo(window, plot.rect().center()))
+    assert not user.read("heat readout").startswith("★")
+    if leaves_by == "keys":
+        user.menu("Photo")
+    menu = user.find("class filter")
+    QTest.mouseMove(window.windowHandle(), menu.mapTo(window, menu.rect().center()))
+    user.choose("class filter", "lime")
+    user.menu("Tune")
+    assert user.read("heat readout").startswith("★ Best")
 
 
 def test_tuning_reaches_the_best_cell_and_can_be_undone(user):

@@ -6,6 +6,7 @@ from pyqtgraph import PlotCurveItem
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QWidget
 
 import nmsviewer as nv
 from nmsviewer.gui.panels.panel import Panel
@@ -199,3 +200,22 @@ def test_more_unfolds_to_its_full_height_and_hides_its_controls_again(user):
         assert content.parentWidget().maximumHeight() >= content.sizeHint().height()
         user.press("more")
         assert not user.sees("clip")
+
+
+def test_a_number_goes_on_after_a_visit_to_another_window_and_a_click_replaces_it(user, qtbot):
+    def activate(window):
+        window.activateWindow()
+        qtbot.waitUntil(window.isActiveWindow)
+        user.wait()
+
+    box, other = user.find("iou value"), QWidget()
+    qtbot.addWidget(other)
+    activate(user.window)
+    QTest.mouseClick(box.lineEdit(), Qt.LeftButton)
+    user.wait()
+    QTest.keyClicks(box, "0.4")
+    other.show()
+    activate(other)
+    activate(user.window)
+    user.key(Qt.Key_5, Qt.Key_Return)
+    assert user.now.settings.iou == 0.45

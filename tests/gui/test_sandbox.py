@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QComboBox, QMessageBox, QScrollArea
 from nmsviewer.gui.render.painter import BoxPainter
 from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.teaching.lessons import STARTER
-from nmsviewer.io.scenes import lessons, open_lesson, save_lesson
+from nmsviewer.io.scenes import CONTROLS, lessons, open_lesson, save_lesson
 from nmsviewer.model.scene import Scene, SceneBox
 
 WORDS = {"title": "两只猫", "text": "قطتان\n<b>a</b>", "question": "למה?", "answer": "重なり"}
@@ -195,8 +195,43 @@ def test_page_down_goes_through_the_whole_course_and_each_screen_fits_a_projecto
                 lesson.show == "code" or (bool(words) and lesson.show != "boxes")
             )
             user.key(Qt.Key_PageDown)
-    user.key(*[Qt.Key_PageUp] * 4)
+    user.key(*[Qt.Key_PageUp] * (3 + bool(lessons()[-1].move)))
+    assert user.read("answer") == lessons()[-2].answer
+    user.key(*[Qt.Key_PageUp] * (2 + bool(lessons()[-2].move)))
     assert user.read("lesson text") == lessons()[-2].text
+
+
+def test_page_up_shows_the_screens_of_page_down_in_reverse_from_lesson_to_lesson(user, qtbot):
+    user.tab("Learn")
+    focus(user, qtbot)
+
+    def after(key):
+        user.key(key)
+        now = user.now
+        words = [name for name in ("lesson text", "question", "answer") if user.sees(name)]
+        return user.read("lesson title"), words, now.stepping, now.step, now.settings, now.selected
+
+    screens = [after(Qt.Key_PageUp)]  # the first lesson has none before it
+    while user.now.lesson != lessons()[4]:
+        screens.append(after(Qt.Key_PageDown))
+    assert any(stepping for _, _, stepping, *_ in screens)
+    assert [after(Qt.Key_PageUp) for _ in screens[1:]] == screens[-2::-1]
+
+
+def test_the_menu_of_controls_stays_open_for_several_ticks(user):
+    user.menu("Sandbox")
+    user.press("write")
+    menu, before = user.find("shown controls").menu(), {*user.now.as_lesson.shown_controls}
+    menu.popup(user.window.pos())
+    for action in menu.actions()[:2]:
+        QTest.mouseClick(menu, Qt.LeftButton, pos=menu.actionGeometry(action).center())
+        assert menu.isVisible()
+    menu.setActiveAction(menu.actions()[2])
+    QTest.keyClick(menu, Qt.Key_Space)
+    assert menu.isVisible()
+    assert before ^ {*user.now.as_lesson.shown_controls} == {*CONTROLS[:3]}
+    QTest.keyClick(menu, Qt.Key_Escape)
+    assert not menu.isVisible()
 
 
 def test_labels_of_other_boxes_stay_off_a_lessons_pair_and_off_a_pile(user, monkeypatch, tmp_path):

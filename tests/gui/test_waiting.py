@@ -3,6 +3,7 @@
 from dataclasses import replace
 from threading import Event, current_thread, main_thread
 
+import numba
 import pytest
 
 from nmsviewer.evaluation import Run
@@ -10,8 +11,10 @@ from nmsviewer.evaluation import run as runs
 from nmsviewer.gui.errors import findings
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
+from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.tune import goal, plots
 from nmsviewer.runtime import task
+from nmsviewer.runtime.jit import kernel
 
 
 @pytest.fixture
@@ -151,3 +154,18 @@ def test_a_setting_that_changes_during_a_tuning_cancels_it(user, hold):
     user.wait()
     assert (user.now.settings.score, user.now.settings.iou) == (0.25, 0.7)
     assert not user.sees("verdict")
+
+
+def test_the_status_line_says_once_that_a_kernel_is_compiling(user, qtbot, monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    new_kernel, seen = kernel(lambda number: number + 1), Event()
+    worker = Worker(user.window, user.window.state, "Adding")
+    worker.submit(lambda: (new_kernel(1), seen.wait(60)), lambda _: None)
+    try:
+        qtbot.waitUntil(lambda: user.sees("activity"), timeout=30_000)
+        qtbot.waitUntil(lambda: "compiling" in user.read("activity"), timeout=30_000)
+        assert user.read("status") == ""
+    finally:
+        seen.set()
+    user.wait()
+    assert not user.sees("activity")

@@ -1,8 +1,7 @@
 """The status line: how many boxes each stage leaves, and the work in progress."""
 
 import numpy as np
-from numba.core import event
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStatusBar
 
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -12,7 +11,6 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.model import Fate
 from nmsviewer.model.text import pluralize
 
-COMPILING = "Compiling for this computer. This happens only once…"
 _QUIET_MS = 300
 _FUNNEL = (
     "Candidates are all the boxes that the detector gave. Those above the score threshold go into "
@@ -52,8 +50,6 @@ def funnel(now: Snapshot) -> str:
 class StatusLine(QStatusBar):
     """Shows the funnel of counts, the last status, and the progress of any long work."""
 
-    compiling = Signal(int)
-
     def __init__(self, state: State) -> None:
         super().__init__(sizeGripEnabled=False)
         self._state = state
@@ -71,27 +67,12 @@ class StatusLine(QStatusBar):
 
         self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._quiet.timeout.connect(self._activity.show)
-        self._compilations = 0
-        self.compiling.connect(self._count_compilations)
-        self._listener: _CompilerListener | None = _CompilerListener(self)
-        event.register("numba:compile", self._listener)
-
         state.watch(lambda now: self._funnel.setText(funnel(now)), "result", "side")
-        state.watch(lambda _: self._count_compilations(0), "status", "activities")
+        state.watch(lambda now: self._said.setText(now.status or ""), "status")
         state.watch(self._show_activity, "activities")
 
     def stop_listening(self) -> None:
-        """Remove the hook that this put into numba."""
-        if self._listener:
-            event.unregister("numba:compile", self._listener)
-            self._listener = None
-
-    def _count_compilations(self, change: int) -> None:
-        self._compilations = max(self._compilations + change, 0)
-        now = self._state.now  # work with a title says itself that it is compiling
-        self._said.setText(
-            COMPILING if self._compilations and not now.activities else now.status or ""
-        )
+        """Do nothing: the line hears only from the state."""
 
     def _cancel(self) -> None:
         for activity in list(self._state.now.activities.values())[-1:]:
@@ -107,16 +88,3 @@ class StatusLine(QStatusBar):
         activity = list(now.activities.values())[-1]
         self._doing.setText(activity.text[:60])
         self._bar.show_progress(activity.done, activity.total)
-
-
-class _CompilerListener(event.Listener):
-    """Hears from numba, on the compiling thread, of kernels that are not in its cache."""
-
-    def __init__(self, line: StatusLine) -> None:
-        self._line = line
-
-    def on_start(self, _: object) -> None:
-        self._line.compiling.emit(1)
-
-    def on_end(self, _: object) -> None:
-        self._line.compiling.emit(-1)

@@ -317,7 +317,7 @@ class Clicker:
             self._navigator.turn(1)
 
     def back(self) -> None:
-        """Undo one `forward`. An earlier lesson opens at its start."""
+        """Undo one `forward`. An earlier lesson opens at its end."""
         state, now = self._state, self._state.now
         if is_stepping(now) and now.step > 0:
             state.set(step=now.step - 1)
@@ -326,7 +326,9 @@ class Clicker:
         elif now.stepping:
             self._navigator.set_stepping(False)
         elif now.stage == Stage.TEXT:
-            self._navigator.turn(-1)
+            if self._navigator.number:
+                self._navigator.turn(-1)
+                self._skip_to_end()
         else:
             if now.stage == Stage.MOVED:
                 start = now.lesson or now.draft
@@ -334,6 +336,14 @@ class Clicker:
             state.set(stage=(stage := max(s for s in lesson.stages if s < now.stage)))
             if stage == Stage.TEXT and self._has_steps:
                 state.set(stepping=True, step=_LAST_STEP, selected=None)
+
+    def _skip_to_end(self) -> None:
+        """Show the last screen of the lesson that has just been opened."""
+        lesson = self._state.now.lesson
+        assert lesson
+        past_steps = Stage.QUESTION if self._has_steps else Stage.TEXT
+        self._put(lesson.changed(lesson.move))
+        self._state.set(stage=max(past_steps, *lesson.stages))
 
     def _put(self, lesson: Lesson) -> None:
         settings = lesson.settings.resolved(self._state.now.loaded.classes)[0]

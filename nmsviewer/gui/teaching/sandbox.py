@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSignalBlocker
-from PySide6.QtGui import QAction, QFocusEvent, QKeyEvent, QKeySequence
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt
+from PySide6.QtGui import QAction, QFocusEvent, QKeyEvent, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QInputDialog, QMenu, QPlainTextEdit, QPushButton
 
 from nmsviewer.gui.canvas.editor import add_item, change_selected, delete_selected, selected_item
@@ -151,6 +151,22 @@ class _TextBox(QPlainTextEdit):
         return super().event(event)
 
 
+class _TickMenu(QMenu):
+    """A menu that stays open when a click or Space ticks an item."""
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (action := self.actionAt(event.position().toPoint())) and action.isEnabled():
+            action.trigger()
+        else:
+            super().mouseReleaseEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and (action := self.activeAction()):
+            action.trigger()
+        else:
+            super().keyPressEvent(event)
+
+
 class LessonForm(Panel):
     """Edits the sandbox's words, its photo, and what it shows as a lesson."""
 
@@ -187,7 +203,7 @@ class LessonForm(Panel):
         """Return a button whose menu ticks the lesson's `controls` or its `metrics`."""
         button = QPushButton(key.title())
         ui.named(button, f"shown {key}", key.title(), f"Choose the {key} that the lesson shows.")
-        button.setMenu(menu := QMenu(button))
+        button.setMenu(menu := _TickMenu(button))
         ticks = self._ticks[key] = {name: menu.addAction(title) for name, title in titles.items()}
         for action in ticks.values():
             action.setCheckable(True)

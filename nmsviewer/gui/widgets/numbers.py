@@ -1,11 +1,13 @@
 """Entering numbers."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLocale, QObject, QPointF, QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import (
     QColor,
+    QFocusEvent,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
@@ -24,15 +26,18 @@ from nmsviewer.model.text import format_threshold
 _STEPS = 1000
 _HANDLE = 16
 _CURVE_HEIGHT = 24
+_BY_MOUSE = Qt.FocusReason.MouseFocusReason
 _EDITING = [QKeySequence.StandardKey[name] for name in ("SelectAll", "Copy", "Cut", "Paste")]
 
 
 class _Typing(QObject):
-    """Has typing replace a box's number, and leaves letters to the menus, as in N and Ctrl+Z."""
+    """Has a click select a box's number, and leaves letters to the menus, as in N and Ctrl+Z."""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.FocusIn and isinstance(watched, QAbstractSpinBox):
-            QTimer.singleShot(0, watched, watched.selectAll)  # once a click has put the cursor
+        is_click = isinstance(event, QFocusEvent) and event.reason() == _BY_MOUSE
+        if is_click and event.type() == QEvent.Type.FocusIn:
+            box = cast(QAbstractSpinBox, watched)
+            QTimer.singleShot(0, box, box.selectAll)  # once the click has put the cursor
         if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
             return False
         is_letter = Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z

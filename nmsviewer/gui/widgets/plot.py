@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 
 from nmsviewer.gui.theme import faded
@@ -65,6 +65,13 @@ class Plot(pg.PlotWidget):
         curve = pg.PlotCurveItem(antialias=True, connect="finite")
         self.addItem(curve)
         return curve
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self.hovered.emit(None)  # a quick move leaves without crossing the margin
+
+    def hideEvent(self, event: QEvent) -> None:
+        self.hovered.emit(None)
 
     def _point(self, position: QPointF) -> QPointF | None:
         box = self.plotItem.vb
