@@ -138,16 +138,12 @@ def _as_json(remedy: Remedy, scoring: Scoring) -> dict[str, Any]:
 
 def _print_causes(run: Run, explanation: Explanation) -> None:
     sections = (
-        ("Missed (FN)", explanation.misses, explanation.gains["misses"], MISS_CAUSES),
-        (
-            "False positives (FP)",
-            explanation.false_positives,
-            explanation.gains["false_positives"],
-            FP_CAUSES,
-        ),
+        ("Missed (FN)", "misses", MISS_CAUSES),
+        ("False positives (FP)", "false_positives", FP_CAUSES),
     )
     keys = {"mAP": f"+mAP@{run.scoring.match_iou:g}", "recall": "+recall"}
-    for title, counts, gains, meanings in sections:
+    for title, kind, meanings in sections:
+        counts, gains = getattr(explanation, kind), explanation.gains[kind]
         columns = (
             Column(key, "", [gains[n][k] for n in counts], "ratio") for k, key in keys.items()
         )

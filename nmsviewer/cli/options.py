@@ -15,14 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nmsviewer.io.loading.load import parse_size
-from nmsviewer.model import (
-    OPTIONS,
-    Goal,
-    Option,
-    Scoring,
-    Settings,
-    Source,
-)
+from nmsviewer.model import OPTIONS, Goal, Option, Scoring, Settings, Source
 from nmsviewer.model.messages import as_flag
 from nmsviewer.model.settings import PRESETS
 from nmsviewer.model.slices import parse_condition

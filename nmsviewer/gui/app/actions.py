@@ -19,8 +19,7 @@ class Actions:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._enabled: dict[QAction, Selector] = {}
-        self._checked: dict[QAction, Selector] = {}
+        self._conditions: list[tuple[Callable[[bool], None], Selector]] = []
 
     def add(
         self,
@@ -42,7 +41,7 @@ class Actions:
             action.setIcon(icon(icon_name))
             action.setIconVisibleInMenu(False)
         if when:
-            self._enabled[action] = when
+            self._conditions.append((action.setEnabled, when))
         menu.addAction(action)
         return action
 
@@ -58,15 +57,13 @@ class Actions:
         """Add an item that is ticked while `is_on` holds, and return it."""
         action = self.add(menu, title, lambda: switch(not is_on(self._state.now)), keys, icon_name)
         action.setCheckable(True)
-        self._checked[action] = is_on
+        self._conditions.append((action.setChecked, is_on))
         return action
 
     def refresh(self, now: Snapshot) -> None:
         """Enable and tick the items as `now` calls for."""
-        for action, condition in self._enabled.items():
-            action.setEnabled(bool(condition(now)))
-        for action, condition in self._checked.items():
-            action.setChecked(bool(condition(now)))
+        for switch, condition in self._conditions:
+            switch(bool(condition(now)))
 
 
 def refilled(menu: QMenu, fill: Callable[[QMenu], None]) -> QAction:

@@ -1,6 +1,7 @@
 """The bar of images, classes and goal, which every figure, picture and export obeys."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from nmsviewer.gui.panels.panel import Panel
@@ -25,6 +26,12 @@ class _Images(NamedTuple):
     is_one: bool = False
 
 
+def _tag_and_values(whole: Dataset, by: str | None) -> tuple[str | None, list[str]]:
+    """Return the tag in force or else a plain one, with its values."""
+    tag = by if by in tags_of(whole) else plain_tag(whole)
+    return tag, slices_of(whole, tag)[0] if tag else []
+
+
 class Bar(Panel):
     """Two menus and a button. The three callbacks open the dialogs that offer more."""
 
@@ -37,8 +44,7 @@ class Bar(Panel):
     ) -> None:
         super().__init__(state)
         self._more_images, self._more_classes = more_images, more_classes
-        self._entries: list[_Images | None] = []
-        self._slices: tuple[object, str | None, list[str]] = None, None, []
+        self._tag_and_values = lru_cache(maxsize=1)(_tag_and_values)
         tip = "The images that count, in every figure, report and export."
         self._images = ui.ComboBox("scope", "Images", tip, {}, self._choose_images)
         tip = "The classes that count, in every figure, report and export."
@@ -52,13 +58,6 @@ class Bar(Panel):
         state.watch(self._show_classes, "dataset")
         state.watch(self._show_goal, "goal", "scoring", "dataset", "workspace")
 
-    def _tag_and_values(self, whole: Dataset, by: str | None) -> tuple[str | None, list[str]]:
-        """Return the tag in force or else a plain one, with its values. It is kept for a slider."""
-        if self._slices[0] != (whole, by):
-            tag = by if by in tags_of(whole) else plain_tag(whole)
-            self._slices = (whole, by), tag, slices_of(whole, tag)[0] if tag else []
-        return self._slices[1:]
-
     def _show_images(self, now: Snapshot) -> None:
         loaded, by = now.loaded, now.scoring.by
         tag, values = self._tag_and_values(loaded.unfiltered, by)
@@ -70,12 +69,11 @@ class Bar(Panel):
         for value in values if tag and len(values) <= _MOST_SLICES else ():
             titles[_Images(((tag or "", value),))] = value
         titles.setdefault(current, describe_where(loaded.where))
-        self._entries = [*titles, None]
-        self._images.offer(dict(enumerate([*titles.values(), "Other Tags…"])))
-        self._images.show_value(self._entries.index(current))
+        self._images.offer({**titles, None: "Other Tags…"})
+        self._images.show_value(current)
 
-    def _choose_images(self, position: int) -> None:
-        if (chosen := self._entries[position]) is None:
+    def _choose_images(self, chosen: _Images | None) -> None:
+        if chosen is None:
             self._show_images(self.state.now)
             self._more_images()
             return

@@ -193,10 +193,8 @@ class Commands(QObject):
             enter = partial(lambda name, _: self._enter(name), name)
             shown = partial(lambda name, now: now.workspace == name, name)
             self._toggle(menu, name.title(), enter, shown, f"Alt+{number}")
-        self.panel_switches = {
-            side: self._panel_switch(menu, side, key)
-            for side, key in (("left", "Ctrl+["), ("right", "Ctrl+]"))
-        }
+        self._panel_switch(menu, "left", "Ctrl+[")
+        self._right_panel = self._panel_switch(menu, "right", "Ctrl+]")
         menu.addSeparator()
         back, on = partial(state.turn, -1), partial(state.turn, 1)
         self._previous = self._add(
@@ -297,7 +295,7 @@ class Commands(QObject):
         set_keys(self._back, "PgUp" if in_learn else ())
         escapes = now.presenting and not now.selected  # Esc deselects first
         set_keys(self._present, [*PRESENT_KEYS, "Esc"] if escapes else PRESENT_KEYS)
-        self.panel_switches["right"].setEnabled(now.has_right_panel)
+        self._right_panel.setEnabled(now.has_right_panel)
 
     def _reset(self) -> None:
         self._state.edit(settings=starting_settings(self._state.now.loaded), scoring=Scoring())

@@ -77,8 +77,7 @@ class Saver(QObject):
                 self._state.set(saved_scene=lesson)
             then()
 
-        guard = replace(self._state.work.guard, overwrite=True)  # the file dialog has asked
-        self._write(path, partial(save_lesson, path, lesson, guard), saved)
+        self._write(path, partial(save_lesson, path, lesson, self._state.work.guard), saved)
 
     def save_project(self, then: Then = _nothing, *, ask: bool = False) -> None:
         """Save the project and, if that succeeds, call `then`. With `ask`, under a new name."""

@@ -16,7 +16,7 @@ from nmsviewer.gui.panels.controls import Controls
 from nmsviewer.gui.panels.dropouts import Dropouts
 from nmsviewer.gui.panels.lists import CandidateTable, ImageList
 from nmsviewer.gui.panels.metrics import Curves, MetricTiles
-from nmsviewer.gui.panels.notices import NeedsTruth, problem_lines
+from nmsviewer.gui.panels.notices import Banner, MissingFiles, NeedsTruth, NoPhotos
 from nmsviewer.gui.panels.panel import Deferred
 from nmsviewer.gui.panels.review import LabelsSoFar, ReviewStrip, has_own_labels
 from nmsviewer.gui.panels.sides import SidesStrip
@@ -144,9 +144,9 @@ class Workspaces(QSplitter):
         def plain(now: Snapshot) -> bool:
             return bool(on_canvas(now)) and not (_ranks(now) or now.stepping or now.reviewing)
 
-        layout = ui.column(
-            *problem_lines(state, commands.opener.find, commands.open.trigger), spacing=0
-        )
+        show_sheet, missing = commands.open.trigger, MissingFiles(state, commands.opener.find)
+        problems = Banner(state, show_sheet), missing, NoPhotos(state, show_sheet)
+        layout = ui.column(*problems, spacing=0)
         add = partial(self._add, layout)
         comparer = commands.opener.comparer
         sides = partial(SidesStrip, state, comparer.ask_for_model, comparer.swap)

@@ -135,11 +135,8 @@ class ModelRunner(QWidget):
         self._options.output.line.setPlaceholderText(str(self._suggested or _ANY_FOLDER))
 
     def _detect(self) -> None:
-        model, images, output = (
-            self.model,
-            self._images,
-            self._options.output.value or self._suggested,
-        )
+        model, images = self.model, self._images
+        output = self._options.output.value or self._suggested
         try:
             if not (model and images and output):
                 raise InputError("Choose the photos to run it on.")
@@ -208,9 +205,7 @@ class ModelRunner(QWidget):
         self._detect()
 
     def _say(self, text: str, *, running: bool = False, role: str = "") -> None:
-        for button in self._offers.findChildren(QPushButton):
-            button.hide()
-            button.deleteLater()
+        ui.discard(self._offers.findChildren(QPushButton))
         self._report.say(text, role)
         ui.set_role(self._start, "primary")
         self._start.setVisible(not running)

@@ -227,11 +227,10 @@ class OpenSheet(ui.Dialog):
     def _forget(self, stale: list[Choices]) -> dict[str, Any]:
         """Remove some questions, and return the changes that undo their answers."""
         undone: dict[str, Any] = {}
+        ui.discard(stale)
         for choices in stale[::-1]:
             self._questions.remove(choices)
             undone |= choices.question.before
-            choices.hide()
-            choices.deleteLater()
         return undone
 
     def _set(self, name: str, value: object) -> None:

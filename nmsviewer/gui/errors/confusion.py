@@ -158,7 +158,7 @@ class ConfusionPage(FindingsPage):
         self._side = ui.holding(ui.column(self._difference, self._counts, ui.STRETCH))
         self._side.setMaximumWidth(ui.font_scaled(_SIDE_WIDTH))
         hint = ui.label(_MATRIX_HINT, "muted", wrap=True, name="confusion hint")
-        self.set_parts(hint, (ui.row((self._view, 1), (self._side, 1), spacing=10), 1))
+        self.setLayout(ui.column(hint, (ui.row((self._view, 1), (self._side, 1), spacing=10), 1)))
 
     def draw(self, findings: Findings) -> None:
         counts = [*map(_confusions, filter(None, (findings, findings.of_a)))]

@@ -8,10 +8,10 @@ import numpy as np
 from PySide6.QtWidgets import QLineEdit
 
 from nmsviewer.diagnosis.gains import neighbour_overlaps, recall_ceiling
-from nmsviewer.evaluation import MatchStatus
 from nmsviewer.gui.errors.filters import OpenCrops, Predicate
 from nmsviewer.gui.errors.findings import FINDINGS, Findings
 from nmsviewer.gui.errors.items import KEPT, MISS, Items
+from nmsviewer.gui.panels.lists import counts_by_image
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.computations import threshold_of
 from nmsviewer.gui.state.fields import Computation
@@ -40,11 +40,6 @@ class FindingsPage(Panel):
         super().__init__(state)
         self.open_crops = open_crops
         self.follow(self.refresh, FINDINGS, "theme")
-
-    def set_parts(self, *parts: ui.Part) -> None:
-        """Lay the page out, from top to bottom."""
-        self.setLayout(layout := ui.column(*parts))
-        layout.setContentsMargins(0, 8, 0, 0)
 
     def refresh(self, now: Snapshot) -> None:
         """Draw the findings, if there are any."""
@@ -76,7 +71,9 @@ class ImagesPage(FindingsPage):
         self._search.setFixedWidth(ui.font_scaled(240))
         self._search.textChanged.connect(lambda _: self.refresh(state.now))
         self._hint = ui.ElidedLabel("image table hint", "muted")
-        self.set_parts(ui.row(self._search, (self._hint, 1), spacing=10), (self._table, 1))
+        self.setLayout(
+            ui.column(ui.row(self._search, (self._hint, 1), spacing=10), (self._table, 1))
+        )
         state.watch(lambda now: self._table.mark(now.image), "current")
         state.watch(lambda _: self._search.clear(), "loaded")
 
@@ -84,10 +81,10 @@ class ImagesPage(FindingsPage):
         names = np.array([info.name for info in findings.run.dataset.images], object)
         wanted = self._search.text().strip().casefold()
         found = np.flatnonzero([wanted in name.casefold() for name in names])
-        of_a = _counts_by_image(findings.of_a) if findings.of_a else {}
+        of_a = counts_by_image(findings.of_a.run) if findings.of_a else {}
         columns = [
             ViewColumn(k, values, "count", _WIDEST, _SHOWS.get(k), of_a=of_a.get(k))
-            for k, values in _counts_by_image(findings).items()
+            for k, values in counts_by_image(findings.run).items()
         ]
         self._table.fill(ViewColumn("Image", names), *columns, order=found)
         hint = "Enter opens one. Next and Previous follow this order."
@@ -98,18 +95,6 @@ class ImagesPage(FindingsPage):
         order = self._table.order
         in_file_order = np.array_equal(order, np.arange(len(self.state.now.dataset)))
         self.state.set(image_order=None if in_file_order else tuple(order.tolist()))
-
-
-def _counts_by_image(findings: Findings) -> dict[str, Array]:
-    run = findings.run
-    kept = np.diff(run.kept.offsets)
-    if (truth := run.dataset.truth) is None:
-        return {"Candidates": np.diff(run.dataset.candidates.offsets), "Kept": kept}
-    objects = truth.objects_by_image
-    tp = run.kept.count_by_image(run.matches.status == MatchStatus.TP)
-    fp = run.kept.count_by_image(run.matches.status == MatchStatus.FP)
-    counts = {"Objects": objects, "Kept": kept, "TP": tp, "FP": fp, "Ignored": kept - tp - fp}
-    return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
 
 
 _SHOWS = {"Count error": lambda value: f"{value:+,}" if value else "0"}
@@ -126,7 +111,9 @@ class ClassesPage(FindingsPage):
         self._table = TableView("class table", "Kept boxes by class")
         self.cells = self._table.cells
         self._table.activated.connect(lambda at: self._open(int(self._table.order[at.row()])))
-        self.set_parts(ui.label("Enter opens a class's kept boxes.", "muted"), (self._table, 1))
+        self.setLayout(
+            ui.column(ui.label("Enter opens a class's kept boxes.", "muted"), (self._table, 1))
+        )
 
     def _open(self, label: int) -> None:
         self.open_crops(kind=KEPT, label=label)
@@ -166,7 +153,7 @@ class _HistogramPage(FindingsPage):
         super().__init__(state, open_crops)
         self._histogram = histogram
         line = ui.ElidedLabel("histogram hint", "muted")
-        self.set_parts(*above, (histogram, 1), line)
+        self.setLayout(ui.column(*above, (histogram, 1), line))
         histogram.pointed.connect(lambda bar: line.setText(hint if bar is None else self._say(bar)))
         histogram.chosen.connect(self._open)
         state.watch(lambda now: histogram.set_theme(now.theme), "theme")

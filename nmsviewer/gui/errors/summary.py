@@ -99,11 +99,11 @@ class Headline(Panel):
 
 def _differences(findings: Findings, agreement: Agreement) -> str:
     """Return the differences as Photo counts them, and then what pairing the boxes tells."""
-    counts = {cause.name: count for cause, count in _count_causes(findings).items()}
+    counts = Counter({cause.name: count for cause, count in _count_causes(findings).items()})
     _, *on_scores = agreement.sentences
     lead = (
-        f"Of all the kept boxes, only A keeps {counts.get('only_a', 0):,}, and only B "
-        f"{counts.get('only_b', 0):,}. Paired one to one, {agreement.share:.1%} have a partner."
+        f"Of all the kept boxes, only A keeps {counts['only_a']:,}, and only B "
+        f"{counts['only_b']:,}. Paired one to one, {agreement.share:.1%} have a partner."
     )
     return " ".join([lead, *on_scores])
 

@@ -50,7 +50,7 @@ class ErrorsWorkspace(Panel):
         marks = ui.button("apply marks", "Apply Marks", partial(apply_marks, state), tip)
         bar = ui.row(self._tabs, ui.STRETCH, changes, marks, self._export, spacing=14)
         top = ui.column(Headline(state), CauseCards(state, open_crops), bar, spacing=8)
-        self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=0))
+        self.setLayout(ui.column(top, (self._stack, 1), margin=10, spacing=8))
         self._tabs.currentChanged.connect(self._show_page)
         self._subject: object = None
         state.watch(self._start_afresh, "dataset")
@@ -129,9 +129,7 @@ class _Browser(QWidget):
         for fix in FIXES.values():
             for key in DELETE_KEYS if fix.key in DELETE_KEYS else [fix.key]:
                 QShortcut(QKeySequence(key), self).activated.connect(partial(self._fix, fix))
-        layout = ui.row((ui.column(self._bar, (self.gallery, 1)), 1), detail, spacing=8)
-        layout.setContentsMargins(0, 8, 0, 0)
-        self.setLayout(layout)
+        self.setLayout(ui.row((ui.column(self._bar, (self.gallery, 1)), 1), detail, spacing=8))
         state.watch(self._refilter, FILTER)
         state.watch(self._fill, FINDINGS)
         state.watch(lambda now: None if now[FINDINGS] else self._fill(now), FINDINGS.status)

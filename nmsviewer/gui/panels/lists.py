@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nmsviewer.evaluation import MatchStatus, Run
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.results import Selection
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -9,7 +10,19 @@ from nmsviewer.gui.state.store import State
 from nmsviewer.gui.text import FATE_TITLES
 from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.table import TableView, ViewColumn
-from nmsviewer.model import Fate
+from nmsviewer.model import Array, Fate
+
+
+def counts_by_image(run: Run) -> dict[str, Array]:
+    """Return each image's boxes and, with ground truth, its errors, by their titles."""
+    kept = np.diff(run.kept.offsets)
+    if (truth := run.dataset.truth) is None:
+        return {"Candidates": np.diff(run.dataset.candidates.offsets), "Kept": kept}
+    objects = truth.objects_by_image
+    tp = run.kept.count_by_image(run.matches.status == MatchStatus.TP)
+    fp = run.kept.count_by_image(run.matches.status == MatchStatus.FP)
+    counts = {"Objects": objects, "Kept": kept, "TP": tp, "FP": fp, "Ignored": kept - tp - fp}
+    return counts | {"FN": objects - tp, "Count error": tp + fp - objects}
 
 
 class ImageList(Panel):

@@ -1,6 +1,6 @@
 """What is wrong or lacking, each with the buttons that mend it: messages, truth and lost files."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,14 +22,14 @@ from nmsviewer.present.sentences import setting_title
 _LONGEST_MESSAGE = 700
 
 
+def _advised(notice: Notice) -> tuple[Option, ...]:
+    return notice.advice.options if notice.advice else ()
+
+
 def _is_followed(notice: Notice, now: Snapshot) -> bool:
     """Return whether the settings or the scoring have a value that the advice offers."""
-    edits = (_edit_for(option, now) for option in _options([notice]))
+    edits = (_edit_for(option, now) for option in _advised(notice))
     return any(value == getattr(now, name) for edit in edits for name, value in edit.items())
-
-
-def _options(notices: Iterable[Notice]) -> list[Option]:
-    return [option for notice in notices if notice.advice for option in notice.advice.options]
 
 
 def _edit_for(option: Option, now: Snapshot) -> dict[str, Any]:
@@ -41,37 +41,6 @@ def _edit_for(option: Option, now: Snapshot) -> dict[str, Any]:
         if option.value is not None and option.name in vars(now.settings):
             return {"settings": replace(now.settings, **change).resolved(now.loaded.classes)[0]}
     return {}
-
-
-class AdviceButtons(QWidget):
-    """A button for each value that notices advise for the settings or the scoring."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state = state
-        self._offered: list[Option] = []
-        self._buttons: list[QPushButton] = []
-        self._layout = ui.row(ui.STRETCH)
-        self.setLayout(self._layout)
-        self.hide()
-
-    def offer(self, notices: Iterable[Notice]) -> None:
-        """Replace the buttons with those for `notices`."""
-        options = [one for one in _options(notices) if _edit_for(one, self._state.now)]
-        if options == self._offered:
-            return
-        for button in self._buttons:
-            button.hide()
-            button.deleteLater()
-        self._offered, self._buttons = options, []
-        for index, option in enumerate(options):
-            text = as_command(option).replace("&", "&&")
-            self._buttons.append(ui.button("follow advice", text, partial(self._follow, option)))
-            self._layout.insertWidget(index, self._buttons[-1])
-        self.setVisible(bool(options))
-
-    def _follow(self, option: Option) -> None:
-        self._state.edit(**_edit_for(option, self._state.now))
 
 
 class NeedsTruth(Panel):
@@ -109,13 +78,6 @@ class NeedsTruth(Panel):
 
         state.watch(show, "loaded")
         state.watch(lambda now: review.setVisible(now.can_review), "loaded", "baseline")
-
-
-def problem_lines(
-    state: State, find: Callable[..., None], show_sheet: Callable[[], None]
-) -> list[QWidget]:
-    """Return the lines at the top of the window that say what is wrong, each while it applies."""
-    return [Banner(state, show_sheet), MissingFiles(state, find), NoPhotos(state, show_sheet)]
 
 
 class NoPhotos(Panel):
@@ -173,7 +135,9 @@ class Banner(Panel):
         self._change = ui.button("change input", "Change the Input…", show_sheet)
         self._text = ui.label(wrap=True, name="message")
         dismiss = ui.icon_button("dismiss", "Dismiss", "close", lambda: state.set(message=None))
-        self._advice = AdviceButtons(state)
+        self._offered: list[Option] = []
+        self._buttons = ui.row(ui.STRETCH)
+        self._advice = ui.holding(self._buttons)
         layout = ui.row((ui.column(self._text, self._advice), 1), self._change, dismiss)
         layout.setAlignment(dismiss, Qt.AlignmentFlag.AlignTop)
         layout.setContentsMargins(12, 6, 6, 6)
@@ -183,9 +147,23 @@ class Banner(Panel):
     def _show(self, now: Snapshot) -> None:
         message = now.message or Message()
         unheeded = [one for one in message.notices if not _is_followed(one, now)]
-        self._advice.offer(unheeded)
+        self._offer([o for one in unheeded for o in _advised(one) if _edit_for(o, now)])
         self._change.setVisible(any(one.advice and one.advice.is_about_input for one in unheeded))
         text = message.text or "\n".join(map(worded, unheeded))
         self._text.setText(text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…")
         ui.set_role(self, "error" if message.error else "warning")
         self.setVisible(bool(text))
+
+    def _offer(self, options: list[Option]) -> None:
+        """Show a button for each of some values of the settings or the scoring."""
+        self._advice.setVisible(bool(options))
+        if options == self._offered:
+            return
+        self._offered = options
+        ui.discard(self._advice.findChildren(QPushButton))
+        for index, option in enumerate(options):
+            text, follow = as_command(option).replace("&", "&&"), partial(self._follow, option)
+            self._buttons.insertWidget(index, ui.button("follow advice", text, follow))
+
+    def _follow(self, option: Option) -> None:
+        self.state.edit(**_edit_for(option, self.state.now))

@@ -22,15 +22,7 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.numbers import JumpingSlider
 from nmsviewer.model import METHODS, Dataset, Settings
 from nmsviewer.model.scene import Scene
-from nmsviewer.present.looks import (
-    FAINT_LABEL,
-    PILE_COLOURS,
-    SHARED,
-    SUBJECT,
-    Theme,
-    on_light,
-    rgb,
-)
+from nmsviewer.present.looks import FAINT_LABEL, PILE_COLOURS, SHARED, SUBJECT, Theme, on_light, rgb
 from nmsviewer.present.steps import BOARD_HEIGHT, StepSequence, StepView, draw_board
 from nmsviewer.runtime import task
 from nmsviewer.suppression.steps import can_step

@@ -18,17 +18,8 @@ from nmsviewer.gui.widgets import ui
 from nmsviewer.gui.widgets.plot import METRIC_TITLES
 from nmsviewer.gui.widgets.table import SaveTable, TableView, ViewColumn
 from nmsviewer.model import METHODS, Array
-from nmsviewer.present.sentences import (
-    comparison_verdict,
-    gained_and_lost,
-    setting_title,
-)
-from nmsviewer.present.tables import (
-    class_table,
-    common_classes,
-    format_change,
-    metric_title,
-)
+from nmsviewer.present.sentences import comparison_verdict, gained_and_lost, setting_title
+from nmsviewer.present.tables import class_table, common_classes, format_change, metric_title
 from nmsviewer.tuning.bootstrap import METRICS, Difference, is_gain
 from nmsviewer.tuning.comparison import (
     Comparison,

@@ -10,7 +10,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF
 
 from nmsviewer.deploy.tuning import fitted_to_target
-from nmsviewer.evaluation import MatchStatus
+from nmsviewer.gui.panels.lists import counts_by_image
 from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation, WorkStatus
 from nmsviewer.gui.state.snapshot import Snapshot
@@ -205,13 +205,8 @@ _REACH = 9
 
 def _count_by_image(now: Snapshot) -> dict[str, Array]:
     """Return each side's counts as (images, 2): the objects, and the boxes that are TP or FP."""
-    objects = now.dataset.require_truth().objects_by_image
-    return {
-        side: np.column_stack(
-            [objects, run.kept.count_by_image(run.matches.status != MatchStatus.IGNORED)]
-        )
-        for side, run in now.runs.items()
-    }
+    sides = {side: counts_by_image(run) for side, run in now.runs.items()}
+    return {k: np.column_stack([of["Objects"], of["TP"] + of["FP"]]) for k, of in sides.items()}
 
 
 _COUNTS = Computation(

@@ -1,6 +1,6 @@
 """Short ways to make the widgets and layouts that every panel uses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -103,6 +103,13 @@ def holding(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+def discard(widgets: Iterable[QWidget]) -> None:
+    """Hide widgets at once, and delete them when it is safe: one may be handling a click."""
+    for widget in widgets:
+        widget.hide()
+        widget.deleteLater()
 
 
 def scrolling(widget: QWidget) -> QScrollArea:
