@@ -66,8 +66,8 @@ class Agreement:
         """The counts, how the scores moved, and B's best threshold."""
         both, only_a, only_b = self.counts.values()
         sentences = [
-            f"Both keep {pluralize(both, 'box')}; only A keeps {only_a:,}, and only B {only_b:,}. "
-            f"That is {self.share:.1%} agreement."
+            f"The kept boxes form {pluralize(both, 'pair')}; {only_a:,} of A's and {only_b:,} of "
+            f"B's have no partner. That is {self.share:.1%} agreement."
         ]
         if moved := self.score_change:
             median, low, high = (f"{change:+z.3f}" for change in moved.values())

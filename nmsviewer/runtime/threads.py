@@ -93,12 +93,15 @@ def work_ahead(
 ) -> Iterator[tuple[_Item, Future[_Result]]]:
     """Yield each item with its result to come, in order, while `threads` work on the next."""
     started: deque[tuple[_Item, Future[_Result]]] = deque()
-    with ThreadPoolExecutor(threads, "nmsviewer-ahead") as pool:
+    pool = ThreadPoolExecutor(threads, "nmsviewer-ahead")
+    try:
         for item in items:
             started.append((item, pool.submit(function, item)))
             if len(started) > threads:
                 yield started.popleft()
         yield from started
+    finally:  # the collector may run this on any thread and under any lock, so it must not wait
+        pool.shutdown(wait=False)
 
 
 def _balanced_chunks(dataset: Dataset) -> list[tuple[int, int]]:

@@ -1,4 +1,5 @@
 from functools import cache
+from threading import Event, current_thread, main_thread
 
 import pytest
 from PySide6.QtCore import QSettings
@@ -8,6 +9,7 @@ from nmsviewer.gui.app.application import open_window
 from nmsviewer.gui.state.opened import Opened, open_source
 from nmsviewer.io.common.files import sample_source
 from nmsviewer.io.scenes import lessons
+from nmsviewer.runtime import task
 from tests.gui.user import User, worker_threads
 
 course = cache(lessons)
@@ -45,3 +47,23 @@ def launch(qtbot, tmp_path, monkeypatch):
 @pytest.fixture
 def user(launch):
     return launch()
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Makes a function wait on a worker, until it is cancelled or the returned event is set."""
+    released = Event()
+
+    def hold(owner, name):
+        function = getattr(owner, name)
+
+        def held(*arguments):
+            while current_thread() is not main_thread() and not released.wait(0.005):
+                task.current().check()
+            return function(*arguments)
+
+        monkeypatch.setattr(owner, name, held)
+        return released
+
+    yield hold
+    released.set()

@@ -16,6 +16,8 @@ from tests.gui.conftest import sample
 from tests.gui.user import User
 
 EVERY_USE = """
+import faulthandler
+faulthandler.dump_traceback_later(500, exit=True)  # pytest's own would not show this process
 import nmsviewer as nv
 from nmsviewer.cli import main
 from nmsviewer.gui.app.precompile import compile_all
@@ -75,7 +77,7 @@ def started(monkeypatch, tmp_path):
 
 def test_the_background_process_fills_the_cache_and_ends_with_the_window(started, tmp_path, qtbot):
     with precompile.compiling_in_background():
-        qtbot.waitUntil(lambda: any(tmp_path.glob("*.kernel")), timeout=600_000)
+        qtbot.waitUntil(lambda: any(tmp_path.glob("*.kernel")), timeout=500_000)
         [process] = started
         assert process.poll() is None
     assert process.poll() is not None

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import combinations
-from threading import Event
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from nmsviewer.model import Scoring
 from nmsviewer.model.scene import Scene, SceneBox
 from nmsviewer.present import looks
 from nmsviewer.present.looks import IMAGE_EDGE
-from nmsviewer.runtime import task
 from tests.scenes import dataset_of
 
 
@@ -189,20 +187,6 @@ LEFT = Scene(boxes=(SceneBox((50, 50, 250, 250), 0.9),))
 RIGHT = Scene(boxes=(SceneBox((400, 50, 600, 250), 0.9),))
 
 
-@pytest.fixture
-def hold_nms(monkeypatch):
-    """Makes NMS wait, from the call until the event that it returns is set."""
-    released, suppress = Event(), runs.suppress_dataset
-
-    def held(*arguments):
-        while not released.wait(0.005):
-            task.current().check()
-        return suppress(*arguments)
-
-    yield lambda: monkeypatch.setattr(runs, "suppress_dataset", held) or released
-    released.set()
-
-
 def show(user, what):
     if isinstance(what, Scene):
         user.window.state.open_scene(what, nv.Settings())
@@ -215,14 +199,12 @@ def show(user, what):
     [(LEFT, RIGHT), (LEFT, street()), (street(), LEFT), (street(), street())],
     ids=["scene to scene", "scene to image", "image to scene", "other data"],
 )
-def test_boxes_are_not_drawn_over_another_image_while_nms_is_late(
-    user, hold_nms, qtbot, first, second
-):
+def test_boxes_are_not_drawn_over_another_image_while_nms_is_late(user, hold, qtbot, first, second):
     user.window.state.set(theme=looks.THEMES["dark"])
     show(user, first)
     user.wait()
     assert user.count_pixels(looks.PILE_COLOURS[0]) > 0
-    before, released = user.now.background, hold_nms()
+    before, released = user.now.background, hold(runs, "suppress_dataset")
     show(user, second)
     qtbot.waitUntil(lambda: user.now.background is not before)
     assert user.count_pixels(looks.PILE_COLOURS[0]) == 0
@@ -231,10 +213,10 @@ def test_boxes_are_not_drawn_over_another_image_while_nms_is_late(
     assert user.count_pixels(looks.PILE_COLOURS[0]) > 0
 
 
-def test_a_scene_keeps_its_boxes_while_an_edit_is_late(user, hold_nms):
+def test_a_scene_keeps_its_boxes_while_an_edit_is_late(user, hold):
     user.window.state.set(theme=looks.THEMES["dark"])
     show(user, LEFT)
     user.wait()
-    hold_nms()
+    hold(runs, "suppress_dataset")
     user.window.state.edit(scene=RIGHT)
     assert user.count_pixels(looks.PILE_COLOURS[0]) > 0

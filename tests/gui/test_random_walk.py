@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
     QDialog,
+    QInputDialog,
     QMenu,
     QSlider,
     QTabBar,
@@ -50,8 +51,7 @@ class Walker:
 
     def choose(self):
         if (box := self.any(QComboBox)) and box.count():
-            asks_for_a_name = box.objectName() == "box class"
-            box.setCurrentIndex(self.random.randrange(box.count() - asks_for_a_name))
+            box.setCurrentIndex(self.random.randrange(box.count()))
 
     def press(self):
         button = self.any(QAbstractButton)
@@ -142,8 +142,9 @@ def check_settled(user):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_random_walk_ends_up_showing_what_evaluate_gives(
-    launch, kind, tmp_path, tmp_path_factory
+    launch, kind, tmp_path, tmp_path_factory, monkeypatch
 ):
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("new class", True))
     source, other = kind(tmp_path_factory.mktemp("data"))
     user = launch(source)
     (folder := tmp_path / "saved").mkdir()

@@ -36,6 +36,17 @@ def test_the_worst_slice_comes_first_and_a_click_goes_there(launch):
     assert len(user.now.dataset) == 36
 
 
+def test_the_slices_can_be_saved_only_once_there_are_some(launch, tmp_path):
+    user = launch(CAMERAS, workspace="tune")
+    user.tab("Slices")
+    user.window.state.open(replace(CAMERAS))
+    assert not user.find("save as csv").isEnabled()
+    user.wait()
+    user.answer(tmp_path / "slices.csv")
+    user.press("save as csv")
+    assert len((tmp_path / "slices.csv").read_text().splitlines()) == 1 + len(user.rows("slices"))
+
+
 def test_a_limit_is_held_in_every_slice(launch):
     user = launch(CAMERAS, workspace="errors")
     user.press("edit goal")

@@ -1,10 +1,9 @@
 """What the window shows while work is slow."""
 
 from dataclasses import replace
-from threading import Event, current_thread, main_thread
+from threading import Event
 
 import numba
-import pytest
 
 from nmsviewer.evaluation import Run
 from nmsviewer.evaluation import run as runs
@@ -13,27 +12,7 @@ from nmsviewer.gui.panels.panel import Panel
 from nmsviewer.gui.state.fields import Computation
 from nmsviewer.gui.state.worker import Worker
 from nmsviewer.gui.tune import goal, plots
-from nmsviewer.runtime import task
 from nmsviewer.runtime.jit import kernel
-
-
-@pytest.fixture
-def hold(monkeypatch):
-    """Makes a function wait on a worker, until it is cancelled or the returned event is set."""
-    released = Event()
-
-    def hold(owner, name):
-        function = getattr(owner, name)
-
-        def held(*arguments):
-            while current_thread() is not main_thread() and not released.wait(0.005):
-                task.current().check()
-            return function(*arguments)
-
-        monkeypatch.setattr(owner, name, held)
-        return released
-
-    return hold
 
 
 def test_metrics_and_tables_turn_grey_until_they_catch_up(user, hold, qtbot):

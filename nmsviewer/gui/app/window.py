@@ -73,8 +73,7 @@ class Window(QMainWindow):
             self, state, preferences, self._canvases, self.reset_layout, asks=asks
         )
         self.addToolBar(_Toolbar(state, self.commands))
-        self._status = StatusLine(state)
-        self.setStatusBar(self._status)
+        self.setStatusBar(StatusLine(state))
         self._workspaces = Workspaces(state, self.commands, self._canvases)
         self.setCentralWidget(self._workspaces)
         edits = ("settings", "scoring", "marks", "saved", "sandbox", "saved_scene")
@@ -171,7 +170,6 @@ class Window(QMainWindow):
             dialog.close()
         self.state.set(stepping=False)
         close_workers(self)
-        self._status.stop_listening()
         self.closed.emit()
 
 

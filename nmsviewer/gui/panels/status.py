@@ -71,9 +71,6 @@ class StatusLine(QStatusBar):
         state.watch(lambda now: self._said.setText(now.status or ""), "status")
         state.watch(self._show_activity, "activities")
 
-    def stop_listening(self) -> None:
-        """Do nothing: the line hears only from the state."""
-
     def _cancel(self) -> None:
         for activity in list(self._state.now.activities.values())[-1:]:
             activity.cancel()

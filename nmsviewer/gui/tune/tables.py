@@ -48,6 +48,8 @@ class TablePage(Panel):
         self._table, self._about = table, ui.ElidedLine("about the table", "muted")
         name = table.objectName().replace(" ", "-")
         as_csv = ui.button("save as csv", "Save as CSV…", lambda: save(name, self.cells()))
+        as_csv.setEnabled(False)
+        table.model().modelReset.connect(lambda: as_csv.setEnabled(bool(table.columns)))
         top = ui.row(*controls, (self._about, 1), as_csv, spacing=10)
         self.setLayout(ui.column(top, (table, 1), below := ui.Note(), margin=10))
         below.say(note, "muted")
