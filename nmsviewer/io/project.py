@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from msgspec import NODEFAULT, UNSET
 
 from nmsviewer.io.common import limits
 from nmsviewer.io.common.atomic import FORMAT_KEY, NO_INPUTS, Guard, write_atomically
-from nmsviewer.io.common.files import Decoder, lenient_text
+from nmsviewer.io.common.files import Decoder, ends_of, lenient_text
 from nmsviewer.model import ClassInfo, Goal, InputError, Scoring, Settings, Source
 from nmsviewer.model.dataset import Mark
 from nmsviewer.model.source import PATH_FIELDS, ClassMap
@@ -158,11 +157,8 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
 
 def saved_kind(path: Path) -> str | None:
     """Return the kind that a file claims, even a damaged one; None if nmsviewer did not save it."""
-    with suppress(OSError):
-        if Path(path).is_file() and Path(path).stat().st_size <= MAX_DOCUMENT_BYTES:
-            found = FORMAT_KEY.search(lenient_text(Path(path).read_bytes()))
-            return found[1] if found else None
-    return None
+    found = FORMAT_KEY.search(lenient_text(ends_of(Path(path), 2 << 20)))
+    return found[1] if found else None
 
 
 def settings_to_dict(settings: Settings) -> dict[str, Any]:

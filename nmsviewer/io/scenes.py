@@ -200,9 +200,8 @@ def open_lesson(path: Path) -> Lesson:
 
 def lessons() -> list[Lesson]:
     """Return the bundled lessons, in the order of the numbers that begin their file names."""
-    paths = sorted(resource("lessons").glob("[!.]*.json"))
-    paths.sort(key=lambda path: path.stem.partition("-")[0].zfill(4))
-    return [open_lesson(path) for path in paths]
+    paths = resource("lessons").glob("[!.]*.json")
+    return [*map(open_lesson, sorted(paths, key=lambda p: (p.stem.partition("-")[0].zfill(4), p)))]
 
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:

@@ -20,7 +20,7 @@ def write_truth(path: Path, dataset: Dataset, guard: Guard = NO_INPUTS) -> list[
     truth, guard = dataset.require_truth(), guard.including(inputs_of(unedited(dataset)))
     if path.suffix.lower() == ".json" and not path.is_dir():
         write_atomically(path, json.dumps(_coco(dataset)).encode("ascii"), guard)
-        upright = "COCO's boxes are upright, so this file is scored as upright. YOLO text is not."
+        upright = "nmsviewer reads this file's rotated boxes, but other tools score them upright."
         return [Notice(upright, True, code="not_written")] if truth.is_rotated else []
     writers.check_folder(path, dataset, guard, "the truth is written as .json (COCO)")
     names = writers.names_file(dataset.classes)
@@ -34,9 +34,8 @@ def write_truth(path: Path, dataset: Dataset, guard: Guard = NO_INPUTS) -> list[
 
 
 def _coco(dataset: Dataset) -> dict[str, object]:
-    """A rotated object is its upright `bbox`, with its corners as the `segmentation`."""
+    """A rotated object is its upright `bbox`, with corners as `segmentation` and `obb_corners`."""
     truth, classes = dataset.require_truth(), dataset.classes
-    ids = [image.id for image in dataset.images]
     images = [
         {"id": image.id, "file_name": image.name}
         | dict(zip(("width", "height"), image.size or (), strict=False))
@@ -45,20 +44,18 @@ def _coco(dataset: Dataset) -> dict[str, object]:
     areas = truth.area if truth.corners is None else polygon_area(truth.corners)
     columns = truth.image, truth.labels, truth.xywh, areas, truth.ignored
     annotations = [
-        {"id": number, "image_id": ids[image], "category_id": classes.ids[label], "bbox": box}
-        | {"area": area, "iscrowd": int(ignored)}
+        {"id": number, "image_id": dataset.images[image].id, "category_id": classes.ids[label]}
+        | {"bbox": box, "area": area, "iscrowd": int(ignored)}
         for number, (image, label, box, area, ignored) in enumerate(
             zip(*(column.tolist() for column in columns), strict=True), 1
         )
     ]
     if truth.corners is not None:
-        for annotation, corners in zip(annotations, truth.corners, strict=True):
-            annotation["segmentation"] = [corners.ravel().tolist()]
-    declared = (set(classes.ids) - classes.not_in_truth) | {
-        one["category_id"] for one in annotations
-    }
+        for one, corners in zip(annotations, truth.corners.reshape(-1, 8).tolist(), strict=True):
+            one |= {"segmentation": [corners], "obb_corners": corners}
+    absent = classes.not_in_truth - {classes.ids[label] for label in truth.labels.tolist()}
     names = zip(classes.ids, classes.names, strict=True)
-    categories = [{"id": id, "name": name} for id, name in names if id in declared]
+    categories = [{"id": id, "name": name} for id, name in names if id not in absent]
     return {"info": {}, "images": images, "categories": categories, "annotations": annotations}
 
 

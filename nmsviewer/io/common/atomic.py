@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from nmsviewer.io.common.data_yaml import is_data_yaml, label_file
-from nmsviewer.io.common.files import is_kept_file, lenient_text
+from nmsviewer.io.common.files import ends_of, is_kept_file, lenient_text, opening_of
 from nmsviewer.model import Advice, Dataset, InputError, Option
 from nmsviewer.model.edits import unedited
 from nmsviewer.model.text import join_first
@@ -66,7 +66,7 @@ def kind_of(contents: bytes) -> str | None:
 
 def kind_in(path: Path) -> str | None:
     """Return the kind of output that a file is, or None."""
-    return kind_of(_ends(path))
+    return kind_of(ends_of(path, _PART))
 
 
 def labels_in(folder: Path) -> list[Path]:
@@ -92,21 +92,10 @@ def _label_texts(folder: Path) -> dict[Path, str]:
         if file.suffix.lower() in _OTHER_LABEL_SUFFIXES:
             texts[file] = ""
         elif file.suffix.lower() == ".txt":
-            text = lenient_text(_ends(file)[:4096])
+            text = opening_of(file)
             if _LABEL_ROW.search(text) and (file.parent == folder or not _is_kept_text(text)):
                 texts[file] = text
     return texts
-
-
-def _ends(path: Path) -> bytes:
-    """Return a file without its middle, or nothing if it cannot be read."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(_PART)
-                file.seek(max(len(start), path.stat().st_size - _PART))
-                return start + file.read()
-    return b""
 
 
 def _rows(text: str) -> list[list[str]]:
@@ -186,7 +175,17 @@ class Guard:
 
     @cached_property
     def _identities(self) -> set[tuple[int, int]]:
-        return _reachable(self.inputs)
+        """The identities of the inputs, their subfolders, and all that their links lead to."""
+        identities: set[tuple[int, int]] = set()
+        waiting = [Path(path) for path in self.inputs]
+        while waiting:
+            path = waiting.pop()
+            with suppress(OSError):  # it is gone, or it is a file and has no entries
+                if (identity := _identity(path)) not in identities:
+                    identities.add(identity)
+                    with os.scandir(path) as entries:
+                        waiting += [Path(e) for e in entries if e.is_symlink() or e.is_dir()]
+        return identities
 
 
 NO_INPUTS = Guard()
@@ -314,17 +313,3 @@ def _write_temp(temp: Path, target: Path, data: bytes) -> None:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def _reachable(inputs: Iterable[Path]) -> set[tuple[int, int]]:
-    """Return the identities of `inputs`, their subfolders, and all that their links lead to."""
-    identities: set[tuple[int, int]] = set()
-    waiting = [Path(path) for path in inputs]
-    while waiting:
-        path = waiting.pop()
-        with suppress(OSError):  # it is gone, or it is a file and has no entries
-            if (identity := _identity(path)) not in identities:
-                identities.add(identity)
-                with os.scandir(path) as entries:
-                    waiting += [Path(e) for e in entries if e.is_symlink() or e.is_dir()]
-    return identities

@@ -27,11 +27,13 @@ IMAGE_SUFFIXES = (
 IMAGE_FORMATS = "JPEG, PNG, WebP, BMP, TIFF, AVIF or JPEG 2000"
 
 _NAMES_FILE = re.compile(
-    r"(_?classes|names|labels|class_?names)\.txt|.*\.(names|ya?ml)|.*class-descriptions.*\.csv",
+    r"(_?classes|names|labels|class_?names)\.txt|.*\.(names|ya?ml)|_darknet\.labels"
+    r"|.*class-descriptions.*\.csv",
     re.I,
 )
-_NOT_BOXES = re.compile(r"(readme(\.\w+)?|licen[cs]e|copying|notice|requirements)\.txt", re.I)
-_KEPT = ("kept.csv", "kept.json")
+_NOT_BOXES = re.compile(
+    r"(?i)(readme(\.\w+)?|licen[cs]e|copying|notice|requirements|labelmap)\.txt"
+)
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 _USUAL_LEGACY = ("cp1252", "gb18030")
 
@@ -74,6 +76,22 @@ def lenient_text(data: bytes) -> str:
     return data.decode(_encoding_of(data, _USUAL_LEGACY) or "ascii", "replace")
 
 
+def ends_of(path: Path, size: int) -> bytes:
+    """Return `size` bytes from each end of a file, or nothing if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(size)
+                file.seek(max(len(start), path.stat().st_size - size))
+                return start + file.read()
+    return b""
+
+
+def opening_of(path: Path, size: int = 4096) -> str:
+    """Return the first few lines of a file, or nothing if it cannot be read."""
+    return lenient_text(ends_of(path, size)[:size])
+
+
 def _encoding_of(data: bytes, legacy: tuple[str, ...]) -> str | None:
     """Return the likeliest of Unicode's encodings and `legacy`, or None if `data` is not text."""
     import chardet
@@ -104,7 +122,7 @@ def is_names_file(name: str) -> bool:
 
 def is_kept_file(name: str) -> bool:
     """Return whether this is the usual name of our own output, which a folder scan skips."""
-    return name.lower() in _KEPT
+    return name.lower() in ("kept.csv", "kept.json")
 
 
 def may_hold_boxes(name: str) -> bool:

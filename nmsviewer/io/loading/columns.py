@@ -33,7 +33,7 @@ _ORDERS = (
     "score class box",
     "score box",
     *(f"track box score{rest}" for rest in ("", " class", " class _", " class _ _")),
-    *("class box", "box class", "box", "class box _"),
+    *("class box", "box class", "box", "class box _", "box class image_width image_height"),
 )
 _CLASS_FIRST = ("class box", "class box score", "class score box")
 _CONVENTIONS: dict[tuple[BoxFormat, bool], tuple[str, ...]] = {
@@ -45,6 +45,8 @@ _CONVENTIONS: dict[tuple[BoxFormat, bool], tuple[str, ...]] = {
 
 They are those of YOLO, of the usual scripts for mAP, and of a detector's N x 6 output.
 """
+_RETINANET = ("image x1 y1 x2 y2 class", "image x1 y1 x2 y2 class image_width image_height")
+"""keras-retinanet's CSV, and SKU-110K's."""
 _YOLO = ("class", "cx", "cy", "w", "h", "score")
 _MAX_READINGS, _SAMPLE_ROWS, _SHOWN_ROWS = 6, 500, 20
 _OPEN_IMAGES = own_rules(
@@ -108,10 +110,9 @@ def _without_header(text: TextTable, request: ReadRequest, images: ImageIndex) -
     are_phrases = all(" " in cell for cell in cells) and not table.has_image_names(0)
     if are_phrases and any(images.find(ImageRef(cell.partition(" ")[0])) for cell in cells):
         table = table.with_first_word_apart()
-    if not text.had_long_rows:
-        return infer_columns(table, request, images, _is_usual, text.numbering, text.headings)
-    unshown = replace(request, samples={})  # the table is not what the files hold
-    return infer_columns(table, unshown, images, _is_yolos, text.numbering, text.headings)
+    if text.had_long_rows:  # the table is not what the files hold, so no sample of it is shown
+        return infer_columns(table, replace(request, samples={}), images, _is_yolos, text.numbering)
+    return infer_columns(table, request, images, _is_usual, text.numbering, text.headings)
 
 
 def _keep_sample(table: CellTable, headings: Sequence[str], request: ReadRequest) -> None:
@@ -122,13 +123,17 @@ def _keep_sample(table: CellTable, headings: Sequence[str], request: ReadRequest
 def _by_header(text: TextTable, request: ReadRequest, images: ImageIndex) -> RawBoxes:
     """Read a table by its header, or ask about its box and about the columns that are not read."""
     _keep_sample(text.table, text.headings, request)
-    raw = request.with_units(boxes_from_table(text.table, header_layout(text.header, text.table)))
+    layout = header_layout(text.header, text.table, images)
+    raw = request.with_units(boxes_from_table(text.table, layout))
     raw, doubts = layouts.with_named_box(raw, request), Doubts()
     possible, is_open = ([], False) if request.columns else _boxes(text, raw, request, images)
     if is_open:
         box = layouts.box_columns(raw.layout)
         answers = {" ".join(names): dict(zip(box, names, strict=True)) for names in possible}
-        doubts["the box may be given by its corners, its top left or its centre"] = answers
+        cause = "the box may be given by its corners, its top left or its centre"
+        if text.box_cell == "unknown":
+            cause = f"{text.headings[box[0]].removesuffix('[0]')} could hold the box, and {cause}"
+        doubts[cause] = answers
     elif possible:
         raw = _by_convention(layouts.with_box(raw, possible[0]), request)
     doubts |= doubts_of(text, raw, request.role, _files_are_images(text.table, images))
@@ -145,6 +150,8 @@ def _boxes(
     corners, sizes, centres = every = [*BOX_COLUMNS.values()]
     has_x_and_y = raw.fmt == "xywh" and "x" in raw.layout
     is_unsaid = text.box_cell == "open" or (text.box_cell and raw.is_reversed.mean() > 0.1)
+    if text.box_cell == "unknown":
+        return every[1:] if _often(layouts.with_box(raw, corners).is_reversed) else every, True
     if raw.corners is not None:  # turned boxes no longer show what their four numbers were
         return (every, True) if text.box_cell == "open" else ([], False)
     if has_x_and_y and ROBOFLOW.intersection(text.headings):
@@ -223,8 +230,8 @@ def _is_yolos(guess: Guess) -> bool:
 
 
 def _is_usual(guess: Guess) -> bool:
-    """Return whether a layout is one of `_CONVENTIONS`, or that of keras-retinanet's CSV."""
-    if guess.columns == "image x1 y1 x2 y2 class":
+    """Return whether a layout is one of `_CONVENTIONS` or of `_RETINANET`."""
+    if guess.columns in _RETINANET:
         return not guess.normalised
     return guess.order in _CONVENTIONS.get((guess.fmt, guess.normalised), ())
 
@@ -302,10 +309,10 @@ def _look_like_scores(values: Array) -> bool:
 
 def _may_be(table: CellTable, column: int, name: str) -> bool:
     """Return whether a column holds the kind of cell that a meaning calls for."""
-    if table.is_words(column):
+    if table.is_words(column) or (name == "image_width" and not table.has_image_names(0)):
         return name in ("image", "_") or (name == "class" and not table.has_image_names(column))
     are_whole = (table.values[:, column] % 1 > 0).sum() * 10 <= table.has_numbers(column).sum()
-    return bool(are_whole or name not in ("image", "track", "class", "_"))
+    return bool(are_whole or name in (*layouts.SHAPE_COLUMNS, "score"))
 
 
 def _names_images(

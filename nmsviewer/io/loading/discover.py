@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,8 +88,7 @@ def passed_over_notices(source: Source) -> list[Notice]:
 
 def _shared(paths: Iterable[Path]) -> Path:
     """Return the longest start that paths have in common, which on two drives is empty."""
-    levels = map(set, zip(*(path.absolute().parts for path in paths), strict=False))
-    return Path(*(name for (name,) in takewhile(lambda names: len(names) == 1, levels)))
+    return Path(*commonprefix([path.absolute().parts for path in paths]))  # noqa: RUF071
 
 
 def _listed(found: Iterable[Path], start: Path) -> str:
@@ -174,7 +173,7 @@ class _Scan:
         self.videos += [_Found(folder / name) for name in names if is_video(name)]
         unread = (n for n in names if files.is_kept_file(n) or files.suffix_of(n) in _DATA_SUFFIXES)
         self.passed_over += [folder / name for name in unread]
-        sets = [item for group in by_suffix(names) for item in self._add_group(folder, group)]
+        sets = [one for group in by_suffix(folder, names) for one in self._add_group(folder, group)]
         for name in filter(files.is_names_file, names):
             # A list among the labels is read with them, and speaks for them alone.
             if files.is_yaml(name) or not any(item.stems for item in sets):
@@ -348,7 +347,9 @@ def _partners(items: list[_Found], boxes: list[_Found], rivals: list[_Found]) ->
     def closeness(item: _Found, others: list[_Found] = boxes) -> int:
         """Return the depth of the deepest folder that holds both the item and one of `others`."""
         own, paths = item.path.absolute(), (other.path.absolute() for other in others)
-        ways = ([own] if own == path else [own.parent, path.parent] for path in paths)
+        ways = (
+            [own] if own in (path, path.parent) else [own.parent, path.parent] for path in paths
+        )
         return max((len(_shared(way).parts) for way in ways), default=0)
 
     stems = _stems(boxes)

@@ -5,11 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from nmsviewer.io.common.raw_boxes import RawBoxes, Role, looks_normalised
+from nmsviewer.io.common.raw_boxes import ImageRef, RawBoxes, Role, looks_normalised
+from nmsviewer.io.loading.corrections import spread
+from nmsviewer.io.loading.image_index import ImageIndex
 from nmsviewer.io.readers.base import ReadRequest
-from nmsviewer.io.readers.headers import MEANINGS, has_images
+from nmsviewer.io.readers.headers import MEANINGS, has_images, meanings_of
 from nmsviewer.io.readers.layouts import ANGLES, BOX_COLUMNS, FOUR_CORNERS, Layout, box_columns
-from nmsviewer.io.readers.table import CellTable
+from nmsviewer.io.readers.table import CellTable, Words
 from nmsviewer.io.readers.text_tables import TextTable
 from nmsviewer.model import Array, InputError
 
@@ -74,12 +76,15 @@ class _Column:
         return not (counts_rows or (self.values % 1 > 0).any())
 
 
-def header_layout(names: list[str], table: CellTable) -> Layout:
+def header_layout(names: list[str], table: CellTable, images: ImageIndex) -> Layout:
     """Return each column's meaning. Beside a column of class numbers, one of words is `name`."""
     layout = ["_"] * len(names)
-    images = [column for column in range(len(names)) if table.has_image_names(column)]
-    if len(images) == 1 and not has_images(names):  # whatever its heading
-        names = ["image" if column in images else name for column, name in enumerate(names)]
+    if not has_images(names):  # names of files may also be those of templates, crops or masks
+        of_files = list(filter(table.has_image_names, range(len(names))))
+        points = table.values[:, box_columns(meanings_of(names))[:2]]
+        names = ["" if column in of_files else name for column, name in enumerate(names)]
+        if len(proven := [k for k in of_files if _hold(table.texts(k), points, images)]) == 1:
+            names[proven[0]] = "image"
     known = [column for column, name in enumerate(names) if name in MEANINGS]
     for column in sorted(known, key=lambda column: list(MEANINGS).index(names[column])):
         meaning = MEANINGS[names[column]]
@@ -113,6 +118,14 @@ def header_layout(names: list[str], table: CellTable) -> Layout:
     return tuple(layout)
 
 
+def _hold(names: Words, points: Array, images: ImageIndex) -> bool:
+    """Return whether some rows name known images, and most of those have their point inside."""
+    rows = spread(np.arange(len(points)))
+    named = ((k, images.find(ImageRef(names.words[names.codes[k]]))) for k in rows)
+    outside = [(points[k] > (images.size(image) or np.inf)).any() for k, image in named if image]
+    return bool(2 * sum(outside) < len(outside))
+
+
 def _distinct(*columns: Array) -> int:
     """Return how many different rows these columns make."""
     rows = np.column_stack(columns)
@@ -130,7 +143,9 @@ def doubts_of(text: TextTable, raw: RawBoxes, role: Role, files_are_images: bool
     filled = [column for column in unread if np.nan_to_num(column.values).any()]
     could_be: dict[str, list[_Column]] = {meaning: [] for meaning in _WORDING}
     unread = [column for column in unread if not _ANGLE.fullmatch(column.name)]
-    if files_are_images or owners:
+    if not owners and (of_files := [c for c in unread if table.has_image_names(c.position)]):
+        could_be["image"] = of_files
+    elif files_are_images or owners:
         could_be["frame"] = [column for column in unread if _may_split(column, images, labels)]
     else:
         columns = [column for column in unread if column.may_identify]
@@ -142,6 +157,7 @@ def doubts_of(text: TextTable, raw: RawBoxes, role: Role, files_are_images: bool
     of_boxes = [_Column(text, with_boxes, column.position) for column in unread]
     if "class" not in layout:
         named = {c.position: c for c in of_boxes if _CLASS.fullmatch(c.name) and c.is_words}
+        named = {k: column for k, column in named.items() if not table.has_image_names(k)}
         could_be["image"] = [c for c in could_be["image"] if c.position not in named]
         rivals = {column.position for column in could_be["image"]}
         most = max(_MOST_RARE_CLASSES, np.count_nonzero(has_box) / 4)

@@ -1,5 +1,6 @@
 """The first stage of loading: each side's boxes, and the class names that are meant for them."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -228,6 +229,9 @@ def _list_in(folder: Path) -> Path | None:
     """Return a folder's one list of names, such as the classes.txt that labelling tools leave."""
     found = files.contents(folder)[0] if folder.is_dir() else []
     lists = [name for name in found if files.is_names_file(name) and not files.is_yaml(name)]
+    # Roboflow's labelmap.txt is a plain list. CVAT's and TensorFlow's have other lines too.
+    if not lists and re.fullmatch(r"[^:{?]+", files.opening_of(folder / "labelmap.txt")):
+        return folder / "labelmap.txt"
     return folder / lists[0] if len(lists) == 1 else None
 
 

@@ -1,5 +1,6 @@
 """Reading one role from a file or a folder. A format is one `Format`, listed in `FORMATS`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nmsviewer.io.common import files, limits
-from nmsviewer.io.common.atomic import kind_in
+from nmsviewer.io.common.atomic import FORMAT_KEY, kind_in
 from nmsviewer.io.common.files import Decoder, suffix_of
 from nmsviewer.io.common.raw_boxes import RawBoxes
 from nmsviewer.io.readers import base, json_formats, line_formats, table_formats, xml_formats
@@ -29,7 +30,7 @@ FORMATS = (
     NUMPY,
     *(*json_formats.NESTED, FLAT_RECORDS, COCO, json_formats.LABELME, PLAIN_JSON),
     *(xml_formats.CVAT, xml_formats.VOC),
-    *(table_formats.SKU110K, line_formats.KERAS_YOLO, line_formats.WIDER_FACE),
+    *(line_formats.KERAS_YOLO, line_formats.WIDER_FACE),
     *(table_formats.VISDRONE, line_formats.KITTI, line_formats.DOTA, table_formats.MOT, TEXT),
 )
 """The first that recognises a file reads it, so the particular come before the general."""
@@ -38,6 +39,10 @@ BOX_SUFFIXES = tuple(dict.fromkeys(suffix for row in FORMATS for suffix in row.s
 _MAX_SNIFFED = 20
 _BLANK_BYTES = 8
 """A file no longer than this holds no box, and so shows no format."""
+_UNNUMBERED = re.compile(r"\D+(20\d\d\D+)?")
+_OWN_JSON = re.compile(rf'(?s){FORMAT_KEY.pattern}|\A\{{\s*"settings":.*"scoring":.*"scored":')
+"""A saved document, or the report that a command prints with --json."""
+_SPLIT = re.compile(r"(train|val(id(ation)?)?|trainval|test|default)\.txt", re.IGNORECASE)
 
 
 def read_files(request: ReadRequest) -> tuple[FileContents, list[Notice]]:
@@ -101,13 +106,31 @@ def _formats_for(document: BoxFile) -> list[Format]:
     return [row for row in FORMATS if document.path.suffix.lower() in row.suffixes]
 
 
-def by_suffix(names: list[str]) -> list[list[str]]:
+def by_suffix(folder: Path, names: list[str]) -> list[list[str]]:
     """Return the files that may hold boxes, in groups of one suffix, the largest first."""
     groups: dict[str, list[str]] = {}
     for name in names:
         if suffix_of(name) in BOX_SUFFIXES and files.may_hold_boxes(name.rpartition("/")[2]):
-            groups.setdefault(suffix_of(name), []).append(name)
+            # Among many files, those with numbers in their names are taken to be of images.
+            may_be_aside = len(names) <= _MAX_SNIFFED or _UNNUMBERED.fullmatch(name)
+            if not (may_be_aside and _is_side_file(folder / name)):
+                groups.setdefault(suffix_of(name), []).append(name)
     return sorted(groups.values(), key=len, reverse=True)
+
+
+def _is_side_file(path: Path) -> bool:
+    """Return whether a file lists images, is one that nmsviewer saved, or repeats another."""
+    match path.suffix.lower():
+        case ".txt":
+            lines = list(filter(None, map(str.strip, files.opening_of(path).splitlines()[:10])))
+            are_stems = _SPLIT.fullmatch(path.name) and not re.search(r"[\s,;|]", "".join(lines))
+            return bool(lines) and bool(are_stems or all(map(files.is_image, lines)))
+        case ".json":
+            return bool(_OWN_JSON.search(files.opening_of(path)))
+        case ".labels":  # Edge Impulse repeats each split's info.labels beside it and above it
+            own = "*/info.labels" if path.stem == "info" else "info.labels"
+            return any(path.parent.glob(own))
+    return False
 
 
 def sniff_files(folder: Path, names: list[str], decoder: Decoder) -> Sniffed | None:
@@ -119,8 +142,8 @@ def sniff_files(folder: Path, names: list[str], decoder: Decoder) -> Sniffed | N
 def _chosen_files(request: ReadRequest) -> tuple[list[str], list[Notice]]:
     """Return the files of one suffix to read: those in the folder or, if it has none, below it."""
     folder, role = request.path, request.role
-    groups = by_suffix(files.contents(folder)[0])
-    if not (groups := groups or by_suffix(files.files_under(folder, BOX_SUFFIXES))):
+    groups = by_suffix(folder, files.contents(folder)[0])
+    if not (groups := groups or by_suffix(folder, files.files_under(folder, BOX_SUFFIXES))):
         raise InputError(f"{folder}: no files of boxes here ({' '.join(BOX_SUFFIXES)})")
     groups = [_without_other_side(group, request) for group in groups]
     # Candidates and truth may share a folder, and so may files of other things.

@@ -13,6 +13,7 @@ from nmsviewer.io.common import limits
 from nmsviewer.io.common.raw_boxes import ROW_DEFAULTS, ImageRef, LabelKind, RawBoxes, label_columns
 from nmsviewer.io.readers.base import BoxFile, ReadRequest
 from nmsviewer.model import InputError
+from nmsviewer.model.geometry import to_corners
 from nmsviewer.runtime import task
 
 _COLUMNS = ("scores", "difficult", "crowd", "any_class", "visibility", "tracks", "angles")
@@ -33,8 +34,6 @@ class Annotation(NamedTuple):
     track: int | None = None
     angle: float | None = None
     """By how much `box` is turned, where the format does not say in which unit."""
-    name: str | None = None
-    """The class's name, where `label` is its number."""
     note: str = ""
     """What became of shapes of this kind, in a few words for a result's heading."""
     corners: Sequence[float] | None = None
@@ -90,8 +89,6 @@ class AnnotationList:
         self._rows.extend((self._image, code, *box, *cells))
         if shape.corners is not None:
             self._corners.extend((self._count, *shape.corners))
-        if shape.name:
-            self.names[shape.label] = shape.name
         self._count += 1
         limits.check(self._count, limits.MAX_BOXES, "boxes", self._request.path)
         task.current().check()
@@ -159,10 +156,8 @@ def quadrilateral(label: str | float | None, points: Sequence[Any], **more: Any)
 
 def turned_corners(x: float, y: float, width: float, height: float, degrees: float) -> list[float]:
     """Return x y x y x y x y of a rectangle, turned clockwise on screen about its centre x y."""
-    turn = math.radians(degrees % 360)
-    cos, sin = (round(ratio, 15) / 2 for ratio in (math.cos(turn), math.sin(turn)))
-    sides = (-width, -height), (width, -height), (width, height), (-width, height)
-    return [v for w, h in sides for v in (x + (w * cos - h * sin), y + (w * sin + h * cos))]
+    corners = to_corners(np.array([[x, y, width, height, math.radians(degrees % 360)]]))
+    return list(corners.round(10).flat)
 
 
 def around_ellipse(x: float, y: float, across: float, down: float, degrees: float) -> list[float]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -48,6 +48,8 @@ class _Annotation(msgspec.Struct, gc=False):
     rotation: Any = None
     rbox: Any = None
     poly: Any = None
+    obb_corners: Annotated[list[float], msgspec.Meta(min_length=8, max_length=8)] | None = None
+    """Our own field: a `segmentation` of four points may be a mere outline."""
 
 
 class _Image(msgspec.Struct):
@@ -95,6 +97,9 @@ def _read_file(document: BoxFile, request: ReadRequest) -> RawBoxes:
     }
     written = {row.category_id: row.category_name for row in rare.values() if row.category_name}
     raw = _with_rotation(_with_classes(raw, rows, written, file), rare)
+    if any(map(attrgetter("obb_corners"), rows)):
+        corners = np.reshape([row.obb_corners or [np.nan] * 8 for row in rows], (-1, 4, 2))
+        raw = replace(raw, corners=corners)
     if request.role == "candidates":
         scores = np.array([row.score for row in rows], np.float32)
         if np.isnan(scores).all():

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Literal, NamedTuple
 
 from nmsviewer.io.readers.base import BoxFile
-from nmsviewer.io.readers.cells import Row, is_number, number, rows_of
+from nmsviewer.io.readers.cells import Row, holds_box, is_number, number, rows_of
 from nmsviewer.io.readers.layouts import BOX_COLUMNS, MORE_CORNERS, Layout, box_columns
 
 _NAMES = {
     "image": "filename imagename imgname imagepath imgpath filepath imagefile image img file path "
-    "imageid imgid imageindex imageidx imagenumber imageno imageurl photo picture "
-    "video videoname videofile videopath videoid",
+    "imagefilename imgfilename imgfile imageid imgid imageindex imageidx imagenumber imageno "
+    "imageurl photo picture video videoname videofile videopath videoid",
     "frame": "frame frameid frameindex frameidx framenumber framenum frameno framenr framename "
     "framecount",
     "track": "trackid trackerid trackingid",
@@ -68,6 +69,7 @@ def has_images(names: list[str]) -> bool:
     return not {"image", "frame"}.isdisjoint(meanings_of(names))
 
 
+@lru_cache(maxsize=4096)  # every record of JSON repeats its keys
 def plain(cell: str) -> str:
     """Return a heading's bare name: 'Pred. score (%)' gives 'score'."""
     bare = re.sub(r"[(\[](?!(deg|degrees|rad|radians)[)\]]).*[)\]]", "", cell[:80].lower())
@@ -77,6 +79,8 @@ def plain(cell: str) -> str:
 
 _HEADINGS = re.compile(r"(b|bounding)?box(es)?(string|xywh|xyxy)?|string|coord(inate)?s|rect|xyxy")
 _TOKEN = re.compile(r"""[^\s,;\[\]()"']+""")
+BoxCell = Literal["usual", "open", "unknown"]
+"""What a convention says of a box in one cell: all, nothing, or not even that it is a box."""
 _CORNERS, _SIZES = BOX_COLUMNS["xyxy"], BOX_COLUMNS["xywh"]
 _CONVENTIONS = {4: _CORNERS, 5: ("score", *_SIZES), 6: ("class", "score", *_CORNERS)}
 """What Kaggle's competitions usually mean by so many items a box."""
@@ -89,30 +93,38 @@ class Unpacked(NamedTuple):
     """The header, with the usual names of the cell's items in its place."""
     headings: list[str]
     """The header as it is written, with `bbox[0]` and so on for the cell's items."""
-    is_stated: bool
-    """Whether the heading or a convention says if the box has corners or sizes."""
+    box_cell: BoxCell
     rows: Iterator[Row]
 
 
 def unpacked(document: BoxFile) -> Unpacked | None:
     """Spread out a table with `[x, y, w, h]` in a cell or, as on Kaggle, all an image's boxes."""
     opening = document.text[:200_000].lstrip()
-    if not re.search("(?i)string|box|coord|rect|xyxy", line := opening[:2000].partition("\n")[0]):
+    if holds_box(_TOKEN.findall(line := re.split(r"[\r\n]", opening[:2000])[0])):
         return None
     separator, text = max(",;\t", key=line.count), "\n".join(opening.splitlines()[:200])
     header, *first = [cells for _, cells in rows_of(text, separator)] or [[]]
     names = [plain(cell) for cell in header]
-    column = next((k for k, name in enumerate(names) if _HEADINGS.fullmatch(name)), None)
-    if column is None or header_names(header):
+    if header_names(header):
         return None
 
-    def split(row: list[str]) -> tuple[list[str], str, list[str]]:
+    def split(row: list[str], column: int) -> tuple[list[str], str, list[str]]:
         end = column + 1 + max(len(row) - len(header), 0)  # the cell may have no quotes around it
         return row[:column], separator.join(row[column:end]), row[end:]
 
+    def is_one_box(row: list[str], column: int) -> bool:
+        items = _TOKEN.findall(cell := split(row, column)[1].strip())
+        is_cell = len(row) == len(header) > 1 or cell[:1] + cell[-1:] in ("[]", "()")
+        return is_cell and bool(names[column]) and len(items) == 4 and holds_box(items)
+
+    known = [k for k, name in enumerate(names) if _HEADINGS.fullmatch(name)]
+    others = (k for k in range(len(header[:40])) if any(is_one_box(row, k) for row in first))
+    if (column := next(chain(known, others), -1)) < 0:
+        return None
+
     def spread(count: int) -> Iterator[Row]:
         for line, row in islice(rows_of(document.text, separator), 1, None):
-            before, cell, after = split(row)
+            before, cell, after = split(row, column)
             items = _TOKEN.findall(cell)
             if not any(number(item) is not None for item in items):
                 items = [""] * count  # no_box, or nothing: an image without boxes
@@ -122,9 +134,9 @@ def unpacked(document: BoxFile) -> Unpacked | None:
             for start in range(0, len(items), count):
                 yield line, [*before, *items[start : start + count], *after]
 
-    if not (counts := [count for row in first if (count := _items_per_box(split(row)[1]))]):
+    if not (counts := [n for row in first if (n := _items_per_box(split(row, column)[1]))]):
         return None
-    count, name = max(counts, key=counts.count), names[column]
+    count, name = max(counts, key=counts.count), names[column] if known else ""
     if name.endswith("string") and column and not has_images(names):
         names[0] = "image"  # such as patientId
     # Beside the box, a width and a height are the image's.
@@ -133,7 +145,8 @@ def unpacked(document: BoxFile) -> Unpacked | None:
     names[column : column + 1] = _SIZES if has_sizes else _CONVENTIONS[count]
     headings = list(header)
     headings[column : column + 1] = [f"{header[column]}[{k}]" for k in range(count)]
-    return Unpacked(names, headings, name.endswith(("string", "xywh", "xyxy")), spread(count))
+    box_cell: BoxCell = "usual" if name.endswith(("string", "xywh", "xyxy")) else "open"
+    return Unpacked(names, headings, box_cell if known else "unknown", spread(count))
 
 
 def _items_per_box(cell: str) -> int | None:

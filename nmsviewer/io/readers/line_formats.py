@@ -17,7 +17,7 @@ from nmsviewer.io.common.files import is_image
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes
 from nmsviewer.io.readers.annotations import Annotation, AnnotationList, collector, quadrilateral
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, own_rules
-from nmsviewer.io.readers.cells import holds_box
+from nmsviewer.io.readers.cells import SPACES, holds_box, rows_of
 
 Cells = list[str]
 
@@ -45,11 +45,9 @@ def all_numbers(cells: Cells) -> list[float]:
 
 
 def _placed_rows(document: BoxFile) -> Iterator[tuple[str, Cells]]:
-    """Yield the place and the words of each line that is not blank or a comment."""
-    path = str(document.path)
-    for count, line in enumerate(document.text.splitlines(), 1):
-        if (row := line.strip("\x1a").split()) and row[0][0] != "#":
-            yield f"{path}, line {count}", row
+    """Return the place and the words of each line that is not blank or a comment."""
+    path, rows = str(document.path), rows_of(document.text, SPACES)
+    return ((f"{path}, line {line}", row) for line, row in rows if row[0][0] != "#")
 
 
 def _check_length(cells: Cells, *lengths: int) -> None:

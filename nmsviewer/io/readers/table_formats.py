@@ -2,7 +2,6 @@
 
 - MOTChallenge: frame, track, left, top, width, height, confidence, and perhaps a class.
 - VisDrone-DET: a file an image, of left, top, width, height, score, class and two flags.
-- SKU-110K: image, x1, y1, x2, y2, `object`, and the image's width and height.
 """
 
 import re
@@ -12,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nmsviewer.io.common.files import Decoder, is_image
+from nmsviewer.io.common.files import Decoder
 from nmsviewer.io.common.raw_boxes import ImageRef, LabelKind, RawBoxes, stack, whole_labels
 from nmsviewer.io.common.video import frame_name
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed, own_rules, size_from
 from nmsviewer.io.readers.cells import batches, first_rows, holds_box, number, separator_of
 from nmsviewer.io.readers.class_names import names_in_order
 from nmsviewer.io.readers.headers import header_names
-from nmsviewer.io.readers.layouts import ANY_MORE, at_width, boxes_from_table
+from nmsviewer.io.readers.layouts import boxes_from_table
 from nmsviewer.io.readers.line_formats import Cells, all_numbers, first_words, most_rows
 from nmsviewer.io.readers.table import CellTable, TableBuilder
 from nmsviewer.model import Array, InputError
@@ -230,30 +229,3 @@ def _half_inside(boxes: Array, regions: Array) -> Array:
 
 
 VISDRONE = Format((".txt",), _sniff_visdrone, _read_visdrone, rules=_VISDRONE_RULES, sparse=True)
-
-_SKU_LAYOUT = ("image", "x1", "y1", "x2", "y2", "class", ANY_MORE, "image_width", "image_height")
-
-
-def _sniff_sku110k(document: BoxFile) -> Sniffed | None:
-    """Recognise its eight columns. Under a header, they are an ordinary CSV."""
-    rows = [[cell.strip() for cell in row if cell.strip()] for row in first_rows(document)]
-    has_header = any(len(row) >= 8 and not holds_box(row) for row in rows[:5])
-    return Sniffed(False, False) if most_rows(rows, _is_sku_row) and not has_header else None
-
-
-def _is_sku_row(row: Cells) -> bool:
-    if len(row) != 8 or not is_image(row[0]) or row[5] != "object":
-        return False
-    values = all_numbers(row[1:5] + row[6:])
-    return bool(values) and values[0] < values[2] and values[1] < values[3] and min(values[4:]) > 1
-
-
-def _read_sku110k(documents: Iterable[BoxFile], request: ReadRequest) -> RawBoxes:
-    """Read the boxes, and each image's size from its first row."""
-    table = _table_of(documents, request.path)
-    codes, words = table.texts(0)
-    table = table.without(~np.array([*map(is_image, words)])[codes], "it names no image")
-    return boxes_from_table(table, at_width(_SKU_LAYOUT, table.width)[: table.width])
-
-
-SKU110K = Format((".csv",), _sniff_sku110k, _read_sku110k, sparse=True)

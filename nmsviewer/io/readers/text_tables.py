@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -18,8 +17,9 @@ from nmsviewer.io.common.raw_boxes import Doubt, LabelKind
 from nmsviewer.io.readers import cells
 from nmsviewer.io.readers.base import BoxFile, Format, ReadRequest, Sniffed
 from nmsviewer.io.readers.cells import SPACES, Row, holds_box, is_number
-from nmsviewer.io.readers.headers import has_images, header_names, meanings_of, unpacked
+from nmsviewer.io.readers.headers import BoxCell, has_images, header_names, meanings_of, unpacked
 from nmsviewer.io.readers.layouts import ANY_MORE, Layout, given_layout
+from nmsviewer.io.readers.line_formats import all_numbers
 from nmsviewer.io.readers.table import CellTable, TableBuilder
 from nmsviewer.model import Array, InputError, Notice
 from nmsviewer.runtime import task
@@ -43,8 +43,7 @@ class TextTable:
     """The bare name of each column, from `header_names`."""
     headings: list[str] = field(default_factory=list)
     """The header as it is written, even if its names are not known."""
-    box_cell: Literal["usual", "open"] | None = None
-    """If each box was in one cell: whether a convention says what its numbers are."""
+    box_cell: BoxCell | None = None
     numbering: LabelKind = LabelKind.EITHER
     had_long_rows: bool = False
     """Whether polygons or keypoints were reduced to boxes. Only YOLO's layout has those."""
@@ -74,7 +73,7 @@ def _sniff(document: BoxFile) -> Sniffed | None:
                 return None  # a table of something else, such as a training log or a sweep
             is_table = document.path.suffix.lower() != ".txt" and len(row) > _WIDEST_PLAIN_ROW
             if is_table or is_image(row[0]):
-                return Sniffed(scored=len(row) > _WIDEST_PLAIN_ROW, one_image=False)
+                return Sniffed(len(row) > _WIDEST_PLAIN_ROW and "object" not in row[5:6], False)
             count = sum(map(is_number, row[1:]))
             keypoints = _keypoints_in(_values(row))
             # After the class come pairs of coordinates, or a box and its keypoints.
@@ -129,7 +128,7 @@ class _TextReader:
             self.text.numbering = LabelKind.INDICES
         if packed := unpacked(document):
             self._set_header(packed.names, packed.headings, document)
-            self.text.box_cell = "usual" if packed.is_stated else "open"
+            self.text.box_cell = packed.box_cell
             while rows := list(islice(packed.rows, cells.BATCH_ROWS)):
                 task.current().check()
                 self.builder.add(rows, pad=False)
@@ -300,9 +299,7 @@ class _LongRows:
 
 def _values(row: list[str]) -> Array:
     """Return the numbers after the class if they are more than a box and a score, or else none."""
-    with suppress(ValueError):
-        return np.array(row[1:] if len(row) > _WIDEST_PLAIN_ROW else [], np.float64)
-    return np.zeros(0)
+    return np.array(all_numbers(row[1:]) if len(row) > _WIDEST_PLAIN_ROW else [], np.float64)
 
 
 def _are_normalised(values: Array) -> bool:

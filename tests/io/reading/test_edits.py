@@ -116,6 +116,9 @@ def test_rotated_objects_keep_their_corners_in_coco(tmp_path):
     written = json.loads((tmp_path / "out.json").read_text())["annotations"]
     corners = np.reshape([one["segmentation"] for one in written], (-1, 4, 2))
     assert corners == pytest.approx(dataset.truth.corners)
+    again = load_source(replace(dataset.source, truth=tmp_path / "out.json"))
+    assert again.truth.corners == pytest.approx(dataset.truth.corners)
+    assert nv.evaluate(again).metrics == nv.evaluate(dataset).metrics
 
 
 def test_a_file_s_objects_count_in_place_of_labels_made_from_nothing(write):
