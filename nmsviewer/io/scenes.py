@@ -200,8 +200,9 @@ def open_lesson(path: Path) -> Lesson:
 
 def lessons() -> list[Lesson]:
     """Return the bundled lessons, in the order of the numbers that begin their file names."""
-    paths = resource("lessons").glob("[!.]*.json")
-    return [*map(open_lesson, sorted(paths, key=lambda p: (p.stem.partition("-")[0].zfill(4), p)))]
+    paths = sorted(resource("lessons").glob("[!.]*.json"))
+    paths.sort(key=lambda path: path.stem.partition("-")[0].zfill(4))
+    return [open_lesson(path) for path in paths]
 
 
 def _lesson_of(body: dict[str, Any]) -> Lesson:

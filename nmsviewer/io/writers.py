@@ -59,8 +59,7 @@ def write_kept(
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix == ".json":
         results = _coco_results if outcome.corners is None else _rotated_results
-        rows = b",\n".join(map(msgspec.json.encode, results(dataset, outcome)))
-        write_atomically(path, b"[\n" + rows + b"\n]\n", guard)
+        write_atomically(path, _json_list(results(dataset, outcome)), guard)
     elif suffix == ".csv":
         header = _CSV_HEADER + (_UPRIGHT if outcome.corners is None else _ROTATED)
         write_table(path, header, _csv_rows(dataset, outcome), guard)
@@ -80,6 +79,13 @@ def write_kept(
 def is_for_dota(folder: Path) -> bool:
     """Return whether a folder's name asks for DOTA's results, rather than YOLO text."""
     return folder.absolute().name.lower().startswith("task1")
+
+
+def _assumed_indices(classes: Classes) -> dict[int, int]:
+    """Return a guess at the model's index for each id: its place or, with no names, itself."""
+    if classes.unnamed.issuperset(classes.ids):
+        return {id: id for id in classes.ids}
+    return {id: place for place, id in enumerate(classes.ids)}
 
 
 def write_table(
@@ -175,6 +181,10 @@ class _Result(msgspec.Struct, omit_defaults=True):
     category_name: msgspec.Raw | None = None
 
 
+def _json_list(rows: Iterable[object]) -> bytes:
+    return b"[\n" + b",\n".join(map(msgspec.json.encode, rows)) + b"\n]\n"
+
+
 def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
     # Escaped to ASCII, since pycocotools reads with the system's own encoding.
     images = [msgspec.Raw(json.dumps(info.id)) for info in dataset.images]
@@ -190,11 +200,15 @@ def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
 
 def _rotated_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:
     """Yield results as Ultralytics writes them: `rbox` is cx cy w h angle, `poly` the corners."""
-    corners = np.asarray(outcome.corners)
+    corners = _corners(outcome)
     boxes = np.hstack([smallest_rectangles(corners), corners.reshape(-1, 8)])
     for image, label, score, box in _rows(outcome, boxes):
         ids = {"image_id": dataset.images[image].id, "category_id": dataset.classes.ids[label]}
         yield ids | {"score": score, "rbox": box[:5], "poly": box[5:]}
+
+
+def _corners(outcome: Outcome) -> Array:
+    return upright_corners(outcome.boxes) if outcome.corners is None else outcome.corners
 
 
 def _dota_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes]]:
@@ -206,8 +220,7 @@ def _dota_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("DOTA's results have a file for each class, but two share a name")
     lines: list[list[str]] = [[] for _ in names]
-    corners = upright_corners(outcome.boxes) if outcome.corners is None else outcome.corners
-    for image, label, score, box in _rows(outcome, corners.reshape(-1, 8)):
+    for image, label, score, box in _rows(outcome, _corners(outcome).reshape(-1, 8)):
         lines[label].append(" ".join(map(str, (stems[image], score, *box))) + "\n")
     return ((name, "".join(own).encode()) for name, own in zip(names, lines, strict=True))
 
@@ -221,8 +234,7 @@ def _csv_rows(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[object, ...]
 
 def yolo_indices(classes: Classes) -> list[int]:
     """Return the number to write for each label. Classes that the model lacks come last."""
-    are_bare = classes.unnamed.issuperset(classes.ids)  # then the ids are the model's own numbers
-    known = classes.model_index or {id: id if are_bare else k for k, id in enumerate(classes.ids)}
+    known = classes.model_index or _assumed_indices(classes)
     spare = count(max(known.values(), default=-1) + 1)
     return [known[id] if id in known else next(spare) for id in classes.ids]
 
@@ -258,10 +270,12 @@ def _yolo_files(dataset: Dataset, outcome: Outcome) -> Iterator[tuple[str, bytes
     xywh[:, :2] += xywh[:, 2:] / 2
     boxes = xywh if outcome.corners is None else outcome.corners.reshape(-1, 8)
     rows, counts = _rows(outcome, boxes), np.diff(outcome.offsets).tolist()
-    for info, name, many in zip(dataset.images, text_files(dataset.images), counts, strict=True):
-        sides = size_for_yolo(info) * 4 if many else ()
-        own = ((indices[k], *map(truediv, box, sides), s) for _, k, s, box in islice(rows, many))
-        yield name, "".join(" ".join(map(str, row)) + "\n" for row in own).encode()
+    for info, name, kept in zip(dataset.images, text_files(dataset.images), counts, strict=True):
+        lines, sides = [], size_for_yolo(info) * 4 if kept else ()
+        for _, label, score, box in islice(rows, kept):
+            cells = indices[label], *map(truediv, box, sides), score
+            lines.append(" ".join(map(str, cells)) + "\n")
+        yield name, "".join(lines).encode()
 
 
 def size_for_yolo(info: ImageInfo) -> tuple[int, int]:

@@ -1,8 +1,10 @@
 """A YOLO dataset's data.yaml: the images of one of its splits, and where their labels are."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from nmsviewer.io.common.files import Decoder, images_under, is_image, is_yaml
 from nmsviewer.model import InputError
 
 _ALIAS = re.compile(r"[\s\[{,]\*\w")
+_CONFIG_FOLDERS = (".config", "Library/Application Support", "AppData/Roaming")
 
 
 def read_yaml(path: Path, decoder: Decoder) -> Any:
@@ -94,9 +97,17 @@ def _roots(root: str, here: Path) -> Iterator[Path]:
     """
     if root:
         near = [here, *here.parents[:2]]
-        starts = [*near, Path.cwd(), *(f / "datasets" for f in near)]
+        starts = [*near, Path.cwd(), *_datasets_folders(), *(f / "datasets" for f in near)]
         yield from (start / Path(os.path.expanduser(root)) for start in starts)  # noqa: PTH111
     yield here  # a dataset that was moved keeps the `path:` of its first machine
+
+
+def _datasets_folders() -> Iterator[Path]:
+    """Yield the `datasets_dir` of the user's Ultralytics settings, if there are any."""
+    for config in _CONFIG_FOLDERS:
+        with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
+            settings = Path.home() / config / "Ultralytics" / "settings.json"
+            yield Path(json.loads(settings.read_bytes())["datasets_dir"])
 
 
 def _images_in(place: Path, root: Path, decoder: Decoder) -> Iterator[Path]:

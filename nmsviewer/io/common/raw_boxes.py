@@ -71,6 +71,8 @@ class ImageRef(NamedTuple):
     """The file that holds its boxes."""
     image_path: Path | None = None
     """The image's own file, where the file of boxes names it."""
+    alias: str | None = None
+    """The image's name inside the file, where the file's own name differs."""
     alone: bool = False
     """Whether the image's file of boxes was given by itself, so that its name may mean nothing."""
     exhaustive: frozenset[int] | None = None

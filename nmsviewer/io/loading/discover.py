@@ -347,9 +347,7 @@ def _partners(items: list[_Found], boxes: list[_Found], rivals: list[_Found]) ->
     def closeness(item: _Found, others: list[_Found] = boxes) -> int:
         """Return the depth of the deepest folder that holds both the item and one of `others`."""
         own, paths = item.path.absolute(), (other.path.absolute() for other in others)
-        ways = (
-            [own] if own in (path, path.parent) else [own.parent, path.parent] for path in paths
-        )
+        ways = ([own] if own == path else [own.parent, path.parent] for path in paths)
         return max((len(_shared(way).parts) for way in ways), default=0)
 
     stems = _stems(boxes)

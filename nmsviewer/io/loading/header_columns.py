@@ -82,8 +82,10 @@ def header_layout(names: list[str], table: CellTable, images: ImageIndex) -> Lay
     if not has_images(names):  # names of files may also be those of templates, crops or masks
         of_files = list(filter(table.has_image_names, range(len(names))))
         points = table.values[:, box_columns(meanings_of(names))[:2]]
+        proven = [k for k in of_files if _hold(table.texts(k), points, images)]
+        proven = proven or [k for k in of_files if names[k] == "name"]
         names = ["" if column in of_files else name for column, name in enumerate(names)]
-        if len(proven := [k for k in of_files if _hold(table.texts(k), points, images)]) == 1:
+        if len(proven) == 1:
             names[proven[0]] = "image"
     known = [column for column, name in enumerate(names) if name in MEANINGS]
     for column in sorted(known, key=lambda column: list(MEANINGS).index(names[column])):

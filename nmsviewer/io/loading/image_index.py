@@ -22,6 +22,7 @@ from nmsviewer.runtime import task
 _ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?=.)|_(jpe?g|png|webp|bmp)\.rf\.\w{16,}$", re.I)
 """Label Studio's prefix, and Roboflow's suffix."""
 _FRAME_STEM = re.compile(r"(?:\D*|.*[_-])(\d{1,18})")
+_TILE_PLACE = re.compile(r"[_-]+[a-z]?\d[\d.]*$")
 CLEARLY_BETTER = 1.1
 """By so many times the boxes must fit better, for a pairing to replace the usual one."""
 
@@ -34,6 +35,7 @@ class ImageRecord:
     id: int | str | None = None
     size: Size | None = None
     path: Path | None = None
+    alias: str | None = None
     roles: set[Role] = field(default_factory=set)
     frame: int | None = None
     tags: dict[str, str] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class ImageRecord:
 
     def learn(self, ref: ImageRef, role: Role) -> None:
         """Fill in what is not yet known from a reference to this image in the boxes of `role`."""
-        self.name = self.name or ref.name
+        self.name, self.alias = self.name or ref.name, self.alias or ref.alias
         self.size, self.path = self.size or ref.size, self.path or ref.image_path
         self.id = ref.id if self.id is None else self.id
         self.frame = ref.frame if self.frame is None else self.frame
@@ -96,6 +98,13 @@ def frame_of(image: _Image) -> int | None:
     return int(found[1]) if (found := _FRAME_STEM.fullmatch(file_stem(image))) else None
 
 
+def _tiled_stems(ref: ImageRef) -> Iterator[str]:
+    """Yield the stems of which this could be a tile: 'a' and 'a_0' for 'a_0_512_0'."""
+    stem = _TILE_PLACE.sub("", file_stem(ref)[-200:])
+    while (shorter := _TILE_PLACE.sub("", stem)) != stem:
+        yield (stem := shorter)
+
+
 class _Rule(NamedTuple):
     """A way to match: a ref goes to the record that has the first of its keys that any has."""
 
@@ -110,6 +119,10 @@ _CASELESS = _Rule("name, ignoring case", lambda image: map(str.casefold, _tails(
 _LOOSE = _Rule(  # as Ultralytics flattens folders
     "name, with _ for the / after a folder",
     lambda image: (tail.casefold().replace("/", "_") for tail in _tails(image)),
+)
+_ALIAS = _Rule(
+    "the names inside their files",
+    lambda image: _tails(ImageRef(image.alias) if image.alias else image),
 )
 _RENAMED = _Rule(
     "name, without what a labelling tool added",
@@ -127,7 +140,7 @@ _DIGITS = _Rule(  # COCO_val2014_000000000042.jpg is image 42
     lambda record: map(int, re.findall(r"\d{1,18}$", file_stem(record))),
 )
 _FRAME = _Rule("frame number", lambda image: {frame_of(image)} - {None})
-_FOR_NAMES = (_NAME, _CASELESS, _LOOSE, _RENAMED, _NUMBER, _ID)
+_FOR_NAMES = (_NAME, _CASELESS, _LOOSE, _ALIAS, _RENAMED, _NUMBER, _ID)
 
 
 def _without_repeats(refs: Sequence[ImageRef]) -> tuple[list[ImageRef], Array]:
@@ -183,7 +196,8 @@ class ImageIndex:
             text = f"The images of the {role} are matched by {rule}."
             self.notices.append(Notice(text, code="image_matching", heading=heading))
         lost = np.flatnonzero(matches < 0)
-        self._check_shared_stems([unique[k] for k in lost], role)
+        if self.records and len(lost):
+            self._check_unmatched([unique[k] for k in lost], len(lost) == len(matches), role)
         matches[lost] = len(self.records) + np.arange(len(lost))
         self.records += [ImageRecord() for _ in lost]
         for ref, match in zip(unique, matches.tolist(), strict=True):
@@ -237,8 +251,8 @@ class ImageIndex:
         differ = ((matches != other) & (matches >= 0) & (other >= 0)).any()
         return (rule.by, other) if differ and (other < 0).sum() <= (matches < 0).sum() else None
 
-    def _check_shared_stems(self, refs: list[ImageRef], role: Role) -> None:
-        """Report the images that match none because their stem is that of several."""
+    def _check_unmatched(self, refs: list[ImageRef], are_all: bool, role: Role) -> None:
+        """Say why images match none: their stem is that of several, or they are tiles."""
         index = self._index(_NAME)
         if shared := [ref for ref in refs if index.get(file_stem(ref)) == -1]:
             text = (
@@ -250,6 +264,14 @@ class ImageIndex:
             if not labelled.isdisjoint(map(file_stem, shared)):
                 raise InputError(text, code="shared_stem")
             self.notices.append(Notice(text, warning=True, code="shared_stem"))
+        if tiles := [ref for ref in refs if any(stem in index for stem in _tiled_stems(ref))]:
+            text = (
+                f"The {role} look like tiles of the images ({join_first(map(file_stem, tiles))}). "
+                "Move each box by its tile's corner, and save one file for each whole image."
+            )
+            if are_all and len(tiles) == len(refs):
+                raise InputError(f"{tiles[0].file}: {text}", code="tile_files")
+            self.notices.append(Notice(text, warning=True, code="tile_files"))
 
     def _match(self, refs: list[ImageRef]) -> tuple[str | None, Array]:
         """Match all of `refs` by one rule, so that a stray number cannot pair the wrong images.

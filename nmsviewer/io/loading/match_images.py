@@ -264,7 +264,6 @@ def _no_match(one: str, own: list[ImageRecord], other: str, its: list[ImageRecor
     return InputError(
         f"No image of the {one} ({join_first(own)}) matches one of the {other} "
         f"({join_first(its)}). Check that both are of the same images, and name each file of "
-        "boxes after its image, or give each box its image's file name or COCO id. Move the boxes "
-        "of tiles into their whole images first.",
+        "boxes after its image, or give each box its image's file name or COCO id.",
         code="no_image_matches",
     )

@@ -119,7 +119,7 @@ def by_suffix(folder: Path, names: list[str]) -> list[list[str]]:
 
 
 def _is_side_file(path: Path) -> bool:
-    """Return whether a file lists images, is one that nmsviewer saved, or repeats another."""
+    """Return whether a file lists images, as train.txt does, or is one that nmsviewer saved."""
     match path.suffix.lower():
         case ".txt":
             lines = list(filter(None, map(str.strip, files.opening_of(path).splitlines()[:10])))
@@ -127,9 +127,6 @@ def _is_side_file(path: Path) -> bool:
             return bool(lines) and bool(are_stems or all(map(files.is_image, lines)))
         case ".json":
             return bool(_OWN_JSON.search(files.opening_of(path)))
-        case ".labels":  # Edge Impulse repeats each split's info.labels beside it and above it
-            own = "*/info.labels" if path.stem == "info" else "info.labels"
-            return any(path.parent.glob(own))
     return False
 
 

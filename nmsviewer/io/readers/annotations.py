@@ -34,6 +34,8 @@ class Annotation(NamedTuple):
     track: int | None = None
     angle: float | None = None
     """By how much `box` is turned, where the format does not say in which unit."""
+    name: str | None = None
+    """The class's name, where `label` is its number."""
     note: str = ""
     """What became of shapes of this kind, in a few words for a result's heading."""
     corners: Sequence[float] | None = None
@@ -89,6 +91,8 @@ class AnnotationList:
         self._rows.extend((self._image, code, *box, *cells))
         if shape.corners is not None:
             self._corners.extend((self._count, *shape.corners))
+        if shape.name:
+            self.names[shape.label] = shape.name
         self._count += 1
         limits.check(self._count, limits.MAX_BOXES, "boxes", self._request.path)
         task.current().check()

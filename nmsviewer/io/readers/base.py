@@ -44,10 +44,11 @@ class BoxFile:
         return ImageRef(self.name, file=self.path, alone=self.alone)
 
     def ref_with_name(self, image: str | None, size: Size | None) -> ImageRef:
-        """Return the file's image. A name inside may be stale, so it gives only a suffix."""
+        """Return the file's image. The name inside it goes stale on renaming, so is an alias."""
         inside = PureWindowsPath((image or "").strip()).name
-        suffix = inside[len(self.path.stem) :] if stem_of(inside) == self.path.stem else ""
-        return self.ref._replace(name=self.name + suffix, size=size)
+        if stem_of(inside) == self.path.stem:
+            return self.ref._replace(name=self.name + inside[len(self.path.stem) :], size=size)
+        return self.ref._replace(size=size, alias=inside or None)
 
     @property
     def is_list(self) -> bool:
@@ -121,7 +122,11 @@ class Sniffed(NamedTuple):
         return "candidates" if self.scored else "truth"
 
 
-def signature(sign: str, score: str, one_image: bool) -> Callable[[BoxFile], Sniffed | None]:
+Sniff = Callable[[BoxFile], Sniffed | None]
+"""Returns None if a file is not in the format."""
+
+
+def signature(sign: str, score: str, one_image: bool) -> Sniff:
     """Return the look for a format that one pattern shows, and whose scores another shows."""
     return lambda file: Sniffed(file.has(score), one_image) if file.has(sign) else None
 
@@ -195,8 +200,7 @@ class Format(NamedTuple):
     """A file format: how to recognise it, and how to read it."""
 
     suffixes: tuple[str, ...]
-    sniff: Callable[[BoxFile], Sniffed | None]
-    """Returns None if a file is not in the format."""
+    sniff: Sniff
     read: Callable[[Iterable[BoxFile], ReadRequest], Any]
     """Returns the `FileContents` of all the files of one role."""
     has_columns: bool = False

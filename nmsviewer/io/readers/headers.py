@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
@@ -69,7 +68,6 @@ def has_images(names: list[str]) -> bool:
     return not {"image", "frame"}.isdisjoint(meanings_of(names))
 
 
-@lru_cache(maxsize=4096)  # every record of JSON repeats its keys
 def plain(cell: str) -> str:
     """Return a heading's bare name: 'Pred. score (%)' gives 'score'."""
     bare = re.sub(r"[(\[](?!(deg|degrees|rad|radians)[)\]]).*[)\]]", "", cell[:80].lower())

@@ -165,8 +165,19 @@ _HUGGING_FACE = _Schema(
     ),
     shape=lambda item: Annotation(*item),
 )
+_DARKNET = _Schema(
+    signs=(r'"frame_id"\s*:', r'"relative_coordinates"\s*:|"objects"\s*:\s*\[\s*\]'),
+    image=lambda frame: _image(_first(frame, "filename", "frame_id")),
+    items=lambda frame, _: frame["objects"],
+    shape=lambda item: Annotation(
+        item["class_id"],
+        _numbers(item["relative_coordinates"], "center_x center_y width height"),
+        item["confidence"],
+        name=item.get("name"),
+    ),
+)
 _MEGADETECTOR = _Schema(
-    signs=(r'"file"\s*:', r'"detections"\s*:', r'"conf"\s*:', r'"category"\s*:\s*"?\d'),
+    signs=(r'"images"\s*:\s*\[', r'"file"\s*:', r'"detections"\s*:', r'"conf"\s*:'),
     records=lambda value: value["images"],
     names=lambda value: value.get("detection_categories") or {},
     image=lambda image: _image(image["file"], image.get("width"), image.get("height")),
@@ -302,6 +313,7 @@ NESTED = (
     _BDD100K.format(),
     _CREATE_ML.format(fmt="cxcywh"),
     _HUGGING_FACE.format(fmt="xywh")._replace(has_columns=True),
+    _DARKNET.format(fmt="cxcywh", normalised=True, numbering=LabelKind.INDICES),
     _MEGADETECTOR.format(fmt="xywh", normalised=True, numbering=LabelKind.IDS),
     _ULTRALYTICS_OBB.format(numbering=LabelKind.IDS, lists_images=False),
 )

@@ -53,6 +53,14 @@ _FRAMES = Doubt(
 _Y_FIRST = Doubt("in `detection_boxes`, TensorFlow puts y first, and others x", "y1 x1 y2 x2")
 _COLUMNS = ("scores", "labels", "crowd", "difficult")
 _LABEL_KINDS = {"id": LabelKind.IDS, "index": LabelKind.INDICES}
+_NAMES_UNREAD = Notice(
+    'The `names` beside the boxes are read only with label_kind="index".', code="names_not_applied"
+)
+_TILES_UNREAD = Notice(
+    "The tiles are not read: `tiles` must be T x 4, and `tile` one of its rows for each box.",
+    warning=True,
+    code="tiles_not_read",
+)
 
 
 def _meanings(keys: Iterable[str]) -> Mapping[str, str]:
@@ -123,7 +131,7 @@ def _with_tiles(raw: RawBoxes, values: Mapping[str, Any], where: str) -> RawBoxe
     tiles, tile = (array_of(values[name], where + name) for name in ("tiles", "tile"))
     are_numbers = tiles.dtype.kind in "iuf" and tile.dtype.kind in "iuf"
     if not (are_numbers and tiles.shape[1:] == (4,) and tile.shape == (len(raw),)):
-        raise InputError(f"{where}`tiles` must be T x 4, and `tile` one of its rows for each box")
+        return raw.with_notices(_TILES_UNREAD)
     if not (np.isfinite(tiles).all() and np.isin(tile, np.arange(len(tiles))).all()):
         raise InputError(f"{where}each of `tile` must be a row of the {len(tiles):,} `tiles`")
     ref = raw.refs[0]._replace(tiles=tuple(map(tuple, tiles.tolist())))
@@ -142,8 +150,7 @@ def _meaning_of_labels(values: Mapping[str, Any], where: str) -> dict[str, Any]:
     if values.get("names") is None:
         return meaning
     if kind != "index":
-        text = 'The `names` beside the boxes are read only with label_kind="index".'
-        return meaning | {"notices": (Notice(text, code="names_not_applied"),)}
+        return meaning | {"notices": (_NAMES_UNREAD,)}
     names = array_of(values["names"], where + "names")
     if names.ndim != 1 or names.dtype.kind != "U":
         raise InputError(f"{where}names must be a list of text, one for each class")

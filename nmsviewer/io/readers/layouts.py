@@ -14,6 +14,7 @@ from nmsviewer.io.readers.cells import is_set
 from nmsviewer.io.readers.table import CellTable, Words
 from nmsviewer.model import Array, InputError
 from nmsviewer.model.classes import placeholder_name
+from nmsviewer.model.text import pluralize
 
 Layout = tuple[str, ...]
 """The meaning of each column."""
@@ -153,6 +154,15 @@ def turned(raw: RawBoxes, radians: Array) -> RawBoxes:
     return replace(raw, fmt="xyxy", angles=None, **raw_boxes.rotated_columns(boxes))
 
 
+def _unmerged(cells: Words, table: CellTable) -> Words:
+    """Fill blanks from above if they follow texts that are each written once, as if merged."""
+    blank, opens_file = cells.is_blank, np.diff(table.file, prepend=-1) != 0
+    if not blank.any() or blank[opens_file].any() or np.bincount(cells.codes[~blank]).max() > 1:
+        return cells
+    rows = np.where(blank, 0, np.arange(len(cells.codes)))
+    return Words(cells.codes[np.maximum.accumulate(rows)], cells.words)
+
+
 def _pairs(first: Words, second: Words) -> tuple[Array, list[tuple[str, str]]]:
     """Return the position of each row among the distinct pairs of two columns, and those pairs."""
     pairs, codes = np.unique(np.c_[first.codes, second.codes], axis=0, return_inverse=True)
@@ -175,7 +185,7 @@ def _in_frames(videos: Words, frames: Words) -> Words:
     stems = {video: video.rpartition(".")[0] if is_video(video) else video for video in owners}
     if len(set(stems.values())) < len(stems):
         stems = {video: video for video in owners}
-    return Words(codes, [f"{stems[video]}_{frame}" for video, frame in named])
+    return Words(codes, [video and frame and f"{stems[video]}_{frame}" for video, frame in named])
 
 
 def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
@@ -183,20 +193,26 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
     # A video or a camera comes before the number of a frame, in whatever order the columns are.
     parts = [column for column, name in enumerate(layout) if name in ("image", "frame")]
     parts.sort(key=lambda column: (layout[column] == "frame", not table.is_words(column)))
-    for k in (k for k, name in enumerate(layout) if name in ("image", "frame", "folder")):
-        if (blank := table.texts(k).is_blank).any() and (k == parts[0] or not blank.all()):
-            raise InputError(f"{table.place(int(blank.argmax()))}: the {layout[k]} is blank")
-    images = table.texts(parts[0])
+    written = table.texts(parts[0])
     if "folder" in layout:
-        codes, pairs = _pairs(table.texts(layout.index("folder")), images)
-        images = Words(codes, [_in_folder(*pair) for pair in pairs])
+        codes, pairs = _pairs(_unmerged(table.texts(layout.index("folder")), table), written)
+        written = Words(codes, [_in_folder(*pair) for pair in pairs])
+    if (images := _unmerged(written, table)) is not written:
+        rows = np.flatnonzero(written.is_blank)
+        text = (
+            f"Took {pluralize(len(rows), 'row')} with no image to be of the image above, as in "
+            f"merged cells. The first is in {table.place(rows[0])}."
+        )
+        raw = raw.noted("merged_cells", "blank cells read as the image above", text)
     for column in parts[1:]:
-        images = _in_frames(images, table.texts(column))
+        images = _in_frames(images, _unmerged(table.texts(column), table))
     if "image" not in layout and len(table.files) > 1:
         files = Words(table.file, [ref.name or "" for ref in table.files])
         if len(_pairs(files, images)[1]) > len(np.unique(images.codes)):  # each file is a video
             images = _in_frames(files, images)
-    used, first, image = np.unique(images.codes, return_index=True, return_inverse=True)
+    blank = images.is_blank
+    raw, table = raw.take(~blank), table.without(blank, "the image is blank")
+    used, first, image = np.unique(images.codes[~blank], return_index=True, return_inverse=True)
     names = [images.words[code] for code in used.tolist()]
     if all(_WHOLE_NUMBER.fullmatch(name) and float(name).is_integer() for name in names):
         whole = [f"{float(n):.0f}" if "e" in n else n.partition(".")[0] for n in names]
@@ -208,4 +224,4 @@ def _by_image(raw: RawBoxes, table: CellTable, layout: Layout) -> RawBoxes:
         id = int(name) if re.fullmatch(r"0|[1-9][0-9]{0,17}", name) else None
         ref = ImageRef(name if id is None else None, id, size, table.files[table.file[row]].file)
         refs.append(ref._replace(frame=id) if is_frame else ref)
-    return replace(raw, refs=refs, image=image.astype(np.int32))
+    return replace(raw, refs=refs, image=image.astype(np.int32), left_out=table.left_out)

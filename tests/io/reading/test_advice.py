@@ -168,7 +168,7 @@ CASES = [
     Case("no_effect", {"c.csv": RIGHT, "t.json": coco([])}, {"image_size": 100}),
     Case(
         "no_effect",
-        {"c.csv": RIGHT, "t.json": [{"ID": "1.jpg", "gtboxes": []}]},
+        {"c.csv": RIGHT, "t.json": {"shapes": [], "imagePath": "1.jpg"}},
         {"truth_columns": "x y w h"},
     ),
 ]

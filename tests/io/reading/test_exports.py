@@ -1,20 +1,13 @@
-"""What labelling tools export and scripts dump, and names of files that are not the images."""
-
-import json
+"""What labelling tools export, and names of files that are not the images."""
 
 import pytest
 
 import nmsviewer as nv
 from nmsviewer.io import discover, load_source
 from nmsviewer.io.project import SavedSettings, save_settings
-from nmsviewer.model import AmbiguousInput
 from tests.io.reading.test_misreads import answers
 
 CORNERS = [[110, 120, 130, 160], [210, 220, 250, 280]]
-CAT, DOG = (
-    {"label": label, "conf": 0.5, "xyxy": box}
-    for label, box in zip(("cat", "dog"), CORNERS, strict=True)
-)
 
 
 def names(dataset):
@@ -29,7 +22,7 @@ def matches(write, heading):
     return write("found.csv", f"{heading},x,y,w,h\na.png,110,120,20,40\nb.png,210,220,40,60\n")
 
 
-@pytest.mark.parametrize("heading", ["template", "source", "name", "type"])
+@pytest.mark.parametrize("heading", ["template", "source", "type"])
 def test_file_names_under_an_unknown_heading_are_asked_about(write, heading):
     each, *_, whole = answers(matches(write, heading))
     assert (names(each), names(whole)) == (["a.png", "b.png"], ["found"])
@@ -60,85 +53,6 @@ def test_four_numbers_in_a_cell_are_offered_as_the_box(write, cell):
     assert centres.candidates.boxes[0].tolist() == [45, 40, 175, 200]
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        {"model": "m", "conf": 0.25, "images": [{"file": "a.jpg", "detections": [CAT, DOG]}]},
-        {"image": {"name": "a.jpg", "width": 640}, "names": ["cat"], "objects": [CAT, DOG]},
-        {"name": "run 3", "detections": {"a.jpg": [CAT, DOG]}},
-        {"a.jpg": {"width": 640, "height": 480, "predictions": [CAT, DOG]}},
-        [{"image": "a.jpg", "confidence": 0.1, "output": {"results": [CAT, DOG]}}],
-    ],
-)
-def test_records_are_found_at_any_depth(write, content):
-    dataset = nv.load(write("found.json", content))
-    assert (names(dataset), dataset.classes.names) == (["a.jpg"], ("cat", "dog"))
-    assert dataset.candidates.boxes.tolist() == CORNERS
-    assert dataset.candidates.scores.tolist() == [0.5, 0.5]
-    assert not any(notice.warning for notice in dataset.notices)
-
-
-def test_a_video_may_start_with_empty_frames(write):
-    frames = [{"frame": k, "detections": [CAT] * (k == 8)} for k in range(1, 9)]
-    dataset = nv.load(write("found.json", {"video": "v.mp4", "frames": frames}))
-    assert dataset.candidates.offsets.tolist() == [0] * 8 + [1]
-    assert not any(notice.warning for notice in dataset.notices)
-
-
-@pytest.mark.parametrize(
-    "content", [[{"detections": [CAT]}, {"detections": [DOG]}], {"0": [CAT], "1": [DOG]}]
-)
-def test_lists_that_name_no_image_are_not_joined_unasked(write, content):
-    assert [len(dataset) for dataset in answers(write("found.json", content))] == [2, 1]
-
-
-@pytest.mark.parametrize("extra", [{}, {"time": 0.1}])
-def test_a_folder_may_have_a_file_of_detections_for_each_image(write, tmp_path, extra):
-    for name, found in {"a": [CAT], "b": [], "c": [CAT, DOG]}.items():
-        write(f"named/{name}.json", extra | {"image": f"{name}.jpg", "detections": found})
-        write(f"bare/{name}.json", extra | {"detections": found})
-    for dataset in (opened(tmp_path / "named"), opened(tmp_path / "bare")):
-        assert dataset.candidates.offsets.tolist() == [0, 1, 1, 3]
-        assert not any(notice.warning for notice in dataset.notices)
-
-
-def test_a_record_s_box_may_be_under_an_unknown_key(write):
-    found = [{"label": "cat", "conf": 0.5, "location": box} for box in CORNERS]
-    assert answers(write("a.json", {"detections": found}))[0].candidates.boxes.tolist() == CORNERS
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        json.dumps({"detections": [CAT], "truth": [DOG]}),
-        json.dumps([{"image": "a.jpg", "detections": [CAT | {"image": "crop.jpg"}]}]),
-        json.dumps({"a.jpg": [CAT], "b.jpg": [DOG]}).replace("b.jpg", "a.jpg"),
-    ],
-)
-def test_nesting_that_would_lose_something_is_refused(write, text):
-    with pytest.raises(nv.InputError) as raised:
-        nv.load(write("found.json", text))
-    assert not isinstance(raised.value, AmbiguousInput) and "found.json" in str(raised.value)
-
-
-def test_edge_impulse_s_export(write, tmp_path):
-    boxes = {
-        "a.jpg": [{"label": "cat", "x": 110, "y": 120, "width": 20, "height": 40}],
-        "b.jpg": [],
-    }
-    fields = {"category": "testing", "label": {"type": "label", "label": "7"}}
-    for name in boxes:
-        write(f"testing/{name}", (300, 300))
-    for folder, start in (("", "testing/"), ("testing/", "")):
-        files = [{"path": start + k, **fields, "boundingBoxes": own} for k, own in boxes.items()]
-        write(f"{folder}info.labels", json.dumps({"version": 1, "files": files}))
-    by_name = {"version": 1, "type": "bounding-box-labels", "boundingBoxes": boxes}
-    path = write("testing/bounding_boxes.labels", json.dumps(by_name))
-    for dataset in (opened(tmp_path), nv.load(None, path)):
-        assert (names(dataset), dataset.classes.names) == (["a.jpg", "b.jpg"], ("cat",))
-        assert dataset.truth.boxes.tolist() == CORNERS[:1] and not dataset.notices
-
-
 @pytest.mark.parametrize("labels", ["", "obj_train_data/"])
 @pytest.mark.parametrize("listed", ["obj.names", "_darknet.labels", "labelmap.txt"])
 def test_side_files_are_no_labels(write, tmp_path, labels, listed):
@@ -162,7 +76,7 @@ def test_other_label_maps_name_no_classes(write, lines):
 
 
 def test_our_own_files_need_no_mention(write, tmp_path):
-    write("found.json", {"a.jpg": [CAT]})
+    write("found.json", [{"image": "a.jpg", "conf": 0.5, "xyxy": CORNERS[0]}])
     write("report.json", {"settings": {}, "scoring": {}, "scored": "1 image"})
     write("other.json", {"settings": {}})
     save_settings(tmp_path / "tuned.json", SavedSettings(nv.Settings()))

@@ -195,11 +195,11 @@ def test_images_pair_past_what_a_labelling_tool_added(write, renamed):
     assert counts(nv.load(candidates, write("t.json", truth))) == (1, 0, 0)
 
 
-def test_tiles_are_not_taken_for_their_image(write):
-    truth = write("labels/7.txt", yolo(0)).parent
-    tiles = write("predict/7_0_0_512_512.txt", yolo(0, score=0.9)).parent
-    with pytest.raises(nv.InputError, match="boxes of tiles"):
-        nv.load(tiles, truth, image_size=100, **SCORED)
+@pytest.mark.parametrize("tile", ["7_0_1_500_0_1000_500", "7_0_0_512_512", "7__1__0___824"])
+def test_tiles_are_called_tiles(write, tile):
+    images = write("images/7.png", (100, 100)).parent
+    with pytest.raises(nv.InputError, match="look like tiles"):
+        nv.load(write(f"predict/{tile}.txt", yolo(0, score=0.9)).parent, None, images, **SCORED)
 
 
 def test_images_are_measured_for_scoring(write):

@@ -70,12 +70,11 @@ def test_one_file_goes_with_one_image_whatever_its_name(write):
     assert len(dataset.candidates) == 1 and "one of each" in said(dataset)
 
 
-def test_voc_files_match_by_their_own_name_and_not_the_one_inside(write):
+def test_voc_files_match_by_their_own_name_or_else_the_one_inside(write):
     text = "<annotation><filename>inside.jpg</filename></annotation>"
     truth = write("t/outside.xml", text).parent
-    assert len(nv.load(write("a/outside.npz", found()).parent, truth)) == 1
-    with pytest.raises(nv.InputError, match="name each file of boxes after its image"):
-        nv.load(write("b/inside.npz", found()).parent, truth)
+    for stem in ("outside", "inside"):
+        assert len(nv.load(write(f"{stem}/{stem}.npz", found()).parent, truth)) == 1
 
 
 def test_beside_images_yolo_labels_cover_only_those(write):

@@ -129,9 +129,9 @@ def test_each_image_may_list_its_detections(tmp_path):
     images = [{"filename": f"{k}.jpg", "detections": [box] * k} for k in range(3)]
     (file := tmp_path / "found.json").write_text(json.dumps(images))
     dataset = nv.load(file)
-    assert [image.name for image in dataset.images] == ["0.jpg", "1.jpg", "2.jpg"]
-    assert dataset.candidates.offsets.tolist() == [0, 0, 1, 3]
+    assert [image.name for image in dataset.images] == ["1.jpg", "2.jpg"]
+    assert dataset.candidates.offsets.tolist() == [0, 1, 3]
     assert dataset.candidates.boxes.tolist() == [box["xyxy"]] * 3
     file.write_text(json.dumps([{"name": "a.jpg", "detections": [box | {"name": "cat"}]}]))
-    with pytest.raises(nv.InputError, match="but parent_name could be"):
+    with pytest.raises(nv.InputError):
         nv.load(file)

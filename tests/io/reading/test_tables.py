@@ -6,7 +6,7 @@ import pytest
 import nmsviewer as nv
 from nmsviewer.io import discover
 from nmsviewer.model import AmbiguousInput
-from tests.io.reading.samples import rows_of, warned
+from tests.io.reading.samples import rows_of, said, warned
 
 POINTS = np.random.default_rng(0).uniform([0.2, 0.3, 0], [0.4, 0.7, 1], (17, 3))
 
@@ -110,6 +110,7 @@ def test_columns_that_could_not_be_it_are_not(write):
         "a.jpg,cat,tabby,0.9,10,10,50,50",
         'a.jpg,"cat,0.9,10,10,50,50',
         "a.jpg,cat,0.9,10,10",
+        ",cat,0.9,10,10,50,50",
     ],
 )
 def test_one_bad_row_is_left_out_and_named(write, bad, header, place):
@@ -157,19 +158,25 @@ def boxes_by_name(dataset):
     }
 
 
-def with_first_cells(write, header, cells):
-    rows = [f"{cell},cat,0.9,{k},20,40,60" for k, cell in enumerate(cells)]
-    return write("c.csv", "\n".join([f"{header},class,score,x1,y1,x2,y2", *rows]))
-
-
-def test_a_column_of_folders(write):
-    path = with_first_cells(write, "folder,image", ["r,a.jpg", "l/,a.jpg", "r,r/b.jpg"])
-    assert boxes_by_name(nv.load(path)) == {"r/a.jpg": [0], "l/a.jpg": [1], "r/b.jpg": [2]}
-
-
 @pytest.mark.parametrize(
-    ("header", "cells"), [("image", ["b.jpg", ""]), ("folder,image", ["r,a.jpg", ",b.jpg"])]
+    ("header", "cells", "expected"),
+    [
+        ("image", ["b.jpg", "", "", "a.jpg", ""], {"b.jpg": [0, 1, 2], "a.jpg": [3, 4]}),
+        ("image", ["b.jpg", "b.jpg", "", "a.jpg"], {"b.jpg": [0, 1], "a.jpg": [3]}),
+        (
+            "folder,image",
+            ["r,a.jpg", "l/,a.jpg", "r,r/b.jpg"],
+            {"r/a.jpg": [0], "l/a.jpg": [1], "r/b.jpg": [2]},
+        ),
+        (
+            "folder,image",
+            ["r,a.jpg", ",", ",b.jpg", "l,a.jpg", ","],
+            {"r/a.jpg": [0, 1], "r/b.jpg": [2], "l/a.jpg": [3, 4]},
+        ),
+    ],
 )
-def test_a_blank_is_not_taken_for_the_cell_above(write, header, cells):
-    with pytest.raises(nv.InputError, match=f"line 3: the {header.partition(',')[0]} is blank"):
-        nv.load(with_first_cells(write, header, cells))
+def test_merged_cells_and_a_column_of_folders(write, header, cells, expected):
+    rows = [f"{cell},cat,0.9,{k},20,40,60" for k, cell in enumerate(cells)]
+    dataset = nv.load(write("c.csv", "\n".join([f"{header},class,score,x1,y1,x2,y2", *rows])))
+    assert boxes_by_name(dataset) == expected
+    assert ("merged cells" in said(dataset)) == (cells[1] in ("", ","))

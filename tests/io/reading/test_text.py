@@ -19,6 +19,7 @@ CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",").replace(",jpg", ".jpg")
 SPELLINGS = {
     "clean": CLEAN,
     "another heading of images": CLEAN.replace("image", "picture"),
+    "name over image names": CLEAN.replace("image", "name"),
     "predicted": CLEAN.replace("class,score", "pred_class,Predicted score"),
     "x y x2 y2": CLEAN.replace("x1,y1", "x,y"),
     "crlf": CLEAN.replace("\n", "\r\n"),
