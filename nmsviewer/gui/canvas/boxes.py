@@ -145,7 +145,7 @@ class Overlay:
         In a comparison, `side` is the letter for `label_own`.
         """
         layers, outcome, truth = self.layers, self.result.outcome, self.result.dataset.truth
-        kept = self.kept[painter.in_view(outcome.boxes)] if layers.kept else _NONE
+        kept = self.kept[painter.view.shows(outcome.boxes)] if layers.kept else _NONE
         missed, small = self._shown_misses, self._are_small(painter)
         # Too many for strokes, the kept boxes share the thin lines' pass over the pixels.
         at_once = len(kept) > MOST_STROKES and layers.suppressed and self._are_unmoved
@@ -155,7 +155,7 @@ class Overlay:
         quiet = False
         if truth is not None:
             if layers.suppressed and self.result.piles.size.any() and not painter.large:
-                quiet = bool(painter.in_view(truth.boxes[missed]).sum() > _MOST_LOUD_MISSES)
+                quiet = bool(painter.view.shows(truth.boxes[missed]).sum() > _MOST_LOUD_MISSES)
             if layers.truth:
                 painter.mark(truth.shapes[self.regions], Look.REGION)
                 painter.mark(truth.shapes[np.setdiff1d(self.objects, missed)], Look.TRUTH)
@@ -170,21 +170,21 @@ class Overlay:
             return
         crowded = len(kept) > _CROWDED + 2 * painter.large  # a scene has more room
         if crowded and not painter.large:
-            painter.keep_clear(outcome.boxes[kept])
+            painter.labels.keep_clear(outcome.boxes[kept])
         self._label_kept(painter, kept[~np.isin(outcome.keep[kept], [*unlabelled])], crowded)
         if truth is not None and not quiet:
-            for gt in missed[painter.worth_labelling(truth.boxes[missed])]:
+            for gt in missed[painter.labels.worth_labelling(truth.boxes[missed])]:
                 name = self.result.dataset.classes.names[truth.labels[gt]]
                 text = "missed" if crowded and layers.suppressed else f"missed {name}"
-                painter.label(truth.shapes[gt], text, MISSED, "" if small else "missed")
+                painter.labels.write(truth.shapes[gt], text, MISSED, "" if small else "missed")
         for candidate in (i for i in labelled.tolist() if i not in unlabelled):
             box = self.result.dataset.candidates.shapes[candidate]
-            painter.label(box, self.result.title_of(candidate), FAINT_LABEL)
+            painter.labels.write(box, self.result.title_of(candidate), FAINT_LABEL)
 
     def paint_piles(self, painter: BoxPainter) -> None:
         """Paint only the piles whose winners are in a small view, each with its size."""
         outcome, (members, _), pile = self.result.outcome, self._distances, self.result.piles.pile
-        is_near = painter.in_view(outcome.boxes)
+        is_near = painter.view.shows(outcome.boxes)
         kept, members = self.kept[is_near], members[is_near.take(pile.take(members))]
         rgbas = np.array([rgba(colour, 12) for colour in self._palette])
         shapes = self.result.dataset.candidates.shapes[members]
@@ -269,8 +269,8 @@ class Overlay:
     def label_own(self, painter: BoxPainter, side: str) -> None:
         """Write "only A" or "only B" on the boxes that the other side lacks."""
         boxes = self.result.outcome.shapes[self.own]
-        for box in boxes[painter.worth_labelling(boxes)] if self.layers.labels else ():
-            painter.label(box, f"only {side}", SIDE_COLOURS[side], short=side)
+        for box in boxes[painter.labels.worth_labelling(boxes)] if self.layers.labels else ():
+            painter.labels.write(box, f"only {side}", SIDE_COLOURS[side], short=side)
 
     def _label_kept(self, painter: BoxPainter, kept: Array, crowded: bool) -> None:
         """Write each box's class and score where they fit, and how many boxes it suppressed."""
@@ -279,7 +279,7 @@ class Overlay:
             # A red box keeps its score, since a winner may hide all of it but its "!".
             kept = kept[(sizes[kept] > 0) | (self._of_kept[kept] == _FALSE)]
             kept = kept[np.argsort(-sizes[kept], kind="stable")]
-        kept, chips = kept[painter.worth_labelling(outcome.boxes[kept])], {}
+        kept, chips = kept[painter.labels.worth_labelling(outcome.boxes[kept])], {}
         is_wide = (outcome.boxes[:, 2] - outcome.boxes[:, 0]) * painter.view.scale > _NARROW / 2
         for k in kept.tolist() if not (crowded and self.layers.suppressed) else ():
             score, took = f"{outcome.scores[k]:.2f}", f"+{sizes[k]:,}" if sizes[k] else ""
@@ -289,14 +289,16 @@ class Overlay:
             short = f"{score} {took}".rstrip() if painter.large else took or score
             if not crowded or is_wide[k]:
                 colour = self._palette[self._of_kept[k]]
-                chips[k] = painter.label(outcome.shapes[k], text, colour, short)
+                chips[k] = painter.labels.write(outcome.shapes[k], text, colour, short)
         if self.layers.suppressed:
             rest = [k for k in kept.tolist() if not chips.get(k) and (sizes[k] or is_wide[k])]
             texts = [f"+{sizes[k]:,}" if sizes[k] else f"{outcome.scores[k]:.2f}" for k in rest]
             colours = [self._palette[kind] for kind in self._of_kept[rest]]
-            chips |= zip(rest, painter.tally(outcome.shapes[rest], texts, colours), strict=True)
+            chips |= zip(
+                rest, painter.labels.tally(outcome.shapes[rest], texts, colours), strict=True
+            )
         rows = self.result.dataset.candidates.ids[outcome.keep]
-        painter.chips += [(chip, int(rows[k])) for k, chip in chips.items() if chip]
+        painter.labels.chips += [(chip, int(rows[k])) for k, chip in chips.items() if chip]
 
     def paint_pile(self, painter: BoxPainter, candidate: int) -> None:
         """Paint the boxes that a candidate suppressed, if it is kept."""

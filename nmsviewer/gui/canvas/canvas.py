@@ -152,7 +152,7 @@ class Canvas(QWidget):
         large, light = now.scene is not None, now.light_ground
         painter = BoxPainter(qt, view, ratio, large=large, light=light, density=self._density)
         if live:
-            self._chips = painter.chips
+            self._chips = painter.labels.chips
         if now.scene:
             painter.silhouettes(now.scene)
         paint_zone(painter, now)
@@ -167,7 +167,7 @@ class Canvas(QWidget):
                 paint_change(painter, self._before, of_b)
             self._paint_boxes(painter, result, bare, live=live)
         if now.background.problem:
-            painter.heading(now.background.problem, THEMES["light"].warning)
+            painter.labels.heading(now.background.problem, THEMES["light"].warning)
 
     def _explained(self, overlays: dict[str, Overlay]) -> tuple[BoxExplanation, Overlay] | None:
         """Return the explanation and its boxes, if it is of this image or an edit of the scene."""
@@ -218,7 +218,7 @@ class Canvas(QWidget):
         if pair and not (now.lesson and now.lesson.show in SHOW_PAIRS):
             paint_formulas(painter, pair, now.theme, self._magnifier.frame * live)
         if result.baseline and len(overlays) == 1:
-            painter.heading(describe_side(result, self._side), SIDE_COLOURS[self._side])
+            painter.labels.heading(describe_side(result, self._side), SIDE_COLOURS[self._side])
 
     def _is_on_lens(self, position: QPointF) -> bool:
         return self._magnifier.covers(position / self._state.now.magnification)

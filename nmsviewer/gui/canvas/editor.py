@@ -228,7 +228,7 @@ def _label_overlaps(
         score = candidates.scores[others[k]]
         text = f"{settings.overlap_name} {values[k]:.2f} with the {score:.2f}"
         place = shared_box(boxes[by_row[row]], boxes[others[k]])
-        painter.label(place, text, FAINT_LABEL, centred=True)
+        painter.labels.write(place, text, FAINT_LABEL, centred=True)
 
 
 def _unturned_boxes(items: tuple[SceneItem, ...]) -> Array:

@@ -139,7 +139,7 @@ def paint_evidence(
             colour = FAINT_LABEL
         elif candidate == subject and len(pile):
             text = f"{text}  +{len(pile):,}"
-        painter.label(result.box_of(candidate), text, colour)
+        painter.labels.write(result.box_of(candidate), text, colour)
     if truth is not None and gt >= 0 and (evidence.is_error or truth.ignored[gt]):
         kind = "missed" if missed else "ignore region:" if truth.ignored[gt] else "ground truth:"
         text = f"{kind} {result.dataset.classes.names[truth.labels[gt]]}"
@@ -147,12 +147,12 @@ def paint_evidence(
             here, there = "AB" if explanation.selection.on_baseline else "BA"
             text = f"missed in {here}, found in {there}"
         if not (missed and painter.large):  # a scene keeps its own labels
-            painter.label(objects[0], text, MISSED if missed else TRUTH)
+            painter.labels.write(objects[0], text, MISSED if missed else TRUTH)
         if (size := result.dataset.images[0].size) and truth.corners is None:
             _paint_image_edges(painter, objects[0], size)
     if truth is not None and evidence.neighbour >= 0 and not painter.large:
         painter.mark(truth.shapes[[evidence.neighbour]], Look.TRUTH)
-        painter.label(truth.shapes[evidence.neighbour], "neighbour", TRUTH)
+        painter.labels.write(truth.shapes[evidence.neighbour], "neighbour", TRUTH)
     if pair:
         _label_terms(painter, pair)
 
@@ -165,7 +165,7 @@ def _paint_image_edges(painter: BoxPainter, box: Array, size: tuple[int, int]) -
         beyond[side ^ 2] = edge[side] = edge[side ^ 2] = frame[side]
         painter.fill(beyond, MISSED, 0.25)
         painter.outline(edge, IMAGE_EDGE, width=3)
-        painter.label(edge, "edge of the image", IMAGE_EDGE, centred=True)
+        painter.labels.write(edge, "edge of the image", IMAGE_EDGE, centred=True)
 
 
 def _paint_terms(painter: BoxPainter, pair: Pair, pick_as_drawn: Array) -> None:
@@ -216,11 +216,13 @@ def _label_terms(painter: BoxPainter, pair: Pair) -> None:
         return
     shared, of_shared = shared_box(*pair.corners), f"intersection {format_size(pair.shared)}"
     if pair.is_rotated:  # the union has no place of its own; the card has its area
-        painter.label(shared, of_shared, SHARED, "", centred=True)
+        painter.labels.write(shared, of_shared, SHARED, "", centred=True)
         return
 
     def write(text: str, colour: str, x: float, y: float, room: float) -> None:
-        painter.label(np.array([x - room / 2, y, x + room / 2, y]), text, colour, "", centred=True)
+        painter.labels.write(
+            np.array([x - room / 2, y, x + room / 2, y]), text, colour, "", centred=True
+        )
 
     around, inner, whole = map(Rect.around, (pair.boxes, shared, pair.divisors))
     if pair.beta:

@@ -86,16 +86,16 @@ class Magnifier:
             if evidence:
                 paint_evidence(lens, evidence, overlay, bare)
             else:
-                lens.keep_labels_in_circle()
+                lens.labels.keep_in_circle()
                 overlay.paint_piles(lens)
                 foot = np.add(target, (0, 0.82 * radius / scale))
-                lens.label(np.tile(foot, 2), "Click to zoom", FAINT_LABEL, centred=True)
+                lens.labels.write(np.tile(foot, 2), "Click to zoom", FAINT_LABEL, centred=True)
         # A beam joins the ring to the lens, since a line would pass for the edge of a box.
         across, ring = link.normalVector().unitVector(), radius / times
         ends = np.array([view.points(target), centre])
         spread = np.outer([ring, radius], [across.dx(), across.dy()])
         qt.save()
-        qt.setClipRegion(QRegion(painter.bounds) - painter.labelled)
+        qt.setClipRegion(QRegion(painter.view.bounds) - painter.labels.covered)
         (beam := QPainterPath()).addPolygon(
             polygon_of(np.vstack([ends + spread, (ends - spread)[::-1]]))
         )

@@ -129,9 +129,11 @@ class Reviewer(SceneEditor):
         rows = range(len(labels)) if len(labels) <= _MOST_NAMED else named
         for row in dict.fromkeys([target.row, *rows] if target else rows):
             if ignored[row]:
-                painter.label(shapes[row], "ignored", IGNORED)
+                painter.labels.write(shapes[row], "ignored", IGNORED)
             else:
-                painter.label(shapes[row], _title(now, labels[row]), CLASS_COLOURS[hues[row]])
+                painter.labels.write(
+                    shapes[row], _title(now, labels[row]), CLASS_COLOURS[hues[row]]
+                )
         self.paint(painter, paired=-1)
 
 

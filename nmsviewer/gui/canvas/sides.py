@@ -45,6 +45,6 @@ def paint_change(painter: BoxPainter, before: ImageResult, after: Overlay) -> No
     for result, other in ((before, after.result), (after.result, before)):
         outcome = result.outcome
         changed = other.outcome.fate[outcome.keep] != Fate.KEPT
-        boxes = outcome.shapes[changed][painter.in_view(outcome.boxes[changed])]
+        boxes = outcome.shapes[changed][painter.view.shows(outcome.boxes[changed])]
         if 0 < len(boxes) <= _MOST_LIT:  # the more tints, the lighter each, as they may overlap
             painter.fill(boxes, SUBJECT, 0.4 / np.sqrt(1 + len(boxes) / 6))

@@ -29,16 +29,16 @@ def paint_step(painter: BoxPainter, step_view: StepView) -> None:
         _paint_pick(painter, step_view, step)
     _paint_kept_so_far(painter, step_view, kept, candidates.shapes[kept])
     for candidate, score in zip(queue, scores, strict=True) if len(step.queue) <= FEW else ():
-        painter.label(candidates.shapes[candidate], f"{score:.2f}", FAINT_LABEL)
+        painter.labels.write(candidates.shapes[candidate], f"{score:.2f}", FAINT_LABEL)
 
 
 def _paint_kept_so_far(painter: BoxPainter, step_view: StepView, kept: Array, boxes: Array) -> None:
     scores, hues = step_view.outcome.scores, step_view.sequence.hues[kept]
     labels = step_view.dataset.candidates.labels[kept]
     painter.winners(boxes, PILE_COLOURS, hues)
-    for i in painter.worth_labelling(boxes[: len(scores)]):
+    for i in painter.labels.worth_labelling(boxes[: len(scores)]):
         name, score = step_view.dataset.classes.names[labels[i]], f"{scores[i]:.2f}"
-        painter.label(boxes[i], f"{name} {score}", PILE_COLOURS[hues[i]], short=score)
+        painter.labels.write(boxes[i], f"{name} {score}", PILE_COLOURS[hues[i]], short=score)
 
 
 def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
@@ -49,7 +49,7 @@ def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
         painter.thin_outline(boxes[step.removes], colour)
     painter.fill(pick, colour, 0.25)
     painter.winners(pick[None], [colour])
-    painter.label(pick, f"pick {step.scores[0]:.2f}", colour)
+    painter.labels.write(pick, f"pick {step.scores[0]:.2f}", colour)
     for i in touching[:_MOST_OVERLAPS_NAMED].tolist() if step_view.phase != Phase.PICK else []:
         text = f"{step_view.settings.overlap_name} {step.overlaps[i]:.2f}"
         if step_view.phase == Phase.REMOVE and step.after[i] < step.scores[i]:
@@ -57,4 +57,6 @@ def _paint_pick(painter: BoxPainter, step_view: StepView, step: Step) -> None:
         removes = step_view.phase == Phase.REMOVE and step.removes[i]
         if removes:
             text = f"{text}: suppressed"
-        painter.label(shared_box(pick, boxes[i]), text, colour if removes else SHARED, centred=True)
+        painter.labels.write(
+            shared_box(pick, boxes[i]), text, colour if removes else SHARED, centred=True
+        )

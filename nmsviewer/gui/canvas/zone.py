@@ -60,7 +60,7 @@ def paint_zone(painter: BoxPainter, now: Snapshot) -> None:
         figure.dot(corner, SUBJECT)
     paint_figure(painter.qt, figure)
     if now.sketch is not None:
-        painter.heading(_HOW, SUBJECT)
+        painter.labels.heading(_HOW, SUBJECT)
 
 
 def _size(now: Snapshot) -> tuple[int, int]:

@@ -121,4 +121,4 @@ class _Picture(QWidget):
                 painter.outline(image.truth.shapes, TRUTH, width=1, style=Qt.PenStyle.DashLine)
             for k in range(min(len(best.scores), _LABELLED)):
                 name = image.classes.names[best.labels[k]]
-                painter.label(best.shapes[k], f"{name} {best.scores[k]:.2f}", TRUE_POSITIVE)
+                painter.labels.write(best.shapes[k], f"{name} {best.scores[k]:.2f}", TRUE_POSITIVE)

@@ -1,8 +1,8 @@
-"""Draw boxes and labels that stay legible on any image."""
+"""Draw boxes that stay legible on any image."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, product
+from itertools import groupby
 from typing import cast
 
 import numpy as np
@@ -11,20 +11,15 @@ from PySide6.QtCore import QLineF, QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion
 
 from nmsviewer.gui.render.density import Density
-from nmsviewer.gui.render.figure import (
-    STYLES,
-    font_of,
-    paint_figure,
-    polygon_of,
-    text_width,
-)
-from nmsviewer.gui.render.shapes import as_rows, has_corners, upright
+from nmsviewer.gui.render.figure import STYLES, paint_figure, polygon_of, text_width
+from nmsviewer.gui.render.labeller import Labeller
+from nmsviewer.gui.render.shapes import as_rows, has_corners
 from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.gui.theme import faded
 from nmsviewer.model import Array
 from nmsviewer.model.scene import Scene
 from nmsviewer.present.figure import Figure
-from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, letters_on, on_light, rgb
+from nmsviewer.present.looks import HALO_OPACITY, THEMES, Look, on_light, rgb
 from nmsviewer.present.scene import draw_silhouettes
 
 # Past this many boxes in view, strokes are too slow and too fine to tell apart.
@@ -32,19 +27,11 @@ MOST_STROKES = 250
 _MOST_THIN_STROKES = 600
 # Up to this many, there is room to draw and label even the faint ones.
 FEW = 24
-_MOST_LABELS = 150
-_SMALLEST_LABELLED = 7
-_OFF_SCREEN = 8
 _FAINT = 0.45
 _BADGE, _SMALLEST_BADGE = 13, 5
 _CORNER = 7
-_COVERED_BELOW = 48
-"""A label would hide too much of a box that is narrower or lower than this on the screen."""
 _CARD, _MOST_CARDS = 3, 5
-_WIDEST_LABEL = 20
-"""The width at which a label is cut short, in font sizes."""
 _HALO = faded("#000000", HALO_OPACITY)
-_ONE_CENTRED_LINE = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine
 
 
 def rgba(colour: str, weight: int = 1) -> tuple[int, ...]:
@@ -53,7 +40,7 @@ def rgba(colour: str, weight: int = 1) -> tuple[int, ...]:
 
 
 class BoxPainter:
-    """Paints boxes, given in image pixels as xyxy or as corners, and keeps their labels apart.
+    """Paints boxes, given in image pixels as xyxy or as corners.
 
     `large` lines and text are for a scene, and `light` says that the ground is light.
     Pass the same `density` for each frame: it then redraws only the boxes that have changed.
@@ -71,40 +58,17 @@ class BoxPainter:
     ) -> None:
         self.qt, self.view, self.ratio = painter, view, ratio
         self.large, self.light = large, light
-        self.bounds = QRect(0, 0, view.width, view.height)
         self._density = density or Density()
-        self.labelled, self._small_boxes = QRegion(), QRegion()
-        """Where the labels lie, and the boxes that labels keep off."""
-        self.chips: list[tuple[QRect, int]] = []
-        """Each label of a kept box, with that box's row in the input."""
-        font_size = 15 if large else 11
-        painter.setFont(font_of(font_size, bold=True))
-        self._widest = _WIDEST_LABEL * font_size
-        self._font_metrics = painter.fontMetrics()
-        self._line_height = self._font_metrics.height() + 2
+        self.labels = Labeller(painter, view, large=large, light=light)
 
     def shade(self, colour: str) -> str:
         """Return a box's colour as it is drawn on this ground."""
         return on_light(colour) if self.light else colour
 
-    def in_view(self, boxes: Array, smallest: float = 0) -> Array:
-        """Return which boxes reach into the view, and are `smallest` screen pixels wide or more."""
-        left, top, right, bottom = self.view.boxes(boxes).T
-        inside = (right >= 0) & (bottom >= 0) & (left <= self.view.width)
-        visible: Array = inside & (top <= self.view.height) & (right - left >= smallest)
-        return visible
-
-    def _rects(self, boxes: Array) -> list[QRect]:
-        """Return boxes, or the hulls of rotated ones, as rectangles on the screen."""
-        # Dashes along an edge that runs far off screen would take long to lay out.
-        most = [self.view.width + _OFF_SCREEN, self.view.height + _OFF_SCREEN] * 2
-        corners = np.clip(self.view.boxes(boxes), -_OFF_SCREEN, most).round().astype(int)
-        return [QRect(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners.tolist()]
-
     def _outlines(self, boxes: Array) -> Sequence[QRect | QPolygonF]:
         if has_corners(boxes):
             return [*map(polygon_of, self.view.points(boxes))]
-        return self._rects(boxes)
+        return self.view.rects(boxes)
 
     def _draw(self, outlines: Sequence[QRect | QPolygonF]) -> None:
         """Draw outlines of one kind with the current pen and brush."""
@@ -156,7 +120,7 @@ class BoxPainter:
         boxes = as_rows(boxes)
         palette = [*map(self.shade, [colours] if isinstance(colours, str) else colours)]
         which = np.zeros(len(boxes), np.int32) if which is None else which
-        visible = self.in_view(boxes)
+        visible = self.view.shows(boxes)
         if np.count_nonzero(visible) > (MOST_STROKES if width > 1 else _MOST_THIN_STROKES):
             bold = width > 1 and self.has_room_for_bold(boxes[visible])
             rgbas = np.array([rgba(colour, 1 if bold else 4) for colour in palette])
@@ -235,7 +199,7 @@ class BoxPainter:
 
     def faint(self, boxes: Array, look: Look) -> None:
         """Draw shapes in a thin, half transparent line of their kind, unless they are too many."""
-        boxes, (colour, _, dashes, _) = boxes[self.in_view(boxes)], look.value
+        boxes, (colour, _, dashes, _) = boxes[self.view.shows(boxes)], look.value
         if len(boxes) <= _MOST_THIN_STROKES:
             self._stroke(self._outlines(boxes), faded(colour, _FAINT), 1, STYLES[dashes])
 
@@ -250,7 +214,7 @@ class BoxPainter:
 
     def _mark_corners(self, boxes: Array, colour: str) -> None:
         """Mark only the four corners of each box, unless too many are in view."""
-        boxes = boxes[self.in_view(boxes)]
+        boxes = boxes[self.view.shows(boxes)]
         if len(boxes) > MOST_STROKES:
             return
         starts = self.view.corners(boxes)
@@ -265,7 +229,7 @@ class BoxPainter:
     def fill(self, boxes: Array, colour: str, opacity: float) -> None:
         """Tint boxes, unless too many are in view."""
         boxes = as_rows(boxes)
-        boxes, tint = boxes[self.in_view(boxes)], faded(self.shade(colour), opacity)
+        boxes, tint = boxes[self.view.shows(boxes)], faded(self.shade(colour), opacity)
         if len(boxes) <= MOST_STROKES:
             self.qt.setPen(Qt.PenStyle.NoPen)
             self.qt.setBrush(tint)
@@ -278,20 +242,20 @@ class BoxPainter:
         for box in boxes:
             (outline,) = self._outlines(as_rows(box))
             if isinstance(outline, QPolygonF):  # a region holds each of its rows
-                outline = outline.intersected(QPolygonF(self.bounds.toRectF()))
+                outline = outline.intersected(QPolygonF(self.view.bounds.toRectF()))
             lit = lit.united(
                 QRegion(outline if isinstance(outline, QRect) else outline.toPolygon())
             )
-        self.qt.fillRect(self.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, 0.6))
+        self.qt.fillRect(self.view.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, 0.6))
         self.qt.save()
-        self.qt.setClipRegion(lit.intersected(self.bounds))
+        self.qt.setClipRegion(lit.intersected(self.view.bounds))
         self.qt.drawImage(0, 0, background)
         self.qt.restore()
-        self.labelled, self._small_boxes = QRegion(), QRegion()
+        self.labels.forget()
 
     def flag(self, boxes: Array) -> None:
         """Put a “!” in the bottom right corner of each box, unless too many are in view."""
-        boxes = boxes[self.in_view(boxes)]
+        boxes = boxes[self.view.shows(boxes)]
         if not 0 < len(boxes) <= _MOST_THIN_STROKES:
             return
         screen = self.view.boxes(boxes)
@@ -309,104 +273,6 @@ class BoxPainter:
             self.qt.setBrush(QColor(colour))
             self.qt.drawRects([QRect(*rect) for rect in rects.astype(int).tolist()])
         self.qt.setBrush(Qt.BrushStyle.NoBrush)
-
-    def worth_labelling(self, boxes: Array) -> list[int]:
-        """Return the indices of the first few boxes in view that are big enough for a label."""
-        big_enough = np.flatnonzero(self.in_view(boxes, _SMALLEST_LABELLED))
-        return list(big_enough[:_MOST_LABELS].tolist())
-
-    def label(
-        self, box: Array, text: str, colour: str, short: str | None = None, *, centred: bool = False
-    ) -> QRect | None:
-        """Label a box and return where, if a place is free. A narrow box gets the `short` text."""
-        x1, y1, x2, y2 = self._on_screen(upright(box)[0] if has_corners(box) else box)
-        height = self._line_height
-        text, width = self._fitted(text, self._widest)
-        room = (1 if centred else 1.4) * (x2 - x1) + 2
-        if short is not None and width > room:
-            text, width = self._fitted(short, self._widest)
-        if not text or x2 < 0 or x1 > self.view.width:
-            return None
-        if centred and (y2 < 0 or y1 > self.view.height):
-            return None
-        if centred:
-            left, middle = (x1 + x2 - width) // 2, (y1 + y2 - height) // 2
-            tops = [middle, middle + height + 1, middle - height - 1]
-        else:
-            left, tops = x1 - 1, [y1 - height, y1, y2, y2 - height]
-        for top in tops:
-            if has_corners(box) and not centred:  # at its highest corner, or its lowest
-                end = box[:, 1].argmin() if top in (y1 - height, y1) else box[:, 1].argmax()
-                left = min(max(self._corner(box, end)[0] - width // 2, x1), max(x2 - width, x1))
-            chip = QRect(max(0, min(left, self.view.width - width)), top, width, height)
-            is_taken = self._small_boxes.intersects(chip) or self.labelled.intersects(chip)
-            if 0 <= top <= self.view.height - height and not is_taken:
-                self._chip(chip, text, self.shade(colour))
-                return chip
-        return None
-
-    def keep_clear(self, boxes: Array) -> None:
-        """Keep later labels off those of the boxes that are small."""
-        for rect in self._rects(boxes):
-            if min(rect.width(), rect.height()) < _COVERED_BELOW:
-                self._small_boxes += rect
-
-    def tally(
-        self, boxes: Array, texts: Sequence[str], colours: Sequence[str]
-    ) -> list[QRect | None]:
-        """Write a few letters beside each box or else in it. Return where, if a place was free."""
-        chips, height = list[QRect | None](), self._line_height - 3
-        for rect, text, colour in zip(self._rects(boxes), texts, colours, strict=True):
-            width = self._font_metrics.horizontalAdvance(text) + 2
-            chips.append(chip := self._place(rect, width, height, rotated=has_corners(boxes)))
-            if chip:
-                self._chip(chip, text, self.shade(colour))
-        return chips
-
-    def _place(self, box: QRect, width: int, height: int, *, rotated: bool) -> QRect | None:
-        """Return a free place beside a box or else, unless that would hide the box, in it."""
-        x1, y1, x2, y2 = box.x(), box.y(), box.x() + box.width(), box.y() + box.height()
-        lefts, tops = [x1 - 1, x2 - width + 1], [y1, y2 - height]
-        if rotated:  # the corners of its hull may lie on other boxes
-            lefts, tops = [(x1 + x2 - width) // 2], [(y1 + y2 - height) // 2]
-        beside = [*product(lefts, (y1 - height, y2)), *product((x1 - width, x2), tops)]
-        has_room = box.width() * box.height() >= 1.5 * width * height
-        for place in [*beside, *product(lefts, tops * has_room)]:
-            chip = QRect(*place, width, height)
-            is_taken = place in beside and self._small_boxes.intersects(chip)
-            if not (is_taken or self.labelled.intersects(chip)) and self.bounds.contains(chip):
-                return chip
-        return None
-
-    def keep_labels_in_circle(self) -> None:
-        """Keep later labels within the largest circle that fits the view."""
-        self.labelled += QRegion(self.bounds) - QRegion(self.bounds, QRegion.RegionType.Ellipse)
-
-    def heading(self, text: str, colour: str) -> None:
-        """Write a line of text in the top left corner of the view."""
-        text, width = self._fitted(text, self.view.width - 32)
-        self._chip(QRect(8, 8, width + 8, self._line_height + 6), text, colour)
-
-    def _on_screen(self, box: Array) -> list[int]:
-        view, most = self.view, max(self.view.width, self.view.height) + _OFF_SCREEN
-        shifted = zip(box.tolist(), (view.dx, view.dy) * 2, strict=True)
-        return [round(min(max(v * view.scale + d, -_OFF_SCREEN), most)) for v, d in shifted]
-
-    def _corner(self, corners: Array, index: np.intp) -> list[int]:
-        return self._on_screen(np.tile(corners[index], 2))[:2]
-
-    def _fitted(self, text: str, most: int) -> tuple[str, int]:
-        """Return the text, shortened if need be, and the width of its chip."""
-        width = self._font_metrics.horizontalAdvance(text)
-        if width > most:
-            text = self._font_metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, most)
-        return text, min(width, most) + 6
-
-    def _chip(self, chip: QRect, text: str, colour: str) -> None:
-        self.labelled += chip
-        self.qt.fillRect(chip, QColor(colour))
-        self.qt.setPen(QColor(letters_on(colour)))
-        self.qt.drawText(chip, _ONE_CENTRED_LINE, text)
 
     def _halo(self, outlines: Sequence[QRect | QPolygonF], width: int) -> None:
         if width > 1:

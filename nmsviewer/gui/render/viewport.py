@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QObject, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
 from nmsviewer.gui.render.shapes import has_corners, upright
@@ -13,6 +13,8 @@ from nmsviewer.model import Array, Dataset, ImageInfo, InputError
 from nmsviewer.model.geometry import upright_corners
 from nmsviewer.present.looks import BLANK, Theme
 
+OFF_SCREEN = 8
+"""Shapes are cut this far outside a view, since dashes far off it take long to lay out."""
 _MARGIN = 8
 _ZOOM_RANGE = (0.25, 2000.0)
 
@@ -27,11 +29,28 @@ class Projection:
     width: int
     height: int
 
+    @property
+    def bounds(self) -> QRect:
+        return QRect(0, 0, self.width, self.height)
+
     def boxes(self, boxes: Array) -> Array:
         """Return xyxy boxes, or the hulls of rotated ones, in screen pixels, shape (N, 4)."""
         shift = (self.dx, self.dy, self.dx, self.dy)
         screen: Array = upright(np.asarray(boxes, np.float64)) * self.scale + shift
         return screen
+
+    def rects(self, boxes: Array) -> list[QRect]:
+        """Like `boxes`, but as whole rectangles that end just outside the view."""
+        most = [self.width + OFF_SCREEN, self.height + OFF_SCREEN] * 2
+        corners = np.clip(self.boxes(boxes), -OFF_SCREEN, most).round().astype(int)
+        return [QRect(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners.tolist()]
+
+    def shows(self, boxes: Array, smallest: float = 0) -> Array:
+        """Return which boxes reach into the view, and are `smallest` screen pixels wide or more."""
+        left, top, right, bottom = self.boxes(boxes).T
+        inside = (right >= 0) & (bottom >= 0) & (left <= self.width) & (top <= self.height)
+        visible: Array = inside & (right - left >= smallest)
+        return visible
 
     def points(self, points: Array) -> Array:
         """Return points, ... x 2, in screen pixels."""
