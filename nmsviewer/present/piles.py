@@ -31,7 +31,9 @@ def piles_of(image: Dataset, outcome: Outcome) -> Piles:
     Under Fast NMS a suppressed box can suppress another. Both are then in the first one's pile.
     """
     keep, by = outcome.keep, outcome.by
-    pile = np.full(len(by) + 1, -1)  # the last is read where `by` is -1
+    pile = np.full(len(by) + 1, -1, np.int32)  # the last is read where `by` is -1
+    pile[keep] = np.arange(len(keep))
+    pile[:-1] = pile.take(by)  # nearly every box was suppressed by a kept one
     pile[keep] = np.arange(len(keep))
     waiting = np.flatnonzero((pile[:-1] < 0) & (by >= 0))
     while (known := (found := pile[by[waiting]]) >= 0).any():

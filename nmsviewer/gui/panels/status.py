@@ -27,11 +27,11 @@ def funnel(now: Snapshot) -> str:
         result = result.baseline if now.side == "A" else result
         title = "This image, A" if now.side == "A" else "This image, B"
     outcome = result.outcome
-    fate = np.where(outcome.filtered_last, Fate.MAX_DET, outcome.fate)
+    fate = outcome.fate
     stages, left = [pluralize(len(fate), "candidate")], len(fate)
     for removed, words in (
         (fate == Fate.NOT_BEST_CLASS.value, "of the best class"),
-        (fate == Fate.FILTERED.value, "that count"),
+        ((fate == Fate.FILTERED.value) & ~outcome.filtered_last, "that count"),
         (fate == Fate.LOW_SCORE.value, "above the score"),
         (outcome.in_tile, "after NMS in tiles"),
         (fate == Fate.TOP_K.value, "in the top k"),

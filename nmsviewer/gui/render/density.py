@@ -79,7 +79,7 @@ class Density:
         add = partial(_add_shapes, view=view, ratio=ratio, thick_from=thick_from)
         if boxes is self._boxes and look == self._look:
             changed = np.flatnonzero(kinds != self._kinds)
-            redo = partial(add, self._table, boxes[changed])
+            redo = partial(add, self._table, boxes.take(changed, axis=0))
             self._in_view += redo(kinds[changed], colours) - redo(self._kinds[changed], -colours)
         else:
             shape = height + 1, width + 1, 2

@@ -107,7 +107,8 @@ class Controller(QObject):
 
         self._result_worker.cancelled.connect(self._give_up)
         state.watch(self._update_background, "current")
-        state.watch(self._update_result, "current", "settings", "scoring_in_force", "baseline")
+        choices = "current", "settings", "scoring_in_force", "baseline"
+        state.watch(self._update_result, *choices, first=True)  # NMS runs while the panels catch up
         state.watch(self._update_explanation, "result", "hovered", "selected", "track")
         state.watch(self._update_tables, "result", "playing")
         state.on_settled = self._run_wanted

@@ -69,11 +69,14 @@ class State:
         """The user's own data and choices: `now` or, in Learn, the snapshot from before Learn."""
         return self._before_learn[0] if self._before_learn else self.now
 
-    def watch(self, watcher: Watcher, *watched: Watched) -> None:
-        """Call `watcher` now, and whenever one of the `watched` fields changes."""
+    def watch(self, watcher: Watcher, *watched: Watched, first: bool = False) -> None:
+        """Call `watcher` now, and whenever one of the `watched` fields changes.
+
+        Watchers are called in the order in which they came, unless one asks to be `first`.
+        """
         if unknown := {one for one in watched if isinstance(one, str)} - vars(self.now).keys():
             raise ValueError(f"Snapshot has no field {min(unknown)!r}")
-        self._watchers.append((watcher, frozenset(watched)))
+        self._watchers.insert(0 if first else len(self._watchers), (watcher, frozenset(watched)))
         watcher(self.now)
 
     def want(self, who: object, computations: Collection[Computation[Any]]) -> None:

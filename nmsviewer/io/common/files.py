@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -180,6 +181,7 @@ def resource(name: str) -> Path:
     return Path(str(files("nmsviewer_resources") / name))
 
 
+@cache
 def sample_source() -> Source:
     """Return the files of the bundled sample."""
     folder = resource("sample")
