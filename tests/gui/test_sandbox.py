@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QMessageBox, QScrollArea
 
-from nmsviewer.gui.render.painter import BoxPainter
+from nmsviewer.gui.render.labeller import Labeller
 from nmsviewer.gui.state.computations import STEP_VIEW
 from nmsviewer.gui.teaching.lessons import STARTER
 from nmsviewer.io.scenes import CONTROLS, lessons, open_lesson, save_lesson
@@ -236,7 +236,7 @@ def test_the_menu_of_controls_stays_open_for_several_ticks(user):
 
 def test_labels_of_other_boxes_stay_off_a_lessons_pair_and_off_a_pile(user, monkeypatch, tmp_path):
     written = []
-    monkeypatch.setattr(BoxPainter, "label", lambda _, box, text, *a, **k: written.append(text))
+    monkeypatch.setattr(Labeller, "write", lambda _, box, text, *a, **k: written.append(text))
 
     def labels():
         written.clear()
