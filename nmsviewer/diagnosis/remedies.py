@@ -15,7 +15,7 @@ from nmsviewer.diagnosis.remedy_search import (
     plans_for,
 )
 from nmsviewer.evaluation import MatchStatus, Run
-from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, runs_off_frame
+from nmsviewer.evaluation.causes import MISS, MISS_CAUSES, USABLE_SCORE, runs_off_frame
 from nmsviewer.model import METHODS, Dataset, Goal, Scoring, Settings
 from nmsviewer.model.goal import LOWER_IS_BETTER
 from nmsviewer.runtime import task
@@ -133,6 +133,11 @@ def remedies_of_each(
             found.append(trials.remedy(CLIP, settings, clipped.scoring))
         if len(search.fitting):
             plans = plans_for(search, run.dataset, settings, [*MISS_CAUSES][causes[gt]])
+            if (
+                is_faint[gt]
+                and own.dataset.candidates.scores[diagnosis.candidate[gt]] > USABLE_SCORE
+            ):
+                plans += search.score_and_nms(diagnosis.candidate[gt])
             for one in _costed(trials, plans):
                 # Or a threshold below the overlap that the explanation gives would seem wrong.
                 if search.keeps_another(one.settings, diagnosis.candidate[gt]):

@@ -147,6 +147,13 @@ class RemedySearch:
         loosest = self._score_at(0 if lowest > 0 else _just_below(lowest))
         return Adjustment(loosest, partial(self._score, loosest))
 
+    def score_and_nms(self, candidate: int) -> list[list[SettingsChange]]:
+        """Return the ways to find the object by letting a faint candidate in, and loosening NMS."""
+        lower = self._score_at(_just_below(self._image.candidates.scores[candidate]))
+        lowered = changed(self._settings, [lower])
+        looser = (self.loosen(one, lowered) for one in self.adjustments()["suppressed"])
+        return [] if self.finds(lowered) else [[lower, change] for change in looser if change]
+
     def reaches_nms(self, settings: Settings) -> bool:
         """Return whether a fitting candidate gets as far as the method."""
         return bool(self._runs.outcome(settings).reached_method[self.fitting].any())

@@ -141,10 +141,14 @@ def _recovered(
         return np.ones(len(objects), bool)
     if method.fuses:  # fainter boxes move the kept ones, so no one run speaks for all thresholds
         return np.asarray(scores[candidates] > np.float32(USABLE_SCORE))
+    outcome = suppress_dataset(dataset, at_usable_score(settings))
+    return np.asarray(match(dataset, outcome, scoring).found_by[objects] >= 0)
+
+
+def at_usable_score(settings: Settings) -> Settings:
+    """Return the settings with no score threshold above `USABLE_SCORE`."""
     own = {key: min(score, USABLE_SCORE) for key, score in settings.class_score.items()}
-    lowered = replace(settings, score=min(settings.score, USABLE_SCORE), class_score=own)
-    found_by = match(dataset, suppress_dataset(dataset, lowered), scoring).found_by
-    return np.asarray(found_by[objects] >= 0)
+    return replace(settings, score=min(settings.score, USABLE_SCORE), class_score=own)
 
 
 def runs_off_frame(dataset: Dataset) -> Array:

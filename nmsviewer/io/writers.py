@@ -59,7 +59,8 @@ def write_kept(
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix == ".json":
         results = _coco_results if outcome.corners is None else _rotated_results
-        write_atomically(path, _json_list(results(dataset, outcome)), guard)
+        rows = b",\n".join(map(msgspec.json.encode, results(dataset, outcome)))
+        write_atomically(path, b"[\n" + rows + b"\n]\n", guard)
     elif suffix == ".csv":
         header = _CSV_HEADER + (_UPRIGHT if outcome.corners is None else _ROTATED)
         write_table(path, header, _csv_rows(dataset, outcome), guard)
@@ -179,10 +180,6 @@ class _Result(msgspec.Struct, omit_defaults=True):
     bbox: list[float]
     score: float
     category_name: msgspec.Raw | None = None
-
-
-def _json_list(rows: Iterable[object]) -> bytes:
-    return b"[\n" + b",\n".join(map(msgspec.json.encode, rows)) + b"\n]\n"
 
 
 def _coco_results(dataset: Dataset, outcome: Outcome) -> Iterator[object]:

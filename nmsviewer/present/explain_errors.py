@@ -5,7 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from nmsviewer.evaluation import MatchStatus, Run
-from nmsviewer.evaluation.causes import BLAMES, FP_CAUSES, MISS_CAUSES, NEAR, USABLE_SCORE
+from nmsviewer.evaluation.causes import (
+    BLAMES,
+    FP_CAUSES,
+    MISS_CAUSES,
+    NEAR,
+    USABLE_SCORE,
+    at_usable_score,
+)
 from nmsviewer.evaluation.overlaps import MatchCriterion, close_pairs, ious_with
 from nmsviewer.model import Boxes, Fate
 from nmsviewer.model.slices import passes_filters
@@ -39,10 +46,17 @@ def explain_miss(run: Run, gt: int) -> str:
 
     cause = [*MISS_CAUSES][diagnosis.miss_cause[gt]]
     if cause == "no_candidate" and (faint := int(diagnosis.candidate[gt])) >= 0:
+        name, fit = box_name(image, faint), subject.fit(faint, as_given=True)
+        lowered = run.changed(at_usable_score(run.settings)).outcome
+        if lowered.fate[faint] != Fate.KEPT and (culprit := int(lowered.by[faint])) >= 0:
+            return (
+                f"This {subject.name} needs a lower score threshold and a looser NMS. {name} fits "
+                f"it ({fit}) but scores too low, and {box_name(image, culprit)} would suppress it."
+            )
         return (
-            f"This {subject.name} has no usable candidate. {box_name(image, faint)} fits it "
-            f"({subject.fit(faint, as_given=True)}), but scores too low, and a score threshold as "
-            f"low as {format_threshold(USABLE_SCORE)} does not find it."
+            f"This {subject.name} has no usable candidate. {name} fits it ({fit}), but scores too "
+            f"low, and a score threshold as low as {format_threshold(USABLE_SCORE)} does not "
+            "find it."
         )
     if cause == "no_candidate":
         details = subject.nearest() + subject.outside()

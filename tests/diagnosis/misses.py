@@ -92,6 +92,12 @@ MISSES = {
     "grouped": Miss(WITH_DOG, Settings(groups=[[3, 7]]), "suppressed", 1, 0, "other_class"),
     "low score": Miss(alone([*HERE, 0.22, 1], [*BESIDE, 0.2, 0]), Settings(), "low_score", 1),
     "too faint": Miss(alone([*HERE, 0.04, 0]), Settings(), "no_candidate", 0),
+    "faint, behind a neighbour": Miss(
+        people([[*HERE, 0.9, 0], [*BESIDE, 0.2, 0]], [[*BESIDE, 0], [*HERE, 0]]),
+        Settings(),
+        "no_candidate",
+        1,
+    ),
     "wrong class": Miss(alone([*HERE, 0.9, 1]), Settings(), "wrong_class", 0),
     "best class": Miss(
         alone([*HERE, 0.9, 1], [*HERE, 0.8, 0]), Settings(best_class=True), "wrong_class", 0

@@ -137,6 +137,7 @@ MISS_WORDS = {
     "grouped": "is of another class",
     "low score": "person 0.20 scored too low: 0.20 ≤ 0.25",
     "too faint": "scores too low, and a score threshold as low as 0.05 does not find it",
+    "faint, behind a neighbour": "scores too low, and person 0.90 would suppress it",
     "wrong class": "dog 0.90 fits it (match IoU 1.00 ≥ 0.50). No candidate of its own class does.",
     "best class": "So does person 0.80, but only the best class",
     "no candidate": "The nearest is person 0.20 (match IoU 0.49 < 0.50)",

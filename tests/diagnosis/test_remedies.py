@@ -33,6 +33,10 @@ def offered(dataset, settings):
     ("scene", "description"),
     [
         ("behind a neighbour", "Raise the NMS IoU to 0.65"),
+        (
+            "faint, behind a neighbour",
+            "Lower the score threshold to 0.199, and raise the NMS IoU to 0.65",
+        ),
         ("top_k", "Raise the cap before NMS to 2"),
         ("max_det", "Raise the cap after NMS to 2"),
         ("neighbour", "Raise the NMS IoU to 0.65"),
@@ -76,8 +80,10 @@ def test_two_obstacles_take_two_changes_and_no_more():
     ]
 
 
-def test_a_miss_that_is_the_thresholds_is_offered_no_change_of_nms():
-    assert offered(CROWD, Settings(score=0.88)) == []
+def test_a_low_score_is_offered_a_change_of_nms_only_if_nms_would_remove_the_box():
+    assert offered(CROWD, Settings(score=0.88)) == [
+        "Lower the score threshold to 0.849, and raise the NMS IoU to 0.65"
+    ]
     assert offered(alone([*HERE, 0.2, 0]), Settings(method="wbf")) == [
         "Lower the score threshold to 0.199"
     ]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint, QSizeF, Qt
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QDoubleSpinBox, QSlider, QTabBar, QWidget
 
@@ -17,7 +18,10 @@ import nmsviewer as nv
 from nmsviewer.evaluation import Run
 from nmsviewer.gui.app.export_image import png, rasterise
 from nmsviewer.gui.app.picture import Picture
+from nmsviewer.gui.render.labeller import Labeller
+from nmsviewer.gui.render.viewport import Projection
 from nmsviewer.io.common.files import sample_source
+from nmsviewer.model.geometry import to_corners
 from nmsviewer.present import looks
 from nmsviewer.present.piles import piles_of
 from tests.gui.conftest import sample
@@ -66,14 +70,48 @@ def test_errors_leave_the_piles_their_hues_until_after(launch):
     missed = [[x, 250, x + 50, 290, 0] for x in range(100, 400, 75)]
     user = launch(dataset_of(([*LEFT, *FAINT, *RIGHT], missed)))
     assert (line_at(user, 170, 75)[0], 3) == line_at(user, 150, 200) != line_at(user, 250, 200)
+    assert user.count_pixels(looks.MISSED) > 0
+    user.tab("After")
+    assert line_at(user, 150, 200) == (None, 0)
+
+
+def test_among_small_piles_many_misses_are_faint_until_after(launch):
+    missed = [[x, 250, x + 50, 290, 0] for x in range(100, 400, 75)]
+    user = launch(dataset_of(([*LEFT, *RIGHT, [3000, 0, 3020, 20, 0.1, 0]], missed)))
     faint = user.pixels()
     assert user.count_pixels(looks.MISSED) == 0
     user.press("show missed")
     assert (user.pixels() != faint).any()
     user.press("show missed")
     user.tab("After")
-    assert line_at(user, 150, 200) == (None, 0)
     assert user.count_pixels(looks.MISSED) > 0
+
+
+def test_a_click_on_a_miss_s_label_selects_the_miss_and_not_the_box_beneath(launch):
+    user = launch(dataset_of(([*LEFT, *FAINT], [[120, 150, 180, 280, 0]])))
+    for _ in range(2):  # the second click is on the label of the selection
+        QTest.mouseClick(
+            user.find("canvas"), Qt.LeftButton, pos=user.on_screen(120, 150) + QPoint(20, -9)
+        )
+        user.wait()
+        assert "This" in user.read("explanation") and user.now.selected.kind == "object"
+
+
+def test_a_rotated_box_whose_middle_is_out_of_view_has_no_count_in_it(qtbot):
+    long, short = to_corners(np.array([[900, 900, 2400, 60, 0.8], [100, 100, 90, 40, 0.8]]))
+    with QPainter(_image := QImage(400, 400, QImage.Format_RGB32)) as qt:
+        labels = Labeller(qt, Projection(1, 0, 0, 400, 400), large=False, light=False)
+        far, near = labels.tally(np.array([long, short]), ["+8", "+2"], [looks.SUBJECT] * 2)
+    assert far is None and near.contains(100, 100)
+
+
+def test_an_svg_cuts_the_boxes_off_at_the_edge_of_a_zoomed_view(launch):
+    user = launch(PILES)
+    user.menu("Zoom In")
+    svg = ElementTree.fromstring(user.picture(".svg"))
+    clipped = {shape for group in svg.iterfind(".//*[@clip-path]") for shape in group.iter()}
+    boxes = [shape for shape in svg.iterfind(".//{*}rect") if shape in clipped]
+    assert len(boxes) >= 2
 
 
 def small_piles():

@@ -33,7 +33,7 @@ def encode(title: str, size: QSizeF, ratio: float, paint: Paint, suffix: str) ->
     """Like `rasterise`, but return an SVG file if `suffix` says so, or else a PNG file."""
     if suffix.lower() != ".svg":
         return png(rasterise(size, ratio, paint))
-    buffer, svg = QBuffer(), QSvgGenerator()
+    buffer, svg = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # Tiny cannot clip
     svg.setOutputDevice(buffer)
     svg.setSize((size * ratio).toSize())
     svg.setViewBox(QRectF(QPointF(), size))

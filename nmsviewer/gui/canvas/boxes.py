@@ -29,7 +29,7 @@ _CROWDED = 10
 # Lines are thinner if the usual kept box is narrower than this on the screen.
 _NARROW = 50
 _MOST_WITH_LABELS = 150
-# More misses than this in view would bury the piles, so they are faint and have no labels.
+# More misses than this in view would bury small piles, so they are faint and have no labels.
 _MOST_LOUD_MISSES = 3
 _MOST_STACKS = 400
 _DEEP = 12
@@ -154,7 +154,7 @@ class Overlay:
             self._paint_stacks(painter, kept)
         quiet = False
         if truth is not None:
-            if layers.suppressed and self.result.piles.size.any() and not painter.large:
+            if layers.suppressed and self.result.piles.size.any() and small and not painter.large:
                 quiet = bool(painter.view.shows(truth.boxes[missed]).sum() > _MOST_LOUD_MISSES)
             if layers.truth:
                 painter.mark(truth.shapes[self.regions], Look.REGION)
@@ -176,7 +176,9 @@ class Overlay:
             for gt in missed[painter.labels.worth_labelling(truth.boxes[missed])]:
                 name = self.result.dataset.classes.names[truth.labels[gt]]
                 text = "missed" if crowded and layers.suppressed else f"missed {name}"
-                painter.labels.write(truth.shapes[gt], text, MISSED, "" if small else "missed")
+                short = "" if small else "missed"
+                if chip := painter.labels.write(truth.shapes[gt], text, MISSED, short):
+                    painter.labels.chips.append((chip, Selection("object", int(gt))))
         for candidate in (i for i in labelled.tolist() if i not in unlabelled):
             box = self.result.dataset.candidates.shapes[candidate]
             painter.labels.write(box, self.result.title_of(candidate), FAINT_LABEL)
@@ -298,7 +300,9 @@ class Overlay:
                 rest, painter.labels.tally(outcome.shapes[rest], texts, colours), strict=True
             )
         rows = self.result.dataset.candidates.ids[outcome.keep]
-        painter.labels.chips += [(chip, int(rows[k])) for k, chip in chips.items() if chip]
+        painter.labels.chips += [
+            (chip, Selection("candidate", int(rows[k]))) for k, chip in chips.items() if chip
+        ]
 
     def paint_pile(self, painter: BoxPainter, candidate: int) -> None:
         """Paint the boxes that a candidate suppressed, if it is kept."""

@@ -58,7 +58,7 @@ class Canvas(QWidget):
         self._render = lru_cache(maxsize=1)(Background.render)
         self._density, self._overlay = Density(), lru_cache(maxsize=2)(Overlay)
         self._magnifier = Magnifier()
-        self._chips: list[tuple[QRect, int]] = []
+        self._chips: list[tuple[QRect, Selection]] = []
         self._before: ImageResult | None = None
         """For a moment after the settings have changed, the result from before that."""
         self._lit = QTimer(self, singleShot=True, interval=_LIT_MS)
@@ -230,9 +230,9 @@ class Canvas(QWidget):
         if self._result is None or self._result.dataset is not now.current or now.stepping:
             return []
         overlays, own, rest = self._overlays(self._result), [], []
-        for chip, row in self._chips if not now.scene else ():
+        for chip, named in reversed(self._chips) if not now.scene else ():
             if chip.contains((position / now.magnification).toPoint()):
-                return [Selection("candidate", row, on_baseline="A" in overlays)]
+                return [named if "B" in overlays else replace(named, on_baseline=True)]
         for side, overlay in reversed(overlays.items()):
             found = overlay.selections_at(view.to_image(position), _REACH / view.scale)
             for selection in (replace(one, on_baseline=side == "A") for one in found):

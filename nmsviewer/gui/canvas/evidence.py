@@ -147,7 +147,8 @@ def paint_evidence(
             here, there = "AB" if explanation.selection.on_baseline else "BA"
             text = f"missed in {here}, found in {there}"
         if not (missed and painter.large):  # a scene keeps its own labels
-            painter.labels.write(objects[0], text, MISSED if missed else TRUTH)
+            chip = painter.labels.write(objects[0], text, MISSED if missed else TRUTH)
+            painter.labels.chips += [(chip, explanation.selection)] if chip else []
         if (size := result.dataset.images[0].size) and truth.corners is None:
             _paint_image_edges(painter, objects[0], size)
     if truth is not None and evidence.neighbour >= 0 and not painter.large:

@@ -106,7 +106,7 @@ _SAME = "A and B are the same so far. Now move a slider: it changes B, and A sta
 _POINT = "Point at a box to see what happened to it, and turn the wheel to zoom in."
 _STACKS = "Removed boxes that the bold line would hide are fanned out like cards. Point at a pile."
 _TRY = "Try this: drag NMS IoU to the left to lose slices, and to the right to get duplicates."
-_NO_BOXES = "No candidates yet. Drop them here, or use File > Detect with a Model."
+_NO_BOXES = "No candidates yet. Drop them here, or press Open and choose a model."
 _PAUSE = "Pause on a miss to see what brings it back."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QRect, Qt
@@ -17,6 +18,10 @@ _MOST_LABELS = 150
 _SMALLEST_LABELLED = 7
 _COVERED_BELOW = 48
 """A label would hide too much of a box that is narrower or lower than this on the screen."""
+_ROOMY = 6
+"""A rotated box has its count in its middle, if its hull has this many times the count's area."""
+_FAR = 100_000
+"""So far outside the view, a hull is cut without bringing its middle into sight."""
 _WIDEST_LABEL = 20
 """The width at which a label is cut short, in font sizes."""
 _ONE_CENTRED_LINE = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine
@@ -29,8 +34,8 @@ class Labeller:
         self._qt, self._view, self._light = painter, view, light
         self.covered, self._small_boxes = QRegion(), QRegion()
         """Where the labels lie, and the boxes that labels keep off."""
-        self.chips: list[tuple[QRect, int]] = []
-        """Each label of a kept box, with that box's row in the input."""
+        self.chips: list[tuple[QRect, Any]] = []
+        """The labels that can be pointed at, each with what it stands for. The last lies on top."""
         font_size = 15 if large else 11
         painter.setFont(font_of(font_size, bold=True))
         self._widest = _WIDEST_LABEL * font_size
@@ -64,7 +69,10 @@ class Labeller:
         for top in tops:
             if has_corners(box) and not centred:  # at its highest corner, or its lowest
                 end = box[:, 1].argmin() if top in (y1 - height, y1) else box[:, 1].argmax()
-                left = min(max(self._corner(box, end)[0] - width // 2, x1), max(x2 - width, x1))
+                x, y = self._corner(box, end)
+                if not self._view.bounds.contains(x, y):
+                    continue
+                left = min(max(x - width // 2, x1), max(x2 - width, x1))
             chip = QRect(max(0, min(left, self._view.width - width)), top, width, height)
             is_taken = self._small_boxes.intersects(chip) or self.covered.intersects(chip)
             if 0 <= top <= self._view.height - height and not is_taken:
@@ -83,7 +91,8 @@ class Labeller:
     ) -> list[QRect | None]:
         """Write a few letters beside each box or else in it. Return where, if a place was free."""
         chips, height = list[QRect | None](), self._line_height - 3
-        for rect, text, colour in zip(self._view.rects(boxes), texts, colours, strict=True):
+        hulls = self._view.rects(boxes, margin=_FAR if has_corners(boxes) else OFF_SCREEN)
+        for rect, text, colour in zip(hulls, texts, colours, strict=True):
             width = self._font_metrics.horizontalAdvance(text) + 2
             chips.append(chip := self._place(rect, width, height, rotated=has_corners(boxes)))
             if chip:
@@ -98,6 +107,8 @@ class Labeller:
             lefts, tops = [(x1 + x2 - width) // 2], [(y1 + y2 - height) // 2]
         beside = [*product(lefts, (y1 - height, y2)), *product((x1 - width, x2), tops)]
         has_room = box.width() * box.height() >= 1.5 * width * height
+        if rotated and box.width() * box.height() >= _ROOMY * width * height:
+            beside = []  # that far from its middle, a label would pass for a neighbour's
         for place in [*beside, *product(lefts, tops * has_room)]:
             chip = QRect(*place, width, height)
             is_taken = place in beside and self._small_boxes.intersects(chip)

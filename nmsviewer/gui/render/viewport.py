@@ -39,10 +39,10 @@ class Projection:
         screen: Array = upright(np.asarray(boxes, np.float64)) * self.scale + shift
         return screen
 
-    def rects(self, boxes: Array) -> list[QRect]:
-        """Like `boxes`, but as whole rectangles that end just outside the view."""
-        most = [self.width + OFF_SCREEN, self.height + OFF_SCREEN] * 2
-        corners = np.clip(self.boxes(boxes), -OFF_SCREEN, most).round().astype(int)
+    def rects(self, boxes: Array, margin: int = OFF_SCREEN) -> list[QRect]:
+        """Like `boxes`, but as whole rectangles that end at most `margin` outside the view."""
+        most = [self.width + margin, self.height + margin] * 2
+        corners = np.clip(self.boxes(boxes), -margin, most).round().astype(int)
         return [QRect(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners.tolist()]
 
     def shows(self, boxes: Array, smallest: float = 0) -> Array:

@@ -112,9 +112,10 @@ def header_layout(names: list[str], table: CellTable, images: ImageIndex) -> Lay
         owners = table.texts(image).codes
         for pair in (pair for pair in _IMAGE_SIZES if set(pair) <= set(names)):
             width, height = map(names.index, pair)
-            sizes = table.values[:, [width, height]]
-            are_pixels = ((sizes > 1) & (sizes % 1 == 0)).all()
-            if are_pixels and _distinct(owners, sizes) == _distinct(owners):
+            rows = np.flatnonzero(~np.isnan(table.values[:, width]))  # merged cells leave blanks
+            sizes = table.values[rows][:, [width, height]]
+            are_pixels = len(rows) and ((sizes > 1) & (sizes % 1 == 0)).all()
+            if are_pixels and _distinct(owners[rows], sizes) == _distinct(owners[rows]):
                 layout[width], layout[height] = "image_width", "image_height"
                 break
     return tuple(layout)

@@ -33,6 +33,7 @@ from nmsviewer.model.text import pluralize
 
 _LABEL_FOLDERS = ("labels", "obj_")
 """Ultralytics', and those of CVAT's YOLO export."""
+_PLAIN_LIST = re.compile(r"(?!\s*_*background)[^:{?]+", re.IGNORECASE)
 _DATA_YAMLS = ("data.yaml", "dataset.yaml")
 
 
@@ -229,8 +230,8 @@ def _list_in(folder: Path) -> Path | None:
     """Return a folder's one list of names, such as the classes.txt that labelling tools leave."""
     found = files.contents(folder)[0] if folder.is_dir() else []
     lists = [name for name in found if files.is_names_file(name) and not files.is_yaml(name)]
-    # Roboflow's labelmap.txt is a plain list. CVAT's and TensorFlow's have other lines too.
-    if not lists and re.fullmatch(r"[^:{?]+", files.opening_of(folder / "labelmap.txt")):
+    # Roboflow's labelmap.txt is a plain list. Others have more in a line, or a class too many.
+    if not lists and _PLAIN_LIST.fullmatch(files.opening_of(folder / "labelmap.txt")):
         return folder / "labelmap.txt"
     return folder / lists[0] if len(lists) == 1 else None
 

@@ -24,6 +24,7 @@ _OPENING_LINES, _OPENING_CHARACTERS = 60, 16_000
 _LINES_IN_ROW = 20
 _QUOTED_CELL = re.compile(r'(?<=[,;|\t])"[^"]*"')
 _DECORATION = re.compile(r"""^(?:="|'|\[|\()|(?:"|\]|\)|\s*px)$|(?<=\d)[\s'\u2019](?=\d{3}\b)""")
+_LIST = re.compile(r"\s*(?:[\[(]\s*[\d.]+\s+\d|(?:\d+\s+){3}\d)")  # [50 300] is not 50,300
 _SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")
 """A true minus, and the full-width minus and point."""
 _GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -110,7 +111,7 @@ def number(cell: str) -> float | None:
     try:
         return float(cell)
     except ValueError:
-        bare = _DECORATION.sub("", cell.strip()).translate(_SIGNS)
+        bare = "" if _LIST.match(cell) else _DECORATION.sub("", cell.strip()).translate(_SIGNS)
     try:
         return float(bare[:-1] + "e-2" if bare.endswith("%") and "e" not in bare else bare)
     except ValueError:

@@ -68,7 +68,9 @@ def test_side_files_are_no_labels(write, tmp_path, labels, listed):
         assert dataset.classes.names == ("cat", "sea dog")
 
 
-@pytest.mark.parametrize("lines", ["???\ncat\n", "background:0,0,0::\ncat:9,9,9::\n", "item {\n}"])
+@pytest.mark.parametrize(
+    "lines", ["???\ncat\n", "background\ncat\n", "background:0,0,0::\ncat:9,9,9::\n", "item {\n}"]
+)
 def test_other_label_maps_name_no_classes(write, lines):
     write("labelmap.txt", lines)
     labels = write("a.txt", "0 0.5 0.5 0.2 0.2\n").parent

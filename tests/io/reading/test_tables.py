@@ -180,3 +180,16 @@ def test_merged_cells_and_a_column_of_folders(write, header, cells, expected):
     dataset = nv.load(write("c.csv", "\n".join([f"{header},class,score,x1,y1,x2,y2", *rows])))
     assert boxes_by_name(dataset) == expected
     assert ("merged cells" in said(dataset)) == (cells[1] in ("", ","))
+
+
+def test_merged_cells_keep_each_image_s_size(write):
+    rows = ["a.jpg,640,480,0.1,0.25,0.5,0.5", ",,,0.5,0.5,1,1", "b.jpg,100,100,0.1,0.2,0.3,0.4"]
+    path = write("t.csv", "\n".join(["image,image_width,image_height,x1,y1,x2,y2", *rows]))
+    expected = [[64, 120, 320, 240], [320, 240, 640, 480], [10, 20, 30, 40]]
+    assert nv.load(None, path).truth.boxes == pytest.approx(np.array(expected))
+
+
+@pytest.mark.parametrize("cell", ["[50 300 120 340]", "(50 300)", "50 300 120 340"])
+def test_a_list_in_a_cell_is_not_one_number_with_its_thousands_apart(write, cell):
+    with pytest.raises(nv.InputError):
+        nv.load(write("c.csv", f"image,score,x1,y1,x2,y2\na.jpg,0.9,10,20,110,{cell}\n"))
