@@ -133,14 +133,12 @@ def remedies_of_each(
             found.append(trials.remedy(CLIP, settings, clipped.scoring))
         if len(search.fitting):
             plans = plans_for(search, run.dataset, settings, [*MISS_CAUSES][causes[gt]])
-            if (
-                is_faint[gt]
-                and own.dataset.candidates.scores[diagnosis.candidate[gt]] > USABLE_SCORE
-            ):
-                plans += search.score_and_nms(diagnosis.candidate[gt])
+            candidate = diagnosis.candidate[gt]
+            if is_faint[gt] and own.dataset.candidates.scores[candidate] > USABLE_SCORE:
+                plans += search.score_and_nms(candidate)
             for one in _costed(trials, plans):
                 # Or a threshold below the overlap that the explanation gives would seem wrong.
-                if search.keeps_another(one.settings, diagnosis.candidate[gt]):
+                if search.keeps_another(one.settings, candidate):
                     one = replace(one, description=f"{one.description}, to keep another candidate")
                 found.append(one)
         yield sorted(found, key=lambda one: not one.worthwhile)
