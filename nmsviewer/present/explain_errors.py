@@ -50,8 +50,9 @@ def explain_miss(run: Run, gt: int) -> str:
         lowered = run.changed(at_usable_score(run.settings)).outcome
         if lowered.fate[faint] != Fate.KEPT and (culprit := int(lowered.by[faint])) >= 0:
             return (
-                f"This {subject.name} needs a lower score threshold and a looser NMS. {name} fits "
-                f"it ({fit}) but scores too low, and {box_name(image, culprit)} would suppress it."
+                f"This {subject.name} was lost to the score threshold and NMS together. {name} "
+                f"fits it ({fit}) but scores too low, and {box_name(image, culprit)} would "
+                "suppress it."
             )
         return (
             f"This {subject.name} has no usable candidate. {name} fits it ({fit}), but scores too "

@@ -108,7 +108,9 @@ def test_a_rotated_box_whose_middle_is_out_of_view_has_no_count_in_it(qtbot):
 def test_an_svg_cuts_the_boxes_off_at_the_edge_of_a_zoomed_view(launch):
     user = launch(PILES)
     user.menu("Zoom In")
+    user.click_at(150, 200)
     svg = ElementTree.fromstring(user.picture(".svg"))
+    assert len({path.get("d") for path in svg.iterfind(".//{*}clipPath/{*}path")}) == 1
     clipped = {shape for group in svg.iterfind(".//*[@clip-path]") for shape in group.iter()}
     boxes = [shape for shape in svg.iterfind(".//{*}rect") if shape in clipped]
     assert len(boxes) >= 2

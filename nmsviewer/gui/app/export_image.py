@@ -14,6 +14,9 @@ from nmsviewer.tuning.objective import Star
 from nmsviewer.tuning.sweep import Sweep
 
 _SHARPNESS = 2
+# A heat map is an image with a pixel for each cell, which browsers would blur.
+_UNSMOOTHED = b' image-rendering="optimizeSpeed"'
+_IN_BROWSERS_TOO = b' style="image-rendering:pixelated"'
 
 
 Paint = Callable[[QPainter], None]
@@ -29,11 +32,17 @@ def rasterise(size: QSizeF, ratio: float, paint: Paint) -> QImage:
     return image
 
 
-def encode(title: str, size: QSizeF, ratio: float, paint: Paint, suffix: str) -> bytes:
-    """Like `rasterise`, but return an SVG file if `suffix` says so, or else a PNG file."""
+def encode(
+    title: str, size: QSizeF, ratio: float, paint: Paint, suffix: str, *, clips: bool = False
+) -> bytes:
+    """Like `rasterise`, but return an SVG file if `suffix` says so, or else a PNG file.
+
+    An SVG follows the painter's clips only if it `clips`, and then cannot nest one in another.
+    """
     if suffix.lower() != ".svg":
         return png(rasterise(size, ratio, paint))
-    buffer, svg = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # Tiny cannot clip
+    versions = QSvgGenerator.SvgVersion
+    buffer, svg = QBuffer(), QSvgGenerator(versions.Svg11 if clips else versions.SvgTiny12)
     svg.setOutputDevice(buffer)
     svg.setSize((size * ratio).toSize())
     svg.setViewBox(QRectF(QPointF(), size))
@@ -52,7 +61,8 @@ def render_plot(plot: Plot, suffix: str) -> bytes:
         painter.setFont(plot.font())
         plot.render(painter, QRectF(plot.rect()), plot.rect())
 
-    return encode(plot.accessibleName(), QSizeF(plot.size()), _SHARPNESS, paint, suffix)
+    file = encode(plot.accessibleName(), QSizeF(plot.size()), _SHARPNESS, paint, suffix)
+    return file.replace(_UNSMOOTHED, _UNSMOOTHED + _IN_BROWSERS_TOO)
 
 
 def png(image: QImage) -> bytes:

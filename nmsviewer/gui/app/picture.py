@@ -112,7 +112,7 @@ class Picture:
 
     def file(self, suffix: str) -> bytes:
         """Return the picture as an SVG file if `suffix` says so, or else as a PNG."""
-        return encode("Image with boxes", self._size, self._ratio, self._paint, suffix)
+        return encode("Image with boxes", self._size, self._ratio, self._paint, suffix, clips=True)
 
 
 class PictureDialog(ui.Dialog):

@@ -247,10 +247,14 @@ class BoxPainter:
                 QRegion(outline if isinstance(outline, QRect) else outline.toPolygon())
             )
         self.qt.fillRect(self.view.bounds, QColor.fromRgbF(0.04, 0.05, 0.07, 0.6))
-        self.qt.save()
-        self.qt.setClipRegion(lit.intersected(self.view.bounds))
-        self.qt.drawImage(0, 0, background)
-        self.qt.restore()
+        # The clipping is done apart: in an SVG, Qt would never return to the picture's own clip.
+        cut_out = QImage(background.size(), QImage.Format.Format_ARGB32_Premultiplied)
+        cut_out.setDevicePixelRatio(background.devicePixelRatio())
+        cut_out.fill(0)
+        with QPainter(cut_out) as on_cut_out:
+            on_cut_out.setClipRegion(lit.intersected(self.view.bounds))
+            on_cut_out.drawImage(0, 0, background)
+        self.qt.drawImage(0, 0, cut_out)
         self.labels.forget()
 
     def flag(self, boxes: Array) -> None:
