@@ -104,7 +104,7 @@ class Overlay:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many boxes each of the layers has, whether or not it is on show."""
-        by_fate = np.bincount(self._fates, minlength=len(Fate))
+        by_fate = np.array([np.count_nonzero(self._fates == fate.value) for fate in Fate])
         return {
             "kept": len(self.kept),
             "suppressed": int(by_fate[_BY_NMS].sum()) + len(self.kept) * self.layers.before,
