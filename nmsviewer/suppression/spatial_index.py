@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmsviewer.model import Array
-from nmsviewer.runtime.jit import bit_count, inlined, kernel, trailing_zeros
+from nmsviewer.runtime.jit import bit_count, inlined, kernel, prefetch, trailing_zeros
 from nmsviewer.suppression.grouping import grouped
 from nmsviewer.suppression.overlap import Xyxy, area, box_at, intersection
 
@@ -84,6 +84,8 @@ def fill(tree: SpatialIndex, boxes: Array, candidates: Array) -> None:
     for start in range(0, len(candidates), NODE_SIZE):
         leaf = tree.first_leaf[0] + start // NODE_SIZE
         count = min(NODE_SIZE, len(candidates) - start)
+        for coming in candidates[start + NODE_SIZE : start + 2 * NODE_SIZE]:
+            prefetch(boxes, coming)  # the next leaf's boxes lie far apart in memory
         hull = box_at(boxes, candidates[start])
         for column in range(count):
             box = box_at(boxes, candidates[start + column])
