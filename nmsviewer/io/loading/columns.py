@@ -110,9 +110,10 @@ def _without_header(text: TextTable, request: ReadRequest, images: ImageIndex) -
     are_phrases = all(" " in cell for cell in cells) and not table.has_image_names(0)
     if are_phrases and any(images.find(ImageRef(cell.partition(" ")[0])) for cell in cells):
         table = table.with_first_word_apart()
-    if text.had_long_rows:  # the table is not what the files hold, so no sample of it is shown
-        return infer_columns(table, replace(request, samples={}), images, _is_yolos, text.numbering)
-    return infer_columns(table, request, images, _is_usual, text.numbering, text.headings)
+    if not text.had_long_rows:
+        return infer_columns(table, request, images, _is_usual, text.numbering, text.headings)
+    unshown = replace(request, samples={})  # the table is not what the files hold
+    return infer_columns(table, unshown, images, _is_yolos, text.numbering, text.headings)
 
 
 def _keep_sample(table: CellTable, headings: Sequence[str], request: ReadRequest) -> None:

@@ -120,14 +120,11 @@ def by_suffix(folder: Path, names: list[str]) -> list[list[str]]:
 
 def _is_side_file(path: Path) -> bool:
     """Return whether a file lists images, as train.txt does, or is one that nmsviewer saved."""
-    match path.suffix.lower():
-        case ".txt":
-            lines = list(filter(None, map(str.strip, files.opening_of(path).splitlines()[:10])))
-            are_stems = _SPLIT.fullmatch(path.name) and not re.search(r"[\s,;|]", "".join(lines))
-            return bool(lines) and bool(are_stems or all(map(files.is_image, lines)))
-        case ".json":
-            return bool(_OWN_JSON.search(files.opening_of(path)))
-    return False
+    if path.suffix.lower() != ".txt":
+        return path.suffix.lower() == ".json" and bool(_OWN_JSON.search(files.opening_of(path)))
+    lines = list(filter(None, map(str.strip, files.opening_of(path).splitlines()[:10])))
+    are_stems = _SPLIT.fullmatch(path.name) and not re.search(r"[\s,;|]", "".join(lines))
+    return bool(lines) and bool(are_stems or all(map(files.is_image, lines)))
 
 
 def sniff_files(folder: Path, names: list[str], decoder: Decoder) -> Sniffed | None:

@@ -193,3 +193,9 @@ def test_merged_cells_keep_each_image_s_size(write):
 def test_a_list_in_a_cell_is_not_one_number_with_its_thousands_apart(write, cell):
     with pytest.raises(nv.InputError):
         nv.load(write("c.csv", f"image,score,x1,y1,x2,y2\na.jpg,0.9,10,20,110,{cell}\n"))
+
+
+def test_long_rows_under_unknown_headings_are_not_taken_for_polygons(write):
+    path = write("a.txt", "a b c d e f g h i j k\n0 0.1 0.1 0.5 0.1 0.5 0.5 0.3 0.6 0.1 0.5\n")
+    with pytest.raises(AmbiguousInput, match="no four headings are known"):
+        nv.load(None, path, image_size=100)
