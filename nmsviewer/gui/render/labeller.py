@@ -76,7 +76,7 @@ class Labeller:
             chip = QRect(max(0, min(left, self._view.width - width)), top, width, height)
             is_taken = self._small_boxes.intersects(chip) or self.covered.intersects(chip)
             if 0 <= top <= self._view.height - height and not is_taken:
-                self._chip(chip, text, on_light(colour) if self._light else colour)
+                self._chip(chip, text, self._shade(colour))
                 return chip
         return None
 
@@ -96,7 +96,7 @@ class Labeller:
             width = self._font_metrics.horizontalAdvance(text) + 2
             chips.append(chip := self._place(rect, width, height, rotated=has_corners(boxes)))
             if chip:
-                self._chip(chip, text, on_light(colour) if self._light else colour)
+                self._chip(chip, text, self._shade(colour))
         return chips
 
     def _place(self, box: QRect, width: int, height: int, *, rotated: bool) -> QRect | None:
@@ -122,14 +122,16 @@ class Labeller:
 
     def keep_in_circle(self) -> None:
         """Keep later labels within the largest circle that fits the view."""
-        self.covered += QRegion(self._view.bounds) - QRegion(
-            self._view.bounds, QRegion.RegionType.Ellipse
-        )
+        bounds = self._view.bounds
+        self.covered += QRegion(bounds) - QRegion(bounds, QRegion.RegionType.Ellipse)
 
     def heading(self, text: str, colour: str) -> None:
         """Write a line of text in the top left corner of the view."""
         text, width = self._fitted(text, self._view.width - 32)
         self._chip(QRect(8, 8, width + 8, self._line_height + 6), text, colour)
+
+    def _shade(self, colour: str) -> str:
+        return on_light(colour) if self._light else colour
 
     def _on_screen(self, box: Array) -> list[int]:
         view, most = self._view, max(self._view.width, self._view.height) + OFF_SCREEN
